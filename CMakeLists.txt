@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(weir VERSION 0.1.0 LANGUAGES CXX)
+
+option(WEIR_TESTS "Build the tests" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+include(cmake/WeirPlugin.cmake)
+
+add_subdirectory(config)
+add_subdirectory(framework)
+add_subdirectory(diag)
+add_subdirectory(serde)
+add_subdirectory(connectors/kafka)
+add_subdirectory(connectors/balancer)
+add_subdirectory(cli)
+
+if(WEIR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+weir_library(weir_config OBJECT FOLDERS .)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+inline constexpr std::size_t kMaxInputBytes = std::size_t{2} << 30;
+
+// The bytes of a file, or of standard input for "-", with `spare` bytes of capacity after them.
+// Throws InputError with the path and the cause, also above kMaxInputBytes.
+[[nodiscard]] std::string read_file(const std::string& path, std::size_t spare = 0);
+
+// Text as editors and shells save it, as UTF-8: drops a byte order mark and converts UTF-16.
+// Throws InputError, naming `source`, for UTF-16 that is cut off or malformed.
+[[nodiscard]] std::string decode_text(std::string bytes, std::string_view source);
+
+// Writes the file whole or not at all; "-" is standard output.
+void write_file(const std::string& path, std::string_view content);
+
+}  // namespace weir

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weir {
+
+[[nodiscard]] std::string_view trim(std::string_view text);
+[[nodiscard]] std::string to_lower(std::string_view text);
+
+// The trimmed, non-empty items of a list.
+[[nodiscard]] std::vector<std::string> split_list(std::string_view text, char separator = ',');
+
+// The whole text as a number, or nothing. `to_number` takes only finite values.
+[[nodiscard]] std::optional<std::int64_t> to_integer(std::string_view text);
+[[nodiscard]] std::optional<double> to_number(std::string_view text);
+
+// The candidate that `word` is most likely a slip for, if any is close.
+[[nodiscard]] std::optional<std::string> nearest(std::string_view word,
+                                                 const std::vector<std::string>& candidates);
+
+// " Did you mean X?" for the nearest candidate, or an empty string.
+[[nodiscard]] std::string did_you_mean(std::string_view word,
+                                       const std::vector<std::string>& candidates);
+
+// "1 broker", "3 brokers".
+[[nodiscard]] std::string count_of(std::int64_t count, std::string_view noun);
+
+// A JSON string literal. Bytes that are not UTF-8 become U+FFFD.
+[[nodiscard]] std::string json_quote(std::string_view text);
+
+}  // namespace weir

@@ -1,0 +1,24 @@
+# The pure parts. The verifier uses the model alone, so it cannot share logic with the planner.
+weir_library(weir_model STATIC FOLDERS model USES weir::weir PRIVATE PkgConfig::re2)
+weir_library(weir_planner STATIC FOLDERS planner USES weir_model)
+weir_library(weir_topicmappr STATIC FOLDERS planner/topicmappr USES weir_model)
+weir_library(weir_verify STATIC FOLDERS verify USES weir_model)
+weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
+
+# The edges.
+weir_library(weir_formats STATIC FOLDERS formats USES weir_model
+  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)
+weir_library(weir_input STATIC FOLDERS formats/input USES weir_formats weir_serde
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 simdjson::simdjson ZLIB::ZLIB)
+weir_library(weir_metrics STATIC FOLDERS stream/metrics stream/collector
+  USES weir_model weir_serde weir_kafka
+  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
+weir_library(weir_stream STATIC FOLDERS stream stream/balancer
+  USES weir_metrics weir_formats weir_planner weir_verify
+  PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_commands STATIC FOLDERS commands
+  USES weir_stream weir_input weir_resilience weir_topicmappr
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::rdkafka)
+
+weir_add_plugin(balancer plugin.cpp)
+target_link_libraries(balancer PRIVATE weir_commands)

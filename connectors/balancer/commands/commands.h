@@ -1,0 +1,14 @@
+#pragma once
+
+#include "framework/api/registry.h"
+
+namespace weir::balancer {
+
+void add_plan_commands(Registry& registry);        // snapshot, plan, verify
+void add_topicmappr_commands(Registry& registry);  // rebalance, scale
+void add_resilience_command(Registry& registry);
+void add_metrics_commands(Registry& registry);  // metrics publish, metrics keys
+void add_broker_commands(Registry& registry);   // broker demote, remove, restore, list
+void add_demo_command(Registry& registry);
+
+}  // namespace weir::balancer

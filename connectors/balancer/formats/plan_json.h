@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connectors/balancer/model/plan.h"
+
+namespace weir::balancer {
+
+// What a balancer adds to a plan that it publishes.
+struct Publication {
+  std::string datastream;
+  std::int64_t sequence = 0;
+  std::int64_t created_at_ms = 0;
+  bool operator==(const Publication&) const = default;
+};
+
+struct PlanFile {
+  Plan plan;  // Of another tool's file, only the entries.
+  std::optional<Publication> publication;
+  std::int32_t part = 1;
+  std::int32_t parts = 1;
+};
+
+// A whole plan, as a kafka-reassign-partitions file.
+[[nodiscard]] std::string to_json(const Plan& plan,
+                                  const std::optional<Publication>& publication = std::nullopt);
+
+// The plan in parts of at most `max_bytes`, each a valid reassignment file.
+[[nodiscard]] std::vector<std::string> to_json_parts(const Plan& plan,
+                                                     const Publication& publication,
+                                                     std::size_t max_bytes);
+
+// Any reassignment file. Throws InputError that names `source`, the place and the cause.
+[[nodiscard]] PlanFile parse_plan(const std::string& json, std::string_view source);
+
+}  // namespace weir::balancer

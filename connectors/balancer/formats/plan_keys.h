@@ -1,0 +1,28 @@
+#pragma once
+
+#include "config/settings.h"
+#include "connectors/balancer/model/plan_options.h"
+#include "connectors/balancer/model/snapshot.h"
+
+// The planner's settings. The flags of `weir plan` and a balancer's `balancer.*` keys are these
+// same rows.
+namespace weir::balancer {
+
+inline constexpr Key kMaxAge{.name = "maxAge",
+                             .type = KeyType::kDuration,
+                             .fallback = "60m",
+                             .min = 1,
+                             .help = "The age beyond which metrics are too old to plan from."};
+
+// --rack and --capacity: what the user knows of the brokers and the data does not say.
+[[nodiscard]] Keys cluster_fact_keys();
+
+// All the rows, those above included.
+[[nodiscard]] Keys plan_keys();
+
+[[nodiscard]] PlanOptions read_plan_options(const Settings& settings);
+
+// Applies --rack, --capacity and --assume-brokers, where given, to a normalized snapshot.
+void apply_cluster_facts(const Settings& settings, Snapshot& snapshot);
+
+}  // namespace weir::balancer

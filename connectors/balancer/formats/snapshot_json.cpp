@@ -1,0 +1,1 @@
+#include "connectors/balancer/formats/snapshot_json.h"

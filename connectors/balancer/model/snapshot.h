@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A cluster at one moment. Unknown is never zero: it is an empty optional, string or list.
+namespace weir::balancer {
+
+enum class BrokerId : std::int32_t {};
+using BrokerList = std::vector<BrokerId>;
+
+// Also lets fmt print an id.
+constexpr std::int32_t format_as(BrokerId id) { return static_cast<std::int32_t>(id); }
+std::ostream& operator<<(std::ostream& out, BrokerId id);
+
+struct LogDir {
+  std::string path;
+  std::optional<std::int64_t> capacity_bytes;
+  std::optional<std::int64_t> free_bytes;
+  bool failed = false;
+  bool operator==(const LogDir&) const = default;
+};
+
+struct Broker {
+  BrokerId id{};
+  std::string rack;
+  bool alive = true;
+  std::optional<std::int64_t> capacity_bytes;
+  std::optional<std::int64_t> free_bytes;
+  std::vector<LogDir> log_dirs;               // By path.
+  std::optional<double> network_in_capacity;  // Bytes a second.
+  std::optional<double> network_out_capacity;
+
+  // Logs on its disks whose partitions ACLs hide from the metadata: load that cannot move.
+  std::int64_t hidden_replicas = 0;
+  std::int64_t hidden_bytes = 0;
+
+  bool operator==(const Broker&) const = default;
+};
+
+struct Partition {
+  std::int32_t index = 0;
+  std::optional<BrokerId> leader;  // The actual one; the preferred one is first in `replicas`.
+  BrokerList replicas;
+  std::optional<BrokerList> isr;
+  BrokerList adding;
+  BrokerList removing;
+  std::optional<std::int64_t> size_bytes;  // The largest replica's.
+  std::optional<double> bytes_in_per_sec;
+  std::optional<double> bytes_out_per_sec;  // What consumers read.
+
+  // Each is empty, or in the order of `replicas`.
+  std::vector<std::optional<std::int64_t>> replica_size_bytes;
+  std::vector<std::string> log_dirs;
+
+  [[nodiscard]] bool reassigning() const { return !adding.empty() || !removing.empty(); }
+
+  // The size of the replica at this position: its own if known, else the partition's.
+  [[nodiscard]] std::optional<std::int64_t> replica_size(std::size_t position) const {
+    const bool own = position < replica_size_bytes.size() && replica_size_bytes[position];
+    return own ? replica_size_bytes[position] : size_bytes;
+  }
+
+  bool operator==(const Partition&) const = default;
+};
+
+struct Topic {
+  std::string name;
+  std::optional<std::int32_t> min_isr;
+  bool unclean_election = false;  // Known to allow unclean leader elections.
+  std::vector<Partition> partitions;
+  bool operator==(const Topic&) const = default;
+};
+
+struct Snapshot {
+  std::string cluster;
+  std::optional<std::int64_t> taken_at_ms;
+  std::vector<Broker> brokers;
+  std::vector<Topic> topics;
+
+  // Binary searches, null if there is none. They need a normalized snapshot.
+  [[nodiscard]] const Broker* find_broker(BrokerId id) const;
+  [[nodiscard]] const Topic* find_topic(std::string_view name) const;
+  [[nodiscard]] const Partition* find_partition(std::string_view topic, std::int32_t index) const;
+
+  bool operator==(const Snapshot&) const = default;
+};
+
+// Brings a snapshot into the form that the planner, the verifier and the writers expect: brokers,
+// topics and partitions sorted; a down broker for each id known only from replica lists;
+// `size_bytes` from the replicas' sizes; a broker's disk from its directories'. Throws InputError
+// for a duplicate, an empty replica list, or lists of unequal length.
+void normalize(Snapshot& snapshot);
+
+// Gives every broker this much disk, and counts only its logs as used.
+void assume_capacity(Snapshot& snapshot, std::int64_t capacity_bytes);
+
+}  // namespace weir::balancer

@@ -1,0 +1,1 @@
+#include "connectors/balancer/planner/planner.h"

@@ -1,0 +1,23 @@
+#include "framework/api/plugin.h"
+
+#include "connectors/balancer/commands/commands.h"
+#include "connectors/balancer/stream/connectors.h"
+
+namespace weir::balancer {
+namespace {
+
+void add_all(Registry& registry) {
+  add_collector(registry);
+  add_balancer(registry);
+  add_plan_commands(registry);
+  add_topicmappr_commands(registry);
+  add_resilience_command(registry);
+  add_metrics_commands(registry);
+  add_broker_commands(registry);
+  add_demo_command(registry);
+}
+
+}  // namespace
+}  // namespace weir::balancer
+
+WEIR_PLUGIN("balancer", weir::balancer::add_all)

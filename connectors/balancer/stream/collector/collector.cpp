@@ -1,0 +1,7 @@
+#include "connectors/balancer/stream/connectors.h"
+
+namespace weir::balancer {
+
+void add_collector(Registry& /*registry*/) {}
+
+}  // namespace weir::balancer

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "framework/api/registry.h"
+
+namespace weir::balancer {
+
+void add_collector(Registry& registry);
+void add_balancer(Registry& registry);  // With its routes.
+
+}  // namespace weir::balancer

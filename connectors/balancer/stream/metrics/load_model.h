@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/units.h"
+#include "connectors/balancer/model/snapshot.h"
+#include "framework/api/record.h"
+#include "framework/api/serde.h"
+
+namespace weir::balancer {
+
+struct LoadModelStatus {
+  std::string waiting_for;  // Why the newest round is not complete; empty if it is.
+  BrokerList brokers_without_data;
+  std::int64_t complete_rounds = 0;
+  std::int64_t samples = 0;
+  std::int64_t unknown_series = 0;
+  std::int64_t undecodable_records = 0;
+  std::string last_decode_error;
+};
+
+// Turns a metrics stream into snapshots. It reads no clock, and its memory does not grow with the
+// number of rounds. One thread at a time.
+class LoadModel {
+ public:
+  struct Options {
+    std::string cluster;  // Empty: the only cluster in the stream.
+    Millis window{};      // Rates are the mean over this long.
+  };
+
+  LoadModel(const SampleSerde& serde, Options options);
+  ~LoadModel();
+
+  // Records may come in any order and with any repeats. A bad one is counted and skipped.
+  void add(const Record& record);
+
+  // Cruise Control's stream has no topology; the caller supplies it, and again now and then.
+  [[nodiscard]] bool needs_topology() const;
+  void set_topology(Snapshot topology);
+
+  // The time of the newest complete round.
+  [[nodiscard]] std::optional<std::int64_t> newest_round_ms() const;
+
+  // That round as a normalized snapshot; null before there is one. Built once for each round.
+  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot();
+
+  [[nodiscard]] LoadModelStatus status() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::balancer

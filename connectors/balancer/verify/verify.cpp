@@ -1,0 +1,1 @@
+#include "connectors/balancer/verify/verify.h"

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "connectors/kafka/base/record_handler.h"
+#include "connectors/kafka/client/cluster.h"
+#include "framework/api/connector.h"
+#include "framework/api/context.h"
+
+namespace weir::kafka {
+
+enum class SourceMode {
+  kSubscribed,  // Tasks share the partitions through a consumer group.
+  kAssigned,    // One task reads every partition.
+};
+
+struct SourceSpec {
+  SourceMode mode = SourceMode::kSubscribed;
+  std::string group_id;
+  std::optional<Millis> read_back;  // Start this long ago, whatever was committed.
+};
+
+// A connector that reads Kafka. It inherits commits, retries, pauses, positions, health, metrics
+// and their /diag queries, and adds a RecordHandler.
+class KafkaConnector : public Connector {
+ public:
+  // The base's settings, for the connector's Factory::keys.
+  [[nodiscard]] static Keys keys();
+
+  // The handler's status within a task's; null until there is one.
+  [[nodiscard]] static std::shared_ptr<const HandlerStatus> handler_status(const TaskView& task);
+
+  KafkaConnector(Context& context, std::string name, const Settings& settings);
+  ~KafkaConnector() override;
+
+  [[nodiscard]] std::unique_ptr<Task> make_task(const Datastream& stream, TaskContext& task) final;
+  [[nodiscard]] std::vector<DiagQuery> queries() override;
+  [[nodiscard]] std::vector<StreamAction> actions() override;
+
+  // The stream's source cluster, with this connector's `consumer.*` settings.
+  [[nodiscard]] Cluster source_cluster(const Datastream& stream) const;
+
+ protected:
+  [[nodiscard]] virtual SourceSpec source(const Datastream& stream) const = 0;
+
+  // `wake` ends the task's wait for records, from any thread, so that a tick follows.
+  [[nodiscard]] virtual std::unique_ptr<RecordHandler> make_handler(const Datastream& stream,
+                                                                    TaskContext& task,
+                                                                    std::function<void()> wake) = 0;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "framework/api/clock.h"
+#include "framework/api/datastream.h"
+#include "framework/api/record.h"
+
+namespace weir::kafka {
+
+// Takes records for the stream's destination. The base commits a source offset only once all that
+// was sent for it and before it is acknowledged.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+
+  // Each record names its destination topic and partition, and keeps its source offset.
+  virtual void send(std::span<const Record> records) = 0;
+};
+
+// What a handler adds to its task's status. Derive from it to serve queries of your own.
+struct HandlerStatus {
+  virtual ~HandlerStatus() = default;
+  bool healthy = true;
+  std::string last_error;
+};
+
+struct SourceProgress {
+  // Every partition has been read to where it ended when the task started.
+  bool caught_up = false;
+};
+
+// What a connector on the Kafka base does with records. Called on the task's thread alone.
+class RecordHandler {
+ public:
+  virtual ~RecordHandler() = default;
+
+  // The next records of one source partition. After a failed send some of them come again.
+  virtual void handle(std::span<const Record> records, Outlet& outlet) = 0;
+
+  // After each poll, and at least once a second.
+  virtual void tick(Instant /*now*/, const SourceProgress& /*progress*/) {}
+
+  // Read after each tick, so it should be cheap.
+  [[nodiscard]] virtual std::shared_ptr<const HandlerStatus> status() const { return nullptr; }
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,1 @@
+#include "connectors/kafka/client/connection_string.h"

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "framework/api/registry.h"
+
+namespace weir::kafka {
+
+void add_copying(Registry& registry);  // The kafka and mirror connectors, and the transport.
+void add_store(Registry& registry);
+
+}  // namespace weir::kafka

@@ -1,0 +1,16 @@
+#include "framework/api/plugin.h"
+
+#include "connectors/kafka/plugin/parts.h"
+
+namespace weir::kafka {
+namespace {
+
+void add_all(Registry& registry) {
+  add_copying(registry);
+  add_store(registry);
+}
+
+}  // namespace
+}  // namespace weir::kafka
+
+WEIR_PLUGIN("kafka", weir::kafka::add_all)

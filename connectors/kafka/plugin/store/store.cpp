@@ -1,0 +1,7 @@
+#include "connectors/kafka/plugin/parts.h"
+
+namespace weir::kafka {
+
+void add_store(Registry& /*registry*/) {}
+
+}  // namespace weir::kafka

@@ -1,0 +1,1 @@
+#include "framework/api/route.h"

@@ -1,0 +1,7 @@
+#include "framework/api/version.h"
+
+namespace weir {
+
+std::string_view version() { return WEIR_VERSION; }
+
+}  // namespace weir

@@ -1,0 +1,3 @@
+#include "framework/api/plugin.h"
+
+WEIR_PLUGIN("serde", [](weir::Registry&) {})
