@@ -19,17 +19,18 @@ struct Publication {
 };
 
 struct PlanFile {
-  Plan plan;  // Of another tool's file, only the entries.
+  Plan plan;  // Of another tool's file, only the entries: `id` is empty.
   std::optional<Publication> publication;
   std::int32_t part = 1;
   std::int32_t parts = 1;
 };
 
-// A whole plan, as a kafka-reassign-partitions file.
+// A whole plan, as a kafka-reassign-partitions file: an entry a line, or one line if published.
 [[nodiscard]] std::string to_json(const Plan& plan,
                                   const std::optional<Publication>& publication = std::nullopt);
 
-// The plan in parts of at most `max_bytes`, each a valid reassignment file.
+// The plan in parts of at most `max_bytes`, each a valid reassignment file on one line. Every part
+// has the id, the options and the totals; only the first has goals, unmet, warnings and brokers.
 [[nodiscard]] std::vector<std::string> to_json_parts(const Plan& plan,
                                                      const Publication& publication,
                                                      std::size_t max_bytes);

@@ -1,1 +1,203 @@
 #include "connectors/balancer/model/snapshot.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <ostream>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "connectors/balancer/model/broker_index.h"
+
+namespace weir::balancer {
+namespace {
+
+// A cluster's bytes must add up in 63 bits, with room for the copies that a plan adds.
+constexpr double kMaxClusterBytes = 0x1p61;
+
+template <class Item, class Key, class Wanted>
+const Item* find_sorted(const std::vector<Item>& items, Key Item::* key, const Wanted& wanted) {
+  const auto found = std::ranges::lower_bound(items, wanted, std::less<>{}, key);
+  return found != items.end() && (*found).*key == wanted ? &*found : nullptr;
+}
+
+// Sorts by `key`, and returns an item whose key occurs twice, if there is one.
+template <class Item, class Key>
+const Item* sort_and_find_repeat(std::vector<Item>& items, Key Item::* key) {
+  if (std::ranges::adjacent_find(items, std::greater_equal<>{}, key) == items.end()) return nullptr;
+  std::ranges::sort(items, {}, key);
+  const auto repeat = std::ranges::adjacent_find(items, {}, key);
+  return repeat == items.end() ? nullptr : &*repeat;
+}
+
+// Elastic file systems report exabytes, which says nothing about how full they may get.
+void forget_boundless(auto& disk) {
+  if (disk.capacity_bytes > kMaxDiskBytes || disk.free_bytes > kMaxDiskBytes) {
+    disk.capacity_bytes = disk.free_bytes = std::nullopt;
+  }
+}
+
+// Unknown unless every working directory has the figure.
+std::optional<std::int64_t> sum_of_dirs(const Broker& broker,
+                                        std::optional<std::int64_t> LogDir::* figure) {
+  std::optional<std::int64_t> sum;
+  for (const LogDir& dir : broker.log_dirs) {
+    if (dir.failed) continue;
+    if (!(dir.*figure) || sum > kMaxDiskBytes) return std::nullopt;
+    sum = sum.value_or(0) + *(dir.*figure);
+  }
+  return sum;
+}
+
+void normalize_broker(Broker& broker) {
+  if (const LogDir* repeat = sort_and_find_repeat(broker.log_dirs, &LogDir::path)) {
+    throw InputError(fmt::format("broker {} lists the log directory {} twice. Keep one of them.",
+                                 broker.id, repeat->path));
+  }
+  for (LogDir& dir : broker.log_dirs) forget_boundless(dir);
+  if (!broker.capacity_bytes) broker.capacity_bytes = sum_of_dirs(broker, &LogDir::capacity_bytes);
+  if (!broker.free_bytes) broker.free_bytes = sum_of_dirs(broker, &LogDir::free_bytes);
+  forget_boundless(broker);
+}
+
+void normalize_partition(const Topic& topic, Partition& partition) {
+  const auto refuse = [&](std::string_view cause) {
+    throw InputError(fmt::format("partition {}-{} {}", topic.name, partition.index, cause));
+  };
+  const std::size_t factor = partition.replicas.size();
+  if (factor == 0) refuse("has no replicas. List the brokers that hold it.");
+  if (const auto repeat = repeated_broker(partition.replicas)) {
+    refuse(fmt::format("lists broker {} twice. A broker holds one replica at most.", *repeat));
+  }
+  const auto check_length = [&](std::size_t length, std::string_view what) {
+    if (length == 0 || length == factor) return;
+    refuse(fmt::format("has {} replicas but {} {}. Give one for each replica, in the same order.",
+                       factor, length, what));
+  };
+  check_length(partition.replica_size_bytes.size(), "replica sizes");
+  check_length(partition.log_dirs.size(), "log directories");
+  for (const auto& size : partition.replica_size_bytes) {
+    partition.size_bytes = std::max(partition.size_bytes, size);
+  }
+}
+
+// The bytes of one broker's logs.
+struct Logs {
+  std::int64_t bytes = 0;
+  std::map<std::string_view, std::int64_t> by_dir;
+  bool any_sized = false;
+  bool any_unsized = false;
+
+  [[nodiscard]] std::optional<std::int64_t> room(std::int64_t capacity, std::int64_t used) const {
+    if (used > capacity || (any_unsized && !any_sized)) return std::nullopt;
+    return capacity - used;
+  }
+};
+
+void set_capacity(Broker& broker, Logs& logs, std::int64_t capacity) {
+  std::int64_t unplaced = logs.bytes + broker.hidden_bytes;
+  broker.capacity_bytes = capacity;
+  broker.free_bytes = logs.room(capacity, unplaced);
+  const auto working = std::ranges::count(broker.log_dirs, false, &LogDir::failed);
+  for (const LogDir& dir : broker.log_dirs) unplaced -= dir.failed ? 0 : logs.by_dir[dir.path];
+  for (LogDir& dir : broker.log_dirs) {
+    if (dir.failed) continue;
+    dir.capacity_bytes = capacity / working;
+    dir.free_bytes = logs.room(capacity / working, logs.by_dir[dir.path] + unplaced / working);
+  }
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, BrokerId id) { return out << format_as(id); }
+
+const Broker* Snapshot::find_broker(BrokerId id) const {
+  return find_sorted(brokers, &Broker::id, id);
+}
+
+const Topic* Snapshot::find_topic(std::string_view name) const {
+  return find_sorted(topics, &Topic::name, name);
+}
+
+const Partition* Snapshot::find_partition(std::string_view topic, std::int32_t index) const {
+  const Topic* found = find_topic(topic);
+  return found != nullptr ? found->find_partition(index) : nullptr;
+}
+
+const Partition* Topic::find_partition(std::int32_t index) const {
+  const auto usual = static_cast<std::size_t>(index);
+  if (usual < partitions.size() && partitions[usual].index == index) return &partitions[usual];
+  return find_sorted(partitions, &Partition::index, index);
+}
+
+std::optional<BrokerId> repeated_broker(const BrokerList& brokers) {
+  constexpr std::size_t kShort = 16;
+  if (brokers.size() > kShort) {
+    BrokerList sorted = brokers;
+    std::ranges::sort(sorted);
+    const auto repeat = std::ranges::adjacent_find(sorted);
+    return repeat == sorted.end() ? std::nullopt : std::optional(*repeat);
+  }
+  for (std::size_t i = 1; i < brokers.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      if (brokers[i] == brokers[j]) return brokers[i];
+    }
+  }
+  return std::nullopt;
+}
+
+void normalize(Snapshot& snapshot) {
+  if (const Broker* repeat = sort_and_find_repeat(snapshot.brokers, &Broker::id)) {
+    throw InputError(fmt::format("broker {} is listed twice. Keep one of them.", repeat->id));
+  }
+  if (const Topic* repeat = sort_and_find_repeat(snapshot.topics, &Topic::name)) {
+    throw InputError(fmt::format("topic {} is listed twice. Keep one of them.", repeat->name));
+  }
+  for (Broker& broker : snapshot.brokers) normalize_broker(broker);
+
+  const BrokerIndex known(snapshot.brokers);
+  std::set<BrokerId> unlisted;
+  double bytes = 0;
+  for (Topic& topic : snapshot.topics) {
+    if (const Partition* repeat = sort_and_find_repeat(topic.partitions, &Partition::index)) {
+      throw InputError(fmt::format("partition {}-{} is listed twice. Keep one of them.", topic.name,
+                                   repeat->index));
+    }
+    for (Partition& partition : topic.partitions) {
+      normalize_partition(topic, partition);
+      for (const BrokerId id : partition.replicas) {
+        if (known.find(id) == BrokerIndex::kNone) unlisted.insert(id);
+        bytes += static_cast<double>(partition.size_bytes.value_or(0));
+      }
+    }
+  }
+  if (bytes > kMaxClusterBytes) {
+    throw InputError("the partitions' sizes add up to over 2 EiB. Check that they are in bytes.");
+  }
+  if (unlisted.empty()) return;
+  for (const BrokerId id : unlisted) snapshot.brokers.push_back({.id = id, .alive = false});
+  std::ranges::sort(snapshot.brokers, {}, &Broker::id);
+}
+
+void assume_capacity(Snapshot& snapshot, std::int64_t capacity_bytes) {
+  const BrokerIndex index(snapshot.brokers);
+  std::vector<Logs> logs(snapshot.brokers.size());
+  for (const Topic& topic : snapshot.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (std::size_t i = 0; i < partition.replicas.size(); ++i) {
+        Logs& held = logs.at(index.find(partition.replicas[i]));
+        const auto size = partition.replica_size(i);
+        (size ? held.any_sized : held.any_unsized) = true;
+        held.bytes += size.value_or(0);
+        if (!partition.log_dirs.empty()) held.by_dir[partition.log_dirs[i]] += size.value_or(0);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < logs.size(); ++i) {
+    set_capacity(snapshot.brokers[i], logs[i], capacity_bytes);
+  }
+}
+
+}  // namespace weir::balancer

@@ -17,6 +17,10 @@ using BrokerList = std::vector<BrokerId>;
 constexpr std::int32_t format_as(BrokerId id) { return static_cast<std::int32_t>(id); }
 std::ostream& operator<<(std::ostream& out, BrokerId id);
 
+// Figures beyond these are mistakes, and would overflow the sums that planning needs.
+inline constexpr std::int64_t kMaxReplicaBytes = std::int64_t{1} << 50;
+inline constexpr std::int64_t kMaxDiskBytes = std::int64_t{1} << 53;
+
 struct LogDir {
   std::string path;
   std::optional<std::int64_t> capacity_bytes;
@@ -73,6 +77,9 @@ struct Topic {
   std::optional<std::int32_t> min_isr;
   bool unclean_election = false;  // Known to allow unclean leader elections.
   std::vector<Partition> partitions;
+
+  [[nodiscard]] const Partition* find_partition(std::int32_t index) const;  // As Snapshot's.
+
   bool operator==(const Topic&) const = default;
 };
 
@@ -90,13 +97,17 @@ struct Snapshot {
   bool operator==(const Snapshot&) const = default;
 };
 
+// A broker that the list has twice, if any.
+[[nodiscard]] std::optional<BrokerId> repeated_broker(const BrokerList& brokers);
+
 // Brings a snapshot into the form that the planner, the verifier and the writers expect: brokers,
 // topics and partitions sorted; a down broker for each id known only from replica lists;
 // `size_bytes` from the replicas' sizes; a broker's disk from its directories'. Throws InputError
 // for a duplicate, an empty replica list, or lists of unequal length.
 void normalize(Snapshot& snapshot);
 
-// Gives every broker this much disk, and counts only its logs as used.
+// Gives every broker of a normalized snapshot this much disk, in equal parts for its directories,
+// and counts only its logs as used. Free space is left unknown where the logs do not fit.
 void assume_capacity(Snapshot& snapshot, std::int64_t capacity_bytes);
 
 }  // namespace weir::balancer
