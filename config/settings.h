@@ -43,6 +43,7 @@ struct Key {
 
 using Keys = std::vector<Key>;
 
+// The rows of both; a name that the first has already is not repeated.
 [[nodiscard]] Keys operator+(Keys first, const Keys& second);
 
 // "max-disk" for "maxDisk".

@@ -29,6 +29,11 @@ namespace weir {
 // "1 broker", "3 brokers".
 [[nodiscard]] std::string count_of(std::int64_t count, std::string_view noun);
 
+// The length of the UTF-8 sequence that starts the text, or 0 if it is not a valid one.
+[[nodiscard]] std::size_t utf8_length(std::string_view text);
+[[nodiscard]] bool is_utf8(std::string_view text);
+void append_utf8(char32_t code_point, std::string& out);
+
 // A JSON string literal. Bytes that are not UTF-8 become U+FFFD.
 [[nodiscard]] std::string json_quote(std::string_view text);
 

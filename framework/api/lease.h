@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -33,6 +34,8 @@ class Lease {
   [[nodiscard]] std::optional<std::string> holder() const;  // Whoever the map names.
 
  private:
+  void trust_from(std::optional<Instant> renewal);
+
   PersistedMap& map_;
   const Clock& clock_;
   const std::string key_;
@@ -42,7 +45,7 @@ class Lease {
 
   mutable std::mutex mutex_;
   std::optional<Instant> renewed_at_;
-  std::int64_t epoch_ = 0;
+  std::atomic<std::int64_t> epoch_ = 0;
 };
 
 }  // namespace weir

@@ -1,0 +1,151 @@
+#include "config/files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "config/errors.h"
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+class Descriptor {
+ public:
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (fd_ >= 0) ::close(fd_);
+  }
+  [[nodiscard]] int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+bool write_all(int fd, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(fd, content.data(), content.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) content.remove_prefix(written);
+  }
+  return true;
+}
+
+// Writes beside the target and renames, so that a failure leaves the old file as it was.
+bool replace(const std::string& target, std::string_view content, const struct stat* existing) {
+  const std::string scratch = fmt::format("{}.{}.tmp", target, ::getpid());
+  const Descriptor file(::open(scratch.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file.get() < 0) return false;
+  if ((!existing || ::fchmod(file.get(), existing->st_mode & 0777) == 0) &&
+      write_all(file.get(), content) && ::fdatasync(file.get()) == 0 &&
+      ::rename(scratch.c_str(), target.c_str()) == 0) {
+    return true;
+  }
+  const int cause = errno;
+  ::unlink(scratch.c_str());
+  errno = cause;
+  return false;
+}
+
+bool write_to(const std::string& path, std::string_view content) {
+  if (path == "-") return std::fflush(stdout) == 0 && write_all(STDOUT_FILENO, content);
+  struct stat existing{};
+  if (::stat(path.c_str(), &existing) != 0) return replace(path, content, nullptr);
+  std::array<char, PATH_MAX> real{};
+  if (S_ISREG(existing.st_mode) && ::realpath(path.c_str(), real.data())) {
+    return replace(real.data(), content, &existing);
+  }
+  const Descriptor device(::open(path.c_str(), O_WRONLY | O_CLOEXEC));  // A pipe, or /dev/null.
+  return device.get() >= 0 && write_all(device.get(), content);
+}
+
+std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view source) {
+  const auto broken = [&](std::size_t at) {
+    return InputError(
+        fmt::format("{}: the UTF-16 text is cut off or malformed at byte {}. Save the file again.",
+                    source, at));
+  };
+  const auto unit = [&](std::size_t at) -> char32_t {
+    if (at + 2 > bytes.size()) throw broken(at);
+    const auto first = static_cast<unsigned char>(bytes[at]);
+    const auto second = static_cast<unsigned char>(bytes[at + 1]);
+    return big_endian ? first << 8 | second : second << 8 | first;
+  };
+  std::string text;
+  text.reserve(bytes.size() / 2);
+  for (std::size_t at = 0; at < bytes.size(); at += 2) {
+    char32_t code = unit(at);
+    if (code >= 0xD800 && code <= 0xDFFF) {
+      const char32_t low = unit(at += 2);
+      if (code > 0xDBFF || low < 0xDC00 || low > 0xDFFF) throw broken(at);
+      code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+    }
+    append_utf8(code, text);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path, std::size_t spare) {
+  const bool standard_input = path == "-";
+  const auto refuse = [&](std::string_view cause) {
+    return InputError(
+        fmt::format("cannot read {}: {}", standard_input ? "standard input" : path, cause));
+  };
+  const auto too_large = [&] { return refuse("it is larger than the limit of 2 GiB"); };
+  const Descriptor file(standard_input ? ::dup(STDIN_FILENO)
+                                       : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) throw refuse(last_error());
+  const std::size_t known_size = S_ISREG(status.st_mode) ? status.st_size : 0;
+  if (known_size > kMaxInputBytes) throw too_large();
+
+  std::string content;
+  content.reserve(known_size + spare);
+  std::array<char, 1 << 16> block;
+  while (const ssize_t got = ::read(file.get(), block.data(), block.size())) {
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) throw refuse(last_error());
+    if (content.size() + got > kMaxInputBytes) throw too_large();
+    content.append(block.data(), got);
+  }
+  content.reserve(content.size() + spare);
+  return content;
+}
+
+std::string decode_text(std::string bytes, std::string_view source) {
+  // Without a byte order mark, UTF-16 shows by the zero bytes of its first ASCII characters.
+  const auto zeros_at = [&](std::size_t at) {
+    return bytes.size() >= 4 && bytes[at] == 0 && bytes[at + 2] == 0 && bytes[1 - at] > 0 &&
+           bytes[3 - at] > 0;
+  };
+  const bool big_endian = bytes.starts_with("\xFE\xFF") || zeros_at(0);
+  if (big_endian || bytes.starts_with("\xFF\xFE") || zeros_at(1)) {
+    bytes = from_utf16(bytes, big_endian, source);
+  }
+  while (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+  return bytes;
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  if (write_to(path, content)) return;
+  const std::string cause = last_error();
+  throw std::runtime_error(
+      fmt::format("cannot write {}: {}", path == "-" ? "standard output" : path, cause));
+}
+
+}  // namespace weir

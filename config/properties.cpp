@@ -1,0 +1,224 @@
+#include "config/properties.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+
+#include "config/errors.h"
+#include "config/files.h"
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\f";
+constexpr auto kEnd = std::string_view::npos;
+
+std::string_view skip_blanks(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(kBlanks), text.size()));
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  return skip_blanks(line);
+}
+
+bool continues(std::string_view line) {
+  return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
+}
+
+// Takes "\uXXXX" off the front of the text.
+std::optional<char32_t> take_code_unit(std::string_view& text) {
+  if (!text.starts_with("\\u") || text.size() < 6) return std::nullopt;
+  std::uint16_t unit = 0;
+  if (std::from_chars(text.data() + 2, text.data() + 6, unit, 16).ptr != text.data() + 6) {
+    return std::nullopt;
+  }
+  text.remove_prefix(6);
+  return unit;
+}
+
+std::optional<char32_t> take_code_point(std::string_view& text) {
+  const auto high = take_code_unit(text);
+  if (!high || *high < 0xD800 || *high > 0xDFFF) return high;
+  const auto low = take_code_unit(text);
+  if (*high > 0xDBFF || !low || *low < 0xDC00 || *low > 0xDFFF) return std::nullopt;
+  return 0x10000 + ((*high - 0xD800) << 10) + (*low - 0xDC00);
+}
+
+std::string unescape(std::string_view text, std::string_view source, std::size_t line) {
+  std::string out;
+  while (!text.empty()) {
+    if (text.starts_with("\\u")) {
+      const auto code = take_code_point(text);
+      if (!code) {
+        throw InputError(fmt::format(
+            "{}:{}: \\u must be followed by four hex digits. Write \\\\ for a backslash.", source,
+            line));
+      }
+      append_utf8(*code, out);
+    } else if (text[0] == '\\' && text.size() > 1) {
+      const std::size_t control = std::string_view("tnrf").find(text[1]);
+      out += control == kEnd ? text[1] : "\t\n\r\f"[control];
+      text.remove_prefix(2);
+    } else {
+      out += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return out;
+}
+
+std::size_t key_length(std::string_view line) {
+  for (std::size_t at = 0; at < line.size(); at += line[at] == '\\' ? 2 : 1) {
+    if (line[at] == '=' || line[at] == ':' || kBlanks.find(line[at]) != kEnd) return at;
+  }
+  return line.size();
+}
+
+// Java reads these files as Latin-1, and editors today write UTF-8.
+std::string as_utf8(std::string_view text) {
+  if (is_utf8(text)) return std::string(text);
+  std::string converted;
+  for (const char c : text) append_utf8(static_cast<unsigned char>(c), converted);
+  return converted;
+}
+
+Properties parse_file(const std::string& path) {
+  return parse_properties(decode_text(read_file(path), path), path);
+}
+
+bool is_variable_name(std::string_view name) {
+  return !name.empty() &&
+         to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == kEnd;
+}
+
+// What stands between "${" and "}" replaced; nothing if that is no placeholder.
+std::optional<std::string> resolve(std::string_view inner, bool secret) {
+  if (inner.starts_with("file:")) {
+    const std::size_t colon = inner.rfind(':');
+    if (colon <= 5) throw InputError("write ${file:PATH:KEY}");
+    const std::string path(inner.substr(5, colon - 5));
+    const Properties file = parse_file(path);
+    const auto found = file.find(inner.substr(colon + 1));
+    if (found != file.end()) return found->second;
+    throw InputError(fmt::format("{} has no key {}", path, inner.substr(colon + 1)));
+  }
+  if (inner.starts_with("env:")) inner.remove_prefix(4);
+  if (!is_variable_name(inner)) return std::nullopt;
+  if (const char* value = std::getenv(std::string(inner).c_str())) return value;
+  // In a password, "${...}" may be no placeholder but a part of the secret.
+  throw InputError(
+      fmt::format("the environment variable {} is not set. Set it, or write $${{ for a plain ${{",
+                  secret ? "that it names" : inner));
+}
+
+std::string fill_placeholders(std::string_view text, bool secret) {
+  std::string out;
+  for (std::size_t open = text.find("${"); open != kEnd; open = text.find("${")) {
+    const bool escaped = open > 0 && text[open - 1] == '$';
+    out += text.substr(0, escaped ? open - 1 : open);
+    text.remove_prefix(open + 2);
+    const std::size_t close = text.find('}');
+    const auto value =
+        escaped || close == kEnd ? std::nullopt : resolve(text.substr(0, close), secret);
+    out += value.value_or("${");
+    if (value) text.remove_prefix(close + 1);
+  }
+  return out.append(text);
+}
+
+}  // namespace
+
+Properties parse_properties(std::string_view bytes, std::string_view source) {
+  if (bytes.find('\0') != kEnd) {
+    throw InputError(fmt::format("{} is not a text file of KEY=VALUE lines", source));
+  }
+  const std::string whole = as_utf8(bytes);
+  std::string_view text = whole;
+  Properties properties;
+  for (std::size_t lines_read = 0; !text.empty();) {
+    const std::size_t number = ++lines_read;
+    std::string_view part = take_line(text);
+    if (part.empty() || part[0] == '#' || part[0] == '!') continue;
+    std::string line;
+    for (; continues(part); part = take_line(text), ++lines_read) {
+      line += part.substr(0, part.size() - 1);
+    }
+    line += part;
+    if (line.empty()) continue;
+    const std::string_view key = std::string_view(line).substr(0, key_length(line));
+    std::string_view value = skip_blanks(std::string_view(line).substr(key.size()));
+    if (value.starts_with('=') || value.starts_with(':')) value.remove_prefix(1);
+    properties[unescape(key, source, number)] = trim(unescape(value, source, number));
+  }
+  return properties;
+}
+
+Properties read_properties(const std::string& path) {
+  Properties properties = parse_file(path);
+  for (auto& [key, value] : properties) {
+    try {
+      value = fill_placeholders(value, is_secret(key));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}: {}", path, key, error.what()));
+    }
+  }
+  return properties;
+}
+
+Properties::value_type parse_assignment(std::string_view text, std::string_view what) {
+  const std::size_t equals = text.find('=');
+  const std::string_view key = trim(text.substr(0, equals));
+  if (equals == kEnd || key.empty()) throw InputError(fmt::format("{} takes KEY=VALUE", what));
+  return {std::string(key), std::string(trim(text.substr(equals + 1)))};
+}
+
+Properties with_prefix(const Properties& all, std::string_view prefix) {
+  Properties found;
+  for (auto it = all.lower_bound(prefix); it != all.end() && it->first.starts_with(prefix); ++it) {
+    found.emplace_hint(found.end(), it->first.substr(prefix.size()), it->second);
+  }
+  return found;
+}
+
+Properties overlay(Properties base, const Properties& top) {
+  for (const auto& [key, value] : top) base[key] = value;
+  return base;
+}
+
+bool is_secret(std::string_view key) {
+  constexpr std::array kSigns{"passw",
+                              "passphrase",
+                              "secret",
+                              "jaas",
+                              "credential",
+                              "user.info",
+                              "key.pem",
+                              "keystore.key",
+                              "private.key",
+                              "apikey",
+                              "api.key",
+                              "authorization",
+                              "oauthbearer.config",
+                              "configs.map"};
+  const std::string name = to_lower(key);
+  return name.ends_with("token") ||
+         std::ranges::any_of(kSigns, [&](const char* sign) { return name.find(sign) != kEnd; });
+}
+
+std::string masked(std::string_view key, std::string_view value) {
+  constexpr std::string_view kHidden = "[hidden]";
+  if (is_secret(key) && !value.empty()) return std::string(kHidden);
+  const std::size_t scheme = value.find("://");
+  const std::size_t at = value.rfind('@');
+  if (scheme == kEnd || at == kEnd || at < scheme) return std::string(value);
+  return fmt::format("{}{}{}", value.substr(0, scheme + 3), kHidden, value.substr(at));
+}
+
+}  // namespace weir

@@ -1,0 +1,7 @@
+#include "framework/api/route.h"
+
+namespace weir {
+
+HttpError::~HttpError() = default;
+
+}  // namespace weir
