@@ -6,14 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "config/settings.h"
 #include "connectors/balancer/model/plan_options.h"
 #include "framework/api/persisted_map.h"
 
+// Brokers that stay demoted or removed. A cluster's marks are one stored value, so that marking
+// several brokers is all or nothing.
 namespace weir::balancer {
 
 enum class MarkKind { kDemoted, kRemoved };
 
-// A broker that every plan must treat as demoted or removed.
+// A broker that every plan must treat as demoted or removed. It may have one mark of each kind.
 struct Mark {
   BrokerId broker{};
   MarkKind kind{};
@@ -26,10 +29,28 @@ struct Mark {
 [[nodiscard]] std::vector<Mark> read_marks(const PersistedMap& map, std::string_view cluster_id,
                                            std::int64_t now_ms);
 
+// Marks the brokers from now on, in place of any mark of that kind. No `lifetime` is for ever.
+void mark_brokers(PersistedMap& map, std::string_view cluster_id, const BrokerSet& brokers,
+                  MarkKind kind, std::optional<Millis> lifetime, std::int64_t now_ms);
+
+// Clears the brokers' marks of both kinds, and returns those that there were.
+std::vector<Mark> restore_brokers(PersistedMap& map, std::string_view cluster_id,
+                                  const BrokerSet& brokers, std::int64_t now_ms);
+
 // Adds the marks on brokers that the snapshot has to the options.
 void honour_marks(const std::vector<Mark>& marks, const Snapshot& snapshot, PlanOptions& options);
 
 // One line for a report: the mark, its age and the command that clears it.
 [[nodiscard]] std::string describe(const Mark& mark, std::int64_t now_ms);
+
+// [{"id","mark","sinceMs","untilMs"}]
+[[nodiscard]] std::string to_json(const std::vector<Mark>& marks);
+
+// `for` and `forever`, as flags or as a request's parameters, and the lifetime that they give.
+[[nodiscard]] Keys mark_lifetime_keys();
+[[nodiscard]] std::optional<Millis> read_mark_lifetime(const Settings& settings);
+
+// Throws InputError unless the text is a broker's id.
+[[nodiscard]] BrokerId parse_marked_broker(std::string_view text);
 
 }  // namespace weir::balancer
