@@ -17,14 +17,16 @@ class Producer {
   explicit Producer(const Cluster& cluster, const Properties& overrides = {});
   ~Producer();
 
-  // Copies the record and queues it, waiting while the queue is full.
+  // Copies the record and queues it, waiting while the queue is full. A failure shows in flush().
   void send(const Record& record);
 
   // Returns once every record since the last flush is acknowledged. Otherwise it drops what is
   // unsent and throws, RetriableError if time may heal the cause; some records may have arrived.
   void flush(Millis timeout);
 
-  // `init_transactions` fences earlier producers of the same id. A failed commit aborts.
+  // `init_transactions` fences earlier producers of the same id. A commit flushes. Any failure
+  // aborts the transaction, and `init_transactions` must then be called again.
+  [[nodiscard]] bool transactions_ready() const;
   void init_transactions(Millis timeout);
   void begin_transaction();
   void commit_transaction(Millis timeout);
