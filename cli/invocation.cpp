@@ -1,0 +1,55 @@
+#include "cli/invocation.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "cli/runtime.h"
+
+namespace weir {
+namespace {
+
+class CommandInvocation final : public Invocation {
+ public:
+  CommandInvocation(Catalog& catalog, const Command& command, CommandLine line)
+      : catalog_(catalog), command_(command), line_(std::move(line)) {}
+
+  const Settings& flags() const override { return line_.flags; }
+  const std::vector<std::string>& arguments() const override { return line_.arguments; }
+
+  Context& context() override {
+    const std::scoped_lock lock(mutex_);
+    if (!runtime_) {
+      runtime_ = std::make_unique<Runtime>(catalog_, settings_from_flags(command_.flags, flags()));
+    }
+    return runtime_->context;
+  }
+
+  bool colour() const override {
+    const char* refused = std::getenv("NO_COLOR");
+    const char* terminal = std::getenv("TERM");
+    return isatty(STDOUT_FILENO) != 0 && (refused == nullptr || *refused == '\0') &&
+           (terminal == nullptr || std::string_view(terminal) != "dumb");
+  }
+
+  std::unique_ptr<EmbeddedHost> start_host(const Properties&) override {
+    throw std::runtime_error("this build has no host");
+  }
+
+ private:
+  Catalog& catalog_;
+  const Command& command_;
+  const CommandLine line_;
+  std::mutex mutex_;
+  std::unique_ptr<Runtime> runtime_;
+};
+
+}  // namespace
+
+ExitStatus invoke(Catalog& catalog, const Command& command, CommandLine line) {
+  CommandInvocation invocation(catalog, command, std::move(line));
+  return command.run(invocation);
+}
+
+}  // namespace weir

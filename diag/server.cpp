@@ -1,1 +1,0 @@
-#include "framework/api/route.h"

@@ -1,0 +1,80 @@
+#include "framework/host/process_context.h"
+
+#include <fmt/core.h>
+
+#include "config/errors.h"
+#include "framework/api/serde.h"
+#include "framework/api/transport.h"
+#include "framework/host/guard.h"
+#include "framework/host/host_keys.h"
+
+namespace weir {
+
+ProcessContext::ProcessContext(const Catalog& catalog, Properties settings, const Clock& clock,
+                               Metrics& metrics)
+    : clock_(clock),
+      metrics_(metrics),
+      settings_(std::move(settings)),
+      lineup_(make_lineup(catalog, settings_)),
+      cluster_name_(Settings(settings_).text(kClusterNameKey)) {
+  settings_[std::string(kDefaultTransportKey.name)] = lineup_.default_transport;
+}
+
+ProcessContext::~ProcessContext() = default;
+
+template <typename Product>
+std::unique_ptr<Product> ProcessContext::make(const Instance<Product>& instance) {
+  std::string cause = "it returned nothing";
+  try {
+    const Settings own(settings_, instance.prefix);
+    if (auto product = instance.offered->factory.make(*this, instance.name, own)) return product;
+  } catch (const InputError&) {
+    throw;
+  } catch (...) {
+    cause = current_error();
+  }
+  throw InputError(fmt::format(
+      "the plugin {} failed to make '{}': {}. Check the settings {}*, fix the plugin, or take it "
+      "off the plugin path.",
+      instance.offered->file, instance.name, cause, instance.prefix));
+}
+
+template <typename Product>
+Product& ProcessContext::find(Made<Product>& made, const std::vector<Instance<Product>>& instances,
+                              std::string_view noun, std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = made.find(name); found != made.end()) return *found->second;
+  for (const auto& instance : instances) {
+    if (instance.name == name) return *made.emplace(name, make(instance)).first->second;
+  }
+  throw InputError(no_such(noun, name, names_of(instances)));
+}
+
+std::unique_ptr<Connector> ProcessContext::make_connector(const Instance<Connector>& instance) {
+  return make(instance);
+}
+
+const Serde& ProcessContext::serde(std::string_view name) {
+  return find(serdes_, lineup_.serdes, "serde", name);
+}
+
+Transport& ProcessContext::transport(std::string_view name) {
+  return find(transports_, lineup_.transports, "transport",
+              name.empty() ? lineup_.default_transport : name);
+}
+
+std::shared_ptr<PersistedMap> ProcessContext::store(std::string_view location, StoreAccess access) {
+  if (lineup_.store == nullptr) {
+    throw InputError(fmt::format(
+        "no plugin offers the store '{}'. Install it in ../lib/weir beside the program, or set {}.",
+        kStoreMethodKey.fallback, kStoreMethodKey.name));
+  }
+  std::unique_lock lock(mutex_);
+  StoreSlot& slot = stores_[{std::string(location), access}];
+  lock.unlock();
+  const std::scoped_lock opening(slot.opening);
+  if (!slot.map) slot.map = lineup_.store->open(settings_, location, access);
+  return slot.map;
+}
+
+}  // namespace weir

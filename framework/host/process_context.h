@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "framework/api/context.h"
+#include "framework/host/catalog.h"
+#include "framework/host/lineup.h"
+
+namespace weir {
+
+// The Context of a host or a command. Serdes, transports and stores are made when first asked for.
+class ProcessContext final : public Context {
+ public:
+  // `settings` are native. The catalog, the clock and the metrics must outlive the context.
+  ProcessContext(const Catalog& catalog, Properties settings, const Clock& clock, Metrics& metrics);
+  ~ProcessContext() override;
+
+  [[nodiscard]] const Lineup& lineup() const { return lineup_; }
+  [[nodiscard]] std::unique_ptr<Connector> make_connector(const Instance<Connector>& instance);
+
+  [[nodiscard]] const Clock& clock() const override { return clock_; }
+  [[nodiscard]] Metrics& metrics() override { return metrics_; }
+  [[nodiscard]] const Properties& settings() const override { return settings_; }
+  [[nodiscard]] std::string_view cluster_name() const override { return cluster_name_; }
+  [[nodiscard]] const Serde& serde(std::string_view name) override;
+  [[nodiscard]] Transport& transport(std::string_view name) override;
+  [[nodiscard]] std::shared_ptr<PersistedMap> store(std::string_view location,
+                                                    StoreAccess access) override;
+
+ private:
+  template <typename Product>
+  using Made = std::map<std::string, std::unique_ptr<Product>, std::less<>>;
+
+  // Has a lock of its own, so that a store that is slow to open holds up no other.
+  struct StoreSlot {
+    std::mutex opening;
+    std::shared_ptr<PersistedMap> map;
+  };
+
+  template <typename Product>
+  std::unique_ptr<Product> make(const Instance<Product>& instance);
+  template <typename Product>
+  Product& find(Made<Product>& made, const std::vector<Instance<Product>>& instances,
+                std::string_view noun, std::string_view name);
+
+  const Clock& clock_;
+  Metrics& metrics_;
+  Properties settings_;
+  const Lineup lineup_;
+  const std::string cluster_name_;
+
+  std::recursive_mutex mutex_;  // A factory may look up what it builds on.
+  std::map<std::pair<std::string, StoreAccess>, StoreSlot> stores_;
+  Made<Serde> serdes_;
+  Made<Transport> transports_;
+};
+
+}  // namespace weir
