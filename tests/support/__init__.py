@@ -1,0 +1,1 @@
+"""What the tests and benchmarks share: real Kafka, the built program and waiting."""
