@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -85,6 +86,12 @@ struct GroupMember {
   std::string member_id;
   std::string client_id;
   std::string host;
+};
+
+// The broker offers no version of a request that weir speaks. It is thrown at once.
+class UnsupportedRequest : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 // Kafka's admin requests, spoken directly because librdkafka lacks several. Connections are made

@@ -1,0 +1,48 @@
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+from support import Cluster, Host, Spec, shared
+
+
+def shared_cluster(name: str, folders: pytest.TempPathFactory) -> Iterator[Cluster]:
+    """The one that ctest started, or else one for this run of pytest alone."""
+    if cluster := shared.running(name):
+        yield cluster
+    else:
+        with shared.launch(folders.mktemp(name)) as cluster:
+            yield cluster
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+    """One broker that other tests use too: take `unique` names, and never stop it."""
+    yield from shared_cluster("main", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def other_kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+    yield from shared_cluster("other", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def own_kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Cluster]]:
+    """Starts a cluster from the fields of `Spec`, which lasts to the end of the test file."""
+    with ExitStack() as clusters:
+        yield lambda **spec: clusters.enter_context(
+            Cluster.launch(tmp_path_factory.mktemp("kafka"), Spec(**spec))
+        )
+
+
+@pytest.fixture
+def serve() -> Iterator[Callable[..., Host]]:
+    """Starts a `Host` from its arguments. pytest shows its log if the test fails."""
+    with ExitStack() as hosts:
+
+        def start(*args: object, ready: bool = True, **options: Any) -> Host:
+            host = Host(*args, **options)
+            hosts.callback(host.close, show_log=True)
+            return host.start(ready=ready)
+
+        yield start
