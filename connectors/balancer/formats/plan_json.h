@@ -10,6 +10,8 @@
 
 namespace weir::balancer {
 
+inline constexpr std::int32_t kPlanFormatVersion = 1;
+
 // What a balancer adds to a plan that it publishes.
 struct Publication {
   std::string datastream;

@@ -1,0 +1,165 @@
+#include <algorithm>
+
+#include "connectors/balancer/formats/json_reader.h"
+#include "connectors/balancer/formats/plan_json.h"
+
+namespace weir::balancer {
+namespace {
+
+using json::field;
+using json::list_of;
+using json::required;
+using json::Value;
+
+constexpr auto kIds = list_of<json::broker_id>;
+constexpr auto kTexts = list_of<json::text>;
+
+double read_amount(Value& value) { return json::number(value, {.expected = "a number from 0"}); }
+
+double read_fraction(Value& value) {
+  return json::number(value, {.max = 1, .expected = "a fraction from 0 to 1"});
+}
+
+BrokerSet read_broker_set(Value& value) {
+  const BrokerList ids = kIds(value);
+  return {ids.begin(), ids.end()};
+}
+
+Goal read_goal(Value& value) {
+  const auto found = std::ranges::find(kGoalNames, json::text(value));
+  if (found == kGoalNames.end()) json::refuse(value, "a goal that this weir knows");
+  return static_cast<Goal>(found - kGoalNames.begin());
+}
+
+// Kafka's parser refuses anything else, in its own way and later.
+std::string read_log_dir(Value& value) {
+  std::string dir = json::text(value);
+  if (dir.empty()) json::refuse(value, "a directory's path, or \"any\"");
+  return dir;
+}
+
+PlanEntry read_entry(Value& value) {
+  PlanEntry entry;
+  json::object(value, required(field<json::name>("topic", entry.topic)),
+               required(field<json::index>("partition", entry.partition)),
+               required(field<kIds>("replicas", entry.replicas)), field<kIds>("from", entry.from),
+               field<json::count>("bytes", entry.bytes), field<json::text>("reason", entry.reason),
+               field<list_of<read_log_dir>>("log_dirs", entry.log_dirs));
+  if (!entry.log_dirs.empty() && entry.log_dirs.size() != entry.replicas.size()) {
+    json::refuse_key(
+        json::position_of(value), "log_dirs",
+        "must have one item for each of \"replicas\". Write \"any\" to let Kafka choose");
+  }
+  return entry;
+}
+
+void read_options(Value& value, PlanOptions& options) {
+  json::object(value, field<list_of<read_goal>>("goals", options.goals),
+               field<read_fraction>("tolerance", options.tolerance),
+               field<read_fraction>("maxDisk", options.max_disk),
+               field("noRackRepair", [&](Value& no) { options.rack_repair = !json::boolean(no); }),
+               field<read_broker_set>("fromBrokers", options.from_brokers),
+               field<read_broker_set>("toBrokers", options.to_brokers),
+               field<kTexts>("topics", options.topics),
+               field<kTexts>("topicsExclude", options.topics_exclude),
+               field<json::index>("replicationFactor", options.replication_factor),
+               field<json::count>("maxBytes", options.max_bytes),
+               field<json::count>("maxMoves", options.max_moves));
+}
+
+Balance read_balance(Value& value) {
+  Balance balance;
+  json::object(value, field<json::count>("outOfBand", balance.out_of_band),
+               field<read_amount>("worst", balance.worst));
+  return balance;
+}
+
+GoalOutcome read_outcome(Value& value) {
+  GoalOutcome outcome;
+  json::object(value, required(field<read_goal>("goal", outcome.goal)),
+               field<read_balance>("before", outcome.before),
+               field<read_balance>("after", outcome.after));
+  return outcome;
+}
+
+Unmet read_unmet(Value& value) {
+  Unmet unmet;
+  json::object(value, field<json::text>("goal", unmet.goal), field<kIds>("brokers", unmet.brokers),
+               field<json::text>("why", unmet.why), field<json::text>("hint", unmet.hint));
+  return unmet;
+}
+
+// A load is shown and never planned from, so a sum that rounding left below zero is no error.
+double read_signed(Value& value) {
+  return json::number(value, {.min = -kMaxDiskBytes, .expected = "a number"});
+}
+
+std::int64_t read_signed_bytes(Value& value) {
+  return json::integer(value, {.min = -kMaxDiskBytes, .rounds = true, .expected = "bytes"});
+}
+
+Load read_load(Value& value) {
+  Load load;
+  json::object(value, field<read_signed_bytes>("diskBytes", load.disk_bytes),
+               field<json::count>("replicas", load.replicas),
+               field<json::count>("leaders", load.leaders),
+               field<read_signed>("networkInBytesPerSec", load.network_in),
+               field<read_signed>("networkOutBytesPerSec", load.network_out));
+  return load;
+}
+
+BrokerLoads read_broker(Value& value) {
+  BrokerLoads broker;
+  json::object(value, required(field<json::broker_id>("id", broker.id)),
+               field<json::text>("rack", broker.rack), field<json::boolean>("alive", broker.alive),
+               field<json::count>("capacityBytes", broker.capacity_bytes),
+               field<read_load>("before", broker.before), field<read_load>("after", broker.after));
+  return broker;
+}
+
+void read_summary(Value& value, PlanFile& file) {
+  Plan& plan = file.plan;
+  Publication publication;
+  json::object(
+      value, field("formatVersion", [](Value& found) { json::version(found, kPlanFormatVersion); }),
+      field<json::text>("id", plan.id), field<json::text>("cluster", plan.cluster),
+      field<json::index>("part", file.part), field<json::index>("parts", file.parts),
+      field<json::text>("datastream", publication.datastream),
+      field<json::count>("sequence", publication.sequence),
+      field<json::count>("createdAtMs", publication.created_at_ms),
+      field<read_broker_set>("removeBrokers", plan.options.remove_brokers),
+      field<read_broker_set>("demoteBrokers", plan.options.demote_brokers),
+      field("options", [&](Value& options) { read_options(options, plan.options); }),
+      field<json::count>("moves", plan.moves),
+      field<json::count>("leaderChanges", plan.leader_changes),
+      field<json::count>("bytesMoved", plan.bytes_moved),
+      field<json::count>("bytesLowerBound", plan.bytes_lower_bound),
+      field<list_of<read_outcome>>("goals", plan.goals),
+      field<list_of<read_unmet>>("unmet", plan.unmet), field<kTexts>("warnings", plan.warnings),
+      field<list_of<read_broker>>("brokers", plan.brokers));
+  if (file.part < 1 || file.part > file.parts) {
+    json::refuse_key(json::position_of(value), "part", "must be from 1 to \"parts\"");
+  }
+  if (publication != Publication{}) file.publication = std::move(publication);
+}
+
+}  // namespace
+
+PlanFile parse_plan(const std::string& json, std::string_view source) {
+  PlanFile file;
+  json::read_document(json, source, [&](Value& root) {
+    std::optional<std::vector<PlanEntry>> entries;
+    json::object(root, field("version", [](Value& found) { json::version(found, 1); }),
+                 field<list_of<read_entry>>("partitions", entries),
+                 field("plan", [&](Value& summary) { read_summary(summary, file); }));
+    if (!entries) {
+      json::refuse_key(
+          json::position_of(root), "partitions",
+          "is missing, so this is no reassignment file. `weir plan -o FILE` writes one");
+    }
+    file.plan.entries = std::move(*entries);
+  });
+  return file;
+}
+
+}  // namespace weir::balancer
