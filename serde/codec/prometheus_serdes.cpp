@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "config/text.h"
+#include "serde/codec/prometheus_text.h"
+#include "serde/codec/serdes.h"
+#include "serde/codec/utc_time.h"
+
+namespace weir::serde {
+namespace {
+
+constexpr std::string_view kNameLabel = "__name__";
+
+class PrometheusSerde final : public DecodingSerde {
+ public:
+  Refusal decode(std::string_view bytes, std::int64_t record_time_ms,
+                 const SampleSink& sink) const override {
+    if (bytes.ends_with('\n')) bytes.remove_suffix(1);
+    if (bytes.empty()) return "the record is empty";
+    if (bytes.find('\n') == std::string_view::npos) {
+      return parse_prometheus_line(bytes, record_time_ms, sink);
+    }
+    // A dry run comes first, so that a refused record yields no sample.
+    auto error = parse_prometheus_text(bytes, record_time_ms, [](const Sample&) {});
+    if (!error) error = parse_prometheus_text(bytes, record_time_ms, sink);
+    return error ? Refusal(error->message()) : std::nullopt;
+  }
+
+  Refusal encode(const Sample& sample, std::string& out) const override {
+    write_prometheus_line(sample, out);
+    out.pop_back();  // kcat and Kafka's console consumer end each record with a line feed.
+    return std::nullopt;
+  }
+};
+
+using Element = simdjson::dom::element;
+
+Refusal read_labels(Element json, std::string_view& name, std::vector<Label>& labels) {
+  simdjson::dom::object object;
+  if (json.get(object) != simdjson::SUCCESS) return "\"labels\" must be an object";
+  for (const auto field : object) {
+    Label label{.name = field.key};
+    if (label.name.empty() || field.value.get(label.value) != simdjson::SUCCESS) {
+      return "each label must have a name and a string as its value";
+    }
+    if (label.name != kNameLabel) {
+      labels.push_back(label);
+    } else if (name.empty()) {
+      name = label.value;
+    }
+  }
+  std::ranges::sort(labels, {}, &Label::name);
+  const bool repeated = std::ranges::adjacent_find(labels, {}, &Label::name) != labels.end();
+  return repeated ? Refusal("a label is given twice") : std::nullopt;
+}
+
+// A field that is a string to be parsed, or else the number itself.
+template <typename Number>
+std::optional<Number> read_number(Element json, std::optional<Number> (*parse)(std::string_view)) {
+  if (std::string_view text; json.get(text) == simdjson::SUCCESS) return parse(text);
+  if (Number number{}; json.get(number) == simdjson::SUCCESS) return number;
+  return std::nullopt;
+}
+
+Refusal read_sample(simdjson::dom::object json, Sample& sample, std::vector<Label>& labels) {
+  std::optional<double> value;
+  for (const auto field : json) {
+    if (field.key == "value") {
+      value = read_number(field.value, parse_value);
+    } else if (field.key == "name") {
+      if (field.value.get(sample.name) != simdjson::SUCCESS) return "\"name\" must be a string";
+    } else if (field.key == "labels" && !field.value.is_null()) {
+      if (Refusal refusal = read_labels(field.value, sample.name, labels)) return refusal;
+    } else if (field.key == "timestamp") {
+      const auto time = read_number(field.value, parse_utc);
+      if (!time) return "\"timestamp\" must be a time such as 2026-03-14T10:00:00Z";
+      sample.time_ms = *time;
+    }
+  }
+  if (sample.name.empty()) return "\"name\" is missing";
+  if (!value) return "\"value\" is missing or not a number";
+  sample.value = *value;
+  sample.labels = labels;
+  return std::nullopt;
+}
+
+class PrometheusJsonSerde final : public DecodingSerde {
+ public:
+  Refusal decode(std::string_view bytes, std::int64_t record_time_ms,
+                 const SampleSink& sink) const override {
+    // Borrowed for the call: its buffers are reused, yet a sink may decode another record.
+    thread_local std::unique_ptr<Buffers> spare;
+    std::unique_ptr<Buffers> buffers = spare ? std::move(spare) : std::make_unique<Buffers>();
+    Refusal refusal = decode_with(*buffers, bytes, record_time_ms, sink);
+    spare = std::move(buffers);
+    return refusal;
+  }
+
+  Refusal encode(const Sample& sample, std::string& out) const override {
+    const std::string name = json_quote(sample.name);
+    std::string value;
+    write_value(sample.value, value);
+    const auto end = std::back_inserter(out);
+    fmt::format_to(end, R"({{"timestamp":"{}","value":"{}","name":{},"labels":{{"{}":{})",
+                   format_utc(sample.time_ms), value, name, kNameLabel, name);
+    for (const Label& label : sample.labels) {
+      fmt::format_to(end, ",{}:{}", json_quote(label.name), json_quote(label.value));
+    }
+    out += "}}";
+    return std::nullopt;
+  }
+
+ private:
+  struct Buffers {
+    simdjson::dom::parser parser;
+    std::vector<Label> labels;
+  };
+
+  static Refusal decode_with(Buffers& buffers, std::string_view bytes, std::int64_t record_time_ms,
+                             const SampleSink& sink) {
+    if (bytes.empty()) return "the record is empty";
+    simdjson::dom::object json;
+    if (const auto error = buffers.parser.parse(bytes.data(), bytes.size()).get(json)) {
+      return fmt::format("not a JSON object ({})", simdjson::error_message(error));
+    }
+    Sample sample{.time_ms = record_time_ms};
+    buffers.labels.clear();
+    if (Refusal refusal = read_sample(json, sample, buffers.labels)) return refusal;
+    sink(sample);
+    return std::nullopt;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<SampleSerde> make_prometheus_serde() { return std::make_unique<PrometheusSerde>(); }
+
+std::unique_ptr<SampleSerde> make_prometheus_json_serde() {
+  return std::make_unique<PrometheusJsonSerde>();
+}
+
+}  // namespace weir::serde
