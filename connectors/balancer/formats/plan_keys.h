@@ -17,12 +17,19 @@ inline constexpr Key kMaxAge{.name = "maxAge",
 // --rack and --capacity: what the user knows of the brokers and the data does not say.
 [[nodiscard]] Keys cluster_fact_keys();
 
+// The rows that say what is allowed, which is all that the verifier needs.
+[[nodiscard]] Keys rule_keys();
+
 // All the rows, those above included.
 [[nodiscard]] Keys plan_keys();
 
 [[nodiscard]] PlanOptions read_plan_options(const Settings& settings);
 
+// `options`, with each value that the settings give in place of its own.
+[[nodiscard]] PlanOptions override_plan_options(PlanOptions options, const Settings& settings);
+
 // Applies --rack, --capacity and --assume-brokers, where given, to a normalized snapshot.
-void apply_cluster_facts(const Settings& settings, Snapshot& snapshot);
+// Returns warnings.
+std::vector<std::string> apply_cluster_facts(const Settings& settings, Snapshot& snapshot);
 
 }  // namespace weir::balancer

@@ -1,1 +1,336 @@
 #include "connectors/balancer/verify/verify.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "config/text.h"
+#include "connectors/balancer/model/topic_filter.h"
+#include "connectors/balancer/verify/disk_ledger.h"
+#include "connectors/balancer/verify/rack_rule.h"
+
+namespace weir::balancer {
+namespace {
+
+enum Rule { kFit, kReplication, kReceivers, kRacks, kDiskSpace, kDemotion, kUntouched };
+constexpr std::array<std::string_view, 7> kRuleNames{
+    "", "replication", "receivers", "racks", "disk space", "demotion", "untouched"};
+
+bool holds(const BrokerList& list, BrokerId broker) {
+  return std::ranges::find(list, broker) != list.end();
+}
+
+std::string show(const BrokerList& list) { return fmt::format("[{}]", fmt::join(list, ",")); }
+
+// Empty where it is unknown or left to Kafka.
+std::string_view dir_at(const std::vector<std::string>& dirs, std::size_t position) {
+  if (position >= dirs.size() || dirs[position] == "any") return {};
+  return dirs[position];
+}
+
+// One entry, with what it refers to.
+struct Step {
+  const PlanEntry& entry;
+  const Topic& topic;
+  const Partition& partition;
+
+  // The place in the old list of the broker at this place in the new one; none for an arrival.
+  [[nodiscard]] std::optional<std::size_t> old_place(std::size_t place) const {
+    const auto found = std::ranges::find(partition.replicas, entry.replicas[place]);
+    if (found == partition.replicas.end()) return std::nullopt;
+    return found - partition.replicas.begin();
+  }
+
+  [[nodiscard]] bool changes_dir(std::size_t place) const {
+    const std::string_view wanted = dir_at(entry.log_dirs, place);
+    if (wanted.empty() || !old_place(place)) return false;
+    const std::string_view current = dir_at(partition.log_dirs, *old_place(place));
+    return !current.empty() && current != wanted;
+  }
+
+  [[nodiscard]] bool changes_anything() const {
+    if (entry.replicas != partition.replicas) return true;
+    for (std::size_t place = 0; place < entry.replicas.size(); ++place) {
+      if (changes_dir(place)) return true;
+    }
+    return false;
+  }
+};
+
+class Replay {
+ public:
+  Replay(const Snapshot& snapshot, const std::vector<PlanEntry>& entries,
+         const PlanOptions& options)
+      : snapshot_(snapshot),
+        entries_(entries),
+        options_(options),
+        index_(snapshot.brokers),
+        racks_(snapshot, index_, options),
+        disks_(snapshot, index_, options.max_disk),
+        selected_(select_topics(snapshot, options.topics, options.topics_exclude)) {
+    std::size_t partitions = 0;
+    topics_.reserve(snapshot.topics.size());
+    for (const Topic& topic : snapshot.topics) {
+      topics_.emplace(topic.name, &topic);
+      first_partition_.push_back(partitions);
+      partitions += topic.partitions.size();
+    }
+    entry_of_.assign(partitions, kNoEntry);
+    for (position_ = 0; position_ < entries.size(); ++position_) run(entries[position_]);
+  }
+
+  void warn_of_what_is_left() {
+    for (const Topic& topic : snapshot_.topics) {
+      for (const Partition& partition : topic.partitions) warn_of(topic, partition);
+    }
+    for (std::string& sentence : disks_.overfull()) {
+      verdict.warnings.push_back({.rule = kDiskSpace, .message = std::move(sentence)});
+    }
+  }
+
+  Verdict verdict;
+
+ private:
+  static constexpr std::uint32_t kNoEntry = ~std::uint32_t{0};
+
+  void note(std::vector<Finding>& findings, Rule rule, std::string message) const {
+    const PlanEntry& entry = entries_[position_];
+    findings.push_back(
+        {position_, fmt::format("{}-{}", entry.topic, entry.partition), rule, std::move(message)});
+  }
+
+  // An empty message is no breach.
+  void breach(Rule rule, std::string message) {
+    if (!message.empty()) note(verdict.breaches, rule, std::move(message));
+  }
+
+  [[nodiscard]] std::size_t place_of(const Topic& topic) const {
+    return &topic - snapshot_.topics.data();
+  }
+
+  std::uint32_t& entry_of(const Topic& topic, const Partition& partition) {
+    return entry_of_[first_partition_[place_of(topic)] + (&partition - topic.partitions.data())];
+  }
+
+  [[nodiscard]] bool known(BrokerId id) const { return index_.find(id) != BrokerIndex::kNone; }
+  [[nodiscard]] bool removed(BrokerId id) const { return options_.remove_brokers.contains(id); }
+  [[nodiscard]] bool demoted(BrokerId id) const { return options_.demote_brokers.contains(id); }
+  [[nodiscard]] bool alive(BrokerId id) const {
+    const auto position = index_.find(id);
+    return position != BrokerIndex::kNone && snapshot_.brokers[position].alive;
+  }
+
+  void run(const PlanEntry& entry) {
+    const auto found = topics_.find(entry.topic);
+    if (found == topics_.end()) return breach(kFit, "the cluster has no such topic");
+    const Topic& topic = *found->second;
+    const Partition* partition = topic.find_partition(entry.partition);
+    if (partition == nullptr) {
+      return breach(kFit, "the topic has no such partition; it has " +
+                              count_of(std::ssize(topic.partitions), "partition"));
+    }
+    std::uint32_t& earlier = entry_of(topic, *partition);
+    if (earlier != kNoEntry) {
+      return breach(kFit, fmt::format("entry {} has this partition already", earlier + 1));
+    }
+    earlier = static_cast<std::uint32_t>(position_);
+
+    const Step step{entry, topic, *partition};
+    if (!fits(step) || !step.changes_anything()) return;
+    breach(kReplication, check_factor(step));
+    check_receivers(step);
+    breach(kRacks, racks_.check_change(partition->replicas, entry.replicas));
+    move_bytes(step);
+    const bool was_so = entry.replicas.front() == partition->replicas.front() &&
+                        !check_leader(partition->replicas).empty();
+    if (!was_so) breach(kDemotion, check_leader(entry.replicas));
+    breach(kUntouched, check_touchable(step));
+  }
+
+  // Whether the entry makes enough sense for the other rules to apply.
+  bool fits(const Step& step) {
+    const PlanEntry& entry = step.entry;
+    const BrokerList& current = step.partition.replicas;
+    const std::size_t before = verdict.breaches.size();
+    if (entry.replicas.empty()) breach(kReplication, "it would have no replicas");
+    if (const auto twice = repeated_broker(entry.replicas)) {
+      breach(kReplication, fmt::format("broker {} is in the list twice", *twice));
+    }
+    for (const BrokerId id : entry.replicas) {
+      if (known(id)) continue;
+      breach(kReceivers, fmt::format("the cluster has no broker {}", id));
+      break;
+    }
+    if (verdict.breaches.size() > before) return false;
+    if (entry.from.empty() || entry.from == current) return true;
+    if (entry.replicas == current) {
+      note(verdict.warnings, kFit, "it has been carried out already");
+    } else {
+      breach(kFit, fmt::format("it was planned from {}, but the replicas are now {}; plan again",
+                               show(entry.from), show(current)));
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::string check_factor(const Step& step) const {
+    const auto before = std::ssize(step.partition.replicas);
+    const auto after = std::ssize(step.entry.replicas);
+    if (after == before) return {};
+    if (after < before && after < step.topic.min_isr) {
+      return fmt::format("{} would be fewer than the topic's min.insync.replicas of {}",
+                         count_of(after, "replica"), *step.topic.min_isr);
+    }
+    if (options_.replication_factor == after) return {};
+    return fmt::format(
+        "it changes the replication factor from {} to {}; if that is meant, give "
+        "--replication-factor {}",
+        before, after, after);
+  }
+
+  void check_receivers(const Step& step) {
+    for (const BrokerId id : step.entry.replicas) {
+      if (holds(step.partition.replicas, id)) continue;
+      if (!alive(id)) {
+        breach(kReceivers, fmt::format("broker {} is down", id));
+      } else if (removed(id)) {
+        breach(kReceivers, fmt::format("broker {} is being removed", id));
+      } else if (!options_.to_brokers.empty() && !options_.to_brokers.contains(id)) {
+        breach(kReceivers, fmt::format("broker {} is not one of --to-brokers", id));
+      }
+    }
+  }
+
+  // All arrivals come before any departure, as on the brokers.
+  void move_bytes(const Step& step) {
+    const auto& [entry, topic, partition] = step;
+    const auto own_size = [&](std::size_t old) {
+      return step.partition.replica_size(old).value_or(0);
+    };
+    bool copies = false;
+    for (std::size_t place = 0; place < entry.replicas.size(); ++place) {
+      const BrokerId id = entry.replicas[place];
+      const std::string_view dir = dir_at(entry.log_dirs, place);
+      if (const auto old = step.old_place(place); !old) {
+        copies = true;
+        breach(kDiskSpace, disks_.arrive(id, dir, partition.size_bytes.value_or(0)));
+      } else if (step.changes_dir(place)) {
+        breach(kDiskSpace, disks_.enter_dir(id, dir, own_size(*old)));
+        disks_.leave_dir(id, dir_at(partition.log_dirs, *old), own_size(*old));
+      } else if (!dir.empty() && dir_at(partition.log_dirs, *old).empty()) {
+        breach(kDiskSpace, disks_.check_dir(id, dir));
+      }
+    }
+    for (std::size_t old = 0; old < partition.replicas.size(); ++old) {
+      if (holds(entry.replicas, partition.replicas[old])) continue;
+      disks_.depart(partition.replicas[old], dir_at(partition.log_dirs, old), own_size(old));
+    }
+    if (copies && !partition.size_bytes) {
+      note(verdict.warnings, kDiskSpace, "its size is unknown, so it may not fit");
+    }
+  }
+
+  [[nodiscard]] std::string check_leader(const BrokerList& replicas) const {
+    if (replicas.empty() || !demoted(replicas.front())) return {};
+    const auto fit = std::ranges::find_if(
+        replicas, [&](BrokerId id) { return alive(id) && !demoted(id) && !removed(id); });
+    if (fit == replicas.end()) return {};
+    return fmt::format("demoted broker {} is first, although broker {} could lead",
+                       replicas.front(), *fit);
+  }
+
+  [[nodiscard]] std::string check_touchable(const Step& step) const {
+    const BrokerList& current = step.partition.replicas;
+    if (!selected_[place_of(step.topic)]) return "its topic is excluded";
+    if (step.partition.reassigning()) return "it is being reassigned; wait for that to end";
+    if (std::ranges::none_of(current, [&](BrokerId id) { return alive(id); })) {
+      return "it has no live replica to copy from";
+    }
+    const bool only_some_give =
+        !options_.from_brokers.empty() && step.entry.replicas.size() >= current.size();
+    for (const BrokerId id : current) {
+      if (removed(id)) continue;
+      if (!alive(id)) {
+        return fmt::format("broker {0} is down; if it is gone for good, give --remove-brokers {0}",
+                           id);
+      }
+      if (only_some_give && !options_.from_brokers.contains(id) &&
+          !holds(step.entry.replicas, id)) {
+        return fmt::format("broker {} gives up a replica but is not one of --from-brokers", id);
+      }
+    }
+    return {};
+  }
+
+  // What is wrong with a partition at the end, and was wrong at the start too.
+  void warn_of(const Topic& topic, const Partition& partition) {
+    const std::uint32_t entry = entry_of(topic, partition);
+    const BrokerList& first = partition.replicas;
+    const bool listed = entry != kNoEntry;
+    const BrokerList& last = listed ? entries_[entry].replicas : first;
+    if (last.size() > snapshot_.brokers.size()) return;  // A breach already.
+    const auto check = [&](Rule rule, const auto& fault) {
+      std::string message = fault(last);
+      if (message.empty() || fault(first).empty()) return;
+      verdict.warnings.push_back({listed ? std::optional<std::size_t>(entry) : std::nullopt,
+                                  fmt::format("{}-{}", topic.name, partition.index), rule,
+                                  std::move(message)});
+    };
+    check(kReplication, [&](const BrokerList& list) {
+      if (!topic.min_isr || std::ssize(list) >= *topic.min_isr) return std::string();
+      return fmt::format("has {}, fewer than its min.insync.replicas of {}",
+                         count_of(std::ssize(list), "replica"), *topic.min_isr);
+    });
+    check(kReceivers, [&](const BrokerList& list) {
+      const auto kept = std::ranges::find_if(list, [&](BrokerId id) { return removed(id); });
+      if (kept == list.end()) return std::string();
+      return fmt::format("keeps a replica on broker {}, which is being removed", *kept);
+    });
+    if (partition.reassigning()) return;  // Its list has both the old and the new replicas.
+    check(kRacks, [&](const BrokerList& list) { return racks_.check_list(list); });
+    check(kDemotion, [&](const BrokerList& list) { return check_leader(list); });
+  }
+
+  const Snapshot& snapshot_;
+  const std::vector<PlanEntry>& entries_;
+  const PlanOptions& options_;
+  const BrokerIndex index_;
+  const RackRule racks_;
+  DiskLedger disks_;
+  const std::vector<bool> selected_;
+  std::unordered_map<std::string_view, const Topic*> topics_;
+  std::vector<std::size_t> first_partition_;  // By topic, into entry_of_.
+  std::vector<std::uint32_t> entry_of_;
+  std::size_t position_ = 0;
+};
+
+}  // namespace
+
+Verdict verify_plan(const Snapshot& snapshot, const std::vector<PlanEntry>& entries,
+                    const PlanOptions& options) {
+  Replay replay(snapshot, entries, options);
+  replay.warn_of_what_is_left();
+  return std::move(replay.verdict);
+}
+
+std::vector<Finding> find_breaches(const Snapshot& snapshot, const std::vector<PlanEntry>& entries,
+                                   const PlanOptions& options) {
+  return Replay(snapshot, entries, options).verdict.breaches;
+}
+
+std::string describe(const Finding& finding) {
+  std::vector<std::string> about;
+  if (finding.entry) {
+    about.push_back(fmt::format("entry {} ({})", *finding.entry + 1, finding.partition));
+  } else if (!finding.partition.empty()) {
+    about.push_back(finding.partition);
+  }
+  if (finding.rule != kFit) {
+    about.push_back(fmt::format("rule {} ({})", finding.rule, kRuleNames.at(finding.rule)));
+  }
+  if (about.empty()) return finding.message;
+  return fmt::format("{}: {}", fmt::join(about, ", "), finding.message);
+}
+
+}  // namespace weir::balancer

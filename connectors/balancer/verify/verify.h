@@ -24,7 +24,16 @@ struct Verdict {
 
 // Replays the entries in order on a normalized snapshot and checks each against the rules.
 // It shares no logic with the planner, so that one mistake cannot pass both.
+// Throws InputError for a bad topic pattern, or if only some live brokers have a rack.
 [[nodiscard]] Verdict verify_plan(const Snapshot& snapshot, const std::vector<PlanEntry>& entries,
                                   const PlanOptions& options);
+
+// The breaches alone, which spares a pass over the whole cluster.
+[[nodiscard]] std::vector<Finding> find_breaches(const Snapshot& snapshot,
+                                                 const std::vector<PlanEntry>& entries,
+                                                 const PlanOptions& options);
+
+// One line: "entry 4 (orders-3), rule 2 (receivers): broker 7 is down". It counts entries from 1.
+[[nodiscard]] std::string describe(const Finding& finding);
 
 }  // namespace weir::balancer

@@ -1,0 +1,149 @@
+#include "connectors/balancer/verify/disk_ledger.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "config/units.h"
+
+namespace weir::balancer {
+
+double DiskLedger::Volume::fill(std::int64_t extra) const {
+  if (!capacity) return 0;
+  const std::int64_t used = (free ? *capacity - *free : log_bytes) + growth + extra;
+  return static_cast<double>(used) / static_cast<double>(std::max<std::int64_t>(*capacity, 1));
+}
+
+std::optional<std::size_t> DiskLedger::Disks::find(std::string_view dir) const {
+  if (dir.empty()) return dirs.size() == 1 ? std::optional<std::size_t>(0) : std::nullopt;
+  const auto found = std::ranges::find(broker->log_dirs, dir, &LogDir::path);
+  if (found == broker->log_dirs.end()) return std::nullopt;
+  return found - broker->log_dirs.begin();
+}
+
+// Kafka takes the working directory with the fewest logs. Among equals, assume the fullest.
+std::optional<std::size_t> DiskLedger::Disks::kafkas_choice(std::int64_t bytes) const {
+  const auto rank = [&](std::size_t i) { return std::pair(dirs[i].logs, -dirs[i].fill(bytes)); };
+  std::optional<std::size_t> choice;
+  for (std::size_t i = 0; i < dirs.size(); ++i) {
+    if (!broker->log_dirs[i].failed && (!choice || rank(i) < rank(*choice))) choice = i;
+  }
+  return choice;
+}
+
+DiskLedger::DiskLedger(const Snapshot& snapshot, const BrokerIndex& index, double max_disk)
+    : index_(index), max_disk_(max_disk) {
+  bool needs_logs = false;
+  for (const Broker& broker : snapshot.brokers) {
+    Disks& disks = disks_.emplace_back(
+        Disks{&broker, {broker.capacity_bytes, broker.free_bytes, broker.hidden_bytes}});
+    for (const LogDir& dir : broker.log_dirs) {
+      disks.dirs.push_back({dir.capacity_bytes, dir.free_bytes});
+    }
+    needs_logs |= !broker.log_dirs.empty() || (broker.capacity_bytes && !broker.free_bytes);
+  }
+  if (needs_logs) count_logs(snapshot);
+}
+
+void DiskLedger::count_logs(const Snapshot& snapshot) {
+  for (const Topic& topic : snapshot.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (std::size_t i = 0; i < partition.replicas.size(); ++i) {
+        Disks& disks = disks_[index_.find(partition.replicas[i])];
+        const std::int64_t bytes = partition.replica_size(i).value_or(0);
+        disks.whole.log_bytes += bytes;
+        std::string_view dir;
+        if (!partition.log_dirs.empty()) dir = partition.log_dirs[i];
+        if (const auto place = disks.find(dir)) {
+          disks.dirs[*place].log_bytes += bytes;
+          ++disks.dirs[*place].logs;
+        }
+      }
+    }
+  }
+}
+
+std::string DiskLedger::excess(const Volume& volume) const {
+  constexpr double kRounding = 1 + 1e-9;
+  if (volume.fill() > max_disk_ * kRounding) {
+    return fmt::format("{:.1f}% full, above the limit of {:g}%", 100 * volume.fill(),
+                       100 * max_disk_);
+  }
+  if (!volume.capacity && volume.free && volume.growth > *volume.free) {
+    return format_size(static_cast<double>(volume.growth - *volume.free)) + " short of space";
+  }
+  return {};
+}
+
+std::string DiskLedger::check_dir(BrokerId broker, std::string_view dir) const {
+  const Disks& disks = disks_[index_.find(broker)];
+  if (disks.dirs.empty()) return {};
+  const auto place = disks.find(dir);
+  if (!place) return fmt::format("broker {} has no log directory {}", broker, dir);
+  if (!disks.broker->log_dirs[*place].failed) return {};
+  return fmt::format("log directory {} of broker {} has failed", dir, broker);
+}
+
+std::string DiskLedger::enter_dir(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+  Disks& disks = disks_[index_.find(broker)];
+  if (disks.dirs.empty()) return {};
+  if (std::string fault = dir.empty() ? "" : check_dir(broker, dir); !fault.empty()) return fault;
+  const auto place = dir.empty() ? disks.kafkas_choice(bytes) : disks.find(dir);
+  if (!place) return fmt::format("every log directory of broker {} has failed", broker);
+
+  Volume& volume = disks.dirs[*place];
+  volume.growth += bytes;
+  ++volume.logs;
+  const std::string state = excess(volume);
+  if (state.empty()) return {};
+  const bool guessed = dir.empty() && disks.dirs.size() > 1;
+  return fmt::format("{} more would leave log directory {} of broker {} {}{}",
+                     format_size(static_cast<double>(bytes)), disks.broker->log_dirs[*place].path,
+                     broker, state,
+                     guessed ? "; Kafka may choose it unless log_dirs names another" : "");
+}
+
+std::string DiskLedger::arrive(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+  Volume& whole = disks_[index_.find(broker)].whole;
+  whole.growth += bytes;
+  std::string dir_fault = enter_dir(broker, dir, bytes);
+  const std::string state = excess(whole);
+  if (state.empty()) return dir_fault;
+  return fmt::format("{} more would leave broker {} {}", format_size(static_cast<double>(bytes)),
+                     broker, state);
+}
+
+void DiskLedger::leave_dir(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+  Disks& disks = disks_[index_.find(broker)];
+  if (const auto place = disks.find(dir)) {
+    disks.dirs[*place].growth -= bytes;
+    --disks.dirs[*place].logs;
+  }
+}
+
+void DiskLedger::depart(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+  disks_[index_.find(broker)].whole.growth -= bytes;
+  leave_dir(broker, dir, bytes);
+}
+
+std::vector<std::string> DiskLedger::overfull() const {
+  std::vector<std::string> sentences;
+  for (const Disks& disks : disks_) {
+    const Broker& broker = *disks.broker;
+    if (!broker.alive) continue;
+    if (const std::string state = excess(disks.whole); !state.empty()) {
+      sentences.push_back(fmt::format("broker {} is left {}", broker.id, state));
+      continue;
+    }
+    for (std::size_t i = 0; i < disks.dirs.size(); ++i) {
+      const std::string state = excess(disks.dirs[i]);
+      if (state.empty() || broker.log_dirs[i].failed) continue;
+      sentences.push_back(fmt::format("log directory {} of broker {} is left {}",
+                                      broker.log_dirs[i].path, broker.id, state));
+    }
+  }
+  return sentences;
+}
+
+}  // namespace weir::balancer
