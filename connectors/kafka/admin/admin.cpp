@@ -1,0 +1,216 @@
+#include "connectors/kafka/admin/admin.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "connectors/kafka/admin/session.h"
+
+namespace weir::kafka {
+namespace {
+
+using wire::Code;
+
+constexpr std::size_t kDefaultReplication = 3;
+constexpr std::size_t kTopicsPerConfigRequest = 2000;
+
+wire::Deadline after(Millis patience) { return std::chrono::steady_clock::now() + patience; }
+
+wire::Purpose on_topic(std::string_view verb, const std::string& topic,
+                       std::string_view operation) {
+  return {fmt::format("{} topic {}", verb, topic), operation, AclResource::kTopic, topic};
+}
+
+std::int32_t partition_count(const Metadata& one_topic) {
+  if (one_topic.topics.empty()) return 0;
+  return static_cast<std::int32_t>(one_topic.topics.front().partitions.size());
+}
+
+}  // namespace
+
+struct Admin::State : wire::Session {
+  using Session::Session;
+};
+
+Admin::Admin(Cluster cluster, Millis timeout)
+    : state_(std::make_unique<State>(std::move(cluster), timeout)) {}
+
+Admin::~Admin() = default;
+
+void Admin::cancel() { state_->network().cancel(); }
+
+Metadata Admin::metadata() {
+  Metadata found;
+  state_->retry([&] { found = state_->metadata(std::nullopt); });
+  return found;
+}
+
+Metadata Admin::metadata(const std::vector<std::string>& topics) {
+  Metadata found;
+  state_->retry([&] { found = state_->metadata(topics); });
+  return found;
+}
+
+std::vector<BrokerMetadata> Admin::fenced_brokers() {
+  wire::Result<std::vector<BrokerMetadata>> result;
+  try {
+    state_->retry([&] {
+      result = state_->ask_any(wire::describe_cluster()).read(wire::read_fenced_brokers);
+      state_->check(result.status, {"list the brokers", "Describe"});
+    });
+  } catch (const UnsupportedRequest&) {
+    return {};
+  }
+  return std::move(result.value);
+}
+
+std::map<std::int32_t, BrokerLogDirs> Admin::log_dirs(const std::vector<BrokerMetadata>& brokers,
+                                                      Millis patience) {
+  std::vector<wire::Call> calls;
+  for (const BrokerMetadata& broker : brokers) {
+    calls.push_back({{broker.host, broker.port}, wire::describe_log_dirs()});
+  }
+  const std::vector<wire::Reply> replies = state_->network().exchange(calls, after(patience));
+  std::map<std::int32_t, BrokerLogDirs> reports;
+  for (std::size_t i = 0; i < brokers.size(); ++i) {
+    BrokerLogDirs& report = reports[brokers[i].id];
+    wire::Result<std::vector<LogDirReport>> result;
+    try {
+      result = replies[i].read(wire::read_log_dirs);
+    } catch (const std::runtime_error& error) {
+      report.error = error.what();
+    }
+    if (result.status.denied()) state_->check(result.status, {"read partition sizes", "Describe"});
+    if (!result.status.ok()) report.error = result.status.text();
+    report.dirs = std::move(result.value);
+  }
+  return reports;
+}
+
+std::map<TopicPartition, std::int64_t> Admin::offsets(const Metadata& metadata, OffsetKind kind,
+                                                      Millis patience) {
+  std::map<std::int32_t, wire::PartitionsByTopic> led;
+  for (const TopicMetadata& topic : metadata.topics) {
+    for (const PartitionMetadata& partition : topic.partitions) {
+      if (partition.leader) led[*partition.leader][topic.name].push_back(partition.index);
+    }
+  }
+  std::vector<wire::Call> calls;
+  for (const BrokerMetadata& broker : metadata.brokers) {
+    if (auto share = led.extract(broker.id)) {
+      calls.push_back(
+          {{broker.host, broker.port}, wire::list_offsets(std::move(share.mapped()), kind)});
+    }
+  }
+  std::map<TopicPartition, std::int64_t> offsets;
+  for (const wire::Reply& reply : state_->network().exchange(calls, after(patience))) {
+    try {
+      offsets.merge(reply.read(wire::read_offsets));
+    } catch (const std::runtime_error&) {
+      continue;  // One broker's fault leaves only its own partitions unknown.
+    }
+  }
+  return offsets;
+}
+
+std::map<TopicPartition, Reassignment> Admin::reassignments() {
+  wire::Result<std::map<TopicPartition, Reassignment>> result;
+  try {
+    state_->retry([&] {
+      result = state_->ask_controller(wire::list_reassignments(state_->time_left()))
+                   .read(wire::read_reassignments);
+      state_->check(result.status, {"list the running reassignments", "Describe"});
+    });
+  } catch (const UnsupportedRequest&) {
+    return {};  // Kafka 2.8 in KRaft mode cannot reassign at all.
+  }
+  return std::move(result.value);
+}
+
+std::map<std::string, TopicConfig> Admin::topic_configs(const std::vector<std::string>& topics,
+                                                        const std::vector<std::string>& keys) {
+  std::map<std::string, TopicConfig> configs;
+  std::size_t done = 0;
+  state_->retry([&] {
+    while (done < topics.size()) {
+      const std::size_t end = std::min(topics.size(), done + kTopicsPerConfigRequest);
+      const auto request =
+          wire::describe_topic_configs({topics.begin() + done, topics.begin() + end}, keys);
+      for (auto& [topic, result] : state_->ask_any(request).read(wire::read_topic_configs)) {
+        const Code code = result.status.code;
+        if (code == Code::kUnknownTopic || code == Code::kInvalidTopic || result.status.denied()) {
+          continue;
+        }
+        state_->check(result.status, on_topic("read the settings of", topic, "DescribeConfigs"));
+        configs[topic] = std::move(result.value);
+      }
+      done = end;
+    }
+  });
+  return configs;
+}
+
+bool Admin::create_topic(const NewTopic& topic) {
+  std::optional<bool> created;
+  state_->retry([&] {
+    // Looking first spares the owner of an existing topic the Create ACL.
+    const Metadata found = state_->metadata(std::vector{topic.name});
+    if (!created && found.topics.empty()) {
+      NewTopic wanted = topic;
+      wanted.replication_factor = topic.replication_factor.value_or(
+          static_cast<std::int32_t>(std::min(kDefaultReplication, found.brokers.size())));
+      const auto status = state_->ask_controller(wire::create_topic(wanted, state_->time_left()))
+                              .read(wire::read_topic_change);
+      if (status.code != Code::kTopicExists) {
+        state_->check(status, on_topic("create", topic.name, "Create"));
+      }
+      created = status.ok();
+    }
+    if (!created) return;
+    // The controller agrees before the brokers have heard of the topic.
+    const std::size_t served = offsets(found, OffsetKind::kEarliest, state_->time_left()).size();
+    if (found.topics.empty() || std::cmp_less(served, partition_count(found))) {
+      throw RetriableError(fmt::format("the new topic {} has no leaders yet on Kafka at {}.",
+                                       topic.name, state_->cluster().address()));
+    }
+  });
+  return created.value_or(false);
+}
+
+void Admin::grow_topic(const std::string& topic, std::int32_t partitions) {
+  state_->retry([&] {
+    if (partition_count(state_->metadata(std::vector{topic})) >= partitions) return;
+    const auto request = wire::create_partitions(topic, partitions, state_->time_left());
+    const auto status = state_->ask_controller(request).read(wire::read_topic_change);
+    // "Invalid" means that the controller has that many already, and the brokers will hear of them.
+    if (status.code != Code::kInvalidPartitions) {
+      state_->check(status, on_topic("add partitions to", topic, "Alter"));
+    }
+    throw RetriableError(fmt::format("Kafka at {} does not list {} partitions of {} yet. {}",
+                                     state_->cluster().address(), partitions, topic,
+                                     status.message));
+  });
+}
+
+void Admin::set_topic_configs(const std::string& topic, const Properties& configs) {
+  state_->retry([&] {
+    const auto status =
+        state_->ask_any(wire::set_topic_configs(topic, configs)).read(wire::read_set_configs);
+    state_->check(status, on_topic("change the settings of", topic, "AlterConfigs"));
+  });
+}
+
+std::vector<GroupMember> Admin::group_members(const std::string& group) {
+  const wire::Purpose purpose{"describe group " + group, "Describe", AclResource::kGroup, group};
+  wire::Result<std::vector<GroupMember>> result;
+  state_->retry([&] {
+    const auto found = state_->ask_any(wire::find_coordinator(group)).read(wire::read_coordinator);
+    state_->check(found.status, purpose);
+    result = state_->ask(found.value, wire::describe_group(group)).read(wire::read_group_members);
+    state_->check(result.status, purpose);
+  });
+  return std::move(result.value);
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,420 @@
+#include "connectors/kafka/admin/messages.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace weir::kafka::wire {
+namespace {
+
+constexpr std::int16_t kNever = std::numeric_limits<std::int16_t>::max();
+
+// Name, key, oldest, newest, flexible from. Every range overlaps those of Kafka 2.8 to 4.x.
+constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6};
+constexpr Api kMetadata{"Metadata", 3, 2, 12, 9};
+constexpr Api kFindCoordinator{"FindCoordinator", 10, 1, 3, 3};
+constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
+constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, kNever};
+constexpr Api kApiVersions{"ApiVersions", 18, 2, 2, 3};
+constexpr Api kCreateTopics{"CreateTopics", 19, 2, 6, 5};
+constexpr Api kDescribeConfigs{"DescribeConfigs", 32, 1, 4, 4};
+constexpr Api kDescribeLogDirs{"DescribeLogDirs", 35, 1, 4, 2};
+constexpr Api kSaslAuthenticate{"SaslAuthenticate", 36, 0, 2, 2};
+constexpr Api kCreatePartitions{"CreatePartitions", 37, 0, 3, 2};
+constexpr Api kIncrementalAlterConfigs{"IncrementalAlterConfigs", 44, 0, 1, 1};
+constexpr Api kListReassignments{"ListPartitionReassignments", 46, 0, 0, 0};
+constexpr Api kDescribeCluster{"DescribeCluster", 60, 2, 2, 0};
+
+constexpr std::int8_t kTopicResource = 2;
+
+void skip_throttle_time(Reader& in) { in.int32(); }
+
+Status read_code(Reader& in) { return {.code = static_cast<Code>(in.int16())}; }
+
+Status read_status(Reader& in) {
+  Status status = read_code(in);
+  status.message = in.string();
+  return status;
+}
+
+// Enters an array that answers a request about one thing. What follows it is never needed.
+void enter_only_result(Reader& in) {
+  if (in.array_size() != 1) throw MalformedReply("it does not hold the one result asked for");
+}
+
+void write_timeout(Writer& out, Millis timeout) {
+  out.int32(static_cast<std::int32_t>(
+      std::clamp<std::int64_t>(timeout.count(), 1, std::numeric_limits<std::int32_t>::max())));
+}
+
+std::optional<std::int64_t> known(std::int64_t value) {
+  return value < 0 ? std::nullopt : std::optional(value);
+}
+
+// As Kafka's tools print it.
+std::string read_topic_id(Reader& in) {
+  const std::string_view bytes = in.take(kUuidBytes);
+  if (bytes.find_first_not_of('\0') == std::string_view::npos) return "";
+  std::string id = to_base64(bytes);
+  id.erase(id.find('='));
+  std::ranges::replace(id, '+', '-');
+  std::ranges::replace(id, '/', '_');
+  return id;
+}
+
+BrokerMetadata read_broker(Reader& in) {
+  return {.id = in.int32(), .host = in.string(), .port = in.int32(), .rack = in.nullable_string()};
+}
+
+PartitionMetadata read_partition(Reader& in) {
+  read_code(in);  // It only repeats that there is no leader.
+  PartitionMetadata partition{.index = in.int32()};
+  if (const std::int32_t leader = in.int32(); leader >= 0) partition.leader = leader;
+  if (in.version() >= 7) in.int32();  // The leader's epoch.
+  partition.replicas = in.int32s();
+  partition.isr = in.int32s();
+  if (in.version() >= 5) partition.offline = in.int32s();
+  return partition;
+}
+
+TopicMetadata read_topic(Reader& in) {
+  TopicMetadata topic{.name = in.string()};
+  if (in.version() >= 10) topic.id = read_topic_id(in);
+  topic.internal = in.boolean();
+  in.structs([&] { topic.partitions.push_back(read_partition(in)); });
+  if (in.version() >= 8) in.int32();  // Authorized operations.
+  std::ranges::sort(topic.partitions, {}, &PartitionMetadata::index);
+  return topic;
+}
+
+LogDirReport read_log_dir(Reader& in) {
+  const Status status = read_code(in);
+  LogDirReport dir{.path = in.string(), .error = status.ok() ? "" : status.text()};
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      Log log{.partition = {topic, in.int32()}, .size_bytes = in.int64()};
+      in.int64();  // The offset lag.
+      log.future = in.boolean();
+      dir.logs.push_back(std::move(log));
+    });
+  });
+  if (in.version() >= 4) {
+    dir.total_bytes = known(in.int64());
+    dir.usable_bytes = known(in.int64());
+  }
+  return dir;
+}
+
+void read_config_entry(Reader& in, TopicConfig& config) {
+  constexpr std::int8_t kSetOnTopic = 1;
+  std::string name = in.string();
+  std::optional<std::string> value = in.nullable_string();
+  in.boolean();  // Read-only.
+  const std::int8_t source = in.int8();
+  in.boolean();     // Sensitive, and then without a value.
+  in.structs([&] {  // Synonyms.
+    in.string();
+    in.string();
+    in.int8();
+  });
+  if (in.version() >= 3) {  // Type and documentation.
+    in.int8();
+    in.string();
+  }
+  if (value) config[std::move(name)] = {std::move(*value), source == kSetOnTopic};
+}
+
+}  // namespace
+
+std::optional<std::int16_t> agree_version(const Api& api, const Versions& offered) {
+  const auto found = offered.find(api.key);
+  if (found == offered.end()) return std::nullopt;
+  const std::int16_t version = std::min(api.newest, found->second.newest);
+  if (version < std::max(api.oldest, found->second.oldest)) return std::nullopt;
+  return version;
+}
+
+Request api_versions() {
+  return {kApiVersions, [](Writer&) {}};
+}
+
+Result<Versions> read_api_versions(Reader& in) {
+  Result<Versions> result{read_code(in)};
+  if (!result.status.ok()) return result;
+  in.structs([&] {
+    const std::int16_t key = in.int16();
+    result.value[key] = {.oldest = in.int16(), .newest = in.int16()};
+  });
+  return result;
+}
+
+Request sasl_handshake(std::string mechanism) {
+  return {kSaslHandshake,
+          [mechanism = std::move(mechanism)](Writer& out) { out.string(mechanism); }};
+}
+
+Result<std::vector<std::string>> read_sasl_handshake(Reader& in) {
+  Result<std::vector<std::string>> result{read_code(in)};
+  for (auto left = in.array_size(); left > 0; --left) result.value.push_back(in.string());
+  return result;
+}
+
+Request sasl_authenticate(std::string bytes) {
+  return {kSaslAuthenticate, [bytes = std::move(bytes)](Writer& out) { out.bytes(bytes); }};
+}
+
+Result<SaslChallenge> read_sasl_authenticate(Reader& in) {
+  Result<SaslChallenge> result{read_status(in), {.bytes = std::string(in.bytes())}};
+  if (in.version() >= 1) result.value.session_lifetime = Millis{in.int64()};
+  return result;
+}
+
+Request metadata(std::optional<std::vector<std::string>> topics) {
+  return {kMetadata, [topics = std::move(topics)](Writer& out) {
+            if (topics && out.version() >= 4) {
+              out.structs(*topics, [&](const std::string& topic) {
+                if (out.version() >= 10) out.null_uuid();
+                out.string(topic);
+              });
+            } else {
+              out.null_array();
+            }
+            if (out.version() >= 4) out.boolean(false);  // Never create a topic.
+            // No authorized operations, of the cluster or of topics.
+            if (out.version() >= 8 && out.version() <= 10) out.boolean(false);
+            if (out.version() >= 8) out.boolean(false);
+          }};
+}
+
+MetadataReply read_metadata(Reader& in) {
+  MetadataReply reply;
+  Metadata& found = reply.metadata;
+  if (in.version() >= 3) skip_throttle_time(in);
+  in.structs([&] { found.brokers.push_back(read_broker(in)); });
+  found.cluster_id = in.string();
+  reply.controller = in.int32();
+  in.structs([&] {
+    Status status = read_code(in);
+    TopicMetadata topic = read_topic(in);
+    if (status.ok()) {
+      found.topics.push_back(std::move(topic));
+    } else {
+      reply.failed_topics[topic.name] = std::move(status);
+    }
+  });
+  std::ranges::sort(found.brokers, {}, &BrokerMetadata::id);
+  std::ranges::sort(found.topics, {}, &TopicMetadata::name);
+  return reply;
+}
+
+Request describe_cluster() {
+  return {kDescribeCluster, [](Writer& out) {
+            out.boolean(false);  // No authorized operations.
+            out.int8(1);         // Brokers, not controllers.
+            out.boolean(true);   // The fenced ones too.
+          }};
+}
+
+Result<std::vector<BrokerMetadata>> read_fenced_brokers(Reader& in) {
+  skip_throttle_time(in);
+  Result<std::vector<BrokerMetadata>> result{read_status(in)};
+  in.int8();    // The endpoint type.
+  in.string();  // The cluster's id.
+  in.int32();   // The controller.
+  in.structs([&] {
+    BrokerMetadata broker = read_broker(in);
+    if (in.boolean()) result.value.push_back(std::move(broker));
+  });
+  std::ranges::sort(result.value, {}, &BrokerMetadata::id);
+  return result;
+}
+
+Request describe_log_dirs() {
+  return {kDescribeLogDirs, [](Writer& out) { out.null_array(); }};
+}
+
+Result<std::vector<LogDirReport>> read_log_dirs(Reader& in) {
+  skip_throttle_time(in);
+  Result<std::vector<LogDirReport>> result;
+  if (in.version() >= 3) result.status = read_code(in);
+  in.structs([&] { result.value.push_back(read_log_dir(in)); });
+  // Before it had a code for it, Kafka refused by listing no directory.
+  if (in.version() < 3 && result.value.empty()) result.status.code = Code::kClusterDenied;
+  std::ranges::sort(result.value, {}, &LogDirReport::path);
+  return result;
+}
+
+Request list_offsets(PartitionsByTopic partitions, OffsetKind kind) {
+  return {kListOffsets, [partitions = std::move(partitions), kind](Writer& out) {
+            out.int32(-1);  // Asked by a client, not by a replica.
+            out.boolean(kind == OffsetKind::kLastStable);
+            out.structs(partitions, [&](const auto& topic) {
+              out.string(topic.first);
+              out.structs(topic.second, [&](std::int32_t index) {
+                out.int32(index);
+                out.int64(kind == OffsetKind::kEarliest ? -2 : -1);
+              });
+            });
+          }};
+}
+
+std::map<TopicPartition, std::int64_t> read_offsets(Reader& in) {
+  skip_throttle_time(in);
+  std::map<TopicPartition, std::int64_t> offsets;
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const std::int32_t index = in.int32();
+      const Status status = read_code(in);
+      in.int64();  // The timestamp.
+      const std::int64_t offset = in.int64();
+      if (status.ok() && offset >= 0) offsets[{topic, index}] = offset;
+    });
+  });
+  return offsets;
+}
+
+Request list_reassignments(Millis timeout) {
+  return {kListReassignments, [timeout](Writer& out) {
+            write_timeout(out, timeout);
+            out.null_array();
+          }};
+}
+
+Result<std::map<TopicPartition, Reassignment>> read_reassignments(Reader& in) {
+  skip_throttle_time(in);
+  Result<std::map<TopicPartition, Reassignment>> result{read_status(in)};
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const std::int32_t index = in.int32();
+      result.value[{topic, index}] = {
+          .replicas = in.int32s(), .adding = in.int32s(), .removing = in.int32s()};
+    });
+  });
+  return result;
+}
+
+Request describe_topic_configs(std::vector<std::string> topics, std::vector<std::string> keys) {
+  return {kDescribeConfigs, [topics = std::move(topics), keys = std::move(keys)](Writer& out) {
+            out.structs(topics, [&](const std::string& topic) {
+              out.int8(kTopicResource);
+              out.string(topic);
+              keys.empty() ? out.null_array() : out.strings(keys);
+            });
+            out.boolean(false);                          // No synonyms.
+            if (out.version() >= 3) out.boolean(false);  // No documentation.
+          }};
+}
+
+std::map<std::string, Result<TopicConfig>> read_topic_configs(Reader& in) {
+  skip_throttle_time(in);
+  std::map<std::string, Result<TopicConfig>> results;
+  in.structs([&] {
+    Result<TopicConfig> result{read_status(in)};
+    in.int8();  // The resource type.
+    std::string topic = in.string();
+    in.structs([&] { read_config_entry(in, result.value); });
+    results[std::move(topic)] = std::move(result);
+  });
+  return results;
+}
+
+Request set_topic_configs(std::string topic, Properties configs) {
+  return {kIncrementalAlterConfigs,
+          [topic = std::move(topic), configs = std::move(configs)](Writer& out) {
+            out.single([&] {
+              out.int8(kTopicResource);
+              out.string(topic);
+              out.structs(configs, [&](const auto& entry) {
+                out.string(entry.first);
+                out.int8(0);  // Set.
+                out.string(entry.second);
+              });
+            });
+            out.boolean(false);  // Not a dry run.
+          }};
+}
+
+Status read_set_configs(Reader& in) {
+  skip_throttle_time(in);
+  enter_only_result(in);
+  return read_status(in);
+}
+
+Request create_topic(NewTopic topic, Millis timeout) {
+  return {kCreateTopics, [topic = std::move(topic), timeout](Writer& out) {
+            out.single([&] {
+              out.string(topic.name);
+              out.int32(topic.partitions);
+              out.int16(static_cast<std::int16_t>(
+                  std::min<std::int32_t>(topic.replication_factor.value_or(-1), kNever)));
+              out.array_size(0);  // Kafka places the replicas.
+              out.structs(topic.configs, [&](const auto& entry) {
+                out.string(entry.first);
+                out.string(entry.second);
+              });
+            });
+            write_timeout(out, timeout);
+            out.boolean(false);  // Not a dry run.
+          }};
+}
+
+Request create_partitions(std::string topic, std::int32_t count, Millis timeout) {
+  return {kCreatePartitions, [topic = std::move(topic), count, timeout](Writer& out) {
+            out.single([&] {
+              out.string(topic);
+              out.int32(count);
+              out.null_array();  // Kafka places the replicas.
+            });
+            write_timeout(out, timeout);
+            out.boolean(false);  // Not a dry run.
+          }};
+}
+
+Status read_topic_change(Reader& in) {
+  skip_throttle_time(in);
+  enter_only_result(in);
+  in.string();  // The topic.
+  return read_status(in);
+}
+
+Request find_coordinator(std::string group) {
+  return {kFindCoordinator, [group = std::move(group)](Writer& out) {
+            out.string(group);
+            out.int8(0);  // Of a group, not of a transaction.
+          }};
+}
+
+Result<BrokerAddress> read_coordinator(Reader& in) {
+  skip_throttle_time(in);
+  Status status = read_status(in);
+  in.int32();  // The broker's id.
+  return {std::move(status), {.host = in.string(), .port = in.int32()}};
+}
+
+Request describe_group(std::string group) {
+  return {kDescribeGroups, [group = std::move(group)](Writer& out) {
+            out.strings({group});
+            out.boolean(false);  // No authorized operations.
+          }};
+}
+
+Result<std::vector<GroupMember>> read_group_members(Reader& in) {
+  skip_throttle_time(in);
+  enter_only_result(in);
+  Result<std::vector<GroupMember>> result{read_code(in)};
+  for (int field = 0; field < 4; ++field) in.string();  // Id, state, protocol type and protocol.
+  in.structs([&] {
+    GroupMember member{.member_id = in.string()};
+    in.string();  // The instance id.
+    member.client_id = in.string();
+    member.host = in.string();
+    in.bytes();  // The subscription.
+    in.bytes();  // The assignment.
+    result.value.push_back(std::move(member));
+  });
+  return result;
+}
+
+}  // namespace weir::kafka::wire

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/admin/codec.h"
+#include "connectors/kafka/admin/status.h"
+
+// Each request and the reader of its reply, after the schemas in Kafka's common/message/. To add
+// one, declare its Api beside a function that writes it and one that reads the reply.
+namespace weir::kafka::wire {
+
+template <typename Value>
+struct Result {
+  Status status;
+  Value value;
+};
+
+// Starting a connection.
+
+struct VersionRange {
+  std::int16_t oldest = 0;
+  std::int16_t newest = 0;
+};
+using Versions = std::map<std::int16_t, VersionRange>;  // By Api::key.
+
+[[nodiscard]] std::optional<std::int16_t> agree_version(const Api& api, const Versions& offered);
+
+[[nodiscard]] Request api_versions();
+[[nodiscard]] Result<Versions> read_api_versions(Reader& in);
+
+[[nodiscard]] Request sasl_handshake(std::string mechanism);
+[[nodiscard]] Result<std::vector<std::string>> read_sasl_handshake(Reader& in);
+
+struct SaslChallenge {
+  std::string bytes;
+  Millis session_lifetime{};  // Zero for no limit.
+};
+[[nodiscard]] Request sasl_authenticate(std::string bytes);
+[[nodiscard]] Result<SaslChallenge> read_sasl_authenticate(Reader& in);
+
+// The cluster.
+
+struct MetadataReply {
+  Metadata metadata;
+  std::int32_t controller = -1;
+  std::map<std::string, Status> failed_topics;
+};
+// No list means all topics. An old broker answers with all of them whatever the list, because
+// asking it for one by name would create it.
+[[nodiscard]] Request metadata(std::optional<std::vector<std::string>> topics);
+[[nodiscard]] MetadataReply read_metadata(Reader& in);
+
+[[nodiscard]] Request describe_cluster();
+[[nodiscard]] Result<std::vector<BrokerMetadata>> read_fenced_brokers(Reader& in);
+
+[[nodiscard]] Request describe_log_dirs();
+[[nodiscard]] Result<std::vector<LogDirReport>> read_log_dirs(Reader& in);
+
+using PartitionsByTopic = std::map<std::string, std::vector<std::int32_t>>;
+[[nodiscard]] Request list_offsets(PartitionsByTopic partitions, OffsetKind kind);
+[[nodiscard]] std::map<TopicPartition, std::int64_t> read_offsets(Reader& in);
+
+[[nodiscard]] Request list_reassignments(Millis timeout);
+[[nodiscard]] Result<std::map<TopicPartition, Reassignment>> read_reassignments(Reader& in);
+
+// Topics.
+
+[[nodiscard]] Request describe_topic_configs(std::vector<std::string> topics,
+                                             std::vector<std::string> keys);
+[[nodiscard]] std::map<std::string, Result<TopicConfig>> read_topic_configs(Reader& in);
+
+[[nodiscard]] Request set_topic_configs(std::string topic, Properties configs);
+[[nodiscard]] Status read_set_configs(Reader& in);
+
+[[nodiscard]] Request create_topic(NewTopic topic, Millis timeout);
+[[nodiscard]] Request create_partitions(std::string topic, std::int32_t count, Millis timeout);
+[[nodiscard]] Status read_topic_change(Reader& in);  // Of either.
+
+// Groups.
+
+[[nodiscard]] Request find_coordinator(std::string group);
+[[nodiscard]] Result<BrokerAddress> read_coordinator(Reader& in);
+
+[[nodiscard]] Request describe_group(std::string group);
+[[nodiscard]] Result<std::vector<GroupMember>> read_group_members(Reader& in);
+
+}  // namespace weir::kafka::wire

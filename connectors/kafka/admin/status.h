@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace weir::kafka::wire {
+
+// The error codes that weir acts on. Any other value may arrive too.
+enum class Code : std::int16_t {
+  kNone = 0,
+  kUnknownTopic = 3,
+  kLeaderNotAvailable = 5,
+  kInvalidTopic = 17,
+  kTopicDenied = 29,
+  kGroupDenied = 30,
+  kClusterDenied = 31,
+  kUnsupportedMechanism = 33,
+  kTopicExists = 36,
+  kInvalidPartitions = 37,
+};
+
+// How a request, or one item of it, went.
+struct Status {
+  Code code = Code::kNone;
+  std::string message;  // The broker's own words, if it had any.
+
+  [[nodiscard]] bool ok() const { return code == Code::kNone; }
+  [[nodiscard]] bool denied() const;
+  [[nodiscard]] bool retriable() const;
+  [[nodiscard]] std::string text() const;
+};
+
+}  // namespace weir::kafka::wire

@@ -1,0 +1,1 @@
+weir_gtest(admin_test unit USES weir_kafka PkgConfig::rdkafka)

@@ -1,0 +1,1 @@
+weir_gtest(admin_kafka_test kafka USES weir_kafka)
