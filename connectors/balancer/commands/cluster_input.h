@@ -1,14 +1,32 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/model/plan_options.h"
 #include "connectors/balancer/model/snapshot.h"
 #include "framework/api/command.h"
 
 namespace weir::balancer {
+
+inline constexpr Key kInputFlag{
+    .name = "input",
+    .placeholder = "FILE",
+    .letter = 'i',
+    .repeatable = true,
+    .help = "A snapshot, saved output of Kafka's tools, or metrics. Several are merged."};
 
 // --input, --bootstrap-server, --command-config, --override, --rack and --capacity.
 [[nodiscard]] Keys cluster_input_flags();
 
 // The cluster that those flags describe, normalized. Warnings go to standard error.
 [[nodiscard]] Snapshot load_cluster(Invocation& invocation);
+
+// Adds a live cluster's marks to the options, and returns a line for each.
+[[nodiscard]] std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
+                                                  PlanOptions& options);
+
+// One line on standard error.
+void warn(std::string_view message);
 
 }  // namespace weir::balancer

@@ -1,7 +1,177 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/errors.h"
+#include "config/files.h"
+#include "config/text.h"
+#include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
+#include "connectors/balancer/commands/verdict_report.h"
+#include "connectors/balancer/formats/input/input.h"
+#include "connectors/balancer/formats/plan_json.h"
+#include "connectors/balancer/formats/plan_keys.h"
+#include "connectors/balancer/formats/plan_report.h"
+#include "connectors/balancer/formats/snapshot_json.h"
+#include "connectors/balancer/formats/text_table.h"
+#include "connectors/balancer/model/topic_filter.h"
+#include "connectors/balancer/planner/planner.h"
+#include "connectors/balancer/verify/verify.h"
 
 namespace weir::balancer {
+namespace {
 
-void add_plan_commands(Registry& /*registry*/) {}
+constexpr Key kOutputFlag{.name = "output",
+                          .placeholder = "FILE",
+                          .letter = 'o',
+                          .help = "Write the JSON to this file; - is standard output."};
+
+// Empty if none is given.
+std::string output_file(const Settings& flags) {
+  std::string file = flags.text(kOutputFlag);
+  if (file.empty() && flags.given(kOutputFlag)) flags.refuse(kOutputFlag, "give a file's name");
+  return file;
+}
+
+void warn_if_old(Invocation& invocation, const Snapshot& snapshot) {
+  const Millis limit = invocation.flags().duration(kMaxAge);
+  if (!snapshot.taken_at_ms) return;
+  const Millis age{system_clock().epoch_ms() - *snapshot.taken_at_ms};
+  if (age <= limit) return;
+  warn(fmt::format("the input is {} old, more than --max-age {}. The cluster may have changed.",
+                   format_duration(age), invocation.flags().text(kMaxAge)));
+}
+
+// A slip in a topic's name would otherwise pass for "nothing to do", or fail to protect the topic.
+void check_topics(const Snapshot& snapshot, const PlanOptions& options) {
+  const auto unmatched = [&](std::string_view flag, const std::vector<std::string>& items) {
+    std::vector<std::string> sentences;
+    for (const std::string& item : items) {
+      if (snapshot.find_topic(item) != nullptr) continue;
+      if (std::ranges::count(select_topics(snapshot, {item}, {}), true) > 0) continue;
+      std::vector<std::string> names;
+      for (const Topic& topic : snapshot.topics) names.push_back(topic.name);
+      sentences.push_back(
+          fmt::format("{} '{}' matches no topic.{}", flag, item, did_you_mean(item, names)));
+    }
+    return sentences;
+  };
+  const std::vector<std::string> wanted = unmatched("--topics", options.topics);
+  if (!wanted.empty() && wanted.size() == options.topics.size()) throw InputError(wanted.front());
+  for (const std::string& sentence : wanted) warn(sentence);
+  for (const auto& sentence : unmatched("--topics-exclude", options.topics_exclude)) warn(sentence);
+}
+
+void require_safe(const Snapshot& snapshot, const Plan& plan, const PlanOptions& options) {
+  const std::vector<Finding> breaches = find_breaches(snapshot, plan.entries, options);
+  if (breaches.empty()) return;
+  throw std::runtime_error(
+      fmt::format("the plan failed verification, so nothing was written: {}. This is a fault in "
+                  "weir; please report it with the flags and the output of `weir snapshot`.",
+                  describe(breaches.front())));
+}
+
+bool empties_removed_brokers(const Snapshot& snapshot, const Plan& plan) {
+  if (std::ranges::count(plan.unmet, "remove", &Unmet::goal) > 0) return false;
+  return std::ranges::none_of(plan.brokers, [&](const BrokerLoads& broker) {
+    return plan.options.remove_brokers.contains(broker.id) &&
+           (broker.after.replicas > 0 || snapshot.find_broker(broker.id)->hidden_replicas > 0);
+  });
+}
+
+// What follows the report: the marks that shaped the plan, and how to go on.
+std::string closing(const Plan& plan, const std::vector<std::string>& marks,
+                    const std::string& file, bool colour) {
+  Page page(colour);
+  if (!marks.empty()) page.heading("Marks");
+  for (const std::string& mark : marks) page.table("<", {{{mark}}});
+  if (!plan.entries.empty()) {
+    page.heading(file.empty() ? "Nothing was changed. To save the plan, add -o FILE."
+                              : fmt::format("Nothing was changed. The plan is in {}.", file),
+                 Tint::kNone);
+  }
+  return page.text().empty() ? "" : "\n" + page.text();
+}
+
+ExitStatus run_plan(Invocation& invocation) {
+  const Settings& flags = invocation.flags();
+  const std::string file = output_file(flags);
+  PlanOptions options = read_plan_options(flags);
+  const Snapshot snapshot = load_cluster(invocation);
+  warn_if_old(invocation, snapshot);
+  check_topics(snapshot, options);
+  const std::vector<std::string> marks = load_marks(invocation, snapshot, options);
+
+  const Plan plan = true ? throw std::runtime_error("this build has no planner") : Plan{};
+  require_safe(snapshot, plan, options);
+
+  if (!file.empty() && file != "-") write_file(file, to_json(plan));
+  if (flags.boolean(kJsonFlag) || file == "-") {
+    for (const std::string& mark : marks) fmt::print(stderr, "{}\n", mark);
+    write_file("-", to_json(plan));
+  } else {
+    const bool colour = invocation.colour();
+    write_file("-", plan_report(plan, colour) + closing(plan, marks, file, colour));
+  }
+  return empties_removed_brokers(snapshot, plan) ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
+}
+
+ExitStatus run_snapshot(Invocation& invocation) {
+  const std::string file = output_file(invocation.flags());
+  write_file(file.empty() ? "-" : file, to_json(load_cluster(invocation)));
+  return ExitStatus::kDone;
+}
+
+ExitStatus run_verify(Invocation& invocation) {
+  const std::string& path = invocation.arguments().front();
+  const PlanFile file =
+      parse_plan(read_reassignment_json(path), path == "-" ? "standard input" : path);
+  const Plan& plan = file.plan;
+  PlanOptions options = override_plan_options(plan.options, invocation.flags());
+  const Snapshot snapshot = load_cluster(invocation);
+  warn_if_old(invocation, snapshot);
+  for (const std::string& mark : load_marks(invocation, snapshot, options)) warn(mark);
+
+  Verdict verdict;
+  if (!plan.cluster.empty() && !snapshot.cluster.empty() && plan.cluster != snapshot.cluster) {
+    verdict.breaches.push_back({.message = fmt::format("the plan is for cluster {}, but this is {}",
+                                                       plan.cluster, snapshot.cluster)});
+  } else {
+    verdict = verify_plan(snapshot, plan.entries, options);
+  }
+  if (file.parts > 1) {
+    verdict.warnings.push_back(
+        {.message = fmt::format("this is part {} of {}, checked as if no other part had run",
+                                file.part, file.parts)});
+  }
+  write_file("-", invocation.flags().boolean(kJsonFlag)
+                      ? to_json(verdict, plan.entries.size())
+                      : verdict_report(verdict, plan.entries.size(), invocation.colour()));
+  return verdict.safe() ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
+}
+
+}  // namespace
+
+void add_plan_commands(Registry& registry) {
+  registry.add_command({.name = "plan",
+                        .summary = "Work out the cheapest reassignment that balances a cluster.",
+                        .example = "weir plan --bootstrap-server k1:9092 -o plan.json",
+                        .flags = cluster_input_flags() + Keys{kOutputFlag, kJsonFlag} + plan_keys(),
+                        .run = run_plan});
+  registry.add_command(
+      {.name = "verify",
+       .arguments = "PLAN",
+       .min_arguments = 1,
+       .max_arguments = 1,
+       .summary = "Check that every step of a reassignment file is safe.",
+       .example = "weir verify plan.json --bootstrap-server k1:9092",
+       .flags = cluster_input_flags() + rule_keys() + Keys{kMaxAge, kIgnoreMarks, kJsonFlag},
+       .run = run_verify});
+  registry.add_command({.name = "snapshot",
+                        .summary = "Save what weir knows of a cluster as one JSON file.",
+                        .example = "weir snapshot --bootstrap-server k1:9092 -o cluster.json",
+                        .flags = cluster_input_flags() + Keys{kOutputFlag, kJsonFlag},
+                        .run = run_snapshot});
+}
 
 }  // namespace weir::balancer

@@ -209,7 +209,7 @@ Keys rule_keys() {
 
 Keys plan_keys() {
   return cluster_fact_keys() + Keys{kGoals, kTolerance} + rule_keys() +
-         Keys{kNoRackRepair, kMaxBytes, kMaxMoves, kMaxAge};
+         Keys{kNoRackRepair, kMaxBytes, kMaxMoves, kMaxAge, kIgnoreMarks};
 }
 
 PlanOptions override_plan_options(PlanOptions options, const Settings& settings) {
@@ -241,6 +241,10 @@ PlanOptions read_plan_options(const Settings& settings) {
                                                     settings.spelling(kTopics)));
   }
   return options;
+}
+
+bool has_cluster_facts(const Settings& settings) {
+  return settings.given(kRack) || settings.given(kCapacity) || settings.given(kAssumeBrokers);
 }
 
 std::vector<std::string> apply_cluster_facts(const Settings& settings, Snapshot& snapshot) {

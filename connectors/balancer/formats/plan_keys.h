@@ -13,6 +13,10 @@ inline constexpr Key kMaxAge{.name = "maxAge",
                              .fallback = "60m",
                              .min = 1,
                              .help = "The age beyond which metrics are too old to plan from."};
+inline constexpr Key kIgnoreMarks{
+    .name = "ignoreMarks",
+    .type = KeyType::kBoolean,
+    .help = "Do not read which brokers of a live cluster are marked as demoted or removed."};
 
 // --rack and --capacity: what the user knows of the brokers and the data does not say.
 [[nodiscard]] Keys cluster_fact_keys();
@@ -27,6 +31,9 @@ inline constexpr Key kMaxAge{.name = "maxAge",
 
 // `options`, with each value that the settings give in place of its own.
 [[nodiscard]] PlanOptions override_plan_options(PlanOptions options, const Settings& settings);
+
+// Whether apply_cluster_facts has anything to apply.
+[[nodiscard]] bool has_cluster_facts(const Settings& settings);
 
 // Applies --rack, --capacity and --assume-brokers, where given, to a normalized snapshot.
 // Returns warnings.

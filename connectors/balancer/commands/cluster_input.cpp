@@ -1,0 +1,76 @@
+#include "connectors/balancer/commands/cluster_input.h"
+
+#include <fmt/format.h>
+
+#include <optional>
+
+#include "config/errors.h"
+#include "connectors/balancer/formats/input/input.h"
+#include "connectors/balancer/formats/plan_keys.h"
+#include "connectors/balancer/formats/text_table.h"
+#include "connectors/balancer/stream/collector/live_snapshot.h"
+#include "connectors/balancer/stream/marks.h"
+#include "connectors/kafka/client/cluster.h"
+
+namespace weir::balancer {
+namespace {
+
+std::optional<kafka::Cluster> live_cluster(Invocation& invocation) {
+  const Settings& flags = invocation.flags();
+  if (!flags.given(kBootstrapServerFlag) && !flags.given(kOverrideFlag)) return std::nullopt;
+  return kafka::Clusters(invocation.context().settings()).named("default");
+}
+
+}  // namespace
+
+Keys cluster_input_flags() {
+  return Keys{kInputFlag, kBootstrapServerFlag, kCommandConfigFlag, kOverrideFlag} +
+         cluster_fact_keys();
+}
+
+Snapshot load_cluster(Invocation& invocation) {
+  const std::vector<std::string> files = invocation.flags().each(kInputFlag);
+  std::optional<Snapshot> live;
+  if (const auto cluster = live_cluster(invocation)) {
+    LiveSnapshot taken =
+        true ? throw std::runtime_error("this build has no collector") : LiveSnapshot{};
+    for (const std::string& warning : taken.warnings) warn(warning);
+    live = std::move(taken.snapshot);
+  } else if (files.empty()) {
+    throw InputError("no cluster is given. Name one with --bootstrap-server HOST:PORT or -i FILE.");
+  }
+  Input input = read_inputs(files, std::move(live));
+  for (const std::string& warning : input.warnings) warn(warning);
+  for (const auto& warning : apply_cluster_facts(invocation.flags(), input.snapshot)) warn(warning);
+  return std::move(input.snapshot);
+}
+
+std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
+                                    PlanOptions& options) {
+  const auto cluster = live_cluster(invocation);
+  if (!cluster || invocation.flags().boolean(kIgnoreMarks)) return {};
+  Context& context = invocation.context();
+  const std::int64_t now_ms = context.clock().epoch_ms();
+  std::vector<Mark> marks;
+  try {
+    const auto store = context.store("kafka://" + cluster->address(), StoreAccess::kReadOnly);
+    marks = read_marks(*store, snapshot.cluster, now_ms);
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw std::runtime_error(
+        fmt::format("cannot read which brokers are marked as demoted or removed: {}\nTo go on "
+                    "without the marks, give --ignore-marks.",
+                    error.what()));
+  }
+  honour_marks(marks, snapshot, options);
+  std::vector<std::string> lines;
+  for (const Mark& mark : marks) lines.push_back(describe(mark, now_ms));
+  return lines;
+}
+
+void warn(std::string_view message) {
+  fmt::print(stderr, "weir: warning: {}\n", printable(message));
+}
+
+}  // namespace weir::balancer
