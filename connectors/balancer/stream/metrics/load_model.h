@@ -20,6 +20,7 @@ struct LoadModelStatus {
   std::int64_t samples = 0;
   std::int64_t unknown_series = 0;
   std::int64_t undecodable_records = 0;
+  std::int64_t fenced_records = 0;  // From a collector that had lost its lease.
   std::string last_decode_error;
 };
 
@@ -35,14 +36,19 @@ class LoadModel {
   LoadModel(const SampleSerde& serde, Options options);
   ~LoadModel();
 
+  // Tells it the time, so that samples dated in the future cannot displace real ones.
+  void set_now(std::int64_t epoch_ms);
+
   // Records may come in any order and with any repeats. A bad one is counted and skipped.
   void add(const Record& record);
 
   // Cruise Control's stream has no topology; the caller supplies it, and again now and then.
+  // It is needed from that stream's first sample on.
   [[nodiscard]] bool needs_topology() const;
   void set_topology(Snapshot topology);
 
-  // The time of the newest complete round.
+  // The time of the newest complete round. It goes back after a round that was dated in the
+  // future, and there is none while the stream holds several clusters and none is chosen.
   [[nodiscard]] std::optional<std::int64_t> newest_round_ms() const;
 
   // That round as a normalized snapshot; null before there is one. Built once for each round.

@@ -1,0 +1,194 @@
+#include "connectors/balancer/stream/metrics/load_model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "connectors/balancer/stream/metrics/epoch_fence.h"
+#include "connectors/balancer/stream/metrics/reporter_feed.h"
+#include "connectors/balancer/stream/metrics/round_feed.h"
+#include "serde/codec/utc_time.h"
+
+namespace weir::balancer {
+namespace {
+
+constexpr std::int64_t kClockSkewMs = 5 * 60'000;
+constexpr std::int64_t kLatestTimeMs = std::int64_t{1} << 62;
+constexpr std::size_t kMostClusters = 8;
+
+// A cluster whose last round is this much older than another's has left the stream.
+constexpr std::int64_t kRivalryMs = 60 * 60'000;
+
+std::string quoted_list(const std::set<std::string>& names) {
+  return fmt::format("\"{}\"", fmt::join(names, "\", \""));
+}
+
+}  // namespace
+
+struct LoadModel::State {
+  State(const SampleSerde& record_serde, Options given)
+      : serde(record_serde), options(std::move(given)), reporter(options.window) {}
+
+  // Null if the reading is of no interest.
+  RoundFeed* feed_for(const Reading& reading) {
+    for (const auto& feed : feeds) {
+      if (feed->cluster() == reading.cluster) return feed.get();
+    }
+    if (feeds.size() == kMostClusters) {
+      if (reading.series == Series::kUnknown) return nullptr;
+      feeds.erase(std::ranges::min_element(feeds, {}, &RoundFeed::worth));
+    }
+    feeds.push_back(
+        std::make_unique<RoundFeed>(std::string(reading.cluster), options.window, horizon_ms));
+    return feeds.back().get();
+  }
+
+  Refusal add(const Reading& reading) {
+    if (reading.time_ms < 0 || reading.time_ms > kLatestTimeMs) {
+      return fmt::format("{} has no valid time", series_text(reading));
+    }
+    const bool known = reading.series != Series::kUnknown;
+    if (!known && reading.cluster.empty() && ReporterFeed::uses(reading)) {
+      if (reading.time_ms <= horizon_ms) return reporter.add(reading);
+      return fmt::format("{} is dated {}, in the future. Check that broker's clock",
+                         series_text(reading), serde::format_utc(reading.time_ms));
+    }
+    if (!options.cluster.empty() && reading.cluster != options.cluster) {
+      if (known && other_clusters.size() < kMostClusters) other_clusters.emplace(reading.cluster);
+      return std::nullopt;
+    }
+    if (known) {
+      if (Refusal refusal = check_labels(reading)) return refusal;
+      if (Refusal refusal = check_value(reading)) return refusal;
+    } else {
+      ++counts.unknown_series;
+      if (reading.cluster.empty() && reporter.has_samples()) return std::nullopt;
+    }
+    RoundFeed* feed = feed_for(reading);
+    return feed != nullptr ? feed->add(reading) : std::nullopt;
+  }
+
+  // The feeds with a recent complete round. More than one leaves the choice to the user.
+  [[nodiscard]] std::vector<RoundFeed*> contenders() const {
+    std::int64_t newest_ms = 0;
+    for (const auto& feed : feeds) {
+      newest_ms = std::max(newest_ms, std::min(feed->newest_round_ms().value_or(0), horizon_ms));
+    }
+    std::vector<RoundFeed*> found;
+    for (const auto& feed : feeds) {
+      if (feed->newest_round_ms() >= newest_ms - kRivalryMs) found.push_back(feed.get());
+    }
+    return found;
+  }
+
+  // The feed that the model speaks for, if that is clear.
+  [[nodiscard]] ClusterFeed* chosen() {
+    const std::vector<RoundFeed*> found = contenders();
+    if (!found.empty()) return found.size() == 1 ? found.front() : nullptr;
+    if (reporter.has_samples()) return &reporter;
+    if (feeds.empty()) return nullptr;
+    return std::ranges::max_element(feeds, {}, &RoundFeed::worth)->get();
+  }
+
+  [[nodiscard]] std::string why_none_is_chosen() const {
+    std::set<std::string> rivals;
+    for (const RoundFeed* feed : contenders()) rivals.insert(feed->cluster());
+    if (!rivals.empty()) {
+      return fmt::format("a choice of cluster: the topic has rounds of {}. Set balancer.cluster",
+                         quoted_list(rivals));
+    }
+    if (!other_clusters.empty()) {
+      return fmt::format("a round of cluster \"{}\": the topic has only {}. Check balancer.cluster",
+                         options.cluster, quoted_list(other_clusters));
+    }
+    return counts.undecodable_records > 0
+               ? "a first round: no record so far could be decoded. Check source.payloadSerDe"
+               : "a first round: no sample has arrived";
+  }
+
+  const SampleSerde& serde;
+  const Options options;
+  std::int64_t horizon_ms = std::numeric_limits<std::int64_t>::max();
+  EpochFence fence;
+  std::vector<std::unique_ptr<RoundFeed>> feeds;
+  std::set<std::string> other_clusters;
+  ReporterFeed reporter;
+  LoadModelStatus counts;
+
+  Refusal refusal_in_record;
+  const SampleSink sink = [this](const Sample& sample) {
+    ++counts.samples;
+    ++changes;
+    if (Refusal refusal = add(read_sample(sample))) refusal_in_record = std::move(refusal);
+  };
+
+  // So that status() can tell an idle stream, and examine it only once.
+  std::int64_t changes = 0;
+  std::int64_t changes_at_last_status = -1;
+  std::int64_t changes_examined = -1;
+  Shortfall shortfall;
+};
+
+LoadModel::LoadModel(const SampleSerde& serde, Options options)
+    : state_(std::make_unique<State>(serde, std::move(options))) {}
+
+LoadModel::~LoadModel() = default;
+
+void LoadModel::set_now(std::int64_t epoch_ms) { state_->horizon_ms = epoch_ms + kClockSkewMs; }
+
+void LoadModel::add(const Record& record) {
+  State& state = *state_;
+  if (!state.fence.admits(record)) {
+    ++state.counts.fenced_records;
+    return;
+  }
+  Refusal refusal = record.value
+                        ? state.serde.decode(*record.value, record.timestamp_ms, state.sink)
+                        : "the record has no value";
+  if (!refusal && !state.refusal_in_record) return;
+  if (!refusal) refusal.swap(state.refusal_in_record);
+  ++state.changes;
+  ++state.counts.undecodable_records;
+  state.counts.last_decode_error = fmt::format("{}-{} at offset {}: {}", record.topic,
+                                               record.partition, record.offset, *refusal);
+}
+
+bool LoadModel::needs_topology() const { return state_->chosen() == &state_->reporter; }
+
+void LoadModel::set_topology(Snapshot topology) {
+  state_->reporter.set_topology(std::move(topology));
+  ++state_->changes;
+}
+
+std::optional<std::int64_t> LoadModel::newest_round_ms() const {
+  const ClusterFeed* feed = state_->chosen();
+  return feed != nullptr ? feed->newest_round_ms() : std::nullopt;
+}
+
+std::shared_ptr<const Snapshot> LoadModel::snapshot() {
+  ClusterFeed* feed = state_->chosen();
+  if (feed == nullptr || !feed->newest_round_ms()) return nullptr;
+  auto snapshot = feed->snapshot();
+  if (snapshot == nullptr) ++state_->changes;  // The round turned out to be unusable.
+  return snapshot;
+}
+
+LoadModelStatus LoadModel::status() const {
+  State& state = *state_;
+  const ClusterFeed* feed = state.chosen();
+  if (state.changes_examined != state.changes) {
+    const bool idle = std::exchange(state.changes_at_last_status, state.changes) == state.changes;
+    if (idle) state.changes_examined = state.changes;
+    state.shortfall = feed != nullptr ? feed->shortfall(idle)
+                                      : Shortfall{.waiting_for = state.why_none_is_chosen()};
+  }
+  LoadModelStatus status = state.counts;
+  status.waiting_for = state.shortfall.waiting_for;
+  status.brokers_without_data = state.shortfall.brokers_without_data;
+  status.complete_rounds = feed != nullptr ? feed->complete_rounds() : 0;
+  return status;
+}
+
+}  // namespace weir::balancer
