@@ -13,7 +13,7 @@
 #include "config/units.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 
-namespace weir::balancer {
+namespace weir::balancer::input {
 namespace {
 
 using namespace std::string_view_literals;
@@ -78,23 +78,12 @@ void refuse_other_archives(std::string_view bytes, std::string_view source) {
   }
 }
 
-// UTF-16 that lacks a byte order mark shows by the zero in each of its first ASCII characters.
-std::string_view missing_mark(std::string_view bytes) {
-  if (bytes.size() < 4) return {};
-  const auto half = [&](std::size_t zero) {
-    return bytes[zero] == 0 && bytes[zero + 2] == 0 && bytes[1 - zero] != 0 && bytes[3 - zero] != 0;
-  };
-  if (half(1)) return "\xff\xfe";
-  return half(0) ? "\xfe\xff" : "";
-}
-
 }  // namespace
 
 std::string unpack_text(std::string bytes, std::string_view source, std::size_t max_bytes) {
   if (bytes.starts_with(kGzipMagic)) bytes = gunzip(bytes, source, max_bytes);
   refuse_other_archives(bytes, source);
-  if (const std::string_view mark = missing_mark(bytes); !mark.empty()) bytes.insert(0, mark);
   return decode_text(std::move(bytes), source);
 }
 
-}  // namespace weir::balancer
+}  // namespace weir::balancer::input
