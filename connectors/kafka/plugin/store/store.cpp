@@ -1,7 +1,101 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <mutex>
+
+#include "config/errors.h"
+#include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/plugin/parts.h"
+#include "connectors/kafka/plugin/store/kafka_map.h"
+#include "framework/api/log.h"
 
 namespace weir::kafka {
+namespace {
 
-void add_store(Registry& /*registry*/) {}
+NewTopic new_state_topic(const StoreSettings& settings, const Metadata& metadata) {
+  const std::int32_t replicas = settings.replication_factor.value_or(
+      static_cast<std::int32_t>(std::min<std::size_t>(3, metadata.brokers.size())));
+  const Properties defaults{
+      {"min.insync.replicas", replicas >= 3 ? "2" : "1"},
+      {"unclean.leader.election.enable", "false"},
+      // Kafka compacts only closed segments, and each renewal of a lease adds a record.
+      {"segment.ms", "3600000"},
+      {"delete.retention.ms", "3600000"}};
+  return {.name = settings.topic,
+          .partitions = settings.partitions,
+          .replication_factor = replicas,
+          .configs = overlay(defaults, settings.topic_configs)};
+}
+
+// Changes only what differs, so that a topic made beforehand needs no Alter permission.
+void bring_up_to_settings(Admin& admin, const TopicMetadata& topic, const StoreSettings& settings,
+                          const KafkaMap& content) {
+  Properties changes;
+  for (const auto& [name, current] : admin.topic_configs({topic.name})) {
+    for (const auto& [key, value] : settings.topic_configs) {
+      const auto found = current.find(key);
+      if (found == current.end() || found->second.value != value) changes[key] = value;
+    }
+  }
+  if (changes.contains("cleanup.policy") && content.has_foreign_records()) {
+    throw InputError(fmt::format(
+        "the topic {} holds records that are not weir's, and compacting it could destroy them. "
+        "Set persisted.data.kafka.topic.name to another topic",
+        topic.name));
+  }
+  if (!changes.empty()) admin.set_topic_configs(topic.name, changes);
+  if (std::ssize(topic.partitions) < settings.partitions) {
+    admin.grow_topic(topic.name, settings.partitions);
+  }
+}
+
+// Hands out one map for each state topic, under however many addresses it is asked for.
+class StoreOpener {
+ public:
+  std::shared_ptr<PersistedMap> open(const Properties& host_settings, std::string_view location,
+                                     StoreAccess access) {
+    const StoreSettings settings = read_store_settings(host_settings);
+    const Cluster cluster = store_cluster(host_settings, location);
+    Admin admin(cluster);
+    const Metadata metadata = admin.metadata({settings.topic});
+    const bool exists = !metadata.topics.empty();
+    if (access == StoreAccess::kReadOnly) {
+      if (!exists) return make_memory_map();
+      return std::make_shared<KafkaMap>(cluster, settings);
+    }
+
+    const std::string identity = metadata.cluster_id + '/' + settings.topic;
+    if (auto shared = share(identity, nullptr)) return shared;
+    if (!exists && admin.create_topic(new_state_topic(settings, metadata))) {
+      log::info(fmt::format("created the state topic {} on {}", settings.topic, cluster.address()));
+    }
+    const auto map = std::make_shared<KafkaMap>(cluster, settings);
+    if (exists) bring_up_to_settings(admin, metadata.topics.front(), settings, *map);
+    return share(identity, map);
+  }
+
+ private:
+  // The map that is open under this identity; else `offer`, which becomes that.
+  std::shared_ptr<PersistedMap> share(const std::string& identity,
+                                      std::shared_ptr<PersistedMap> offer) {
+    const std::lock_guard lock(mutex_);
+    if (auto existing = open_[identity].lock()) return existing;
+    open_[identity] = offer;
+    return offer;
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<PersistedMap>> open_;
+};
+
+}  // namespace
+
+void add_store(Registry& registry) {
+  registry.add_settings({.keys = store_keys(), .check = [](const Properties& settings) {
+                           (void)read_store_settings(settings);
+                         }});
+  registry.add_store({.method = "kafka",
+                      .open = std::bind_front(&StoreOpener::open, std::make_shared<StoreOpener>())});
+}
 
 }  // namespace weir::kafka

@@ -1,0 +1,191 @@
+#include "connectors/kafka/plugin/store/kafka_map.h"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "config/errors.h"
+#include "framework/api/log.h"
+
+namespace weir::kafka {
+namespace {
+
+constexpr Millis kPatience{10'000};
+constexpr Millis kBriefly{1'000};
+constexpr std::size_t kChunkBytes = 512 * 1024;  // Well under Kafka's default limit of 1 MiB.
+
+std::string make_nonce() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+Millis time_left(Instant deadline) {
+  const auto left = std::chrono::duration_cast<Millis>(deadline - system_clock().now());
+  if (left <= Millis{0}) throw RetriableError("the write took too long");
+  return left;
+}
+
+}  // namespace
+
+KafkaMap::KafkaMap(const Cluster& cluster, const StoreSettings& settings)
+    : cluster_(cluster), settings_(settings), reader_(cluster, settings.topic, 0, settings.consumer) {
+  reader_.read_to_end(kPatience, [this](const Record& record) { log_.apply(record); });
+  for (const std::string& name : log_.damaged()) {
+    log::error(fmt::format("{} in the topic {} fails its checksum; it is left as it is", name,
+                           settings_.topic));
+  }
+  report_unreadable();
+  follower_ = std::thread([this] { follow(); });
+}
+
+KafkaMap::~KafkaMap() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  progressed_.notify_all();
+  reader_.wake();
+  follower_.join();
+}
+
+std::optional<Stored> KafkaMap::get(std::string_view key) const {
+  const std::lock_guard lock(mutex_);
+  return log_.get(key);
+}
+
+std::map<std::string, Stored> KafkaMap::scan(std::string_view prefix) const {
+  const std::lock_guard lock(mutex_);
+  return log_.scan(prefix);
+}
+
+bool KafkaMap::has_foreign_records() const {
+  const std::lock_guard lock(mutex_);
+  return log_.foreign_records() > 0;
+}
+
+std::unique_ptr<PersistedMap::Watch> KafkaMap::watch(std::string prefix,
+                                                     std::function<void()> changed) {
+  return watchers_.add(std::move(prefix), std::move(changed));
+}
+
+WriteResult KafkaMap::put(std::string_view key, std::optional<std::string_view> value,
+                          Revision expected) {
+  const Instant deadline = system_clock().now() + kPatience;
+  const std::unique_lock writing(writing_, deadline);
+  if (!writing) return unknown("an earlier write has not finished");
+
+  const std::string nonce = make_nonce();
+  std::unique_lock lock(mutex_);
+  const std::optional<Stored> current = log_.get(key);
+  if (expected != (current ? current->revision : kAbsent)) return {.outcome = WriteOutcome::kLost};
+  const Revision revision = log_.last_revision(key) + 1;
+  awaited_nonce_ = nonce;
+  awaited_won_.reset();
+  lock.unlock();
+
+  try {
+    append(encode_write(key, value, revision, nonce, kChunkBytes), deadline);
+  } catch (const std::exception& error) {
+    return unknown(error.what());
+  }
+
+  lock.lock();
+  progressed_.wait_until(lock, deadline, [&] { return awaited_won_.has_value(); });
+  // After a long freeze the write that beat this one may be compacted away, so that this one only
+  // seems to have won.
+  if (!awaited_won_ || system_clock().now() > deadline + kPatience) {
+    return unknown(read_error_.empty() ? "the write could not be read back in time" : read_error_);
+  }
+  const bool won = *awaited_won_;
+  lock.unlock();
+  collect_garbage();
+  if (!won) return {.outcome = WriteOutcome::kLost};
+  return {.outcome = WriteOutcome::kWon, .revision = revision};
+}
+
+void KafkaMap::append(const std::vector<StateRecord>& records, Instant deadline) {
+  if (!producer_) producer_.emplace(cluster_, overlay({{"linger.ms", "0"}}, settings_.producer));
+  for (const StateRecord& record : records) {
+    // A manifest must never arrive without its chunks.
+    if (records.size() > 1 && &record == &records.back()) producer_->flush(time_left(deadline));
+    producer_->send(
+        {.topic = settings_.topic, .partition = 0, .key = record.key, .value = record.value});
+  }
+  producer_->flush(time_left(deadline));
+}
+
+void KafkaMap::collect_garbage() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::string> keys = log_.garbage(system_clock().epoch_ms());
+  lock.unlock();
+  try {
+    for (const std::string& key : keys) {
+      producer_->send({.topic = settings_.topic, .partition = 0, .key = key});
+    }
+    producer_->flush(kBriefly);
+  } catch (const std::exception& error) {
+    // They stay on the list until their tombstones are read, so the next write tries again.
+    log::debug(fmt::format("cannot tidy the topic {}: {}", settings_.topic, error.what()));
+  }
+}
+
+WriteResult KafkaMap::unknown(std::string_view cause) const {
+  return {.outcome = WriteOutcome::kUnknown,
+          .cause = fmt::format("cannot write to the state topic {} on {}: {}", settings_.topic,
+                               cluster_.address(), cause)};
+}
+
+void KafkaMap::sync() {
+  std::unique_lock lock(mutex_);
+  const std::int64_t ticket = ++syncs_asked_;
+  reader_.wake();
+  if (progressed_.wait_for(lock, kPatience, [&] { return syncs_done_ >= ticket; })) return;
+  throw RetriableError(fmt::format("cannot read the state topic {} on {}: {}", settings_.topic,
+                                   cluster_.address(),
+                                   read_error_.empty() ? "no answer in time" : read_error_));
+}
+
+void KafkaMap::follow() {
+  const PartitionReader::Sink sink = [this](const Record& record) { apply(record); };
+  for (std::unique_lock lock(mutex_); !stopping_;) {
+    const std::int64_t asked = syncs_asked_;
+    const bool syncing = asked > syncs_done_;
+    lock.unlock();
+    std::string error;
+    try {
+      syncing ? reader_.read_to_end(kPatience / 2, sink) : reader_.poll(kPatience, sink);
+    } catch (const std::exception& failure) {
+      error = failure.what();
+    }
+    lock.lock();
+    report_unreadable();
+    if (!error.empty() && error != read_error_) log::warning(error);
+    read_error_ = error;
+    if (error.empty()) {
+      syncs_done_ = asked;
+      progressed_.notify_all();
+    } else {
+      progressed_.wait_for(lock, kBriefly, [&] { return stopping_; });
+    }
+  }
+}
+
+void KafkaMap::apply(const Record& record) {
+  std::unique_lock lock(mutex_);
+  const auto decision = log_.apply(record);
+  if (!decision) return;
+  if (decision->nonce == awaited_nonce_ && !awaited_won_) awaited_won_ = decision->won;
+  lock.unlock();
+  progressed_.notify_all();
+  if (decision->won) watchers_.notify(decision->name);
+}
+
+void KafkaMap::report_unreadable() {
+  if (newer_reported_ || log_.newer_records() == 0) return;
+  newer_reported_ = true;
+  log::warning(fmt::format(
+      "the topic {} has records from a newer weir. They are left alone; upgrade to read them",
+      settings_.topic));
+}
+
+}  // namespace weir::kafka

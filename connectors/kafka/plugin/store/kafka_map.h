@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "connectors/kafka/client/producer.h"
+#include "connectors/kafka/client/reader.h"
+#include "connectors/kafka/plugin/store/state_log.h"
+#include "connectors/kafka/plugin/store/store_settings.h"
+#include "framework/api/clock.h"
+#include "framework/api/watchers.h"
+
+namespace weir::kafka {
+
+// A PersistedMap on partition 0 of an existing state topic. That one log orders all writes: a
+// writer appends its record, then reads up to it to learn whether another came first.
+class KafkaMap final : public PersistedMap {
+ public:
+  // Returns once the topic is loaded.
+  KafkaMap(const Cluster& cluster, const StoreSettings& settings);
+  ~KafkaMap() override;
+
+  std::optional<Stored> get(std::string_view key) const override;
+  std::map<std::string, Stored> scan(std::string_view prefix) const override;
+  WriteResult put(std::string_view key, std::optional<std::string_view> value,
+                  Revision expected) override;
+  void sync() override;
+  std::unique_ptr<Watch> watch(std::string prefix, std::function<void()> changed) override;
+
+  // Whether the topic has records that no weir wrote.
+  [[nodiscard]] bool has_foreign_records() const;
+
+ private:
+  void follow();
+  void apply(const Record& record);
+  void report_unreadable();
+  void append(const std::vector<StateRecord>& records, Instant deadline);
+  void collect_garbage();
+  [[nodiscard]] WriteResult unknown(std::string_view cause) const;
+
+  const Cluster cluster_;
+  const StoreSettings settings_;
+  Watchers watchers_;
+  PartitionReader reader_;
+
+  std::timed_mutex writing_;          // One write at a time; guards the producer.
+  std::optional<Producer> producer_;  // Made on the first write, which a reader never makes.
+
+  mutable std::mutex mutex_;  // Guards what follows.
+  std::condition_variable progressed_;
+  StateLog log_;
+  std::string awaited_nonce_;
+  std::optional<bool> awaited_won_;
+  std::int64_t syncs_asked_ = 0;
+  std::int64_t syncs_done_ = 0;
+  std::string read_error_;
+  bool stopping_ = false;
+
+  bool newer_reported_ = false;
+  std::thread follower_;
+};
+
+}  // namespace weir::kafka

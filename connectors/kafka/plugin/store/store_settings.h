@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/settings.h"
+#include "connectors/kafka/client/cluster.h"
+
+namespace weir::kafka {
+
+struct StoreSettings {
+  std::string topic;
+  std::int32_t partitions = 1;
+  std::optional<std::int32_t> replication_factor;
+  Properties topic_configs;  // What the topic must have, also where it exists already.
+  Properties producer;       // Under librdkafka's names, as are the consumer's.
+  Properties consumer;
+};
+
+// The `persisted.data.kafka.*` rows.
+[[nodiscard]] Keys store_keys();
+
+[[nodiscard]] StoreSettings read_store_settings(const Properties& host_settings);
+
+// The cluster of the connection string `location`; if that is empty, the one for the host's state.
+[[nodiscard]] Cluster store_cluster(const Properties& host_settings, std::string_view location);
+
+}  // namespace weir::kafka
