@@ -107,6 +107,24 @@ std::string count_of(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}s", count, noun);
 }
 
+std::string wrap(std::string_view text, std::string_view first, std::string_view indent) {
+  constexpr std::size_t kColumns = 100;
+  std::string lines;
+  std::string line(first);
+  bool has_words = false;
+  for (const std::string& word : split_list(text, ' ')) {
+    if (has_words && line.size() + 1 + word.size() > kColumns) {
+      lines += line + '\n';
+      line = indent;
+    } else if (has_words) {
+      line += ' ';
+    }
+    line += word;
+    has_words = true;
+  }
+  return lines + line + '\n';
+}
+
 std::size_t utf8_length(std::string_view text) {
   if (text.empty()) return 0;
   const auto lead = static_cast<unsigned char>(text[0]);

@@ -29,6 +29,11 @@ namespace weir {
 // "1 broker", "3 brokers".
 [[nodiscard]] std::string count_of(std::int64_t count, std::string_view noun);
 
+// The words as lines of about 100 columns, each ending in a newline. The first line starts with
+// `first`, and the others with `indent`.
+[[nodiscard]] std::string wrap(std::string_view text, std::string_view first,
+                               std::string_view indent);
+
 // The length of the UTF-8 sequence that starts the text, or 0 if it is not a valid one.
 [[nodiscard]] std::size_t utf8_length(std::string_view text);
 [[nodiscard]] bool is_utf8(std::string_view text);
