@@ -44,18 +44,16 @@ Properties read_client_map(const Settings& settings, const Key& key) {
   return translate_client_settings(read_map(settings, key), settings.spelling(key) + ": ");
 }
 
-std::string value_or(const Properties& properties, std::string_view key, std::string fallback) {
+std::string value_of(const Properties& properties, std::string_view key) {
   const auto found = properties.find(key);
-  return found == properties.end() || found->second.empty() ? std::move(fallback) : found->second;
+  return found == properties.end() ? std::string() : found->second;
 }
 
 std::optional<Cluster> default_transport_cluster(const Properties& host, const Clusters& clusters) {
-  const auto transports = split_list(value_or(host, "transportProviderNames", "kafka"));
-  const std::string name = value_or(host, "coordinator.defaultTransportProviderName",
-                                    transports.empty() ? "" : transports.front());
+  const std::string name = value_of(host, "coordinator.defaultTransportProviderName");
   const std::string prefix = "transportProvider." + name + ".";
   Properties transport = with_prefix(host, prefix);
-  const std::string brokers = value_or(transport, "bootstrap.servers", "");
+  const std::string brokers = value_of(transport, "bootstrap.servers");
   if (brokers.empty()) return std::nullopt;
   std::erase_if(transport, [](const auto& entry) {
     const std::string& key = entry.first;

@@ -1,0 +1,145 @@
+#include "connectors/balancer/planner/topicmappr/pool.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "connectors/balancer/model/topic_filter.h"
+
+namespace weir::balancer::topicmappr {
+namespace {
+
+// What could be a topic's name means that topic alone. Any other item is a pattern that may match
+// anywhere in a name, as in topicmappr.
+std::vector<std::string> as_whole_name_patterns(const std::vector<std::string>& items) {
+  std::vector<std::string> patterns;
+  for (const std::string& item : items) {
+    const bool name = to_lower(item).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
+                      std::string::npos;
+    const bool escaped_name = item.find_first_of("^$.*+?()[]{}|") == std::string::npos;
+    patterns.push_back(name           ? "\\Q" + item + "\\E"
+                       : escaped_name ? item
+                                      : ".*(?:" + item + ").*");
+  }
+  return patterns;
+}
+
+void choose_topics(const Snapshot& snapshot, const Options& options, Pool& pool) {
+  (void)select_topics(Snapshot{}, options.topics, options.topics_exclude);  // Errors as typed.
+  const auto include = as_whole_name_patterns(options.topics);
+  const std::vector<bool> matched = select_topics(snapshot, include, {});
+  const std::vector<bool> kept =
+      select_topics(snapshot, include, as_whole_name_patterns(options.topics_exclude));
+  const auto is_down = [&](BrokerId id) { return !snapshot.find_broker(id)->alive; };
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < snapshot.topics.size(); ++i) {
+    const Topic& topic = snapshot.topics[i];
+    names.push_back(topic.name);
+    if (matched[i]) (kept[i] ? pool.topics : pool.excluded_topics).push_back(topic.name);
+    if (!kept[i]) continue;
+    for (const Partition& partition : topic.partitions) {
+      pool.partitions.push_back(
+          {&topic, &partition,
+           partition.reassigning() || std::ranges::any_of(partition.replicas, is_down)});
+    }
+  }
+  if (!pool.topics.empty()) return;
+  if (!pool.excluded_topics.empty()) throw InputError("--topics-exclude leaves no topic to move");
+  throw InputError(fmt::format("no topic matches --topics {}.{}", fmt::join(options.topics, ","),
+                               did_you_mean(options.topics.front(), names)));
+}
+
+void refuse_if_any(const BrokerList& brokers, std::string_view fault, std::string_view fix) {
+  if (brokers.empty()) return;
+  throw InputError(fmt::format("{}: {}. {}", fault, fmt::join(brokers, ", "), fix));
+}
+
+void choose_brokers(const Snapshot& snapshot, const Options& options, Pool& pool) {
+  BrokerList absent;
+  for (const BrokerId id : options.brokers) {
+    const Broker* broker = snapshot.find_broker(id);
+    if (!broker || !broker->alive) absent.push_back(id);
+  }
+  refuse_if_any(absent, "--brokers lists brokers that are not live", "Take them off the list");
+
+  BrokerSet mapped;
+  for (const PoolPartition& each : pool.partitions) {
+    mapped.insert(each.partition->replicas.begin(), each.partition->replicas.end());
+  }
+  BrokerList left_off;
+  BrokerList unmeasured;
+  for (const Broker& broker : snapshot.brokers) {
+    const bool holds = mapped.contains(broker.id);
+    const bool listed =
+        options.brokers.contains(broker.id) || options.all_live || (holds && options.all_mapped);
+    if (!broker.alive) {
+      if (holds) pool.down.push_back(broker.id);
+    } else if (!listed) {
+      if (holds) left_off.push_back(broker.id);
+    } else if (!broker.free_bytes) {
+      unmeasured.push_back(broker.id);
+    } else {
+      pool.brokers.push_back({.broker = &broker, .free = *broker.free_bytes, .mapped = holds});
+    }
+  }
+  refuse_if_any(left_off, "--brokers leaves out brokers that hold these topics",
+                "Add -1 to the list, or empty them with weir plan --remove-brokers");
+  refuse_if_any(unmeasured, "the free space of these brokers is unknown",
+                "Add a file with their metrics, or give --capacity");
+  if (pool.brokers.empty()) throw InputError("--brokers selects no live broker");
+  if (options.scale && std::ranges::all_of(pool.brokers, &PoolBroker::mapped)) {
+    throw InputError(
+        "scale needs a new broker, and all in --brokers hold these topics already. Add one, as in "
+        "--brokers -1,1004, or use weir rebalance");
+  }
+}
+
+// A full disk counts in the mean. It would make the harmonic mean zero, and so hide every target.
+void compute_means(Pool& pool) {
+  double sum = 0;
+  double reciprocals = 0;
+  double with_room = 0;
+  for (const PoolBroker& broker : pool.brokers) {
+    sum += static_cast<double>(broker.free);
+    if (broker.free <= 0) continue;
+    reciprocals += 1 / static_cast<double>(broker.free);
+    ++with_room;
+  }
+  pool.mean = sum / static_cast<double>(pool.brokers.size());
+  pool.harmonic_mean = with_room > 0 ? with_room / reciprocals : 0;
+}
+
+bool is_target(const PoolBroker& broker, const Options& options, double harmonic_mean) {
+  const auto free = static_cast<double>(broker.free);
+  if (options.storage_threshold_gb > 0) {
+    return broker.mapped && free < options.storage_threshold_gb * kGb;
+  }
+  if (options.storage_threshold > 0) {
+    return harmonic_mean > 0 && (harmonic_mean - free) / harmonic_mean > options.storage_threshold;
+  }
+  return broker.mapped;
+}
+
+}  // namespace
+
+std::optional<std::size_t> Pool::find(BrokerId id) const {
+  const auto id_of = [](const PoolBroker& each) { return each.broker->id; };
+  const auto found = std::ranges::lower_bound(brokers, id, {}, id_of);
+  if (found == brokers.end() || id_of(*found) != id) return std::nullopt;
+  return found - brokers.begin();
+}
+
+Pool make_pool(const Snapshot& snapshot, const Options& options) {
+  Pool pool;
+  choose_topics(snapshot, options, pool);
+  choose_brokers(snapshot, options, pool);
+  compute_means(pool);
+  for (PoolBroker& broker : pool.brokers) {
+    broker.target = is_target(broker, options, pool.harmonic_mean);
+  }
+  return pool;
+}
+
+}  // namespace weir::balancer::topicmappr

@@ -1,0 +1,131 @@
+#include "connectors/balancer/resilience/exposure.h"
+
+#include <algorithm>
+
+namespace weir::balancer {
+namespace {
+
+// Notes what losing more replicas changes for one partition.
+void worsen(Exposure& exposure, PartitionRef ref, const Tally& before, const Tally& after) {
+  exposure.tally.add(after);
+  exposure.tally.add(before, -1);
+  if (after.unwritable > before.unwritable) exposure.unwritable.push_back(ref);
+  if (after.lossy > before.lossy) exposure.lossy.push_back(ref);
+}
+
+void expose_partition(const Snapshot& cluster, std::size_t topic, const Partition& partition,
+                      Exposures& exposures) {
+  const BrokerList replicas = settled_replicas(partition);
+  std::vector<const Broker*> live;
+  for (const BrokerId id : replicas) {
+    if (const Broker* broker = cluster.find_broker(id); broker->alive) live.push_back(broker);
+  }
+  const auto losing = [&](std::ptrdiff_t more) {
+    const auto lost = std::ssize(replicas) - std::ssize(live) + more;
+    return Tally::of(static_cast<std::int32_t>(replicas.size()), static_cast<std::int32_t>(lost),
+                     cluster.topics[topic].min_isr);
+  };
+  const PartitionRef ref{topic, partition.index};
+  const Tally now = losing(0);
+  worsen(exposures.standing, ref, {}, now);
+  for (const Broker* broker : live) {
+    worsen(exposures.brokers[broker - cluster.brokers.data()], ref, now, losing(1));
+    const auto same_site = [&](const Broker* other) { return other->rack == broker->rack; };
+    if (broker->rack.empty() || *std::ranges::find_if(live, same_site) != broker) continue;
+    worsen(exposures.sites[broker->rack], ref, now, losing(std::ranges::count_if(live, same_site)));
+  }
+}
+
+}  // namespace
+
+Tally Tally::of(std::int32_t replicas, std::int32_t lost, std::optional<std::int32_t> min_isr) {
+  // Kafka caps min ISR at the number of replicas. An unknown one is anything up to that.
+  const std::int32_t least = std::min(min_isr.value_or(1), replicas);
+  const std::int32_t most = std::min(min_isr.value_or(replicas), replicas);
+  const std::int32_t left = replicas - lost;
+  return {.writable = left >= most,
+          .unwritable = left < least,
+          .maybe_writable = left >= least && left < most,
+          .lossy = lost >= most,
+          .maybe_lossy = lost >= least && lost < most};
+}
+
+void Tally::add(const Tally& other, std::int64_t times) {
+  writable += times * other.writable;
+  unwritable += times * other.unwritable;
+  maybe_writable += times * other.maybe_writable;
+  lossy += times * other.lossy;
+  maybe_lossy += times * other.maybe_lossy;
+}
+
+Availability Tally::available() const {
+  if (unwritable == 0) return maybe_writable == 0 ? Availability::kAll : Availability::kUnknown;
+  return writable + maybe_writable == 0 ? Availability::kNone : Availability::kSome;
+}
+
+Safety Tally::data() const {
+  if (lossy > 0) return Safety::kLost;
+  return maybe_lossy > 0 ? Safety::kUnknown : Safety::kSafe;
+}
+
+// Kafka deals a partition's replicas to the sites in turn, from any start, skipping full sites.
+std::map<std::string, ReplicaRange> replica_ranges(const Design& design) {
+  const auto dealt_in = [&](std::int32_t rounds) {
+    std::int64_t dealt = 0;
+    for (const auto& [site, brokers] : design.brokers) dealt += std::min(brokers, rounds);
+    return dealt;
+  };
+  std::int32_t rounds = 0;
+  while (rounds < design.replication_factor && dealt_in(rounds + 1) <= design.replication_factor) {
+    ++rounds;
+  }
+  const std::int32_t partial = dealt_in(rounds) < design.replication_factor ? 1 : 0;
+  std::map<std::string, ReplicaRange> ranges;
+  for (const auto& [site, brokers] : design.brokers) {
+    ranges[site] = {std::min(brokers, rounds), std::min(brokers, rounds + partial)};
+  }
+  return ranges;
+}
+
+BrokerList settled_replicas(const Partition& partition) {
+  BrokerList replicas = partition.replicas;
+  std::erase_if(replicas, [&](BrokerId id) { return std::ranges::count(partition.adding, id) > 0; });
+  return replicas.empty() ? partition.replicas : replicas;
+}
+
+Exposures expose(const Design& design) {
+  const auto losing = [&](std::int32_t fewest, std::int32_t most) {
+    Exposure exposure;
+    for (std::int32_t lost = fewest; lost <= most; ++lost) {
+      exposure.tally.add(Tally::of(design.replication_factor, lost, design.min_isr));
+    }
+    return exposure;
+  };
+  Exposures exposures{.site_brokers = design.brokers, .standing = losing(0, 0)};
+  for (const auto& [site, range] : replica_ranges(design)) {
+    exposures.sites[site] = losing(range.fewest, range.most);
+    const bool on_every_broker = range.fewest == design.brokers.at(site);
+    exposures.brokers.push_back(losing(on_every_broker ? 1 : 0, 1));
+  }
+  return exposures;
+}
+
+Exposures expose(const Snapshot& cluster) {
+  Exposures exposures;
+  exposures.brokers.resize(cluster.brokers.size());
+  for (const Broker& broker : cluster.brokers) {
+    if (broker.rack.empty()) continue;
+    ++exposures.site_brokers[broker.rack];
+    exposures.sites.try_emplace(broker.rack);
+  }
+  for (std::size_t topic = 0; topic < cluster.topics.size(); ++topic) {
+    for (const Partition& partition : cluster.topics[topic].partitions) {
+      expose_partition(cluster, topic, partition, exposures);
+    }
+  }
+  for (Exposure& broker : exposures.brokers) broker.tally.add(exposures.standing.tally);
+  for (auto& [name, site] : exposures.sites) site.tally.add(exposures.standing.tally);
+  return exposures;
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/resilience/resilience.h"
+
+namespace weir::balancer {
+
+// How a number of partitions fare under one failure.
+struct Tally {
+  std::int64_t writable = 0;
+  std::int64_t unwritable = 0;
+  std::int64_t maybe_writable = 0;
+  std::int64_t lossy = 0;
+  std::int64_t maybe_lossy = 0;
+
+  // One partition with `lost` of its replicas gone.
+  [[nodiscard]] static Tally of(std::int32_t replicas, std::int32_t lost,
+                                std::optional<std::int32_t> min_isr);
+
+  void add(const Tally& other, std::int64_t times = 1);
+  [[nodiscard]] Availability available() const;
+  [[nodiscard]] Safety data() const;
+};
+
+struct PartitionRef {
+  std::size_t topic = 0;  // Its position in the snapshot.
+  std::int32_t index = 0;
+  auto operator<=>(const PartitionRef&) const = default;
+};
+
+// What the loss of one broker or site does.
+struct Exposure {
+  Tally tally;
+  std::vector<PartitionRef> unwritable;
+  std::vector<PartitionRef> lossy;
+};
+
+struct Exposures {
+  std::vector<Exposure> brokers;
+  std::map<std::string, Exposure> sites;
+  SiteCounts site_brokers;
+  Exposure standing;  // What is at risk already. Every tally counts it; the other lists omit it.
+};
+
+// The fewest and the most replicas of a partition that a site can get.
+struct ReplicaRange {
+  std::int32_t fewest = 0;
+  std::int32_t most = 0;
+};
+[[nodiscard]] std::map<std::string, ReplicaRange> replica_ranges(const Design& design);
+
+// The replicas that count: one that is still being added has no promise to keep.
+[[nodiscard]] BrokerList settled_replicas(const Partition& partition);
+
+[[nodiscard]] Exposures expose(const Design& design);
+[[nodiscard]] Exposures expose(const Snapshot& cluster);
+
+}  // namespace weir::balancer
