@@ -210,7 +210,8 @@ std::vector<std::string> Settings::each(const Key& key) const {
     for (auto it = first; it != last; ++it) texts.push_back(it->second);
   }
   if (texts.empty() && !key.fallback.empty()) texts.emplace_back(key.fallback);
-  if (key.repeatable || texts.size() < 2) return texts;
+  const bool is_list = key.type == KeyType::kList || key.type == KeyType::kIdList;
+  if (key.repeatable || is_list || texts.size() < 2) return texts;
   if (std::ranges::count(texts, texts.front()) != std::ssize(texts)) {
     throw InputError(fmt::format(
         "{} is given twice with different values{}. Keep one.", spelling(key.name),

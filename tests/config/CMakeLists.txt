@@ -1,0 +1,1 @@
+weir_gtest(config_test unit USES weir::weir)

@@ -1,0 +1,1 @@
+weir_gtest(resilience_test unit USES weir_resilience)

@@ -1,0 +1,1 @@
+weir_gtest(state_log_test unit USES weir_kafka_store)

@@ -1,0 +1,1 @@
+weir_gtest(lease_test unit USES weir::weir)
