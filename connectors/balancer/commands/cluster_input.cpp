@@ -32,8 +32,8 @@ Snapshot load_cluster(Invocation& invocation) {
   const std::vector<std::string> files = invocation.flags().each(kInputFlag);
   std::optional<Snapshot> live;
   if (const auto cluster = live_cluster(invocation)) {
-    LiveSnapshot taken =
-        true ? throw std::runtime_error("this build has no collector") : LiveSnapshot{};
+    kafka::Admin admin(*cluster);
+    LiveSnapshot taken = take_live_snapshot(admin, invocation.context().clock().epoch_ms());
     for (const std::string& warning : taken.warnings) warn(warning);
     live = std::move(taken.snapshot);
   } else if (files.empty()) {

@@ -19,8 +19,8 @@ bool writes_series(const SampleSerde& serde) {
 
 }  // namespace
 
-serde::KeySchema read_key_schema(const Settings& settings) {
-  return serde::KeySchema{settings.text(kKeySchemaKey).front()};
+serde::KeySchema read_key_schema(const Settings& settings, const Key& key) {
+  return serde::KeySchema{settings.text(key).front()};
 }
 
 const SampleSerde& series_serde(Context& context, std::string_view name, std::string_view field) {

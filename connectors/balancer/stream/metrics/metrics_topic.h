@@ -26,7 +26,7 @@ inline constexpr Key kKeySchemaKey{
 inline constexpr Key kSaltKey{
     .name = "salt", .help = "The tenant that starts each key; by default the cluster's id."};
 
-[[nodiscard]] serde::KeySchema read_key_schema(const Settings& settings);
+[[nodiscard]] serde::KeySchema read_key_schema(const Settings& settings, const Key& key);
 
 // The serde of that name, or the default one for an empty name. Throws InputError that names
 // `field` unless it can write every series.

@@ -1,3 +1,5 @@
+#include "serde/codec/prometheus_json.h"
+
 #include <fmt/format.h>
 #include <simdjson.h>
 
@@ -13,28 +15,7 @@ namespace weir::serde {
 namespace {
 
 constexpr std::string_view kNameLabel = "__name__";
-
-class PrometheusSerde final : public DecodingSerde {
- public:
-  Refusal decode(std::string_view bytes, std::int64_t record_time_ms,
-                 const SampleSink& sink) const override {
-    if (bytes.ends_with('\n')) bytes.remove_suffix(1);
-    if (bytes.empty()) return "the record is empty";
-    if (bytes.find('\n') == std::string_view::npos) {
-      return parse_prometheus_line(bytes, record_time_ms, sink);
-    }
-    // A dry run comes first, so that a refused record yields no sample.
-    auto error = parse_prometheus_text(bytes, record_time_ms, [](const Sample&) {});
-    if (!error) error = parse_prometheus_text(bytes, record_time_ms, sink);
-    return error ? Refusal(error->message()) : std::nullopt;
-  }
-
-  Refusal encode(const Sample& sample, std::string& out) const override {
-    write_prometheus_line(sample, out);
-    out.pop_back();  // kcat and Kafka's console consumer end each record with a line feed.
-    return std::nullopt;
-  }
-};
+constexpr std::string_view kNotAReply = "the reply is not from Prometheus's query API";
 
 using Element = simdjson::dom::element;
 
@@ -136,7 +117,33 @@ class PrometheusJsonSerde final : public DecodingSerde {
 
 }  // namespace
 
-std::unique_ptr<SampleSerde> make_prometheus_serde() { return std::make_unique<PrometheusSerde>(); }
+Refusal parse_query_reply(std::string_view json, const SampleSink& sink) {
+  simdjson::dom::parser parser;
+  simdjson::dom::object reply;
+  std::string_view text;
+  if (json.empty() || parser.parse(json.data(), json.size()).get(reply) != simdjson::SUCCESS) {
+    return Refusal(kNotAReply);
+  }
+  if (reply["error"].get(text) == simdjson::SUCCESS) return Refusal(text);
+  simdjson::dom::array results;
+  if (reply["data"]["resultType"].get(text) != simdjson::SUCCESS) return Refusal(kNotAReply);
+  if (text != "vector") return fmt::format("the result is a {}, not an instant vector", text);
+  if (reply["data"]["result"].get(results) != simdjson::SUCCESS) return Refusal(kNotAReply);
+  std::vector<Label> labels;
+  for (const Element result : results) {
+    Element metric;
+    if (result["metric"].get(metric) != simdjson::SUCCESS ||
+        result["value"].at(1).get(text) != simdjson::SUCCESS) {
+      return Refusal(kNotAReply);
+    }
+    std::string_view name;
+    labels.clear();
+    const auto value = parse_value(text);
+    if (!value || read_labels(metric, name, labels)) return Refusal(kNotAReply);
+    sink({.name = name, .labels = labels, .value = *value});
+  }
+  return std::nullopt;
+}
 
 std::unique_ptr<SampleSerde> make_prometheus_json_serde() {
   return std::make_unique<PrometheusJsonSerde>();
