@@ -8,22 +8,13 @@
 
 #include "config/settings.h"
 #include "connectors/kafka/base/record_handler.h"
+#include "connectors/kafka/base/source_spec.h"
+#include "connectors/kafka/base/task_settings.h"
 #include "connectors/kafka/client/cluster.h"
 #include "framework/api/connector.h"
 #include "framework/api/context.h"
 
 namespace weir::kafka {
-
-enum class SourceMode {
-  kSubscribed,  // Tasks share the partitions through a consumer group.
-  kAssigned,    // One task reads every partition.
-};
-
-struct SourceSpec {
-  SourceMode mode = SourceMode::kSubscribed;
-  std::string group_id;
-  std::optional<Millis> read_back;  // Start this long ago, whatever was committed.
-};
 
 // A connector that reads Kafka. It inherits commits, retries, pauses, positions, health, metrics
 // and their /diag queries, and adds a RecordHandler.
@@ -46,12 +37,23 @@ class KafkaConnector : public Connector {
   [[nodiscard]] Cluster source_cluster(const Datastream& stream) const;
 
  protected:
+  [[nodiscard]] const TaskSettings& task_settings() const { return task_settings_; }
+
+  // For validate(): checks the metadata that the base reads.
+  static void validate_controls(const Datastream& stream);
+
   [[nodiscard]] virtual SourceSpec source(const Datastream& stream) const = 0;
 
   // `wake` ends the task's wait for records, from any thread, so that a tick follows.
   [[nodiscard]] virtual std::unique_ptr<RecordHandler> make_handler(const Datastream& stream,
                                                                     TaskContext& task,
                                                                     std::function<void()> wake) = 0;
+
+ private:
+  Context& host_;
+  std::string connector_name_;
+  TaskSettings task_settings_;
+  Clusters known_clusters_;
 };
 
 }  // namespace weir::kafka

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +20,10 @@ class Outlet {
 
   // Each record names its destination topic and partition, and keeps its source offset.
   virtual void send(std::span<const Record> records) = 0;
+
+  // The source record at `offset` cannot be sent as things stand. Send nothing after it: its
+  // partition is held there, and it comes again later.
+  virtual void refuse(std::int64_t offset, std::string cause) = 0;
 };
 
 // What a handler adds to its task's status. Derive from it to serve queries of your own.
@@ -32,6 +38,23 @@ struct SourceProgress {
   bool caught_up = false;
 };
 
+struct SourceTopic {
+  std::string name;
+  std::string id;  // Empty where the cluster has none.
+  std::int32_t partitions = 0;
+  bool operator==(const SourceTopic&) const = default;
+};
+
+// How far the destination can take a source topic's records.
+struct Readiness {
+  std::int32_t partitions = std::numeric_limits<std::int32_t>::max();  // The rest wait.
+  std::string problem;  // Why they wait; empty while the destination is only being prepared.
+
+  // Where the records go. Offsets that were committed for another cluster are not trusted.
+  std::string cluster_id;
+  std::string topic_id;
+};
+
 // What a connector on the Kafka base does with records. Called on the task's thread alone.
 class RecordHandler {
  public:
@@ -39,6 +62,9 @@ class RecordHandler {
 
   // The next records of one source partition. After a failed send some of them come again.
   virtual void handle(std::span<const Record> records, Outlet& outlet) = 0;
+
+  // Asked often, and after each wake, so it must not block.
+  [[nodiscard]] virtual Readiness readiness(const SourceTopic& /*topic*/) { return {}; }
 
   // After each poll, and at least once a second.
   virtual void tick(Instant /*now*/, const SourceProgress& /*progress*/) {}

@@ -72,7 +72,7 @@ Properties common_defaults(rd_kafka_type_t type) {
 }  // namespace
 
 Client::Client(rd_kafka_type_t type, const Cluster& cluster, const ClientOptions& options)
-    : address_(fmt::to_string(fmt::join(cluster.brokers, ","))), owner_(options.owner) {
+    : cluster_(cluster), address_(cluster.address()), owner_(options.owner) {
   ConfHandle conf(rd_kafka_conf_new());
   set_all(conf.get(), common_defaults(type));
   set_all(conf.get(), options.defaults);
@@ -92,8 +92,6 @@ Client::Client(rd_kafka_type_t type, const Cluster& cluster, const ClientOptions
                                  address_, cause.data()));
   }
   (void)conf.release();  // The client owns it now.
-  sasl_username_ = setting("sasl.username");
-  sasl_password_ = setting("sasl.password");
 }
 
 Client::~Client() {
@@ -108,7 +106,7 @@ Client::~Client() {
 void Client::on_log(const rd_kafka_t* handle, int level, const char* facility, const char* text) {
   auto& client = *static_cast<Client*>(rd_kafka_opaque(handle));
   const std::string_view kind = facility;
-  const std::string_view said = essence(text);
+  const std::string said = explain_client_error(client.cluster_, essence(text));
   if (kind == "FAIL" && level <= LOG_INFO) {
     const std::lock_guard lock(client.mutex_);
     client.trouble_ = said;
@@ -151,7 +149,24 @@ void Client::forget_trouble() {
   trouble_.clear();
 }
 
-std::string Client::explain(rd_kafka_resp_err_t error) const {
+std::string Client::explain(rd_kafka_resp_err_t error, std::string_view operation,
+                            std::string_view topic) const {
+  const auto denied = [&](std::string_view what, AclResource resource, std::string_view name) {
+    std::string text = missing_acl(cluster_, what, resource, name);
+    if (text.ends_with('.')) text.pop_back();
+    return text;
+  };
+  switch (error) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:  // For idempotence: any topic's Write.
+      return denied(operation, AclResource::kTopic, topic);
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+      return denied("Read", AclResource::kGroup, setting("group.id"));
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+      return denied("Write", AclResource::kTransactionalId, setting("transactional.id"));
+    default:
+      break;
+  }
   std::array<char, 512> fatal{};
   const bool is_fatal = rd_kafka_fatal_error(handle_, fatal.data(), fatal.size()) != 0;
   const std::string detail = is_fatal ? fatal.data() : trouble();
@@ -162,12 +177,17 @@ std::string Client::explain(rd_kafka_resp_err_t error) const {
 void Client::resume_fetching() const {
   if (has_fetch_queue_backoff()) return;
   // The one call that wakes every broker thread and, given the same values, changes nothing.
-  const ErrorHandle ignored(
-      rd_kafka_sasl_set_credentials(handle_, sasl_username_.c_str(), sasl_password_.c_str()));
+  const ErrorHandle ignored(rd_kafka_sasl_set_credentials(
+      handle_, cluster_.setting("sasl.username").c_str(), cluster_.setting("sasl.password").c_str()));
 }
 
 void check_client_settings(const Properties& settings, std::string_view prefix) {
   set_all(ConfHandle(rd_kafka_conf_new()).get(), settings, prefix);
+}
+
+void call_on_news(rd_kafka_queue_t* queue, std::function<void()>* wake) {
+  const auto call = [](rd_kafka_t*, void* opaque) { (*static_cast<decltype(wake)>(opaque))(); };
+  rd_kafka_queue_cb_event_enable(queue, wake != nullptr ? +call : nullptr, wake);
 }
 
 Properties idempotent_settings() {

@@ -41,8 +41,10 @@ class Client {
   [[nodiscard]] std::string trouble() const;
   void forget_trouble();
 
-  // "Kafka at ADDRESS: ERROR (TROUBLE)".
-  [[nodiscard]] std::string explain(rd_kafka_resp_err_t error) const;
+  // "Kafka at ADDRESS: ERROR (TROUBLE)", and the ACL to grant where `operation` on `topic`, or on
+  // this client's group or transactional id, was denied.
+  [[nodiscard]] std::string explain(rd_kafka_resp_err_t error, std::string_view operation,
+                                    std::string_view topic = "") const;
 
   // Before librdkafka 2.2, a consumer whose queue was full sleeps up to a second before it fetches
   // again. Call this once the queue has room.
@@ -51,9 +53,8 @@ class Client {
  private:
   static void on_log(const rd_kafka_t* handle, int level, const char* facility, const char* text);
 
+  Cluster cluster_;
   std::string address_;
-  std::string sasl_username_;
-  std::string sasl_password_;
   void* owner_;
   mutable std::mutex mutex_;
   std::string trouble_;
@@ -63,6 +64,10 @@ class Client {
 // Throws InputError unless librdkafka takes all these settings. The message names `prefix` and the
 // key, and never a secret.
 void check_client_settings(const Properties& settings, std::string_view prefix);
+
+// Calls `wake` whenever the queue stops being empty, on one of librdkafka's threads and under its
+// locks. Null ends that, and must come before `wake` or the queue's handle goes.
+void call_on_news(rd_kafka_queue_t* queue, std::function<void()>* wake);
 
 // What every writer fixes: no loss, no duplicates from retries, and no change of order.
 [[nodiscard]] Properties idempotent_settings();

@@ -17,21 +17,6 @@ using namespace std::chrono_literals;
 constexpr Millis kFullQueuePatience = 30s;
 constexpr Millis kAbortTimeout = 2s;
 
-std::string_view advice(rd_kafka_resp_err_t error) {
-  switch (error) {
-    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-      return " Grant the ACL Write on the topic.";
-    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
-      return " Grant the ACL Write on the topic, or IdempotentWrite on the cluster.";
-    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-      return " Grant the ACL Write on the transactional id.";
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-      return " Raise the topic's max.message.bytes.";
-    default:
-      return "";
-  }
-}
-
 }  // namespace
 
 struct Producer::State {
@@ -73,7 +58,9 @@ struct Producer::State {
   }
 
   void note(rd_kafka_resp_err_t error, std::string_view topic_name) {
-    if (!failure) failure = Failure{error, fmt::format("write to topic {}", topic_name)};
+    if (failure) return;
+    failure = Failure{error, fmt::format("write to topic {}", topic_name)};
+    last_topic = topic_name;
   }
 
   // A new client is the one sure way to drop what is queued and to clear a fatal error.
@@ -81,7 +68,8 @@ struct Producer::State {
     const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(handle(), nullptr, 0);
     const rd_kafka_resp_err_t error = fatal != RD_KAFKA_RESP_ERR_NO_ERROR ? fatal : cause.error;
     const std::string message =
-        fmt::format("cannot {}: {}.{}", cause.action, client->explain(error), advice(error));
+        fmt::format("cannot {}: {}.{}", cause.action, client->explain(error, "Write", last_topic),
+ error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ? " Raise the topic's max.message.bytes." : "");
     if (in_transaction) {
       const ErrorHandle ignored(rd_kafka_abort_transaction(handle(), timeout_ms(kAbortTimeout)));
     }

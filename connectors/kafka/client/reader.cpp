@@ -41,10 +41,8 @@ struct PartitionReader::State {
 
   [[noreturn]] void fail(rd_kafka_resp_err_t cause) const {
     const std::string message =
-        fmt::format("cannot read topic {}: {}.", name, client.explain(cause));
-    if (cause == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
-      throw std::runtime_error(message + " Grant the ACL Read on the topic.");
-    }
+        fmt::format("cannot read topic {}: {}.", name, client.explain(cause, "Read", name));
+    if (!is_retriable(cause)) throw std::runtime_error(message);
     throw RetriableError(message);
   }
 

@@ -1,0 +1,331 @@
+#include "connectors/kafka/base/assignment.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace weir::kafka {
+namespace {
+
+template <typename Map>
+std::optional<typename Map::mapped_type> look_up(const Map& map, const auto& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace
+
+Assignment::Assignment(TaskParts& parts, Delivery& delivery, Committer& committer,
+                       std::function<void()> wake)
+    : parts_(parts),
+      delivery_(delivery),
+      committer_(committer),
+      wake_(std::move(wake)),
+      controls_(Controls::read(parts.stream.metadata)),
+      earlier_ids_(parts.spec.topic_ids) {
+  fetcher_.emplace(parts_.cluster, parts_.settings.metadata_interval, wake_);
+}
+
+std::vector<TopicPartition> Assignment::unlocated() const {
+  std::vector<TopicPartition> names;
+  for (const auto& [name, partition] : partitions_) {
+    if (!partition.located && topics_.contains(name.topic)) names.push_back(name);
+  }
+  return names;
+}
+
+bool Assignment::caught_up() const {
+  return first_topics_ && std::ranges::all_of(partitions_, [](const Entry& entry) {
+           const Partition& partition = entry.second;
+           return partition.first_end && partition.ledger.next() >= partition.first_end;
+         });
+}
+
+void Assignment::set_topics(const std::vector<SourceTopic>& topics, Instant now) {
+  topics_.clear();
+  bool any_anew = false;
+  for (const SourceTopic& topic : topics) {
+    topics_[topic.name] = topic;
+    any_anew |= ids_differ(earlier_ids_.emplace(topic.name, topic.id).first->second, topic.id);
+  }
+  if (!first_topics_) first_topics_ = topics_;
+  if (!any_anew) return;
+  for (Entry& entry : partitions_) {
+    halt(entry);
+    const auto topic = look_up(topics_, entry.first.topic);
+    if (!topic || !ids_differ(entry.second.stamp.source_topic_id, topic->id)) continue;
+    restart(entry, std::nullopt, now);
+    entry.second.located = false;
+  }
+  // The client remembers the old topic's leader epochs, and would take the new ones for stale.
+  fetcher_.emplace(parts_.cluster, parts_.settings.metadata_interval, wake_);
+}
+
+void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instant now) {
+  const std::set<TopicPartition> wanted(names.begin(), names.end());
+  for (auto entry = partitions_.begin(); entry != partitions_.end();) {
+    if (wanted.contains(entry->first)) {
+      ++entry;
+      continue;
+    }
+    restart(*entry, std::nullopt, now);
+    entry = partitions_.erase(entry);
+  }
+  const Position position{.assigned_ms = parts_.context.clock().epoch_ms()};
+  for (const TopicPartition& name : names) {
+    const auto entry = partitions_.try_emplace(name, Partition{.ledger = Ledger(now), .position = position}).first;
+    entry->second.ledger.pause_by_hand(controls_.is_paused(name));
+  }
+}
+
+void Assignment::set_controls(Controls controls, Instant now) {
+  controls_ = std::move(controls);
+  for (Entry& entry : partitions_) {
+    auto& [name, partition] = entry;
+    partition.ledger.pause_by_hand(controls_.is_paused(name));
+    const std::optional<ResetOrder> order = controls_.order(name);
+    if (partition.located && order && order->time_ms > partition.stamp.reset_ms) {
+      log::info(fmt::format("datastream {}: {} is reset to offset {}", parts_.stream.name,
+                            name.name(), order->offset));
+      const Stamp stamp{.source_topic_id = partition.stamp.source_topic_id, .reset_ms = order->time_ms};
+      begin_at(entry, {.offset = order->offset, .stamp = stamp}, now);
+    }
+    if (!partition.ledger.may_read()) halt(entry);
+  }
+}
+
+void Assignment::locate(const Located& located, Instant now) {
+  for (const TopicPartition& name : located.partitions) {
+    const auto entry = partitions_.find(name);
+    if (entry == partitions_.end() || entry->second.located || !topics_.contains(name.topic)) continue;
+    entry->second.located = true;
+    start(*entry, located, now);
+  }
+}
+
+void Assignment::start(Entry& entry, const Located& located, Instant now) {
+  auto& [name, partition] = entry;
+  const SourceSpec& spec = parts_.spec;
+  // What appears while the task runs is read whole.
+  const bool is_new = name.index >= look_up(*first_topics_, name.topic).value_or(SourceTopic{}).partitions;
+  StartFacts facts{.topic_id = topics_.at(name.topic).id,
+                   .earlier_topic_id = earlier_ids_[name.topic],
+                   .order = controls_.order(name),
+                   .start_offset = look_up(spec.start_offsets, name.index),
+                   .start_at_end = spec.reset == OffsetReset::kLatest && spec.start_offsets.empty() && !is_new,
+                   .reset = spec.reset,
+                   .now_ms = parts_.context.clock().epoch_ms()};
+  if (spec.read_back) {
+    facts.start_offset = is_new ? std::nullopt : look_up(located.by_time, name);
+    facts.stamp = Stamp{.reset_ms = facts.order ? facts.order->time_ms : 0};  // It is history.
+  }
+  partition.committed = look_up(located.committed, name);
+  try {
+    if (partition.committed) {
+      facts.committed = partition.committed->offset;
+      facts.stamp = decode_stamp(partition.committed->metadata);
+    }
+  } catch (const std::runtime_error& error) {
+    partition.stamp.reset_ms = facts.order ? facts.order->time_ms : 0;
+    return partition.ledger.hold(PauseReason::kPositionLost,
+                                 fmt::format("{} is held: {}", name.name(), error.what()), std::nullopt);
+  }
+  begin_at(entry, choose_start(facts), now);
+}
+
+void Assignment::begin_at(Entry& entry, const Start& start, Instant now) {
+  Partition& partition = entry.second;
+  restart(entry, start.offset, now);
+  partition.stamp = start.stamp;
+  partition.start_at = start.otherwise;
+  if (start.offset) committer_.hurry();
+  if (start.topic_made_anew) {
+    lose_position(entry, fmt::format("topic {} was made anew, so what was unread in the old one is lost",
+                                     entry.first.topic));
+  }
+}
+
+void Assignment::lose_position(Entry& entry, const std::string& cause) {
+  auto& [name, partition] = entry;
+  parts_.metrics.record(Measure::kPositionsLost, 1);
+  partition.start_at = parts_.spec.reset;
+  if (partition.start_at == OffsetReset::kNone) {
+    const std::string error = fmt::format(
+        "{} is held: {}, and auto.offset.reset is none. To go on: weir stream reset-offsets {} "
+        "--partition {} --to OFFSET", name.name(), cause, parts_.stream.name, name.name());
+    parts_.warn(error);
+    return partition.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
+  }
+  partition.lost_at = partition.ledger.next();
+  partition.ledger.lose_position();
+  parts_.last_loss = fmt::format("{}: {}; it goes on from its {}", name.name(), cause,
+                                 partition.start_at == OffsetReset::kLatest ? "end" : "beginning");
+  if (!partition.lost_at) parts_.warn(parts_.last_loss);
+}
+
+void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
+  auto& [name, partition] = entry;
+  if (partition.ledger.next()) return;
+  partition.ledger.read_to(offset, now);
+  committer_.hurry();
+  const std::optional<std::int64_t> lost_at = std::exchange(partition.lost_at, std::nullopt);
+  if (!lost_at) return;
+  parts_.last_loss =
+      *lost_at < offset
+          ? fmt::format("{}: offset {} is out of range, so offsets {} to {} are lost; it goes on from {}",
+                        name.name(), *lost_at, *lost_at, offset - 1, offset)
+          : fmt::format("{}: offset {} is out of range, past the end of a log that was cut or made "
+                        "anew; it goes on from {}", name.name(), *lost_at, offset);
+  parts_.warn(parts_.last_loss);
+}
+
+void Assignment::learn(const Bounds& bounds) {
+  for (auto& [name, partition] : partitions_) {
+    if (const auto beginning = look_up(bounds.beginnings, name)) partition.ledger.learn_beginning(*beginning);
+    const auto end = look_up(bounds.ends, name);
+    if (!end || partition.position.end_known_ms > bounds.asked_ms) continue;
+    partition.ledger.learn_end(*end);
+    partition.position.end_known_ms = bounds.asked_ms;
+  }
+}
+
+void Assignment::halt(Entry& entry) {
+  if (std::exchange(entry.second.fetching, false)) fetcher_->stop(entry.first);
+}
+
+void Assignment::follow_ledger(Entry& entry) {
+  auto& [name, partition] = entry;
+  if (!partition.located || !partition.ledger.may_read()) return halt(entry);
+  if (std::exchange(partition.fetching, true)) return;
+  const bool at_end = partition.start_at == OffsetReset::kLatest;
+  fetcher_->start(name, partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest));
+}
+
+void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
+  halt(entry);
+  delivery_.forget(entry.second);
+  entry.second.ledger.restart_at(offset, now);
+  entry.second.lost_at.reset();
+}
+
+std::optional<std::size_t> Assignment::fetch(Instant now) {
+  const Fetched* fetched = fetcher_->next();
+  if (fetched == nullptr) return std::nullopt;
+  const auto entry = partitions_.find(fetched->partition);
+  if (entry == partitions_.end() || !entry->second.fetching) return 0;
+  std::size_t count = 0;
+  if (!entry->second.ledger.may_read()) {
+    halt(*entry);
+  } else if (fetched->kind == Fetched::Kind::kRecords) {
+    count = take_records(*entry, *fetched, now);
+  } else {
+    take_news(*entry, *fetched, now);
+  }
+  return count;
+}
+
+std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Instant now) {
+  Partition& partition = entry.second;
+  arrive(entry, fetched.records.front().offset, now);
+  const std::size_t count = delivery_.dispatch(entry, fetched.records, now);
+  if (count < fetched.records.size() || !partition.ledger.may_read()) halt(entry);
+  partition.end_is_stale = true;
+  if (count == 0) return 0;
+  const Record& last = fetched.records[count - 1];
+  Position& position = partition.position;
+  position.last_offset = last.offset;
+  position.last_record_ms = last.timestamp_ms;
+  position.last_poll_ms = parts_.context.clock().epoch_ms();
+  position.delay_ms = fetched.broker_time ? *position.last_poll_ms - last.timestamp_ms : -1;
+  return count;
+}
+
+void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
+  auto& [name, partition] = entry;
+  Ledger& ledger = partition.ledger;
+  if (fetched.kind == Fetched::Kind::kEnd) {
+    arrive(entry, fetched.end_offset, now);
+    ledger.reached_end(fetched.end_offset, now);
+    partition.end_is_stale = false;
+    partition.first_end = std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);
+    partition.position.end_known_ms = parts_.context.clock().epoch_ms();
+    return;
+  }
+  halt(entry);
+  if (fetched.kind == Fetched::Kind::kOutOfRange && ledger.next()) {
+    return lose_position(entry, fmt::format("offset {} is out of range", *ledger.next()));
+  }
+  const std::string error = fmt::format("cannot read {}: {}", name.name(), fetched.cause);
+  if (error != ledger.error()) parts_.warn(error);
+  if (fetched.kind == Fetched::Kind::kNotAuthorized) {
+    ledger.hold(PauseReason::kNotAuthorized, error, now + parts_.settings.send_errors.pause);
+  } else {
+    ledger.fail(error, true, parts_.settings.send_errors, now);
+  }
+}
+
+void Assignment::collect(Instant now) {
+  for (Entry* rewound : delivery_.collect(now)) halt(*rewound);
+  delivery_.review(partitions_, now);
+}
+
+void Assignment::review(RecordHandler& handler, Instant now) {
+  destination_problem_.clear();
+  const std::string* topic = nullptr;
+  Readiness readiness;
+  for (Entry& entry : partitions_) {
+    auto& [name, partition] = entry;
+    if (topic == nullptr || *topic != name.topic) {
+      topic = &name.topic;
+      const auto found = topics_.find(name.topic);
+      if (found == topics_.end()) {
+        readiness = {};
+      } else {
+        readiness = handler.readiness(found->second);
+      }
+    }
+    check_destination(entry, readiness);
+    if (std::exchange(partition.end_is_stale, false)) {
+      if (const auto end = fetcher_->high_watermark(name)) {
+        partition.ledger.learn_end(*end);
+        partition.position.end_known_ms = partition.position.last_poll_ms;
+        if (!partition.first_end) partition.first_end = end;
+      }
+    }
+    partition.ledger.tick(now);
+    follow_ledger(entry);
+  }
+}
+
+void Assignment::check_destination(Entry& entry, const Readiness& readiness) {
+  auto& [name, partition] = entry;
+  const bool waiting = name.index >= readiness.partitions;
+  partition.ledger.await_topic(waiting);
+  if (waiting && destination_problem_.empty()) destination_problem_ = readiness.problem;
+  if (waiting || !partition.located || readiness.cluster_id.empty()) return;
+
+  Stamp& stamp = partition.stamp;
+  if (ids_differ(stamp.destination_cluster_id, readiness.cluster_id)) {
+    if (partition.ledger.auto_pause() == PauseReason::kDestinationChanged) return;
+    return partition.ledger.hold(
+        PauseReason::kDestinationChanged,
+        fmt::format("{} is held: its records so far went to cluster {}, but the destination is now "
+                    "cluster {}. To copy it again: weir stream reset-offsets {} --partition {} "
+                    "--to OFFSET; or give the datastream a new group.id",
+                    name.name(), stamp.destination_cluster_id, readiness.cluster_id,
+                    parts_.stream.name, name.name()),
+        std::nullopt);
+  }
+  if (ids_differ(stamp.destination_topic_id, readiness.topic_id)) {
+    parts_.last_loss = fmt::format(
+        "{}: its destination topic was made anew, and lacks what was copied before offset {}. To "
+        "copy that again: weir stream reset-offsets {} --partition {} --to OFFSET",
+        name.name(), partition.ledger.committable().value_or(0), parts_.stream.name, name.name());
+    parts_.warn(parts_.last_loss);
+  }
+  stamp.destination_cluster_id = readiness.cluster_id;
+  stamp.destination_topic_id = readiness.topic_id;
+}
+
+}  // namespace weir::kafka

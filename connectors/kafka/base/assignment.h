@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/base/committer.h"
+#include "connectors/kafka/base/controls.h"
+#include "connectors/kafka/base/delivery.h"
+#include "connectors/kafka/base/source_watch.h"
+#include "connectors/kafka/client/fetcher.h"
+
+namespace weir::kafka {
+
+// The partitions that a task has. It decides where each is read from, and keeps the fetcher in step
+// with their ledgers.
+class Assignment {
+ public:
+  Assignment(TaskParts& parts, Delivery& delivery, Committer& committer, std::function<void()> wake);
+
+  [[nodiscard]] Partitions& partitions() { return partitions_; }
+  [[nodiscard]] const Controls& controls() const { return controls_; }
+  [[nodiscard]] std::vector<TopicPartition> unlocated() const;
+  [[nodiscard]] bool caught_up() const;
+  [[nodiscard]] const std::string& destination_problem() const { return destination_problem_; }
+
+  void set_topics(const std::vector<SourceTopic>& topics, Instant now);
+  void set_partitions(const std::vector<TopicPartition>& names, Instant now);
+  void set_controls(Controls controls, Instant now);
+  void locate(const Located& located, Instant now);
+  void learn(const Bounds& bounds);
+
+  // Takes in one run or piece of news. Returns how many records it had, or nothing if none waited.
+  std::optional<std::size_t> fetch(Instant now);
+  void collect(Instant now);
+
+  // Ends pauses that are over, and asks the handler which partitions its destination can take.
+  void review(RecordHandler& handler, Instant now);
+
+ private:
+  using Entry = Partitions::value_type;
+
+  void halt(Entry& entry);
+  void follow_ledger(Entry& entry);
+  void restart(Entry& entry, std::optional<std::int64_t> offset, Instant now);
+  void start(Entry& entry, const Located& located, Instant now);
+  void begin_at(Entry& entry, const Start& start, Instant now);
+  void arrive(Entry& entry, std::int64_t offset, Instant now);
+  void lose_position(Entry& entry, const std::string& cause);
+  std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
+  void take_news(Entry& entry, const Fetched& fetched, Instant now);
+  void check_destination(Entry& entry, const Readiness& readiness);
+
+  TaskParts& parts_;
+  Delivery& delivery_;
+  Committer& committer_;
+  std::function<void()> wake_;
+  std::optional<Fetcher> fetcher_;
+  Controls controls_;
+  std::map<std::string, SourceTopic> topics_;
+  std::optional<std::map<std::string, SourceTopic>> first_topics_;
+  Properties earlier_ids_;
+  Partitions partitions_;
+  std::string destination_problem_;
+};
+
+}  // namespace weir::kafka

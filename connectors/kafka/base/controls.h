@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/base/checkpoint.h"
+#include "connectors/kafka/base/topic_selector.h"
+#include "connectors/kafka/client/topic_partition.h"
+#include "framework/api/connector.h"
+
+namespace weir::kafka {
+
+using PartitionSets = std::map<std::string, std::set<std::int32_t>>;
+
+// What people have asked of a stream's partitions. It is kept in the stream's metadata, so it
+// lasts and reaches every host.
+struct Controls {
+  // Throws InputError that names the key.
+  [[nodiscard]] static Controls read(const Properties& metadata);
+
+  // Whether two versions of a stream differ in nothing that needs a new task.
+  [[nodiscard]] static bool only_change(const Datastream& before, const Datastream& after);
+
+  [[nodiscard]] bool is_paused(const TopicPartition& partition) const;
+  [[nodiscard]] std::optional<ResetOrder> order(const TopicPartition& partition) const;
+
+  PartitionSets paused;
+  std::map<std::string, ResetOrder> resets;  // By "topic-partition".
+};
+
+struct ActionSource {
+  Cluster cluster;
+  TopicSelector topics;
+};
+
+// pauseSourcePartitions, resumeSourcePartitions and resetOffsets.
+[[nodiscard]] std::vector<StreamAction> control_actions(
+    const std::function<ActionSource(const Datastream&)>& source, const Clock& clock);
+
+}  // namespace weir::kafka

@@ -1,0 +1,117 @@
+#include "connectors/kafka/base/delivery.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace weir::kafka {
+namespace {
+
+InFlight amount_of(std::span<const Record> records) {
+  InFlight amount{.records = std::ssize(records)};
+  for (const Record& record : records) amount.bytes += payload_size(record);
+  return amount;
+}
+
+}  // namespace
+
+Delivery::Delivery(TaskParts& parts, RecordHandler& handler, std::function<void()> wake)
+    : parts_(parts), handler_(handler), wake_(std::move(wake)), flow_(parts.settings.flow) {}
+
+std::size_t Delivery::dispatch(Partitions::value_type& entry, std::span<const Record> records,
+                               Instant now) {
+  Ledger& ledger = entry.second.ledger;
+  records = records.first(flow_.admit(ledger, records, now));
+  current_ = &entry;
+  now_ = now;
+  sent_ = {};
+  refusal_.reset();
+  handler_.handle(records, *this);
+
+  if (refusal_) {
+    const auto refused = std::ranges::lower_bound(records, refusal_->first, {}, &Record::offset);
+    records = {records.begin(), refused};
+  }
+  ledger.read_to(refusal_ ? refusal_->first : records.back().offset + 1, now);
+  if (sent_.records > 0) {
+    flow_.sent(ledger, sent_, now);
+  } else {
+    parts_.metrics.record(Measure::kBytes, amount_of(records).bytes);
+  }
+  if (refusal_) fail(entry, {.cause = refusal_->second, .retriable = false}, now);
+  return records.size();
+}
+
+void Delivery::send(std::span<const Record> records) {
+  if (records.empty()) return;
+  if (!sender_) {
+    sender_ = parts_.context.transport(parts_.stream.transport_name).open(parts_.stream, wake_);
+  }
+  Partition& partition = current_->second;
+  if (!partition.lane) {
+    partition.lane = Lane{++lanes_opened_};
+    lanes_[*partition.lane] = current_;
+  }
+  const InFlight amount = amount_of(records);
+  partition.ledger.sent(records.front().offset, amount, now_);
+  sent_.records += amount.records;
+  sent_.bytes += amount.bytes;
+  sender_->send(*partition.lane, records);
+}
+
+void Delivery::refuse(std::int64_t offset, std::string cause) {
+  if (!refusal_) refusal_.emplace(offset, std::move(cause));
+}
+
+std::vector<Partitions::value_type*> Delivery::collect(Instant now) {
+  std::vector<Partitions::value_type*> rewound;
+  busy_ = false;
+  if (!sender_) return rewound;
+  std::int64_t bytes = 0;
+  for (const LaneProgress& progress : sender_->progress()) {
+    busy_ = true;
+    const auto found = lanes_.find(progress.lane);
+    if (found == lanes_.end()) continue;
+    Partitions::value_type& entry = *found->second;
+    Ledger& ledger = entry.second.ledger;
+    ledger.delivered({progress.records, progress.bytes}, progress.oldest_pending, now);
+    bytes += progress.bytes;
+    if (!progress.failure) continue;
+    forget(entry.second);
+    ledger.rewind();
+    if (!progress.failure->cause.empty()) fail(entry, *progress.failure, now);
+    rewound.push_back(&entry);
+  }
+  if (bytes > 0) parts_.metrics.record(Measure::kBytes, bytes);
+  return rewound;
+}
+
+void Delivery::fail(Partitions::value_type& entry, const SendFailure& failure, Instant now) {
+  Ledger& ledger = entry.second.ledger;
+  const std::string name = entry.first.name();
+  const std::int64_t offset = ledger.next().value_or(0);
+  std::string error = fmt::format("{} is held at offset {}: {}", name, offset, failure.cause);
+  if (!failure.retriable) {
+    error += fmt::format(". To skip the record: weir stream reset-offsets {} --partition {} --to {}",
+                         parts_.stream.name, name, offset + 1);
+  }
+  if (error != ledger.error()) parts_.warn(error);
+  parts_.metrics.record(Measure::kErrors, 1);
+  ledger.fail(std::move(error), failure.retriable, parts_.settings.send_errors, now);
+}
+
+void Delivery::review(Partitions& partitions, Instant now) {
+  if (!sender_ && !flow_.full()) return;
+  ledgers_.clear();
+  for (auto& [name, partition] : partitions) ledgers_.push_back(&partition.ledger);
+  flow_.review(ledgers_, now);
+}
+
+void Delivery::forget(Partition& partition) {
+  if (!partition.lane) return;
+  sender_->close(*partition.lane);
+  lanes_.erase(*partition.lane);
+  partition.lane.reset();
+}
+
+}  // namespace weir::kafka

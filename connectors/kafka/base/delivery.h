@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+
+#include "connectors/kafka/base/flow_control.h"
+#include "connectors/kafka/base/partition.h"
+#include "connectors/kafka/base/task_parts.h"
+
+namespace weir::kafka {
+
+// Takes a task's records through its handler to the transport, and enters what becomes of them in
+// their ledgers. The transport is opened by the first send.
+class Delivery final : private Outlet {
+ public:
+  Delivery(TaskParts& parts, RecordHandler& handler, std::function<void()> wake);
+
+  // Returns how many records it took. If that is not all, the rest must be fetched again.
+  std::size_t dispatch(Partitions::value_type& entry, std::span<const Record> records, Instant now);
+
+  // Reads the transport's reports. Returns the partitions that it has rewound.
+  [[nodiscard]] std::vector<Partitions::value_type*> collect(Instant now);
+
+  void review(Partitions& partitions, Instant now);
+  [[nodiscard]] bool busy() const { return busy_; }  // Whether the last collect() had reports.
+  [[nodiscard]] bool full() const { return flow_.full(); }
+
+  // Stops following what the partition has in flight.
+  void forget(Partition& partition);
+
+  // Drops all that is unsent, once every partition is forgotten.
+  void close_transport() { sender_.reset(); }
+
+  [[nodiscard]] std::string trouble() const { return sender_ ? sender_->trouble() : ""; }
+
+ private:
+  void send(std::span<const Record> records) override;
+  void refuse(std::int64_t offset, std::string cause) override;
+  void fail(Partitions::value_type& entry, const SendFailure& failure, Instant now);
+
+  TaskParts& parts_;
+  RecordHandler& handler_;
+  std::function<void()> wake_;
+  FlowControl flow_;
+  std::vector<Ledger*> ledgers_;
+  std::unique_ptr<Sender> sender_;
+  std::unordered_map<Lane, Partitions::value_type*> lanes_;
+  std::uint64_t lanes_opened_ = 0;
+  bool busy_ = false;
+
+  // The dispatch that is under way.
+  Partitions::value_type* current_ = nullptr;
+  Instant now_;
+  InFlight sent_;
+  std::optional<std::pair<std::int64_t, std::string>> refusal_;
+};
+
+}  // namespace weir::kafka

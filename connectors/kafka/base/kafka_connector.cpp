@@ -1,0 +1,70 @@
+#include "connectors/kafka/base/kafka_connector.h"
+
+#include "connectors/kafka/base/kafka_task.h"
+
+namespace weir::kafka {
+namespace {
+
+ConnectionString source_of(const Datastream& stream) {
+  return parse_connection_string(stream.source.connection_string, "source.connectionString");
+}
+
+}  // namespace
+
+std::string task_prefix(const Datastream& stream) {
+  const auto found = stream.metadata.find("system.taskPrefix");
+  return found == stream.metadata.end() ? stream.name : found->second;
+}
+
+Keys KafkaConnector::keys() { return TaskSettings::keys(); }
+
+std::shared_ptr<const HandlerStatus> KafkaConnector::handler_status(const TaskView& task) {
+  const auto* status = dynamic_cast<const KafkaTaskStatus*>(task.status.get());
+  return status != nullptr ? status->handler : nullptr;
+}
+
+KafkaConnector::KafkaConnector(Context& context, std::string name, const Settings& settings)
+    : host_(context),
+      connector_name_(std::move(name)),
+      task_settings_(TaskSettings::read(settings)),
+      known_clusters_(context.settings()) {}
+
+KafkaConnector::~KafkaConnector() = default;
+
+void KafkaConnector::validate_controls(const Datastream& stream) { (void)Controls::read(stream.metadata); }
+
+Cluster KafkaConnector::source_cluster(const Datastream& stream) const {
+  ConnectionString where = source_of(stream);
+  if (!task_settings_.consumer_brokers.empty()) where.brokers = task_settings_.consumer_brokers;
+  return known_clusters_.resolve(where, task_settings_.consumer);
+}
+
+std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskContext& task) {
+  const SourceSpec spec = source(stream);
+  Cluster cluster = source_cluster(stream);
+  if (task_settings_.stream_in_client_id) {
+    cluster.client.emplace("client.id", Group::kClientPrefix).first->second += '-' + stream.name;
+  }
+  task_settings_.consumer_factory(cluster.client);
+  const MetricScope scope{connector_name_, std::string(spec.task_class), stream.name};
+  TaskParts parts{.context = host_,
+                  .settings = task_settings_,
+                  .stream = stream,
+                  .spec = spec,
+                  .cluster = std::move(cluster),
+                  .metrics = {host_.metrics(), scope, task_settings_.additional_metrics}};
+  return std::make_unique<KafkaTask>(
+      std::move(parts), task, TopicSelector(source_of(stream).topic, spec.topic_is_pattern),
+      [&](std::function<void()> wake) { return make_handler(stream, task, std::move(wake)); });
+}
+
+std::vector<DiagQuery> KafkaConnector::queries() { return source_queries(); }
+
+std::vector<StreamAction> KafkaConnector::actions() {
+  const auto action_source = [this](const Datastream& stream) {
+    return ActionSource{source_cluster(stream), {source_of(stream).topic, source(stream).topic_is_pattern}};
+  };
+  return control_actions(action_source, host_.clock());
+}
+
+}  // namespace weir::kafka

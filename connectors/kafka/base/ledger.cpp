@@ -1,0 +1,134 @@
+#include "connectors/kafka/base/ledger.h"
+
+#include <algorithm>
+
+namespace weir::kafka {
+namespace {
+
+constexpr Millis kFirstBackoff{250};
+constexpr Millis kLongestBackoff{5000};
+
+}  // namespace
+
+void Ledger::restart_at(std::optional<std::int64_t> offset, Instant now) {
+  next_ = offset;
+  in_flight_ = {};
+  advanced_at_ = now;
+  throttle_.reset();
+  hold_.reset();
+  clear_error();
+}
+
+void Ledger::read_to(std::int64_t next, Instant now) {
+  const auto before = committable();
+  next_ = next;
+  note_progress(before, now);
+}
+
+void Ledger::reached_end(std::int64_t end, Instant now) {
+  read_to(end, now);  // Steps over transaction markers and aborted records.
+  end_ = end;
+  if (in_flight_.records == 0) clear_error();
+}
+
+std::optional<std::int64_t> Ledger::committable() const {
+  return in_flight_.records > 0 ? oldest_pending_ : next_;
+}
+
+std::optional<std::int64_t> Ledger::end() const { return end_ ? std::max(end_, next_) : end_; }
+
+std::optional<std::int64_t> Ledger::lag() const {
+  const auto done = committable() ? committable() : beginning_;
+  if (!done || !end_) return std::nullopt;
+  return std::max<std::int64_t>(0, *end() - *done);
+}
+
+bool Ledger::stuck(Instant now, Millis threshold) const {
+  return lag() > 0 && !by_hand_ && now - advanced_at_ >= threshold;
+}
+
+void Ledger::sent(std::int64_t first_offset, InFlight amount, Instant now) {
+  if (in_flight_.records == 0) {
+    oldest_pending_ = first_offset;
+    waiting_since_ = now;
+  }
+  in_flight_.records += amount.records;
+  in_flight_.bytes += amount.bytes;
+}
+
+void Ledger::delivered(InFlight amount, std::optional<std::int64_t> oldest_pending, Instant now) {
+  if (amount.records == 0) return;
+  const auto before = committable();
+  in_flight_.records -= amount.records;
+  in_flight_.bytes -= amount.bytes;
+  if (oldest_pending) oldest_pending_ = *oldest_pending;
+  delivered_at_ = waiting_since_ = now;
+  if (throttle_ && in_flight_.records <= throttle_->records && in_flight_.bytes <= throttle_->bytes) {
+    throttle_.reset();
+  }
+  note_progress(before, now);
+}
+
+void Ledger::rewind() {
+  next_ = committable();
+  in_flight_ = {};
+  throttle_.reset();
+}
+
+Instant::duration Ledger::silence(Instant now) const {
+  return in_flight_.records > 0 ? now - waiting_since_ : Instant::duration::zero();
+}
+
+bool Ledger::delivered_within(Millis period, Instant now) const {
+  return delivered_at_ && now - *delivered_at_ < period;
+}
+
+void Ledger::fail(std::string error, bool retriable, const RetryPolicy& policy, Instant now) {
+  if (hold_ && !hold_->until) return;  // That one needs a person, and a retry must not lift it.
+  backoff_ = std::clamp(2 * backoff_, kFirstBackoff, kLongestBackoff);
+  const bool pause = policy.pause_on_error && !retriable;
+  hold_ = pause ? Hold{PauseReason::kSendError, now + policy.pause} : Hold{{}, now + backoff_};
+  error_ = std::move(error);
+  error_offset_ = next_;
+}
+
+void Ledger::hold(PauseReason reason, std::string error, std::optional<Instant> until) {
+  hold_ = Hold{reason, until};
+  error_ = std::move(error);
+  error_offset_ = next_;
+}
+
+void Ledger::pause_by_hand(bool paused) {
+  // It replaces a timed pause, so that pausing and resuming is a way to try again now.
+  if (paused && hold_ && hold_->until) hold_.reset();
+  by_hand_ = paused;
+}
+
+void Ledger::tick(Instant now) {
+  if (hold_ && hold_->until && now >= *hold_->until) hold_.reset();
+  if (by_hand_ || lag().value_or(0) == 0) advanced_at_ = now;
+}
+
+bool Ledger::may_read() const { return !by_hand_ && !awaiting_topic_ && !throttle_ && !hold_; }
+
+std::optional<PauseReason> Ledger::auto_pause() const {
+  if (by_hand_) return std::nullopt;
+  if (hold_ && hold_->reason) return hold_->reason;
+  if (awaiting_topic_) return PauseReason::kAwaitingTopic;
+  if (throttle_) return PauseReason::kInFlight;
+  return std::nullopt;
+}
+
+void Ledger::note_progress(std::optional<std::int64_t> before, Instant now) {
+  if (committable() == before) return;
+  advanced_at_ = now;
+  if (!hold_ && committable() > error_offset_) clear_error();
+}
+
+void Ledger::clear_error() {
+  error_.clear();
+  error_offset_.reset();
+  backoff_ = {};
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "connectors/kafka/base/checkpoint.h"
+#include "connectors/kafka/base/ledger.h"
+#include "connectors/kafka/client/group.h"
+#include "framework/api/transport.h"
+
+namespace weir::kafka {
+
+// What the position tracker shows. Times are milliseconds since the epoch.
+struct Position {
+  std::int64_t assigned_ms = 0;
+  std::optional<std::int64_t> last_offset;
+  std::optional<std::int64_t> last_record_ms;
+  std::optional<std::int64_t> last_poll_ms;
+  std::optional<std::int64_t> end_known_ms;
+  std::int64_t delay_ms = -1;  // Of the last record, where the broker sets the timestamps.
+};
+
+// A source partition that is assigned to a task.
+struct Partition {
+  Ledger ledger;
+  Position position;
+  Stamp stamp;
+  std::optional<CommittedOffset> committed;
+
+  bool located = false;
+  OffsetReset start_at = OffsetReset::kEarliest;  // While the ledger has no position.
+  std::optional<std::int64_t> lost_at;            // Until the lost range is known.
+
+  bool fetching = false;
+  bool end_is_stale = false;  // A fetch has brought a newer one.
+  std::optional<std::int64_t> first_end;
+  std::optional<Lane> lane;
+};
+
+using Partitions = std::map<TopicPartition, Partition>;
+
+}  // namespace weir::kafka

@@ -1,0 +1,153 @@
+#include "connectors/kafka/base/reporter.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+
+namespace weir::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A change of leader passes well within this.
+constexpr Millis kAlarmingSilence = 5s;
+
+std::string with_others(std::string first, std::int64_t count) {
+  if (count > 1) first += fmt::format(" (and {})", count_of(count - 1, "more partition"));
+  return first;
+}
+
+Measure gauge_of(PauseReason reason) {
+  switch (reason) {
+    case PauseReason::kInFlight:
+      return Measure::kPausedInFlight;
+    case PauseReason::kAwaitingTopic:
+      return Measure::kPausedAwaitingTopic;
+    case PauseReason::kNotAuthorized:
+      return Measure::kPausedNotAuthorized;
+    default:
+      return Measure::kPausedOnError;
+  }
+}
+
+std::optional<std::int64_t> total_lag(const Partitions& partitions) {
+  std::int64_t total = 0;
+  for (const auto& [name, partition] : partitions) {
+    const std::optional<std::int64_t> lag = partition.ledger.lag();
+    if (!lag) return std::nullopt;
+    total += *lag;
+  }
+  return total;
+}
+
+// In Brooklin's form: {0=0-41} for one topic, {0=orders/0/41} for a pattern.
+std::string checkpoint_text(const Partitions& partitions, bool with_topics) {
+  std::vector<std::string> items;
+  for (const auto& [name, partition] : partitions) {
+    const std::int64_t last = partition.ledger.committable().value_or(0) - 1;
+    if (last < 0) continue;
+    items.push_back(with_topics ? fmt::format("{1}={0}/{1}/{2}", name.topic, name.index, last)
+                                : fmt::format("{0}={0}-{1}", name.index, last));
+  }
+  return fmt::format("{{{}}}", fmt::join(items, ", "));
+}
+
+}  // namespace
+
+Reporter::Reporter(TaskParts& parts, TaskContext& task)
+    : parts_(parts),
+      task_(task),
+      identity_{.group_id = parts.spec.group_id,
+                .task_prefix = task_prefix(parts.stream),
+                .started_ms = parts.context.clock().epoch_ms(),
+                .tracked = parts.settings.track_positions} {}
+
+void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_by_hand,
+                      const std::string& problem, const std::string& trouble, Instant now) {
+  auto source = std::make_shared<SourceStatus>(identity_);
+  source->paused_by_hand = paused_by_hand;
+  status_.partitions.clear();
+  for (const auto& [name, partition] : partitions) {
+    source->partitions.push_back({name, partition.ledger, partition.position});
+    if (partition.committed) source->partitions.back().committed = partition.committed->offset;
+    status_.partitions.push_back(name.index);
+  }
+  status_.source = std::move(source);
+  status_.checkpoint = checkpoint_text(partitions, parts_.spec.topic_is_pattern);
+  status_.lag = parts_.assigned ? total_lag(partitions) : std::nullopt;
+
+  std::vector<std::string> problems{problem, partition_problem(partitions, trouble, now)};
+  std::erase(problems, "");
+  if (problems.empty()) problems.push_back(stuck_problem(partitions, now));
+  status_.healthy = problems.front().empty();
+  status_.last_error = status_.healthy ? parts_.last_loss : fmt::to_string(fmt::join(problems, "; "));
+  set_gauges(partitions, now);
+  fresh_ = true;
+}
+
+std::string Reporter::partition_problem(const Partitions& partitions, const std::string& trouble,
+                                        Instant now) const {
+  std::string error;
+  std::string silence;
+  std::int64_t failing = 0;
+  std::int64_t silent = 0;
+  for (const auto& [name, partition] : partitions) {
+    const Ledger& ledger = partition.ledger;
+    if (!ledger.error().empty() && failing++ == 0) error = ledger.error();
+    if (ledger.silence(now) >= kAlarmingSilence && silent++ == 0) {
+      silence = fmt::format("the destination has acknowledged nothing for {} from {}",
+                            format_duration(std::chrono::floor<std::chrono::seconds>(ledger.silence(now))),
+                            name.name());
+    }
+  }
+  if (silent == 0) return with_others(error, failing);
+  return fmt::format("{}: {}{}{}", with_others(silence, silent), trouble, failing > 0 ? "; " : "",
+                     with_others(error, failing));
+}
+
+std::string Reporter::stuck_problem(const Partitions& partitions, Instant now) const {
+  std::string first;
+  std::int64_t count = 0;
+  for (const auto& [name, partition] : partitions) {
+    if (!partition.ledger.stuck(now, parts_.settings.stuck_threshold) || count++ > 0) continue;
+    first = fmt::format("{} is stuck with a lag of {}", name.name(), *partition.ledger.lag());
+  }
+  return with_others(first, count);
+}
+
+void Reporter::set_gauges(const Partitions& partitions, Instant now) {
+  using enum Measure;
+  std::map<Measure, std::int64_t> values;
+  const std::string* topic = nullptr;
+  for (const auto& [name, partition] : partitions) {
+    const Ledger& ledger = partition.ledger;
+    if (topic == nullptr || *topic != name.topic) ++values[kTopics];
+    topic = &name.topic;
+    ++values[kPartitions];
+    values[kLag] += ledger.lag().value_or(0);
+    if (ledger.stuck(now, parts_.settings.stuck_threshold)) ++values[kStuck];
+    if (ledger.paused_by_hand()) ++values[kPausedByHand];
+    if (const auto reason = ledger.auto_pause()) ++values[gauge_of(*reason)];
+  }
+  for (const Measure gauge : {kTopics, kPartitions, kLag, kStuck, kPausedByHand, kPausedOnError,
+                              kPausedInFlight, kPausedAwaitingTopic, kPausedNotAuthorized}) {
+    parts_.metrics.record(gauge, values[gauge]);
+  }
+}
+
+void Reporter::publish(std::shared_ptr<const HandlerStatus> handler) {
+  if (!status_.source || (!fresh_ && handler == status_.handler)) return;
+  fresh_ = false;
+  status_.handler = std::move(handler);
+  auto status = std::make_shared<KafkaTaskStatus>(status_);
+  if (status->handler) {
+    const HandlerStatus& own = *status->handler;
+    if (status->healthy && !own.last_error.empty()) status->last_error = own.last_error;
+    status->healthy = status->healthy && own.healthy;
+  }
+  task_.publish(std::move(status));
+}
+
+}  // namespace weir::kafka

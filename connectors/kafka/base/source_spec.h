@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/properties.h"
+#include "config/units.h"
+#include "framework/api/datastream.h"
+
+namespace weir::kafka {
+
+enum class SourceMode {
+  kSubscribed,  // Tasks share the partitions through a consumer group.
+  kAssigned,    // One task reads every partition.
+};
+
+// Kafka's auto.offset.reset.
+enum class OffsetReset { kEarliest, kLatest, kNone };
+
+// How a connector reads the source of one datastream.
+struct SourceSpec {
+  SourceMode mode = SourceMode::kSubscribed;
+  std::string group_id;
+  std::optional<Millis> read_back;  // Start this long ago, whatever was committed.
+
+  bool topic_is_pattern = false;  // RE2, over the whole name.
+
+  // Where a partition starts that has no committed offset: by its index, else at its beginning,
+  // or at its end if `reset` is kLatest and there are no start offsets.
+  std::map<std::int32_t, std::int64_t> start_offsets;
+
+  // What follows when the position is lost. kNone holds the partition until its offset is reset.
+  OffsetReset reset = OffsetReset::kEarliest;
+
+  // The ids that topics had earlier. Kafka drops a deleted topic's offsets, so only these can tell
+  // a topic that was made anew from one that was never read.
+  Properties topic_ids;
+
+  std::string_view task_class = "KafkaConnectorTask";  // In the dotted names of metrics.
+};
+
+// `system.taskPrefix`, which is the stream's name unless it came from elsewhere.
+[[nodiscard]] std::string task_prefix(const Datastream& stream);
+
+// Throws InputError that names `field`.
+[[nodiscard]] OffsetReset parse_offset_reset(std::string_view text, std::string_view field);
+
+}  // namespace weir::kafka

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/base/background.h"
+#include "connectors/kafka/base/record_handler.h"
+#include "connectors/kafka/base/source_spec.h"
+#include "connectors/kafka/base/topic_selector.h"
+#include "connectors/kafka/client/group.h"
+
+namespace weir::kafka {
+
+using Offsets = std::map<TopicPartition, std::int64_t>;
+
+// Where partitions were left, or with `read_back` where that time is.
+struct Located {
+  std::vector<TopicPartition> partitions;
+  CommittedOffsets committed;
+  Offsets by_time;
+};
+
+struct Bounds {
+  Offsets beginnings;
+  Offsets ends;  // Last stable offsets.
+  std::int64_t asked_ms = 0;
+};
+
+struct SourceNews {
+  std::optional<std::vector<SourceTopic>> topics;  // When they have changed.
+  std::optional<Located> located;
+  std::optional<Bounds> bounds;
+  std::string problem;  // The present one.
+};
+
+// Asks the source cluster all that a task would otherwise wait for. It reports no topics while the
+// group has members that are not weir's, so that the task does not join them.
+class SourceWatch {
+ public:
+  SourceWatch(const Cluster& cluster, TopicSelector selector, const SourceSpec& spec,
+              const Group& group, const Clock& clock, Millis interval, std::function<void()> wake);
+
+  // Replaces any earlier request, and its answer.
+  void locate(std::vector<TopicPartition> partitions);
+  void ask_bounds(bool with_beginnings);
+
+  [[nodiscard]] SourceNews take();
+
+ private:
+  [[nodiscard]] Millis run();
+  void refresh_topics();
+  void refuse_strangers();
+  void answer_locate();
+  void answer_bounds();
+
+  const Cluster cluster_;
+  const TopicSelector selector_;
+  const SourceSpec& spec_;
+  const Group& group_;
+  const Clock& clock_;
+  const Millis interval_;
+  const std::function<void()> wake_;
+
+  // The background thread's own.
+  Admin admin_;
+  Metadata metadata_;
+  std::optional<std::vector<SourceTopic>> topics_;
+  Instant refresh_at_;
+
+  std::mutex mutex_;
+  SourceNews news_;
+  std::vector<TopicPartition> to_locate_;
+  std::uint64_t locate_number_ = 0;
+  std::optional<bool> bounds_wanted_;  // Whether with the beginnings.
+
+  Background background_;
+};
+
+}  // namespace weir::kafka

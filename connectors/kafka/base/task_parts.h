@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "connectors/kafka/base/record_handler.h"
+#include "connectors/kafka/base/task_metrics.h"
+#include "connectors/kafka/base/task_settings.h"
+#include "connectors/kafka/client/cluster.h"
+#include "framework/api/context.h"
+#include "framework/api/log.h"
+
+namespace weir::kafka {
+
+// What the parts of one task share.
+struct TaskParts {
+  Context& context;
+  const TaskSettings& settings;
+  Datastream stream;
+  SourceSpec spec;
+  Cluster cluster;
+  TaskMetrics metrics;
+  bool assigned = false;  // False before the first assignment and during a rebalance.
+  std::string last_loss;  // Stays on show, since nothing else remains of it.
+
+  void warn(std::string_view message) const {
+    log::warning("datastream " + stream.name + ": " + std::string(message));
+  }
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/base/controls.h"
+#include "connectors/kafka/base/partition.h"
+#include "connectors/kafka/base/record_handler.h"
+#include "framework/api/connector.h"
+
+namespace weir::kafka {
+
+struct PartitionStatus {
+  TopicPartition name;
+  Ledger ledger;
+  Position position;
+  std::optional<std::int64_t> committed;
+};
+
+struct SourceStatus {
+  std::string group_id;
+  std::string task_prefix;
+  std::int64_t started_ms = 0;
+  bool tracked = false;
+  PartitionSets paused_by_hand;
+  std::vector<PartitionStatus> partitions;
+};
+
+struct KafkaTaskStatus : TaskStatus {
+  std::shared_ptr<const SourceStatus> source;  // Never null.
+  std::shared_ptr<const HandlerStatus> handler;
+};
+
+// datastream_state, position, partitions and consumer_offsets.
+[[nodiscard]] std::vector<DiagQuery> source_queries();
+
+}  // namespace weir::kafka
