@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace weir::kafka {
 namespace {
@@ -74,7 +75,8 @@ void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instan
   }
   const Position position{.assigned_ms = parts_.context.clock().epoch_ms()};
   for (const TopicPartition& name : names) {
-    const auto entry = partitions_.try_emplace(name, Partition{.ledger = Ledger(now), .position = position}).first;
+    const auto entry =
+        partitions_.try_emplace(name, Partition{.ledger = Ledger(now), .position = position}).first;
     entry->second.ledger.pause_by_hand(controls_.is_paused(name));
   }
 }
@@ -88,7 +90,8 @@ void Assignment::set_controls(Controls controls, Instant now) {
     if (partition.located && order && order->time_ms > partition.stamp.reset_ms) {
       log::info(fmt::format("datastream {}: {} is reset to offset {}", parts_.stream.name,
                             name.name(), order->offset));
-      const Stamp stamp{.source_topic_id = partition.stamp.source_topic_id, .reset_ms = order->time_ms};
+      const Stamp stamp{.source_topic_id = partition.stamp.source_topic_id,
+                        .reset_ms = order->time_ms};
       begin_at(entry, {.offset = order->offset, .stamp = stamp}, now);
     }
     if (!partition.ledger.may_read()) halt(entry);
@@ -98,7 +101,8 @@ void Assignment::set_controls(Controls controls, Instant now) {
 void Assignment::locate(const Located& located, Instant now) {
   for (const TopicPartition& name : located.partitions) {
     const auto entry = partitions_.find(name);
-    if (entry == partitions_.end() || entry->second.located || !topics_.contains(name.topic)) continue;
+    if (entry == partitions_.end() || entry->second.located || !topics_.contains(name.topic))
+      continue;
     entry->second.located = true;
     start(*entry, located, now);
   }
@@ -108,14 +112,16 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
   auto& [name, partition] = entry;
   const SourceSpec& spec = parts_.spec;
   // What appears while the task runs is read whole.
-  const bool is_new = name.index >= look_up(*first_topics_, name.topic).value_or(SourceTopic{}).partitions;
-  StartFacts facts{.topic_id = topics_.at(name.topic).id,
-                   .earlier_topic_id = earlier_ids_[name.topic],
-                   .order = controls_.order(name),
-                   .start_offset = look_up(spec.start_offsets, name.index),
-                   .start_at_end = spec.reset == OffsetReset::kLatest && spec.start_offsets.empty() && !is_new,
-                   .reset = spec.reset,
-                   .now_ms = parts_.context.clock().epoch_ms()};
+  const bool is_new =
+      name.index >= look_up(*first_topics_, name.topic).value_or(SourceTopic{}).partitions;
+  StartFacts facts{
+      .topic_id = topics_.at(name.topic).id,
+      .earlier_topic_id = earlier_ids_[name.topic],
+      .order = controls_.order(name),
+      .start_offset = look_up(spec.start_offsets, name.index),
+      .start_at_end = spec.reset == OffsetReset::kLatest && spec.start_offsets.empty() && !is_new,
+      .reset = spec.reset,
+      .now_ms = parts_.context.clock().epoch_ms()};
   if (spec.read_back) {
     facts.start_offset = is_new ? std::nullopt : look_up(located.by_time, name);
     facts.stamp = Stamp{.reset_ms = facts.order ? facts.order->time_ms : 0};  // It is history.
@@ -129,7 +135,8 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
   } catch (const std::runtime_error& error) {
     partition.stamp.reset_ms = facts.order ? facts.order->time_ms : 0;
     return partition.ledger.hold(PauseReason::kPositionLost,
-                                 fmt::format("{} is held: {}", name.name(), error.what()), std::nullopt);
+                                 fmt::format("{} is held: {}", name.name(), error.what()),
+                                 std::nullopt);
   }
   begin_at(entry, choose_start(facts), now);
 }
@@ -141,8 +148,9 @@ void Assignment::begin_at(Entry& entry, const Start& start, Instant now) {
   partition.start_at = start.otherwise;
   if (start.offset) committer_.hurry();
   if (start.topic_made_anew) {
-    lose_position(entry, fmt::format("topic {} was made anew, so what was unread in the old one is lost",
-                                     entry.first.topic));
+    lose_position(entry,
+                  fmt::format("topic {} was made anew, so what was unread in the old one is lost",
+                              entry.first.topic));
   }
 }
 
@@ -153,7 +161,8 @@ void Assignment::lose_position(Entry& entry, const std::string& cause) {
   if (partition.start_at == OffsetReset::kNone) {
     const std::string error = fmt::format(
         "{} is held: {}, and auto.offset.reset is none. To go on: weir stream reset-offsets {} "
-        "--partition {} --to OFFSET", name.name(), cause, parts_.stream.name, name.name());
+        "--partition {} --to OFFSET",
+        name.name(), cause, parts_.stream.name, name.name());
     parts_.warn(error);
     return partition.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
   }
@@ -173,16 +182,20 @@ void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
   if (!lost_at) return;
   parts_.last_loss =
       *lost_at < offset
-          ? fmt::format("{}: offset {} is out of range, so offsets {} to {} are lost; it goes on from {}",
-                        name.name(), *lost_at, *lost_at, offset - 1, offset)
-          : fmt::format("{}: offset {} is out of range, past the end of a log that was cut or made "
-                        "anew; it goes on from {}", name.name(), *lost_at, offset);
+          ? fmt::format(
+                "{}: offset {} is out of range, so offsets {} to {} are lost; it goes on from {}",
+                name.name(), *lost_at, *lost_at, offset - 1, offset)
+          : fmt::format(
+                "{}: offset {} is out of range, past the end of a log that was cut or made "
+                "anew; it goes on from {}",
+                name.name(), *lost_at, offset);
   parts_.warn(parts_.last_loss);
 }
 
 void Assignment::learn(const Bounds& bounds) {
   for (auto& [name, partition] : partitions_) {
-    if (const auto beginning = look_up(bounds.beginnings, name)) partition.ledger.learn_beginning(*beginning);
+    if (const auto beginning = look_up(bounds.beginnings, name))
+      partition.ledger.learn_beginning(*beginning);
     const auto end = look_up(bounds.ends, name);
     if (!end || partition.position.end_known_ms > bounds.asked_ms) continue;
     partition.ledger.learn_end(*end);
@@ -199,7 +212,8 @@ void Assignment::follow_ledger(Entry& entry) {
   if (!partition.located || !partition.ledger.may_read()) return halt(entry);
   if (std::exchange(partition.fetching, true)) return;
   const bool at_end = partition.start_at == OffsetReset::kLatest;
-  fetcher_->start(name, partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest));
+  fetcher_->start(name,
+                  partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest));
 }
 
 void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
@@ -248,7 +262,8 @@ void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
     arrive(entry, fetched.end_offset, now);
     ledger.reached_end(fetched.end_offset, now);
     partition.end_is_stale = false;
-    partition.first_end = std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);
+    partition.first_end =
+        std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);
     partition.position.end_known_ms = parts_.context.clock().epoch_ms();
     return;
   }
