@@ -102,16 +102,10 @@ CommandLine parse_command_line(const Command& command, const std::vector<std::st
       line.arguments.push_back(value);
       continue;
     }
-    const auto& [key, given_as] = flags.at(option.string_key);
-    const bool once =
-        !key->repeatable && key->type != KeyType::kList && key->type != KeyType::kIdList;
-    if (once && (values.contains(key->name) || values.contains(key->alias))) {
-      throw InputError(fmt::format("--{} is given twice. Keep one.", option.string_key));
-    }
     if (value.starts_with("--") && option.original_tokens.size() > 1) {
       throw InputError(fmt::format("--{} needs a value after it.", option.string_key));
     }
-    values.emplace(given_as, value);
+    values.emplace(flags.at(option.string_key).given_as, value);
   }
   check_argument_count(command, line.arguments);
   line.flags = Settings::from_flags(std::move(values));
@@ -120,11 +114,10 @@ CommandLine parse_command_line(const Command& command, const std::vector<std::st
 }
 
 Properties settings_from_flags(const Keys& declared, const Settings& flags, Properties base) {
-  constexpr const char* kBrokers = "cluster.default.bootstrap.servers";
   Properties overrides;
   for (const Key& key : declared) {
     if (!flags.given(key)) continue;
-    if (key.name == kBootstrapServerFlag.name) base[kBrokers] = flags.text(key);
+    if (key.name == kBootstrapServerFlag.name) base[kDefaultBrokersKey] = flags.text(key);
     if (key.name == kCommandConfigFlag.name) base["cluster.default.config"] = flags.text(key);
     if (key.name != kOverrideFlag.name) continue;
     for (const auto& text : flags.each(key)) {
@@ -132,7 +125,7 @@ Properties settings_from_flags(const Keys& declared, const Settings& flags, Prop
     }
   }
   base = overlay(std::move(base), overrides);
-  if (flags.given(kCommandConfigFlag) && !base.contains(kBrokers)) {
+  if (flags.given(kCommandConfigFlag) && !base.contains(kDefaultBrokersKey)) {
     throw InputError("--command-config is for the cluster of --bootstrap-server. Add that flag.");
   }
   return base;

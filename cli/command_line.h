@@ -7,6 +7,9 @@
 
 namespace weir {
 
+// The setting that --bootstrap-server stands for.
+inline constexpr const char* kDefaultBrokersKey = "cluster.default.bootstrap.servers";
+
 struct CommandLine {
   Settings flags;
   std::vector<std::string> arguments;

@@ -5,7 +5,8 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "cli/runtime.h"
+#include "cli/service.h"
+#include "framework/host/host_settings.h"
 
 namespace weir {
 namespace {
@@ -33,8 +34,12 @@ class CommandInvocation final : public Invocation {
            (terminal == nullptr || std::string_view(terminal) != "dumb");
   }
 
-  std::unique_ptr<EmbeddedHost> start_host(const Properties&) override {
-    throw std::runtime_error("this build has no host");
+  std::unique_ptr<EmbeddedHost> start_host(const Properties& settings) override {
+    auto service = std::make_unique<Service>(catalog_, native_settings(settings));
+    service->listen();
+    service->load();
+    service->announce();
+    return service;
   }
 
  private:

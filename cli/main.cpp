@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "cli/command_line.h"
+#include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/invocation.h"
 #include "config/errors.h"
@@ -59,6 +60,8 @@ ExitStatus run(Words words) {
     return ExitStatus::kDone;
   }
   Catalog catalog;
+  add_serve_command(catalog);
+  add_stream_commands(catalog);
   load_default_plugins(catalog);
 
   if (!words.empty() && words[0] == "help") {

@@ -4,6 +4,8 @@
 
 namespace weir {
 
+inline constexpr int kMostTasks = 1024;  // Of one datastream; each is a thread.
+
 inline constexpr Key kClusterNameKey{
     .name = "coordinator.cluster",
     .fallback = "weir",
@@ -64,6 +66,7 @@ inline constexpr Key kKillTimeoutKey{
     .name = "taskKillTimeoutMs",
     .type = KeyType::kDuration,
     .fallback = "75000",
+    .min = 100,
     .help = "How long a task may take to stop before it is left behind."};
 inline constexpr Key kStrategyKey{
     .name = "assignmentStrategyFactory",
@@ -71,21 +74,42 @@ inline constexpr Key kStrategyKey{
 inline constexpr Key kMaxTasksKey{
     .name = "strategy.maxTasks",
     .type = KeyType::kInteger,
-    .min = 1,
-    .max = 1024,
-    .help = "Tasks of a datastream that has no maxTasks; by default one for each host."};
+    .fallback = "0",
+    .min = -1,
+    .max = kMostTasks,
+    .help = "Tasks of a datastream that has no maxTasks; 0 is one for each host."};
 inline constexpr Key kOverPartitioningKey{.name = "strategy.overPartitioningFactor",
                                           .type = KeyType::kInteger,
                                           .fallback = "2",
                                           .min = 1,
-                                          .max = 1024,
+                                          .max = kMostTasks,
                                           .help = "Load balancing: tasks for each host."};
 inline constexpr Key kTasksPerDatastreamKey{.name = "strategy.TasksPerDatastream",
                                             .type = KeyType::kInteger,
                                             .fallback = "-1",
                                             .min = -1,
-                                            .max = 1024,
+                                            .max = kMostTasks,
                                             .help = "Load balancing: the fewest tasks."};
+
+// In a datastream's metadata.
+
+inline constexpr Key kOwnerKey{.name = "owner", .help = "Who to ask about it. Required."};
+inline constexpr Key kStreamTasksKey{.name = "maxTasks",
+                                     .type = KeyType::kInteger,
+                                     .fallback = "0",
+                                     .min = -1,
+                                     .max = kMostTasks,
+                                     .help = "Its number of tasks; 0 leaves it to the connector."};
+inline constexpr Key kTaskPrefixKey{.name = "system.taskPrefix",
+                                    .help = "The start of its tasks' names; by default its name."};
+inline constexpr Key kCreatedKey{.name = "system.creation.ms",
+                                 .type = KeyType::kInteger,
+                                 .fallback = "0",
+                                 .help = "When it was created."};
+inline constexpr Key kTimeToLiveKey{.name = "system.ttl.ms",
+                                    .type = KeyType::kDuration,
+                                    .fallback = "0",
+                                    .help = "Deletes it this long after its creation; 0 never."};
 
 [[nodiscard]] inline Keys host_keys() {
   return {kClusterNameKey,    kDefaultTransportKey, kRetryIntervalKey,

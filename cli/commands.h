@@ -1,0 +1,11 @@
+#pragma once
+
+#include "framework/host/catalog.h"
+
+// The program's own commands.
+namespace weir {
+
+void add_serve_command(Catalog& catalog);
+void add_stream_commands(Registry& registry);
+
+}  // namespace weir

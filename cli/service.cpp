@@ -1,0 +1,74 @@
+#include "cli/service.h"
+
+#include <sys/resource.h>
+
+#include "diag/routes.h"
+#include "framework/api/log.h"
+#include "framework/host/local_membership.h"
+
+namespace weir {
+namespace {
+
+// Longer than tasks get to stop, and shorter than the 30 s that Kubernetes grants.
+constexpr Millis kExitWithin{24'000};
+
+std::vector<Route> all_routes(const Catalog& catalog, Host& host, const MetricRegistry& metrics,
+                              const std::atomic<bool>& ready) {
+  std::vector<Route> routes;
+  add_datastream_routes(routes, host);
+  add_diag_routes(routes, host);
+  add_probe_routes(routes, metrics, ready);
+  routes.insert(routes.end(), catalog.routes().begin(), catalog.routes().end());
+  return routes;
+}
+
+// At the usual limit of 1,024, HTTP clients could take the descriptors that tasks need.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Service::Service(Catalog& catalog, const Properties& settings)
+    : runtime_(catalog, settings),
+      host_(runtime_.context, [this](const std::string& name) { runtime_.metrics.forget(name); }),
+      access_(settings),
+      router_(all_routes(catalog, host_, runtime_.metrics, ready_), access_, host_) {}
+
+Service::~Service() {
+  deadline_.emplace(kExitWithin);
+  ready_ = false;
+  host_.stop();
+}
+
+void Service::listen() {
+  raise_descriptor_limit();
+  server_.emplace(access_.host(), access_.port(), router_);
+}
+
+void Service::load() {
+  host_.start(std::make_unique<LocalMembership>(Member{host_.instance_name(), url()}));
+}
+
+void Service::announce() {
+  ready_ = true;
+  log::info("listening on " + url());
+}
+
+Response Service::call(std::string_view method, std::string_view target, std::string body) {
+  return router_
+      .route({.method = std::string(method), .path = std::string(target), .body = std::move(body)})
+      .run();
+}
+
+void Service::wait_for_signal() {
+  catch_signals();
+  while (!await_signal(std::chrono::hours(1))) {
+  }
+  log::info("stopping");
+}
+
+}  // namespace weir

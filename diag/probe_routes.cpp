@@ -1,0 +1,41 @@
+#include "config/errors.h"
+#include "diag/restli.h"
+#include "diag/routes.h"
+
+namespace weir {
+namespace {
+
+Response metrics_reply(const Request& request, const MetricRegistry& metrics) {
+  const std::string format = value_of(request.parameters, "format");
+  if (format == "json") return {.body = metrics.json()};
+  if (!format.empty()) throw InputError("format must be json, or left out for Prometheus text.");
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
+          .body = metrics.prometheus_text()};
+}
+
+}  // namespace
+
+void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
+                      const std::atomic<bool>& ready) {
+  routes.push_back({.method = "GET",
+                    .path = "/metrics",
+                    .help = "Prometheus text, or with ?format=json one object by dotted name.",
+                    .handle = [&metrics](const Request& request, const HostView&) {
+                      return metrics_reply(request, metrics);
+                    }});
+  routes.push_back({.method = "GET",
+                    .path = "/live",
+                    .help = "200 while the process answers.",
+                    .handle = [](const Request&, const HostView&) {
+                      return Response{.body = R"({"live":true})"};
+                    }});
+  routes.push_back({.method = "GET",
+                    .path = "/ready",
+                    .help = "200 once the state is loaded; 503 before that, and while stopping.",
+                    .handle = [&ready](const Request&, const HostView&) {
+                      if (!ready) throw RetriableError("The host is starting or stopping.");
+                      return Response{.body = R"({"ready":true})"};
+                    }});
+}
+
+}  // namespace weir

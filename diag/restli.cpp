@@ -1,0 +1,31 @@
+#include "diag/restli.h"
+
+#include <fmt/core.h>
+
+#include "config/text.h"
+
+namespace weir {
+
+std::string value_of(const Properties& values, std::string_view name) {
+  const auto found = values.find(name);
+  return found == values.end() ? "" : found->second;
+}
+
+int protocol_version(const Request& request) {
+  return value_of(request.headers, "x-restli-protocol-version").starts_with('2') ? 2 : 1;
+}
+
+std::string protocol_header(const Request& request, std::string_view name) {
+  return fmt::format("X-{}-{}", protocol_version(request) == 2 ? "RestLi" : "LinkedIn", name);
+}
+
+Response error_response(const Request& request, int status, std::string_view message) {
+  return {.status = status,
+          .headers = {{protocol_header(request, "Error-Response"), "true"}},
+          .body = fmt::format(
+              R"({{"status":{},"message":{},"stackTrace":"",)"
+              R"("exceptionClass":"com.linkedin.restli.server.RestLiServiceException"}})",
+              status, json_quote(message))};
+}
+
+}  // namespace weir

@@ -1,0 +1,109 @@
+#include "diag/router.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "diag/restli.h"
+#include "diag/uri.h"
+#include "framework/api/log.h"
+#include "framework/host/guard.h"
+#include "framework/host/json.h"
+#include "framework/host/lineup.h"
+
+namespace weir {
+namespace {
+
+// The values of the pattern's {placeholders}, if the path has its shape.
+std::optional<Properties> bind(std::string_view pattern, const std::vector<std::string>& segments) {
+  const std::vector<std::string> expected = split_list(pattern, '/');
+  if (expected.size() != segments.size()) return std::nullopt;
+  Properties bound;
+  for (std::size_t at = 0; at < expected.size(); ++at) {
+    if (expected[at].starts_with('{')) {
+      bound[expected[at].substr(1, expected[at].size() - 2)] = percent_decode(segments[at]);
+    } else if (expected[at] != segments[at]) {
+      return std::nullopt;
+    }
+  }
+  return bound;
+}
+
+Response reply_to_exception(const Request& request) {
+  try {
+    throw;
+  } catch (const HttpError& error) {
+    return error_response(request, error.status(), error.what());
+  } catch (const InputError& error) {
+    return error_response(request, 400, error.what());
+  } catch (const RetriableError& error) {
+    return error_response(request, 503, error.what());
+  } catch (...) {
+    const std::string message = current_error();
+    log::error(fmt::format("{} {} failed: {}", request.method, request.path, message));
+    return error_response(request, 500, message);
+  }
+}
+
+Response stamped(const Request& request, Response response) {
+  response.headers["X-RestLi-Protocol-Version"] = fmt::format("{}.0.0", protocol_version(request));
+  return response;
+}
+
+}  // namespace
+
+Router::Router(std::vector<Route> routes, Access access, const HostView& host)
+    : routes_(std::move(routes)), access_(std::move(access)), host_(host) {
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (const Route& route : routes_) {
+    if (seen.emplace(route.method, route.path).second) continue;
+    throw InputError(
+        fmt::format("a plugin registers {} {}, which is the host's own route. Move it.",
+                    route.method, route.path));
+  }
+}
+
+const Route& Router::match(Request& request) const {
+  if (const std::size_t mark = request.path.find('?'); mark != std::string::npos) {
+    request.parameters = parse_query(std::string_view(request.path).substr(mark + 1));
+    request.path.resize(mark);
+  }
+  const std::vector<std::string> segments = split_list(request.path, '/');
+  std::set<std::string_view> methods;
+  std::set<std::string> paths;
+  for (const Route& route : routes_) {
+    paths.emplace(route.path);
+    const auto bound = bind(route.path, segments);
+    if (!bound) continue;
+    methods.insert(route.method);
+    if (route.method != request.method) continue;
+    request.parameters = overlay(std::move(request.parameters), *bound);
+    return route;
+  }
+  if (methods.empty()) {
+    throw HttpError(404, no_such("route", request.path, {paths.begin(), paths.end()}));
+  }
+  throw InputError(fmt::format("{} does not take {}. Use {}.", request.path, request.method,
+                               fmt::join(methods, " or ")));
+}
+
+Call Router::route(Request request) const {
+  try {
+    access_.check(request);
+    const Route& route = match(request);
+    check_json_depth(request.body, "The body");
+    return {route.blocking, [this, &route, matched = std::move(request)] {
+              try {
+                return stamped(matched, route.handle(matched, host_));
+              } catch (...) {
+                return stamped(matched, reply_to_exception(matched));
+              }
+            }};
+  } catch (...) {
+    return {.run = [refusal = stamped(request, reply_to_exception(request))] { return refusal; }};
+  }
+}
+
+}  // namespace weir

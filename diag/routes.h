@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "diag/metric_registry.h"
+#include "framework/host/host.h"
+
+// The host's own routes. The arguments must outlive them.
+namespace weir {
+
+void add_datastream_routes(std::vector<Route>& routes, Host& host);
+
+// /diag and /health.
+void add_diag_routes(std::vector<Route>& routes, const Host& host);
+
+// /metrics, /live and /ready.
+void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
+                      const std::atomic<bool>& ready);
+
+}  // namespace weir

@@ -1,0 +1,125 @@
+#include "framework/host/admission.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "framework/host/host_keys.h"
+#include "framework/host/life_cycle.h"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t kLongestName = 255;
+
+// The `system.` keys that are the user's to set, and so to remove.
+constexpr std::array<std::string_view, 7> kUsersSystemKeys{
+    "system.auto.offset.reset",
+    "system.destination.destinationTopicPrefix",
+    "system.destination.identityPartitioningEnabled",
+    "system.reuseExistingDestination",
+    "system.start.position",
+    "system.uid",
+    kTimeToLiveKey.name};
+
+void require(std::string_view field, std::string_view value) {
+  if (trim(value).empty()) throw InputError(fmt::format("{} is required.", field));
+}
+
+void refuse_secret(std::string_view field, std::string_view value) {
+  if (masked(field, value) == value) return;
+  throw InputError(fmt::format(
+      "{} holds a secret, and datastreams are stored and shown in the clear. Put credentials in "
+      "the host's settings, such as cluster.<name>.*.",
+      field));
+}
+
+void keep(std::string_view field, bool unchanged) {
+  if (unchanged) return;
+  throw InputError(
+      fmt::format("{} cannot change. Delete the datastream and create it again.", field));
+}
+
+bool flagged(const Datastream& stream, std::string_view key) {
+  const auto found = stream.metadata.find(key);
+  return found != stream.metadata.end() && found->second == "true";
+}
+
+}  // namespace
+
+void check_datastream(const Datastream& stream) {
+  require("name", stream.name);
+  const bool control = std::any_of(stream.name.begin(), stream.name.end(),
+                                   [](unsigned char c) { return c < ' ' || c == 0x7F; });
+  if (control || stream.name.size() > kLongestName || stream.name == "." || stream.name == "..") {
+    throw InputError(
+        fmt::format("name must have at most {} bytes and no control character, and not be . or ..",
+                    kLongestName));
+  }
+  require("connectorName", stream.connector_name);
+  require("source.connectionString", stream.source.connection_string);
+  const Settings metadata(stream.metadata);
+  require("metadata.owner", metadata.text(kOwnerKey));
+  if (stream.metadata.contains("numTasks")) {
+    throw InputError("metadata.numTasks cannot be set. Use maxTasks.");
+  }
+  refuse_secret("source.connectionString", stream.source.connection_string);
+  refuse_secret("destination.connectionString", stream.destination.connection_string);
+  for (const auto& [key, value] : stream.metadata) {
+    // Word by word, so that a note with a link and a mail address is not taken for credentials.
+    for (const auto& word : split_list(value, ' ')) refuse_secret("metadata." + key, word);
+  }
+  metadata.check({kStreamTasksKey, kCreatedKey, kTimeToLiveKey});
+}
+
+Datastream complete_update(Datastream update, const Datastream& stored) {
+  if (!stored.destination.connection_string.empty()) {
+    require("destination.connectionString", update.destination.connection_string);
+  }
+  if (update.transport_name.empty()) update.transport_name = stored.transport_name;
+  if (!update.destination.partitions) update.destination.partitions = stored.destination.partitions;
+  // A client that read the stream just after creating it has changed nothing.
+  if (update.status == DatastreamStatus::kInitializing &&
+      stored.status == DatastreamStatus::kReady) {
+    update.status = stored.status;
+  }
+  for (const auto& entry : stored.metadata) {
+    const std::string& key = entry.first;
+    const bool users = std::count(kUsersSystemKeys.begin(), kUsersSystemKeys.end(), key) > 0;
+    if (key == "group.id" || (key.starts_with("system.") && !users)) update.metadata.insert(entry);
+  }
+  keep("connectorName", update.connector_name == stored.connector_name);
+  keep("transportProviderName", update.transport_name == stored.transport_name);
+  if (update.status != stored.status) {
+    throw InputError(fmt::format("Status must be {}, as it is now. Use pause, resume or stop.",
+                                 status_name(stored.status)));
+  }
+  return update;
+}
+
+void check_update(const Datastream& update, const Datastream& stored) {
+  keep("destination.connectionString",
+       update.destination.connection_string == stored.destination.connection_string);
+  keep("destination.partitions", update.destination.partitions == stored.destination.partitions);
+}
+
+void check_destination_is_free(const Datastream& stream, const std::vector<Datastream>& others) {
+  if (!flagged(stream, "system.IsUserManagedDestination") ||
+      flagged(stream, "system.IsConnectorManagedDestination")) {
+    return;
+  }
+  for (const Datastream& other : others) {
+    if (other.connector_name == stream.connector_name && other.name != stream.name &&
+        other.destination.connection_string == stream.destination.connection_string) {
+      throw InputError(
+          fmt::format("destination.connectionString is already that of the datastream '{}'. Name "
+                      "another topic.",
+                      other.name));
+    }
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "framework/api/datastream.h"
+
+// The host's own rules for a datastream, apart from its connector's. Each check throws InputError
+// that names the field.
+namespace weir {
+
+// Required fields, the host's metadata keys, and that nothing in it is a secret.
+void check_datastream(const Datastream& stream);
+
+// An update, with what it left out and the host or connector had filled in taken from `stored`.
+[[nodiscard]] Datastream complete_update(Datastream update, const Datastream& stored);
+
+// That an update changes only what may change.
+void check_update(const Datastream& update, const Datastream& stored);
+
+// That no other stream of its connector writes to the topic that the user named for it.
+void check_destination_is_free(const Datastream& stream, const std::vector<Datastream>& others);
+
+}  // namespace weir

@@ -1,0 +1,93 @@
+#include "framework/host/datastream_store.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "config/errors.h"
+#include "framework/api/route.h"
+#include "framework/host/datastream_json.h"
+#include "framework/host/host_keys.h"
+
+namespace weir {
+namespace {
+
+constexpr int kVersion = 1;
+
+std::string encode(const StreamRecord& record) {
+  return json_text({{"version", kVersion},
+                    {"prepared", record.prepared},
+                    {"datastream", datastream_to_json(record.stream)}});
+}
+
+StreamRecord decode(std::string_view name, const std::string& value) {
+  std::string cause = "is damaged";
+  try {
+    const Json json = parse_json(value, name);
+    const int version = json.at("version");
+    if (version == kVersion) {
+      StreamRecord record{datastream_from_json(json.at("datastream")), json.at("prepared")};
+      Settings(record.stream.metadata).check({kStreamTasksKey, kCreatedKey, kTimeToLiveKey});
+      if (record.stream.name == name) return record;
+    } else if (version > kVersion) {
+      cause = fmt::format("has format {}, from a newer weir; this one reads {}. Upgrade this host",
+                          version, kVersion);
+    }
+  } catch (const std::exception& error) {
+    cause = fmt::format("is damaged ({})", error.what());
+  }
+  throw HttpError(409,
+                  fmt::format("The stored datastream '{}' {}. It is left as it is.", name, cause));
+}
+
+}  // namespace
+
+DatastreamStore::DatastreamStore(std::shared_ptr<PersistedMap> map, std::string_view cluster)
+    : map_(std::move(map)), cluster_(cluster), prefix_(fmt::format("datastreams/{}/", cluster)) {}
+
+DatastreamStore::Listing DatastreamStore::list() const {
+  Listing listing;
+  for (const auto& [key, stored] : map_->scan(prefix_)) {
+    const std::string name = key.substr(prefix_.size());
+    try {
+      listing.streams.push_back(decode(name, stored.value).stream);
+    } catch (const HttpError& error) {
+      listing.unreadable[name] = error.what();
+    }
+  }
+  return listing;
+}
+
+std::optional<StreamRecord> DatastreamStore::find(std::string_view name) const {
+  const auto stored = map_->get(prefix_ + std::string(name));
+  if (!stored) return std::nullopt;
+  return decode(name, stored->value);
+}
+
+void DatastreamStore::change(std::string_view name, const Edit& edit) {
+  const std::string key = prefix_ + std::string(name);
+  for (;;) {
+    const auto stored = map_->get(key);
+    const auto before = stored ? std::optional(decode(name, stored->value)) : std::nullopt;
+    auto record = before;
+    edit(record);
+    if (record == before) return;
+    const auto value = record ? std::optional(encode(*record)) : std::nullopt;
+    const WriteResult result = map_->put(key, value, stored ? stored->revision : kAbsent);
+    if (result.outcome == WriteOutcome::kWon) return;
+    if (result.outcome == WriteOutcome::kUnknown) {
+      throw RetriableError(fmt::format(
+          "The change to '{}' is unconfirmed and may yet take effect: {}", name, result.cause));
+    }
+  }
+}
+
+std::unique_ptr<PersistedMap::Watch> DatastreamStore::watch(std::function<void()> changed) {
+  return map_->watch(prefix_, std::move(changed));
+}
+
+std::string DatastreamStore::lease_key(std::string_view name) const {
+  return fmt::format("task-leases/{}/{}", cluster_, name);
+}
+
+}  // namespace weir

@@ -1,0 +1,151 @@
+#include "framework/host/datastreams.h"
+
+#include <fmt/core.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "framework/api/log.h"
+#include "framework/host/admission.h"
+#include "framework/host/host_keys.h"
+
+namespace weir {
+namespace {
+
+using enum DatastreamStatus;
+
+constexpr Millis kStopWait{90'000};
+constexpr Millis kFollowWait{5'000};
+
+void refuse_if_taken(const std::optional<StreamRecord>& record) {
+  if (!record) return;
+  throw HttpError(409, fmt::format("The datastream '{}' exists already and is {}. Update it, or "
+                                   "choose another name.",
+                                   record->stream.name, status_name(record->stream.status)));
+}
+
+}  // namespace
+
+const HostedConnector& Datastreams::connector_of(const Datastream& stream) const {
+  const auto found = connectors_.find(stream.connector_name);
+  if (found != connectors_.end()) return found->second;
+  throw InputError("connectorName: " + no_such("connector", stream.connector_name,
+                                               names_of(context_.lineup().connectors)));
+}
+
+void Datastreams::refuse_missing(std::string_view name) const {
+  throw HttpError(404, fmt::format("There is no datastream '{}'.{}", name,
+                                   did_you_mean(name, names_of(store_.list().streams))));
+}
+
+Datastream Datastreams::get(std::string_view name) const {
+  auto record = store_.find(name);
+  if (!record) refuse_missing(name);
+  return std::move(record->stream);
+}
+
+void Datastreams::edit(std::string_view name, const std::function<void(StreamRecord&)>& change) {
+  store_.change(name, [&](std::optional<StreamRecord>& record) {
+    if (!record) refuse_missing(name);
+    change(*record);
+  });
+}
+
+void Datastreams::create(Datastream stream, DatastreamStatus status) {
+  check_datastream(stream);
+  const HostedConnector& hosted = connector_of(stream);
+  const Lineup& lineup = context_.lineup();
+  const std::vector<std::string> transports = names_of(lineup.transports);
+  if (stream.transport_name.empty()) {
+    stream.transport_name = lineup.default_transport;
+  } else if (std::count(transports.begin(), transports.end(), stream.transport_name) == 0) {
+    throw InputError("transportProviderName: " +
+                     no_such("transport", stream.transport_name, transports));
+  }
+  refuse_if_taken(store_.find(stream.name));
+
+  stream.status = status;
+  stream.metadata.emplace(kTaskPrefixKey.name, stream.name);
+  stream.metadata.emplace(kCreatedKey.name, std::to_string(context_.clock().epoch_ms()));
+  hosted.connector->validate(stream, nullptr);
+  check_datastream(stream);  // The connector has added to it.
+  store_.change(stream.name, [&](std::optional<StreamRecord>& record) {
+    refuse_if_taken(record);
+    // Singletons share topics by design: several clusters' metrics go to one.
+    if (!hosted.strategy.singleton) check_destination_is_free(stream, store_.list().streams);
+    record = {.stream = stream};
+  });
+  log::info(fmt::format("datastream {} is created", stream.name));
+}
+
+Datastream Datastreams::validated_update(const Datastream& update, const Datastream& stored) {
+  check_datastream(update);
+  Datastream stream = complete_update(update, stored);
+  connector_of(stream).connector->validate(stream, &stored);
+  check_update(stream, stored);
+  check_datastream(stream);
+  return stream;
+}
+
+void Datastreams::update(const std::vector<Datastream>& updates) {
+  struct Checked {
+    Datastream against;
+    Datastream result;
+  };
+  std::vector<Checked> checked;
+  for (const Datastream& update : updates) {
+    const Datastream stored = get(update.name);
+    checked.push_back({stored, validated_update(update, stored)});
+  }
+  for (std::size_t at = 0; at < updates.size(); ++at) {
+    edit(updates[at].name, [&](StreamRecord& record) {
+      record.stream = record.stream == checked[at].against
+                          ? checked[at].result
+                          : validated_update(updates[at], record.stream);
+    });
+    if (checked[at].result != checked[at].against) {
+      log::info(fmt::format("datastream {} is updated", updates[at].name));
+    }
+  }
+  reconciler_.await(kFollowWait, [] { return true; });
+}
+
+void Datastreams::apply(Transition transition, std::string_view name) {
+  DatastreamStatus status{};
+  edit(name, [&](StreamRecord& record) {
+    status = after(transition, record);
+    record.stream.status = status;
+  });
+  log::info(fmt::format("datastream {} is {}", name, status_name(status)));
+
+  const bool followed = reconciler_.await(status == kStopping ? kStopWait : kFollowWait, [&] {
+    const auto record = store_.find(name);
+    if (!record || record->stream.status != status) return true;
+    if (status == kPaused) return reconciler_.health()[std::string(name)].tasks == 0;
+    return status == kReady || status == kStopped;
+  });
+  if (!followed && status == kStopping) {
+    throw HttpError(408, fmt::format("The datastream '{}' is still STOPPING. Stop it again, with "
+                                     "force to wait no longer for its tasks.",
+                                     name));
+  }
+}
+
+void Datastreams::act(std::string_view name, std::string_view action, std::string_view json_body) {
+  const std::vector<StreamAction>& actions = connector_of(get(name)).actions;
+  const auto found = std::find_if(actions.begin(), actions.end(),
+                                  [&](const StreamAction& each) { return each.name == action; });
+  if (found == actions.end()) {
+    std::vector<std::string> valid = names_of(actions);
+    valid.insert(valid.begin(), {"pause", "resume", "stop"});
+    throw InputError("action: " + no_such("action", action, valid));
+  }
+  edit(name, [&](StreamRecord& record) {
+    require_status(record.stream, action, {kReady, kPaused});
+    found->apply(record.stream, json_body);
+    check_datastream(record.stream);
+  });
+  log::info(fmt::format("datastream {} took the action {}", name, action));
+  reconciler_.await(kFollowWait, [] { return true; });
+}
+
+}  // namespace weir

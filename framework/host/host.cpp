@@ -1,0 +1,100 @@
+#include "framework/host/host.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <random>
+
+#include "config/errors.h"
+#include "framework/host/host_keys.h"
+
+namespace weir {
+
+struct Host::Running {
+  Running(Host& host, std::shared_ptr<PersistedMap> map, std::unique_ptr<Membership> members)
+      : membership(std::move(members)),
+        store(std::move(map), host.cluster_name()),
+        reconciler(host.context_, store, host.connectors_, *membership, host.deleted_),
+        datastreams(host.context_, store, host.connectors_, reconciler) {}
+
+  std::unique_ptr<Membership> membership;
+  DatastreamStore store;
+  Reconciler reconciler;
+  Datastreams datastreams;
+};
+
+std::string machine_name() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+}
+
+Host::Host(ProcessContext& context, Deleted deleted)
+    : context_(context),
+      deleted_(std::move(deleted)),
+      host_name_(machine_name()),
+      // Not the process id, which repeats across containers and their restarts.
+      instance_name_(fmt::format("{}-{:010}", host_name_, std::random_device()())) {
+  if (cluster_name().empty() || cluster_name().find('/') != std::string_view::npos) {
+    Settings(context.settings()).refuse(kClusterNameKey, "it must be a name without a slash");
+  }
+  const Lineup& lineup = context.lineup();
+  for (const auto& serde : lineup.serdes) (void)context.serde(serde.name);
+  for (const auto& transport : lineup.transports) (void)context.transport(transport.name);
+  for (const auto& instance : lineup.connectors) {
+    connectors_.try_emplace(instance.name, instance.name, context.make_connector(instance),
+                            Settings(context.settings(), instance.prefix), context.metrics());
+  }
+}
+
+Host::~Host() = default;
+
+void Host::start(std::unique_ptr<Membership> membership) {
+  running_ = std::make_unique<Running>(*this, context_.store("", StoreAccess::kReadWrite),
+                                       std::move(membership));
+  running_->reconciler.await(Millis{5'000}, [] { return true; });
+  loaded_ = true;
+}
+
+void Host::stop() {
+  if (loaded_) running_->reconciler.stop();
+}
+
+Datastreams& Host::datastreams() const {
+  if (!loaded_)
+    throw RetriableError("The host is still loading its state; its log says from where.");
+  return running_->datastreams;
+}
+
+DatastreamStore::Listing Host::listing() const {
+  return loaded_ ? running_->store.list() : DatastreamStore::Listing{};
+}
+
+std::vector<TaskReport> Host::reports() const {
+  return loaded_ ? running_->reconciler.reports() : std::vector<TaskReport>{};
+}
+
+std::map<std::string, StreamHealth> Host::health() const {
+  return loaded_ ? running_->reconciler.health() : std::map<std::string, StreamHealth>{};
+}
+
+std::optional<Datastream> Host::datastream(std::string_view name) const {
+  auto record = loaded_ ? running_->store.find(name) : std::nullopt;
+  if (!record) return std::nullopt;
+  return std::move(record->stream);
+}
+
+Connector* Host::connector(std::string_view name) const {
+  const auto found = connectors_.find(name);
+  return found == connectors_.end() ? nullptr : found->second.connector.get();
+}
+
+std::vector<TaskView> Host::tasks(std::string_view connector) const {
+  std::vector<TaskView> views;
+  for (TaskReport& report : reports()) {
+    if (report.connector == connector) views.push_back(std::move(report.view));
+  }
+  return views;
+}
+
+}  // namespace weir

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "framework/host/datastreams.h"
+
+namespace weir {
+
+[[nodiscard]] std::string machine_name();
+
+// The connectors, datastreams and tasks of one process.
+class Host final : public HostView {
+ public:
+  // Makes the connectors and transports, and connects to nothing. Throws InputError.
+  Host(ProcessContext& context, Deleted deleted);
+
+  // Waits for every thread, those of hung tasks too.
+  ~Host() override;
+
+  // Loads the state and starts the tasks. It may be called again after a RetriableError.
+  void start(std::unique_ptr<Membership> membership);
+
+  // Lets the tasks commit and leave.
+  void stop();
+
+  [[nodiscard]] std::string_view cluster_name() const { return context_.cluster_name(); }
+  [[nodiscard]] const std::string& instance_name() const { return instance_name_; }
+  [[nodiscard]] const HostedConnectors& connectors() const { return connectors_; }
+
+  // Throws RetriableError until the state is loaded.
+  [[nodiscard]] Datastreams& datastreams() const;
+
+  // These are empty until then, and never block.
+  [[nodiscard]] DatastreamStore::Listing listing() const;
+  [[nodiscard]] std::vector<TaskReport> reports() const;
+  [[nodiscard]] std::map<std::string, StreamHealth> health() const;
+
+  [[nodiscard]] const std::string& host_name() const override { return host_name_; }
+  [[nodiscard]] std::optional<Datastream> datastream(std::string_view name) const override;
+  [[nodiscard]] Connector* connector(std::string_view name) const override;
+  [[nodiscard]] std::vector<TaskView> tasks(std::string_view connector) const override;
+
+ private:
+  struct Running;
+
+  ProcessContext& context_;
+  const Deleted deleted_;
+  const std::string host_name_;
+  const std::string instance_name_;
+  HostedConnectors connectors_;
+  std::unique_ptr<Running> running_;
+  std::atomic<bool> loaded_ = false;  // Publishes running_ to other threads.
+};
+
+}  // namespace weir

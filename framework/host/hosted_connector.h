@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "framework/api/connector.h"
+#include "framework/api/metrics.h"
+#include "framework/host/assignment.h"
+
+namespace weir {
+
+// A configured connector, with what the host keeps for it.
+struct HostedConnector {
+  HostedConnector(std::string connector_name, std::unique_ptr<Connector> made,
+                  const Settings& settings, Metrics& metrics);
+
+  std::string name;
+  std::unique_ptr<Connector> connector;
+  std::vector<DiagQuery> queries;
+  std::vector<StreamAction> actions;
+  Strategy strategy;
+
+  Millis check_interval;
+  Millis hung_after;
+  Millis kill_timeout;
+
+  std::unique_ptr<MetricHandle> datastreams;
+  std::unique_ptr<MetricHandle> tasks;
+  std::unique_ptr<MetricHandle> restarts;
+  std::unique_ptr<MetricHandle> stop_failures;
+};
+
+using HostedConnectors = std::map<std::string, HostedConnector, std::less<>>;
+
+}  // namespace weir

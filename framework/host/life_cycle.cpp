@@ -1,0 +1,74 @@
+#include "framework/host/life_cycle.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "config/errors.h"
+#include "framework/api/route.h"
+#include "framework/host/host_keys.h"
+
+namespace weir {
+namespace {
+
+using enum DatastreamStatus;
+
+constexpr std::array<std::string_view, 6> kStatusNames{"INITIALIZING", "READY",   "PAUSED",
+                                                       "STOPPING",     "STOPPED", "DELETING"};
+
+}  // namespace
+
+std::string_view status_name(DatastreamStatus status) {
+  return kStatusNames.at(static_cast<std::size_t>(status));
+}
+
+DatastreamStatus parse_status(std::string_view name) {
+  const auto* found = std::find(kStatusNames.begin(), kStatusNames.end(), name);
+  if (found == kStatusNames.end()) {
+    throw InputError(fmt::format("Status must be one of {}.", fmt::join(kStatusNames, ", ")));
+  }
+  return static_cast<DatastreamStatus>(found - kStatusNames.begin());
+}
+
+void require_status(const Datastream& stream, std::string_view action,
+                    std::initializer_list<DatastreamStatus> allowed) {
+  std::vector<std::string_view> names;
+  for (const DatastreamStatus status : allowed) {
+    if (status == stream.status) return;
+    names.push_back(status_name(status));
+  }
+  throw HttpError(405,
+                  fmt::format("The datastream '{}' is {}, and {} needs it to be {}.", stream.name,
+                              status_name(stream.status), action, fmt::join(names, " or ")));
+}
+
+DatastreamStatus after(Transition transition, const StreamRecord& record) {
+  const Datastream& stream = record.stream;
+  switch (transition) {
+    case Transition::kPause:
+      require_status(stream, "pause", {kReady});
+      return kPaused;
+    case Transition::kResume:
+      require_status(stream, "resume", {kPaused, kStopped});
+      return record.prepared ? kReady : kInitializing;
+    case Transition::kStop:
+    case Transition::kForceStop:
+      if (stream.status == kStopped) return kStopped;
+      require_status(stream, "stop", {kReady, kPaused, kStopping});
+      return transition == Transition::kForceStop && stream.status == kStopping ? kStopped
+                                                                                : kStopping;
+    case Transition::kDelete:
+      break;
+  }
+  return kDeleting;
+}
+
+bool expired(const Datastream& stream, std::int64_t now_ms) {
+  if (!stream.metadata.contains(kTimeToLiveKey.name)) return false;
+  const Settings metadata(stream.metadata);
+  const std::int64_t life_ms = metadata.duration(kTimeToLiveKey).count();
+  return life_ms > 0 && now_ms - metadata.integer(kCreatedKey) >= life_ms;
+}
+
+}  // namespace weir
