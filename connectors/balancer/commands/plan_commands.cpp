@@ -102,7 +102,7 @@ ExitStatus run_plan(Invocation& invocation) {
   check_topics(snapshot, options);
   const std::vector<std::string> marks = load_marks(invocation, snapshot, options);
 
-  const Plan plan = true ? throw std::runtime_error("this build has no planner") : Plan{};
+  const Plan plan = make_plan(snapshot, options);
   require_safe(snapshot, plan, options);
 
   if (!file.empty() && file != "-") write_file(file, to_json(plan));

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "connectors/balancer/planner/layout.h"
+
+namespace weir::balancer::planning {
+
+// The loads that count as level. The default holds every load.
+struct Band {
+  double low = -kUnlimited;
+  double high = kUnlimited;
+  double share = 0;
+  double scale = 0;  // What the tolerance is a fraction of; 0 where nothing is levelled.
+
+  // Positive outside the band.
+  [[nodiscard]] double distance(double load) const { return std::max(load - high, low - load); }
+};
+
+using NodeBands = std::array<Band, kBrokerMeasures.size()>;
+
+[[nodiscard]] Band band_around(double share, double scale, double tolerance);
+
+// The bands of one measure for a pool whose loads add up to `total`, in the order of the pool.
+[[nodiscard]] std::vector<Band> pool_bands(const Problem& problem, const std::vector<Node>& pool,
+                                           Measure measure, double total, double tolerance);
+
+// Every broker's bands. They follow the totals, so they shift when load enters or leaves a pool.
+[[nodiscard]] std::vector<NodeBands> bands_of(const Problem& problem,
+                                              const std::vector<Loads>& loads, double tolerance);
+
+// The band of a directory among those of its broker.
+[[nodiscard]] Band dir_band(const Problem& problem, const std::vector<double>& used, Dir dir,
+                            double tolerance);
+
+// What it costs to be outside a band, in mean replicas. A fixed part makes it pay to finish a
+// broker off, and a square makes the furthest broker, and its furthest measure, count most.
+class Penalty {
+ public:
+  Penalty() = default;
+  Penalty(const Band& band, double unit);
+
+  [[nodiscard]] double at(double load) const {
+    const double distance = std::max(load - high_, low_ - load);
+    return distance > 0 ? fixed_ + distance * (linear_ + distance * square_) : 0;
+  }
+  [[nodiscard]] Penalty times(double weight) const;
+
+ private:
+  double low_ = -kUnlimited;
+  double high_ = kUnlimited;
+  double fixed_ = 0;
+  double linear_ = 0;
+  double square_ = 0;
+};
+
+// Where a goal is out of reach, a change must remove this much penalty for each unit of its cost.
+inline constexpr double kWorth = 0.1;
+
+}  // namespace weir::balancer::planning

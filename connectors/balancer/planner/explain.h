@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/model/plan.h"
+#include "connectors/balancer/planner/schedule.h"
+
+// What a plan leaves undone, in words.
+namespace weir::balancer::planning {
+
+struct Outcome {
+  const Snapshot& snapshot;
+  const Problem& problem;
+  const Schedule& result;
+  const Schedule& unbudgeted;  // The same as `result` unless a budget cut the plan short.
+};
+
+// Removals, repairs, demotions and changes of replication factor that could not be made.
+[[nodiscard]] std::vector<Unmet> unmet_duties(const Outcome& outcome);
+
+// Disks that stay above the limit, and goals that stay out of band.
+[[nodiscard]] std::vector<Unmet> unmet_goals(const Outcome& outcome);
+
+// What the reader of the plan should know about the data that it rests on.
+[[nodiscard]] std::vector<std::string> warnings_for(const Outcome& outcome,
+                                                    const PlanOptions& asked);
+
+inline constexpr std::string_view kBudgetWhy = "The budget ends before the plan does.";
+inline constexpr std::string_view kBudgetHint =
+    "Plan again when this plan has run, or raise --max-bytes or --max-moves.";
+
+}  // namespace weir::balancer::planning

@@ -1,0 +1,185 @@
+#include "connectors/balancer/planner/log_dirs.h"
+
+#include <algorithm>
+
+#include "connectors/balancer/planner/bands.h"
+
+namespace weir::balancer::planning {
+namespace {
+
+constexpr double kLimitWeight = 100;  // Rule 4 comes before levelling.
+constexpr std::size_t kSwapSample = 64;
+
+// Levelling is tried at any cost first. If that does not reach the band, only what is worth it.
+constexpr double kAtAnyCost = 1e-6;
+
+struct Log {
+  Slot slot = kNone;
+  double size = 0;
+  Dir home = kNone;  // kNone for an arrival, which is copied wherever it lands.
+};
+
+// The directories of one broker, and the logs that may change places among them.
+class Shuffle {
+ public:
+  Shuffle(const Problem& problem, std::vector<double>& used, const NodeInfo& node)
+      : problem_(problem), used_(used) {
+    for (Dir dir = node.first_dir; dir < node.end_dir; ++dir) {
+      if (problem.dirs[dir].usable) bins_.push_back({.dir = dir});
+    }
+  }
+
+  void add(std::vector<Log> logs) {
+    std::ranges::stable_sort(logs, std::greater{}, &Log::size);
+    for (const Log& log : logs) {
+      const auto bin =
+          log.home == kNone ? roomiest(log) : std::ranges::find(bins_, log.home, &Bin::dir);
+      if (bin == bins_.end()) continue;
+      if (log.home == kNone) used_[bin->dir] += log.size;
+      bin->logs.push_back(log);
+    }
+  }
+
+  void level() {
+    const double unit = problem_.unit[kDisk];
+    for (Bin& bin : bins_) {
+      const double limit = problem_.dirs[bin.dir].limit;
+      bin.fill = Penalty({.high = limit, .scale = limit}, unit).times(kLimitWeight);
+      if (!problem_.wants(kLogDirs)) continue;
+      bin.level = Penalty(dir_band(problem_, used_, bin.dir, problem_.options.tolerance), unit);
+    }
+    if (is_level()) return;
+    const std::vector<Bin> before = bins_;
+    std::vector<double> used_before;
+    for (const Bin& bin : bins_) used_before.push_back(used_[bin.dir]);
+    while (improve(kAtAnyCost)) {
+    }
+    if (is_level()) return;
+    bins_ = before;
+    for (std::size_t at = 0; at < bins_.size(); ++at) used_[bins_[at].dir] = used_before[at];
+    while (improve(kWorth)) {
+    }
+  }
+
+  void write(Layout& layout) const {
+    for (const Bin& bin : bins_) {
+      for (const Log& log : bin.logs) layout.dir[log.slot] = bin.dir;
+    }
+  }
+
+ private:
+  struct Bin {
+    Dir dir = kNone;
+    std::vector<Log> logs;
+    Penalty fill;
+    Penalty level;
+  };
+
+  std::vector<Bin>::iterator roomiest(const Log& log) {
+    return std::ranges::min_element(bins_, {}, [&](const Bin& bin) {
+      const DirInfo& dir = problem_.dirs[bin.dir];
+      const double after = used_[bin.dir] + log.size;
+      const bool by_free_space = dir.weight == 1 && dir.limit != kUnlimited;
+      return std::tuple(after > dir.limit, by_free_space ? after - dir.limit : after / dir.weight,
+                        bin.logs.size());
+    });
+  }
+
+  [[nodiscard]] double penalty(const Bin& bin, double added = 0) const {
+    return bin.fill.at(used_[bin.dir] + added) + bin.level.at(used_[bin.dir] + added);
+  }
+  [[nodiscard]] bool is_level() const {
+    return std::ranges::all_of(bins_, [&](const Bin& bin) { return penalty(bin) == 0; });
+  }
+  [[nodiscard]] double cost(const Log& log, const Bin& from, const Bin& to) const {
+    if (log.home == kNone) return 0;
+    return problem_.move_cost(log.size) * ((to.dir != log.home) - (from.dir != log.home));
+  }
+
+  // Single moves before swaps, and between the fullest and the emptiest before any others.
+  bool improve(double worth) {
+    std::ranges::stable_sort(bins_, std::greater{}, [&](const Bin& bin) {
+      return std::pair(bin.fill.at(used_[bin.dir]), used_[bin.dir] / problem_.dirs[bin.dir].weight);
+    });
+    for (const bool swaps : {false, true}) {
+      for (Bin& from : bins_) {
+        for (auto to = bins_.rbegin(); &*to != &from; ++to) {
+          if (penalty(from) + penalty(*to) > 0 && trade(from, *to, swaps, worth)) return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  bool trade(Bin& from, Bin& to, bool swaps, double worth) {
+    const double before = penalty(from) + penalty(to);
+    const Log* best_out = nullptr;
+    const Log* best_back = nullptr;
+    double best_merit = 1e-9;
+    const auto consider = [&](const Log& out, const Log* back) {
+      if (used_[to.dir] + out.size > problem_.dirs[to.dir].limit) return;
+      const double sent = out.size - (back != nullptr ? back->size : 0);
+      if (back != nullptr && used_[from.dir] - sent > problem_.dirs[from.dir].limit) return;
+      const double price = cost(out, from, to) + (back != nullptr ? cost(*back, to, from) : 0);
+      const double net = before - penalty(from, -sent) - penalty(to, sent) - worth * price;
+      if (net <= best_merit * std::max(price, kMoveCharge)) return;
+      best_merit = net / std::max(price, kMoveCharge);
+      best_out = &out;
+      best_back = back;
+    };
+    const auto stride = [&](const Bin& bin) {
+      return swaps ? bin.logs.size() / kSwapSample + 1 : 1;
+    };
+    for (std::size_t out = 0; out < from.logs.size(); out += stride(from)) {
+      if (!swaps) consider(from.logs[out], nullptr);
+      for (std::size_t back = 0; swaps && back < to.logs.size(); back += stride(to)) {
+        consider(from.logs[out], &to.logs[back]);
+      }
+    }
+    if (best_out == nullptr) return false;
+    const auto out_at = best_out - from.logs.data();
+    if (best_back != nullptr) pass(to, best_back - to.logs.data(), from);
+    pass(from, out_at, to);
+    return true;
+  }
+
+  void pass(Bin& from, std::ptrdiff_t at, Bin& to) {
+    const Log log = from.logs[at];
+    from.logs.erase(from.logs.begin() + at);
+    to.logs.push_back(log);
+    used_[from.dir] -= log.size;
+    used_[to.dir] += log.size;
+  }
+
+  const Problem& problem_;
+  std::vector<double>& used_;
+  std::vector<Bin> bins_;
+};
+
+}  // namespace
+
+void place_in_dirs(const Problem& problem, Layout& layout) {
+  if (problem.dirs.empty()) return;
+  std::vector<std::vector<Log>> logs(problem.nodes.size());
+  for (const PartInfo& part : problem.parts) {
+    for (Slot slot = part.first; slot < part.end(); ++slot) {
+      const Node node = layout.node[slot];
+      const bool arrives = node != problem.start.node[slot];
+      const Dir home = layout.dir[slot] = arrives ? kNone : problem.start.dir[slot];
+      if (node == kNone) continue;
+      const bool may_shift =
+          home != kNone && part.freedom == Freedom::kFree && problem.nodes[node].gives;
+      if (arrives || may_shift)
+        logs[node].push_back({slot, problem.size_on(part, slot, node), home});
+    }
+  }
+  std::vector<double> used = usage_of(problem, layout).dirs;
+  for (const Node node : problem.members) {
+    Shuffle shuffle(problem, used, problem.nodes[node]);
+    shuffle.add(std::move(logs[node]));
+    shuffle.level();
+    shuffle.write(layout);
+  }
+}
+
+}  // namespace weir::balancer::planning

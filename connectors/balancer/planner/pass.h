@@ -1,0 +1,14 @@
+#pragma once
+
+#include "connectors/balancer/planner/standing.h"
+
+namespace weir::balancer::planning {
+
+// One attempt at a layout: the forced changes, then the goals by priority, then the directories.
+// `start` is the standing of the problem's own layout.
+[[nodiscard]] Layout run_pass(const Problem& problem, const Standing& start);
+
+// Chooses the leaders anew and moves nothing, for a layout that a budget has cut short.
+[[nodiscard]] Layout settle_leaders(const Problem& problem, Layout layout);
+
+}  // namespace weir::balancer::planning

@@ -1,0 +1,113 @@
+#include "connectors/balancer/planner/request.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "config/errors.h"
+
+namespace weir::balancer::planning {
+namespace {
+
+// Disks further apart than this suggest unequal machines, whose network cards may differ too.
+constexpr double kSimilarDisks = 1.1;
+
+void check_known(const Snapshot& snapshot, const BrokerSet& ids, std::string_view flag) {
+  for (const BrokerId id : ids) {
+    if (snapshot.find_broker(id) != nullptr) continue;
+    throw InputError(fmt::format(
+        "{} names broker {}, which is not in the cluster and holds no replica. Check the id.", flag,
+        id));
+  }
+}
+
+void check_racks(const Snapshot& snapshot, const PlanOptions& options) {
+  BrokerList without;
+  bool any_with = false;
+  for (const Broker& broker : snapshot.brokers) {
+    if (!broker.alive) continue;
+    any_with |= !broker.rack.empty();
+    if (broker.rack.empty() && !options.remove_brokers.contains(broker.id)) {
+      without.push_back(broker.id);
+    }
+  }
+  if (!any_with || without.empty()) return;
+  throw InputError(fmt::format(
+      "only some live brokers have a rack, so no move can be checked: none is known for {} {}. Set "
+      "broker.rack there, or give --rack {}=RACK.",
+      without.size() == 1 ? "broker" : "brokers", fmt::join(without, ", "),
+      fmt::join(without, "=RACK,")));
+}
+
+void check_factor(const Snapshot& snapshot, const PlanOptions& options,
+                  const std::vector<bool>& selected) {
+  const std::int32_t factor = *options.replication_factor;
+  const auto staying = std::ranges::count_if(snapshot.brokers, [&](const Broker& broker) {
+    return broker.alive && !options.remove_brokers.contains(broker.id);
+  });
+  if (factor < 1 || factor > staying) {
+    throw InputError(fmt::format(
+        "--replication-factor {} is impossible: it must be from 1 to the number of live brokers "
+        "that stay, which is {}.",
+        factor, staying));
+  }
+  for (std::size_t at = 0; at < snapshot.topics.size(); ++at) {
+    const Topic& topic = snapshot.topics[at];
+    if (!selected[at] || topic.min_isr.value_or(0) <= factor) continue;
+    throw InputError(fmt::format(
+        "--replication-factor {} is below min.insync.replicas of topic {}, which is {}, so writes "
+        "would fail. Lower that setting first, or leave the topic out.",
+        factor, topic.name, *topic.min_isr));
+  }
+}
+
+bool network_shares_are_known(const Snapshot& snapshot, const Problem& problem) {
+  double smallest = kUnlimited;
+  double largest = 0;
+  bool capacities = true;
+  for (const Node node : problem.members) {
+    const Broker& broker = snapshot.brokers[node];
+    capacities &= broker.network_in_capacity.has_value();
+    if (!broker.capacity_bytes) continue;
+    smallest = std::min(smallest, static_cast<double>(*broker.capacity_bytes));
+    largest = std::max(largest, static_cast<double>(*broker.capacity_bytes));
+  }
+  return capacities || largest <= smallest * kSimilarDisks;
+}
+
+std::vector<Goal> default_goals(const Snapshot& snapshot, const Problem& problem) {
+  std::vector<Goal> goals{Goal::kDisk, Goal::kReplicas, Goal::kLeaders};
+  if (!problem.has_sizes) return goals;
+  if (network_shares_are_known(snapshot, problem)) goals.push_back(Goal::kNetworkIn);
+  goals.push_back(Goal::kNetworkOut);
+  return goals;
+}
+
+bool has_data_for(const Problem& problem, Goal goal) {
+  if (goal == Goal::kDisk || goal == Goal::kLogDirs) return problem.has_sizes;
+  if (goal == Goal::kNetworkIn) return problem.has_bytes_in;
+  return goal != Goal::kNetworkOut || problem.has_bytes_out;
+}
+
+}  // namespace
+
+void check_request(const Snapshot& snapshot, const PlanOptions& options,
+                   const std::vector<bool>& selected) {
+  check_known(snapshot, options.remove_brokers, "--remove-brokers");
+  check_known(snapshot, options.demote_brokers, "--demote-brokers");
+  check_known(snapshot, options.from_brokers, "--from-brokers");
+  check_known(snapshot, options.to_brokers, "--to-brokers");
+  check_racks(snapshot, options);
+  if (options.replication_factor) check_factor(snapshot, options, selected);
+}
+
+std::vector<Goal> usable_goals(const Snapshot& snapshot, const Problem& problem) {
+  std::vector<Goal> goals;
+  for (const Goal goal : problem.options.goals.value_or(default_goals(snapshot, problem))) {
+    if (has_data_for(problem, goal) && std::ranges::count(goals, goal) == 0) goals.push_back(goal);
+  }
+  return goals;
+}
+
+}  // namespace weir::balancer::planning

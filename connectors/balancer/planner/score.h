@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "connectors/balancer/planner/bands.h"
+#include "connectors/balancer/planner/placement.h"
+#include "connectors/balancer/planner/topic_spread.h"
+
+namespace weir::balancer::planning {
+
+// How far a placement is from its bands, in two forms. The plain penalty of each measure says how
+// good the placement is. The weighted one guides the search, which boosts the limits that stay
+// broken until a step away from them pays.
+class Score {
+ public:
+  using Appetite = std::array<float, kBrokerMeasures.size()>;
+
+  Score(const Problem& problem, const Placement& placement);
+
+  // Starts to count by topic, which must wait until the forced moves have fixed the totals.
+  void track_topics();
+
+  // Sets the guiding weights, of which 0 ignores a measure, and clears the boosts.
+  void weigh(const PerMeasure<double>& weights);
+  void boost(Node node, Measure measure, double factor);
+
+  // Sets the bands as if the brokers had these loads.
+  void level_to(const std::vector<Loads>& loads);
+
+  // Follows a step that the placement has just taken.
+  void follow(const Step& step, Node old_leader);
+
+  // Whether steps have changed the totals that the bands came from.
+  [[nodiscard]] bool bands_are_stale() const { return stale_; }
+
+  [[nodiscard]] double plain(Measure measure) const;
+  [[nodiscard]] std::int64_t outside(Measure measure) const;
+
+  [[nodiscard]] double weight(Measure measure) const { return weights_[measure]; }
+  [[nodiscard]] bool weighs_leadership() const { return weighs_leadership_; }
+  [[nodiscard]] bool weighs_topics() const { return weighs_topics_; }
+  [[nodiscard]] const Band& band(Node node, Measure measure) const { return bands_[node][measure]; }
+  [[nodiscard]] const Penalty& penalty(Node node, Measure measure) const {
+    return nodes_[node].weighted[measure];
+  }
+  [[nodiscard]] double weighted(Node node) const { return nodes_[node].total; }
+  [[nodiscard]] std::vector<TopicSpread>& topics() { return topics_; }
+
+  // What each broker gains by taking, or by giving, one mean replica's worth of each measure.
+  [[nodiscard]] const std::vector<Appetite>& appetites(bool for_taking) const {
+    return for_taking ? to_take_ : to_give_;
+  }
+
+  // The weighted penalty that a step would remove: all of it, and some of its parts.
+  [[nodiscard]] double gain(const Step& step) const;
+  [[nodiscard]] double leader_gain(Part part, Node leader) const;
+  [[nodiscard]] double topic_gain(const Step& step) const;
+  [[nodiscard]] double gain(Node node, Measure measure, double added) const {
+    const NodeScore& score = nodes_[node];
+    return score.now[measure] -
+           score.weighted[measure].at(placement_.loads()[node][measure] + added);
+  }
+
+ private:
+  struct NodeScore {
+    std::array<Penalty, kBrokerMeasures.size()> weighted;
+    Loads now{};  // Weighted.
+    double total = 0;
+    std::array<Penalty, kBrokerMeasures.size()> unweighted;
+    Loads plain{};
+    Loads boost{};
+  };
+
+  void reweigh(Node node);
+  void rescore(Node node);
+
+  const Problem& problem_;
+  const Placement& placement_;
+  std::vector<Measure> measures_;  // The problem's, of those that are one number for each broker.
+  PerMeasure<double> weights_{};
+  bool weighs_leadership_ = false;
+  bool weighs_topics_ = false;
+  bool stale_ = false;
+  std::vector<NodeBands> bands_;
+  std::vector<NodeScore> nodes_;
+  std::vector<Appetite> to_take_;
+  std::vector<Appetite> to_give_;
+  std::vector<TopicSpread> topics_;
+  Loads plain_{};
+  std::array<std::int64_t, kBrokerMeasures.size()> outside_{};
+};
+
+}  // namespace weir::balancer::planning

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "connectors/balancer/planner/workspace.h"
+
+namespace weir::balancer::planning {
+
+// What a search is after. Measures in neither set may end anywhere.
+struct Aim {
+  MeasureSet required;   // To end in band, at any cost.
+  MeasureSet desired;    // To come as near as is worth the cost.
+  bool may_copy = true;  // Otherwise only leaders change.
+};
+
+// Orders placements under one aim: the lower, the better.
+struct Rating {
+  double shortfall = 0;  // The penalty of what is required.
+  double expense = 0;    // The penalty of what is desired, and the cost.
+
+  [[nodiscard]] bool beats(const Rating& other) const {
+    constexpr double kNoise = 1e-7;
+    if (shortfall == 0 && other.shortfall == 0) return expense < other.expense - kNoise;
+    return shortfall < other.shortfall - kNoise;
+  }
+};
+
+[[nodiscard]] Rating rate(const Workspace& space, const Aim& aim);
+
+// How much a goal's penalty counts beside the others': half as much for each step down in priority.
+[[nodiscard]] double priority_weight(const Problem& problem, Measure measure);
+
+// The guiding weights for an aim, with this one for what it requires.
+[[nodiscard]] PerMeasure<double> weights_for(const Problem& problem, const Aim& aim,
+                                             double required);
+
+// Searches until all of the aim is in band or progress stops, and leaves the best placement seen.
+// Returns whether what is required is in band.
+bool search(Workspace& space, const Aim& aim);
+
+// Takes back and replaces steps, for as long as that improves the rating.
+void trim(Workspace& space, const Aim& aim);
+
+}  // namespace weir::balancer::planning
