@@ -1,4 +1,4 @@
-weir_library(weir_kafka SHARED FOLDERS client admin base USES weir::weir
+weir_library(weir_kafka SHARED FOLDERS client security admin base USES weir::weir
   PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::rdkafka PkgConfig::re2)
 
 weir_library(weir_kafka_copy STATIC FOLDERS plugin/copy USES weir_kafka
@@ -6,5 +6,5 @@ weir_library(weir_kafka_copy STATIC FOLDERS plugin/copy USES weir_kafka
 weir_library(weir_kafka_store STATIC FOLDERS plugin/store USES weir_kafka
   PRIVATE ZLIB::ZLIB)
 
-weir_add_plugin(kafka plugin/plugin.cpp)
+weir_add_plugin(kafka plugin/plugin.cpp plugin/cluster_keys.cpp)
 target_link_libraries(kafka PRIVATE weir_kafka_copy weir_kafka_store)

@@ -3,11 +3,9 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include <filesystem>
-
 #include "config/errors.h"
 #include "config/files.h"
-#include "connectors/kafka/client/openssl.h"
+#include "connectors/kafka/security/openssl.h"
 
 namespace weir::kafka::wire {
 namespace {
@@ -24,10 +22,7 @@ void trust(SSL_CTX* context, const Cluster& cluster) {
   for (const auto& authority : authorities) X509_STORE_add_cert(store, authority.get());
   const std::string location = cluster.setting("ssl.ca.location");
   if (!location.empty() && location != "probe") {
-    require(std::filesystem::is_directory(location)
-                ? SSL_CTX_load_verify_dir(context, location.c_str())
-                : SSL_CTX_load_verify_file(context, location.c_str()),
-            cluster, "ssl.ca.location");
+    require(SSL_CTX_load_verify_dir(context, location.c_str()), cluster, "ssl.ca.location");
   } else if (authorities.empty()) {
     SSL_CTX_set_default_verify_paths(context);
   }
@@ -85,7 +80,7 @@ void expect_host(SSL* session, const Cluster& cluster, const std::string& host) 
 std::string certificate_fault(const SSL* session) {
   const long result = SSL_get_verify_result(session);
   if (result == X509_V_OK || SSL_get_verify_mode(session) == SSL_VERIFY_NONE) return "";
-  std::string_view fix = "Set ssl.truststore.location to a store with the authority that signed it";
+  std::string_view fix = "Set ssl.truststore.location to a store with the root authority behind it";
   if (result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH) {
     fix =
         "Connect by a name that the certificate lists, or turn the check off with an empty "

@@ -6,6 +6,7 @@ namespace weir::kafka {
 namespace {
 
 void add_all(Registry& registry) {
+  add_cluster_keys(registry);
   add_copying(registry);
   add_store(registry);
 }

@@ -1,4 +1,4 @@
-#include "connectors/kafka/client/openssl.h"
+#include "connectors/kafka/security/openssl.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
