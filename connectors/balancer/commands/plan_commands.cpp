@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <forward_list>
 
 #include "config/errors.h"
 #include "config/files.h"
@@ -25,6 +27,15 @@ constexpr Key kOutputFlag{.name = "output",
                           .placeholder = "FILE",
                           .letter = 'o',
                           .help = "Write the JSON to this file; - is standard output."};
+
+// A failure shows when the program flushes its output.
+void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+// Freeing a million replicas one by one takes a tenth of the time that reading them does.
+const Snapshot& keep_until_exit(Snapshot snapshot) {
+  static auto* const kept = new std::forward_list<Snapshot>;
+  return kept->emplace_front(std::move(snapshot));
+}
 
 // Empty if none is given.
 std::string output_file(const Settings& flags) {
@@ -97,7 +108,7 @@ ExitStatus run_plan(Invocation& invocation) {
   const Settings& flags = invocation.flags();
   const std::string file = output_file(flags);
   PlanOptions options = read_plan_options(flags);
-  const Snapshot snapshot = load_cluster(invocation);
+  const Snapshot& snapshot = keep_until_exit(load_cluster(invocation));
   warn_if_old(invocation, snapshot);
   check_topics(snapshot, options);
   const std::vector<std::string> marks = load_marks(invocation, snapshot, options);
@@ -108,17 +119,18 @@ ExitStatus run_plan(Invocation& invocation) {
   if (!file.empty() && file != "-") write_file(file, to_json(plan));
   if (flags.boolean(kJsonFlag) || file == "-") {
     for (const std::string& mark : marks) fmt::print(stderr, "{}\n", mark);
-    write_file("-", to_json(plan));
+    print(to_json(plan));
   } else {
     const bool colour = invocation.colour();
-    write_file("-", plan_report(plan, colour) + closing(plan, marks, file, colour));
+    print(plan_report(plan, colour) + closing(plan, marks, file, colour));
   }
   return empties_removed_brokers(snapshot, plan) ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
 }
 
 ExitStatus run_snapshot(Invocation& invocation) {
   const std::string file = output_file(invocation.flags());
-  write_file(file.empty() ? "-" : file, to_json(load_cluster(invocation)));
+  const std::string json = to_json(keep_until_exit(load_cluster(invocation)));
+  file.empty() || file == "-" ? print(json) : write_file(file, json);
   return ExitStatus::kDone;
 }
 
@@ -128,7 +140,7 @@ ExitStatus run_verify(Invocation& invocation) {
       parse_plan(read_reassignment_json(path), path == "-" ? "standard input" : path);
   const Plan& plan = file.plan;
   PlanOptions options = override_plan_options(plan.options, invocation.flags());
-  const Snapshot snapshot = load_cluster(invocation);
+  const Snapshot& snapshot = keep_until_exit(load_cluster(invocation));
   warn_if_old(invocation, snapshot);
   for (const std::string& mark : load_marks(invocation, snapshot, options)) warn(mark);
 
@@ -144,9 +156,9 @@ ExitStatus run_verify(Invocation& invocation) {
         {.message = fmt::format("this is part {} of {}, checked as if no other part had run",
                                 file.part, file.parts)});
   }
-  write_file("-", invocation.flags().boolean(kJsonFlag)
-                      ? to_json(verdict, plan.entries.size())
-                      : verdict_report(verdict, plan.entries.size(), invocation.colour()));
+  print(invocation.flags().boolean(kJsonFlag)
+            ? to_json(verdict, plan.entries.size())
+            : verdict_report(verdict, plan.entries.size(), invocation.colour()));
   return verdict.safe() ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
 }
 

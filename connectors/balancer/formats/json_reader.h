@@ -54,14 +54,14 @@ struct Range {
 [[nodiscard]] std::int64_t loose_integer(Value& value, const Range& range);
 [[nodiscard]] double loose_number(Value& value, const Range& range);
 
-inline std::int64_t integer(Value& value, const Range& range) {
+[[gnu::always_inline]] inline std::int64_t integer(Value& value, const Range& range) {
   std::int64_t number = 0;
   if (value.get_int64().get(number) != simdjson::SUCCESS) return loose_integer(value, range);
   if (number < range.min || number > range.max) refuse(value, range.expected);
   return number;
 }
 
-inline double number(Value& value, const Range& range) {
+[[gnu::always_inline]] inline double number(Value& value, const Range& range) {
   std::int64_t whole = 0;
   if (value.get_int64().get(whole) != simdjson::SUCCESS) return loose_number(value, range);
   if (whole < range.min || whole > range.max) refuse(value, range.expected);

@@ -1,10 +1,12 @@
 #include "connectors/balancer/formats/snapshot_json.h"
 
+#include <algorithm>
 #include <iterator>
 
 #include <fmt/format.h>
 
 #include "config/errors.h"
+#include "connectors/balancer/formats/json_pieces.h"
 #include "connectors/balancer/formats/json_reader.h"
 #include "connectors/balancer/formats/json_writer.h"
 
@@ -115,27 +117,58 @@ Topic read_topic(Value& value, std::vector<Partition>& scratch) {
   return topic;
 }
 
-void read_snapshot(Value& root, Snapshot& snapshot) {
+// Returns whether a topic begins at `seam`.
+bool read_topics(Value& list, std::vector<Topic>& topics, const char* seam = nullptr) {
+  bool at_seam = false;
+  std::vector<Partition> scratch;
+  json::for_each_item(list, [&](Value& item) {
+    at_seam |= json::position_of(item) == seam;
+    topics.push_back(read_topic(item, scratch));
+  });
+  return at_seam;
+}
+
+// Returns whether a topic begins at `seam`.
+bool read_snapshot(Value& root, Snapshot& snapshot, const char* seam = nullptr) {
+  bool at_seam = false;
   bool has_lists = false;
   const auto read_brokers = [&](Value& list) {
     has_lists = true;
     snapshot.brokers = list_of<read_broker>(list);
   };
-  const auto read_topics = [&](Value& list) {
+  const auto read_all_topics = [&](Value& list) {
     has_lists = true;
-    std::vector<Partition> scratch;
-    json::for_each_item(list,
-                        [&](Value& item) { snapshot.topics.push_back(read_topic(item, scratch)); });
+    at_seam = read_topics(list, snapshot.topics, seam);
   };
   json::object(root, field("version", [](Value& value) { json::version(value, kVersion); }),
                field<json::text>("cluster", snapshot.cluster),
                field<json::count>("takenAtMs", snapshot.taken_at_ms),
-               field("brokers", read_brokers), field("topics", read_topics));
+               field("brokers", read_brokers), field("topics", read_all_topics));
   if (!has_lists) {
     json::refuse_key(
         json::position_of(root), "brokers",
         "and \"topics\" are missing, so this is no snapshot. `weir snapshot` writes one");
   }
+  return at_seam;
+}
+
+std::optional<Snapshot> read_in_pieces(std::string_view text) {
+  const json::Pieces pieces(text, "\"partitions\"");
+  if (pieces.count() == 0) return std::nullopt;
+  Snapshot snapshot;
+  bool at_seam = false;
+  try {
+    json::read_document(pieces.frame(), {}, [&](Value& root) {
+      at_seam = read_snapshot(root, snapshot, pieces.seam());
+    });
+  } catch (const InputError&) {
+    return std::nullopt;  // Its line numbers would be those of the frame.
+  }
+  std::vector<std::vector<Topic>> topics(pieces.count());
+  const auto read_piece = [&](std::size_t piece, Value& list) { read_topics(list, topics[piece]); };
+  if (!at_seam || !pieces.read_all(read_piece)) return std::nullopt;
+  for (auto& some : topics) std::ranges::move(some, std::back_inserter(snapshot.topics));
+  return snapshot;
 }
 
 void write_log_dir(Writer& out, const LogDir& dir) {
@@ -179,14 +212,17 @@ void write_topic(Writer& out, const Topic& topic) {
 }  // namespace
 
 Snapshot parse_snapshot(const std::string& json, std::string_view source) {
-  Snapshot snapshot;
-  json::read_document(json, source, [&](Value& root) { read_snapshot(root, snapshot); });
+  std::optional<Snapshot> snapshot = read_in_pieces(json);
+  if (!snapshot) {
+    json::read_document(json, source,
+                        [&](Value& root) { read_snapshot(root, snapshot.emplace()); });
+  }
   try {
-    normalize(snapshot);
+    normalize(*snapshot);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", source, error.what()));
   }
-  return snapshot;
+  return std::move(*snapshot);
 }
 
 std::string to_json(const Snapshot& snapshot) {
