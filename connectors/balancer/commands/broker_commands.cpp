@@ -1,7 +1,144 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
+#include "connectors/balancer/stream/marks.h"
+#include "connectors/kafka/admin/admin.h"
 
 namespace weir::balancer {
+namespace {
 
-void add_broker_commands(Registry& /*registry*/) {}
+constexpr std::size_t kAnyNumber = std::numeric_limits<std::size_t>::max();
+
+Keys cluster_flags() {
+  return {kBootstrapServerFlag, kCommandConfigFlag, kOverrideFlag, kJsonFlag};
+}
+
+kafka::Admin connect(Invocation& invocation) {
+  const auto cluster = kafka::Clusters(invocation.context().settings()).named("default");
+  if (!cluster) {
+    throw InputError(
+        "marks are kept in the cluster that they concern. Name it with --bootstrap-server.");
+  }
+  return kafka::Admin(*cluster);
+}
+
+std::string cluster_id_of(Invocation& invocation) {
+  return connect(invocation).metadata(std::vector<std::string>{}).cluster_id;
+}
+
+BrokerSet named_brokers(const Invocation& invocation) {
+  BrokerSet brokers;
+  for (const std::string& argument : invocation.arguments()) {
+    const std::vector<std::string> ids = split_list(argument);
+    for (const std::string& id : ids.empty() ? std::vector{argument} : ids) {
+      brokers.insert(parse_marked_broker(id));
+    }
+  }
+  return brokers;
+}
+
+// Only a warning: a broker that is down and holds nothing is unknown too, and may come back.
+void warn_of_strangers(BrokerSet brokers, const kafka::Metadata& metadata) {
+  for (const kafka::BrokerMetadata& broker : metadata.brokers) brokers.erase(BrokerId{broker.id});
+  for (const kafka::TopicMetadata& topic : metadata.topics) {
+    for (const kafka::PartitionMetadata& partition : topic.partitions) {
+      for (const std::int32_t id : partition.replicas) brokers.erase(BrokerId{id});
+    }
+  }
+  for (const BrokerId id : brokers) {
+    warn(
+        fmt::format("broker {0} is not running and holds no replica. If the id is a slip, run "
+                    "`weir broker restore {0}`.",
+                    id));
+  }
+}
+
+void print_marks(const Invocation& invocation, const std::vector<Mark>& marks,
+                 std::int64_t now_ms) {
+  if (invocation.flags().boolean(kJsonFlag)) return fmt::print("{}\n", to_json(marks));
+  if (marks.empty()) fmt::print("No broker is marked.\n");
+  for (const Mark& mark : marks) fmt::print("{}\n", describe(mark, now_ms));
+}
+
+ExitStatus mark(Invocation& invocation, MarkKind kind) {
+  const BrokerSet brokers = named_brokers(invocation);
+  const std::optional<Millis> lifetime = read_mark_lifetime(invocation.flags());
+  const kafka::Metadata metadata = connect(invocation).metadata();
+  const auto store = invocation.context().store("", StoreAccess::kReadWrite);
+  const std::int64_t now_ms = invocation.context().clock().epoch_ms();
+  mark_brokers(*store, metadata.cluster_id, brokers, kind, lifetime, now_ms);
+  warn_of_strangers(brokers, metadata);
+  print_marks(invocation, read_marks(*store, metadata.cluster_id, now_ms), now_ms);
+  if (!invocation.flags().boolean(kJsonFlag)) {
+    fmt::print("Nothing has moved yet: `weir plan` and balancers now plan by these marks.\n");
+  }
+  return ExitStatus::kDone;
+}
+
+ExitStatus restore(Invocation& invocation) {
+  const BrokerSet brokers = named_brokers(invocation);
+  const std::string cluster = cluster_id_of(invocation);
+  const auto store = invocation.context().store("", StoreAccess::kReadWrite);
+  const std::int64_t now_ms = invocation.context().clock().epoch_ms();
+  const std::vector<Mark> cleared = restore_brokers(*store, cluster, brokers, now_ms);
+  if (!invocation.flags().boolean(kJsonFlag)) {
+    for (const BrokerId id : brokers) {
+      const bool had = std::ranges::count(cleared, id, &Mark::broker) > 0;
+      fmt::print("Broker {} {}.\n", id, had ? "is restored" : "had no mark");
+    }
+  }
+  print_marks(invocation, read_marks(*store, cluster, now_ms), now_ms);
+  return ExitStatus::kDone;
+}
+
+ExitStatus list(Invocation& invocation) {
+  const std::string cluster = cluster_id_of(invocation);
+  const auto store = invocation.context().store("", StoreAccess::kReadOnly);
+  const std::int64_t now_ms = invocation.context().clock().epoch_ms();
+  print_marks(invocation, read_marks(*store, cluster, now_ms), now_ms);
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+
+void add_broker_commands(Registry& registry) {
+  registry.add_command(
+      {.name = "broker demote",
+       .arguments = "ID...",
+       .min_arguments = 1,
+       .max_arguments = kAnyNumber,
+       .summary = "Mark brokers so that every plan takes leadership off them.",
+       .example = "weir broker demote 4 --for 2h --bootstrap-server k1:9092",
+       .flags = mark_lifetime_keys() + cluster_flags(),
+       .run = [](Invocation& invocation) { return mark(invocation, MarkKind::kDemoted); }});
+  registry.add_command(
+      {.name = "broker remove",
+       .arguments = "ID...",
+       .min_arguments = 1,
+       .max_arguments = kAnyNumber,
+       .summary = "Mark brokers so that every plan empties them.",
+       .example = "weir broker remove 4 5 --forever --bootstrap-server k1:9092",
+       .flags = mark_lifetime_keys() + cluster_flags(),
+       .run = [](Invocation& invocation) { return mark(invocation, MarkKind::kRemoved); }});
+  registry.add_command({.name = "broker restore",
+                        .arguments = "ID...",
+                        .min_arguments = 1,
+                        .max_arguments = kAnyNumber,
+                        .summary = "Clear the marks of brokers.",
+                        .example = "weir broker restore 4 --bootstrap-server k1:9092",
+                        .flags = cluster_flags(),
+                        .run = restore});
+  registry.add_command({.name = "broker list",
+                        .summary = "Show the demoted and removed brokers.",
+                        .example = "weir broker list --bootstrap-server k1:9092",
+                        .flags = cluster_flags(),
+                        .run = list});
+}
 
 }  // namespace weir::balancer

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "connectors/balancer/stream/balancer/journal.h"
+#include "connectors/balancer/stream/balancer/managed_cluster.h"
+#include "connectors/balancer/stream/balancer/plan_topic.h"
+#include "connectors/balancer/stream/balancer/settings.h"
+#include "framework/api/metrics.h"
+#include "framework/api/serde.h"
+
+namespace weir::balancer {
+
+// One balancer datastream with every name looked up. The references outlive its tasks.
+struct Deployment {
+  Context& context;
+  ManagedClusters& managed_clusters;
+  const SampleSerde& serde;
+  BalancerSettings settings;
+  kafka::Cluster source;
+  std::string source_topic;
+  PlanTopicAddress destination;
+  MetricScope scope;
+
+  [[nodiscard]] const std::string& name() const { return destination.datastream; }
+
+  [[nodiscard]] Journal open_journal() const {
+    return {context.store("", StoreAccess::kReadWrite), context.cluster_name(), name(),
+            destination.topic};
+  }
+
+  [[nodiscard]] ManagedCluster managed_cluster(const std::string& cluster_id) const {
+    return managed_clusters.find(cluster_id, source);
+  }
+};
+
+}  // namespace weir::balancer

@@ -1,0 +1,63 @@
+#include "connectors/balancer/stream/balancer/liveness.h"
+
+#include <algorithm>
+
+namespace weir::balancer {
+namespace {
+
+// How long a round vouches that a broker is still down. Metrics that have stopped prove nothing.
+constexpr Millis kRoundVouchesFor = std::chrono::minutes{2};
+
+// Retired brokers that Kafka still lists hold nothing, and must not count towards the third.
+BrokerSet down_with_replicas(const Liveness& liveness, const Snapshot& snapshot) {
+  BrokerSet found;
+  for (const Topic& topic : snapshot.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (const BrokerId id : partition.replicas) {
+        if (liveness.down_since_ms.contains(id)) found.insert(id);
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Roll roll_of(const Snapshot& snapshot) {
+  Roll roll{.cluster = snapshot.cluster};
+  for (const Broker& broker : snapshot.brokers) {
+    (broker.alive ? roll.live : roll.down).insert(broker.id);
+  }
+  return roll;
+}
+
+Liveness observe(const Liveness& before, const Roll& roll, std::int64_t now_ms) {
+  const bool known = before.cluster == roll.cluster;
+  Liveness after{.cluster = roll.cluster, .live = roll.live};
+  if (known) after.changed_at_ms = before.live == roll.live ? before.changed_at_ms : now_ms;
+  for (const BrokerId id : roll.down) {
+    const auto since = before.down_since_ms.find(id);
+    after.down_since_ms[id] = known && since != before.down_since_ms.end() ? since->second : now_ms;
+  }
+  return after;
+}
+
+BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot, Millis patience,
+                          std::int64_t now_ms) {
+  const std::int64_t known_until_ms =
+      std::min(now_ms, snapshot.taken_at_ms.value_or(now_ms) + kRoundVouchesFor.count());
+  const auto overdue = [&](const auto& down) {
+    return known_until_ms - down.second >= patience.count();
+  };
+  if (std::ranges::none_of(liveness.down_since_ms, overdue)) return {};
+
+  const std::size_t missed = down_with_replicas(liveness, snapshot).size();
+  if (3 * missed > missed + liveness.live.size()) return {};
+  BrokerSet healed;
+  for (const auto& down : liveness.down_since_ms) {
+    if (overdue(down) && snapshot.find_broker(down.first) != nullptr) healed.insert(down.first);
+  }
+  return healed;
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "config/units.h"
+#include "connectors/balancer/model/plan_options.h"
+
+namespace weir::balancer {
+
+// Which brokers one round shows as up and as down.
+struct Roll {
+  std::string cluster;
+  BrokerSet live;
+  BrokerSet down;
+  bool operator==(const Roll&) const = default;
+};
+
+[[nodiscard]] Roll roll_of(const Snapshot& snapshot);
+
+// What a balancer remembers of the brokers' coming and going. It is stored, so that a restart
+// neither cuts settling short nor starts the wait for healing again.
+struct Liveness {
+  std::optional<std::string> cluster;  // None before the first round.
+  BrokerSet live;
+  std::optional<std::int64_t> changed_at_ms;
+  std::map<BrokerId, std::int64_t> down_since_ms;
+  bool operator==(const Liveness&) const = default;
+};
+
+// The first roll of a cluster is no change.
+[[nodiscard]] Liveness observe(const Liveness& before, const Roll& roll, std::int64_t now_ms);
+
+// The brokers to plan without: those that have been down for `patience`. None if
+// more than a third are down, which looks like a lost site or a network fault.
+[[nodiscard]] BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot,
+                                        Millis patience, std::int64_t now_ms);
+
+}  // namespace weir::balancer

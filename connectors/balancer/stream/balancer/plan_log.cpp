@@ -1,0 +1,35 @@
+#include "connectors/balancer/stream/balancer/plan_log.h"
+
+#include <algorithm>
+
+namespace weir::balancer {
+
+PlanLog::Recovered PlanLog::recover(std::int64_t expired_before_ms) {
+  const PlanAssembler topic = sink_.take_over();
+  journal_.sync();
+  const Journal::Entry stored = journal_.read_plan();
+  const std::int64_t promised = stored.plan ? stored.plan->publication.sequence : 0;
+  const std::int64_t whole = topic.latest() ? topic.latest()->publication.sequence : 0;
+  sequence_ = std::max(promised, topic.highest_sequence());
+  if (promised <= whole || promised < topic.highest_sequence()) {
+    return {.last = topic.latest(), .cut_off = topic.incomplete()};
+  }
+
+  const bool of_use = !stored.plan->plan.entries.empty() &&
+                      stored.plan->publication.created_at_ms >= expired_before_ms;
+  if (topic.highest_sequence() == 0 && !of_use) return {};
+  sink_.write(stored.parts);
+  return {.last = stored.plan};
+}
+
+std::shared_ptr<const PublishedPlan> PlanLog::publish(Plan plan, std::int64_t now_ms) {
+  const Publication publication{
+      .datastream = datastream_, .sequence = sequence_ + 1, .created_at_ms = now_ms};
+  const std::vector<std::string> parts = to_json_parts(plan, publication, kMaxPartBytes);
+  journal_.write_plan(parts);
+  sequence_ = publication.sequence;
+  sink_.write(parts);
+  return std::make_shared<PublishedPlan>(PublishedPlan{std::move(plan), publication});
+}
+
+}  // namespace weir::balancer

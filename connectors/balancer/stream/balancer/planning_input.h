@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/stream/balancer/settings.h"
+
+namespace weir::balancer {
+
+struct Surroundings {
+  std::vector<std::string> own_topics;  // The stream's source and destination.
+  bool on_one_machine = false;
+};
+
+// The round as the planner should see it: with what the settings say of the brokers, and without
+// two kinds of figures that mislead.
+//
+// Brokers that share a volume all report its whole use, so only their logs count. And where nearly
+// all traffic is weir's own and Kafka's, levelling it would move those partitions for ever, so it
+// counts as unknown unless the goals are named.
+[[nodiscard]] std::shared_ptr<const Snapshot> planning_input(std::shared_ptr<const Snapshot> round,
+                                                             const BalancerSettings& settings,
+                                                             const Surroundings& surroundings);
+
+}  // namespace weir::balancer

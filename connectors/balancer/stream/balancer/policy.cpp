@@ -1,0 +1,212 @@
+#include "connectors/balancer/stream/balancer/policy.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/errors.h"
+#include "connectors/balancer/planner/planner.h"
+#include "connectors/balancer/stream/balancer/worth.h"
+#include "connectors/balancer/verify/verify.h"
+
+namespace weir::balancer {
+namespace {
+
+// Twice Kafka's default file.delete.delay.ms.
+constexpr Millis kDeletionDelay = std::chrono::minutes{2};
+
+// How much of `span` is left at `now_ms`, if any is.
+std::optional<Millis> left_of(Millis span, std::optional<std::int64_t> since_ms,
+                              std::int64_t now_ms) {
+  if (!since_ms || now_ms - *since_ms >= span.count()) return std::nullopt;
+  return span - Millis{now_ms - *since_ms};
+}
+
+Decision nothing_useful(const Plan& plan) {
+  std::string why = "no move is worth making";
+  for (const Unmet& unmet : plan.unmet) why += fmt::format("; {}: {}", unmet.goal, unmet.why);
+  return {Phase::kNoUsefulPlan, why};
+}
+
+Decision unsafe(const Finding& breach) {
+  return {Phase::kFailed,
+          fmt::format("a plan failed verification and was not published: {}. This is a fault "
+                      "in weir; report it with the balancer's snapshot.",
+                      describe(breach))};
+}
+
+}  // namespace
+
+Policy::Policy(PolicySettings settings, std::int64_t started_ms)
+    : settings_(std::move(settings)), started_ms_(started_ms) {}
+
+void Policy::set_published(std::shared_ptr<const PublishedPlan> last, bool cut_off) {
+  last_ = std::move(last);
+  cut_off_ = cut_off;
+  done_seen_ms_.reset();
+  current_.standing.reset();
+}
+
+Decision Policy::decide(const Situation& situation) {
+  const std::int64_t now_ms = situation.now_ms;
+  if (auto wait = wait_for_metrics(situation)) return *wait;
+  if (const auto left = left_of(settings_.settle, situation.liveness.changed_at_ms, now_ms)) {
+    return {Phase::kSettling,
+            fmt::format("the live brokers changed, and must stay the same for another {} "
+                        "(balancer.settleMs)",
+                        format_duration(*left))};
+  }
+
+  PlanOptions options = options_for(situation);
+  if (situation.round != current_.round || options != current_.options) {
+    current_ = {.round = situation.round, .options = std::move(options)};
+  }
+  for (const Broker& broker : current_.round->brokers) {
+    if (broker.free_bytes) disk_known_at_ms_[broker.id] = now_ms;
+  }
+  if (auto wait = wait_for_last_plan(now_ms)) return *wait;
+  if (auto wait = wait_for_silent_brokers(now_ms)) return *wait;
+  if (current_.outcome && !outstanding()) return *current_.outcome;
+  if (!current_.needed) {
+    current_.needed = needs_plan(*current_.round, current_.options, settings_.trigger);
+  }
+  if (!*current_.needed && !outstanding()) {
+    last_outcome_.reset();
+    return {Phase::kBalanced,
+            fmt::format("no rule or mark needs a move, and every broker is within {:g}% of its "
+                        "share (balancer.triggerTolerance)",
+                        100 * settings_.trigger)};
+  }
+  return wait_for_turn(now_ms).value_or(Decision{Phase::kPlanning, why_plan()});
+}
+
+std::optional<Plan> Policy::plan(std::int64_t now_ms) {
+  planned_at_ms_ = now_ms;
+  last_outcome_.reset();
+  try {
+    Plan plan = make_plan(*current_.round, current_.options);
+    if (current_.needed == true && worthwhile(plan)) {
+      const auto breaches = find_breaches(*current_.round, plan.entries, plan.options);
+      if (breaches.empty()) return plan;
+      last_outcome_ = unsafe(breaches.front());
+    } else if (current_.needed == true) {
+      last_outcome_ = nothing_useful(plan);
+    }
+    current_.outcome = last_outcome_;
+    if (outstanding()) return without_changes(std::move(plan));
+  } catch (const InputError& error) {
+    current_.outcome = last_outcome_ = {Phase::kFailed, error.what()};
+  }
+  return std::nullopt;
+}
+
+std::optional<Decision> Policy::wait_for_metrics(const Situation& situation) const {
+  const std::int64_t fresh_ms =
+      situation.round ? situation.round->taken_at_ms.value_or(started_ms_) : started_ms_;
+  const Millis age{situation.now_ms - fresh_ms};
+  if (age > settings_.max_age) {
+    return Decision{Phase::kStale,
+                    fmt::format("no complete round of metrics for {}, which is over "
+                                "balancer.maxAge; check what writes the source topic",
+                                format_duration(age))};
+  }
+  if (!situation.caught_up) {
+    return Decision{Phase::kCatchingUp, "the source topic has not been read to its end"};
+  }
+  if (!situation.round) return Decision{Phase::kNoMetrics, "no round of metrics is complete yet"};
+  return std::nullopt;
+}
+
+// Without one broker's disk, shares are worked out another way and a level cluster looks skewed.
+std::optional<Decision> Policy::wait_for_silent_brokers(std::int64_t now_ms) const {
+  for (const Broker& broker : current_.round->brokers) {
+    const auto known = disk_known_at_ms_.find(broker.id);
+    if (!broker.alive || broker.free_bytes || known == disk_known_at_ms_.end()) continue;
+    if (const auto left = left_of(settings_.settle, known->second, now_ms)) {
+      return Decision{Phase::kSettling,
+                      fmt::format("broker {} is up but has stopped reporting its disk, and has "
+                                  "another {} to do so (balancer.settleMs)",
+                                  broker.id, format_duration(*left))};
+    }
+  }
+  return std::nullopt;
+}
+
+PlanOptions Policy::options_for(const Situation& situation) const {
+  const Snapshot& round = *situation.round;
+  PlanOptions options = settings_.options;
+
+  // A setting outlives the broker that it drained.
+  const auto gone = [&](BrokerId id) { return round.find_broker(id) == nullptr; };
+  std::erase_if(options.remove_brokers, gone);
+  std::erase_if(options.demote_brokers, gone);
+
+  honour_marks(situation.marks, round, options);
+  if (settings_.heal_after) {
+    options.remove_brokers.merge(
+        brokers_to_heal(situation.liveness, round, *settings_.heal_after, situation.now_ms));
+  }
+  return options;
+}
+
+std::optional<Decision> Policy::wait_for_last_plan(std::int64_t now_ms) {
+  if (!outstanding() || cut_off_) return std::nullopt;
+  if (!current_.standing) {
+    current_.standing = standing_of(last_->plan, *current_.round, current_.options);
+  }
+  Standing& standing = *current_.standing;
+  if (standing.done) {
+    done_seen_ms_ = done_seen_ms_.value_or(now_ms);
+    return std::nullopt;
+  }
+  if (standing.void_because.empty() &&
+      !left_of(settings_.plan_ttl, last_->publication.created_at_ms, now_ms)) {
+    standing.void_because = "it is older than balancer.planTtlMs";
+  }
+  if (!standing.void_because.empty() && !standing.moving) return std::nullopt;
+
+  const std::int64_t sequence = last_->publication.sequence;
+  if (!standing.begun) {
+    return Decision{Phase::kStanding, fmt::format("plan {} has not been run yet", sequence)};
+  }
+  return Decision{Phase::kRunning,
+                  fmt::format("plan {} is being run: {} of {} entries are done", sequence,
+                              standing.entries_done, last_->plan.entries.size())};
+}
+
+std::optional<Decision> Policy::wait_for_turn(std::int64_t now_ms) const {
+  if (const auto left = left_of(settings_.interval, planned_at_ms_, now_ms)) {
+    // The same verdict is likely next time, and health should not flicker in between.
+    if (last_outcome_) return last_outcome_;
+    return Decision{Phase::kWaiting, fmt::format("{}; it plans again in {} (balancer.intervalMs)",
+                                                 why_plan(), format_duration(*left))};
+  }
+  if (current_.needed == true && left_of(kDeletionDelay, done_seen_ms_, now_ms) &&
+      space_still_held(last_->plan, *current_.round)) {
+    return Decision{Phase::kWaiting, why_plan() + "; the brokers have yet to free its space"};
+  }
+  return std::nullopt;
+}
+
+std::string Policy::why_plan() const {
+  if (cut_off_) return "the last plan on the topic lacks parts";
+  if (!outstanding()) return "a rule or a mark needs moves, or a broker is far from its share";
+  const std::int64_t sequence = last_->publication.sequence;
+  if (current_.standing->done) return fmt::format("plan {} is done", sequence);
+  return fmt::format("plan {} is void: {}", sequence, current_.standing->void_because);
+}
+
+bool Policy::worthwhile(const Plan& plan) const {
+  if (worth_publishing(plan, settings_.trigger)) return true;
+  if (plan.entries.empty() || (!plan.options.max_bytes && !plan.options.max_moves)) return false;
+
+  // Under a budget each plan gains little, so judge the whole way that it is a step on.
+  PlanOptions unlimited = current_.options;
+  unlimited.max_bytes.reset();
+  unlimited.max_moves.reset();
+  return worth_publishing(make_plan(*current_.round, unlimited), settings_.trigger);
+}
+
+bool Policy::outstanding() const { return cut_off_ || (last_ && !last_->plan.entries.empty()); }
+
+}  // namespace weir::balancer

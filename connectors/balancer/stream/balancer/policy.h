@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/units.h"
+#include "connectors/balancer/stream/balancer/liveness.h"
+#include "connectors/balancer/stream/balancer/published_plan.h"
+#include "connectors/balancer/stream/balancer/standing.h"
+#include "connectors/balancer/stream/marks.h"
+
+namespace weir::balancer {
+
+struct PolicySettings {
+  PlanOptions options;
+  double trigger = 0;
+  Millis interval{};
+  Millis max_age{};
+  Millis settle{};
+  Millis plan_ttl{};
+  std::optional<Millis> heal_after;
+};
+
+enum class Phase {
+  kStarting,
+  kCatchingUp,
+  kNoMetrics,
+  kStale,
+  kSettling,
+  kStanding,
+  kRunning,
+  kBalanced,
+  kWaiting,
+  kPlanning,
+  kNoUsefulPlan,
+  kFailed,
+};
+
+inline constexpr std::array<std::string_view, 12> kPhaseNames{
+    "starting", "catching-up", "no-metrics", "stale",    "settling",       "standing",
+    "running",  "balanced",    "waiting",    "planning", "no-useful-plan", "failed"};
+
+constexpr std::string_view name_of(Phase phase) {
+  return kPhaseNames[static_cast<std::size_t>(phase)];
+}
+
+struct Decision {
+  Phase phase = Phase::kStarting;
+  std::string why;
+  bool operator==(const Decision&) const = default;
+};
+
+// Everything outside the policy that bears on it, at one moment.
+struct Situation {
+  std::int64_t now_ms = 0;
+  bool caught_up = false;
+  std::shared_ptr<const Snapshot> round;  // The newest complete one, with its time; null if none.
+  Liveness liveness;
+  std::vector<Mark> marks;
+};
+
+// When a balancer publishes, and what. It reads no clock, store or socket: the driver asks
+// decide() as often as it likes, calls plan() on kPlanning, and reports what reached the topic.
+class Policy {
+ public:
+  Policy(PolicySettings settings, std::int64_t started_ms);
+
+  // The newest whole plan on the topic, if any. `cut_off` says that parts of a later one follow it
+  // and the rest is lost, so that readers need a new plan either way.
+  void set_published(std::shared_ptr<const PublishedPlan> last, bool cut_off = false);
+
+  // Cheap unless the round or the marks are new. Throws InputError if the settings do not fit the
+  // cluster.
+  [[nodiscard]] Decision decide(const Situation& situation);
+
+  // The verified plan to publish, if there is one; an empty one withdraws the last.
+  [[nodiscard]] std::optional<Plan> plan(std::int64_t now_ms);
+
+ private:
+  // The answers for one round under one set of options, each worked out once.
+  struct Assessment {
+    std::shared_ptr<const Snapshot> round;
+    PlanOptions options;
+    std::optional<Standing> standing;
+    std::optional<bool> needed;
+    std::optional<Decision> outcome;  // Of planning, where that published nothing.
+  };
+
+  [[nodiscard]] std::optional<Decision> wait_for_metrics(const Situation& situation) const;
+  [[nodiscard]] std::optional<Decision> wait_for_silent_brokers(std::int64_t now_ms) const;
+  [[nodiscard]] PlanOptions options_for(const Situation& situation) const;
+  [[nodiscard]] std::optional<Decision> wait_for_last_plan(std::int64_t now_ms);
+  [[nodiscard]] std::optional<Decision> wait_for_turn(std::int64_t now_ms) const;
+  [[nodiscard]] std::string why_plan() const;
+  [[nodiscard]] bool worthwhile(const Plan& plan) const;
+  [[nodiscard]] bool outstanding() const;
+
+  PolicySettings settings_;
+  std::int64_t started_ms_;
+  std::shared_ptr<const PublishedPlan> last_;
+  bool cut_off_ = false;
+  std::optional<std::int64_t> done_seen_ms_;
+  std::optional<std::int64_t> planned_at_ms_;
+  std::optional<Decision> last_outcome_;
+  std::map<BrokerId, std::int64_t> disk_known_at_ms_;
+  Assessment current_;
+};
+
+}  // namespace weir::balancer

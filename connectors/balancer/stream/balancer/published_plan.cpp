@@ -1,0 +1,67 @@
+#include "connectors/balancer/stream/balancer/published_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "framework/api/log.h"
+
+namespace weir::balancer {
+namespace {
+
+std::optional<std::int64_t> epoch_of(const Record& record) {
+  const auto header = std::ranges::find(record.headers, kEpochHeader, &Header::name);
+  if (header == record.headers.end() || !header->value) return std::nullopt;
+  return to_integer(*header->value);
+}
+
+}  // namespace
+
+void PlanAssembler::add(const Record& record) {
+  if (record.key != datastream_ || !record.value) return;
+  PlanFile part;
+  try {
+    part = parse_plan(std::string(*record.value),
+                      fmt::format("offset {} of {}", record.offset, record.topic));
+  } catch (const InputError& error) {
+    log::warning(fmt::format("skipped a record that is no plan: {}", error.what()));
+    return;
+  }
+  if (!part.publication) return;
+  highest_sequence_ = std::max(highest_sequence_, part.publication->sequence);
+
+  const std::int64_t epoch = epoch_of(record).value_or(highest_epoch_);
+  if (epoch < highest_epoch_) return;
+  highest_epoch_ = epoch;
+  add_part(std::move(part));
+}
+
+void PlanAssembler::add_part(PlanFile part) {
+  const std::int64_t sequence = part.publication->sequence;
+  if (latest_ && sequence <= latest_->publication.sequence) return;
+  if (part.part < 1 || part.part > part.parts) return;
+  if (!parts_.empty()) {
+    const PlanFile& held = parts_.begin()->second;
+    if (sequence < held.publication->sequence) return;
+    const bool same_plan = held.publication == part.publication && held.plan.id == part.plan.id &&
+                           held.parts == part.parts;
+    if (!same_plan) parts_.clear();
+  }
+  const std::int32_t number = part.part;
+  const std::int32_t expected = part.parts;
+  parts_.try_emplace(number, std::move(part));
+  if (std::ssize(parts_) < expected) return;
+
+  PlanFile first = std::move(parts_.extract(1).mapped());
+  for (auto& [later, rest] : parts_) {
+    std::ranges::move(rest.plan.entries, std::back_inserter(first.plan.entries));
+  }
+  parts_.clear();
+  latest_ = std::make_shared<PublishedPlan>(
+      PublishedPlan{std::move(first.plan), std::move(*first.publication)});
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "connectors/balancer/formats/plan_json.h"
+#include "connectors/balancer/stream/metrics/epoch_fence.h"
+#include "framework/api/record.h"
+
+namespace weir::balancer {
+
+struct PublishedPlan {
+  Plan plan;
+  Publication publication;
+};
+
+// Follows one datastream's records on a plan topic, in order, and joins their parts. It passes over
+// repeats, other datastreams, records that are no plan, and the late output of a replaced writer.
+class PlanAssembler {
+ public:
+  explicit PlanAssembler(std::string datastream) : datastream_(std::move(datastream)) {}
+
+  void add(const Record& record);
+
+  // The newest plan that has all its parts; null before there is one.
+  [[nodiscard]] const std::shared_ptr<const PublishedPlan>& latest() const { return latest_; }
+
+  // Of any record seen, so that no number is used again. 0 if there was none.
+  [[nodiscard]] std::int64_t highest_sequence() const { return highest_sequence_; }
+  [[nodiscard]] std::int64_t highest_epoch() const { return highest_epoch_; }
+
+  // Whether a plan after latest() lacks parts.
+  [[nodiscard]] bool incomplete() const { return !parts_.empty(); }
+
+ private:
+  void add_part(PlanFile part);
+
+  std::string datastream_;
+  std::shared_ptr<const PublishedPlan> latest_;
+  std::map<std::int32_t, PlanFile> parts_;
+  std::int64_t highest_sequence_ = 0;
+  std::int64_t highest_epoch_ = 0;
+};
+
+}  // namespace weir::balancer

@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "connectors/balancer/formats/snapshot_json.h"
+#include "connectors/balancer/stream/balancer/balancer.h"
+
+namespace weir::balancer {
+namespace {
+
+constexpr int kNotFound = 404;
+
+constexpr Key kAction{.name = "action",
+                      .type = KeyType::kChoice,
+                      .choices = "demote,remove,restore",
+                      .help = "What to do with the broker."};
+
+// The balancer that a request names.
+struct Target {
+  Deployment deployment;
+  std::shared_ptr<const BalancerState> state;  // Null unless it runs on this host.
+
+  [[noreturn]] void lacks(std::string_view what) const {
+    throw HttpError(kNotFound,
+                    fmt::format("balancer {} has no {} yet: {}", deployment.name(), what,
+                                state ? state->waiting_for() : "it is not running on this host"));
+  }
+
+  [[nodiscard]] const Snapshot* round() const { return state ? state->round.get() : nullptr; }
+
+  [[nodiscard]] std::string cluster_id() const {
+    if (round() != nullptr) return round()->cluster;
+    if (!deployment.settings.cluster.empty()) return deployment.settings.cluster;
+    if (auto seen = deployment.open_journal().read_liveness().cluster) return *seen;
+    lacks("cluster to keep marks for (set balancer.cluster to name it)");
+  }
+};
+
+Target target_of(const Request& request, const HostView& host) {
+  const std::string& name = request.parameters.at("datastream");
+  const std::optional<Datastream> stream = host.datastream(name);
+  if (!stream) {
+    throw HttpError(kNotFound, fmt::format("there is no datastream {}. GET /datastream lists them.",
+                                           json_quote(name)));
+  }
+  auto* connector = dynamic_cast<BalancerConnector*>(host.connector(stream->connector_name));
+  if (connector == nullptr) {
+    throw HttpError(kNotFound, fmt::format("datastream {} is not a balancer: its connector is {}.",
+                                           name, stream->connector_name));
+  }
+  Target target{.deployment = connector->deployment(*stream)};
+  for (const TaskView& task : host.tasks(stream->connector_name)) {
+    if (task.datastream == name) target.state = BalancerConnector::state_of(task);
+  }
+  return target;
+}
+
+Response get_plan(const Request& request, const HostView& host) {
+  const Target target = target_of(request, host);
+  const bool knows = target.state && (target.state->outlook.plan ||
+                                      target.state->outlook.decision.phase != Phase::kStarting);
+  const auto last =
+      knows ? target.state->outlook.plan : target.deployment.open_journal().read_plan().plan;
+  if (!last) target.lacks("plan");
+  return {.body = to_json(last->plan, last->publication)};
+}
+
+Response get_snapshot(const Request& request, const HostView& host) {
+  const Target target = target_of(request, host);
+  if (target.round() == nullptr) target.lacks("snapshot");
+  return {.body = to_json(*target.round())};
+}
+
+Response get_brokers(const Request& request, const HostView& host) {
+  const Target target = target_of(request, host);
+  const std::string cluster = target.cluster_id();
+  const auto store = target.deployment.managed_cluster(cluster).store;
+  store->sync();
+  return {.body =
+              to_json(read_marks(*store, cluster, target.deployment.context.clock().epoch_ms()))};
+}
+
+Settings marking_parameters(Properties parameters) {
+  parameters.erase("datastream");
+  parameters.erase("id");
+  const Settings settings(parameters);
+  if (!settings.given(kAction)) settings.refuse(kAction, "add ?action=demote, remove or restore");
+  const bool restoring = settings.text(kAction) == "restore";
+  const auto unknown =
+      settings.unknown(Keys{kAction} + (restoring ? Keys{} : mark_lifetime_keys()));
+  if (!unknown.empty()) throw InputError(fmt::format("{}", fmt::join(unknown, " ")));
+  return settings;
+}
+
+Response post_broker(const Request& request, const HostView& host) {
+  const Target target = target_of(request, host);
+  const BrokerId id = parse_marked_broker(request.parameters.at("id"));
+  const Settings parameters = marking_parameters(request.parameters);
+  const std::string action = parameters.text(kAction);
+  const std::optional<Millis> lifetime = read_mark_lifetime(parameters);
+  const std::string cluster = target.cluster_id();
+  if (action != "restore" && target.round() != nullptr &&
+      target.round()->find_broker(id) == nullptr) {
+    throw HttpError(kNotFound,
+                    fmt::format("the metrics of cluster {} show no broker {}. `weir broker {} {}` "
+                                "marks one that is not there.",
+                                cluster, id, action, id));
+  }
+
+  const auto store = target.deployment.managed_cluster(cluster).store;
+  const std::int64_t now_ms = target.deployment.context.clock().epoch_ms();
+  store->sync();
+  if (action == "restore") {
+    restore_brokers(*store, cluster, {id}, now_ms);
+  } else {
+    const MarkKind kind = action == "demote" ? MarkKind::kDemoted : MarkKind::kRemoved;
+    mark_brokers(*store, cluster, {id}, kind, lifetime, now_ms);
+  }
+  return {.body = to_json(read_marks(*store, cluster, now_ms))};
+}
+
+}  // namespace
+
+// All of them block: a large plan or snapshot takes a while to write out.
+std::vector<Route> balancer_routes() {
+  return {
+      {.method = "GET",
+       .path = "/balancer/{datastream}/plan",
+       .help = "The latest plan, whole.",
+       .blocking = true,
+       .handle = get_plan},
+      {.method = "GET",
+       .path = "/balancer/{datastream}/snapshot",
+       .help = "The cluster as the latest complete round of metrics shows it.",
+       .blocking = true,
+       .handle = get_snapshot},
+      {.method = "GET",
+       .path = "/balancer/{datastream}/brokers",
+       .help = "The demoted and removed brokers.",
+       .blocking = true,
+       .handle = get_brokers},
+      {.method = "POST",
+       .path = "/balancer/{datastream}/brokers/{id}",
+       .help = "Marks a broker: ?action=demote|remove|restore, with for=DURATION or forever=true.",
+       .blocking = true,
+       .handle = post_broker}};
+}
+
+}  // namespace weir::balancer

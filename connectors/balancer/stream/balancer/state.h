@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/stream/balancer/policy.h"
+#include "connectors/balancer/stream/metrics/load_model.h"
+#include "connectors/kafka/base/record_handler.h"
+
+namespace weir::balancer {
+
+// What the planning thread last said.
+struct Outlook {
+  Decision decision{Phase::kStarting, "the plan topic has not been read yet"};
+  std::optional<std::int64_t> round_ms;  // Of the round that the decision is about.
+  std::shared_ptr<const PublishedPlan> plan;
+  std::vector<Mark> marks;
+  std::optional<std::string> without_transactions;  // See PlanTopic.
+  bool operator==(const Outlook&) const = default;
+};
+
+struct BalancerState : kafka::HandlerStatus {
+  Outlook outlook;
+  LoadModelStatus model;
+  std::shared_ptr<const Snapshot> round;
+
+  // The decision's reason, with what the model lacks where that is the cause.
+  [[nodiscard]] std::string waiting_for() const;
+};
+
+// The answer to the subquery `balancer_state`.
+[[nodiscard]] std::string to_json(const BalancerState& state, std::string_view datastream);
+
+}  // namespace weir::balancer

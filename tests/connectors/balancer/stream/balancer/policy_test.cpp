@@ -1,0 +1,401 @@
+#include "connectors/balancer/stream/balancer/policy.h"
+
+#include <gmock/gmock.h>
+
+#include <functional>
+#include <random>
+
+#include "connectors/balancer/stream/balancer/planning_input.h"
+
+namespace weir::balancer {
+
+// So that a failure names the phase.
+void PrintTo(Phase phase, std::ostream* out) { *out << name_of(phase); }
+
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+constexpr std::int64_t kGB = 1'000'000'000;
+
+BrokerList ids(std::initializer_list<int> numbers) {
+  BrokerList list;
+  for (const int number : numbers) list.push_back(BrokerId{number});
+  return list;
+}
+
+// 120 partitions of two replicas, spread evenly over the first `loaded` of six brokers.
+Snapshot cluster_on(int loaded) {
+  Snapshot cluster{.cluster = "c", .topics = {{.name = "t"}}};
+  for (int id = 1; id <= 6; ++id) cluster.brokers.push_back({.id = BrokerId{id}});
+  for (int i = 0; i < 120; ++i) {
+    cluster.topics[0].partitions.push_back(
+        {.index = i, .replicas = ids({1 + i % loaded, 1 + (i + 1) % loaded}), .size_bytes = kGB});
+  }
+  return cluster;
+}
+
+Snapshot level() { return cluster_on(6); }
+Snapshot skewed() { return cluster_on(4); }
+
+// A balancer as its driver runs it, with plans going through their JSON.
+struct Balancer {
+  explicit Balancer(Snapshot start, const std::function<void(PolicySettings&)>& tune = {})
+      : cluster(std::move(start)) {
+    if (tune) tune(settings);
+    restart();
+  }
+
+  void restart() {
+    policy.emplace(settings, situation.now_ms);
+    policy->set_published(last);
+  }
+
+  Phase wait(Millis time) {
+    situation.now_ms += time.count();
+    decision = policy->decide(situation);
+    if (decision.phase != Phase::kPlanning) return decision.phase;
+    if (const auto plan = policy->plan(situation.now_ms)) {
+      const Publication publication{"s", ++published, situation.now_ms};
+      last = std::make_shared<PublishedPlan>(
+          PublishedPlan{parse_plan(to_json(*plan, publication), "test").plan, publication});
+      policy->set_published(last);
+    }
+    decision = policy->decide(situation);
+    return decision.phase;
+  }
+
+  Phase round(Millis after = 1min) {
+    cluster.taken_at_ms = situation.now_ms += after.count();
+    normalize(cluster);
+    situation.round = std::make_shared<Snapshot>(cluster);
+    situation.liveness = observe(situation.liveness, roll_of(cluster), situation.now_ms);
+    return wait(0ms);
+  }
+
+  Phase rounds(int count) {
+    while (--count > 0) round();
+    return round();
+  }
+
+  void run_plan() { cluster = apply_plan(cluster, last->plan.entries); }
+  void set_alive(int id, bool alive) { cluster.brokers[id - 1].alive = alive; }
+  Partition& partition_of(const PlanEntry& entry) {
+    return cluster.topics[0].partitions[entry.partition];
+  }
+
+  const PlanEntry& a_move() const {
+    return *std::ranges::find_if(last->plan.entries, [](const auto& e) { return e.bytes > 0; });
+  }
+
+  void start_a_move() {
+    const PlanEntry& entry = a_move();
+    Partition& partition = partition_of(entry);
+    partition.replicas = entry.replicas;
+    for (const BrokerId id : entry.replicas) {
+      if (std::ranges::count(entry.from, id) == 0) partition.adding.push_back(id);
+    }
+    for (const BrokerId id : entry.from) {
+      if (std::ranges::count(entry.replicas, id) > 0) continue;
+      partition.replicas.push_back(id);
+      partition.removing.push_back(id);
+    }
+  }
+
+  PolicySettings settings{
+      .trigger = 0.1, .interval = 1min, .max_age = 60min, .settle = 10min, .plan_ttl = 24h};
+  Snapshot cluster;
+  Situation situation{.now_ms = 1'800'000'000'000, .caught_up = true};
+  std::optional<Policy> policy;
+  Decision decision;
+  std::shared_ptr<const PublishedPlan> last;
+  std::int64_t published = 0;
+};
+
+TEST(Policy, PlansFromTheFirstRoundOnceItHasCaughtUp) {
+  Balancer b(skewed());
+  EXPECT_EQ(b.wait(1s), Phase::kNoMetrics);
+  b.situation.caught_up = false;
+  EXPECT_EQ(b.round(), Phase::kCatchingUp);
+  b.situation.caught_up = true;
+  EXPECT_EQ(b.wait(0s), Phase::kStanding);
+  EXPECT_EQ(b.published, 1);
+}
+
+TEST(Policy, PlansNothingFromOldMetrics) {
+  EXPECT_EQ(Balancer(level()).wait(60min), Phase::kNoMetrics);
+  EXPECT_EQ(Balancer(level()).wait(61min), Phase::kStale);
+
+  Balancer b(level());
+  EXPECT_EQ(b.round(), Phase::kBalanced);
+  EXPECT_EQ(b.wait(61min), Phase::kStale);
+  b.situation.marks = {{.broker = BrokerId{1}, .kind = MarkKind::kRemoved}};
+  EXPECT_EQ(b.wait(1min), Phase::kStale);
+  EXPECT_EQ(b.published, 0);
+  EXPECT_EQ(b.round(), Phase::kStanding);
+}
+
+TEST(Policy, WaitsForTheTriggerRatherThanTheTolerance) {
+  for (const auto& [growth, plans] : {std::pair{1.08, 0}, {1.2, 1}}) {
+    Balancer b(level());
+    for (Partition& partition : b.cluster.topics[0].partitions) {
+      if (partition.index % 6 != 0) continue;  // Half of what brokers 1 and 2 hold.
+      partition.size_bytes = static_cast<std::int64_t>(kGB * (1 + 3 * (growth - 1)));
+    }
+    b.rounds(3);
+    EXPECT_EQ(b.published, plans) << growth;
+  }
+}
+
+struct Fate {
+  const char* event;
+  std::function<void(Balancer&)> happen;
+  Phase then;
+  std::int64_t published;
+};
+
+const Fate kFates[] = {
+    {"nothing", [](Balancer&) {}, Phase::kStanding, 1},
+    {"a restart", [](Balancer& b) { b.restart(); }, Phase::kStanding, 1},
+    {"sizes change", [](Balancer& b) { b.cluster.topics[0].partitions[0].size_bytes = 9 * kGB; },
+     Phase::kStanding, 1},
+    {"a move starts", [](Balancer& b) { b.start_a_move(); }, Phase::kRunning, 1},
+    {"one entry is done",
+     [](Balancer& b) { b.partition_of(b.a_move()).replicas = b.a_move().replicas; },
+     Phase::kRunning, 1},
+    {"it is run", [](Balancer& b) { b.run_plan(); }, Phase::kBalanced, 2},
+    {"it is run while the host is down", [](Balancer& b) { b.run_plan(), b.restart(); },
+     Phase::kBalanced, 2},
+    {"another tool levels the cluster", [](Balancer& b) { b.cluster = level(); }, Phase::kBalanced,
+     2},
+    {"it expires", [](Balancer& b) { b.round(24h); }, Phase::kStanding, 2},
+    {"it expires during a move", [](Balancer& b) { b.start_a_move(), b.round(24h); },
+     Phase::kRunning, 1},
+    {"a mark", [](Balancer& b) { b.situation.marks = {{.broker = BrokerId{1}}}; }, Phase::kStanding,
+     2},
+    {"a mark on no broker", [](Balancer& b) { b.situation.marks = {{.broker = BrokerId{9}}}; },
+     Phase::kStanding, 1},
+    {"new settings", [](Balancer& b) { b.settings.options.max_disk = 0.7, b.restart(); },
+     Phase::kStanding, 2},
+    {"a from list is reordered",
+     [](Balancer& b) { std::ranges::reverse(b.partition_of(b.a_move()).replicas); },
+     Phase::kStanding, 2},
+    {"its topic is made anew", [](Balancer& b) { b.cluster.topics[0].name = "u"; },
+     Phase::kStanding, 2},
+    {"a broker joins", [](Balancer& b) { b.cluster.brokers.push_back({.id = BrokerId{7}}); },
+     Phase::kStanding, 2},
+    {"the target of a move dies",
+     [](Balancer& b) {
+       b.start_a_move();
+       b.set_alive(format_as(b.partition_of(b.a_move()).adding.front()), false);
+     },
+     Phase::kStanding, 2},
+};
+
+TEST(Policy, PublishesAgainOnlyWhenThePlanIsDoneOrVoid) {
+  for (const Fate& fate : kFates) {
+    SCOPED_TRACE(fate.event);
+    Balancer b(skewed());
+    ASSERT_EQ(b.round(), Phase::kStanding);
+    fate.happen(b);
+    EXPECT_EQ(b.rounds(30), fate.then) << b.decision.why;
+    EXPECT_EQ(b.published, fate.published);
+    EXPECT_EQ(b.last->plan.entries.empty(), fate.then == Phase::kBalanced);
+  }
+}
+
+TEST(Policy, PlansAtMostOnceInTheInterval) {
+  Balancer b(skewed());
+  b.round();
+  b.run_plan();
+  EXPECT_EQ(b.round(59s), Phase::kWaiting);
+  EXPECT_THAT(b.decision.why, HasSubstr("plan 1 is done"));
+  EXPECT_EQ(b.wait(1s), Phase::kBalanced);
+  EXPECT_EQ(b.published, 2);
+  b.restart();
+  b.rounds(3);
+  EXPECT_EQ(b.published, 2) << "withdrawn twice";
+}
+
+TEST(Policy, SupersedesAPlanWhosePartsAreLost) {
+  Balancer b(level());
+  b.policy->set_published(nullptr, true);
+  EXPECT_EQ(b.rounds(3), Phase::kBalanced);
+  EXPECT_EQ(b.published, 1);
+}
+
+TEST(Policy, ARollingRestartCausesNoPlan) {
+  for (const Snapshot& start : {level(), skewed()}) {
+    Balancer b(start);
+    const Phase before = b.round();
+    const std::int64_t published = b.published;
+    for (int id = 1; id <= 6; ++id) {
+      b.set_alive(id, false);
+      EXPECT_EQ(b.rounds(9), Phase::kSettling);
+      b.restart();
+      b.set_alive(id, true);
+      EXPECT_EQ(b.rounds(9), Phase::kSettling);
+    }
+    EXPECT_EQ(b.rounds(20), before);
+    EXPECT_EQ(b.published, published);
+  }
+}
+
+TEST(Policy, HealsOnlyWhenAskedAndWhileFewBrokersAreDown) {
+  const struct {
+    std::optional<Millis> heal_after;
+    int down;
+    bool heals;
+  } cases[] = {{std::nullopt, 1, false}, {30min, 1, true}, {30min, 2, true}, {30min, 3, false}};
+  for (const auto& c : cases) {
+    SCOPED_TRACE(testing::Message() << c.down << " down");
+    Balancer b(level(), [&](PolicySettings& s) {
+      s.heal_after = c.heal_after;
+      s.options.goals.emplace();
+    });
+    b.round();
+    for (int i = 0; i < c.down; ++i) b.set_alive(1 + 2 * i, false);
+    b.rounds(30);
+    EXPECT_EQ(b.published, 0);
+    b.restart();
+    b.round();
+    ASSERT_EQ(b.published, c.heals ? 1 : 0);
+    if (!c.heals) continue;
+    EXPECT_EQ(std::ssize(b.last->plan.options.remove_brokers), c.down);
+    b.run_plan();
+    for (const Partition& partition : b.cluster.topics[0].partitions) {
+      EXPECT_THAT(partition.replicas, testing::Not(testing::Contains(BrokerId{1})));
+    }
+    EXPECT_EQ(b.rounds(30), Phase::kBalanced);
+    EXPECT_EQ(b.published, 2);
+  }
+}
+
+TEST(Policy, DoesNotHealFromMetricsThatStopped) {
+  Balancer b(level(), [](PolicySettings& s) { s.heal_after = 30min, s.options.goals.emplace(); });
+  b.set_alive(1, false);
+  b.round();
+  b.wait(45min);
+  EXPECT_EQ(b.published, 0);
+}
+
+// Every plan is run at once, so that no standing plan hides a repeat.
+std::int64_t plans_in_noisy_rounds(Balancer& b, unsigned seed) {
+  std::mt19937 random(seed);
+  std::uniform_real_distribution<double> noise(0.9, 1.1);
+  const std::vector<Partition> steady = b.cluster.topics[0].partitions;
+  std::int64_t plans = 0;
+  for (int round = 0; round < 100; ++round) {
+    for (Partition& partition : b.cluster.topics[0].partitions) {
+      const auto size = static_cast<double>(*steady[partition.index].size_bytes);
+      partition.size_bytes = static_cast<std::int64_t>(size * noise(random));
+      partition.replica_size_bytes.clear();
+    }
+    if (b.round() != Phase::kStanding) continue;
+    ++plans;
+    b.run_plan();
+  }
+  return plans;
+}
+
+TEST(Policy, NoiseCausesAtMostOnePlanEvenWhereTheBandIsOutOfReach) {
+  Snapshot giant = skewed();
+  giant.topics[0].partitions[0].size_bytes = 90 * kGB;
+  Snapshot dead = level();
+  dead.brokers[0].alive = false;
+  const std::pair<const char*, Snapshot> clusters[] = {{"level", level()},
+                                                       {"skewed", skewed()},
+                                                       {"a giant partition", giant},
+                                                       {"dead broker", dead}};
+  for (const auto& [name, cluster] : clusters) {
+    for (unsigned seed = 1; seed <= 3; ++seed) {
+      Balancer b(cluster);
+      EXPECT_LE(plans_in_noisy_rounds(b, seed), 1) << name << ", seed " << seed;
+    }
+  }
+}
+
+TEST(Policy, ReachesTheTriggerInStepsUnderABudget) {
+  Balancer b(skewed(), [](PolicySettings& s) { s.options.max_moves = 2; });
+  for (int i = 0; i < 100 && b.round() == Phase::kStanding; ++i) b.run_plan();
+  EXPECT_EQ(b.decision.phase, Phase::kBalanced) << b.decision.why;
+  EXPECT_GT(b.published, 10);
+}
+
+TEST(Policy, WaitsForDepartedLogsToBeDeleted) {
+  Balancer b(skewed());
+  assume_capacity(b.cluster, 1000 * kGB);
+  b.round();
+  const std::vector<Broker> before = b.cluster.brokers;
+  b.run_plan();
+  const std::vector<Broker> after = b.cluster.brokers;
+  std::copy_n(before.begin(), 4, b.cluster.brokers.begin());
+  EXPECT_EQ(b.round(), Phase::kWaiting);
+  b.cluster.brokers = after;
+  EXPECT_EQ(b.round(), Phase::kBalanced);
+  EXPECT_EQ(b.published, 2);
+}
+
+TEST(Policy, WaitsForABrokerThatStoppedReportingItsDisk) {
+  Balancer b(level());
+  assume_capacity(b.cluster, 1000 * kGB);
+  EXPECT_EQ(b.round(), Phase::kBalanced);
+  b.cluster.brokers[2] = {.id = BrokerId{3}};
+  EXPECT_EQ(b.rounds(9), Phase::kSettling);
+  EXPECT_THAT(b.decision.why, HasSubstr("broker 3"));
+  EXPECT_NE(b.round(), Phase::kSettling);
+}
+
+TEST(Standing, FollowsARunThatChangesOneReplicaAtATime) {
+  const Plan plan{.entries = {{.topic = "t", .replicas = ids({4, 5, 3}), .from = ids({1, 2, 3})}},
+                  .cluster = "c"};
+  const struct {
+    BrokerList replicas;
+    bool begun, done, valid;
+  } cases[] = {{ids({1, 2, 3}), false, false, true},   {ids({4, 2, 3}), true, false, true},
+               {ids({4, 1, 2, 3}), true, false, true}, {ids({3, 4, 5}), true, false, true},
+               {ids({4, 5, 3}), true, true, true},     {ids({3, 2, 1}), false, false, false},
+               {ids({6, 2, 3}), false, false, false},  {ids({1, 2, 4}), false, false, false}};
+  for (const auto& c : cases) {
+    Snapshot cluster = level();
+    cluster.topics[0].partitions[0].replicas = c.replicas;
+    const Standing standing = standing_of(plan, cluster, {});
+    EXPECT_EQ(std::tuple(standing.begun, standing.done, standing.void_because.empty()),
+              std::tuple(c.begun, c.done, c.valid))
+        << testing::PrintToString(c.replicas);
+  }
+}
+
+TEST(PlanningInput, CountsOnlyLogsOnASharedVolume) {
+  auto round = std::make_shared<Snapshot>(skewed());
+  for (Broker& broker : round->brokers) {
+    broker.capacity_bytes = 9000 * kGB;
+    broker.free_bytes = 500 * kGB + format_as(broker.id);
+  }
+  EXPECT_EQ(planning_input(round, {}, {.on_one_machine = false}), round);
+  const auto input = planning_input(round, {}, {.on_one_machine = true});
+  EXPECT_EQ(*input->brokers[0].capacity_bytes - *input->brokers[0].free_bytes, 60 * kGB);
+  EXPECT_EQ(input->brokers[5].capacity_bytes, input->brokers[5].free_bytes);
+
+  round->brokers[0].free_bytes = 100 * kGB;
+  EXPECT_EQ(planning_input(round, {}, {.on_one_machine = true}), round);
+}
+
+TEST(PlanningInput, IgnoresTrafficThatIsOnlyItsOwn) {
+  auto round = std::make_shared<Snapshot>(level());
+  round->topics.push_back(
+      {.name = "weir-metrics", .partitions = {{.replicas = ids({1}), .bytes_in_per_sec = 900}}});
+  const Surroundings surroundings{.own_topics = {"weir-metrics"}};
+  EXPECT_FALSE(planning_input(round, {}, surroundings)->topics[1].partitions[0].bytes_in_per_sec);
+
+  BalancerSettings named;
+  named.policy.options.goals = {Goal::kNetworkIn};
+  EXPECT_EQ(planning_input(round, named, surroundings), round);
+
+  round->topics[0].partitions[0].bytes_in_per_sec = 1e6;
+  EXPECT_EQ(planning_input(round, {}, surroundings), round);
+}
+
+}  // namespace
+}  // namespace weir::balancer

@@ -1,0 +1,259 @@
+"""The balancer on one real broker, fed with made-up clusters."""
+
+import json
+import random
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+from balancer_rig import Balancer, applied, ring, series
+from support import Cluster, Host, datastream, unique, wait_until, weir
+
+Serve = Callable[..., Host]
+
+
+@pytest.fixture(scope="module")
+def host(kafka: Cluster) -> Iterator[Host]:
+    with Host(kafka=kafka) as shared:
+        yield shared
+
+
+def test_plans_only_from_a_complete_round(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka)
+    lines = balancer.stamped(series(balancer.name, ring(3)))
+    withheld = lines.pop(20)
+    shuffler = random.Random(1)
+    records = lines + shuffler.sample(lines, 60)
+    shuffler.shuffle(records)
+    for partition in range(3):
+        kafka.produce(balancer.source, records[partition::3], partition=partition)
+
+    wait_until(lambda: balancer.state()["samples"] == len(records), "every record to be read")
+    state = balancer.wait_for("no-metrics")
+    assert f"{len(lines) - 1} of {len(lines)}" in state["waitingFor"]
+    assert balancer.plans() == []
+    for route in ("plan", "snapshot"):
+        reply = host.request("GET", balancer.route(route))
+        assert (reply.status, state["waitingFor"] in reply.text) == (404, True), reply.text
+
+    kafka.produce(balancer.source, ["no sample", withheld])
+    plan = balancer.published(1)
+    assert sum(4 in replicas for replicas in applied(ring(3), plan)) in (22, 23, 24, 25, 26)
+    state = balancer.wait_for("standing")
+    assert (state["undecodableRecords"], state["transactional"]) == (1, True)
+    [record] = kafka.consume(balancer.destination)
+    assert (record.key, record.headers) == (balancer.name, [("weir-epoch", "1")])
+    assert host.get(balancer.route("plan")) == plan
+    assert [p["replicas"] for p in host.get(balancer.route("snapshot"))["topics"][0]["partitions"]] == ring(3)
+    assert len(kafka.partitions(balancer.destination)) == 1
+    assert kafka.topic_configs(balancer.destination)["cleanup.policy"] == "delete"
+    assert host.metrics()[f"balancer.BalancerTask.{balancer.name}.planMoves"] == plan["plan"]["moves"]
+
+
+def test_a_standing_plan_survives_kill_9(serve: Serve, kafka: Cluster) -> None:
+    host = serve(kafka=kafka)
+    balancer = Balancer.deploy(host, kafka, {"tolerance": "3%", "topicsExclude": "x.*", "maxBytes": "1TiB"})
+    balancer.show(ring(3))
+    plan = balancer.published(1)
+
+    host.restart()
+    balancer.wait_for("standing", sequence=1)
+    balancer.show(ring(3))
+    assert balancer.plans() == [plan]
+    assert host.get(balancer.route("plan")) == plan
+
+    balancer.show(applied(ring(3), plan))
+    assert balancer.published(2)["partitions"] == []
+    balancer.show(applied(ring(3), plan))
+    assert [record.headers for record in kafka.consume(balancer.destination)] == [
+        [("weir-epoch", "1")],
+        [("weir-epoch", "2")],
+    ]
+
+
+def test_a_hundred_noisy_rounds_cause_one_plan(host: Host, kafka: Cluster) -> None:
+    """One partition is too large for any broker's band, so the trigger holds throughout."""
+    balancer = Balancer.deploy(host, kafka)
+    noise = random.Random(2)
+    placement = ring(3)
+    for _ in range(100):
+        sizes = [int(size * noise.uniform(0.9, 1.1)) for size in [60 * 10**9] + [10**9] * 47]
+        balancer.show(placement, sizes=sizes)
+        if balancer.state()["state"] == "standing":
+            placement = applied(placement, host.get(balancer.route("plan")))
+    assert balancer.state()["completeRounds"] == 100
+    assert [bool(plan["partitions"]) for plan in balancer.plans()] == [True, False]
+
+
+def test_settles_then_heals_without_a_mark(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka, {"settleMs": "1500ms", "healAfterMs": "1s"})
+    balancer.show(ring(4))
+    balancer.wait_for("balanced")
+    balancer.show(ring(4), down=[4])
+    plan = balancer.published(1)
+    assert plan["plan"]["createdAtMs"] >= balancer.last_stamp + 1500
+    assert not any(4 in replicas for replicas in applied(ring(4), plan))
+    assert host.get(balancer.route("brokers")) == []
+
+
+def test_is_unhealthy_while_metrics_are_stale(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka, {"maxAge": "30s"})
+    old = int(balancer.stamped([])[0].split()[-1]) - 31_000
+    lines = balancer.stamped(series(balancer.name, ring(3)))
+    kafka.produce(balancer.source, [f"{line.rsplit(' ', 1)[0]} {old}" for line in lines])
+    balancer.wait_for("stale")
+    wait_until(lambda: not host.status(balancer.name)["healthy"], "the stream to be unhealthy")
+    assert "balancer.maxAge" in host.status(balancer.name)["lastError"]
+    assert balancer.plans() == []
+    balancer.show(ring(3))
+    balancer.published(1)
+    wait_until(lambda: host.status(balancer.name)["healthy"], "the stream to be healthy")
+
+
+def test_marks_over_http(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka)
+    assert host.request("GET", balancer.route("brokers")).status == 404
+    balancer.show(ring(4))
+
+    [mark] = host.call("POST", balancer.route("brokers/2?action=demote"))
+    assert (mark["id"], mark["mark"], mark["untilMs"] - mark["sinceMs"]) == (2, "demoted", 14 * 86_400_000)
+    assert all(replicas[0] != 2 for replicas in applied(ring(4), balancer.published(1)))
+    assert host.call("POST", balancer.route("brokers/2?action=restore")) == []
+    assert balancer.published(2)["partitions"] == []
+
+    host.call("POST", balancer.route("brokers/3?action=remove&for=3s"))
+    assert balancer.published(4)["partitions"] == [], "the mark did not expire"
+    assert not any(3 in replicas for replicas in applied(ring(4), balancer.plans()[2]))
+
+    for rest, status, word in [
+        ("brokers/2", 400, "action"),
+        ("brokers/2?action=demot", 400, "demote"),
+        ("brokers/x?action=demote", 400, "broker id"),
+        ("brokers/2?action=demote&for=3", 400, "for"),
+        ("brokers/2?action=demote&for=1h&forever=true", 400, "forever"),
+        ("brokers/2?action=demote&forevr=true", 400, "forever"),
+        ("brokers/9?action=remove", 404, "no broker 9"),
+    ]:
+        reply = host.request("POST", balancer.route(rest))
+        assert (reply.status, word in reply.text) == (status, True), f"{rest}: {reply.text}"
+    assert host.get(balancer.route("brokers")) == []
+    assert host.request("GET", "/balancer/nobody/brokers").status == 404
+
+
+def test_marks_come_from_the_managed_cluster(serve: Serve, kafka: Cluster, other_kafka: Cluster) -> None:
+    host = serve(kafka=kafka, settings={"cluster.managed.bootstrap.servers": other_kafka.bootstrap})
+    balancer = Balancer.deploy(host, kafka)
+    managed = other_kafka.metadata().cluster_id
+    lines = balancer.stamped(series(balancer.name, ring(4)))
+    kafka.produce(balancer.source, [line.replace(balancer.name, managed) for line in lines])
+    balancer.wait_for("balanced")
+
+    state = f"persisted.data.kafka.topic.name={host.state_topic}"
+    done = weir("broker", "remove", 3, "--bootstrap-server", other_kafka.bootstrap, "--override", state)
+    assert "broker 3 is not running" in done.stderr
+    assert balancer.published(1)["plan"]["removeBrokers"] == [3]
+
+
+def test_host_defaults_yield_to_metadata(serve: Serve, kafka: Cluster) -> None:
+    defaults = {"connector.balancer.balancer.tolerance": "2%", "connector.balancer.balancer.maxMoves": 9}
+    balancer = Balancer.deploy(serve(kafka=kafka, settings=defaults), kafka, {"maxMoves": 3})
+    balancer.show(ring(3))
+    plan = balancer.published(1)
+    assert (plan["plan"]["options"]["tolerance"], plan["plan"]["moves"]) == (0.02, 3)
+
+    balancer.host.action(balancer.name, "stop")
+    wait_until(lambda: balancer.host.request("GET", balancer.route("snapshot")).status == 404, "the stop")
+    assert balancer.host.get(balancer.route("plan")) == plan
+
+
+BAD_METADATA = [
+    ("tolerance", "lots", "balancer.tolerance"),
+    ("tolerance", "5", "5%"),
+    ("tolerence", "5%", "Did you mean balancer.tolerance?"),
+    ("intervalMs", "-1", "balancer.intervalMs"),
+    ("triggerTolerance", "1%", "balancer.triggerTolerance"),
+    ("goals", "disks", "balancer.goals"),
+    ("topics", "(", "balancer.topics"),
+    ("rack", "1", "balancer.rack"),
+    ("maxBytes", "5", "balancer.maxBytes"),
+    ("replicationFactor", "3", "balancer.topics"),
+]
+
+
+def test_bad_datastreams_are_refused_and_not_stored(host: Host, kafka: Cluster) -> None:
+    name = unique("bad")
+    good = datastream(name, "balancer", kafka.url("metrics"), kafka.url(unique("plans")))
+    compacted = kafka.create_topic(unique("plans"), configs={"cleanup.policy": "compact,delete"})
+    wide = kafka.create_topic(unique("plans"), 2)
+    cases: list[tuple[dict[str, Any], str]] = [
+        ({"metadata": {"owner": "tests", f"balancer.{key}": value}}, word)
+        for key, value, word in BAD_METADATA
+    ]
+    cases += [
+        ({"source": {"connectionString": kafka.url(".*")}}, "source.connectionString"),
+        ({"source": good["source"] | {"payloadSerDe": "json"}}, "source.payloadSerDe"),
+        ({"source": good["source"] | {"payloadSerDe": "avro"}}, "source.payloadSerDe"),
+        ({"destination": {"connectionString": "plans"}}, "destination.connectionString"),
+        ({"destination": good["source"]}, "destination.connectionString"),
+        ({"destination": good["destination"] | {"partitions": 3}}, "destination.partitions"),
+        ({"destination": {"connectionString": kafka.url(compacted)}}, "is compacted"),
+        ({"destination": {"connectionString": kafka.url(wide)}}, "2 partitions"),
+    ]
+    for change, word in cases:
+        reply = host.request("POST", "/datastream", good | change)
+        assert (reply.status, word in reply.text) == (400, True), f"{change}: {reply.text}"
+    assert host.request("GET", f"/datastream/{name}").status == 404
+
+
+def test_holds_plans_back_while_the_topic_is_compacted(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka)
+    kafka.set_topic_configs(balancer.destination, {"cleanup.policy": "compact"})
+    balancer.show(ring(3))
+    assert "is compacted" in balancer.wait_for("failed")["waitingFor"]
+    assert balancer.plans() == []
+    kafka.set_topic_configs(balancer.destination, {"cleanup.policy": "delete"})
+    balancer.published(1)
+
+
+def parsed_by_kafka(kafka: Cluster, part: str, file: Path) -> set[str]:
+    """The partitions that Kafka's own tool finds in a reassignment file."""
+    file.write_text(part)
+    report = kafka.tool(
+        "reassign-partitions", "--verify", "--preserve-throttles", "--reassignment-json-file", file
+    )
+    return set(re.findall(r"reassignment of partition (\S+),", report))
+
+
+def test_a_plan_of_100000_moves_comes_in_parts(serve: Serve, kafka: Cluster, tmp_path: Path) -> None:
+    host = serve(kafka=kafka)
+    balancer = Balancer.deploy(host, kafka, {"removeBrokers": 1, "goals": "replicas"})
+    partitions = [{"partition": index, "replicas": [1], "sizeBytes": 1000} for index in range(10_000)]
+    topics = [{"name": f"t{number}", "partitions": partitions} for number in range(10)]
+    snapshot = {"version": 1, "cluster": "big", "brokers": [{"id": n} for n in range(1, 6)], "topics": topics}
+    weir("metrics", "publish", "-i", "-", "--to", kafka.url(balancer.source), stdin=json.dumps(snapshot))
+    balancer.wait_for("standing", timeout=180)
+
+    whole = host.get(balancer.route("plan"))
+    texts = [record.value or "" for record in kafka.consume(balancer.destination)]
+    parts = [json.loads(text) for text in texts]
+    assert whole["plan"]["moves"] == len(whole["partitions"]) == 100_000
+    assert max(map(len, texts)) <= 900_000
+    numbering = [
+        (p["plan"]["id"], p["plan"]["sequence"], p["plan"]["part"], p["plan"]["parts"]) for p in parts
+    ]
+    assert numbering == [(whole["plan"]["id"], 1, n + 1, len(parts)) for n in range(len(parts))]
+    assert [entry for part in parts for entry in part["partitions"]] == whole["partitions"]
+    for text, part in zip(texts, parts, strict=True):
+        names = {f"{entry['topic']}-{entry['partition']}" for entry in part["partitions"]}
+        assert parsed_by_kafka(kafka, text, tmp_path / "part.json") == names
+
+    # What a writer without transactions leaves when it dies after three parts.
+    assert host.terminate() == 0
+    kafka.delete_topic(balancer.destination)
+    kafka.create_topic(balancer.destination)
+    kafka.produce(balancer.destination, texts[:3], "-k", balancer.name)
+    host.start()
+    balancer.wait_for("standing", sequence=1, timeout=180)
+    assert [record.value for record in kafka.consume(balancer.destination)] == texts[:3] + texts
