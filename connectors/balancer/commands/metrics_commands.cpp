@@ -104,6 +104,21 @@ std::int64_t read_time(Invocation& invocation) {
   flags.refuse(kTime, "write a time such as 2026-03-14T10:30:00Z, or milliseconds since 1970");
 }
 
+// A prompt, HTTP headers or curl's progress may stand above the first comment or sample. They
+// become blank lines, so that the others keep their numbers. A damaged sample is no banner.
+void blank_out_banner(std::string& text) {
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find('\n', start), text.size());
+    const std::string_view line = trim(std::string_view(text).substr(start, end - start));
+    const std::string_view first_word = line.substr(0, line.find_first_of(" \t"));
+    const bool is_header = first_word.ends_with(':');
+    const bool is_sample = !line.empty() && !serde::parse_prometheus_line(line, 0, [](auto&) {});
+    if ((is_sample && !is_header) || first_word.find('{') != std::string_view::npos) return;
+    text.replace(start, end - start, end - start, ' ');
+    start = end + 1;
+  }
+}
+
 // Says where the samples of the input go under each schema.
 class KeyListing {
  public:
@@ -125,7 +140,8 @@ class KeyListing {
   void read(const Sink& sink) {
     for (const std::string& file : flags_.each(kTextInput)) {
       const std::string name = file == "-" ? "standard input" : file;
-      const std::string text = input::unpack_text(read_file(file), name);
+      std::string text = input::unpack_text(read_file(file), name);
+      blank_out_banner(text);
       bool any = false;
       const auto error = serde::parse_prometheus_text(text, time_ms_, [&](const Sample& sample) {
         any = true;

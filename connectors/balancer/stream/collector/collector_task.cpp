@@ -64,8 +64,7 @@ class CollectorTask final : public Task {
         defaults_(std::move(defaults)),
         options_(read_collector_options(defaults_, stream.metadata)),
         survey_(ends_.source, ends_.topic_pattern, clock_),
-        writer_(ends_.destination, ends_.topic, *ends_.serde),
-        paused_(stream.status == DatastreamStatus::kPaused) {
+        writer_(ends_.destination, ends_.topic, *ends_.serde) {
     const MetricScope scope{stream.connector_name, "CollectorTask", stream.name};
     rounds_ = context.metrics().open(kRounds, scope);
     failed_rounds_ = context.metrics().open(kFailedRounds, scope);
@@ -75,11 +74,10 @@ class CollectorTask final : public Task {
 
   void step(Instant now) override {
     std::unique_lock lock(mutex_);
-    const bool idle = !running_ && !paused_;
     const Instant due = !started_at_ ? now
                         : failed_    ? *started_at_ + std::min(options_.interval, kRetryAfter)
                                      : *started_at_ + options_.interval;
-    if (idle && now >= due) {
+    if (!running_ && now >= due) {
       running_ = true;
       started_at_ = now;
       round_ = std::jthread(
@@ -87,7 +85,8 @@ class CollectorTask final : public Task {
       return;
     }
     const Instant::duration longest = kLongestStep;
-    changed_.wait_for(lock, idle ? std::min(due - now, longest) : longest, [&] { return woken_; });
+    changed_.wait_for(lock, running_ ? longest : std::min(due - now, longest),
+                      [&] { return woken_; });
     woken_ = false;
   }
 
@@ -99,8 +98,8 @@ class CollectorTask final : public Task {
 
   bool update(const Datastream& stream) override {
     if (stream.source != stream_.source || stream.destination != stream_.destination) return false;
+    if (writer_name(stream) != writer_name(stream_)) return false;
     options_ = read_collector_options(defaults_, stream.metadata);
-    paused_ = stream.status == DatastreamStatus::kPaused;
     return true;
   }
 
@@ -186,7 +185,6 @@ class CollectorTask final : public Task {
   std::unique_ptr<MetricHandle> round_duration_;
   std::unique_ptr<MetricHandle> silent_brokers_;
 
-  bool paused_;
   std::optional<Instant> started_at_;
 
   std::mutex mutex_;

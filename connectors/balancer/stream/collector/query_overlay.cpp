@@ -36,7 +36,6 @@ class Overlay {
     const bool of_topic = is_rate(reading.series) && reading.partition == kNoId;
     Refusal refusal = of_topic && !reading.topic.empty() ? std::nullopt : check_labels(reading);
     if (!refusal) refusal = check_value(reading);
-    if (!refusal) refusal = check_unique(reading);
     if (refusal) {
       refusal_ = std::move(refusal);
     } else if (of_topic ? add_topic_rate(reading) : apply(reading)) {
@@ -62,14 +61,6 @@ class Overlay {
       if (label.name != "cluster") extra.labels.emplace_back(label.name, label.value);
     }
     ++used_;
-  }
-
-  Refusal check_unique(const Reading& reading) {
-    Fingerprint subject = combine(reading.topic_print, reading.partition);
-    subject = combine(combine(subject, reading.broker), fingerprint(reading.dir));
-    if (seen_.insert(subject).first) return std::nullopt;
-    return fmt::format("it gives {} more than once. Aggregate it, as with sum by (...)",
-                       series_text(reading));
   }
 
   Topic* find_topic(std::string_view name) {
@@ -158,6 +149,23 @@ class Overlay {
   Refusal refusal_;
 };
 
+// Which of two samples for one thing is right cannot be told, so such a reply is not used at all.
+Refusal check_reply(std::string_view series, std::string_view reply) {
+  Refusal repeat;
+  FingerprintSet seen;
+  Refusal refusal = serde::parse_query_reply(reply, [&](Sample sample) {
+    sample.name = series;
+    const Reading reading = read_sample(sample);
+    if (reading.series == Series::kUnknown) return;
+    Fingerprint subject = combine(reading.topic_print, reading.partition);
+    subject = combine(combine(subject, reading.broker), fingerprint(reading.dir));
+    if (seen.insert(subject).first) return;
+    repeat = fmt::format("it gives {} more than once. Aggregate it by the series' own labels",
+                         series_text(reading));
+  });
+  return refusal ? refusal : repeat;
+}
+
 }  // namespace
 
 bool may_be_queried(std::string_view series) {
@@ -168,11 +176,10 @@ bool may_be_queried(std::string_view series) {
 
 Refusal overlay_query(std::string_view series, std::string_view reply, Snapshot& snapshot,
                       std::vector<ExtraSample>& extras) {
+  if (Refusal refusal = check_reply(series, reply)) return refusal;
   Overlay overlay(series, snapshot, extras);
-  Refusal refusal =
-      serde::parse_query_reply(reply, [&](const Sample& sample) { overlay.add(sample); });
-  Refusal of_samples = overlay.finish();
-  return refusal ? refusal : of_samples;
+  (void)serde::parse_query_reply(reply, [&](const Sample& sample) { overlay.add(sample); });
+  return overlay.finish();
 }
 
 }  // namespace weir::balancer

@@ -1,0 +1,1 @@
+weir_gtest(load_model_test unit USES weir_metrics)

@@ -1,0 +1,1 @@
+weir_gtest(serde_test unit USES weir_serde)
