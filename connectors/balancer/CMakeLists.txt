@@ -8,8 +8,8 @@ weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
 # The edges.
 weir_library(weir_formats STATIC FOLDERS formats USES weir_model
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)
-weir_library(weir_input STATIC FOLDERS formats/input USES weir_formats weir_serde
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 simdjson::simdjson ZLIB::ZLIB)
+weir_library(weir_input STATIC FOLDERS formats/input USES weir_formats weir_metrics
+  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
 weir_library(weir_metrics STATIC FOLDERS stream/metrics stream/collector
   USES weir_model weir_serde weir_kafka
   PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)

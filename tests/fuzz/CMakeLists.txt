@@ -22,9 +22,11 @@ endif()
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # Each NAME_fuzz.cpp has a NAME_fuzz.sources with the product's files that it needs, as patterns.
@@ -49,5 +51,5 @@ target_compile_options(weir_fuzz PRIVATE -O0 -gline-tables-only -ffunction-secti
 target_precompile_headers(weir_fuzz PRIVATE <algorithm> <array> <chrono> <cmath> <functional> <map>
   <memory> <optional> <set> <span> <string> <unordered_map> <vector> <fmt/format.h>)
 target_link_options(weir_fuzz PRIVATE LINKER:--gc-sections ${sanitize})
-target_link_libraries(weir_fuzz PRIVATE
-  fmt::fmt nlohmann_json::nlohmann_json PkgConfig::re2 simdjson::simdjson ZLIB::ZLIB)
+target_link_libraries(weir_fuzz PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto
+  PkgConfig::rdkafka PkgConfig::re2 simdjson::simdjson ZLIB::ZLIB)

@@ -78,8 +78,9 @@ Input read_inputs(const std::vector<std::string>& files, std::optional<Snapshot>
       all.push_back(input::facts_of(std::move(*snapshot), source_of(path)));
       continue;
     }
-    std::ranges::move(input::read_text(std::move(text), source_of(path), owner),
-                      std::back_inserter(all));
+    std::ranges::move(
+        input::read_text(std::move(text), source_of(path), owner, input::read_own_series),
+        std::back_inserter(all));
   }
   return input::merge(std::move(all));
 }

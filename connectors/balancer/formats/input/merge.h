@@ -60,7 +60,7 @@ struct MergedTopics {
 [[nodiscard]] std::vector<Broker> merge_brokers(std::span<const Facts> inputs,
                                                 const MergedTopics& merged, Notes& notes);
 
-// Gives each broker's replicas in a placement, for want of any input that lists them.
+// The placement that log directories show, for want of any input that lists the replicas.
 [[nodiscard]] Facts placement_from_logs(std::span<const Facts> inputs);
 
 // The disk of a broker with these log directories, out of its machine's file systems.

@@ -110,6 +110,7 @@ class TopicMerger {
     std::vector<std::pair<const Log*, BrokerId>> strays;
     for (const Logs& of : facts.logs) {
       for (const Log& log : of.logs) {
+        if (log.topic == "__cluster_metadata") continue;  // KRaft's own log, which is no topic.
         Placed* placed = find(log.topic, log.partition);
         if (placed == nullptr && of.dir.empty()) placed = find(undotted(log.topic), log.partition);
         const bool held =

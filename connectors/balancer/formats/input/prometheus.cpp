@@ -227,7 +227,6 @@ class Reader {
     if (topic.empty() || !index) {
       wrong("the size has no topic and partition labels. Fetch metrics that are not aggregated.");
     }
-    if (topic == "__cluster_metadata") return;  // KRaft's own log, which is not a topic.
     const bool future = label(sample, {"is_future", "isfuture"}) == "true";
     logs_[whose(sample)].push_back(
         {std::string(topic), *index, bytes(sample, kMaxReplicaBytes), future});

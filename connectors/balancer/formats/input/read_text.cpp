@@ -121,15 +121,15 @@ void check_failure(const Sections& sections, const std::string& source) {
 }  // namespace
 
 std::vector<Facts> read_text(std::string text, const std::string& source,
-                             const std::optional<Owner>& owner) {
+                             const std::optional<Owner>& owner, LineReader also) {
   const Sections sections = split_sections(text, source);
   check_failure(sections, source);
   check_banners(sections, source);
   std::vector<Facts> all;
   read_blocks(sections, source, all);
-  for (const auto read : {read_topics_describe, read_api_versions, read_reassignment_list}) {
+  for (const auto read : {read_topics_describe, read_api_versions, read_reassignment_list, also}) {
     Facts facts{.source = source};
-    if (read(sections.lines, facts)) all.push_back(std::move(facts));
+    if (read != nullptr && read(sections.lines, facts)) all.push_back(std::move(facts));
   }
   if (Facts facts{.source = source}; read_prometheus(sections.lines, owner, facts)) {
     all.push_back(std::move(facts));

@@ -21,6 +21,8 @@ struct Owner {
 };
 
 // Each of these picks its own lines and passes over the rest.
+using LineReader = bool (*)(std::span<const Line> lines, Facts& facts);
+bool read_own_series(std::span<const Line> lines, Facts& facts);
 bool read_topics_describe(std::span<const Line> lines, Facts& facts);
 bool read_api_versions(std::span<const Line> lines, Facts& facts);
 bool read_reassignment_list(std::span<const Line> lines, Facts& facts);
@@ -45,8 +47,10 @@ bool read_assignment(const JsonValue& root, Title title, Facts& facts);
 // The JSON of the reassignment that a file asks for.
 [[nodiscard]] std::string find_reassignment(std::string text, std::string_view source);
 
-// Everything that a file says; it may hold the output of several commands.
+// Everything that a file says; it may hold the output of several commands. `also` lets a caller
+// add a reader that the others are not linked with.
 [[nodiscard]] std::vector<Facts> read_text(std::string text, const std::string& source,
-                                           const std::optional<Owner>& owner);
+                                           const std::optional<Owner>& owner,
+                                           LineReader also = nullptr);
 
 }  // namespace weir::balancer::input

@@ -1,0 +1,1 @@
+weir_gtest(input_test unit USES weir_input)
