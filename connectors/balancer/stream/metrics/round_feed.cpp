@@ -181,14 +181,13 @@ std::string RoundFeed::describe(const Round& round, bool idle) const {
   const std::string time = serde::format_utc(round.time_ms());
   if (!round.expected()) {
     return fmt::format(
-        "the round at {} is incomplete: it has {} series, and weir_round_series, which says how "
+        "the rest of the round at {}: it has {} series, and weir_round_series, which says how "
         "many to expect, is missing",
         time, round.size());
   }
   const std::int64_t missing = *round.expected() - round.size();
-  std::string text =
-      fmt::format("the round at {} is incomplete: it has {} of {} series, {} missing", time,
-                  round.size(), *round.expected(), missing);
+  std::string text = fmt::format("the rest of the round at {}: it has {} of {} series, {} missing",
+                                 time, round.size(), *round.expected(), missing);
   if (round.size() <= kSmallCluster || (idle && missing <= kSmallCluster)) {
     const std::vector<std::string> absent = round.absent_series(kExamples);
     if (!absent.empty()) text += fmt::format("; it has no {}", fmt::join(absent, ", "));
@@ -200,7 +199,7 @@ Shortfall RoundFeed::shortfall(bool idle) const {
   Shortfall shortfall{.brokers_without_data = brokers_without_data_};
   const Round* round = awaited_round();
   if (fault_ && (round == nullptr || round->time_ms() < fault_->time_ms)) {
-    shortfall.waiting_for = fmt::format("the round at {} cannot be used: {}",
+    shortfall.waiting_for = fmt::format("a new round, as the one at {} cannot be used: {}",
                                         serde::format_utc(fault_->time_ms), fault_->cause);
   } else if (round != nullptr) {
     shortfall.waiting_for = describe(*round, idle);

@@ -230,7 +230,7 @@ TEST(LoadModel, NamesTheSeriesThatARoundLacks) {
     Model model;
     model.feed(lines);
     EXPECT_EQ(model.status().waiting_for,
-              "the round at 2026-03-14T10:00:00Z is incomplete: it has 9 of 10 series, 1 missing; "
+              "the rest of the round at 2026-03-14T10:00:00Z: it has 9 of 10 series, 1 missing; "
               "it has no " +
                   lacks[i]);
     model.feed({whole[i]});
