@@ -11,10 +11,10 @@ namespace weir::balancer {
 
 inline constexpr Key kInputFlag{
     .name = "input",
-    .placeholder = "FILE",
+    .placeholder = "[ID=]FILE",
     .letter = 'i',
     .repeatable = true,
-    .help = "A snapshot, saved output of Kafka's tools, or metrics. Several are merged."};
+    .help = "A snapshot, saved output of Kafka's tools, or broker ID's metrics. All are merged."};
 
 // --input, --bootstrap-server, --command-config, --override, --rack and --capacity.
 [[nodiscard]] Keys cluster_input_flags();

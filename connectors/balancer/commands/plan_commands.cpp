@@ -1,14 +1,17 @@
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <forward_list>
+#include <future>
+#include <iterator>
 
 #include "config/errors.h"
 #include "config/files.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
+#include "connectors/balancer/commands/heap.h"
 #include "connectors/balancer/commands/verdict_report.h"
 #include "connectors/balancer/formats/input/input.h"
 #include "connectors/balancer/formats/plan_json.h"
@@ -18,6 +21,7 @@
 #include "connectors/balancer/formats/text_table.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/planner/planner.h"
+#include "connectors/balancer/resilience/resilience.h"
 #include "connectors/balancer/verify/verify.h"
 
 namespace weir::balancer {
@@ -31,10 +35,9 @@ constexpr Key kOutputFlag{.name = "output",
 // A failure shows when the program flushes its output.
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
-// Freeing a million replicas one by one takes a tenth of the time that reading them does.
-const Snapshot& keep_until_exit(Snapshot snapshot) {
-  static auto* const kept = new std::forward_list<Snapshot>;
-  return kept->emplace_front(std::move(snapshot));
+const Snapshot& load(Invocation& invocation) {
+  prepare_large_heap();
+  return keep_until_exit(load_cluster(invocation));
 }
 
 // Empty if none is given.
@@ -42,6 +45,19 @@ std::string output_file(const Settings& flags) {
   std::string file = flags.text(kOutputFlag);
   if (file.empty() && flags.given(kOutputFlag)) flags.refuse(kOutputFlag, "give a file's name");
   return file;
+}
+
+// A snapshot may be the only record of how the cluster was.
+void protect_inputs(const Settings& flags, const std::string& output) {
+  struct stat target{};
+  if (::stat(output.c_str(), &target) != 0 || !S_ISREG(target.st_mode)) return;
+  for (const std::string& input : flags.each(kInputFlag)) {
+    struct stat source{};
+    if (::stat(input.c_str(), &source) != 0) continue;
+    if (source.st_dev == target.st_dev && source.st_ino == target.st_ino) {
+      flags.refuse(kOutputFlag, "it is also the input. Choose another name for the plan");
+    }
+  }
 }
 
 void warn_if_old(Invocation& invocation, const Snapshot& snapshot) {
@@ -73,8 +89,7 @@ void check_topics(const Snapshot& snapshot, const PlanOptions& options) {
   for (const auto& sentence : unmatched("--topics-exclude", options.topics_exclude)) warn(sentence);
 }
 
-void require_safe(const Snapshot& snapshot, const Plan& plan, const PlanOptions& options) {
-  const std::vector<Finding> breaches = find_breaches(snapshot, plan.entries, options);
+void require_none(const std::vector<Finding>& breaches) {
   if (breaches.empty()) return;
   throw std::runtime_error(
       fmt::format("the plan failed verification, so nothing was written: {}. This is a fault in "
@@ -107,19 +122,28 @@ std::string closing(const Plan& plan, const std::vector<std::string>& marks,
 ExitStatus run_plan(Invocation& invocation) {
   const Settings& flags = invocation.flags();
   const std::string file = output_file(flags);
+  protect_inputs(flags, file);
   PlanOptions options = read_plan_options(flags);
-  const Snapshot& snapshot = keep_until_exit(load_cluster(invocation));
+  const Snapshot& snapshot = load(invocation);
   warn_if_old(invocation, snapshot);
   check_topics(snapshot, options);
   const std::vector<std::string> marks = load_marks(invocation, snapshot, options);
 
-  const Plan plan = make_plan(snapshot, options);
-  require_safe(snapshot, plan, options);
+  Plan plan = make_plan(snapshot, options);
+  auto breaches = std::async([&] { return find_breaches(snapshot, plan.entries, options); });
+  if (!options.remove_brokers.empty() || options.replication_factor) {
+    std::ranges::move(resilience_warnings(snapshot, apply_plan(snapshot, plan.entries)),
+                      std::back_inserter(plan.warnings));
+  }
 
-  if (!file.empty() && file != "-") write_file(file, to_json(plan));
-  if (flags.boolean(kJsonFlag) || file == "-") {
+  const bool prints_json = flags.boolean(kJsonFlag) || file == "-";
+  const std::string json = prints_json || !file.empty() ? to_json(plan) : "";
+  require_none(breaches.get());
+
+  if (!file.empty() && file != "-") write_file(file, json);
+  if (prints_json) {
     for (const std::string& mark : marks) fmt::print(stderr, "{}\n", mark);
-    print(to_json(plan));
+    print(json);
   } else {
     const bool colour = invocation.colour();
     print(plan_report(plan, colour) + closing(plan, marks, file, colour));
@@ -129,7 +153,7 @@ ExitStatus run_plan(Invocation& invocation) {
 
 ExitStatus run_snapshot(Invocation& invocation) {
   const std::string file = output_file(invocation.flags());
-  const std::string json = to_json(keep_until_exit(load_cluster(invocation)));
+  const std::string json = to_json(load(invocation));
   file.empty() || file == "-" ? print(json) : write_file(file, json);
   return ExitStatus::kDone;
 }
@@ -140,7 +164,7 @@ ExitStatus run_verify(Invocation& invocation) {
       parse_plan(read_reassignment_json(path), path == "-" ? "standard input" : path);
   const Plan& plan = file.plan;
   PlanOptions options = override_plan_options(plan.options, invocation.flags());
-  const Snapshot& snapshot = keep_until_exit(load_cluster(invocation));
+  const Snapshot& snapshot = load(invocation);
   warn_if_old(invocation, snapshot);
   for (const std::string& mark : load_marks(invocation, snapshot, options)) warn(mark);
 
@@ -149,6 +173,7 @@ ExitStatus run_verify(Invocation& invocation) {
     verdict.breaches.push_back({.message = fmt::format("the plan is for cluster {}, but this is {}",
                                                        plan.cluster, snapshot.cluster)});
   } else {
+    require_all_racks_or_none(snapshot);
     verdict = verify_plan(snapshot, plan.entries, options);
   }
   if (file.parts > 1) {

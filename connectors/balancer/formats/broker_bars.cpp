@@ -92,10 +92,13 @@ class Bars {
     return has_bytes_ ? format_size(amount) : with_commas(std::llround(amount));
   }
 
-  static std::string change(const BrokerLoads& broker, std::int64_t Load::* count) {
+  [[nodiscard]] std::string change(const BrokerLoads& broker, std::int64_t Load::* count) const {
     const std::string after = with_commas(broker.after.*count);
     if (broker.before.*count == broker.after.*count) return after;
-    return fmt::format("{} → {}", with_commas(broker.before.*count), after);
+    std::int64_t most = 0;
+    for (const BrokerLoads& other : plan_.brokers) most = std::max(most, other.after.*count);
+    return fmt::format("{} → {:>{}}", with_commas(broker.before.*count), after,
+                       with_commas(most).size());
   }
 
   [[nodiscard]] std::string draw(double amount) const {

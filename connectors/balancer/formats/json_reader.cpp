@@ -119,8 +119,16 @@ std::string text(Value& value) {
   return std::string(trim(value.raw_json_token()));
 }
 
+std::string label(Value& value) {
+  std::string result(trim(text(value)));
+  if (std::ranges::any_of(result, [](unsigned char c) { return c < ' '; })) {
+    refuse(value, "a name without control characters");
+  }
+  return result;
+}
+
 std::string name(Value& value) {
-  std::string result = text(value);
+  std::string result = label(value);
   if (result.empty()) refuse(value, "a name");
   return result;
 }

@@ -37,6 +37,13 @@ T checked(simdjson::simdjson_result<T>&& result) {
   return std::move(result).value_unsafe();
 }
 
+// A copy of what the parser has just stored would stall the processor, for each key and item.
+template <class T>
+T& checked_in_place(simdjson::simdjson_result<T>& result) {
+  if (result.error() != simdjson::SUCCESS) refuse_syntax(result.error());
+  return result.value_unsafe();
+}
+
 inline const char* position_of(Value& value) { return value.raw_json_token().data(); }
 
 [[nodiscard]] bool spells_null(Value& value);  // Refuses any other word.
@@ -69,7 +76,8 @@ struct Range {
 }
 
 [[nodiscard]] std::string text(Value& value);
-[[nodiscard]] std::string name(Value& value);  // A text that is not empty.
+[[nodiscard]] std::string label(Value& value);  // A text on one line, trimmed.
+[[nodiscard]] std::string name(Value& value);   // A label that is not empty.
 [[nodiscard]] bool boolean(Value& value);
 
 inline std::int64_t count(Value& value) {
@@ -93,10 +101,9 @@ void for_each_item(Value& value, Visit visit) {
   simdjson::ondemand::array array;
   if (value.get_array().get(array) != simdjson::SUCCESS) refuse(value, "a list");
   std::size_t position = 0;
-  for (auto result : array) {
+  for (auto&& result : array) {
     try {
-      Value item = checked(std::move(result));
-      visit(item);
+      visit(checked_in_place(result));
     } catch (BadValue& bad) {
       bad.path.insert(0, "[" + std::to_string(position) + "]");
       throw;
@@ -163,8 +170,8 @@ void object(Value& value, Fields... fields) {
   const char* start = position_of(value);
   simdjson::ondemand::object members;
   if (value.get_object().get(members) != simdjson::SUCCESS) refuse(value, "an object");
-  for (auto result : members) {
-    simdjson::ondemand::field member = checked(std::move(result));
+  for (auto&& result : members) {
+    simdjson::ondemand::field& member = checked_in_place(result);
     const char* raw = member.key().raw();
     if (((fields.matches(raw) && fields.take(member.value())) || ...)) continue;
     const std::string_view key = checked(member.unescaped_key());

@@ -13,6 +13,13 @@ inline constexpr Key kMaxAge{.name = "maxAge",
                              .fallback = "60m",
                              .min = 1,
                              .help = "The age beyond which metrics are too old to plan from."};
+inline constexpr Key kMaxDisk{
+    .name = "maxDisk",
+    .type = KeyType::kFraction,
+    .fallback = "85%",
+    .min = 0.01,
+    .max = 1,
+    .help = "No arrival may fill a broker or a log directory beyond this."};
 inline constexpr Key kIgnoreMarks{
     .name = "ignoreMarks",
     .type = KeyType::kBoolean,

@@ -105,11 +105,14 @@ void add_goals(Page& page, const Plan& plan) {
   const auto percent = [](double fraction) { return fmt::format("{:.1f}%", 100 * fraction); };
   std::vector<Row> rows{header({"goal", "brokers outside", "furthest off"})};
   for (const auto& [goal, before, after] : plan.goals) {
-    rows.push_back(
-        {{std::string(name_of(goal))},
-         {change(with_commas(before.out_of_band), with_commas(after.out_of_band))},
-         {change(percent(before.worst), percent(after.worst))},
-         after.out_of_band == 0 ? Cell{"met", Tint::kGreen} : Cell{"not met", Tint::kRed}});
+    const bool counted = goal == Goal::kReplicas || goal == Goal::kLeaders ||
+                         goal == Goal::kTopicLeaders || goal == Goal::kTopicReplicas;
+    const bool rounded = counted && after.worst > plan.options.tolerance + 0.0005;
+    const Cell met{rounded ? "met, in whole numbers" : "met", Tint::kGreen};
+    rows.push_back({{std::string(name_of(goal))},
+                    {change(with_commas(before.out_of_band), with_commas(after.out_of_band))},
+                    {change(percent(before.worst), percent(after.worst))},
+                    after.out_of_band == 0 ? met : Cell{"not met", Tint::kRed}});
   }
   page.table("<>><", rows);
 }

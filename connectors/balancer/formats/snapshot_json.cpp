@@ -55,7 +55,7 @@ std::optional<std::int64_t> read_size_or_unknown(Value& value) {
 }
 
 std::string read_dir_or_unknown(Value& value) {
-  return json::is_null(value) ? std::string() : json::text(value);
+  return json::is_null(value) ? std::string() : json::label(value);
 }
 
 void check_disk(const auto& disk, Value& value) {
@@ -77,7 +77,7 @@ LogDir read_log_dir(Value& value) {
 Broker read_broker(Value& value) {
   Broker broker;
   json::object(value, required(field<json::broker_id>("id", broker.id)),
-               field<json::text>("rack", broker.rack), field<json::boolean>("alive", broker.alive),
+               field<json::label>("rack", broker.rack), field<json::boolean>("alive", broker.alive),
                field<read_disk_bytes>("capacityBytes", broker.capacity_bytes),
                field<read_disk_bytes>("freeBytes", broker.free_bytes),
                field<list_of<read_log_dir>>("logDirs", broker.log_dirs),
@@ -89,7 +89,8 @@ Broker read_broker(Value& value) {
   return broker;
 }
 
-void read_partition(Value& value, Partition& partition) {
+Partition read_partition(Value& value) {
+  Partition partition;
   constexpr auto kIds = list_of<json::broker_id>;
   json::object(
       value, required(field<json::index>("partition", partition.index)),
@@ -101,6 +102,7 @@ void read_partition(Value& value, Partition& partition) {
       field<list_of<read_size_or_unknown>>("replicaSizeBytes", partition.replica_size_bytes),
       field<list_of<read_dir_or_unknown>>("logDirs", partition.log_dirs),
       field<kIds>("adding", partition.adding), field<kIds>("removing", partition.removing));
+  return partition;
 }
 
 // `scratch` lets the topic's list be allocated once, at its final size.
@@ -108,7 +110,7 @@ Topic read_topic(Value& value, std::vector<Partition>& scratch) {
   Topic topic;
   const auto read_partitions = [&](Value& list) {
     scratch.clear();
-    json::for_each_item(list, [&](Value& item) { read_partition(item, scratch.emplace_back()); });
+    json::for_each_item(list, [&](Value& item) { scratch.push_back(read_partition(item)); });
     topic.partitions.assign(std::move_iterator(scratch.begin()), std::move_iterator(scratch.end()));
   };
   json::object(value, required(field<json::name>("name", topic.name)),

@@ -8,8 +8,6 @@
 namespace weir::balancer {
 namespace {
 
-constexpr std::size_t kPageWidth = 100;
-
 // In code points.
 std::size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
@@ -51,19 +49,7 @@ void Page::heading(std::string_view text, Tint tint) {
 }
 
 void Page::paragraph(std::string_view lead, std::string_view text) {
-  const std::size_t indent = width_of(lead);
-  std::size_t column = indent;
-  text_ += lead;
-  for (const std::string& word : split_list(text, ' ')) {
-    if (column > indent && column + width_of(word) > kPageWidth) {
-      end_line();
-      text_.append(column = indent, ' ');
-    }
-    put(word, Tint::kNone);
-    text_ += ' ';
-    column += width_of(word) + 1;
-  }
-  end_line();
+  text_ += wrap(printable(text), lead, std::string(lead.size(), ' '));
 }
 
 void Page::table(std::string_view alignment, const std::vector<Row>& rows) {

@@ -5,32 +5,14 @@
 #include <algorithm>
 #include <map>
 
-#include "config/errors.h"
 #include "config/text.h"
 
 namespace weir::balancer {
-namespace {
-
-bool uses_racks(const Snapshot& snapshot) {
-  bool some = false;
-  BrokerList without;
-  for (const Broker& broker : snapshot.brokers) {
-    if (broker.alive && broker.rack.empty()) without.push_back(broker.id);
-    some |= broker.alive && !broker.rack.empty();
-  }
-  if (some && !without.empty()) {
-    throw InputError(fmt::format(
-        "only some live brokers have a rack; these have none: {}. Give theirs with --rack {}=RACK.",
-        fmt::join(without, ", "), without.front()));
-  }
-  return some;
-}
-
-}  // namespace
 
 RackRule::RackRule(const Snapshot& snapshot, const BrokerIndex& index, const PlanOptions& options)
     : index_(index), options_(options) {
-  if (!uses_racks(snapshot)) return;
+  const auto placed = [](const Broker& broker) { return broker.alive && !broker.rack.empty(); };
+  if (std::ranges::none_of(snapshot.brokers, placed)) return;
   std::map<std::string_view, int> numbers;
   for (const Broker& broker : snapshot.brokers) {
     const bool stays = !options.remove_brokers.contains(broker.id);
@@ -135,7 +117,7 @@ std::string RackRule::check_change(const BrokerList& before, const BrokerList& a
   const auto change = [&] { return fmt::format("{} becomes {}", show(before), show(after)); };
   if (now.racks < was.racks || now.most > was.most) {
     const Spread best = best_spread(choices_for(before), after.size());
-    // A replica on a broker of unknown rack is another rule's matter.
+    // A broker of unknown rack may well be in a new one.
     if (now.complete && now.racks < std::min(was.racks, best.racks)) {
       return fmt::format("it would span fewer racks: {}", change());
     }

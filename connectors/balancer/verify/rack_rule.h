@@ -12,7 +12,6 @@ namespace weir::balancer {
 // Rule 3. Each check returns what is wrong, or an empty string.
 class RackRule {
  public:
-  // Throws InputError if only some live brokers have a rack.
   RackRule(const Snapshot& snapshot, const BrokerIndex& index, const PlanOptions& options);
 
   // Whether going from one list to the other makes things worse than it must.

@@ -24,7 +24,7 @@ struct Verdict {
 
 // Replays the entries in order on a normalized snapshot and checks each against the rules.
 // It shares no logic with the planner, so that one mistake cannot pass both.
-// Throws InputError for a bad topic pattern, or if only some live brokers have a rack.
+// Throws InputError for a bad topic pattern.
 [[nodiscard]] Verdict verify_plan(const Snapshot& snapshot, const std::vector<PlanEntry>& entries,
                                   const PlanOptions& options);
 
@@ -32,6 +32,9 @@ struct Verdict {
 [[nodiscard]] std::vector<Finding> find_breaches(const Snapshot& snapshot,
                                                  const std::vector<PlanEntry>& entries,
                                                  const PlanOptions& options);
+
+// Throws InputError if only some live brokers have a rack, since rule 3 then proves little.
+void require_all_racks_or_none(const Snapshot& snapshot);
 
 // One line: "entry 4 (orders-3), rule 2 (receivers): broker 7 is down". It counts entries from 1.
 [[nodiscard]] std::string describe(const Finding& finding);

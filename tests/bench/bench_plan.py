@@ -1,0 +1,97 @@
+"""The whole of `weir plan` (read, plan, verify, write) beside Python's json.load of the same file."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import ROOT, WEIR
+
+RUNS = 5
+LOAD = """
+import json, sys, time
+start = time.perf_counter()
+with open(sys.argv[1]) as file:
+    loaded = json.load(file)
+print(time.perf_counter() - start)
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+@dataclass(frozen=True)
+class Result:
+    weir: Cost
+    python: Cost
+    plan: Path
+
+
+def run(command: Sequence[str | Path], output: Path) -> Cost:
+    """This process must stay small, since a child's peak memory starts from its parent's."""
+    with output.open("w") as file:
+        start = time.perf_counter()
+        child = subprocess.Popen(command, stdout=file)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != 0:
+        raise subprocess.CalledProcessError(child.returncode, command)
+    return Cost(seconds, usage.ru_maxrss / 1024)
+
+
+def least(costs: list[Cost]) -> Cost:
+    return Cost(min(cost.seconds for cost in costs), min(cost.mebibytes for cost in costs))
+
+
+def measure(folder: Path, scenario: str, brokers: int, replicas: int) -> Result:
+    snapshot, plan, output = folder / "cluster.json", folder / f"{scenario}-{replicas}.json", folder / "out"
+    size = [f"--brokers={brokers}", f"--replicas={replicas}"]
+    run([sys.executable, ROOT / "tests" / "support" / "generator.py", scenario, *size], snapshot)
+    ours, theirs = [], []
+    for _ in range(RUNS):
+        ours.append(run([WEIR, "plan", "-i", snapshot, "-o", plan], output))
+        memory = run([sys.executable, "-c", LOAD, snapshot], output).mebibytes
+        theirs.append(Cost(float(output.read_text()), memory))
+    return Result(least(ours), least(theirs), plan)
+
+
+def row(what: str, ours: float, theirs: float, unit: str, peer: str) -> None:
+    print(f"| {what} | {ours:,.2f} {unit} | {theirs:,.2f} {unit} ({peer}) | {ours / theirs:.2f} |")
+
+
+def report(scenario: str, large: Result, small: Result) -> None:
+    what = f"plan, {scenario}, 990 brokers and 1,000,000 replicas"
+    row(f"{what}: time", large.weir.seconds, large.python.seconds, "s", "json.load")
+    row(f"{what}: peak memory", large.weir.mebibytes, large.python.mebibytes, "MiB", "json.load")
+    tenth = "99 brokers and 100,000 replicas"
+    row(f"{what}: growth of time", large.weir.seconds, small.weir.seconds, "s", tenth)
+    row(f"{what}: growth of memory", large.weir.mebibytes, small.weir.mebibytes, "MiB", tenth)
+    summary = json.loads(large.plan.read_text())["plan"]
+    if summary["unmet"]:
+        sys.exit(f"{what} ends out of band: {summary['unmet'][0]['why']}")
+    moved, bound = summary["bytesMoved"] / 2**40, summary["bytesLowerBound"] / 2**40
+    row(f"{what}: bytes moved", moved, bound, "TiB", "proven minimum")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        results = {
+            scenario: (measure(folder, scenario, 990, 1_000_000), measure(folder, scenario, 99, 100_000))
+            for scenario in ("drift", "scale-out")
+        }
+        for scenario, (large, small) in results.items():
+            report(scenario, large, small)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+weir_gtest(formats_test unit USES weir_formats)

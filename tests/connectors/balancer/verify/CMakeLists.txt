@@ -1,0 +1,1 @@
+weir_gtest(verify_test unit USES weir_verify)
