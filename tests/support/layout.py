@@ -1,6 +1,7 @@
 """The files of a new cluster: ports, each node's settings and formatted log directories."""
 
 import base64
+import json
 import random
 import shutil
 import socket
@@ -81,7 +82,8 @@ def jaas_quote(value: str) -> str:
 
 
 def write_properties(path: Path, properties: Mapping[str, object]) -> Path:
-    lines = (f"{key}={value}".replace("\\", "\\\\").replace("\n", "\\n") for key, value in properties.items())
+    # JSON's escapes are Java's too, and keep the file to ASCII.
+    lines = (json.dumps(f"{key}={value}")[1:-1].replace('\\"', '"') for key, value in properties.items())
     path.write_text("".join(line + "\n" for line in lines))
     return path
 

@@ -116,15 +116,11 @@ std::map<TopicPartition, std::int64_t> Admin::offsets(const Metadata& metadata, 
 
 std::map<TopicPartition, Reassignment> Admin::reassignments() {
   wire::Result<std::map<TopicPartition, Reassignment>> result;
-  try {
-    state_->retry([&] {
-      result = state_->ask_controller(wire::list_reassignments(state_->time_left()))
-                   .read(wire::read_reassignments);
-      state_->check(result.status, {"list the running reassignments", "Describe"});
-    });
-  } catch (const UnsupportedRequest&) {
-    return {};  // Kafka 2.8 in KRaft mode cannot reassign at all.
-  }
+  state_->retry([&] {
+    result = state_->ask_controller(wire::list_reassignments(state_->time_left()))
+                 .read(wire::read_reassignments);
+    state_->check(result.status, {"list the running reassignments", "Describe"});
+  });
   return std::move(result.value);
 }
 

@@ -85,6 +85,7 @@ TEST_F(AdminOnKafka, CreatesAndGrowsATopicThatAnotherClientSees) {
   EXPECT_THAT(last.replicas, ElementsAre(1));
   EXPECT_THAT(last.isr, ElementsAre(1));
 
+  (void)admin.group_members(unique("group"));  // Kafka makes its offsets topic on first use.
   std::map<std::string, bool> internal;
   for (const auto& each : admin.metadata().topics) internal[each.name] = each.internal;
   EXPECT_FALSE(internal.at(topic));
