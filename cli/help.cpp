@@ -11,25 +11,9 @@
 namespace weir {
 namespace {
 
-constexpr std::size_t kWidth = 100;
 constexpr std::size_t kWidestTerm = 32;
 
 using Rows = std::vector<std::pair<std::string, std::string>>;
-
-std::string wrapped(std::string_view text, std::size_t indent) {
-  std::string out;
-  std::size_t column = indent;
-  for (const auto& word : split_list(text, ' ')) {
-    if (column > indent) {
-      const bool fits = column + 1 + word.size() <= kWidth;
-      out += fits ? " " : "\n" + std::string(indent, ' ');
-      column = fits ? column + 1 : indent;
-    }
-    out += word;
-    column += word.size();
-  }
-  return out + "\n";
-}
 
 std::string two_columns(const Rows& rows) {
   std::size_t width = 0;
@@ -38,9 +22,9 @@ std::string two_columns(const Rows& rows) {
   }
   std::string out;
   for (const auto& [term, text] : rows) {
-    out += term.size() > width ? fmt::format("  {}\n  {:{}}", term, "", width)
-                               : fmt::format("  {:{}}", term, width);
-    out += "  " + wrapped(text, width + 4);
+    const std::string indent(width + 4, ' ');
+    if (term.size() > width) out += fmt::format("  {}\n", term);
+    out += wrap(text, term.size() > width ? indent : fmt::format("  {:{}}  ", term, width), indent);
   }
   return out;
 }
@@ -97,7 +81,7 @@ std::string command_help(const Command& command) {
   Rows rows;
   for (const Key& key : command.flags) rows.push_back(flag_row(key));
   rows.emplace_back("-h, --help", "Show this help.");
-  std::string text = fmt::format("{}\nUsage: {}\n\nFlags:\n{}", wrapped(command.summary, 0),
+  std::string text = fmt::format("{}\nUsage: {}\n\nFlags:\n{}", wrap(command.summary, "", ""),
                                  usage(command), two_columns(rows));
   if (!command.example.empty()) text += fmt::format("\nExample:\n  {}\n", command.example);
   return text;

@@ -48,9 +48,11 @@ Json parse_json(std::string_view text, std::string_view source) {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte - 1);
-    throw InputError(fmt::format("{} is not valid JSON at line {}, column {}: {}.", source,
-                                 std::count(before.begin(), before.end(), '\n') + 1,
-                                 before.size() - before.rfind('\n'), reason(error.what())));
+    const bool comment = text.find_first_of("/#`", before.size()) == before.size();
+    throw InputError(fmt::format(
+        "{} is not valid JSON at line {}, column {}: {}.", source,
+        std::count(before.begin(), before.end(), '\n') + 1, before.size() - before.rfind('\n'),
+        comment ? "JSON has no comments or code fences; remove it" : reason(error.what())));
   } catch (const Json::out_of_range&) {
     throw InputError(fmt::format("{} is not valid JSON: a number is too large.", source));
   }

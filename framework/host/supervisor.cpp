@@ -107,9 +107,11 @@ void Supervisor::watch(Slot& slot, Instant now) {
     slot.failure.clear();
     slot.back_off = {};
   }
-  // A task that only waits for work returns when woken, and so is never taken for hung.
+  // A task that only waits for work returns when woken. So it is never taken for hung, and a new
+  // one can show that it works.
+  const bool unproved = !slot.failure.empty() && !state.working_since;
   const Millis busy = busy_for(state, now);
-  if (busy >= slot.connector->hung_after / 2) slot.run->wake();
+  if (unproved || busy >= slot.connector->hung_after / 2) slot.run->wake();
   if (now < slot.check_at) return;
   slot.check_at = now + slot.connector->check_interval;
   if (busy < slot.connector->hung_after) return;

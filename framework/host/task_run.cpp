@@ -18,9 +18,10 @@ constexpr Millis kLeaveWithin{5'000};
 std::shared_ptr<const TaskStatus> waiting_for(const Lease& lease) {
   auto status = std::make_shared<TaskStatus>();
   status->healthy = false;
-  const auto holder = lease.holder();
-  status->last_error = holder ? fmt::format("waiting for the lease, which {} took last", *holder)
-                              : "waiting for the store to grant the lease";
+  status->last_error = fmt::format(
+      "waiting for its lease, last held by {}. The store must be reachable, and another's lease "
+      "lasts {} after its last renewal.",
+      lease.holder().value_or("nobody"), format_duration(Lease::kTerm));
   return status;
 }
 

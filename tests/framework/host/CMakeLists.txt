@@ -1,0 +1,1 @@
+weir_gtest(host_test unit USES weir_diag)

@@ -1,0 +1,220 @@
+// What needs a clock under the test's control, or many seeded cases. The rest of the host is
+// tested from outside, in tests/cli/host.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <random>
+#include <semaphore>
+
+#include "diag/metric_registry.h"
+#include "framework/host/supervisor.h"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::HasSubstr;
+
+class ManualClock final : public Clock {
+ public:
+  Instant now() const override { return Instant{} + elapsed_.load(); }
+  std::int64_t epoch_ms() const override { return elapsed_.load().count(); }
+  void advance(Millis time) { elapsed_ = elapsed_.load() + time; }
+
+ private:
+  std::atomic<Millis> elapsed_{1h};
+};
+
+TEST(Assignment, IsLevelAndMovesOnlyWhatItMust) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    TaskCounts counts;
+    std::size_t total = 0;
+    for (const char* name : {"a", "b", "c"}) total += counts[name] = static_cast<int>(random() % 9);
+    std::vector<Member> members;
+    for (auto n = 1 + random() % 5; n > 0; --n) members.push_back({std::to_string(n)});
+    const Assignment before = assign(counts, members, {});
+    EXPECT_EQ(assign(counts, members, before), before);
+
+    members.push_back({"new"});
+    const Assignment after = assign(counts, members, before);
+    ASSERT_EQ(after.size(), total);
+    std::map<std::string, std::size_t> load;
+    for (const auto& [task, instance] : after) {
+      ++load[instance];
+      EXPECT_TRUE(instance == before.at(task) || instance == "new");
+    }
+    for (const Member& member : members) {
+      EXPECT_LE(load[member.instance] - total / members.size(), 1U);
+    }
+
+    members.pop_back();
+    for (const auto& [task, instance] : assign(counts, members, after)) {
+      EXPECT_TRUE(instance == after.at(task) || after.at(task) == "new");
+      EXPECT_NE(instance, "new");
+    }
+  }
+}
+
+TEST(MetricRegistry, ARateCoversTheLastMinuteAndGaugesGoWithTheirHandles) {
+  static constexpr Metric kRate{
+      .name = "weir_a_total", .kind = MetricKind::kCounter, .dotted = "rate", .dotted_rate = true};
+  static constexpr Metric kAge{
+      .name = "weir_b_seconds", .dotted = "ageMs", .dotted_scale = 1000, .lowest = true};
+  ManualClock clock;
+  MetricRegistry metrics(clock);
+  const auto counter = metrics.open(kRate, {});
+  counter->record(1000);
+  clock.advance(90s);
+  counter->record(120);
+  auto older = metrics.open(kAge, {});
+  auto newer = metrics.open(kAge, {});
+  older->record(5);
+  EXPECT_EQ(metrics.json(), R"({"ageMs":5000,"rate":2})");
+  newer->record(3);
+  EXPECT_EQ(metrics.json(), R"({"ageMs":3000,"rate":2})");
+
+  older.reset();
+  newer.reset();
+  clock.advance(60s);
+  EXPECT_EQ(metrics.json(), R"({"rate":0})");
+  EXPECT_THAT(metrics.prometheus_text(), HasSubstr("weir_a_total 1120\n"));
+}
+
+struct Script {
+  std::atomic<bool> hang = false;
+  std::atomic<int> made = 0;
+  std::atomic<int> steps = 0;
+  std::atomic<Instant> stepped_at{Instant{}};
+  std::atomic<int> stops = 0;
+};
+
+class ScriptedTask final : public Task {
+ public:
+  explicit ScriptedTask(Script& script) : script_(script) { ++script.made; }
+  void step(Instant now) override {
+    script_.stepped_at = now;
+    ++script_.steps;
+    woken_.acquire();
+    script_.hang.wait(true);
+  }
+  void wake() override { woken_.release(); }
+  bool update(const Datastream&) override { return true; }
+  void stop(Instant) override { ++script_.stops; }
+
+ private:
+  Script& script_;
+  std::counting_semaphore<> woken_{0};
+};
+
+class Scripted final : public Connector {
+ public:
+  Scripted(Script& script, bool singleton) : script_(script), singleton_(singleton) {}
+  bool singleton() const override { return singleton_; }
+  void validate(Datastream&, const Datastream*) override {}
+  std::unique_ptr<Task> make_task(const Datastream&, TaskContext&) override {
+    return std::make_unique<ScriptedTask>(script_);
+  }
+
+ private:
+  Script& script_;
+  bool singleton_;
+};
+
+// A supervisor with one task.
+struct Rig {
+  explicit Rig(bool singleton)
+      : connector("c", std::make_unique<Scripted>(script, singleton),
+                  Settings({{"daemonThreadIntervalInSeconds", "100"},
+                            {"nonGoodStateThresholdMs", "60000"},
+                            {"taskKillTimeoutMs", "10000"}}),
+                  metrics) {}
+  ~Rig() {
+    script.hang = false;
+    script.hang.notify_all();
+  }
+
+  void pass(Millis later = 0s) {
+    clock.advance(later);
+    supervisor.converge({{{"s", 0}, {&stream, &connector}}});
+  }
+
+  bool until(const std::function<bool()>& done) {
+    const auto deadline = std::chrono::steady_clock::now() + 30s;
+    for (pass(); !done() && std::chrono::steady_clock::now() < deadline; pass()) {
+      std::this_thread::sleep_for(2ms);
+    }
+    return done();
+  }
+
+  TaskReport report() const { return supervisor.reports().at(0); }
+
+  Script script;
+  ManualClock clock;
+  MetricRegistry metrics{clock};
+  HostedConnector connector;
+  DatastreamStore store{make_memory_map(), "weir"};
+  Datastream stream{.name = "s"};
+  Supervisor supervisor{store, clock, "me", 1s, [] {}};
+};
+
+TEST(Supervisor, LeavesATaskAloneThatOnlyWaitsForWork) {
+  Rig rig(false);
+  for (int round = 0; round < 10; ++round) {
+    ASSERT_TRUE(rig.until([&] { return rig.script.stepped_at.load() == rig.clock.now(); }));
+    rig.pass(30s);
+    EXPECT_TRUE(rig.report().healthy);
+  }
+  EXPECT_EQ(rig.script.made, 1);
+}
+
+TEST(Supervisor, ReplacesAHungTaskAtTheNextCheckAfterTheKillTimeout) {
+  Rig rig(false);
+  rig.script.hang = true;
+  ASSERT_TRUE(rig.until([&] { return rig.script.steps > 0; }));
+  rig.pass(59s);
+  EXPECT_TRUE(rig.report().healthy);
+  rig.pass(1s);
+  EXPECT_FALSE(rig.report().healthy);
+  EXPECT_THAT(rig.report().error, HasSubstr("nonGoodStateThresholdMs"));
+
+  for (const auto later : {39s, 1s, 9s}) {  // The check comes at 100 s.
+    rig.pass(later);
+    EXPECT_THAT(rig.metrics.json(), HasSubstr(R"("c.numTaskRestarts":0)"));
+  }
+  rig.pass(1s);
+  EXPECT_THAT(rig.metrics.json(), HasSubstr(R"("c.numTaskRestarts":1,"c.numTaskStopFailures":1)"));
+  EXPECT_TRUE(rig.until([&] { return rig.script.made == 2; }));
+}
+
+TEST(Supervisor, RunsASingletonOnlyUnderItsLease) {
+  Rig rig(true);
+  Lease rival(rig.store.map(), rig.clock, rig.store.lease_key("s"), "rival");
+  ASSERT_TRUE(rival.maintain());
+  ASSERT_TRUE(rig.until([&] { return !rig.report().healthy; }));
+  EXPECT_THAT(rig.report().error, HasSubstr("rival"));
+  EXPECT_EQ(rig.script.made, 0);
+
+  rig.clock.advance(Lease::kTerm);
+  ASSERT_TRUE(rig.until([&] { return rig.script.steps > 0; }));
+  EXPECT_FALSE(rival.maintain());
+
+  update(rig.store.map(), rig.store.lease_key("s"),
+         [](auto&) { return R"({"version":1,"holder":"rival","epoch":3})"; });
+  ASSERT_TRUE(rig.until([&] { return rig.script.stops == 1 && !rig.report().healthy; }));
+  EXPECT_EQ(rig.script.made, 1);
+
+  rival.release();
+  ASSERT_TRUE(rig.until([&] { return rig.script.made == 2; }));
+  while (!rig.supervisor.idle()) {
+    rig.supervisor.converge({});
+    std::this_thread::sleep_for(2ms);
+  }
+  EXPECT_TRUE(rival.maintain()) << "an orderly stop releases the lease";
+}
+
+}  // namespace
+}  // namespace weir
