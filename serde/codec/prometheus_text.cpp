@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include <fmt/format.h>
@@ -25,6 +27,19 @@ constexpr std::array<bool, 256> kNameCharacters = [] {
 bool is_name_character(char c) { return kNameCharacters[static_cast<unsigned char>(c)]; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+
+// Looks at eight bytes at a time, so that most values take one step and no mispredicted branch.
+const char* find_quote_or_backslash(const char* at, const char* end) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  const auto zero_bytes = [](std::uint64_t word) { return (word - kOnes) & ~word & kOnes << 7; };
+  for (; std::endian::native == std::endian::little && end - at >= 8; at += 8) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, at, sizeof word);
+    const std::uint64_t found = zero_bytes(word ^ kOnes * '"') | zero_bytes(word ^ kOnes * '\\');
+    if (found != 0) return at + std::countr_zero(found) / 8;
+  }
+  return std::find_if(at, end, [](char c) { return c == '"' || c == '\\'; });
+}
 
 template <typename Number>
 std::optional<Number> whole_number(std::string_view text) {
@@ -71,7 +86,8 @@ class LineParser {
   }
 
   void skip_blanks() {
-    while (at_ != end_ && is_blank(*at_)) ++at_;
+    if (at_ != end_ && *at_ > ' ') return;
+    at_ = std::find_if_not(at_, end_, [](char c) { return is_blank(c); });
   }
 
   bool next_is(char c) {
@@ -102,7 +118,7 @@ class LineParser {
   bool quoted(std::string_view& text) {
     if (!take('"')) return fail("expected a label value in double quotes");
     const char* const start = at_;
-    while (at_ != end_ && *at_ != '"' && *at_ != '\\') ++at_;
+    at_ = find_quote_or_backslash(at_, end_);
     text = {start, at_};
     if (at_ != end_ && *at_ == '\\') text = unescape_rest(text);
     if (at_ == end_) return fail("a closing quote is missing");

@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import re
 import subprocess
 import tempfile
 import threading
 import time
+from datetime import datetime
 from pathlib import Path
 
 from support import Cluster, Host, Spec, wait_until, weir
@@ -13,6 +15,9 @@ from support.generator import generate
 
 MIB = 2**20
 TOPIC = "metrics"
+
+# librdkafka sleeps for a second whenever its queue is full. With these, the whole round fits in it.
+UNBOUNDED_QUEUE = ("-Xqueued.min.messages=10000000", "-Xqueued.max.messages.kbytes=2097151")
 
 
 def write_cluster(file: Path, brokers: int, replicas: int) -> None:
@@ -35,13 +40,11 @@ def publish(kafka: Cluster, file: Path) -> int:
     return int(json.loads(done.stdout)["records"])
 
 
-def kcat_seconds(kafka: Cluster, records: int) -> float:
-    """Its queue takes the whole round, since librdkafka 2.0 sleeps for a second when that is full."""
-    queue = ["-Xqueued.min.messages=10000000", "-Xqueued.max.messages.kbytes=2097151"]
-    command = ["kcat", "-C", "-q", "-b", kafka.bootstrap, "-t", TOPIC, "-c", str(records), *queue]
-    start = time.monotonic()
-    subprocess.run([*command, "-Xfetch.wait.max.ms=10"], stdout=subprocess.DEVNULL, check=True)
-    return time.monotonic() - start
+def kcat_seconds(kafka: Cluster, records: int, *settings: str) -> float:
+    command = ["kcat", "-C", "-q", "-b", kafka.bootstrap, "-t", TOPIC, "-c", str(records), *settings]
+    start = time.time()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.time() - start
 
 
 class DiagWatch(threading.Thread):
@@ -56,11 +59,12 @@ class DiagWatch(threading.Thread):
 
     def run(self) -> None:
         while not self.done.wait(0.05):
-            start = time.monotonic()
+            start = time.time()
             state = self.host.diag("balancer", "balancer_state", datastream="ingest")
-            now = time.monotonic()
+            now = time.time()
             self.slowest = max(self.slowest, now - start)
-            self.completed_at += [now] * (state.get("completeRounds", 0) - len(self.completed_at))
+            if state:
+                self.completed_at += [now] * (state["completeRounds"] - len(self.completed_at))
 
     def wait_for_round(self, number: int) -> float:
         wait_until(lambda: len(self.completed_at) >= number or not self.is_alive(), f"round {number}", 600)
@@ -85,10 +89,14 @@ def settled_memory(host: Host) -> int:
 
 def measure(kafka: Cluster, host: Host, file: Path) -> None:
     records = publish(kafka, file)
-    kcat = min(kcat_seconds(kafka, records) for _ in range(3))
-    start = time.monotonic()
+    peers = {
+        "kcat with an unbounded queue": min(kcat_seconds(kafka, records, *UNBOUNDED_QUEUE) for _ in range(3)),
+        "kcat": kcat_seconds(kafka, records),
+    }
     metadata = {"balancer.goals": "none", "balancer.intervalMs": 1000}
     host.create("ingest", "balancer", kafka.url(TOPIC), kafka.url("plans"), metadata)
+    started = wait_until(lambda: re.search(r"(\S+) info: starting task", host.log()), "the task")
+    start = datetime.fromisoformat(started[1]).timestamp()  # As with kcat, connecting counts.
     watch = DiagWatch(host)
     watch.start()
     seconds = watch.wait_for_round(1) - start
@@ -101,14 +109,12 @@ def measure(kafka: Cluster, host: Host, file: Path) -> None:
     watch.done.set()
     watch.join()
     peak = host.memory("VmHWM") / MIB
+    ingest = f"A round of {records:,} series, topic to model"
     rows = [
-        (
-            f"A round of {records:,} series, topic to model",
-            f"{seconds:.2f} s",
-            f"kcat {kcat:.2f} s",
-            seconds / kcat,
-        ),
-        ("Peak memory over 20 rounds", f"{peak:.0f} MiB", "limit 1024 MiB", peak / 1024),
+        (ingest, f"{seconds:.2f} s", f"{peer}: {took:.2f} s", seconds / took) for peer, took in peers.items()
+    ]
+    rows += [
+        ("Peak memory over 20 rounds", f"{peak:.0f} MiB", "limit: 1024 MiB", peak / 1024),
         (
             "Memory after 20 rounds",
             f"{memory[20]:.0f} MiB",

@@ -25,7 +25,7 @@ class ClusterFeed {
 
   // To name what is missing takes a pass over the cluster, which for a large one is made only
   // when the stream is `idle`.
-  [[nodiscard]] virtual Shortfall shortfall(bool idle) const = 0;
+  [[nodiscard]] virtual Shortfall shortfall(bool idle) = 0;
 
  protected:
   static constexpr std::int64_t kSmallCluster = 5'000;  // In series.

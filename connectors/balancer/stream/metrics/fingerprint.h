@@ -5,7 +5,8 @@
 #include <functional>
 #include <string_view>
 #include <utility>
-#include <vector>
+
+#include "connectors/balancer/stream/metrics/big_vector.h"
 
 namespace weir::balancer {
 
@@ -45,6 +46,11 @@ class FingerprintMap {
     return slot.key == kFree ? nullptr : &slot.value;
   }
 
+  // Starts that cache miss early.
+  void prefetch(Fingerprint key) const {
+    if (!slots_.empty()) __builtin_prefetch(&slots_[key & (slots_.size() - 1)]);
+  }
+
   [[nodiscard]] bool contains(Fingerprint key) const { return find(key) != nullptr; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
@@ -68,12 +74,12 @@ class FingerprintMap {
 
   void grow() {
     const std::size_t size = std::max<std::size_t>(8, slots_.size() * 2);
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(size))) {
+    for (const Slot& slot : std::exchange(slots_, BigVector<Slot>(size))) {
       if (slot.key != kFree) slots_[position(slot.key)] = slot;
     }
   }
 
-  std::vector<Slot> slots_;
+  BigVector<Slot> slots_;
   std::size_t size_ = 0;
 };
 

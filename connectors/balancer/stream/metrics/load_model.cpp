@@ -177,7 +177,7 @@ std::shared_ptr<const Snapshot> LoadModel::snapshot() {
 
 LoadModelStatus LoadModel::status() const {
   State& state = *state_;
-  const ClusterFeed* feed = state.chosen();
+  ClusterFeed* feed = state.chosen();
   if (state.changes_examined != state.changes) {
     const bool idle = std::exchange(state.changes_at_last_status, state.changes) == state.changes;
     if (idle) state.changes_examined = state.changes;

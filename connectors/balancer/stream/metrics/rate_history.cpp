@@ -14,6 +14,10 @@ RateHistory::Bucket& RateHistory::bucket_for(std::int64_t time_ms) {
   return buckets_[static_cast<std::size_t>(time_ms / bucket_ms_) % buckets_.size()];
 }
 
+void RateHistory::reserve(std::size_t keys) {
+  for (Bucket& bucket : buckets_) bucket.rows.reserve(keys);
+}
+
 void RateHistory::admit(std::int64_t time_ms) {
   Bucket& bucket = bucket_for(time_ms);
   if (bucket.number == time_ms / bucket_ms_) return;

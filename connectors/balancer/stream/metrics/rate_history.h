@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <vector>
 
 #include "config/units.h"
 #include "connectors/balancer/stream/metrics/fingerprint.h"
@@ -23,6 +22,9 @@ class RateHistory {
   // In any order. A repeat of a key's last sample in a bucket is ignored, as is a sample whose
   // bucket has been given to a later time.
   void add(Fingerprint key, Flow flow, std::int64_t time_ms, double rate);
+
+  // Saves growing in steps.
+  void reserve(std::size_t keys);
 
   // Makes room for this time, even at the cost of a later one.
   void admit(std::int64_t time_ms);
@@ -46,7 +48,7 @@ class RateHistory {
     std::int64_t number = -1;
     std::int64_t earliest_ms = 0;
     std::int64_t latest_ms = 0;
-    std::vector<Cells> rows;
+    BigVector<Cells> rows;
   };
 
   [[nodiscard]] Bucket& bucket_for(std::int64_t time_ms);
@@ -57,7 +59,7 @@ class RateHistory {
   std::int64_t bucket_ms_;
   std::array<Bucket, kBucketsInWindow + 1> buckets_;
   FingerprintIndex rows_;
-  std::vector<Fingerprint> keys_;  // By row.
+  BigVector<Fingerprint> keys_;  // By row.
   std::size_t keys_after_sweep_ = 0;
 };
 

@@ -206,7 +206,7 @@ std::shared_ptr<const Snapshot> ReporterFeed::snapshot() {
   return snapshot_;
 }
 
-Shortfall ReporterFeed::shortfall(bool idle) const {
+Shortfall ReporterFeed::shortfall(bool idle) {
   if (!topology_) return {.waiting_for = "the cluster's topology, which this stream does not hold"};
   if (!idle && std::ssize(live_) > kSmallCluster) {
     if (newest_ms_) return {};

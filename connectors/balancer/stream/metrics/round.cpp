@@ -6,12 +6,13 @@
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <tuple>
+#include <numeric>
 
 namespace weir::balancer {
 namespace {
 
 constexpr std::size_t kMostReplicas = 4096;
+constexpr std::size_t kMostWaiting = 16;
 
 std::vector<Series> series_about(std::initializer_list<Subject> subjects) {
   std::vector<Series> found;
@@ -23,7 +24,7 @@ std::vector<Series> series_about(std::initializer_list<Subject> subjects) {
 }
 
 // Appends a list's length and ids. False if it is not a list of distinct ids.
-bool append_ids(std::string_view text, BrokerList& out) {
+bool append_ids(std::string_view text, BigVector<BrokerId>& out) {
   const std::size_t start = out.size();
   out.push_back(BrokerId{text.empty() ? kNoId : 0});
   if (text.empty() || text == kNoBrokers || text == "-1") return true;
@@ -83,28 +84,54 @@ bool is_smaller_copy(const Reading& reading, const Partition& partition) {
 }  // namespace
 
 Refusal Round::add(const Reading& reading) {
+  Refusal refusal;
+  seen_.prefetch(reading.identity);
   if (reading.series == Series::kRoundSeries) {
     expected_ = std::max<std::int64_t>(expected_.value_or(0), std::llround(reading.value));
-    return std::nullopt;
+  } else if (reading.series == Series::kPartitionInfo) {
+    refusal = add_partition(reading);
+  } else {
+    waiting_.push_back({reading.identity, reading.series, fact_of(reading)});
   }
-  const bool is_info = reading.series == Series::kPartitionInfo;
-  const std::size_t lists = placements_.size();
-  Refusal refusal = is_info ? append_placement(reading) : std::nullopt;
-  if (refusal || !seen_.insert(reading.identity).first) {
-    placements_.resize(lists);
-    return refusal;
-  }
-  ++size_;
-  if (reading.series == Series::kUnknown) return std::nullopt;
+  const bool may_be_complete = expected_ && size_ + std::ssize(waiting_) >= *expected_;
+  if (may_be_complete || waiting_.size() == kMostWaiting || size_ == 0) settle();
+  return refusal;
+}
+
+void Round::settle() {
+  for (const Arrival& arrival : waiting_) admit(arrival);
+  waiting_.clear();
+}
+
+Round::Fact Round::fact_of(const Reading& reading) {
+  if (reading.series == Series::kUnknown) return {};
   const std::string_view detail = reading.series == Series::kBrokerUp ? reading.rack : reading.dir;
-  facts_[static_cast<std::size_t>(reading.series)].push_back(
-      {.value = reading.value,
-       .topic = intern(reading.topic, reading.topic_print),
-       .partition = reading.partition,
-       .broker = reading.broker,
-       .detail =
-           is_info ? static_cast<std::uint32_t>(lists) : intern(detail, fingerprint(detail))});
-  return std::nullopt;
+  return {.value = reading.value,
+          .topic = intern(reading.topic, reading.topic_print),
+          .partition = reading.partition,
+          .broker = reading.broker,
+          .detail = detail.empty() ? 0 : intern(detail, fingerprint(detail))};
+}
+
+bool Round::admit(const Arrival& arrival) {
+  if (!seen_.insert(arrival.identity).first) return false;
+  ++size_;
+  if (arrival.series != Series::kUnknown) {
+    facts_[static_cast<std::size_t>(arrival.series)].push_back(arrival.fact);
+  }
+  return true;
+}
+
+Refusal Round::add_partition(const Reading& reading) {
+  const std::size_t lists = placements_.size();
+  Refusal refusal = append_placement(reading);
+  if (!refusal) {
+    Fact fact = fact_of(reading);
+    fact.detail = static_cast<std::uint32_t>(lists);
+    if (admit({reading.identity, reading.series, fact})) return std::nullopt;
+  }
+  placements_.resize(lists);
+  return refusal;
 }
 
 std::uint32_t Round::intern(std::string_view text, Fingerprint print) {
@@ -136,6 +163,7 @@ bool Round::has_known_series() const {
 }
 
 void Round::close() {
+  settle();
   seen_ = {};
   text_index_ = {};
 }
@@ -277,12 +305,22 @@ std::vector<Broker> Round::build_brokers() const {
   return brokers;
 }
 
+// A counting sort. In this order, a topic's partitions stay in the cache while they are filled in.
+BigVector<Round::Fact> Round::by_topic(Series series) const {
+  std::vector<std::size_t> next(texts_.size());
+  for (const Fact& fact : facts(series)) ++next[fact.topic];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
+  BigVector<Fact> sorted(facts(series).size());
+  for (const Fact& fact : facts(series)) sorted[next[fact.topic]++] = fact;
+  return sorted;
+}
+
 std::vector<Topic> Round::build_topics() const {
   std::vector<Topic> topics(texts_.size());  // By text; those left without a name are no topics.
-  std::vector<Fact> infos = facts(Series::kPartitionInfo);
-  std::ranges::sort(infos, {}, [](const Fact& f) { return std::tie(f.topic, f.partition); });
+  BigVector<Fact> infos = by_topic(Series::kPartitionInfo);
   for (auto first = infos.begin(); first != infos.end();) {
     const auto last = std::ranges::upper_bound(first, infos.end(), first->topic, {}, &Fact::topic);
+    std::ranges::sort(first, last, {}, &Fact::partition);
     Topic& topic = topics[first->topic];
     topic.name = texts_[first->topic].text;
     topic.partitions.reserve(last - first);
@@ -298,7 +336,7 @@ std::vector<Topic> Round::build_topics() const {
   }
   for (const Series series : series_about({Subject::kPartition, Subject::kReplica})) {
     if (series == Series::kPartitionInfo) continue;
-    for (const Fact& fact : facts(series)) {
+    for (const Fact& fact : by_topic(series)) {
       Topic& topic = topics[fact.topic];
       const Partition* found = topic.find_partition(fact.partition);
       if (found == nullptr) continue;

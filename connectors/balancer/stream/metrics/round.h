@@ -23,6 +23,10 @@ class Round {
   // Takes a checked reading. A repeat changes nothing, and a refused one does not count.
   [[nodiscard]] Refusal add(const Reading& reading);
 
+  // The last few readings wait for their part of memory, and show nowhere until this is called.
+  // A round is never late to be complete on that account.
+  void settle();
+
   [[nodiscard]] std::int64_t time_ms() const { return time_ms_; }
   [[nodiscard]] std::int64_t size() const { return size_; }  // Distinct series, less the count.
   [[nodiscard]] std::optional<std::int64_t> expected() const { return expected_; }
@@ -58,15 +62,24 @@ class Round {
     std::int32_t broker;
     std::uint32_t detail;  // A directory or rack in texts_, or the start of lists in placements_.
   };
+  struct Arrival {
+    Fingerprint identity;
+    Series series;
+    Fact fact;
+  };
   struct Text {
     std::string text;
     Fingerprint print;
   };
 
-  [[nodiscard]] const std::vector<Fact>& facts(Series series) const {
+  [[nodiscard]] const BigVector<Fact>& facts(Series series) const {
     return facts_[static_cast<std::size_t>(series)];
   }
   [[nodiscard]] std::uint32_t intern(std::string_view text, Fingerprint print);
+  [[nodiscard]] Fact fact_of(const Reading& reading);
+  bool admit(const Arrival& arrival);
+  [[nodiscard]] Refusal add_partition(const Reading& reading);
+  [[nodiscard]] BigVector<Fact> by_topic(Series series) const;
   [[nodiscard]] Refusal append_placement(const Reading& reading);
   [[nodiscard]] std::span<const BrokerId> replicas_of(const Fact& info) const;
   [[nodiscard]] Partition partition_of(const Fact& info) const;
@@ -78,12 +91,13 @@ class Round {
   std::int64_t size_ = 0;
   std::optional<std::int64_t> expected_;
   FingerprintSet seen_;
+  std::vector<Arrival> waiting_;
   FingerprintIndex text_index_;
   std::vector<Text> texts_{Text{}};  // The first is the empty one.
-  std::array<std::vector<Fact>, kKnownSeries> facts_;
+  std::array<BigVector<Fact>, kKnownSeries> facts_;
 
   // For each partition, the lists of kPlacementLabels: a length (kNoId if absent), then the ids.
-  BrokerList placements_;
+  BigVector<BrokerId> placements_;
 };
 
 }  // namespace weir::balancer

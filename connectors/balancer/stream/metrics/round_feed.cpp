@@ -122,9 +122,11 @@ void RoundFeed::adopt(Round round) {
   whole_series_ = round.size();
   for (const auto& [time, open] : open_) whole_series_ = std::max(whole_series_, open.size());
 
+  const FingerprintSet partitions = round.partitions();
+  rates_.reserve(partitions.size());
   rates_.admit(time_ms);
   remember(round);
-  rates_.keep_only(round.partitions());
+  rates_.keep_only(partitions);
   brokers_without_data_ = round.brokers_without_data();
   std::erase_if(racks_, [&](const auto& rack) {
     return rack.second.seen_ms < time_ms &&
@@ -195,7 +197,12 @@ std::string RoundFeed::describe(const Round& round, bool idle) const {
   return text;
 }
 
-Shortfall RoundFeed::shortfall(bool idle) const {
+Shortfall RoundFeed::shortfall(bool idle) {
+  for (auto& [time, open] : open_) {
+    open_series_ -= open.size();
+    open.settle();
+    open_series_ += open.size();
+  }
   Shortfall shortfall{.brokers_without_data = brokers_without_data_};
   const Round* round = awaited_round();
   if (fault_ && (round == nullptr || round->time_ms() < fault_->time_ms)) {

@@ -32,7 +32,7 @@ class RoundFeed final : public ClusterFeed {
   [[nodiscard]] std::optional<std::int64_t> newest_round_ms() const override { return newest_ms_; }
   [[nodiscard]] std::int64_t complete_rounds() const override { return complete_rounds_; }
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() override;
-  [[nodiscard]] Shortfall shortfall(bool idle) const override;
+  [[nodiscard]] Shortfall shortfall(bool idle) override;
 
  private:
   using Rounds = std::map<std::int64_t, Round>;
