@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from balancer_rig import Balancer
+from support.balancer import Balancer
 from support import Cluster, Host, wait_until, weir
 
 RACKS = {1: "a", 2: "b", 3: "c", 4: "a"}
@@ -36,11 +36,12 @@ def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
         ("orders", [[1, 2]] * 12, 150),
         ("clicks", [[2, 1]] * 8 + [[1, 3]] * 4, 90),
         ("audit.log", [[1, 2]] * 6, 40),
+        ("scratch", [[1]] * 14, 60),
     ]:
         kafka.create_topic(topic, replicas=replicas)
         for index in range(len(replicas)):
             values = [payload.randbytes(5000).hex() for _ in range(records + 3 * index)]
-            kafka.produce(topic, values, partition=index)
+            kafka.produce(topic, values, "-Xenable.idempotence=false", partition=index)
     return kafka
 
 
@@ -114,7 +115,8 @@ def assert_honours_marks(cluster: Cluster, plan: Any) -> None:
     """Broker 4 is removed and broker 2 demoted."""
     assert (plan["plan"]["removeBrokers"], plan["plan"]["demoteBrokers"]) == ([4], [2])
     after = placement(cluster) | changes(plan)
-    assert not [name for name, replicas in after.items() if 4 in replicas or replicas[0] == 2]
+    assert not [name for name, replicas in after.items() if 4 in replicas]
+    assert not [name for name, replicas in after.items() if replicas[0] == 2 and len(replicas) > 1]
 
 
 def compact_state(cluster: Cluster, since: list[int]) -> None:

@@ -4,11 +4,12 @@ import json
 import random
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import pytest
-from balancer_rig import Balancer, applied, ring, series
+from support.balancer import Balancer, applied, ring, series
 from support import Cluster, Host, datastream, unique, wait_until, weir
 
 Serve = Callable[..., Host]
@@ -36,7 +37,7 @@ def test_plans_only_from_a_complete_round(host: Host, kafka: Cluster) -> None:
     assert balancer.plans() == []
     for route in ("plan", "snapshot"):
         reply = host.request("GET", balancer.route(route))
-        assert (reply.status, state["waitingFor"] in reply.text) == (404, True), reply.text
+        assert (reply.status, "1 missing" in reply.text) == (404, True), reply.text
 
     kafka.produce(balancer.source, ["no sample", withheld])
     plan = balancer.published(1)
@@ -245,9 +246,9 @@ def test_a_plan_of_100000_moves_comes_in_parts(serve: Serve, kafka: Cluster, tmp
     ]
     assert numbering == [(whole["plan"]["id"], 1, n + 1, len(parts)) for n in range(len(parts))]
     assert [entry for part in parts for entry in part["partitions"]] == whole["partitions"]
-    for text, part in zip(texts, parts, strict=True):
-        names = {f"{entry['topic']}-{entry['partition']}" for entry in part["partitions"]}
-        assert parsed_by_kafka(kafka, text, tmp_path / "part.json") == names
+    with ThreadPoolExecutor(2) as tools:
+        found = list(tools.map(lambda text: parsed_by_kafka(kafka, text, tmp_path / unique("part")), texts))
+    assert found == [{f"{e['topic']}-{e['partition']}" for e in part["partitions"]} for part in parts]
 
     # What a writer without transactions leaves when it dies after three parts.
     assert host.terminate() == 0

@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from support import Cluster, Host, unique, wait_until
+from support.cluster import Cluster, unique
+from support.host import Host
+from support.waiting import wait_until
 
 Placement = list[list[int]]
 
@@ -63,7 +65,8 @@ class Balancer:
 
     def show(self, placement: Placement, **details: Any) -> None:
         """Writes a round, and waits until the balancer has judged it."""
-        self.kafka.produce(self.source, self.stamped(series(self.name, placement, **details)))
+        lines = self.stamped(series(self.name, placement, **details))
+        self.kafka.produce(self.source, lines, "-Xenable.idempotence=false")  # It saves half a second.
         self.wait_for_round(self.last_stamp)
 
     def wait_for_round(self, since_ms: int) -> None:
