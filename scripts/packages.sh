@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# The distribution's packages that weir needs, and how to install them. Sourced by other scripts.
+
+# shellcheck disable=SC2034
+{
+  build_packages=(
+    ca-certificates ccache cmake g++ mold ninja-build pkg-config
+    "libboost-dev>=1.81|libboost1.81-dev"
+    "libboost-program-options-dev>=1.81|libboost-program-options1.81-dev"
+    libcurl4-openssl-dev libfmt-dev librdkafka-dev libre2-dev libsimdjson-dev libspdlog-dev
+    libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+  )
+  test_packages=(
+    curl default-jdk-headless kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl
+    prometheus python3 python3-pytest
+  )
+  lint_packages=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck)
+}
+
+# "NAME>=VERSION|OTHER" is NAME where the distribution has it in that version, and else OTHER.
+package_name() {
+  if [[ $1 =~ ^(.+)\>=(.+)\|(.+)$ ]]; then
+    local name=${BASH_REMATCH[1]} least=${BASH_REMATCH[2]} other=${BASH_REMATCH[3]} offered
+    offered=$(LC_ALL=C apt-cache policy "$name" | awk '$1 == "Candidate:" { print $2 }')
+    if [[ $offered == [0-9]* ]] && dpkg --compare-versions "$offered" ge "$least"; then
+      echo "$name"
+    else
+      echo "$other"
+    fi
+  else
+    echo "$1"
+  fi
+}
+
+is_installed() {
+  [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+missing_packages() {
+  local item name
+  for item in "$@"; do
+    is_installed "${item##*|}" && continue
+    name=$(package_name "$item")
+    is_installed "$name" || echo "$name"
+  done
+}
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not a system with apt. Install what corresponds to: ${*##*|}" >&2
+    return
+  fi
+  local missing as_root=()
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "Have root run this, then try again: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq >&2
+  mapfile -t missing < <(missing_packages "$@")
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+}

@@ -1,0 +1,99 @@
+"""The persisted.data.* settings, through the broker marks that live in the state topic."""
+
+import json
+
+import pytest
+from support import unique, wait_until, weir
+
+PREFIX = "persisted.data.kafka."
+
+
+@pytest.fixture
+def topic():
+    return unique("state")
+
+
+@pytest.fixture
+def broker(kafka, topic):
+    def command(words, settings=None, status=0):
+        pairs = {"topic.name": topic, **(settings or {})}
+        overrides = [arg for key, value in pairs.items() for arg in ("--override", f"{PREFIX}{key}={value}")]
+        return weir("broker", *words.split(), "--bootstrap-server", kafka.bootstrap, *overrides, status=status)
+
+    return command
+
+
+def marks(broker, settings=None):
+    return [mark["mark"] for mark in json.loads(broker("list --json", settings).stdout)]
+
+
+def test_a_missing_topic_is_created_by_a_writer_alone(kafka, topic, broker):
+    assert marks(broker) == []
+    assert topic.encode() not in kafka.kcat("-L")
+    broker("demote 1", {"topic.partition.count": 2, "topic.additional.configs.map": "segment.ms=7000;"})
+    assert len(kafka.partitions(topic)) == 2
+    assert kafka.topic_configs(topic).items() >= {"cleanup.policy": "compact", "segment.ms": "7000"}.items()
+    assert {record.partition for record in kafka.consume(topic)} == {0}
+    assert marks(broker) == ["demoted"]
+
+
+def test_an_existing_topic_gets_more_partitions_and_the_settings(kafka, topic, broker):
+    kafka.create_topic(topic, partitions=2)
+    extra = "max.message.bytes=2000000; delete.retention.ms=5000"
+    broker("demote 1", {"topic.partition.count": 4, "topic.additional.configs.map": extra})
+    want = {"cleanup.policy": "compact", "max.message.bytes": "2000000", "delete.retention.ms": "5000"}
+    wait_until(lambda: kafka.topic_configs(topic).items() >= want.items(), "the settings")
+    wait_until(lambda: len(kafka.partitions(topic)) == 4, "the partitions")
+    assert marks(broker) == ["demoted"]
+
+
+def test_the_replication_factor_reaches_kafka(broker):
+    assert "replication" in broker("demote 1", {"topic.replication.factor": 5}, status=1).stderr.lower()
+
+
+def test_producer_and_consumer_settings_reach_their_clients(kafka, topic, broker):
+    many = " ".join(map(str, range(1, 100)))
+    tight = {"producer.additional.configs.map": "max.request.size=1000;linger.ms=1"}
+    broker("demote 1", tight)
+    assert "too large" in broker(f"remove {many}", tight, status=1).stderr.lower()
+    assert marks(broker) == ["demoted"]
+    impossible = {"consumer.additional.configs.map": "fetch.max.bytes=2000;message.max.bytes=5000"}
+    assert "fetch.max.bytes" in broker("list", impossible, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("topic.additional.configs.map", "cleanup.policy=delete"),
+        ("producer.additional.configs.map", "acks"),
+        ("topic.partition.count", "0"),
+        ("topic.name", "a/b"),
+    ],
+)
+def test_bad_settings_are_named(broker, key, value):
+    assert PREFIX + key in broker("demote 1", {key: value}, status=2).stderr
+
+
+def test_a_topic_of_other_data_is_not_taken_over(kafka, topic, broker):
+    kafka.create_topic(topic)
+    kafka.produce(topic, ["order-1:paid"], "-K:")
+    assert "not weir's" in broker("demote 1", status=2).stderr
+    assert kafka.topic_configs(topic).get("cleanup.policy", "delete") == "delete"
+    assert len(kafka.consume(topic)) == 1
+
+
+def test_a_newer_versions_record_is_reported_and_kept(kafka, topic, broker):
+    broker("demote 1")
+    kafka.produce(topic, ["v2/new:x"], "-K:")
+    assert "newer weir" in broker("restore 1").stderr
+    assert [record.value for record in kafka.consume(topic) if record.key == "v2/new"] == ["x"]
+
+
+def test_the_host_keeps_its_state_on_the_cluster_that_is_named(serve, other_kafka, topic):
+    settings = {
+        "cluster.there.bootstrap.servers": other_kafka.bootstrap,
+        f"{PREFIX}cluster": "there",
+        f"{PREFIX}topic.name": topic,
+    }
+    serve(settings=settings)
+    assert other_kafka.topic_configs(topic)["cleanup.policy"] == "compact"
