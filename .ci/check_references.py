@@ -55,8 +55,15 @@ def wiki_examples() -> Iterator[Check]:
             "Sources limited": [page["sourceLimitGb"]],
             "Destinations limited": [page["destinationLimitGb"]],
         }
-        for label, key in (("range:", "rangeGb"), ("range spread", "rangeSpreadPercent"), ("std.", "stdDeviationGb")):
-            printed[label] = [page[key]["before"], page[key]["after"] if expected["sameAsPage"] else expected[key]]
+        for label, key in (
+            ("range:", "rangeGb"),
+            ("range spread", "rangeSpreadPercent"),
+            ("std.", "stdDeviationGb"),
+        ):
+            printed[label] = [
+                page[key]["before"],
+                page[key]["after"] if expected["sameAsPage"] else expected[key],
+            ]
         for label, want in printed.items():
             got = figures(report, label)
             close = all(abs(a - b) <= ROUNDING_GB for a, b in zip(got, want, strict=True))
@@ -83,7 +90,9 @@ def three_goal_plans() -> Iterator[Check]:
             cluster, plan = Path(folder, "cluster.json"), Path(folder, "plan.json")
             cluster.write_text(output_of(sys.executable, SHARED / "tools/make_cluster.py", scenario))
             output_of(WEIR, "plan", "-i", cluster, "-o", plan, *goals)
-            verdict = json.loads(output_of(sys.executable, SHARED / "tools/judge_plan.py", cluster, plan, *goals))
+            verdict = json.loads(
+                output_of(sys.executable, SHARED / "tools/judge_plan.py", cluster, plan, *goals)
+            )
         yield f"{scenario} is safe and in band", (verdict["safe"], verdict["inBand"]), (True, True)
 
 

@@ -156,7 +156,8 @@ TEST(Files, EveryEncodingOfATextDecodesAlike) {
       big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
     }
     ASSERT_TRUE(is_utf8(utf8));
-    for (const auto& bytes : {"\xEF\xBB\xBF" + utf8, "\xFF\xFE" + little, "\xFE\xFF" + big, little, big}) {
+    for (const auto& bytes :
+         {"\xEF\xBB\xBF" + utf8, "\xFF\xFE" + little, "\xFE\xFF" + big, little, big}) {
       ASSERT_EQ(decode_text(bytes, "f"), utf8) << "round " << round;
     }
   }
@@ -169,7 +170,7 @@ TEST(Files, AreReplacedThroughLinksAndKeepTheirMode) {
   ASSERT_EQ(::chmod(path.c_str(), 0600), 0);
   ASSERT_EQ(::symlink(path.c_str(), link.c_str()), 0);
   write_file(link, "new");
-  struct stat status {};
+  struct stat status{};
   ::stat(path.c_str(), &status);
   EXPECT_EQ(read_file(path), "new");
   EXPECT_EQ(status.st_mode & 0777, 0600);

@@ -51,7 +51,8 @@ SiteCounts read_sites(const Settings& flags, const Key& key, std::int32_t fewest
     const auto count = to_integer(trim(item.substr(equals + 1)));
     if (equals == std::string::npos || site.empty() || !count || *count < fewest ||
         *count > kMostInSite) {
-      flags.refuse(key, fmt::format("each item is a site and a count from {}, such as dc1=2", fewest));
+      flags.refuse(key,
+                   fmt::format("each item is a site and a count from {}, such as dc1=2", fewest));
     }
     if (!sites.emplace(site, *count).second) flags.refuse(key, site + " is listed twice");
   }
@@ -118,10 +119,11 @@ ExitStatus run(Invocation& invocation) {
   const Settings& flags = invocation.flags();
   const SiteCounts voters = read_sites(flags, kQuorum, 0);
   const bool design = flags.given(kLayout);
-  Resilience resilience = design ? assess_design(flags, voters) : assess_cluster(invocation, voters);
+  Resilience resilience =
+      design ? assess_design(flags, voters) : assess_cluster(invocation, voters);
   keep_chosen_failures(flags, resilience.scenarios);
-  write_file("-",
-             flags.boolean(kJsonFlag) ? to_json(resilience, !design) : resilience_report(resilience));
+  write_file(
+      "-", flags.boolean(kJsonFlag) ? to_json(resilience, !design) : resilience_report(resilience));
   const std::vector<std::string> broken = broken_requirements(flags, resilience.scenarios);
   for (const std::string& line : broken) fmt::print(stderr, "weir: {}\n", line);
   return broken.empty() ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;

@@ -21,8 +21,9 @@ using topicmappr::Options;
 constexpr Key kBrokers{.name = "brokers",
                        .type = KeyType::kList,
                        .placeholder = "IDS",
-                       .help = "The brokers to level. -1 adds those that hold the topics, and -2 "
-                               "all live ones."};
+                       .help =
+                           "The brokers to level. -1 adds those that hold the topics, and -2 "
+                           "all live ones."};
 constexpr Key kTopics{.name = "topics",
                       .type = KeyType::kList,
                       .help = "The topics to move: names, or patterns that match part of a name."};
@@ -30,9 +31,8 @@ constexpr Key kTopicsExclude{
     .name = "topicsExclude", .type = KeyType::kList, .help = "Topics to leave out of those."};
 constexpr Key kOutPath{
     .name = "outPath", .placeholder = "DIR", .help = "Where to write a map for each topic."};
-constexpr Key kOutFile{.name = "outFile",
-                       .placeholder = "NAME",
-                       .help = "Also write all changes to NAME.json there."};
+constexpr Key kOutFile{
+    .name = "outFile", .placeholder = "NAME", .help = "Also write all changes to NAME.json there."};
 constexpr Key kMetricsAge{.name = "metricsAge",
                           .type = KeyType::kInteger,
                           .fallback = "60",
@@ -57,10 +57,11 @@ constexpr Key kTolerance{
     .fallback = "0",
     .max = 1,
     .help = "How far from the mean free space a move may take a broker; 0 finds the best."};
-constexpr Key kPartitionLimit{.name = "partitionLimit",
-                              .type = KeyType::kInteger,
-                              .fallback = "30",
-                              .help = "How many of its largest partitions a broker tries in a turn."};
+constexpr Key kPartitionLimit{
+    .name = "partitionLimit",
+    .type = KeyType::kInteger,
+    .fallback = "30",
+    .help = "How many of its largest partitions a broker tries in a turn."};
 constexpr Key kPartitionSizeThreshold{.name = "partitionSizeThreshold",
                                       .type = KeyType::kInteger,
                                       .fallback = "512",
@@ -76,7 +77,8 @@ constexpr Key kIgnoreWarns{
     .name = "ignoreWarns", .type = KeyType::kBoolean, .help = "Write the maps despite a warning."};
 constexpr std::array kZooKeeperFlags{
     Key{.name = "zkAddr", .help = "Ignored: weir needs no ZooKeeper."},
-    Key{.name = "zkPrefix", .help = "Ignored."}, Key{.name = "zkMetricsPrefix", .help = "Ignored."}};
+    Key{.name = "zkPrefix", .help = "Ignored."},
+    Key{.name = "zkMetricsPrefix", .help = "Ignored."}};
 
 void read_brokers(const Settings& flags, Options& options) {
   for (const std::string& item : flags.list(kBrokers)) {
@@ -129,11 +131,10 @@ void check_age(Invocation& invocation, const Snapshot& snapshot) {
 }
 
 void check_safe(const Snapshot& snapshot, const Offload& offload, const Options& options) {
-  const Verdict verdict = verify_plan(snapshot, offload.entries, options.rules);
-  if (verdict.safe()) return;
-  const Finding& breach = verdict.breaches.front();
-  throw std::runtime_error(fmt::format("nothing was written: the change of {} breaks rule {}: {}",
-                                       breach.partition, breach.rule, breach.message));
+  const std::vector<Finding> breaches = find_breaches(snapshot, offload.entries, options.rules);
+  if (breaches.empty()) return;
+  throw std::runtime_error("the plan failed verification and was not written: " +
+                           describe(breaches.front()));
 }
 
 // Writes a map for each changed topic, and returns the list of files for the report.
@@ -186,9 +187,21 @@ ExitStatus run(bool scale, Invocation& invocation) {
 Keys shared_flags() {
   Keys input = cluster_input_flags();
   std::ranges::find(input, kBootstrapServerFlag.name, &Key::name)->alias = "kafkaAddr";
-  return Keys{kTopics,  kTopicsExclude, kBrokers,        kTolerance,          kLocalityScoped,
-              kMaxDisk, kPartitionLimit, kPartitionSizeThreshold, kOptimizeLeadership, kOutPath,
-              kOutFile, kMetricsAge,    kIgnoreWarns,    kIgnoreMarks,    kVerbose} +
+  return Keys{kTopics,
+              kTopicsExclude,
+              kBrokers,
+              kTolerance,
+              kLocalityScoped,
+              kMaxDisk,
+              kPartitionLimit,
+              kPartitionSizeThreshold,
+              kOptimizeLeadership,
+              kOutPath,
+              kOutFile,
+              kMetricsAge,
+              kIgnoreWarns,
+              kIgnoreMarks,
+              kVerbose} +
          input + Keys(kZooKeeperFlags.begin(), kZooKeeperFlags.end());
 }
 

@@ -67,8 +67,8 @@ class Report {
     storage();
     section("Left in place", offload_.notices);
     if (!options_.scale || !offload_.warnings.empty()) {
-      section("WARN", offload_.warnings.empty() ? std::vector<std::string>{"[none]"}
-                                                : offload_.warnings);
+      section("WARN",
+              offload_.warnings.empty() ? std::vector<std::string>{"[none]"} : offload_.warnings);
     }
     return std::move(text_);
   }
@@ -86,13 +86,16 @@ class Report {
     for (const std::string& each : lines) line("{}", each);
   }
 
-  [[nodiscard]] BrokerId id_of(std::size_t broker) const { return pool_.brokers[broker].broker->id; }
+  [[nodiscard]] BrokerId id_of(std::size_t broker) const {
+    return pool_.brokers[broker].broker->id;
+  }
 
   void broker_list() {
     heading("Validating broker list");
     std::int64_t added = 0;
     for (const PoolBroker& each : pool_.brokers) {
-      if (each.broker->rack.empty()) line("Broker {} does not have a rack.id defined", each.broker->id);
+      if (each.broker->rack.empty())
+        line("Broker {} does not have a rack.id defined", each.broker->id);
       if (each.mapped) continue;
       line("New broker {}", each.broker->id);
       ++added;
@@ -167,7 +170,8 @@ class Report {
       for (const BrokerId id : list) ++holds[id];
     }
     for (const auto& [id, total] : holds) {
-      line("Broker {} - leader: {}, follower: {}, total: {}", id, leads[id], total - leads[id], total);
+      line("Broker {} - leader: {}, follower: {}, total: {}", id, leads[id], total - leads[id],
+           total);
     }
   }
 

@@ -65,10 +65,10 @@ void note_two_sites(std::int32_t replicas, const SiteCounts& crowded, Notes& not
   std::int32_t most = 0;
   for (const auto& [site, count] : crowded) most = std::max(most, count);
   if (most >= replicas) {
-    notes.push_back(fmt::format(
-        "At replication factor {}, a partition can be wholly in one site, so no "
-        "min.insync.replicas puts its data in two.",
-        replicas));
+    notes.push_back(
+        fmt::format("At replication factor {}, a partition can be wholly in one site, so no "
+                    "min.insync.replicas puts its data in two.",
+                    replicas));
     return;
   }
   const std::int32_t min_isr = most + 1;
@@ -92,7 +92,9 @@ std::map<std::int32_t, SiteCounts> crowding_by_replication_factor(const Snapshot
   for (const Topic& topic : cluster.topics) {
     for (const Partition& partition : topic.partitions) {
       const BrokerList replicas = settled_replicas(partition);
-      const auto rack_of = [&](BrokerId id) -> const auto& { return cluster.find_broker(id)->rack; };
+      const auto rack_of = [&](BrokerId id) -> const auto& {
+        return cluster.find_broker(id)->rack;
+      };
       for (const BrokerId id : replicas) {
         if (rack_of(id).empty()) continue;
         const auto here = std::ranges::count(replicas, rack_of(id), rack_of);

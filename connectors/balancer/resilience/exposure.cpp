@@ -89,7 +89,8 @@ std::map<std::string, ReplicaRange> replica_ranges(const Design& design) {
 
 BrokerList settled_replicas(const Partition& partition) {
   BrokerList replicas = partition.replicas;
-  std::erase_if(replicas, [&](BrokerId id) { return std::ranges::count(partition.adding, id) > 0; });
+  std::erase_if(replicas,
+                [&](BrokerId id) { return std::ranges::count(partition.adding, id) > 0; });
   return replicas.empty() ? partition.replicas : replicas;
 }
 

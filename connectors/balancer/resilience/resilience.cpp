@@ -104,7 +104,7 @@ class Judge {
   }
 
   std::vector<TopicPartitions> by_topic(const std::vector<const Exposure*>& cases,
-                                        std::vector<PartitionRef> Exposure::*list) const {
+                                        std::vector<PartitionRef> Exposure::* list) const {
     std::vector<PartitionRef> refs;
     for (const Exposure* exposure : cases) {
       refs.insert(refs.end(), (exposure->*list).begin(), (exposure->*list).end());
@@ -155,8 +155,9 @@ std::int64_t newly_listed(const std::vector<TopicPartitions>& before,
 
 Resilience assess(const Design& design, const SiteCounts& voters) {
   if (design.replication_factor > total(design.brokers)) {
-    throw InputError(fmt::format("a replication factor of {} needs as many brokers; the layout has {}",
-                                 design.replication_factor, total(design.brokers)));
+    throw InputError(
+        fmt::format("a replication factor of {} needs as many brokers; the layout has {}",
+                    design.replication_factor, total(design.brokers)));
   }
   if (design.min_isr > design.replication_factor) {
     throw InputError(fmt::format("a min ISR of {} needs as many replicas; the design has {}",
@@ -190,7 +191,7 @@ std::vector<std::string> resilience_warnings(const Snapshot& before, const Snaps
     });
     // A split does to the data what the site's death does, and would say the same again.
     if (was == old.end() || now.failure == Failure::kSplit) continue;
-    const auto warn = [&](std::vector<TopicPartitions> Scenario::*list, std::string_view harm) {
+    const auto warn = [&](std::vector<TopicPartitions> Scenario::* list, std::string_view harm) {
       if (const std::int64_t count = newly_listed((*was).*list, now.*list); count > 0) {
         warnings.push_back(fmt::format("After this plan, if {}, {} {} that would not today.",
                                        describe(now), count_of(count, "partition"), harm));

@@ -26,7 +26,8 @@ def cluster(racks, **topics):
         "version": 1,
         "brokers": [{"id": i + 1} | ({"rack": rack} if rack != "-" else {}) for i, rack in enumerate(racks)],
         "topics": [
-            {"name": name, "partitions": [{"partition": i, "replicas": r} for i, r in enumerate(lists)]} | more
+            {"name": name, "partitions": [{"partition": i, "replicas": r} for i, r in enumerate(lists)]}
+            | more
             for name, (more, lists) in topics.items()
         ],
     }
@@ -74,7 +75,10 @@ def test_a_cluster_names_the_partitions_at_risk():
     assert got["broker"] == ("all", [], [], False)
     assert got["site a"] == ("some", in_a, in_a, False)
     assert got["site b"] == ("some", in_b, in_b, True)
-    assert "2 partitions can refuse writes: __consumer_offsets (1), orders (1)" in resilience("", snapshot).stdout
+    assert (
+        "2 partitions can refuse writes: __consumer_offsets (1), orders (1)"
+        in resilience("", snapshot).stdout
+    )
     assert "Consumer groups cannot commit if" in notes("", snapshot)
 
 
@@ -87,7 +91,9 @@ def test_an_unknown_min_isr_is_never_guessed():
 
 
 def test_unclean_elections_and_a_min_isr_above_the_replicas_are_flagged():
-    snapshot = cluster("ab", risky=({"minIsr": 1, "uncleanElection": True}, [[1, 2]]), lone=({"minIsr": 2}, [[1]]))
+    snapshot = cluster(
+        "ab", risky=({"minIsr": 1, "uncleanElection": True}, [[1, 2]]), lone=({"minIsr": 2}, [[1]])
+    )
     assert "whatever the table says: risky." in notes("", snapshot)
     assert "every write with acks=all: lone." in notes("", snapshot)
     assert rows("", snapshot)["site b"][0] == "all"

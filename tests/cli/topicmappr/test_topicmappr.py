@@ -140,7 +140,7 @@ def test_a_name_selects_one_topic_and_a_pattern_any_part(run, topics, chosen):
 
 def test_a_stuck_broker_does_not_stop_the_others(run):
     snapshot = cluster([100, 390, 800, 800], [([1], 10)] * 60 + [([2], 600)])
-    assert "range: 700.00GB -> 180.00GB" in run(snapshot, "rebalance --storage-threshold-gb 400").stdout
+    assert "range: 290.00GB -> 180.00GB" in run(snapshot, "rebalance --storage-threshold-gb 400").stdout
 
 
 def test_a_scale_out_is_judged_on_the_whole_pool(run):

@@ -100,7 +100,8 @@ TEST_F(LeaseTest, NeverHasTwoHoldersAndEachHasItsOwnEpoch) {
   std::mt19937 random(1);
   std::deque<FlakyMap> views;
   std::deque<Lease> leases;
-  for (int i = 0; i < 3; ++i) leases.emplace_back(views.emplace_back(*map), clock, "l", std::to_string(i));
+  for (int i = 0; i < 3; ++i)
+    leases.emplace_back(views.emplace_back(*map), clock, "l", std::to_string(i));
   std::map<std::int64_t, const Lease*> by_epoch;
   for (int step = 0; step < 20'000; ++step) {
     clock.time += Millis{random() % 1500};

@@ -18,7 +18,9 @@ def broker(kafka, topic):
     def command(words, settings=None, status=0):
         pairs = {"topic.name": topic, **(settings or {})}
         overrides = [arg for key, value in pairs.items() for arg in ("--override", f"{PREFIX}{key}={value}")]
-        return weir("broker", *words.split(), "--bootstrap-server", kafka.bootstrap, *overrides, status=status)
+        return weir(
+            "broker", *words.split(), "--bootstrap-server", kafka.bootstrap, *overrides, status=status
+        )
 
     return command
 

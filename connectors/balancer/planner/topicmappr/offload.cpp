@@ -36,8 +36,9 @@ void optimize_leadership(const Pool& pool, std::vector<BrokerList>& lists) {
     for (std::size_t i = 0; i < lists.size(); ++i) {
       if (pool.partitions[i].untouchable) continue;
       BrokerList sorted = lists[i];
-      std::ranges::stable_sort(
-          sorted, [&](BrokerId a, BrokerId b) { return positions[a].leads_less_than(positions[b]); });
+      std::ranges::stable_sort(sorted, [&](BrokerId a, BrokerId b) {
+        return positions[a].leads_less_than(positions[b]);
+      });
       count(lists[i], -1);
       count(sorted, +1);
       lists[i] = std::move(sorted);
@@ -57,7 +58,8 @@ void pass_over_demoted(const PlanOptions& rules, BrokerList& list) {
 void write_lists(const Options& options, Offload& offload) {
   const Pool& pool = offload.pool;
   const auto id_of = [&](std::size_t broker) { return pool.brokers[broker].broker->id; };
-  for (const PoolPartition& each : pool.partitions) offload.lists.push_back(each.partition->replicas);
+  for (const PoolPartition& each : pool.partitions)
+    offload.lists.push_back(each.partition->replicas);
   std::map<std::pair<std::size_t, BrokerId>, std::string> dirs;
   for (const Relocation& move : offload.run.relocations) {
     std::ranges::replace(offload.lists[move.partition], id_of(move.from), id_of(move.to));
@@ -104,9 +106,9 @@ void note_left_alone(Offload& offload, std::string_view why, auto applies) {
 void warn(const Options& options, Offload& offload) {
   const Pool& pool = offload.pool;
   if (!pool.down.empty()) {
-    offload.warnings.push_back(
-        fmt::format("brokers that hold these topics are down, and their partitions are not moved: {}",
-                    fmt::join(pool.down, ", ")));
+    offload.warnings.push_back(fmt::format(
+        "brokers that hold these topics are down, and their partitions are not moved: {}",
+        fmt::join(pool.down, ", ")));
   }
   std::vector<std::int64_t> free;
   for (const PoolBroker& broker : pool.brokers) free.push_back(broker.free);

@@ -19,9 +19,7 @@ std::vector<std::string> as_whole_name_patterns(const std::vector<std::string>& 
     const bool name = to_lower(item).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
                       std::string::npos;
     const bool escaped_name = item.find_first_of("^$.*+?()[]{}|") == std::string::npos;
-    patterns.push_back(name           ? "\\Q" + item + "\\E"
-                       : escaped_name ? item
-                                      : ".*(?:" + item + ").*");
+    patterns.push_back(name ? "\\Q" + item + "\\E" : escaped_name ? item : ".*(?:" + item + ").*");
   }
   return patterns;
 }

@@ -68,7 +68,8 @@ class Relocator {
   bool take_turn(std::size_t source) {
     std::vector<std::size_t>& offers = offers_[source];
     const std::size_t window = std::min(offers.size(), options_.partition_limit);
-    Obstacles obstacles{.beyond_partition_limit = static_cast<std::int64_t>(offers.size() - window)};
+    Obstacles obstacles{.beyond_partition_limit =
+                            static_cast<std::int64_t>(offers.size() - window)};
     for (auto offer = offers.rbegin(); offer != offers.rbegin() + window; ++offer) {
       const std::int64_t bytes = size_of(pool_, *offer);
       if (bytes < options_.min_partition_bytes) {
@@ -106,6 +107,7 @@ class Relocator {
     const Broker& from = *pool_.brokers[relocation.from].broker;
     const Broker& to = *pool_.brokers[relocation.to].broker;
     if (options_.locality_scoped && to.rack != from.rack) return false;
+    if (to.rack.empty() && !from.rack.empty()) return false;  // It may share a site with a replica.
     const auto blocks = [&](std::size_t holder) {
       const bool same_rack = !to.rack.empty() && pool_.brokers[holder].broker->rack == to.rack;
       return holder == relocation.to ||
@@ -136,8 +138,8 @@ class Relocator {
     std::pair<double, std::int64_t> best;  // The most room, then the least taken already.
     for (const LogDir& dir : broker.log_dirs) {
       const std::int64_t taken = taken_.contains(&dir) ? taken_.at(&dir) : 0;
-      const std::pair room(headroom(dir.capacity_bytes, dir.free_bytes) - static_cast<double>(taken),
-                           -taken);
+      const std::pair room(
+          headroom(dir.capacity_bytes, dir.free_bytes) - static_cast<double>(taken), -taken);
       if (dir.failed || room.first < bytes || (relocation.dir && room <= best)) continue;
       best = room;
       relocation.dir = &dir;
@@ -181,7 +183,8 @@ Spread spread_of(std::vector<std::int64_t> free) {
   double sum = 0;
   for (const std::int64_t bytes : free) sum += static_cast<double>(bytes);
   double squares = 0;
-  for (const std::int64_t bytes : free) squares += std::pow(static_cast<double>(bytes) - sum / count, 2);
+  for (const std::int64_t bytes : free)
+    squares += std::pow(static_cast<double>(bytes) - sum / count, 2);
   return {.min = free.front(), .max = free.back(), .deviation = std::sqrt(squares / count)};
 }
 

@@ -28,7 +28,9 @@ Millis time_left(Instant deadline) {
 }  // namespace
 
 KafkaMap::KafkaMap(const Cluster& cluster, const StoreSettings& settings)
-    : cluster_(cluster), settings_(settings), reader_(cluster, settings.topic, 0, settings.consumer) {
+    : cluster_(cluster),
+      settings_(settings),
+      reader_(cluster, settings.topic, 0, settings.consumer) {
   reader_.read_to_end(kPatience, [this](const Record& record) { log_.apply(record); });
   for (const std::string& name : log_.damaged()) {
     log::error(fmt::format("{} in the topic {} fails its checksum; it is left as it is", name,

@@ -94,8 +94,9 @@ void add_store(Registry& registry) {
   registry.add_settings({.keys = store_keys(), .check = [](const Properties& settings) {
                            (void)read_store_settings(settings);
                          }});
-  registry.add_store({.method = "kafka",
-                      .open = std::bind_front(&StoreOpener::open, std::make_shared<StoreOpener>())});
+  registry.add_store(
+      {.method = "kafka",
+       .open = std::bind_front(&StoreOpener::open, std::make_shared<StoreOpener>())});
 }
 
 }  // namespace weir::kafka

@@ -7,8 +7,9 @@ namespace weir::kafka {
 namespace {
 
 constexpr Key kCluster{.name = "persisted.data.kafka.cluster",
-                       .help = "The `cluster.<name>` block, or the brokers, that keep the host's "
-                               "state when there is no --bootstrap-server."};
+                       .help =
+                           "The `cluster.<name>` block, or the brokers, that keep the host's "
+                           "state when there is no --bootstrap-server."};
 constexpr Key kTopic{.name = "persisted.data.kafka.topic.name",
                      .fallback = "__weir_state",
                      .help = "The compacted topic that holds the state."};

@@ -44,7 +44,7 @@ Scenario brute_force(const Snapshot& cluster, const auto& fails) {
     if (!fate.writable) scenario.unwritable.push_back({topic.name, {0}});
     if (fate.lossy) scenario.can_lose_data.push_back({topic.name, {0}});
   }
-  scenario.available = scenario.unwritable.empty() ? Availability::kAll
+  scenario.available = scenario.unwritable.empty()                          ? Availability::kAll
                        : scenario.unwritable.size() < cluster.topics.size() ? Availability::kSome
                                                                             : Availability::kNone;
   scenario.data = scenario.can_lose_data.empty() ? Safety::kSafe : Safety::kLost;
@@ -61,7 +61,8 @@ Snapshot with_brokers(const SiteCounts& sites) {
   Snapshot cluster;
   for (const auto& [site, count] : sites) {
     for (int i = 0; i < count; ++i) {
-      cluster.brokers.push_back({.id = static_cast<BrokerId>(cluster.brokers.size()), .rack = site});
+      cluster.brokers.push_back(
+          {.id = static_cast<BrokerId>(cluster.brokers.size()), .rack = site});
     }
   }
   return cluster;
@@ -99,7 +100,8 @@ TEST(Resilience, AgreesWithBruteForceOverInSyncSets) {
     const std::vector<Scenario> scenarios = assess(cluster, {}).scenarios;
     for (const Scenario& got : scenarios) {
       if (got.failure != Failure::kSite) continue;
-      const Scenario want = brute_force(cluster, [&](const Broker& b) { return b.rack == got.site; });
+      const Scenario want =
+          brute_force(cluster, [&](const Broker& b) { return b.rack == got.site; });
       ASSERT_EQ(got.available, want.available);
       ASSERT_EQ(got.data, want.data);
       ASSERT_EQ(got.unwritable, want.unwritable);
