@@ -73,7 +73,8 @@ def wiki_examples() -> Iterator[Check]:
 def failure_tables() -> Iterator[Check]:
     for table in json.loads((SHARED / "data/failure-tables.json").read_text()):
         for row in table["rows"]:
-            design = f"--layout {table['layout']} --replication-factor {table['replicationFactor']} --min-isr {row['minIsr']}"
+            design = f"--layout {table['layout']} --replication-factor {table['replicationFactor']}"
+            design += f" --min-isr {row['minIsr']}"
             scenarios = json.loads(output_of(WEIR, "resilience", "--json", *design.split()))["scenarios"]
             got = [
                 {key: scenario[key] for key in row["expected"]}
