@@ -47,13 +47,12 @@ Snapshot load_cluster(Invocation& invocation) {
 
 std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
                                     PlanOptions& options) {
-  const auto cluster = live_cluster(invocation);
-  if (!cluster || invocation.flags().boolean(kIgnoreMarks)) return {};
+  if (!live_cluster(invocation) || invocation.flags().boolean(kIgnoreMarks)) return {};
   Context& context = invocation.context();
   const std::int64_t now_ms = context.clock().epoch_ms();
   std::vector<Mark> marks;
   try {
-    const auto store = context.store("kafka://" + cluster->address(), StoreAccess::kReadOnly);
+    const auto store = context.store("", StoreAccess::kReadOnly);
     marks = read_marks(*store, snapshot.cluster, now_ms);
   } catch (const InputError&) {
     throw;

@@ -34,7 +34,7 @@ class RackRule {
   [[nodiscard]] int rack_of(BrokerId broker) const;
   [[nodiscard]] Spread spread_of(const BrokerList& replicas) const;
   [[nodiscard]] Counts counts_of(const BrokerList& replicas) const;
-  [[nodiscard]] Counts choices_for(const BrokerList& before) const;
+  [[nodiscard]] Counts choices_for(const BrokerList& before, const BrokerList& after) const;
   [[nodiscard]] std::string show(const BrokerList& replicas) const;
 
   const BrokerIndex& index_;

@@ -126,6 +126,7 @@ const Case kSafe[] = {
   {"the last brokers of a rack go", [](World& w) { w.remove({3, 6}); w.move(0, {1, 2, 4}); }},
   {"the rest of the rack is down", [](World& w) { w.remove({3}); w.broker(6).alive = false; w.move(0, {1, 2, 4}); }},
   {"no other rack may receive", [](World& w) { w.remove({3}); w.options.to_brokers = {BrokerId{4}}; w.move(0, {1, 2, 4}); }},
+  {"one of two removed replicas has anywhere to go", [](World& w) { w.racks("aabaaa"); w.remove({2, 3, 5, 6}); w.move(0, {1, 2, 4}); }},
   {"a dead broker is replaced", [](World& w) { w.partition(0).replicas = ids({1, 9, 3}); w.remove({9}); w.move(0, {1, 5, 3}); }},
   {"each site keeps its count", [](World& w) { w.racks("aabbab"); w.move(0, {5, 2, 4}); }},
   {"a repair across two sites", [](World& w) { w.racks("aaabbb"); w.move(0, {1, 2, 4}); }},
