@@ -119,7 +119,7 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
       .earlier_topic_id = earlier_ids_[name.topic],
       .order = controls_.order(name),
       .start_offset = look_up(spec.start_offsets, name.index),
-      .start_at_end = spec.reset == OffsetReset::kLatest && spec.start_offsets.empty() && !is_new,
+      .start_at_end = spec.start_at_end && !is_new,
       .reset = spec.reset,
       .now_ms = parts_.context.clock().epoch_ms()};
   if (spec.read_back) {
@@ -293,12 +293,7 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     auto& [name, partition] = entry;
     if (topic == nullptr || *topic != name.topic) {
       topic = &name.topic;
-      const auto found = topics_.find(name.topic);
-      if (found == topics_.end()) {
-        readiness = {};
-      } else {
-        readiness = handler.readiness(found->second);
-      }
+      readiness = ask(handler, name.topic);
     }
     check_destination(entry, readiness);
     if (std::exchange(partition.end_is_stale, false)) {
@@ -311,6 +306,20 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     partition.ledger.tick(now);
     follow_ledger(entry);
   }
+}
+
+Readiness Assignment::ask(RecordHandler& handler, const std::string& topic) const {
+  const auto known = topics_.find(topic);
+  bool located = false;
+  std::optional<std::string> copied_to;
+  for (auto entry = partitions_.lower_bound({topic, 0});
+       entry != partitions_.end() && entry->first.topic == topic && !copied_to; ++entry) {
+    const Stamp& stamp = entry->second.stamp;
+    located |= entry->second.located;
+    if (!stamp.destination_cluster_id.empty()) copied_to = stamp.destination_topic_id;
+  }
+  if (known == topics_.end() || !located) return {};
+  return handler.readiness(known->second, copied_to);
 }
 
 void Assignment::check_destination(Entry& entry, const Readiness& readiness) {
@@ -339,6 +348,9 @@ void Assignment::check_destination(Entry& entry, const Readiness& readiness) {
         name.name(), partition.ledger.committable().value_or(0), parts_.stream.name, name.name());
     parts_.warn(parts_.last_loss);
   }
+  if (stamp.destination_cluster_id.empty() || stamp.destination_topic_id != readiness.topic_id) {
+ committer_.hurry();
+}
   stamp.destination_cluster_id = readiness.cluster_id;
   stamp.destination_topic_id = readiness.topic_id;
 }

@@ -50,7 +50,8 @@ class Assignment {
   void lose_position(Entry& entry, const std::string& cause);
   std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
   void take_news(Entry& entry, const Fetched& fetched, Instant now);
-  void check_destination(Entry& entry, const Readiness& readiness);
+  [[nodiscard]] Readiness ask(RecordHandler& handler, const std::string& topic) const;
+ void check_destination(Entry& entry, const Readiness& readiness);
 
   TaskParts& parts_;
   Delivery& delivery_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -63,8 +64,9 @@ class RecordHandler {
   // The next records of one source partition. After a failed send some of them come again.
   virtual void handle(std::span<const Record> records, Outlet& outlet) = 0;
 
-  // Asked often, and after each wake, so it must not block.
-  [[nodiscard]] virtual Readiness readiness(const SourceTopic& /*topic*/) { return {}; }
+  // Asked often, and after each wake, so it must not block. `copied_to` is the Readiness::topic_id
+  // under which the topic has been read before, if it has.
+  [[nodiscard]] virtual Readiness readiness(const SourceTopic& /*topic*/, const std::optional<std::string>& /*copied_to*/) { return {}; }
 
   // After each poll, and at least once a second.
   virtual void tick(Instant /*now*/, const SourceProgress& /*progress*/) {}

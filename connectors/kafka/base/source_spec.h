@@ -28,9 +28,10 @@ struct SourceSpec {
 
   bool topic_is_pattern = false;  // RE2, over the whole name.
 
-  // Where a partition starts that has no committed offset: by its index, else at its beginning,
-  // or at its end if `reset` is kLatest and there are no start offsets.
+  // Where a partition starts that has no committed offset: by its index, else at its end if so
+  // asked and it is older than the task, else at its beginning.
   std::map<std::int32_t, std::int64_t> start_offsets;
+  bool start_at_end = false;
 
   // What follows when the position is lost. kNone holds the partition until its offset is reset.
   OffsetReset reset = OffsetReset::kEarliest;

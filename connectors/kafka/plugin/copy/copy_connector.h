@@ -1,0 +1,40 @@
+#pragma once
+
+#include "connectors/kafka/base/kafka_connector.h"
+#include "connectors/kafka/plugin/copy/copy_plan.h"
+
+namespace weir::kafka {
+
+// The `kafka` connector, which copies one topic, and `mirror`, which copies those of a pattern.
+class CopyConnector final : public KafkaConnector {
+ public:
+  [[nodiscard]] static Keys keys(bool mirror);
+
+  CopyConnector(Context& context, const std::string& name, const Settings& settings, bool mirror);
+
+  [[nodiscard]] bool singleton() const override { return false; }
+  void validate(Datastream& stream, const Datastream* stored) override;
+  void prepare(const Datastream& stream) override;
+
+ private:
+  [[nodiscard]] SourceSpec source(const Datastream& stream) const override;
+  [[nodiscard]] std::unique_ptr<RecordHandler> make_handler(const Datastream& stream, TaskContext& task,
+                                                            std::function<void()> wake) override;
+
+  void complete_source(Datastream& stream) const;
+  void complete_destination(Datastream& stream, const Datastream* stored) const;
+  [[nodiscard]] std::optional<Metadata> survey_source(Datastream& stream) const;
+  void refuse_loops(const Datastream& stream, const std::optional<Metadata>& source) const;
+  [[nodiscard]] bool marks_origin(const Datastream& stream) const;
+
+  Context& context_;
+  bool mirror_;
+  bool mark_origin_;
+  std::vector<std::string> allowed_brokers_;
+};
+
+// Brooklin's, for a stream whose source is in canonical form. It hashes if given a cluster's name.
+[[nodiscard]] std::string default_group_id(const Datastream& stream, bool mirror,
+                                           std::optional<std::string_view> hashing_cluster);
+
+}  // namespace weir::kafka

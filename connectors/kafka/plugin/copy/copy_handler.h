@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/base/background.h"
+#include "connectors/kafka/plugin/copy/topic_keeper.h"
+#include "framework/api/context.h"
+#include "framework/api/serde.h"
+
+namespace weir::kafka {
+
+struct CopyOptions {
+  Cluster source;
+  Millis topic_interval{};
+  bool mark_origin = false;
+};
+
+// Sends each record on as it is, and has the destination's topics kept in the background.
+class CopyHandler final : public RecordHandler {
+ public:
+  CopyHandler(Context& context, const Datastream& stream, const CopyPlan& plan,
+              const CopyOptions& options, std::function<void()> wake);
+
+  void handle(std::span<const Record> records, Outlet& outlet) override;
+  [[nodiscard]] Readiness readiness(const SourceTopic& topic, const std::optional<std::string>& copied_to) override;
+
+ private:
+  struct Check {
+    const char* part;
+    Bytes Record::*field;
+    std::string name;
+    const Serde* serde;
+  };
+  struct Topic {
+    WantedTopic wanted;
+    Readiness readiness{.partitions = 0};
+    Instant asked_at;
+  };
+
+  [[nodiscard]] Refusal check(const Record& record) const;
+  void mark_origin();
+  [[nodiscard]] Millis keep_topics();
+
+  const Clock& clock_;
+  const CopyPlan plan_;
+  const CopyOptions options_;
+  const std::function<void()> wake_;
+  std::vector<Check> checks_;
+  std::vector<Record> outgoing_;
+  std::vector<Header> headers_;
+
+  std::mutex mutex_;
+  std::map<std::string, Topic> topics_;
+  std::string source_cluster_id_;
+  std::string destination_cluster_id_;
+
+  TopicKeeper keeper_;
+  Background background_;
+};
+
+}  // namespace weir::kafka

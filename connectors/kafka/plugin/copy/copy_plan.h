@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/base/record_handler.h"
+#include "connectors/kafka/base/topic_selector.h"
+#include "framework/api/transport.h"
+
+// What a copying datastream does about each topic. It reads no clock and calls nothing.
+namespace weir::kafka {
+
+struct CopyPlan {
+  // Throws InputError that names the field.
+  CopyPlan(const Datastream& stream, bool is_mirror);
+
+  [[nodiscard]] std::string destination_of(const std::string& source_topic) const;
+  [[nodiscard]] bool keeps_partitions() const { return identity.value_or(true); }
+
+  // Why the topic cannot be copied within one cluster; empty if it can.
+  [[nodiscard]] std::string loop_through(const std::string& source_topic) const;
+
+  bool mirror;
+  TopicSelector topics;
+  std::string target;  // The destination topic, or a mirror's prefix.
+  std::optional<bool> identity;
+  std::optional<std::int32_t> asked_partitions;  // Where they are not to be the source's.
+};
+
+// The settings that a new destination topic takes over from its source.
+[[nodiscard]] Properties settings_to_copy(const TopicConfig& source);
+
+// Differences between a source and an existing destination that may surprise someone later.
+[[nodiscard]] std::vector<std::string> mismatches(const TopicConfig& source, const Properties& destination);
+
+enum class Fit { kFits, kMustGrow, kUndecided };
+
+[[nodiscard]] Fit judge_fit(std::int32_t source_partitions, const TopicState& destination,
+                            std::optional<bool> identity, const std::optional<std::string>& copied_to);
+
+}  // namespace weir::kafka
