@@ -114,14 +114,13 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
   // What appears while the task runs is read whole.
   const bool is_new =
       name.index >= look_up(*first_topics_, name.topic).value_or(SourceTopic{}).partitions;
-  StartFacts facts{
-      .topic_id = topics_.at(name.topic).id,
-      .earlier_topic_id = earlier_ids_[name.topic],
-      .order = controls_.order(name),
-      .start_offset = look_up(spec.start_offsets, name.index),
-      .start_at_end = spec.start_at_end && !is_new,
-      .reset = spec.reset,
-      .now_ms = parts_.context.clock().epoch_ms()};
+  StartFacts facts{.topic_id = topics_.at(name.topic).id,
+                   .earlier_topic_id = earlier_ids_[name.topic],
+                   .order = controls_.order(name),
+                   .start_offset = look_up(spec.start_offsets, name.index),
+                   .start_at_end = spec.start_at_end && !is_new,
+                   .reset = spec.reset,
+                   .now_ms = parts_.context.clock().epoch_ms()};
   if (spec.read_back) {
     facts.start_offset = is_new ? std::nullopt : look_up(located.by_time, name);
     facts.stamp = Stamp{.reset_ms = facts.order ? facts.order->time_ms : 0};  // It is history.
@@ -349,8 +348,8 @@ void Assignment::check_destination(Entry& entry, const Readiness& readiness) {
     parts_.warn(parts_.last_loss);
   }
   if (stamp.destination_cluster_id.empty() || stamp.destination_topic_id != readiness.topic_id) {
- committer_.hurry();
-}
+    committer_.hurry();
+  }
   stamp.destination_cluster_id = readiness.cluster_id;
   stamp.destination_topic_id = readiness.topic_id;
 }

@@ -17,7 +17,8 @@ namespace weir::kafka {
 // with their ledgers.
 class Assignment {
  public:
-  Assignment(TaskParts& parts, Delivery& delivery, Committer& committer, std::function<void()> wake);
+  Assignment(TaskParts& parts, Delivery& delivery, Committer& committer,
+             std::function<void()> wake);
 
   [[nodiscard]] Partitions& partitions() { return partitions_; }
   [[nodiscard]] const Controls& controls() const { return controls_; }
@@ -51,7 +52,7 @@ class Assignment {
   std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
   void take_news(Entry& entry, const Fetched& fetched, Instant now);
   [[nodiscard]] Readiness ask(RecordHandler& handler, const std::string& topic) const;
- void check_destination(Entry& entry, const Readiness& readiness);
+  void check_destination(Entry& entry, const Readiness& readiness);
 
   TaskParts& parts_;
   Delivery& delivery_;

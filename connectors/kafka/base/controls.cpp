@@ -17,7 +17,8 @@ constexpr const char* kPausedKey = "system.pausedSourcePartitions";
 constexpr const char* kResetsKey = "system.resetOffsets";
 
 // Runs `read` on the JSON object in `text`; whatever it trips over is reported with an example.
-auto read_object(std::string_view text, std::string_view field, std::string_view example, auto read) {
+auto read_object(std::string_view text, std::string_view field, std::string_view example,
+                 auto read) {
   try {
     return read(json::parse(text).get_ref<const json::object_t&>());
   } catch (const json::exception&) {
@@ -68,7 +69,8 @@ void store(const PartitionSets& paused, Datastream& stream) {
 void store(const std::map<std::string, ResetOrder>& resets, Datastream& stream) {
   json object = json::object();
   for (const auto& [partition, order] : resets) {
-    object[partition] = {{"offset", order.offset}, {"timeMs", order.time_ms}, {"topicId", order.topic_id}};
+    object[partition] = {
+        {"offset", order.offset}, {"timeMs", order.time_ms}, {"topicId", order.topic_id}};
   }
   stream.metadata[kResetsKey] = object.dump();
 }
@@ -98,7 +100,8 @@ Metadata look_up(Admin& admin, const ActionSource& source, const std::string& to
   }
   Metadata metadata = admin.metadata({topic});
   if (metadata.topics.empty()) {
-    throw InputError(fmt::format("{}: Kafka at {} has no topic {}.", field, source.cluster.address(), topic));
+    throw InputError(
+        fmt::format("{}: Kafka at {} has no topic {}.", field, source.cluster.address(), topic));
   }
   return metadata;
 }
@@ -107,7 +110,8 @@ void pause(Datastream& stream, std::string_view body, const ActionSource& source
   PartitionSets paused = Controls::read(stream.metadata).paused;
   Admin admin(source.cluster);
   for (const auto& [topic, list] : read_selection(stream, body)) {
-    const auto count = std::ssize(look_up(admin, source, topic, "sourcePartitions").topics[0].partitions);
+    const auto count =
+        std::ssize(look_up(admin, source, topic, "sourcePartitions").topics[0].partitions);
     if (list == "*") {
       for (std::int32_t index = 0; index < count; ++index) paused[topic].insert(index);
       continue;
@@ -135,19 +139,21 @@ void resume(Datastream& stream, std::string_view body) {
 }
 
 std::pair<TopicPartition, std::int64_t> read_reset(std::string_view body) {
-  return read_object(body, "the body, with partition and offset,", R"({"partition":"orders-2","offset":501})",
-                     [](const json::object_t& object) {
+  return read_object(body, "the body, with partition and offset,",
+                     R"({"partition":"orders-2","offset":501})", [](const json::object_t& object) {
                        const auto name = object.at("partition").get<std::string>();
                        const auto offset = to_integer(scalar_text(object.at("offset")));
                        const std::size_t dash = name.rfind('-');
                        if (dash == name.npos || !offset) throw std::out_of_range("partition");
-                       const TopicPartition partition{name.substr(0, dash),
-                                                      partition_index(name.substr(dash + 1), "partition")};
+                       const TopicPartition partition{
+                           name.substr(0, dash),
+                           partition_index(name.substr(dash + 1), "partition")};
                        return std::pair(partition, *offset);
                      });
 }
 
-void reset(Datastream& stream, std::string_view body, const ActionSource& source, const Clock& clock) {
+void reset(Datastream& stream, std::string_view body, const ActionSource& source,
+           const Clock& clock) {
   const auto [partition, offset] = read_reset(body);
   Admin admin(source.cluster);
   const Metadata metadata = look_up(admin, source, partition.topic, "partition");
@@ -159,7 +165,8 @@ void reset(Datastream& stream, std::string_view body, const ActionSource& source
   const auto first = admin.offsets(metadata, OffsetKind::kEarliest, Millis{5000});
   const auto end = admin.offsets(metadata, OffsetKind::kLatest, Millis{5000});
   if (!first.contains(partition) || !end.contains(partition)) {
-    throw RetriableError(fmt::format("the leader of {} does not answer. Try again.", partition.name()));
+    throw RetriableError(
+        fmt::format("the leader of {} does not answer. Try again.", partition.name()));
   }
   if (offset < first.at(partition) || offset > end.at(partition)) {
     throw InputError(fmt::format("offset: {} is outside {}. Give one from {} to {}.", offset,
@@ -180,8 +187,10 @@ Controls Controls::read(const Properties& metadata) {
     if (found == metadata.end() || trim(found->second).empty()) return "{}";
     return found->second;
   };
-  return {.paused = read_object(value(kPausedKey), kPausedKey, R"({"orders":["0","2"]})", read_paused),
-          .resets = read_object(value(kResetsKey), kResetsKey, "{}, or as resetOffsets wrote it", read_resets)};
+  return {
+      .paused = read_object(value(kPausedKey), kPausedKey, R"({"orders":["0","2"]})", read_paused),
+      .resets = read_object(value(kResetsKey), kResetsKey, "{}, or as resetOffsets wrote it",
+                            read_resets)};
 }
 
 bool Controls::only_change(const Datastream& before, const Datastream& after) {
@@ -202,10 +211,12 @@ std::optional<ResetOrder> Controls::order(const TopicPartition& partition) const
   return found == resets.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::vector<StreamAction> control_actions(const std::function<ActionSource(const Datastream&)>& source,
-                                          const Clock& clock) {
+std::vector<StreamAction> control_actions(
+    const std::function<ActionSource(const Datastream&)>& source, const Clock& clock) {
   return {{"pauseSourcePartitions", "Stop reading some source partitions, until they are resumed.",
-           [source](Datastream& stream, std::string_view body) { pause(stream, body, source(stream)); }},
+           [source](Datastream& stream, std::string_view body) {
+             pause(stream, body, source(stream));
+           }},
           {"resumeSourcePartitions", "Read partitions again that were paused by hand.", resume},
           {"resetOffsets", "Go on from another offset in one source partition.",
            [source, &clock](Datastream& stream, std::string_view body) {

@@ -92,8 +92,9 @@ void Delivery::fail(Partitions::value_type& entry, const SendFailure& failure, I
   const std::int64_t offset = ledger.next().value_or(0);
   std::string error = fmt::format("{} is held at offset {}: {}", name, offset, failure.cause);
   if (!failure.retriable) {
-    error += fmt::format(". To skip the record: weir stream reset-offsets {} --partition {} --to {}",
-                         parts_.stream.name, name, offset + 1);
+    error +=
+        fmt::format(". To skip the record: weir stream reset-offsets {} --partition {} --to {}",
+                    parts_.stream.name, name, offset + 1);
   }
   if (error != ledger.error()) parts_.warn(error);
   parts_.metrics.record(Measure::kErrors, 1);

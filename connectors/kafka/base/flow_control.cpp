@@ -8,7 +8,8 @@ namespace weir::kafka {
 namespace {
 
 void throttle_until_half(Ledger& ledger) {
-  ledger.throttle({.records = ledger.in_flight().records / 2, .bytes = ledger.in_flight().bytes / 2});
+  ledger.throttle(
+      {.records = ledger.in_flight().records / 2, .bytes = ledger.in_flight().bytes / 2});
 }
 
 }  // namespace
@@ -21,7 +22,8 @@ void FlowControl::review(std::span<Ledger* const> ledgers, Instant now) {
   int behind = 0;
   for (Ledger* ledger : ledgers) {
     const std::int64_t weight = ledger->in_flight().weight();
-    if (!ledger->throttled() && ledger->silence(now) >= kPatience && (was_full || weight > share_)) {
+    if (!ledger->throttled() && ledger->silence(now) >= kPatience &&
+        (was_full || weight > share_)) {
       throttle_until_half(*ledger);
     }
     (ledger->throttled() ? held_ : flowing_) += weight;

@@ -26,12 +26,14 @@ std::shared_ptr<const HandlerStatus> KafkaConnector::handler_status(const TaskVi
 KafkaConnector::KafkaConnector(Context& context, std::string name, const Settings& settings)
     : host_(context),
       connector_name_(std::move(name)),
-      task_settings_(TaskSettings::read(settings)),
+      task_settings_(TaskSettings::read(settings, context)),
       known_clusters_(context.settings()) {}
 
 KafkaConnector::~KafkaConnector() = default;
 
-void KafkaConnector::validate_controls(const Datastream& stream) { (void)Controls::read(stream.metadata); }
+void KafkaConnector::validate_controls(const Datastream& stream) {
+  (void)Controls::read(stream.metadata);
+}
 
 Cluster KafkaConnector::source_cluster(const Datastream& stream) const {
   ConnectionString where = source_of(stream);
@@ -62,7 +64,8 @@ std::vector<DiagQuery> KafkaConnector::queries() { return source_queries(); }
 
 std::vector<StreamAction> KafkaConnector::actions() {
   const auto action_source = [this](const Datastream& stream) {
-    return ActionSource{source_cluster(stream), {source_of(stream).topic, source(stream).topic_is_pattern}};
+    return ActionSource{source_cluster(stream),
+                        {source_of(stream).topic, source(stream).topic_is_pattern}};
   };
   return control_actions(action_source, host_.clock());
 }

@@ -28,12 +28,14 @@ KafkaTask::KafkaTask(TaskParts parts, TaskContext& task, const TopicSelector& se
     : parts_(std::move(parts)),
       clock_(parts_.context.clock()),
       handler_(make_handler(ring_for_review_)),
-      group_(parts_.cluster, parts_.spec.group_id, parts_.settings.metadata_interval, ring_for_review_),
+      group_(parts_.cluster, parts_.spec.group_id, parts_.settings.metadata_interval,
+             ring_for_review_),
       delivery_(parts_, *handler_, ring_),
       committer_(parts_, group_, clock_.now()),
       assignment_(parts_, delivery_, committer_, ring_),
       reporter_(parts_, task),
-      watch_(parts_.cluster, selector, parts_.spec, group_, clock_, parts_.settings.metadata_interval, ring_for_review_),
+      watch_(parts_.cluster, selector, parts_.spec, group_, clock_,
+             parts_.settings.metadata_interval, ring_for_review_),
       session_timeout_(group_.session_timeout()) {
   unassigned_since_ = last_record_at_ = last_poll_began_ = last_poll_ended_ = clock_.now();
 }
@@ -70,7 +72,8 @@ void KafkaTask::step(Instant now) {
 void KafkaTask::poll(Instant began, Instant now) {
   std::size_t records = 0;
   more_waiting_ = true;
-  for (int runs = 0; runs < kMaxRunsPerPoll && records < kMaxRecordsPerPoll && !delivery_.full(); ++runs) {
+  for (int runs = 0; runs < kMaxRunsPerPoll && records < kMaxRecordsPerPoll && !delivery_.full();
+       ++runs) {
     const std::optional<std::size_t> count = assignment_.fetch(now);
     more_waiting_ = count.has_value();
     if (!count) break;
@@ -107,7 +110,8 @@ void KafkaTask::serve_group(Instant now) {
       assign(news->partitions, now);
       failure.clear();
     } else {
-      hand_back(now + kDrainTime + parts_.settings.commit_timeout, news->kind == GroupNews::Kind::kRevoked);
+      hand_back(now + kDrainTime + parts_.settings.commit_timeout,
+                news->kind == GroupNews::Kind::kRevoked);
       group_.release();
     }
   }
@@ -117,8 +121,10 @@ void KafkaTask::serve_group(Instant now) {
 void KafkaTask::fail_poll(const std::string& cause, Instant now) {
   const TaskSettings& settings = parts_.settings;
   ++failed_polls_;
-  const std::string problem = fmt::format("{} failed in a row: {}", count_of(failed_polls_, "poll"), cause);
-  if (settings.retry_count > 0 && failed_polls_ > settings.retry_count) throw RetriableError(problem);
+  const std::string problem =
+      fmt::format("{} failed in a row: {}", count_of(failed_polls_, "poll"), cause);
+  if (settings.retry_count > 0 && failed_polls_ > settings.retry_count)
+    throw RetriableError(problem);
   if (poll_problem_.empty()) parts_.warn(problem);
   poll_problem_ = problem;
   retry_at_ = now + settings.retry_sleep;
@@ -141,9 +147,8 @@ void KafkaTask::hand_back(Instant deadline, bool commit) {
   const Instant drain_until = began + std::min(kDrainTime, (deadline - began) / 2);
   Partitions& partitions = assignment_.partitions();
   const auto in_flight = [&] {
-    return std::ranges::any_of(partitions, [](const auto& entry) {
-      return entry.second.ledger.in_flight().records > 0;
-    });
+    return std::ranges::any_of(
+        partitions, [](const auto& entry) { return entry.second.ledger.in_flight().records > 0; });
   };
   for (Instant now = began; in_flight() && now < drain_until; now = clock_.now()) {
     bell_.wait(std::min<Duration>(drain_until - now, kBusyReviewInterval));
@@ -175,7 +180,8 @@ void KafkaTask::follow_topics(const std::vector<SourceTopic>& topics, Instant no
   if (parts_.spec.mode == SourceMode::kAssigned) {
     std::vector<TopicPartition> partitions;
     for (const SourceTopic& topic : topics) {
-      for (std::int32_t index = 0; index < topic.partitions; ++index) partitions.push_back({topic.name, index});
+      for (std::int32_t index = 0; index < topic.partitions; ++index)
+        partitions.push_back({topic.name, index});
     }
     return assign(partitions, now);
   }
@@ -216,11 +222,14 @@ void KafkaTask::review(Instant now) {
 }
 
 std::string KafkaTask::problem(Instant now) const {
-  for (const std::string* problem : {&source_problem_, &poll_problem_, &assignment_.destination_problem(), &committer_.problem()}) {
+  for (const std::string* problem : {&source_problem_, &poll_problem_,
+                                     &assignment_.destination_problem(), &committer_.problem()}) {
     if (!problem->empty()) return *problem;
   }
   // A dead member keeps its partitions for a whole session, and that is no fault.
-  if (parts_.assigned || now - unassigned_since_ < session_timeout_ + parts_.settings.stuck_threshold) return {};
+  if (parts_.assigned ||
+      now - unassigned_since_ < session_timeout_ + parts_.settings.stuck_threshold)
+    return {};
   return fmt::format("group {} has given this task no assignment yet", parts_.spec.group_id);
 }
 

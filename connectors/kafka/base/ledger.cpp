@@ -63,7 +63,8 @@ void Ledger::delivered(InFlight amount, std::optional<std::int64_t> oldest_pendi
   in_flight_.bytes -= amount.bytes;
   if (oldest_pending) oldest_pending_ = *oldest_pending;
   delivered_at_ = waiting_since_ = now;
-  if (throttle_ && in_flight_.records <= throttle_->records && in_flight_.bytes <= throttle_->bytes) {
+  if (throttle_ && in_flight_.records <= throttle_->records &&
+      in_flight_.bytes <= throttle_->bytes) {
     throttle_.reset();
   }
   note_progress(before, now);

@@ -66,7 +66,10 @@ class RecordHandler {
 
   // Asked often, and after each wake, so it must not block. `copied_to` is the Readiness::topic_id
   // under which the topic has been read before, if it has.
-  [[nodiscard]] virtual Readiness readiness(const SourceTopic& /*topic*/, const std::optional<std::string>& /*copied_to*/) { return {}; }
+  [[nodiscard]] virtual Readiness readiness(const SourceTopic& /*topic*/,
+                                            const std::optional<std::string>& /*copied_to*/) {
+    return {};
+  }
 
   // After each poll, and at least once a second.
   virtual void tick(Instant /*now*/, const SourceProgress& /*progress*/) {}

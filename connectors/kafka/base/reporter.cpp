@@ -82,7 +82,8 @@ void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_
   std::erase(problems, "");
   if (problems.empty()) problems.push_back(stuck_problem(partitions, now));
   status_.healthy = problems.front().empty();
-  status_.last_error = status_.healthy ? parts_.last_loss : fmt::to_string(fmt::join(problems, "; "));
+  status_.last_error =
+      status_.healthy ? parts_.last_loss : fmt::to_string(fmt::join(problems, "; "));
   set_gauges(partitions, now);
   fresh_ = true;
 }
@@ -97,9 +98,10 @@ std::string Reporter::partition_problem(const Partitions& partitions, const std:
     const Ledger& ledger = partition.ledger;
     if (!ledger.error().empty() && failing++ == 0) error = ledger.error();
     if (ledger.silence(now) >= kAlarmingSilence && silent++ == 0) {
-      silence = fmt::format("the destination has acknowledged nothing for {} from {}",
-                            format_duration(std::chrono::floor<std::chrono::seconds>(ledger.silence(now))),
-                            name.name());
+      silence = fmt::format(
+          "the destination has acknowledged nothing for {} from {}",
+          format_duration(std::chrono::floor<std::chrono::seconds>(ledger.silence(now))),
+          name.name());
     }
   }
   if (silent == 0) return with_others(error, failing);

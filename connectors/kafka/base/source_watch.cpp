@@ -114,7 +114,8 @@ void SourceWatch::answer_locate() {
   lock.unlock();
   if (located.partitions.empty()) return;
   if (spec_.read_back) {
-    const std::int64_t since = std::max<std::int64_t>(0, clock_.epoch_ms() - spec_.read_back->count());
+    const std::int64_t since =
+        std::max<std::int64_t>(0, clock_.epoch_ms() - spec_.read_back->count());
     located.by_time = group_.offsets_since(located.partitions, since);
   } else {
     located.committed = group_.committed(located.partitions);

@@ -7,6 +7,7 @@
 
 #include "config/settings.h"
 #include "connectors/kafka/base/source_spec.h"
+#include "framework/api/context.h"
 
 namespace weir::kafka {
 
@@ -30,7 +31,7 @@ void add_consumer_factory(const std::string& name, ConsumerFactory factory);
 // The settings that every connector on the base has.
 struct TaskSettings {
   [[nodiscard]] static Keys keys();
-  [[nodiscard]] static TaskSettings read(const Settings& settings);
+  [[nodiscard]] static TaskSettings read(const Settings& settings, Context& context);
 
   std::string default_key_serde;
   std::string default_value_serde;

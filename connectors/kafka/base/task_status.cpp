@@ -10,7 +10,9 @@ using Object = nlohmann::ordered_json;
 using nlohmann::json;
 using Tasks = std::span<const TaskView>;
 
-Object or_null(const std::optional<std::int64_t>& value) { return value ? Object(*value) : Object(); }
+Object or_null(const std::optional<std::int64_t>& value) {
+  return value ? Object(*value) : Object();
+}
 
 std::string text(const Object& value) {
   return value.dump(-1, ' ', false, Object::error_handler_t::replace);
@@ -44,7 +46,6 @@ std::pair<const char*, const char*> wording(PauseReason reason) {
 }
 
 std::string datastream_state(Tasks tasks, const HostView& /*host*/) {
-  if (tasks.empty()) throw HttpError(404, "the datastream has no task on this host.");
   json assigned = json::array();
   json paused = json::object();
   json by_hand = json::object();
@@ -60,7 +61,8 @@ std::string datastream_state(Tasks tasks, const HostView& /*host*/) {
       const Ledger& ledger = partition.ledger;
       assigned.push_back(name);
       if (const auto reason = ledger.auto_pause()) {
-        paused[name] = {{"reason", wording(*reason).first}, {"description", wording(*reason).second}};
+        paused[name] = {{"reason", wording(*reason).first},
+                        {"description", wording(*reason).second}};
       }
       if (ledger.in_flight().records > 0) in_flight[name] = ledger.in_flight().records;
       if (!ledger.error().empty()) errors[name] = ledger.error();
@@ -139,10 +141,13 @@ std::string consumer_offsets(Tasks tasks, const HostView& /*host*/) {
 
 std::vector<DiagQuery> source_queries() {
   using enum DiagQuery::Merge;
-  return {{"datastream_state", "A datastream's partitions, pauses and records in flight.", true, kTextByHost, datastream_state},
-          {"position", "Each partition's position and the broker's end.", false, kJsonByHost, position},
-          {"partitions", "Each task's group and partitions.", false, kConcatenate, partitions},
-          {"consumer_offsets", "Each task's last read and committed offsets.", false, kConcatenate, consumer_offsets}};
+  return {
+      {"datastream_state", "A datastream's partitions, pauses and records in flight.", true,
+       kTextByHost, datastream_state},
+      {"position", "Each partition's position and the broker's end.", false, kJsonByHost, position},
+      {"partitions", "Each task's group and partitions.", false, kConcatenate, partitions},
+      {"consumer_offsets", "Each task's last read and committed offsets.", false, kConcatenate,
+       consumer_offsets}};
 }
 
 }  // namespace weir::kafka

@@ -17,7 +17,8 @@ TopicSelector::TopicSelector(std::string text, bool is_pattern) : text_(std::mov
   if (!pattern_->ok()) {
     throw InputError(fmt::format(
         "source.connectionString: {} is not an RE2 pattern: {}. Write .* for all topics, or a|b "
-        "for two; RE2 has no look-ahead.", json_quote(text_), pattern_->error()));
+        "for two; RE2 has no look-ahead.",
+        json_quote(text_), pattern_->error()));
   }
 }
 

@@ -177,8 +177,9 @@ std::string Client::explain(rd_kafka_resp_err_t error, std::string_view operatio
 void Client::resume_fetching() const {
   if (has_fetch_queue_backoff()) return;
   // The one call that wakes every broker thread and, given the same values, changes nothing.
-  const ErrorHandle ignored(rd_kafka_sasl_set_credentials(
-      handle_, cluster_.setting("sasl.username").c_str(), cluster_.setting("sasl.password").c_str()));
+  const ErrorHandle ignored(
+      rd_kafka_sasl_set_credentials(handle_, cluster_.setting("sasl.username").c_str(),
+                                    cluster_.setting("sasl.password").c_str()));
 }
 
 void check_client_settings(const Properties& settings, std::string_view prefix) {

@@ -83,6 +83,8 @@ void require_tls(Cluster& cluster) {
 
 }  // namespace
 
+Properties without_security(Properties client) { return with_security_of(std::move(client), {}); }
+
 std::string Cluster::address() const { return fmt::format("{}", fmt::join(brokers, ",")); }
 
 std::string Cluster::setting(std::string_view key) const {

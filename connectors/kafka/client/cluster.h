@@ -34,6 +34,9 @@ enum class AclResource { kCluster, kTopic, kGroup, kTransactionalId };
 // knows better, as for a fault of the loaded librdkafka.
 [[nodiscard]] std::string explain_client_error(const Cluster& cluster, std::string_view reason);
 
+// The settings less those of TLS and SASL, for a cluster that they were not written for.
+[[nodiscard]] Properties without_security(Properties client);
+
 // Java client settings under librdkafka's names; librdkafka's own names pass through. Throws
 // InputError that names `prefix` and the key, never a value.
 [[nodiscard]] Properties translate_client_settings(const Properties& java, std::string_view prefix);

@@ -14,23 +14,26 @@ constexpr std::size_t kMaxRunBytes = 256 << 10;
 
 ClientOptions fetch_options(Millis metadata_interval) {
   // A fetched record takes about 500 bytes beside its own, so these bound the memory of a backlog.
-  return {.defaults = {{"fetch.error.backoff.ms", "200"},
-                       {"fetch.max.bytes", "1048576"},
-                       {"fetch.wait.max.ms", "250"},
-                       {"queued.max.messages.kbytes", "8192"},
-                       {"queued.min.messages", "10000"},
-                       {"topic.metadata.refresh.interval.ms",
-                        std::to_string(std::min<Millis>(metadata_interval, Millis{10'000}).count())}},
-          .fixed = {{"auto.offset.reset", "error"},
-                    {"enable.auto.commit", "false"},
-                    {"enable.auto.offset.store", "false"},
-                    {"enable.partition.eof", "true"},
-                    {"isolation.level", "read_committed"},
-                    {"message.max.bytes", "1000"}}};  // Else it is a floor for fetch.max.bytes.
+  return {
+      .defaults = {{"check.crcs", "true"},
+                   {"fetch.error.backoff.ms", "200"},
+                   {"fetch.max.bytes", "1048576"},
+                   {"fetch.wait.max.ms", "250"},
+                   {"queued.max.messages.kbytes", "8192"},
+                   {"queued.min.messages", "10000"},
+                   {"topic.metadata.refresh.interval.ms",
+                    std::to_string(std::min<Millis>(metadata_interval, Millis{10'000}).count())}},
+      .fixed = {{"auto.offset.reset", "error"},
+                {"enable.auto.commit", "false"},
+                {"enable.auto.offset.store", "false"},
+                {"enable.partition.eof", "true"},
+                {"isolation.level", "read_committed"},
+                {"message.max.bytes", "1000"}}};  // Else it is a floor for fetch.max.bytes.
 }
 
 Cluster without_group(Cluster cluster) {
-  std::erase_if(cluster.client, [](const auto& entry) { return entry.first.starts_with("group."); });
+  std::erase_if(cluster.client,
+                [](const auto& entry) { return entry.first.starts_with("group."); });
   return cluster;
 }
 
@@ -38,7 +41,8 @@ Cluster without_group(Cluster cluster) {
 
 Fetcher::Fetcher(Cluster cluster, Millis metadata_interval, std::function<void()> wake)
     : wake_(std::move(wake)),
-      client_(RD_KAFKA_CONSUMER, without_group(std::move(cluster)), fetch_options(metadata_interval)),
+      client_(RD_KAFKA_CONSUMER, without_group(std::move(cluster)),
+              fetch_options(metadata_interval)),
       queue_(rd_kafka_queue_new(client_.get())) {
   call_on_news(queue_.get(), &wake_);
 }
@@ -53,8 +57,9 @@ void Fetcher::start(const TopicPartition& partition, std::int64_t offset) {
   TopicHandle& topic = topics_[partition.topic];
   if (!topic) topic = client_.topic(partition.topic);
   if (rd_kafka_consume_start_queue(topic.get(), partition.index, offset, queue_.get()) != 0) {
-    throw RetriableError(fmt::format("cannot read {}: {}", partition.name(),
-                                     client_.explain(rd_kafka_last_error(), "Read", partition.topic)));
+    throw RetriableError(
+        fmt::format("cannot read {}: {}", partition.name(),
+                    client_.explain(rd_kafka_last_error(), "Read", partition.topic)));
   }
   started_[partition] = topic.get();
 }
@@ -62,7 +67,8 @@ void Fetcher::start(const TopicPartition& partition, std::int64_t offset) {
 void Fetcher::stop(const TopicPartition& partition) {
   const auto found = started_.find(partition);
   if (found == started_.end()) return;
-  if (ahead_ && ahead_->rkt == found->second && ahead_->partition == partition.index) ahead_.reset();
+  if (ahead_ && ahead_->rkt == found->second && ahead_->partition == partition.index)
+    ahead_.reset();
   rd_kafka_consume_stop(found->second, partition.index);
   started_.erase(found);
   ++taken_since_resume_;  // What it had in the queue is dropped unseen, which makes room too.
@@ -156,7 +162,8 @@ bool Fetcher::describe_news(const rd_kafka_message_t& message) {
 std::optional<std::int64_t> Fetcher::high_watermark(const TopicPartition& partition) const {
   std::int64_t low = -1;
   std::int64_t high = -1;
-  rd_kafka_get_watermark_offsets(client_.get(), partition.topic.c_str(), partition.index, &low, &high);
+  rd_kafka_get_watermark_offsets(client_.get(), partition.topic.c_str(), partition.index, &low,
+                                 &high);
   return high < 0 ? std::nullopt : std::optional(high);
 }
 

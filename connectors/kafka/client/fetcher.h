@@ -18,7 +18,7 @@ struct Fetched {
   Kind kind = Kind::kRecords;
   TopicPartition partition;
   std::span<const Record> records;
-  bool broker_time = false;  // The broker set their timestamps.
+  bool broker_time = false;     // The broker set their timestamps.
   std::int64_t end_offset = 0;  // For kEnd: the last stable offset.
   std::string cause;
 };

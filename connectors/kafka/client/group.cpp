@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "config/errors.h"
+#include "config/text.h"
 
 namespace weir::kafka {
 namespace {
@@ -45,13 +46,19 @@ Cluster as_member(Cluster cluster) {
   if (strategy != "range") strategy = "roundrobin";
   std::string& client_id = cluster.client["client.id"];
   if (!client_id.starts_with(Group::kClientPrefix)) {
-    client_id = fmt::format("{}{}{}", Group::kClientPrefix, client_id.empty() ? "" : "-", client_id);
+    client_id =
+        fmt::format("{}{}{}", Group::kClientPrefix, client_id.empty() ? "" : "-", client_id);
   }
   return cluster;
 }
 
-ClientOptions member_options(const std::string& id, Millis metadata_interval) {
+ClientOptions member_options(const Cluster& cluster, const std::string& id,
+                             Millis metadata_interval) {
+  // A member that hangs holds up a rebalance for this long, and a sound one polls every second.
+  const std::int64_t max_poll_ms =
+      std::max<std::int64_t>(60'000, to_integer(cluster.setting("session.timeout.ms")).value_or(0));
   return {.defaults = {{"heartbeat.interval.ms", "1000"},
+                       {"max.poll.interval.ms", std::to_string(max_poll_ms)},
                        {"session.timeout.ms", "10000"},
                        {"topic.metadata.refresh.interval.ms",
                         std::to_string(std::min<Millis>(metadata_interval, 1h).count())}},
@@ -78,11 +85,12 @@ bool is_routine(rd_kafka_resp_err_t error) {
 
 }  // namespace
 
-Group::Group(Cluster cluster, std::string id, Millis metadata_interval, std::function<void()> wake)
+Group::Group(const Cluster& cluster, std::string id, Millis metadata_interval,
+             std::function<void()> wake)
     : id_(std::move(id)),
       wake_(std::move(wake)),
-      client_(RD_KAFKA_CONSUMER, as_member(std::move(cluster)),
-              member_options(id_, metadata_interval)),
+      client_(RD_KAFKA_CONSUMER, as_member(cluster),
+              member_options(cluster, id_, metadata_interval)),
       queue_(rd_kafka_queue_get_consumer(client_.get())) {
   rd_kafka_poll_set_consumer(client_.get());
   call_on_news(queue_.get(), &wake_);
@@ -95,7 +103,7 @@ Group::~Group() {
 }
 
 std::string Group::explain(rd_kafka_resp_err_t error,
- const rd_kafka_topic_partition_list_t* list) const {
+                           const rd_kafka_topic_partition_list_t* list) const {
   std::string_view topic;
   for (const rd_kafka_topic_partition_t& item : items(list)) {
     if (topic.empty() || item.err == error) topic = item.topic;
@@ -174,7 +182,8 @@ void Group::commit(const CommittedOffsets& offsets) {
   call_on_news(commit_queue_.get(), &wake_);
   const rd_kafka_resp_err_t error =
       rd_kafka_commit_queue(client_.get(), list.get(), commit_queue_.get(), nullptr, nullptr);
-  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw RetriableError("cannot commit to " + explain(error));
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+    throw RetriableError("cannot commit to " + explain(error));
 }
 
 std::optional<std::string> Group::commit_outcome(Millis wait) {
@@ -213,7 +222,8 @@ std::map<TopicPartition, std::int64_t> Group::offsets_since(
     const rd_kafka_resp_err_t error = first_error(
         rd_kafka_offsets_for_times(client_.get(), list.get(), kQueryTimeoutMs), list.get());
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {
-      throw RetriableError("cannot look up offsets by time: " + client_.explain(error, "Describe", partitions.front().topic));
+      throw RetriableError("cannot look up offsets by time: " +
+                           client_.explain(error, "Describe", partitions.front().topic));
     }
     for (const rd_kafka_topic_partition_t& item : items(list.get())) {
       if (item.offset >= 0) offsets[{item.topic, item.partition}] = item.offset;

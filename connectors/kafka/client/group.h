@@ -35,7 +35,8 @@ class Group {
   static constexpr std::string_view kClientPrefix = "weir";
 
   // `wake` is called from another thread when poll() or commit_outcome() has news.
-  Group(Cluster cluster, std::string id, Millis metadata_interval, std::function<void()> wake);
+  Group(const Cluster& cluster, std::string id, Millis metadata_interval,
+        std::function<void()> wake);
   ~Group();
 
   void subscribe(const std::vector<std::string>& topics);
@@ -60,7 +61,7 @@ class Group {
 
  private:
   [[nodiscard]] std::string explain(rd_kafka_resp_err_t error,
- const rd_kafka_topic_partition_list_t* list = nullptr) const;
+                                    const rd_kafka_topic_partition_list_t* list = nullptr) const;
   [[nodiscard]] std::optional<GroupNews> describe(rd_kafka_event_t* event);
 
   std::string id_;

@@ -67,9 +67,10 @@ struct Producer::State {
   [[noreturn]] void give_up(const Failure& cause) {
     const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(handle(), nullptr, 0);
     const rd_kafka_resp_err_t error = fatal != RD_KAFKA_RESP_ERR_NO_ERROR ? fatal : cause.error;
-    const std::string message =
-        fmt::format("cannot {}: {}.{}", cause.action, client->explain(error, "Write", last_topic),
- error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ? " Raise the topic's max.message.bytes." : "");
+    const std::string message = fmt::format(
+        "cannot {}: {}.{}", cause.action, client->explain(error, "Write", last_topic),
+        error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ? " Raise the topic's max.message.bytes."
+                                                      : "");
     if (in_transaction) {
       const ErrorHandle ignored(rd_kafka_abort_transaction(handle(), timeout_ms(kAbortTimeout)));
     }

@@ -22,8 +22,9 @@ constexpr std::string_view kSourceField = "source.connectionString";
 constexpr Millis kLookUpTimeout{8000};
 constexpr std::size_t kMaxRememberedTopics = 1000;
 
-constexpr Key kAllowedClusters{.name = "whiteListedClusters", .type = KeyType::kList,
-    .help = "If set, a source must name one of these brokers."};
+constexpr Key kAllowedClusters{.name = "whiteListedClusters",
+                               .type = KeyType::kList,
+                               .help = "If set, a source must name one of these brokers."};
 
 ConnectionString source_of(const Datastream& stream) {
   return parse_connection_string(stream.source.connection_string, kSourceField);
@@ -34,11 +35,15 @@ StartOffsets read_offsets(const Settings& metadata, const Key& key) {
   const std::string text = metadata.text(key);
   if (text.empty()) return offsets;
   const json object = json::parse(text, nullptr, false);
-  const auto refuse = [&] { metadata.refuse(key, R"(it must map partitions to offsets, as in {"0":23,"1":15})"); };
+  const auto refuse = [&] {
+    metadata.refuse(key, R"(it must map partitions to offsets, as in {"0":23,"1":15})");
+  };
   if (!object.is_object()) refuse();
   for (const auto& [partition, value] : object.get_ref<const json::object_t&>()) {
     const std::int64_t index = to_integer(partition).value_or(-1);
-    const std::string digits = value.is_string() ? value.get<std::string>() : value.is_number() ? value.dump() : "";
+    const std::string digits = value.is_string()   ? value.get<std::string>()
+                               : value.is_number() ? value.dump()
+                                                   : "";
     const std::int64_t offset = to_integer(digits).value_or(-1);
     if (index < 0 || index > std::numeric_limits<std::int32_t>::max() || offset < 0) refuse();
     offsets[static_cast<std::int32_t>(index)] = offset;
@@ -58,7 +63,8 @@ Properties read_topic_ids(const Settings& metadata) {
 void remember_topic_ids(Datastream& stream, const Metadata& source) {
   std::vector<std::string> items;
   for (const TopicMetadata& topic : source.topics) {
-    if (!topic.id.empty() && items.size() < kMaxRememberedTopics) items.push_back(topic.name + '=' + topic.id);
+    if (!topic.id.empty() && items.size() < kMaxRememberedTopics)
+      items.push_back(topic.name + '=' + topic.id);
   }
   if (!items.empty()) set_metadata(stream, kSourceTopicIds, fmt::to_string(fmt::join(items, ",")));
 }
@@ -67,25 +73,31 @@ void remember_topic_ids(Datastream& stream, const Metadata& source) {
 void remember_ends(Datastream& stream, Admin& admin, const Metadata& source) {
   json ends = json::object();
   try {
-    for (const auto& [partition, end] : admin.offsets(source, OffsetKind::kLastStable, Millis{5000})) {
+    for (const auto& [partition, end] :
+         admin.offsets(source, OffsetKind::kLastStable, Millis{5000})) {
       ends[std::to_string(partition.index)] = end;
     }
   } catch (const UnsupportedRequest&) {
     return;
   }
-  if (ends.size() == source.topics.front().partitions.size()) set_metadata(stream, kSourceEndOffsets, ends.dump());
+  if (ends.size() == source.topics.front().partitions.size())
+    set_metadata(stream, kSourceEndOffsets, ends.dump());
 }
 
 void check_partitions(Datastream& stream, std::int32_t count) {
   if (stream.source.partitions.value_or(count) != count) {
-    throw InputError(fmt::format("source.partitions is {}, but the topic has {}. Correct it or leave it out.",
-                                 *stream.source.partitions, count));
+    throw InputError(
+        fmt::format("source.partitions is {}, but the topic has {}. Correct it or leave it out.",
+                    *stream.source.partitions, count));
   }
   stream.source.partitions = count;
   const Settings metadata(stream.metadata);
   const StartOffsets starts = read_offsets(metadata, kStartPosition);
-  if (!metadata.text(kStartPosition).empty() && (std::ssize(starts) != count || starts.rbegin()->first != count - 1)) {
-    metadata.refuse(kStartPosition, fmt::format("it must give an offset for each of partitions 0 to {}", count - 1));
+  if (!metadata.text(kStartPosition).empty() &&
+      (std::ssize(starts) != count || starts.rbegin()->first != count - 1)) {
+    metadata.refuse(
+        kStartPosition,
+        fmt::format("it must give an offset for each of partitions 0 to {}", count - 1));
   }
 }
 
@@ -95,34 +107,41 @@ void settle_partitions(Datastream& stream) {
   if (!partitions) partitions = stream.source.partitions;
   if (partitions < 1) throw InputError("destination.partitions must be at least 1.");
   if (partitions == stream.source.partitions) return;
-  stream.metadata.emplace(kIdentityPartitioning.name, partitions > stream.source.partitions ? "true" : "false");
+  stream.metadata.emplace(kIdentityPartitioning.name,
+                          partitions > stream.source.partitions ? "true" : "false");
 }
 
 }  // namespace
 
-std::string default_group_id(const Datastream& stream, bool mirror, std::optional<std::string_view> hashing_cluster) {
+std::string default_group_id(const Datastream& stream, bool mirror,
+                             std::optional<std::string_view> hashing_cluster) {
   if (!hashing_cluster) {
-    return mirror ? stream.name : stream.source.connection_string + "-to-" + stream.destination.connection_string;
+    return mirror ? stream.name
+                  : stream.source.connection_string + "-to-" + stream.destination.connection_string;
   }
   const std::string prefix = task_prefix(stream);
   std::array<unsigned char, 16> digest{};
   if (EVP_Digest(prefix.data(), prefix.size(), digest.data(), nullptr, EVP_md5(), nullptr) != 1) {
-    throw InputError("isGroupIdHashingEnabled needs MD5, which OpenSSL does not offer here. Give a group.id.");
+    throw InputError(
+        "isGroupIdHashingEnabled needs MD5, which OpenSSL does not offer here. Give a group.id.");
   }
   return fmt::format("{}.{:02x}", *hashing_cluster, fmt::join(digest, ""));
 }
 
 Keys CopyConnector::keys(bool mirror) {
-  return KafkaConnector::keys() + (mirror ? Keys{kAllowedClusters, kOriginHeader} : Keys{kAllowedClusters});
+  return KafkaConnector::keys() +
+         (mirror ? Keys{kAllowedClusters, kOriginHeader} : Keys{kAllowedClusters});
 }
 
-CopyConnector::CopyConnector(Context& context, const std::string& name, const Settings& settings, bool mirror)
+CopyConnector::CopyConnector(Context& context, const std::string& name, const Settings& settings,
+                             bool mirror)
     : KafkaConnector(context, name, settings),
       context_(context),
       mirror_(mirror),
       mark_origin_(mirror && settings.boolean(kOriginHeader)) {
   if (!settings.list(kAllowedClusters).empty()) {
-    allowed_brokers_ = parse_brokers(settings.text(kAllowedClusters), settings.spelling(kAllowedClusters));
+    allowed_brokers_ =
+        parse_brokers(settings.text(kAllowedClusters), settings.spelling(kAllowedClusters));
   }
 }
 
@@ -135,17 +154,21 @@ void CopyConnector::validate(Datastream& stream, const Datastream* stored) {
   (void)marks_origin(stream);
 
   // An update that changes neither end needs no cluster, so it works during an outage.
-  const bool same_source = stored != nullptr && stored->source.connection_string == stream.source.connection_string;
-  if (same_source) {
-    stream.source.partitions = stored->source.partitions;
+  const bool same_source =
+      stored != nullptr && stored->source.connection_string == stream.source.connection_string;
+  if (same_source && !mirror_ && stored->source.partitions) {
+    stream.source.partitions.reset();  // The topic may have grown since.
+    check_partitions(stream, *stored->source.partitions);
   }
-  if (!same_source || Settings(stored->metadata).text(kTopicPrefix) != Settings(stream.metadata).text(kTopicPrefix)) {
+  if (!same_source || Settings(stored->metadata).text(kTopicPrefix) !=
+                          Settings(stream.metadata).text(kTopicPrefix)) {
     refuse_loops(stream, survey_source(stream));
   }
   if (!mirror_) settle_partitions(stream);
 
   if (Settings(stream.metadata).text(kGroupId).empty()) {
-    const auto hashing = task_settings().hash_group_ids ? std::optional(context_.cluster_name()) : std::nullopt;
+    const auto hashing =
+        task_settings().hash_group_ids ? std::optional(context_.cluster_name()) : std::nullopt;
     set_metadata(stream, kGroupId, default_group_id(stream, mirror_, hashing));
   }
 }
@@ -163,7 +186,8 @@ void CopyConnector::complete_source(Datastream& stream) const {
 void CopyConnector::complete_destination(Datastream& stream, const Datastream* stored) const {
   Endpoint& destination = stream.destination;
   if (stored != nullptr) {
-    if (destination.connection_string.empty()) destination.connection_string = stored->destination.connection_string;
+    if (destination.connection_string.empty())
+      destination.connection_string = stored->destination.connection_string;
     if (!destination.partitions) destination.partitions = stored->destination.partitions;
   } else if (!destination.connection_string.empty() && !mirror_) {
     stream.metadata.emplace(kUserManaged.name, "true");
@@ -172,18 +196,18 @@ void CopyConnector::complete_destination(Datastream& stream, const Datastream* s
   context_.transport(stream.transport_name).complete_destination(stream);
 
   const auto settle = [&](std::string& serde, const std::string& fallback, const char* field) {
-    const bool given = !serde.empty();
-    if (!given) serde = fallback;
+    if (serde.empty()) serde = fallback;
     try {
       if (!serde.empty()) (void)context_.serde(serde);
     } catch (const InputError& error) {
-      throw InputError(fmt::format("destination.{}{}: {}", field, given ? "" : ", by the connector's default", error.what()));
+      throw InputError(fmt::format("destination.{}: {}", field, error.what()));
     }
   };
   settle(destination.key_serde, task_settings().default_key_serde, "keySerDe");
   settle(destination.payload_serde, task_settings().default_value_serde, "payloadSerDe");
   if (!destination.envelope_serde.empty()) {
-    throw InputError("destination.envelopeSerDe: records are copied without an envelope. Leave it out.");
+    throw InputError(
+        "destination.envelopeSerDe: records are copied without an envelope. Leave it out.");
   }
 }
 
@@ -191,7 +215,8 @@ std::optional<Metadata> CopyConnector::survey_source(Datastream& stream) const {
   const Cluster cluster = source_cluster(stream);
   const CopyPlan plan(stream, mirror_);
   Admin admin(cluster, kLookUpTimeout);
-  for (const Key& key : {kSourceTopicIds, kSourceEndOffsets}) stream.metadata.erase(std::string(key.name));
+  for (const Key& key : {kSourceTopicIds, kSourceEndOffsets})
+    stream.metadata.erase(std::string(key.name));
   Metadata found;
   try {
     found = plan.topics.look_up(admin);
@@ -203,14 +228,16 @@ std::optional<Metadata> CopyConnector::survey_source(Datastream& stream) const {
   remember_topic_ids(stream, found);
   if (mirror_) return found;
   if (found.topics.empty()) {
-    throw InputError(fmt::format("{}: Kafka at {} has no topic {}. Check the name, or make the topic first.",
-                                 kSourceField, cluster.address(), source_of(stream).topic));
+    throw InputError(
+        fmt::format("{}: Kafka at {} has no topic {}. Check the name, or make the topic first.",
+                    kSourceField, cluster.address(), source_of(stream).topic));
   }
   check_partitions(stream, static_cast<std::int32_t>(found.topics.front().partitions.size()));
   return found;
 }
 
-void CopyConnector::refuse_loops(const Datastream& stream, const std::optional<Metadata>& source) const {
+void CopyConnector::refuse_loops(const Datastream& stream,
+                                 const std::optional<Metadata>& source) const {
   if (!source || source->cluster_id.empty()) return;
   const CopyPlan plan(stream, mirror_);
   std::string loop;
@@ -218,16 +245,21 @@ void CopyConnector::refuse_loops(const Datastream& stream, const std::optional<M
     if (loop.empty()) loop = plan.loop_through(topic.name);
   }
   if (loop.empty() && mirror_ && plan.target.empty()) {
-    loop = fmt::format("the destination is the source's own cluster, so each topic would be copied "
-                       "into itself. Name another cluster, or set {}", kTopicPrefix.name);
+    loop = fmt::format(
+        "the destination is the source's own cluster, so each topic would be copied "
+        "into itself. Name another cluster, or set {}",
+        kTopicPrefix.name);
   }
   if (loop.empty()) return;
   try {
-    if (context_.transport(stream.transport_name).destination(stream)->cluster_id() != source->cluster_id) return;
+    if (context_.transport(stream.transport_name).destination(stream)->cluster_id() !=
+        source->cluster_id)
+      return;
   } catch (const std::runtime_error&) {
     return;  // The task checks again before it sends anything.
   }
-  throw InputError(fmt::format("destination.connectionString: {}. Both have the cluster id {}.", loop, source->cluster_id));
+  throw InputError(fmt::format("destination.connectionString: {}. Both have the cluster id {}.",
+                               loop, source->cluster_id));
 }
 
 void CopyConnector::prepare(const Datastream& stream) {
@@ -240,7 +272,8 @@ void CopyConnector::prepare(const Datastream& stream) {
     wanted.push_back({{topic.name, topic.id, static_cast<std::int32_t>(topic.partitions.size())}});
   }
   // What a person must mend is left for the task to report, where /diag shows it.
-  TopicKeeper(stream.name, plan, cluster, context_.transport(stream.transport_name).destination(stream))
+  TopicKeeper(stream.name, plan, cluster,
+              context_.transport(stream.transport_name).destination(stream))
       .keep(wanted, [](const WantedTopic&, const Readiness&) {});
 }
 
@@ -272,15 +305,19 @@ bool CopyConnector::marks_origin(const Datastream& stream) const {
   const Settings metadata(stream.metadata);
   for (const auto& [key, value] : stream.metadata) {
     if (!key.starts_with("mirror.") || key == kOriginHeader.name) continue;
-    throw InputError(fmt::format("metadata: there is no key {}. Did you mean {}?", json_quote(key), kOriginHeader.name));
+    throw InputError(fmt::format("metadata: there is no key {}. Did you mean {}?", json_quote(key),
+                                 kOriginHeader.name));
   }
   return metadata.given(kOriginHeader) ? metadata.boolean(kOriginHeader) : mark_origin_;
 }
 
-std::unique_ptr<RecordHandler> CopyConnector::make_handler(const Datastream& stream, TaskContext& /*task*/,
+std::unique_ptr<RecordHandler> CopyConnector::make_handler(const Datastream& stream,
+                                                           TaskContext& /*task*/,
                                                            std::function<void()> wake) {
-  const CopyOptions options{source_cluster(stream), task_settings().metadata_interval, marks_origin(stream)};
-  return std::make_unique<CopyHandler>(context_, stream, CopyPlan(stream, mirror_), options, std::move(wake));
+  const CopyOptions options{source_cluster(stream), task_settings().metadata_interval,
+                            marks_origin(stream)};
+  return std::make_unique<CopyHandler>(context_, stream, CopyPlan(stream, mirror_), options,
+                                       std::move(wake));
 }
 
 }  // namespace weir::kafka

@@ -18,7 +18,8 @@ class CopyConnector final : public KafkaConnector {
 
  private:
   [[nodiscard]] SourceSpec source(const Datastream& stream) const override;
-  [[nodiscard]] std::unique_ptr<RecordHandler> make_handler(const Datastream& stream, TaskContext& task,
+  [[nodiscard]] std::unique_ptr<RecordHandler> make_handler(const Datastream& stream,
+                                                            TaskContext& task,
                                                             std::function<void()> wake) override;
 
   void complete_source(Datastream& stream) const;

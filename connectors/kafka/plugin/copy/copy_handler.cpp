@@ -24,7 +24,8 @@ CopyHandler::CopyHandler(Context& context, const Datastream& stream, const CopyP
       plan_(plan),
       options_(options),
       wake_(std::move(wake)),
-      keeper_(stream.name, plan, options.source, context.transport(stream.transport_name).destination(stream)),
+      keeper_(stream.name, plan, options.source,
+              context.transport(stream.transport_name).destination(stream)),
       background_([this] { return keep_topics(); }, [this] { keeper_.cancel(); }) {
   for (Check each : {Check{"key", &Record::key, stream.destination.key_serde},
                      Check{"value", &Record::value, stream.destination.payload_serde}}) {
@@ -38,8 +39,9 @@ Refusal CopyHandler::check(const Record& record) const {
   for (const Check& each : checks_) {
     const Bytes& bytes = record.*each.field;
     if (const Refusal refusal = bytes ? each.serde->validate(*bytes) : std::nullopt) {
-      return fmt::format("the serde {} refuses its {}: {}. Change destination.{}", each.name, each.part,
-                         *refusal, each.field == &Record::key ? "keySerDe" : "payloadSerDe");
+      return fmt::format("the serde {} refuses its {}: {}. Change destination.{}", each.name,
+                         each.part, *refusal,
+                         each.field == &Record::key ? "keySerDe" : "payloadSerDe");
     }
   }
   return std::nullopt;
@@ -81,7 +83,8 @@ void CopyHandler::mark_origin() {
   }
 }
 
-Readiness CopyHandler::readiness(const SourceTopic& topic, const std::optional<std::string>& copied_to) {
+Readiness CopyHandler::readiness(const SourceTopic& topic,
+                                 const std::optional<std::string>& copied_to) {
   const std::lock_guard lock(mutex_);
   Topic& known = topics_[topic.name];
   const Instant now = clock_.now();
@@ -115,7 +118,8 @@ Millis CopyHandler::keep_topics() {
     // What was ready stays so: the sender waits for the destination, and keeps the order.
     settled = false;
     lock.lock();
-    for (auto& [name, topic] : topics_) topic.readiness.problem = fmt::format("destination: {}", error.what());
+    for (auto& [name, topic] : topics_)
+      topic.readiness.problem = fmt::format("destination: {}", error.what());
   }
   return settled ? options_.topic_interval : std::min(options_.topic_interval, kRetryInterval);
 }

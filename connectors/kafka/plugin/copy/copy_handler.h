@@ -25,12 +25,13 @@ class CopyHandler final : public RecordHandler {
               const CopyOptions& options, std::function<void()> wake);
 
   void handle(std::span<const Record> records, Outlet& outlet) override;
-  [[nodiscard]] Readiness readiness(const SourceTopic& topic, const std::optional<std::string>& copied_to) override;
+  [[nodiscard]] Readiness readiness(const SourceTopic& topic,
+                                    const std::optional<std::string>& copied_to) override;
 
  private:
   struct Check {
     const char* part;
-    Bytes Record::*field;
+    Bytes Record::* field;
     std::string name;
     const Serde* serde;
   };

@@ -32,11 +32,13 @@ struct CopyPlan {
 [[nodiscard]] Properties settings_to_copy(const TopicConfig& source);
 
 // Differences between a source and an existing destination that may surprise someone later.
-[[nodiscard]] std::vector<std::string> mismatches(const TopicConfig& source, const Properties& destination);
+[[nodiscard]] std::vector<std::string> mismatches(const TopicConfig& source,
+                                                  const Properties& destination);
 
 enum class Fit { kFits, kMustGrow, kUndecided };
 
 [[nodiscard]] Fit judge_fit(std::int32_t source_partitions, const TopicState& destination,
-                            std::optional<bool> identity, const std::optional<std::string>& copied_to);
+                            std::optional<bool> identity,
+                            const std::optional<std::string>& copied_to);
 
 }  // namespace weir::kafka

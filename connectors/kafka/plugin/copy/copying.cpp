@@ -5,7 +5,8 @@
 namespace weir::kafka {
 namespace {
 
-Factory<Connector> copying(bool mirror, std::string_view type, std::string_view java_class, std::string_view help) {
+Factory<Connector> copying(bool mirror, std::string_view type, std::string_view java_class,
+                           std::string_view help) {
   return {.type = type,
           .class_names = {java_class},
           .help = help,
@@ -19,9 +20,11 @@ Factory<Connector> copying(bool mirror, std::string_view type, std::string_view 
 
 void add_copying(Registry& registry) {
   registry.add_transport(kafka_transport());
-  registry.add_connector(copying(false, "kafka", "com.linkedin.datastream.connectors.kafka.KafkaConnectorFactory",
+  registry.add_connector(copying(false, "kafka",
+                                 "com.linkedin.datastream.connectors.kafka.KafkaConnectorFactory",
                                  "Copies one topic."));
-  registry.add_connector(copying(true, "mirror",
+  registry.add_connector(copying(
+      true, "mirror",
       "com.linkedin.datastream.connectors.kafka.mirrormaker.KafkaMirrorMakerConnectorFactory",
       "Copies the topics that match a pattern."));
 }

@@ -87,7 +87,8 @@ struct LaneState {
 // These say only that something else went wrong first.
 bool is_aftermath(rd_kafka_resp_err_t error) {
   return error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT ||
-         error == RD_KAFKA_RESP_ERR__FATAL || error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER;
+         error == RD_KAFKA_RESP_ERR__FATAL ||
+         error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER;
 }
 
 class KafkaSender final : public Sender {
@@ -112,7 +113,8 @@ class KafkaSender final : public Sender {
   void blame(const Pipe& from, std::span<void* const> tickets, rd_kafka_resp_err_t error);
   void abandon(const Pipe& broken);
   [[nodiscard]] LaneProgress sum_up(Lane id, LaneState& lane);
-  [[nodiscard]] SendFailure describe(const Pipe& from, const Ticket& ticket, rd_kafka_resp_err_t error) const;
+  [[nodiscard]] SendFailure describe(const Pipe& from, const Ticket& ticket,
+                                     rd_kafka_resp_err_t error) const;
 
   Cluster cluster_;
   SizeLimits limits_;
@@ -137,7 +139,8 @@ void KafkaSender::aim(LaneState& lane, const Record& record) {
     batch = std::min(batch, learnt->second);
   }
   const auto rounded = std::bit_floor(static_cast<std::uint64_t>(std::max(batch, kSmallestBatch)));
-  lane.batch_pipe = &pipe(batch >= kLargestBatch ? kLargestBatch : static_cast<std::int64_t>(rounded));
+  lane.batch_pipe =
+      &pipe(batch >= kLargestBatch ? kLargestBatch : static_cast<std::int64_t>(rounded));
   if (lane.warm_pipe != nullptr && system_clock().now() > lane.warm_until) lane.warm_pipe = nullptr;
 }
 
@@ -147,7 +150,8 @@ void KafkaSender::send(Lane id, std::span<const Record> records) {
   const Record& first = records.front();
   if (is_new) {
     lane.partition = first.partition;
-    const auto suspect = suspects_.extract({std::string(first.topic), first.partition, first.offset});
+    const auto suspect =
+        suspects_.extract({std::string(first.topic), first.partition, first.offset});
     if (suspect) lane.suspect_until = suspect.mapped();
   }
   if (lane.held.empty()) aim(lane, first);
@@ -161,11 +165,13 @@ bool KafkaSender::try_send(LaneState& lane, const Record& record) {
   if (lane.batch_pipe == nullptr || lane.topic != record.topic) aim(lane, record);
   const std::int64_t bytes = payload_size(record);
   const bool may_not_fit = bytes + 128 + 10 * std::ssize(record.headers) > lane.limit;
-  Pipe& chosen = may_not_fit || record.offset <= lane.suspect_until ? pipe(Pipe::kSingly) : *lane.batch_pipe;
+  Pipe& chosen =
+      may_not_fit || record.offset <= lane.suspect_until ? pipe(Pipe::kSingly) : *lane.batch_pipe;
   if (lane.outstanding > 0 && (&chosen != lane.pipe || &chosen != lane.warm_pipe)) return false;
 
   lane.pipe = &chosen;
-  Ticket& ticket = lane.tickets.emplace_back(Ticket{&lane, record.offset, static_cast<std::int32_t>(bytes)});
+  Ticket& ticket =
+      lane.tickets.emplace_back(Ticket{&lane, record.offset, static_cast<std::int32_t>(bytes)});
   const rd_kafka_resp_err_t error = chosen.send(record, &ticket);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
     ++lane.outstanding;
@@ -174,7 +180,8 @@ bool KafkaSender::try_send(LaneState& lane, const Record& record) {
   if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
     lane.failure = {fmt::format("the record has {} bytes, over the producer's limit of {}. Raise "
                                 "max.request.size for the destination",
-                                bytes, chosen.client().setting("message.max.bytes")), false};
+                                bytes, chosen.client().setting("message.max.bytes")),
+                    false};
   } else {
     lane.failure = is_aftermath(error) ? SendFailure{} : describe(chosen, ticket, error);
   }
@@ -187,10 +194,12 @@ void KafkaSender::send_held(LaneState& lane) {
   while (!lane.held.empty() && try_send(lane, lane.held.front().record())) lane.held.pop_front();
 }
 
-SendFailure KafkaSender::describe(const Pipe& from, const Ticket& ticket, rd_kafka_resp_err_t error) const {
+SendFailure KafkaSender::describe(const Pipe& from, const Ticket& ticket,
+                                  rd_kafka_resp_err_t error) const {
   const std::string& topic = ticket.lane->topic;
   std::string cause = from.client().explain(error, "Write", topic);
-  if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
+  if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+      error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
     const bool over_segment = error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
     const std::optional<std::int64_t> limit = over_segment ? std::nullopt : limits_(topic);
     cause = fmt::format("the record has {} bytes, too large for topic {} at {}. Raise its {}{}",
@@ -198,16 +207,21 @@ SendFailure KafkaSender::describe(const Pipe& from, const Ticket& ticket, rd_kaf
                         over_segment ? "segment.bytes" : "max.message.bytes",
                         limit ? fmt::format(", which is {}", *limit) : "");
   } else if (error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
-    cause += fmt::format(". Raise message.timestamp.after.max.ms or message.timestamp.before.max.ms "
-                         "of topic {}", topic);
+    cause += fmt::format(
+        ". Raise message.timestamp.after.max.ms or message.timestamp.before.max.ms "
+        "of topic {}",
+        topic);
   } else if (error == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
-    cause += fmt::format(". If the record has no key, topic {} cannot take it while its "
-                         "cleanup.policy is compact", topic);
+    cause += fmt::format(
+        ". If the record has no key, topic {} cannot take it while its "
+        "cleanup.policy is compact",
+        topic);
   }
   return {cause, is_retriable(error)};
 }
 
-void KafkaSender::take_report(const Pipe& from, std::span<void* const> tickets, rd_kafka_resp_err_t error) {
+void KafkaSender::take_report(const Pipe& from, std::span<void* const> tickets,
+                              rd_kafka_resp_err_t error) {
   const bool delivered = error == RD_KAFKA_RESP_ERR_NO_ERROR;
   const Instant warm_until = system_clock().now() + kWarmFor;
   if (!delivered) blame(from, tickets, error);
@@ -224,7 +238,8 @@ void KafkaSender::take_report(const Pipe& from, std::span<void* const> tickets, 
   has_news_ = true;
 }
 
-void KafkaSender::blame(const Pipe& from, std::span<void* const> tickets, rd_kafka_resp_err_t error) {
+void KafkaSender::blame(const Pipe& from, std::span<void* const> tickets,
+                        rd_kafka_resp_err_t error) {
   std::int64_t bytes = 0;
   for (void* opaque : tickets) {
     const Ticket& ticket = *static_cast<Ticket*>(opaque);
@@ -304,7 +319,8 @@ std::vector<LaneProgress> KafkaSender::progress() {
   if (!std::exchange(has_news_, false)) return news;
   for (auto entry = lanes_.begin(); entry != lanes_.end();) {
     LaneState& lane = entry->second;
-    if (std::exchange(lane.has_news, false) && !lane.closed) news.push_back(sum_up(entry->first, lane));
+    if (std::exchange(lane.has_news, false) && !lane.closed)
+      news.push_back(sum_up(entry->first, lane));
     entry = lane.closed && lane.outstanding == 0 ? lanes_.erase(entry) : std::next(entry);
   }
   return news;
@@ -321,7 +337,8 @@ void KafkaSender::close(Lane id) {
 std::string KafkaSender::trouble() const {
   for (const auto& [batch_bytes, each] : pipes_) {
     const std::string cause = each.client().trouble();
-    if (!cause.empty()) return fmt::format("Kafka at {} last failed with: {}", cluster_.address(), cause);
+    if (!cause.empty())
+      return fmt::format("Kafka at {} last failed with: {}", cluster_.address(), cause);
   }
   return fmt::format("check that Kafka at {} has a leader and enough in-sync replicas for it",
                      cluster_.address());
@@ -329,7 +346,8 @@ std::string KafkaSender::trouble() const {
 
 }  // namespace
 
-std::unique_ptr<Sender> make_kafka_sender(Cluster cluster, SizeLimits limits, std::function<void()> wake) {
+std::unique_ptr<Sender> make_kafka_sender(Cluster cluster, SizeLimits limits,
+                                          std::function<void()> wake) {
   return std::make_unique<KafkaSender>(std::move(cluster), std::move(limits), std::move(wake));
 }
 

@@ -19,18 +19,32 @@ namespace {
 
 constexpr std::string_view kDestinationField = "destination.connectionString";
 
-constexpr Key kBrokers{.name = "bootstrap.servers",
+constexpr Key kBrokers{
+    .name = "bootstrap.servers",
     .help = "The destination cluster of every datastream, except a mirror that names another."};
-constexpr Key kReplication{.name = "topic.replicationFactor", .type = KeyType::kInteger, .min = 1, .max = 32767,
+constexpr Key kReplication{
+    .name = "topic.replicationFactor",
+    .type = KeyType::kInteger,
+    .min = 1,
+    .max = 32767,
     .help = "For new topics; by default the smaller of 3 and the number of brokers."};
-constexpr Key kTopicSettings{.name = "topic.*", .help = "Settings for new topics, over those of their source."};
-constexpr Key kProducerSettings{.name = "*", .help = "Producer settings, under Java's names or librdkafka's."};
+constexpr Key kTopicSettings{.name = "topic.*",
+                             .help = "Settings for new topics, over those of their source."};
+constexpr Key kProducerSettings{.name = "*",
+                                .help = "Producer settings, under Java's names or librdkafka's."};
 
 // The host's own keys, and those that tune Brooklin's pool of producers.
-constexpr std::array kNotForProducers{
-    "type", "factoryClassName", "bootstrap.servers", "zookeeper.connect", "metricsNamesPrefix",
-    "numProducersPerConnector", "producersPerTask", "producerCloseTimeoutMs", "producerFlushTimeoutMs",
-    "producerRateLimiter", "send.failure.retry.wait.time.ms"};
+constexpr std::array kNotForProducers{"type",
+                                      "factoryClassName",
+                                      "bootstrap.servers",
+                                      "zookeeper.connect",
+                                      "metricsNamesPrefix",
+                                      "numProducersPerConnector",
+                                      "producersPerTask",
+                                      "producerCloseTimeoutMs",
+                                      "producerFlushTimeoutMs",
+                                      "producerRateLimiter",
+                                      "send.failure.retry.wait.time.ms"};
 
 bool is_topic_setting(std::string_view key) {
   return key.starts_with("topic.") && !key.starts_with("topic.metadata.");
@@ -60,7 +74,8 @@ class LimitBook {
     limits_[address][topic] = limit;
   }
 
-  [[nodiscard]] std::optional<std::int64_t> find(const std::string& address, std::string_view topic) {
+  [[nodiscard]] std::optional<std::int64_t> find(const std::string& address,
+                                                 std::string_view topic) {
     const std::lock_guard lock(mutex_);
     const auto& known = limits_[address];
     const auto found = known.find(topic);
@@ -77,20 +92,24 @@ class KafkaDestination final : public Destination {
   KafkaDestination(const Cluster& cluster, const TopicDefaults& defaults, LimitBook& limits)
       : address_(cluster.address()), admin_(cluster), defaults_(defaults), limits_(limits) {}
 
-  std::string cluster_id() override { return admin_.metadata(std::vector<std::string>{}).cluster_id; }
+  std::string cluster_id() override {
+    return admin_.metadata(std::vector<std::string>{}).cluster_id;
+  }
 
   std::map<std::string, TopicState> find(const std::vector<std::string>& topics) override {
     const Metadata metadata = admin_.metadata(topics);
     std::map<std::string, TopicState> found;
     std::vector<std::string> names;
     for (const TopicMetadata& topic : metadata.topics) {
-      found[topic.name] = {static_cast<std::int32_t>(topic.partitions.size()), metadata.cluster_id, topic.id};
+      found[topic.name] = {static_cast<std::int32_t>(topic.partitions.size()), metadata.cluster_id,
+                           topic.id};
       names.push_back(topic.name);
     }
     for (const auto& [topic, configs] : read_configs(names)) {
       Properties& known = found[topic].configs;
       for (const auto& [key, config] : configs) known[key] = config.value;
-      if (const auto limit = to_integer(known["max.message.bytes"])) limits_.note(address_, topic, *limit);
+      if (const auto limit = to_integer(known["max.message.bytes"]))
+        limits_.note(address_, topic, *limit);
     }
     return found;
   }
@@ -100,13 +119,16 @@ class KafkaDestination final : public Destination {
                          overlay(topic.configs, defaults_.configs)});
   }
 
-  void grow(const std::string& topic, std::int32_t partitions) override { admin_.grow_topic(topic, partitions); }
+  void grow(const std::string& topic, std::int32_t partitions) override {
+    admin_.grow_topic(topic, partitions);
+  }
   void cancel() override { admin_.cancel(); }
 
  private:
   std::map<std::string, TopicConfig> read_configs(const std::vector<std::string>& topics) {
     try {
-      return admin_.topic_configs(topics, {"cleanup.policy", "max.message.bytes", "message.timestamp.type"});
+      return admin_.topic_configs(
+          topics, {"cleanup.policy", "max.message.bytes", "message.timestamp.type"});
     } catch (const UnsupportedRequest&) {
       return {};
     }
@@ -124,7 +146,8 @@ class KafkaTransport final : public Transport {
       : clock_(context.clock()), clusters_(context.settings()) {
     const std::string prefix = fmt::format("transportProvider.{}.", name);
     client_ = producer_settings(with_prefix(context.settings(), prefix), prefix);
-    if (settings.given(kBrokers)) brokers_ = parse_brokers(settings.text(kBrokers), settings.spelling(kBrokers));
+    if (settings.given(kBrokers))
+      brokers_ = parse_brokers(settings.text(kBrokers), settings.spelling(kBrokers));
     if (settings.given(kReplication)) {
       defaults_.replication_factor = static_cast<std::int32_t>(settings.integer(kReplication));
     }
@@ -137,10 +160,12 @@ class KafkaTransport final : public Transport {
 
   void complete_destination(Datastream& stream) override {
     if (stream.destination.connection_string.empty()) {
-      const ConnectionString made{.brokers = default_brokers(stream), .topic = new_topic_name(stream)};
+      const ConnectionString made{.brokers = default_brokers(stream),
+                                  .topic = new_topic_name(stream)};
       stream.destination.connection_string = made.canonical();
     }
-    const ConnectionString where = parse_connection_string(stream.destination.connection_string, kDestinationField);
+    const ConnectionString where =
+        parse_connection_string(stream.destination.connection_string, kDestinationField);
     if (where.topic != kEveryTopic) check_topic_name(where.topic, kDestinationField);
     (void)cluster_of(stream);
   }
@@ -176,17 +201,24 @@ class KafkaTransport final : public Transport {
     const Settings metadata(stream.metadata);
     if (metadata.boolean(kConnectorManaged)) return std::string(kEveryTopic);
     std::string suffix = metadata.text(kUid);
-    if (suffix.empty()) suffix = fmt::format("{:%Y%m%d%H%M%S}", fmt::gmtime(clock_.epoch_ms() / 1000));
+    if (suffix.empty())
+      suffix = fmt::format("{:%Y%m%d%H%M%S}", fmt::gmtime(clock_.epoch_ms() / 1000));
     std::string name = fmt::format("{}_{}", stream.name.substr(0, 200), suffix);
     std::ranges::replace_if(
-        name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.' && letter != '-'; }, '_');
+        name,
+        [](unsigned char letter) {
+          return std::isalnum(letter) == 0 && letter != '.' && letter != '-';
+        },
+        '_');
     return name;
   }
 
   [[nodiscard]] Cluster cluster_of(const Datastream& stream) const {
-    ConnectionString where = parse_connection_string(stream.destination.connection_string, kDestinationField);
-    const bool elsewhere = !brokers_.empty() && where.topic == kEveryTopic &&
-                           std::ranges::find_first_of(where.brokers, brokers_) == where.brokers.end();
+    ConnectionString where =
+        parse_connection_string(stream.destination.connection_string, kDestinationField);
+    const bool elsewhere =
+        !brokers_.empty() && where.topic == kEveryTopic &&
+        std::ranges::find_first_of(where.brokers, brokers_) == where.brokers.end();
     if (elsewhere) return clusters_.resolve(where, without_security(client_));
     if (auto brokers = set_brokers(stream); !brokers.empty()) where.brokers = std::move(brokers);
     return clusters_.resolve(where, client_);

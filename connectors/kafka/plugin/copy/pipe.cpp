@@ -13,15 +13,15 @@ using namespace std::chrono_literals;
 
 ClientOptions pipe_options(const Cluster& cluster, std::int64_t batch_bytes) {
   // The task bounds what is in flight, so the client's own limits must never be met.
-  ClientOptions options{.defaults = {{"linger.ms", "10"}},
-                        .fixed = overlay(idempotent_settings(),
-                                         {{"delivery.report.only.error", "false"},
-                                          {"message.timeout.ms", "0"},
-                                          {"queue.buffering.max.kbytes", "2147483647"},
-                                          {"queue.buffering.max.messages", "10000000"}}),
-                        .configure = [](rd_kafka_conf_t* conf) {
-                          rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR);
-                        }};
+  ClientOptions options{
+      .defaults = {{"linger.ms", "10"}},
+      .fixed = overlay(idempotent_settings(), {{"delivery.report.only.error", "false"},
+                                               {"message.timeout.ms", "0"},
+                                               {"queue.buffering.max.kbytes", "2147483647"},
+                                               {"queue.buffering.max.messages", "10000000"}}),
+      .configure = [](rd_kafka_conf_t* conf) {
+        rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR);
+      }};
   if (batch_bytes == Pipe::kSingly) {
     options.fixed = overlay(options.fixed, {{"batch.num.messages", "1"},
                                             {"enable.gapless.guarantee", "false"},
@@ -54,7 +54,8 @@ rd_kafka_resp_err_t Pipe::send(const Record& record, void* opaque) {
     }
     last_topic_ = &*found;
   }
-  const rd_kafka_resp_err_t error = produce(client_.get(), last_topic_->second.get(), record, opaque);
+  const rd_kafka_resp_err_t error =
+      produce(client_.get(), last_topic_->second.get(), record, opaque);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) ++outstanding_;
   if (error == RD_KAFKA_RESP_ERR__FATAL) broken_ = true;
   return error;
@@ -65,7 +66,8 @@ void Pipe::serve(const Report& report, Millis wait) {
     wait = {};
     const rd_kafka_resp_err_t error = rd_kafka_event_error(event.get());
     if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_DR) {
-      broken_ |= error == RD_KAFKA_RESP_ERR__FATAL || rd_kafka_event_error_is_fatal(event.get()) != 0;
+      broken_ |=
+          error == RD_KAFKA_RESP_ERR__FATAL || rd_kafka_event_error_is_fatal(event.get()) != 0;
       continue;
     }
     opaques_.clear();

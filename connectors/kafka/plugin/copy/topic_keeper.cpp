@@ -24,8 +24,10 @@ void TopicKeeper::cancel() {
 
 void TopicKeeper::keep(const std::vector<WantedTopic>& topics,
                        const std::function<void(const WantedTopic&, Readiness)>& done) {
-  if (source_cluster_id_.empty()) source_cluster_id_ = source_.metadata(std::vector<std::string>{}).cluster_id;
-  const bool one_cluster = !source_cluster_id_.empty() && destination_->cluster_id() == source_cluster_id_;
+  if (source_cluster_id_.empty())
+    source_cluster_id_ = source_.metadata(std::vector<std::string>{}).cluster_id;
+  const bool one_cluster =
+      !source_cluster_id_.empty() && destination_->cluster_id() == source_cluster_id_;
   std::vector<std::string> names;
   for (const WantedTopic& topic : topics) names.push_back(plan_.destination_of(topic.source.name));
   const std::map<std::string, TopicState> existing = destination_->find(names);
@@ -69,7 +71,8 @@ TopicState TopicKeeper::create(const SourceTopic& source) {
   }
   const std::int32_t partitions = plan_.asked_partitions.value_or(source.partitions);
   destination_->create({name, partitions, settings_to_copy(*settings)});
-  log::info(fmt::format("datastream {}: made topic {} with {}", stream_name_, name, count_of(partitions, "partition")));
+  log::info(fmt::format("datastream {}: made topic {} with {}", stream_name_, name,
+                        count_of(partitions, "partition")));
   const auto found = destination_->find({name});
   if (found.empty()) throw RetriableError(fmt::format("the new topic {} is not listed yet", name));
   return found.begin()->second;
@@ -93,7 +96,8 @@ void TopicKeeper::fit(const WantedTopic& wanted, const TopicState& state, Readin
     readiness.problem = fmt::format(
         "topic {} is held: it has {}, but its destination {} has {}. Set {} to true to keep "
         "partition numbers, adding any that are missing, or to false to partition by key",
-        source.name, count_of(source.partitions, "partition"), name, state.partitions, kIdentityPartitioning.name);
+        source.name, count_of(source.partitions, "partition"), name, state.partitions,
+        kIdentityPartitioning.name);
     return;
   }
   readiness.cluster_id = state.cluster_id;
@@ -101,7 +105,8 @@ void TopicKeeper::fit(const WantedTopic& wanted, const TopicState& state, Readin
   if (verdict == Fit::kMustGrow) {
     readiness.partitions = state.partitions;  // These flow even if it cannot grow.
     destination_->grow(name, source.partitions);
-    log::info(fmt::format("datastream {}: topic {} now has {} partitions", stream_name_, name, source.partitions));
+    log::info(fmt::format("datastream {}: topic {} now has {} partitions", stream_name_, name,
+                          source.partitions));
   }
   readiness.partitions = source.partitions;
 }

@@ -1,0 +1,1 @@
+weir_gtest(kafka_base_test unit USES weir_kafka)

@@ -1,0 +1,9 @@
+weir_pytest(kafka)
+
+weir_add_plugin(copy_probes copy_probes.cpp)
+target_link_libraries(copy_probes PRIVATE weir_kafka)
+set_target_properties(copy_probes PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/copy_probes")
+
+# These mostly wait, so they start first and other tests run beside them.
+set_tests_properties(test_destination_outage test_hung_task PROPERTIES COST 1000)

@@ -1,0 +1,195 @@
+"""A copying datastream between two real clusters, as the tests see it."""
+
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+from support import BUILD, Cluster, Host, Record, unique, wait_until, wire
+
+Serve = Callable[..., Host]
+
+PROBES = {"plugin.path": BUILD / "tests" / "copy_probes"}
+IDENTITY = "system.destination.identityPartitioningEnabled"
+PREFIX = "system.destination.destinationTopicPrefix"
+LASTING = {"persisted.data.backing.method": "kafka"}
+
+# A killed host's place in its group is free after one session.
+QUICK = {"consumer.session.timeout.ms": 4000, "commitIntervalMs": 200, "partitionFetchIntervalMs": 500}
+
+
+def connector(name: str, settings: Mapping[str, object], kind: str = "mirror") -> dict[str, object]:
+    """The host's settings for one connector."""
+    return {f"connector.{name}.{key}": value for key, value in {"type": kind, **settings}.items()}
+
+
+@dataclass
+class Copy:
+    host: Host
+    source: Cluster
+    target: Cluster
+    topic: str
+    name: str
+    connector: str
+
+    def status(self) -> Any:
+        return self.host.status(self.name)
+
+    def state(self) -> Any:
+        return self.host.diag(self.connector, "datastream_state", datastream=self.name)
+
+    def positions(self) -> dict[int, Any]:
+        entries = self.host.diag(self.connector, "position", datastream=self.name)
+        return {entry["key"]["partition"]: entry["value"] for entry in entries}
+
+    def pauses(self) -> dict[int, str]:
+        paused = self.state()["autoPausedPartitions"]
+        return {int(name.rsplit("-", 1)[1]): pause["reason"] for name, pause in paused.items()}
+
+    def metric(self, name: str, owner: str | None = None) -> float:
+        kind = "KafkaConnectorTask" if self.connector == "kafka" else "KafkaMirrorMakerConnectorTask"
+        return float(self.host.metrics().get(f"{self.connector}.{kind}.{owner or self.name}.{name}", 0))
+
+    def group(self) -> str:
+        return str(self.host.get(f"/datastream/{self.name}")["metadata"]["group.id"])
+
+    def committed(self) -> dict[int, int]:
+        return {index: offset for (_, index), offset in self.source.committed(self.group()).items()}
+
+    def ends(self) -> list[int]:
+        return self.target.offsets(self.topic)
+
+    def await_ends(self, ends: Sequence[int], timeout: float = 60) -> None:
+        def reached() -> bool:
+            assert self.ends() == list(ends), f"{self.ends()}; {self.status()}"
+            return True
+
+        wait_until(reached, f"the copy to end at {ends}", timeout)
+
+    def await_error(self, *words: str) -> str:
+        def error() -> str:
+            text = str(self.status()["lastError"])
+            assert all(word in text for word in words), text
+            return text
+
+        return wait_until(error, f"an error with {words}")
+
+    def await_idle(self) -> None:
+        def idle() -> bool:
+            status = self.status()
+            assert status["healthy"] and status["lag"] == 0 and self.state()["assignedTopicPartitions"], (
+                status
+            )
+            return True
+
+        wait_until(idle, "a healthy datastream with no lag")
+
+    def values(self) -> list[str | None]:
+        return [record.value for record in self.target.consume(self.topic)]
+
+    def pause(self, partitions: str, action: str = "pauseSourcePartitions") -> None:
+        self.host.action(self.name, action, {"sourcePartitions": {self.topic: partitions}})
+
+    def resume(self, partitions: str) -> None:
+        self.pause(partitions, "resumeSourcePartitions")
+
+    def reset(self, partition: int, offset: int) -> None:
+        self.host.action(
+            self.name, "resetOffsets", {"partition": f"{self.topic}-{partition}", "offset": offset}
+        )
+
+    def stop(self) -> None:
+        self.host.action(self.name, "stop")
+
+    def start(self) -> None:
+        self.host.action(self.name, "resume")
+
+    def update(self, metadata: Mapping[str, str]) -> None:
+        stream = self.host.get(f"/datastream/{self.name}")
+        stream["metadata"] |= metadata
+        self.host.call("PUT", f"/datastream/{self.name}", stream)
+
+
+@dataclass
+class Rig:
+    serve: Serve
+    source: Cluster
+    target: Cluster
+
+    def host(self, settings: Mapping[str, object] | None = None, **quick: object) -> Host:
+        """Both copying connectors are QUICK, and take the keyword arguments as settings too."""
+        chosen: dict[str, object] = {"persisted.data.backing.method": "memory"}
+        for name in ("kafka", "mirror"):
+            chosen |= connector(name, QUICK | quick, name)
+        return self.serve(kafka=self.source, settings=chosen | dict(settings or {}))
+
+    def topic(self, partitions: int = 1, configs: Mapping[str, object] | None = None) -> str:
+        return self.source.create_topic(unique("copy"), partitions, configs=configs)
+
+    def copy(
+        self, host: Host, topic: str, metadata: Mapping[str, object] | None = None, through: str = "mirror"
+    ) -> Copy:
+        """The destination topic has the source's name."""
+        name = unique("stream")
+        destination = self.target.url(topic if through == "kafka" else "*")
+        host.create(name, through, self.source.url(topic), destination, metadata)
+        return Copy(host, self.source, self.target, topic, name, through)
+
+
+def numbers(count: int, start: int = 0, width: int = 1) -> list[str]:
+    return [str(number).zfill(width) for number in range(start, start + count)]
+
+
+def first_arrivals(cluster: Cluster, topic: str) -> dict[int, list[int]]:
+    """Each partition's numbers in the order of their first arrival."""
+    arrivals: dict[int, dict[int, None]] = {}
+    for line in cluster.kcat(
+        "-C", "-t", topic, "-e", "-f", r"%p %s\n", "-Xqueued.min.messages=2000000"
+    ).splitlines():
+        partition, number = line.split()
+        arrivals.setdefault(int(partition), {})[int(number)] = None
+    return {partition: list(seen) for partition, seen in arrivals.items()}
+
+
+def produce_exactly(cluster: Cluster, topic: str, records: Sequence[Record]) -> None:
+    """Writes one batch to partition 0, with timestamps and null fields, which kcat cannot."""
+
+    def varint(value: int) -> bytes:
+        rest, encoded = (value << 1) ^ (value >> 63), b""
+        while rest > 127:
+            rest, encoded = rest >> 7, encoded + bytes([rest & 127 | 128])
+        return encoded + bytes([rest])
+
+    def field(text: str | None) -> bytes:
+        return varint(-1) if text is None else varint(len(text.encode())) + text.encode()
+
+    first, last = records[0].timestamp, max(record.timestamp for record in records)
+    checked = struct.pack(">hiqqqhii", 0, len(records) - 1, first, last, -1, -1, -1, len(records))
+    for index, record in enumerate(records):
+        body = (
+            b"\0" + varint(record.timestamp - first) + varint(index) + field(record.key) + field(record.value)
+        )
+        body += varint(len(record.headers)) + b"".join(
+            field(name) + field(text) for name, text in record.headers
+        )
+        checked += varint(len(body)) + body
+    batch = struct.pack(">qiibI", 0, len(checked) + 9, -1, 2, crc32c(checked)) + checked
+    data = wire.array([wire.text(topic) + wire.array([wire.pack("ii", 0, len(batch)) + batch])])
+    reply = wire.call(cluster.address(), 0, 3, wire.text(None) + wire.pack("hi", -1, 30_000) + data)
+    reply.skip(4).text()
+    reply.skip(8).check()
+
+
+def crc32c(data: bytes) -> int:
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = (crc >> 1) ^ (0x82F63B78 if crc & 1 else 0)
+    return crc ^ 0xFFFFFFFF
+
+
+@pytest.fixture(name="rig")
+def rig_fixture(serve: Serve, kafka: Cluster, other_kafka: Cluster) -> Rig:
+    return Rig(serve, kafka, other_kafka)
