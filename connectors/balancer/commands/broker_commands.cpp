@@ -20,7 +20,14 @@ Keys cluster_flags() {
 }
 
 kafka::Admin connect(Invocation& invocation) {
-  const auto cluster = kafka::Clusters(invocation.context().settings()).named("default");
+  const Properties& settings = invocation.context().settings();
+  if (const auto method = settings.find("persisted.data.backing.method");
+      method != settings.end() && method->second == "memory") {
+    throw InputError(
+        "marks in memory would end with this command. Leave persisted.data.backing.method out, or "
+        "mark the broker through the host's /balancer/<datastream>/brokers.");
+  }
+  const auto cluster = kafka::Clusters(settings).named("default");
   if (!cluster) {
     throw InputError(
         "marks are kept in the cluster that they concern. Name it with --bootstrap-server.");

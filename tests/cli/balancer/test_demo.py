@@ -79,6 +79,7 @@ def test_keep_leaves_the_host_running() -> None:
         (["demote", "4", "--for", "2"], "--for"),
         (["demote", "4", "--for", "2h", "--forever"], "contradict"),
         (["restore"], "ID"),
+        (["list", "--override", "persisted.data.backing.method=memory"], "memory"),
     ],
 )
 def test_broker_commands_refuse_bad_usage(args: list[str], word: str) -> None:

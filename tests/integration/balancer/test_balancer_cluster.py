@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support.balancer import Balancer
 from support import Cluster, Host, wait_until, weir
+from support.balancer import Balancer
 
 RACKS = {1: "a", 2: "b", 3: "c", 4: "a"}
 

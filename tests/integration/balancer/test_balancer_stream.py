@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support.balancer import Balancer, applied, ring, series
 from support import Cluster, Host, datastream, unique, wait_until, weir
+from support.balancer import Balancer, applied, ring, series
 
 Serve = Callable[..., Host]
 
@@ -72,6 +72,19 @@ def test_a_standing_plan_survives_kill_9(serve: Serve, kafka: Cluster) -> None:
         [("weir-epoch", "1")],
         [("weir-epoch", "2")],
     ]
+
+
+def test_publishes_where_kafka_cannot_run_transactions(
+    serve: Serve, own_kafka: Callable[..., Cluster]
+) -> None:
+    """One broker with Kafka's own defaults, which ask for three."""
+    kafka = own_kafka(properties={"transaction.state.log.replication.factor": 3})
+    balancer = Balancer.deploy(serve(kafka=kafka), kafka)
+    balancer.show(ring(3))
+    balancer.published(1)
+    state = balancer.state()
+    assert (state["transactional"], state["healthy"]) == (False, True)
+    assert "only the lease is checked" in state["fencing"]
 
 
 def test_a_hundred_noisy_rounds_cause_one_plan(host: Host, kafka: Cluster) -> None:

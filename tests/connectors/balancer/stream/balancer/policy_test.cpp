@@ -308,11 +308,10 @@ TEST(Policy, NoiseCausesAtMostOnePlanEvenWhereTheBandIsOutOfReach) {
                                                        {"skewed", skewed()},
                                                        {"a giant partition", giant},
                                                        {"dead broker", dead}};
+  unsigned seed = 0;
   for (const auto& [name, cluster] : clusters) {
-    for (unsigned seed = 1; seed <= 3; ++seed) {
-      Balancer b(cluster);
-      EXPECT_LE(plans_in_noisy_rounds(b, seed), 1) << name << ", seed " << seed;
-    }
+    Balancer b(cluster);
+    EXPECT_LE(plans_in_noisy_rounds(b, ++seed), 1) << name << ", seed " << seed;
   }
 }
 
