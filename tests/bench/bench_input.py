@@ -87,7 +87,7 @@ def measure(folder: Path, files: list[str]) -> tuple[float, float]:
     command = [str(WEIR), "snapshot", *(arg for file in files for arg in ("-i", file))]
     runs = []
     for _ in range(RUNS):
-        child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = status
         if status != 0:

@@ -179,6 +179,18 @@ def test_future_logs_failed_directories_and_tiered_storage():
     assert "/d1 of broker 2 has failed" in read.warnings
 
 
+def test_directories_on_one_volume_share_its_space():
+    shared = Read(TOPICS, LOG_DIRS, "2=prometheus/msk-broker2.prom")
+    assert shared.disk(2) == (10**12, 6 * 10**11)
+    assert [each["freeBytes"] for each in shared.brokers[2]["logDirs"]] == [3 * 10**11] * 2
+
+
+def test_directories_with_the_same_free_space_and_other_logs_are_one_volume(save):
+    read = Read(save(text(LOG_DIRS).replace('"error":', '"totalBytes":1e9,"usableBytes":4e8,"error":')))
+    assert read.disk(1) == (10**9, 4 * 10**8)
+    assert read.disk(3) == (2 * 10**9, 8 * 10**8)  # Both are nearly empty, as two new disks would be.
+
+
 def test_topicmappr_metrics_and_a_capacity_file():
     read = Read(
         TOPICS,

@@ -21,7 +21,7 @@ bool is_header(std::string_view line) {
   if (id == kNone || line.starts_with('#')) return false;
   const std::string_view before = trim(line.substr(0, id));
   if (before.find_first_of(" \t(") == kNone) return true;
-  return line.ends_with(") -> (");
+  return line.ends_with(") -> (") || line.find(") -> ERROR") != kNone;
 }
 
 // "Produce(0): 0 to 9 [usable: 9],"

@@ -42,7 +42,9 @@ void refuse(std::string_view source, std::size_t line, std::string_view cause) {
 
 std::string excerpt(std::string_view text) {
   constexpr std::size_t kShown = 60;
-  return json_quote(text.size() > kShown ? fmt::format("{}...", text.substr(0, kShown)) : text);
+  std::string shown(text.substr(0, kShown));
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return fmt::format("\"{}{}\"", shown, text.size() > kShown ? "..." : "");
 }
 
 bool is_topic_name(std::string_view name) {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "connectors/balancer/model/snapshot.h"
@@ -40,17 +42,16 @@ struct TopicFact {
   std::size_t line = 0;
 };
 
-struct Log {
-  std::string topic;
-  std::int32_t partition = 0;
-  std::int64_t bytes = 0;
-  bool future = false;  // A copy on its way to another directory: it takes disk but is no replica.
-};
-
-struct Logs {
+struct Holder {
   std::optional<BrokerId> broker;
   std::string dir;  // Empty in metrics.
-  std::vector<Log> logs;
+};
+
+struct Log {
+  std::int32_t partition = 0;
+  std::uint32_t holder = 0;  // In `Facts::holders`.
+  std::int64_t bytes = 0;
+  bool future = false;  // A copy on its way to another directory: it takes disk but is no replica.
 };
 
 // The file systems of one machine, of which only some hold Kafka's logs.
@@ -86,9 +87,16 @@ struct Facts {
   std::vector<Placement> placements;
   Coverage coverage = Coverage::kWhole;
   bool shows_moves = false;  // A running reassignment would be marked.
-  std::vector<Logs> logs;
+  std::vector<Holder> holders;
+  // By topic, not as listed: merging broker by broker would miss the processor's cache at each log.
+  std::unordered_map<std::string, std::vector<Log>> logs;
 
   std::vector<std::string> warnings;
+
+  std::uint32_t add_holder(Holder holder) {
+    holders.push_back(std::move(holder));
+    return static_cast<std::uint32_t>(holders.size() - 1);
+  }
 };
 
 [[nodiscard]] Facts facts_of(Snapshot snapshot, std::string source);

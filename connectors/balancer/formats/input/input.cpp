@@ -45,9 +45,7 @@ std::string text_of(const std::string& path) {
 // The usual large input is one clean snapshot, so that is simply tried. No other kind of JSON has
 // topics with a "name"; whatever else this is, the general path will say so.
 std::optional<Snapshot> as_clean_snapshot(const std::string& text) {
-  constexpr std::size_t kHead = 256;
-  const std::string_view head = std::string_view(text).substr(0, kHead);
-  if (!trim(head).starts_with('{') || head.find("\"logDir\"") != head.npos) return std::nullopt;
+  if (!trim(text).starts_with('{')) return std::nullopt;
   try {
     Snapshot snapshot = parse_snapshot(text, {});
     if (!snapshot.topics.empty()) return snapshot;

@@ -1,4 +1,6 @@
 // kafka-log-dirs --describe.
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include <fmt/format.h>
@@ -14,7 +16,8 @@ std::optional<std::int64_t> volume_bytes(const JsonValue& dir, std::string_view 
   return value->bytes();
 }
 
-Log read_log(const JsonValue& entry) {
+// Returns its size.
+std::int64_t read_log(const JsonValue& entry, std::uint32_t holder, Facts& facts) {
   const JsonValue partition = entry.at("partition");
   const auto name = to_partition_name(partition.text());
   if (!name) {
@@ -22,18 +25,40 @@ Log read_log(const JsonValue& entry) {
                                  excerpt(partition.text())));
   }
   const auto future = entry.find("isFuture");
-  return {.topic = std::string(name->topic),
-          .partition = name->index,
-          .bytes = entry.at("size").bytes(kMaxReplicaBytes),
-          .future = future && future->boolean()};
+  const std::int64_t bytes = entry.at("size").bytes(kMaxReplicaBytes);
+  facts.logs[std::string(name->topic)].push_back(
+      {name->index, holder, bytes, future && future->boolean()});
+  return bytes;
+}
+
+// Each directory on a volume has the whole volume's figures. Separate disks would not have the
+// same free space while their logs differ.
+void split_shared_volumes(std::vector<LogDir>& dirs, const std::vector<double>& log_bytes) {
+  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<std::size_t>> alike;
+  for (std::size_t i = 0; i < dirs.size(); ++i) {
+    if (!dirs[i].capacity_bytes || !dirs[i].free_bytes) continue;
+    alike[{*dirs[i].capacity_bytes, *dirs[i].free_bytes}].push_back(i);
+  }
+  for (const auto& [figures, sharers] : alike) {
+    constexpr double kTelling = 1 << 20;
+    const auto [least, most] =
+        std::ranges::minmax(sharers, {}, [&](std::size_t i) { return log_bytes[i]; });
+    if (log_bytes[most] - log_bytes[least] < kTelling || figures.first > kMaxDiskBytes) continue;
+    for (const std::size_t i : sharers) {
+      dirs[i].capacity_bytes = figures.first / std::ssize(sharers);
+      dirs[i].free_bytes = figures.second / std::ssize(sharers);
+    }
+  }
 }
 
 void read_broker(const JsonValue& entry, Facts& facts) {
   Broker broker{.id = entry.at("broker").broker_id()};
+  std::vector<double> log_bytes;
   for (const JsonValue& dir : entry.at("logDirs").items()) {
     const std::string path(dir.at("logDir").text());
     if (path.empty()) dir.refuse("the directory has no path. Save the output again, unchanged.");
     if (path.starts_with("remote://")) continue;  // Redpanda's tiered storage.
+    double& bytes = log_bytes.emplace_back();
     const auto error = dir.find("error");
     if (error && !error->text().empty()) {
       broker.log_dirs.push_back({.path = path, .failed = true});
@@ -43,9 +68,12 @@ void read_broker(const JsonValue& entry, Facts& facts) {
     }
     broker.log_dirs.push_back(
         {path, volume_bytes(dir, "totalBytes"), volume_bytes(dir, "usableBytes")});
-    Logs& logs = facts.logs.emplace_back(Logs{broker.id, path});
-    for (const JsonValue& log : dir.at("partitions").items()) logs.logs.push_back(read_log(log));
+    const std::uint32_t holder = facts.add_holder({broker.id, path});
+    for (const JsonValue& log : dir.at("partitions").items()) {
+      bytes += static_cast<double>(read_log(log, holder, facts));
+    }
   }
+  split_shared_volumes(broker.log_dirs, log_bytes);
   facts.brokers.push_back({.broker = std::move(broker), .sign = Sign::kAlive});
 }
 

@@ -116,9 +116,8 @@ Input merge(std::vector<Facts> inputs) {
   result.snapshot.brokers = merge_brokers(inputs, merged, notes);
   result.snapshot.topics = std::move(merged.topics);
   if (result.snapshot.topics.empty() && !inputs.front().live) {
-    const bool has_sizes = std::ranges::any_of(inputs, [](const Facts& facts) {
-      return std::ranges::any_of(facts.logs, [](const Logs& of) { return !of.logs.empty(); });
-    });
+    const bool has_sizes =
+        std::ranges::any_of(inputs, [](const Facts& facts) { return !facts.logs.empty(); });
     const std::string cause = fmt::format(
         "{}: nothing here says which brokers hold which partitions. Add the output of "
         "`kafka-topics --describe`, or --bootstrap-server.",

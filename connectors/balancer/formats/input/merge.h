@@ -20,6 +20,9 @@ namespace weir::balancer::input {
 
 // The rest is shared by the steps of the merge, which get the live cluster first.
 
+// KRaft's own log, which is no topic.
+inline constexpr std::string_view kMetadataLog = "__cluster_metadata";
+
 // Where something was said.
 struct Origin {
   const Facts* facts = nullptr;

@@ -199,12 +199,13 @@ class BrokerMerger {
     if (kept.free_bytes &&
         differ(static_cast<double>(*kept.free_bytes), static_cast<double>(*said.free_bytes))) {
       const std::string name = fmt::format("broker {}", id);
-      if (from.free.live())
+      if (from.free.live()) {
         notes_.overruled(*origin.facts, "free space", name);
-      else
+      } else {
         notes_.add(fmt::format("{} and {} differ on free space, and the smaller is used for",
                                from.free.facts->source, origin.facts->source),
                    name);
+      }
     }
     if (kept.free_bytes && (from.free.live() || kept.free_bytes <= said.free_bytes)) return;
     kept.free_bytes = said.free_bytes;

@@ -23,6 +23,13 @@ struct KnownTopic {
   std::map<std::int32_t, Placed> partitions;
 };
 
+// A log of a known partition on a broker that is not among its replicas.
+struct Stray {
+  std::string name;
+  const Placed* placed;
+  BrokerId broker;
+};
+
 std::string name_of(std::string_view topic, std::int32_t index) {
   return fmt::format("{}-{}", topic, index);
 }
@@ -107,28 +114,32 @@ class TopicMerger {
 
   void add_logs(const Facts& facts) {
     std::map<BrokerId, HiddenLoad> hidden;
-    std::vector<std::pair<const Log*, BrokerId>> strays;
-    for (const Logs& of : facts.logs) {
-      for (const Log& log : of.logs) {
-        if (log.topic == "__cluster_metadata") continue;  // KRaft's own log, which is no topic.
-        Placed* placed = find(log.topic, log.partition);
-        if (placed == nullptr && of.dir.empty()) placed = find(undotted(log.topic), log.partition);
-        const bool held =
-            placed != nullptr && (!of.broker || has(placed->partition.replicas, *of.broker));
-        if (held && !log.future) {
-          add_size(log.topic, *placed, of.broker, log.bytes, of.dir, facts);
+    std::vector<Stray> strays;
+    for (const auto& [reported, logs] : facts.logs) {
+      if (reported == kMetadataLog) continue;
+      const bool from_metrics = facts.holders.front().dir.empty();
+      const std::string topic =
+          from_metrics && !topics_.contains(reported) ? undotted(reported) : reported;
+      for (const Log& log : logs) {
+        const auto& [broker, dir] = facts.holders[log.holder];
+        Placed* placed = find(topic, log.partition);
+        if (placed != nullptr && !log.future &&
+            (!broker || has(placed->partition.replicas, *broker))) {
+          add_size(topic, *placed, broker, log.bytes, dir, facts);
           continue;
         }
-        if (of.broker) {
-          HiddenLoad& load = hidden[*of.broker];
+        if (broker) {
+          HiddenLoad& load = hidden[*broker];
           load.replicas += log.future ? 0 : 1;
           load.bytes = std::min(load.bytes + log.bytes, kMaxDiskBytes);
         }
         if (log.future) continue;
-        if (placed != nullptr)
-          strays.emplace_back(&log, *of.broker);
-        else
-          note_unplaced(facts, log, of.broker.has_value());
+        const std::string name = name_of(reported, log.partition);
+        if (placed != nullptr) {
+          strays.push_back({name, placed, *broker});
+        } else {
+          note_unplaced(facts, name, broker.has_value());
+        }
       }
     }
     check_strays(facts, strays);
@@ -233,12 +244,13 @@ class TopicMerger {
       const auto known = broker ? own_size(partition, *broker) : partition.size_bytes;
       if (known && far_apart(*known, bytes)) {
         const std::string name = name_of(topic, partition.index);
-        if (earlier->live)
+        if (earlier->live) {
           notes_.overruled(facts, "sizes", name);
-        else
+        } else {
           notes_.add(fmt::format("{} and {} differ widely on sizes, and the larger is used for",
                                  earlier->source, facts.source),
                      name);
+        }
       }
       if (earlier->live) return;
     }
@@ -257,28 +269,26 @@ class TopicMerger {
     return partition.replica_size_bytes[position_of(partition, broker)];
   }
 
-  void note_unplaced(const Facts& facts, const Log& log, bool takes_disk) {
+  void note_unplaced(const Facts& facts, const std::string& name, bool takes_disk) {
     notes_.add(
         fmt::format("{} has sizes for partitions that no input places, which {}", facts.source,
                     takes_disk ? "count as load that cannot move" : "are left out"),
-        name_of(log.topic, log.partition));
+        name);
   }
 
   // A log on a broker that is not a replica may be a leftover. But if a replica's own broker
   // answered without it, the partition moved between the two files.
-  void check_strays(const Facts& facts,
-                    const std::vector<std::pair<const Log*, BrokerId>>& strays) {
+  void check_strays(const Facts& facts, const std::vector<Stray>& strays) {
     if (strays.empty()) return;
     std::set<BrokerId> answered;
     for (const BrokerFact& said : facts.brokers) {
       const auto& dirs = said.broker.log_dirs;
-      if (!dirs.empty() && std::ranges::none_of(dirs, &LogDir::failed))
+      if (!dirs.empty() && std::ranges::none_of(dirs, &LogDir::failed)) {
         answered.insert(said.broker.id);
+      }
     }
-    for (const auto& [log, broker] : strays) {
-      const std::string name = name_of(log->topic, log->partition);
-      const Placed* placed = find(log->topic, log->partition);
-      if (placed != nullptr && !placed->origin.live() && !placed->partition.reassigning()) {
+    for (const auto& [name, placed, broker] : strays) {
+      if (!placed->origin.live() && !placed->partition.reassigning()) {
         const Partition& partition = placed->partition;
         for (const BrokerId id : partition.replicas) {
           const bool seen = !partition.replica_size_bytes.empty() && own_size(partition, id);

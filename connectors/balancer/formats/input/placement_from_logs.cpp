@@ -6,38 +6,55 @@
 #include "connectors/balancer/formats/input/merge.h"
 
 namespace weir::balancer::input {
+namespace {
 
-Facts placement_from_logs(std::span<const Facts> inputs) {
-  std::map<std::pair<std::string_view, std::int32_t>, BrokerList> holders;
-  std::set<std::string_view> sources;
-  for (const Facts& facts : inputs) {
-    for (const Logs& of : facts.logs) {
-      if (of.dir.empty()) continue;  // Metrics are one broker's, so most replicas would be missing.
-      sources.insert(facts.source);
-      for (const Log& log : of.logs) {
-        if (!log.future) holders[{log.topic, log.partition}].push_back(*of.broker);
-      }
-    }
-  }
-  for (const Facts& facts : inputs) {
-    for (const Placement& move : facts.placements) {
-      holders.erase({move.topic, move.partition.index});
-    }
-  }
+using Holdings = std::vector<std::pair<std::int32_t, BrokerId>>;
 
-  Facts derived{.source = fmt::format("{}", fmt::join(sources, ", "))};
-  // The order is unknown. One that spreads leaders evenly gives a plan no reason to change it.
-  std::map<BrokerId, std::int64_t> led;
-  for (auto& [name, replicas] : holders) {
-    std::ranges::sort(replicas);
-    replicas.erase(std::unique(replicas.begin(), replicas.end()), replicas.end());
+// The order is unknown. One that spreads leaders evenly gives a plan no reason to change it.
+void place_topic(std::string_view topic, Holdings& holdings, std::map<BrokerId, std::int64_t>& led,
+                 Facts& derived) {
+  std::ranges::sort(holdings);
+  holdings.erase(std::unique(holdings.begin(), holdings.end()), holdings.end());
+  for (auto next = holdings.begin(); next != holdings.end();) {
+    Partition partition{.index = next->first};
+    BrokerList& replicas = partition.replicas;
+    for (; next != holdings.end() && next->first == partition.index; ++next) {
+      replicas.push_back(next->second);
+    }
     const auto leader =
         std::ranges::min_element(replicas, {}, [&](BrokerId id) { return led[id]; });
     ++led[*leader];
     std::rotate(replicas.begin(), leader, replicas.end());
-    derived.placements.push_back(
-        {std::string(name.first), {.index = name.second, .replicas = std::move(replicas)}});
+    derived.placements.push_back({std::string(topic), std::move(partition)});
   }
+}
+
+}  // namespace
+
+Facts placement_from_logs(std::span<const Facts> inputs) {
+  std::set<std::pair<std::string_view, std::int32_t>> moving;
+  for (const Facts& facts : inputs) {
+    for (const Placement& move : facts.placements) moving.emplace(move.topic, move.partition.index);
+  }
+  std::map<std::string_view, Holdings> topics;
+  std::set<std::string_view> sources;
+  for (const Facts& facts : inputs) {
+    // Metrics are often one broker's, so most replicas would be missing.
+    if (facts.logs.empty() || facts.holders.front().dir.empty()) continue;
+    sources.insert(facts.source);
+    for (const auto& [topic, logs] : facts.logs) {
+      if (topic == kMetadataLog) continue;
+      Holdings& holdings = topics[topic];
+      for (const Log& log : logs) {
+        if (log.future || moving.contains({topic, log.partition})) continue;
+        holdings.emplace_back(log.partition, *facts.holders[log.holder].broker);
+      }
+    }
+  }
+
+  Facts derived{.source = fmt::format("{}", fmt::join(sources, ", "))};
+  std::map<BrokerId, std::int64_t> led;
+  for (auto& [topic, holdings] : topics) place_topic(topic, holdings, led, derived);
   derived.warnings.push_back(fmt::format(
       "{}: replicas are taken from log directories, which do not show preferred leaders, running "
       "moves, or replicas on brokers that are down or were not asked. Add the output of "

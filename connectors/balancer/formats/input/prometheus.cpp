@@ -138,9 +138,8 @@ class Reader {
   }
 
   void finish() {
-    for (auto& [broker, logs] : logs_) {
+    for (const auto& [broker, holder] : holders_) {
       if (broker) facts_.brokers.push_back({.broker = {.id = *broker}, .sign = Sign::kMeasured});
-      facts_.logs.push_back({.broker = broker, .logs = std::move(logs)});
     }
     for (auto& [whose, machine] : machines_) {
       Volumes volumes{.broker = whose.first, .host = whose.second, .line = machine.line};
@@ -184,8 +183,9 @@ class Reader {
     }
     if (line_->ends_file && sample.time_ms == 0) {
       // 7.34 may be the start of 7.34E10.
-      if (sample.value != std::floor(sample.value))
+      if (sample.value != std::floor(sample.value)) {
         wrong("the last number is cut off. Fetch the metrics again.");
+      }
       facts_.warnings.push_back(
           fmt::format("{}: the file has no last line end, so the last number may be cut off.",
                       place(facts_.source, line_->number)));
@@ -228,8 +228,10 @@ class Reader {
       wrong("the size has no topic and partition labels. Fetch metrics that are not aggregated.");
     }
     const bool future = label(sample, {"is_future", "isfuture"}) == "true";
-    logs_[whose(sample)].push_back(
-        {std::string(topic), *index, bytes(sample, kMaxReplicaBytes), future});
+    const auto [holder, first] = holders_.try_emplace(whose(sample));
+    if (first) holder->second = facts_.add_holder({holder->first});
+    facts_.logs[std::string(topic)].push_back(
+        {*index, holder->second, bytes(sample, kMaxReplicaBytes), future});
   }
 
   std::optional<BrokerId> claimant(const Sample& sample, std::string_view claim) {
@@ -251,8 +253,9 @@ class Reader {
     const std::string_view volume = label(sample, {series.volume_label});
     const bool claim = series.volume_label == kClaim;
     const bool named = owner_ && std::ranges::count(owner_->mounts, volume) > 0;
-    if ((!named && holds_no_logs(sample, volume)) || !label(sample, {"device_error"}).empty())
+    if ((!named && holds_no_logs(sample, volume)) || !label(sample, {"device_error"}).empty()) {
       return;
+    }
     const auto broker = claim ? claimant(sample, volume) : whose(sample);
     if (claim && !broker) return;
     Machine& machine = machines_[{broker, broker ? "" : host_of(label(sample, {"instance"}))}];
@@ -276,7 +279,7 @@ class Reader {
   const std::optional<Owner>& owner_;
   Facts& facts_;
   const Line* line_ = nullptr;
-  std::map<std::optional<BrokerId>, std::vector<Log>> logs_;
+  std::map<std::optional<BrokerId>, std::uint32_t> holders_;
   std::map<std::pair<std::optional<BrokerId>, std::string>, Machine> machines_;
   std::map<BrokerId, std::string> pods_;
   std::map<BrokerId, std::string> pools_;

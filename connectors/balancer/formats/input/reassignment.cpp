@@ -43,12 +43,13 @@ std::optional<Placement> read_move(const Line& line) {
     const std::string_view key = field.substr(0, end);
     auto brokers = to_brokers(trim(field.substr(end + 1)));
     if (!brokers) return std::nullopt;
-    if (key == "replicas")
+    if (key == "replicas") {
       move.partition.replicas = std::move(*brokers);
-    else if (key == "adding")
+    } else if (key == "adding") {
       move.partition.adding = std::move(*brokers);
-    else if (key == "removing")
+    } else if (key == "removing") {
       move.partition.removing = std::move(*brokers);
+    }
   }
   return move.partition.reassigning() ? std::optional(std::move(move)) : std::nullopt;
 }

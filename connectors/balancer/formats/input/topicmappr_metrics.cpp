@@ -37,13 +37,13 @@ void read_free_space(const JsonValue& root, Facts& facts) {
 }
 
 void read_sizes(const JsonValue& root, Facts& facts) {
-  std::vector<Log>& logs = facts.logs.emplace_back().logs;
+  const std::uint32_t holder = facts.add_holder({});
   for (const auto& [topic, partitions] : root.members()) {
     if (partitions.is_null()) continue;
     for (const auto& [key, metrics] : partitions.members()) {
       const std::int32_t index = index_of(key, metrics);
       if (const auto size = field(metrics, "size")) {
-        logs.push_back({std::string(topic), index, size->bytes(kMaxReplicaBytes)});
+        facts.logs[std::string(topic)].push_back({index, holder, size->bytes(kMaxReplicaBytes)});
       }
     }
   }

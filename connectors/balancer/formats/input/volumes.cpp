@@ -71,10 +71,18 @@ Broker disk_from_volumes(const Volumes& volumes, const Broker& broker, std::stri
   Broker disk{.id = broker.id,
               .capacity_bytes = sum(distinct, &LogDir::capacity_bytes),
               .free_bytes = sum(distinct, &LogDir::free_bytes)};
+  std::map<const LogDir*, std::vector<std::string>> dirs_on;
   for (const LogDir& dir : broker.log_dirs) {
     const LogDir* mount = distinct.size() == 1 ? chosen.front() : mount_of(volumes, dir.path);
-    if (dir.failed || !distinct.contains(mount)) continue;
-    disk.log_dirs.push_back({dir.path, mount->capacity_bytes, mount->free_bytes});
+    if (!dir.failed && distinct.contains(mount)) dirs_on[mount].push_back(dir.path);
+  }
+  for (const auto& [mount, paths] : dirs_on) {
+    const auto share = [sharers = std::ssize(paths)](std::optional<std::int64_t> bytes) {
+      return bytes && bytes <= kMaxDiskBytes ? std::optional(*bytes / sharers) : std::nullopt;
+    };
+    for (const std::string& path : paths) {
+      disk.log_dirs.push_back({path, share(mount->capacity_bytes), share(mount->free_bytes)});
+    }
   }
   return disk;
 }
