@@ -72,9 +72,9 @@ class Host:
             command = [str(WEIR), "serve", *self.args, "--port", "0", *overrides]
             self._process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env)
         announced = re.compile(r"listening on (http://[\w.:\[\]-]+:\d+)\D")
-        self.url = wait_until(lambda: self._alive() and announced.search(self.log(), earlier), "the URL")[1]
+        self.url = wait_until(lambda: announced.search(self._live_log(), earlier), "the URL")[1]
         if ready:
-            wait_until(lambda: self._alive() and self.request("GET", "/ready").status == 200, "/ready")
+            wait_until(lambda: self._live_log() and self.request("GET", "/ready").status == 200, "/ready")
         return self
 
     def kill(self) -> None:
@@ -170,10 +170,10 @@ class Host:
     def metrics(self) -> Any:
         return self.get("/metrics?format=json")
 
-    def _alive(self) -> bool:
+    def _live_log(self) -> str:
         if self.process.poll() is not None:
             raise RuntimeError(f"weir serve ended with {self.process.returncode}:\n{self.log()[-3000:]}")
-        return True
+        return self.log()
 
 
 def datastream(

@@ -16,12 +16,8 @@ T = TypeVar("T")
 TIMEOUT_MS = 60_000
 TOPIC = 2  # The resource type of a topic in configs and ACLs.
 ACL_RESOURCES = {"Topic": TOPIC, "Group": 3, "Cluster": 4, "TransactionalId": 5}
-ACL_OPERATIONS = {
-    name: code
-    for code, name in enumerate(
-        "All Read Write Create Delete Alter Describe ClusterAction DescribeConfigs AlterConfigs".split(), 2
-    )
-}
+ACL_OPERATIONS = {"All": 2, "Read": 3, "Write": 4, "Create": 5, "Delete": 6, "Alter": 7, "Describe": 8}
+ACL_OPERATIONS |= {"ClusterAction": 9, "DescribeConfigs": 10, "AlterConfigs": 11}
 
 
 class KafkaError(AssertionError):

@@ -117,10 +117,14 @@ class Connection {
   }
 
   awaitable<std::vector<tcp::endpoint>> resolve() {
+    boost::system::error_code is_name;
+    const tcp::endpoint literal(asio::ip::make_address(address_.host, is_name),
+                                static_cast<std::uint16_t>(address_.port));
+    if (!is_name) co_return std::vector<tcp::endpoint>(1, literal);
     auto endpoints = look_up(address_);
     asio::steady_timer timer(socket_.get_executor());
     while (!abandoned_ && endpoints.wait_for(0s) != std::future_status::ready) {
-      timer.expires_after(1ms);
+      timer.expires_after(5ms);
       co_await timer.async_wait(use_awaitable);
     }
     if (abandoned_) throw boost::system::system_error(asio::error::operation_aborted);
@@ -247,6 +251,10 @@ class Connection {
     }
     if (!abandoned_ && stage_ == Stage::kLoggedIn && !cluster_.uses_sasl()) {
       return "If this listener wants a login, set security.protocol to SASL_SSL or SASL_PLAINTEXT";
+    }
+    if (std::ranges::count(cluster_.brokers, address_.text()) == 0) {
+      return "The cluster gave that address. Check that the broker is running, and that its "
+             "advertised.listeners can be reached from here";
     }
     return "Check the address, and that the broker is running";
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace weir::kafka::wire {
 namespace {
@@ -71,12 +72,14 @@ Reply Session::ask_any(const Request& request) {
   }
 }
 
+// Under KRaft any broker forwards the request, and the "controller" that Metadata names is one at
+// random, perhaps a frozen one. So that one is asked only after a broker has refused to stand in.
 Reply Session::ask_controller(const Request& request) {
-  (void)metadata(std::vector<std::string>{});
-  if (!controller_) return ask_any(request);
-  // Under KRaft that is a broker at random, perhaps one that is dead and not yet fenced, while any
-  // broker would forward the request. Under ZooKeeper another one answers "not the controller".
-  return exchange(*controller_, request, deadline_ - time_left() / 2);
+  if (std::exchange(told_not_controller_, false)) {
+    (void)metadata(std::vector<std::string>{});
+    if (controller_) return ask(*controller_, request);
+  }
+  return ask_any(request);
 }
 
 Metadata Session::metadata(const std::optional<std::vector<std::string>>& topics) {
@@ -105,8 +108,9 @@ Metadata Session::metadata(const std::optional<std::vector<std::string>>& topics
   return std::move(found);
 }
 
-void Session::check(const Status& status, const Purpose& purpose) const {
+void Session::check(const Status& status, const Purpose& purpose) {
   if (status.ok()) return;
+  told_not_controller_ = status.code == Code::kNotController;
   if (status.denied()) {
     throw std::runtime_error(
         fmt::format("cannot {}: {}", purpose.action,

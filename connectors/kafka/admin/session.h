@@ -40,7 +40,7 @@ class Session {
   [[nodiscard]] Metadata metadata(const std::optional<std::vector<std::string>>& topics);
 
   // Throws unless all is well: RetriableError if time may help, and the missing ACL if denied.
-  void check(const Status& status, const Purpose& purpose) const;
+  void check(const Status& status, const Purpose& purpose);
 
  private:
   [[nodiscard]] Reply exchange(const BrokerAddress& broker, const Request& request, Deadline by);
@@ -53,6 +53,7 @@ class Session {
   std::vector<BrokerAddress> learnt_;  // A few more, for when those are gone.
   std::optional<BrokerAddress> any_;
   std::optional<BrokerAddress> controller_;
+  bool told_not_controller_ = false;
   bool ever_reached_ = false;
 };
 

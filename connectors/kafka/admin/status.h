@@ -9,7 +9,6 @@ namespace weir::kafka::wire {
 enum class Code : std::int16_t {
   kNone = 0,
   kUnknownTopic = 3,
-  kLeaderNotAvailable = 5,
   kInvalidTopic = 17,
   kTopicDenied = 29,
   kGroupDenied = 30,
@@ -17,6 +16,7 @@ enum class Code : std::int16_t {
   kUnsupportedMechanism = 33,
   kTopicExists = 36,
   kInvalidPartitions = 37,
+  kNotController = 41,
 };
 
 // How a request, or one item of it, went.

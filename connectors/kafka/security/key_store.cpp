@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "config/errors.h"
+#include "config/files.h"
 #include "connectors/kafka/security/openssl.h"
 
 namespace weir::kafka {
@@ -269,7 +270,11 @@ KeyStore read_key_store(std::string_view bytes, StoreUse use, const StorePasswor
   if (bytes.starts_with(kJksMagic) || bytes.starts_with(kJceksMagic)) {
     return read_jks(bytes, use, filled, name);
   }
+  if (bytes.empty()) throw InputError("it is empty.");
   if (bytes.find(kPemBegin) != kEnd) return read_pem(bytes, use, filled.key);
+  if (bytes.starts_with("\xFF\xFE")) {  // UTF-16, as PowerShell saves text.
+    return read_pem(decode_text(std::string(bytes), "its text"), use, filled.key);
+  }
   if (!bytes.starts_with('\x30')) {  // The tag of an ASN.1 sequence.
     throw InputError("it is not PEM, PKCS12 or JKS. If it is base64 of one, decode it first.");
   }

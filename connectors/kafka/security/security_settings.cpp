@@ -63,7 +63,8 @@ class Translation {
     const bool tls = protocol == "ssl" || protocol == "sasl_ssl";
     const bool sasl = protocol == "sasl_plaintext" || protocol == "sasl_ssl";
     if (!tls && !sasl && !protocol.empty() && protocol != "plaintext") {
-      refuse("security.protocol", "it must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.");
+      refuse("security.protocol",
+             "it must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, with no quotes.");
     }
     put("security.protocol", protocol);
     if (protocol.empty() && (has("sasl.jaas.config") || has("sasl.password"))) {
@@ -201,8 +202,11 @@ class Translation {
     put("ssl.cipher.suites", openssl_cipher_list(take("ssl.cipher.suites")));
   }
 
+  // A store pasted in place of its path must not be quoted as one.
   static bool is_path(std::string_view key, std::string_view value) {
-    return key.ends_with(".location") && value.find("-----BEGIN") == std::string_view::npos;
+    constexpr std::size_t kLongestPath = 1000;
+    return key.ends_with(".location") && value.size() <= kLongestPath &&
+           value.find("-----BEGIN") == std::string_view::npos;
   }
 
   static std::string content(std::string_view key, const std::string& value) {

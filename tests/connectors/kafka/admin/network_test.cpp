@@ -109,6 +109,30 @@ TEST(AdminOnBadPorts, SaysWhatIsWrongWithAReply) {
   }
 }
 
+std::string int32(std::size_t value) {
+  const std::uint32_t bytes = htonl(static_cast<std::uint32_t>(value));
+  return {reinterpret_cast<const char*>(&bytes), sizeof bytes};
+}
+
+std::string frame(std::size_t correlation_id, const std::string& body) {
+  return int32(4 + body.size()) + int32(correlation_id) + body;
+}
+
+// Under ZooKeeper a broker does not forward requests to the controller.
+TEST(AdminOnScriptedBrokers, GoesToTheControllerWhenABrokerRefusesToStandIn) {
+  // Metadata in version 2, and ListPartitionReassignments.
+  const std::string versions = frame(1, "\0\0\0\0\0\2\0\3\0\2\0\2\0\x2e\0\0\0\0"s);
+  Port controller;
+  const std::string one_move = "\2\2t\2"s + int32(4) + "\1\1\1\0\0"s;
+  controller.answer({versions, frame(2, "\0\0\0\0\0\0\0\0"s + one_move)});
+  Port other;
+  const std::string broker_7 =
+      int32(7) + "\0\011127.0.0.1"s + int32(controller.number) + "\xff\xff";
+  other.answer({versions, frame(2, "\0\0\0\0\0\0\x29\0\1"s),
+                frame(3, int32(1) + broker_7 + "\xff\xff" + int32(7) + int32(0))});
+  EXPECT_TRUE(Admin({.brokers = {other.address()}}, 60s).reassignments().contains({"t", 4}));
+}
+
 // librdkafka's built-in cluster, on which the demo runs.
 struct AdminOnMock : ::testing::Test {
   AdminOnMock() {

@@ -125,6 +125,7 @@ TEST(ClientSettings, AreRefusedByNameWithoutTheirValues) {
            {"plugin.library.paths=SECRET", "does not offer"},
            {"ssl.truststore.location=/absent/trust.jks", "/absent/trust.jks"},
            {jks + "ssl.truststore.password=SECRET", "trust.jks: the password of this JKS store"},
+           {"ssl.keystore.location=SECRET" + std::string(2000, 'A'), "If it is base64"},
            {"ssl.truststore.certificates=SECRET", "not PEM, PKCS12 or JKS"},
            {"ssl.keystore.key=-----BEGIN PRIVATE KEY----- SECRET", "damaged"},
            {"ssl.key.location=-----BEGIN PRIVATE KEY----- SECRET -----END PRIVATE KEY-----",
@@ -145,6 +146,9 @@ TEST(TrustStores, GiveTheSameCertificatesInEveryFormat) {
   const auto want = trusted("ssl.ca.location=" + kStores + "trust.pem");
   std::string one_line = read_file(kStores + "trust.pem");
   EXPECT_EQ(translated("ssl.ca.location=" + kStores + "trust.pem").at("ssl.ca.pem"), one_line);
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : one_line) utf16 += {c, '\0'};
+  EXPECT_EQ(read_key_store(utf16, StoreUse::kTrust, {}, "").trusted, one_line);
   std::ranges::replace(one_line, '\n', ' ');
   EXPECT_EQ(trusted("ssl.truststore.certificates=" + one_line), want);
   EXPECT_EQ(trusted("ssl.truststore.location=" + kStores + "trust.jks"), want);

@@ -1,0 +1,38 @@
+#include "connectors/kafka/admin/sasl.h"
+#include "connectors/kafka/client/connection_string.h"
+#include "connectors/kafka/security/jaas.h"
+#include "connectors/kafka/security/key_store.h"
+#include "tests/connectors/kafka/admin/recorded_reply.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace weir::kafka {
+
+WEIR_FUZZ(kafka_reply, "wire/*.bin") {
+  try {
+    wire::read_recorded(data);
+  } catch (const wire::MalformedReply&) {
+    return;
+  }
+}
+
+WEIR_FUZZ(scram_challenge, "security/scram-challenge.txt") {
+  try {
+    (void)wire::SaslLogin("SCRAM-SHA-256", "user", "password", "nonce").answer(data);
+  } catch (const wire::MalformedReply&) {
+    return;
+  }
+}
+
+WEIR_FUZZ(key_store, "security/trust.*") {
+  (void)read_key_store(data, StoreUse::kIdentity, {}, "");
+}
+
+WEIR_FUZZ(jaas, "security/jaas.txt") { (void)parse_jaas(data); }
+
+WEIR_FUZZ(connection_string, "security/connection-string.txt") {
+  const std::string canonical = parse_connection_string(data, "fuzz").canonical();
+  fuzz::check(parse_connection_string(canonical, "fuzz").canonical() == canonical,
+              "the canonical form is its own canonical form");
+}
+
+}  // namespace weir::kafka

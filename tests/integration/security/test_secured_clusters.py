@@ -1,0 +1,316 @@
+"""TLS, SASL and ACLs on real listeners, in the admin client, the consumer and the producer."""
+
+import json
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support import Cluster, datastream, unique, wait_until, weir
+from support.certificates import issue, openssl
+from support.layout import jaas_quote, write_properties
+
+SECRET = "s3cr3t-marker"
+USERS = {
+    "weir": SECRET,
+    "quote": 'a"b',
+    "$ConnectionString": "k=v;x=y=",
+    "slash": "back\\slash pässword",
+    "reader": SECRET,
+    "host": SECRET,
+    "copier": SECRET,
+}
+UNRESTRICTED = ["ANONYMOUS", "CN=client", "CN=deep", "weir", "quote", "$ConnectionString", "slash"]
+STATE_TOPIC = "persisted.data.kafka.topic.name"
+
+
+@pytest.fixture(scope="module")
+def clusters(own_kafka):
+    """Two brokers that enforce ACLs, each with a certificate authority of its own."""
+    properties = {"super.users": ";".join(f"User:{name}" for name in UNRESTRICTED)}
+    with ThreadPoolExecutor() as pool:
+        spec = {"secure": True, "authorizer": True, "users": USERS, "properties": properties}
+        return list(pool.map(lambda _: own_kafka(**spec), range(2)))
+
+
+@pytest.fixture(scope="module")
+def east(clusters):
+    return clusters[0]
+
+
+@pytest.fixture(scope="module")
+def west(clusters):
+    return clusters[1]
+
+
+@pytest.fixture(scope="module")
+def tls(east, west):
+    """East's folder of certificates, with stores as Java and OpenSSL write them."""
+    tls = east.folder / "tls"
+    issue(tls, "middle", "ca", authority=True)
+    issue(tls, "deep", "middle")  # The broker knows the root alone, so the chain must be sent.
+    (tls / "chain.pem").write_text((tls / "middle.pem").read_text() + (tls / "deep.pem").read_text())
+    (tls / "both.pem").write_text((west.folder / "tls/ca.pem").read_text() + (tls / "ca.pem").read_text())
+    export = ["pkcs12", "-export", "-inkey", tls / "deep.key", "-in", tls / "chain.pem", "-name", "deep"]
+    openssl(*export, "-passout", f"pass:{SECRET}", "-out", tls / "deep.p12")
+    openssl(
+        "pkcs8", "-topk8", "-in", tls / "client.key", "-passout", f"pass:{SECRET}", "-out", tls / "locked.key"
+    )
+    trust = ["-importcert", "-file", tls / "ca.pem", "-storepass", SECRET]
+    keytool(*trust, "-keystore", tls / "trust.jks", "-storetype", "JKS")
+    keytool(*trust, "-keystore", tls / "old.jks", "-storetype", "PKCS12", "-J-Dkeystore.pkcs12.legacy")
+    source = [
+        "-importkeystore",
+        "-srckeystore",
+        tls / "deep.p12",
+        "-srcstorepass",
+        SECRET,
+        "-srcalias",
+        "deep",
+    ]
+    target = ["-destkeystore", tls / "deep.jks", "-deststoretype", "JKS", "-deststorepass", SECRET]
+    keytool(*source, *target, "-destkeypass", "another-password")
+    return tls
+
+
+def keytool(*args):
+    subprocess.run(
+        ["keytool", "-J-XX:TieredStopAtLevel=1", "-noprompt", *args], check=True, capture_output=True
+    )
+
+
+def login(user="weir", mechanism="PLAIN", protocol="SASL_PLAINTEXT", password=None):
+    module = "plain.PlainLoginModule" if mechanism == "PLAIN" else "scram.ScramLoginModule"
+    account = f"username={jaas_quote(user)} password={jaas_quote(password or USERS[user])}"
+    line = f"org.apache.kafka.common.security.{module} required {account};"
+    return {"security.protocol": protocol, "sasl.mechanism": mechanism, "sasl.jaas.config": line}
+
+
+def trusting(store):
+    return {"security.protocol": "SSL", "ssl.truststore.location": store, "ssl.truststore.password": SECRET}
+
+
+def presenting(tls):
+    return {"ssl.key.location": tls / "client.key", "ssl.certificate.location": tls / "client.pem"}
+
+
+def flags(folder, address, settings):
+    return [
+        "--bootstrap-server",
+        address,
+        "--command-config",
+        write_properties(folder / unique("client"), settings),
+    ]
+
+
+def block(name, address, settings):
+    return {
+        f"cluster.{name}.{key}": value for key, value in {"bootstrap.servers": address, **settings}.items()
+    }
+
+
+def scram_is_broken(cluster: Cluster):
+    version = re.search(rb"librdkafka (\d+)\.(\d+)\.(\d+)", cluster.kcat("-V"))
+    return tuple(map(int, version.groups())) < (2, 6, 1) and not cluster.version.startswith("3.")
+
+
+def mark_a_broker(cluster, connection, status=0):
+    """This creates the state topic, reads it and writes to it, so it takes all three clients."""
+    topic = unique("state")
+    done = weir("broker", "demote", 1, *connection, "--override", f"{STATE_TOPIC}={topic}", status=status)
+    assert SECRET not in done.stdout + done.stderr
+    if status == 0:
+        assert cluster.offsets(topic) != [0]
+    return done.stderr
+
+
+def one_line(path: Path):
+    return " ".join(path.read_text().split("\n"))
+
+
+WAYS = {
+    "JKS trust store": lambda tls: ("SSL", trusting(tls / "trust.jks")),
+    "two authorities in PEM": lambda tls: ("SSL", trusting(tls / "both.pem")),
+    "PEM files": lambda tls: ("MTLS", trusting(tls / "ca.pem") | presenting(tls)),
+    "inline PEM with a locked key": lambda tls: (
+        "MTLS",
+        {
+            "security.protocol": "SSL",
+            "ssl.truststore.certificates": one_line(tls / "ca.pem"),
+            "ssl.keystore.certificate.chain": one_line(tls / "client.pem"),
+            "ssl.keystore.key": one_line(tls / "locked.key"),
+            "ssl.key.password": SECRET,
+        },
+    ),
+    "PKCS12 key store with a chain": lambda tls: (
+        "MTLS",
+        trusting(tls / "ca.pem")
+        | {"ssl.keystore.location": tls / "deep.p12", "ssl.keystore.password": SECRET},
+    ),
+    "JKS key store with two passwords": lambda tls: (
+        "MTLS",
+        trusting(tls / "trust.jks")
+        | {"ssl.keystore.location": tls / "deep.jks", "ssl.keystore.password": SECRET}
+        | {"ssl.key.password": "another-password"},
+    ),
+    "PLAIN over TLS": lambda tls: ("SASL_SSL", trusting(tls / "trust.jks") | login(protocol="SASL_SSL")),
+    "a quote in the password": lambda tls: ("SASL_PLAINTEXT", login("quote")),
+    "separators in the password": lambda tls: ("SASL_PLAINTEXT", login("$ConnectionString")),
+    "a backslash in the password": lambda tls: ("SASL_PLAINTEXT", login("slash")),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_all_three_clients_connect(way, east, tls, tmp_path):
+    listener, settings = WAYS[way](tls)
+    assert "ignored" not in mark_a_broker(east, flags(tmp_path, east.listener(listener), settings))
+
+
+def test_scram_works_or_the_librdkafka_fault_is_explained(east, tls, tmp_path):
+    topic = east.create_topic(unique("seen"))
+    for mechanism in ("SCRAM-SHA-256", "SCRAM-SHA-512"):
+        settings = trusting(tls / "trust.jks") | login("slash", mechanism, "SASL_SSL")
+        connection = flags(tmp_path, east.listener("SASL_SSL"), settings)
+        assert topic in weir("snapshot", *connection).stdout  # The admin client needs no librdkafka.
+        if not scram_is_broken(east):
+            mark_a_broker(east, connection)
+    if scram_is_broken(east):
+        assert "Put librdkafka 2.6.1 or later" in mark_a_broker(east, connection, status=1).splitlines()[-1]
+
+
+def test_a_store_with_rc2_under_a_misleading_name_is_read_or_converted(east, tls, tmp_path):
+    def snapshot(store, status):
+        return weir("snapshot", *flags(tmp_path, east.listener("SSL"), trusting(store)), status=status)
+
+    has_rc2 = subprocess.run(["openssl", "list", "-providers", "-provider", "legacy"], capture_output=True)
+    if has_rc2.returncode == 0:
+        snapshot(tls / "old.jks", 0)
+    else:
+        command = re.search("`(keytool .*)`", snapshot(tls / "old.jks", 2).stderr)[1].split()
+        subprocess.run(
+            [*command, "-srcstorepass", SECRET, "-deststorepass", SECRET], cwd=tmp_path, check=True
+        )
+        snapshot(tmp_path / "converted.p12", 0)
+
+
+def test_each_mistake_is_named_with_its_fix(east, west, tls, tmp_path):
+    ours, theirs = trusting(tls / "ca.pem"), west.folder / "tls"
+    for listener, settings, words in [
+        ("SSL", {}, "speaks TLS"),
+        ("PLAINTEXT", ours, "Check that this listener speaks TLS"),
+        ("SASL_PLAINTEXT", {}, "wants a login"),
+        ("PLAINTEXT", login(), "takes no SASL login"),
+        ("SASL_PLAINTEXT", login(password=f"{SECRET}-wrong"), "the PLAIN login failed"),
+        (
+            "SASL_PLAINTEXT",
+            login(mechanism="SCRAM-SHA-512", password=f"{SECRET}-wrong"),
+            "Check the user name",
+        ),
+        ("SSL", trusting(theirs / "ca.pem"), "certificate is not trusted"),
+        ("SSL", {"security.protocol": "SSL"}, "Set ssl.truststore.location"),
+        ("MTLS", ours, "wants a client certificate"),
+        ("MTLS", ours | presenting(theirs), "wants a client certificate"),
+    ]:
+        error = weir("snapshot", *flags(tmp_path, east.listener(listener), settings), status=1).stderr
+        assert words in error and east.listener(listener) in error and SECRET not in error
+
+
+def test_the_brokers_name_is_checked_unless_that_is_turned_off(east, tls, tmp_path):
+    address = east.listener("SSL").replace("127.0.0.1", "localhost")  # Not a name in its certificate.
+    settings = trusting(tls / "ca.pem")
+    assert "hostname mismatch" in mark_a_broker(east, flags(tmp_path, address, settings), status=1)
+    mark_a_broker(east, flags(tmp_path, address, settings | {"ssl.endpoint.identification.algorithm": ""}))
+
+
+def test_a_denial_names_the_missing_acl_and_the_documented_ones_suffice(east, tmp_path):
+    connection = flags(tmp_path, east.listener("SASL_PLAINTEXT"), login("reader"))
+    topic = east.create_topic(unique("seen"))
+    east.allow("reader", "Describe,DescribeConfigs", "Topic", "*")
+    assert "--operation Describe --cluster" in weir("snapshot", *connection, status=1).stderr
+    east.allow("reader", "Describe", "Cluster")
+    wait_until(lambda: topic in weir("snapshot", *connection).stdout, "a snapshot")
+    for operation in ("Create", "Write", "Read"):
+        assert f"the ACL {operation} on topic state-" in mark_a_broker(east, connection, status=1)
+        east.allow("reader", operation, "Topic", "state-*")
+    wait_until(lambda: [mark_a_broker(east, connection)], "a mark")
+
+
+def test_a_host_balances_with_the_documented_acls_and_topics_made_beforehand(west, serve, tmp_path):
+    west.create_topic("__weir_state", configs={"cleanup.policy": "compact"})
+    west.create_topic("weir-plans")
+    west.create_topic("weir-metrics")
+    west.allow("host", "Describe", "Cluster")
+    west.allow("host", "Describe,DescribeConfigs", "Topic", "*")
+    for topic in ("__weir_state", "weir-*"):
+        west.allow("host", "Read,Write", "Topic", topic)
+    west.allow("host", "Read", "Group", "weir-*")
+    west.allow("host", "Write", "TransactionalId", "weir-*")
+    settings = trusting(west.folder / "tls/ca.pem") | login("host", protocol="SASL_SSL")
+    host = serve("--balance", *flags(tmp_path, west.listener("SASL_SSL"), settings))
+    wait_until(lambda: "weir-metrics" in json.dumps(host.get("/balancer/balancer/snapshot")), "a round")
+    assert all(host.status(name)["healthy"] for name in ("collector", "balancer"))
+    assert "ACL" not in host.log()
+    assert SECRET.encode() not in west.kcat("-C", "-e", "-t", "__weir_state")
+
+
+@pytest.fixture
+def sides(east, west, tls):
+    """A source with a SASL login, and a destination with mutual TLS under another authority."""
+    mechanism = "PLAIN" if scram_is_broken(east) else "SCRAM-SHA-512"
+    source = trusting(tls / "trust.jks") | login("copier", mechanism, "SASL_SSL")
+    destination = trusting(west.folder / "tls/ca.pem") | presenting(west.folder / "tls")
+    return {
+        "persisted.data.backing.method": "memory",
+        **block("east", east.listener("SASL_SSL"), source),
+        **block("west", west.listener("MTLS"), destination),
+    }
+
+
+def mirror(east, west, topic):
+    return datastream(
+        topic, "mirror", f"kafka://{east.listener('SASL_SSL')}/{topic}", f"kafka://{west.listener('MTLS')}/*"
+    )
+
+
+def test_a_mirror_joins_two_differently_secured_clusters(east, west, sides, serve):
+    topic = east.create_topic(unique("orders"), 2)
+    values = [str(number) for number in range(100)]
+    east.produce(topic, values, partition=1)
+    east.allow("copier", "Read,DescribeConfigs", "Topic", topic)
+    misspelt = {
+        "cluster.east.sasl.pasword": SECRET,
+        "connector.mirror.consumer.ssl.truststore.password": SECRET,
+    }
+    host = serve(settings=sides | misspelt)
+    host.call("POST", "/datastream", mirror(east, west, topic))
+    wait_until(
+        lambda: f"on group {topic} is missing" in (host.status(topic)["lastError"] or ""), "the ACL's name"
+    )
+    east.allow("copier", "Read", "Group", topic)
+    wait_until(lambda: [record.value for record in west.consume(topic)] == values, "the copy")
+
+    assert "sasl.pasword is not a client setting, and is ignored. Did you mean sasl.password?" in host.log()
+    overrides = [arg for key, value in host.settings.items() for arg in ("--override", f"{key}={value}")]
+    checked = weir("serve", "--check", *overrides)
+    replies = [
+        host.request("GET", path).text for path in ("/datastream", "/diag?q=status", "/health", "/metrics")
+    ]
+    for text in [host.log(), checked.stdout, checked.stderr, *replies]:
+        assert SECRET not in text and "PRIVATE KEY" not in text
+
+
+@pytest.mark.parametrize("broken", ["east", "west"])
+def test_a_mirror_says_which_side_fails_and_why(broken, east, west, tls, sides, serve):
+    if broken == "east":
+        change, words = (
+            block("east", east.listener("SASL_SSL"), login(protocol="SASL_SSL", password="no")),
+            "login",
+        )
+    else:
+        change, words = block("west", west.listener("MTLS"), trusting(tls / "ca.pem")), "not trusted"
+    topic = east.create_topic(unique("orders"))
+    east.allow("copier", "Read,DescribeConfigs", "Topic", topic)
+    reply = serve(settings=sides | change).request("POST", "/datastream", mirror(east, west, topic))
+    assert reply.status >= 400
+    assert change[f"cluster.{broken}.bootstrap.servers"] in reply.text and words in reply.text
