@@ -197,7 +197,12 @@ Json offsets_of(HostClient& host, const Datastream& stream) {
     const std::string target = fmt::format(
         "/diag?q=allStatus&format=json&type=connector&scope={}&content={}&datastream={}",
         percent_encode(stream.connector_name), subquery, percent_encode(stream.name));
-    return host.ask("GET", target).at("elements").at(0).at("status");
+    const Response reply = host.send("GET", target);
+    if (reply.status == 400) {
+      throw InputError(fmt::format("{} has no offsets: the connector {} consumes no topic.",
+                                   stream.name, stream.connector_name));
+    }
+    return Json(host.accept(reply).at("elements").at(0).at("status"));
   };
   std::map<std::pair<std::string, std::int64_t>, Json> rows;
   for (const Json& task : query("consumer_offsets")) {

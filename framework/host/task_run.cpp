@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "config/errors.h"
 #include "framework/api/log.h"
 #include "framework/host/guard.h"
 
@@ -14,6 +15,9 @@ constexpr Millis kLeaseTick{500};
 
 // For a task that ends itself, by declining an update or losing its lease.
 constexpr Millis kLeaveWithin{5'000};
+
+constexpr const char* kLeaseLost =
+    "it lost its lease: the state topic is out of reach, or another host has taken over";
 
 std::shared_ptr<const TaskStatus> waiting_for(const Lease& lease) {
   auto status = std::make_shared<TaskStatus>();
@@ -41,7 +45,10 @@ TaskRun::~TaskRun() { thread_.join(); }
 
 TaskRun::State TaskRun::state() const {
   const std::scoped_lock lock(mutex_);
-  return state_;
+  State state = state_;
+  // The task itself may be stuck on the same outage, and not have noticed.
+  if (lease_ && state.busy_since && !releasing_ && !lease_->held()) state.failure = kLeaseLost;
+  return state;
 }
 
 void TaskRun::publish(std::shared_ptr<const TaskStatus> status) {
@@ -125,8 +132,8 @@ void TaskRun::work(const Datastream& stream) {
 
     if (stop_by) return task_->stop(*stop_by);
     if (lease_ && !lease_->held()) {
-      log::warning(fmt::format("task {} lost its lease, and waits to get it back", name_));
-      return task_->stop(now + kLeaveWithin);
+      task_->stop(now + kLeaveWithin);
+      throw RetriableError(kLeaseLost);
     }
     if (update && !task_->update(*update)) return task_->stop(now + kLeaveWithin);
     task_->step(now);

@@ -85,7 +85,8 @@ def test_check_masks_secrets_and_connects_to_nothing() -> None:
         lines = [
             "cluster.default.security.protocol=SASL_PLAINTEXT",
             "cluster.default.sasl.mechanism=PLAIN",
-            "cluster.default.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required \\",
+            "cluster.default.sasl.jaas.config=\\",
+            "  org.apache.kafka.common.security.plain.PlainLoginModule required \\",
             '  username="me" password="hunter2";',
             "connector.mirror.consumer.ssl.key.password=hunter2",
             "mistyped.pasword=hunter2",
@@ -105,7 +106,7 @@ def test_a_host_needs_a_cluster_for_its_state() -> None:
 
 
 def test_the_manual_has_each_default_of_the_host() -> None:
-    manual = (ROOT / "docs" / "host.md").read_text()
+    manual = (ROOT / "docs" / "host.md").read_text().split("\n## Settings")[1].split("\n## ")[0]
     rows = dict(re.findall(r"^\| `([\w.]+)` \| `([^`]+)` \|", manual, re.MULTILINE))
     shown = settings_in(weir("serve", "--check").stdout)
     own = [key for key in shown if re.match(r"http|log|coordinator\.(cluster|retry)|persisted\.data\.b", key)]

@@ -99,6 +99,7 @@ def test_list_and_the_actions(host: Host) -> None:
         "two   echo       STOPPED  yes      0      -    -",
     ]
     assert "is STOPPED" in stream(host, "pause", "two", status=2)
+    assert "one has no offsets" in stream(host, "offsets", "one", status=2)
     assert "--partition" in stream(host, "reset-offsets", "one", status=2)
     stream(host, "resume", "one")
     stream(host, "delete", "two")

@@ -98,10 +98,11 @@ def test_force_ends_a_stop_that_waits(fault: Path) -> None:
 
 
 def test_task_counts() -> None:
+    package = "com.linkedin.datastream.server.assignment"
     settings: dict[str, object] = {
         "connector.echo.strategy.maxTasks": 3,
         "connector.spread.type": "echo",
-        "connector.spread.assignmentStrategyFactory": "com.linkedin.datastream.server.assignment.LoadbalancingStrategyFactory",
+        "connector.spread.assignmentStrategyFactory": f"{package}.LoadbalancingStrategyFactory",
         "connector.spread.strategy.TasksPerDatastream": 8,
     }
     with echo_host(settings) as host:

@@ -204,11 +204,15 @@ TEST(Supervisor, RunsASingletonOnlyUnderItsLease) {
 
   update(rig.store.map(), rig.store.lease_key("s"),
          [](auto&) { return R"({"version":1,"holder":"rival","epoch":3})"; });
-  ASSERT_TRUE(rig.until([&] { return rig.script.stops == 1 && !rig.report().healthy; }));
+  ASSERT_TRUE(rig.until([&] { return rig.script.stops == 1; }));
+  EXPECT_THAT(rig.report().error, HasSubstr("lost its lease"));
   EXPECT_EQ(rig.script.made, 1);
 
   rival.release();
-  ASSERT_TRUE(rig.until([&] { return rig.script.made == 2; }));
+  ASSERT_TRUE(rig.until([&] {
+    rig.clock.advance(10ms);  // Past the back-off.
+    return rig.script.made == 2;
+  }));
   while (!rig.supervisor.idle()) {
     rig.supervisor.converge({});
     std::this_thread::sleep_for(2ms);
