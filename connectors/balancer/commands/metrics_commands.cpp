@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "config/errors.h"
 #include "config/files.h"
 #include "config/text.h"
@@ -141,6 +143,7 @@ class KeyListing {
     for (const std::string& file : flags_.each(kTextInput)) {
       const std::string name = file == "-" ? "standard input" : file;
       std::string text = input::unpack_text(read_file(file), name);
+      if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
       blank_out_banner(text);
       bool any = false;
       const auto error = serde::parse_prometheus_text(text, time_ms_, [&](const Sample& sample) {

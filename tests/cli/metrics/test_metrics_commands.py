@@ -54,6 +54,7 @@ def test_reads_a_file_however_it_was_saved(tmp_path: Path) -> None:
     for content in (
         text.replace("\n", "\r\n").encode("utf-16"),
         text.encode("utf-8-sig"),
+        text.replace("\n", "\r").encode(),
         gzip.compress(text.encode()),
         (text + text).encode(),
         ("$ curl -i localhost:9404/metrics\nHTTP/1.1 200 OK\nContent-Length: 512\n\n" + text).encode(),
