@@ -17,7 +17,7 @@ RACKS = {1: "a", 2: "b", 3: "c", 4: "a"}
 
 # Only the waits are shorter than a user's.
 QUICK = {
-    "connector.collector.collector.intervalMs": 500,
+    "connector.collector.collector.intervalMs": 1000,
     "connector.balancer.balancer.intervalMs": 500,
     "persisted.data.kafka.topic.additional.configs.map": "segment.ms=1000;min.cleanable.dirty.ratio=0.01",
 }
@@ -66,11 +66,12 @@ def changes(plan: Any) -> dict[tuple[str, int], list[int]]:
 
 
 def log_bytes(cluster: Cluster) -> list[int]:
+    """Without weir's and Kafka's own topics, which were all but empty when the plan was made."""
     report = json.loads(cluster.tool("log-dirs", "--describe").splitlines()[-1])
-    logs = [
-        [log for folder in broker["logDirs"] for log in folder["partitions"]] for broker in report["brokers"]
+    logs = [[log for d in broker["logDirs"] for log in d["partitions"]] for broker in report["brokers"]]
+    return [
+        sum(log["size"] for log in each if not log["partition"].startswith(("weir-", "__"))) for each in logs
     ]
-    return [sum(log["size"] for log in each) for each in logs]
 
 
 def assert_counts_in_band(counts: Counter[int]) -> None:
@@ -102,8 +103,7 @@ def test_the_plan_brings_the_cluster_into_band(balancer: Balancer, cluster: Clus
     assert_counts_in_band(Counter(n for replicas in lists for n in replicas))
     assert_counts_in_band(Counter(replicas[0] for replicas in lists))
     sizes = log_bytes(cluster)
-    own_growth = 0.005  # weir's topics have grown since the plan, which aims at the band's edge.
-    assert all(abs(size / (sum(sizes) / 4) - 1) <= 0.05 + own_growth for size in sizes), sizes
+    assert all(abs(size / (sum(sizes) / 4) - 1) <= 0.0505 for size in sizes), sizes
     assert balancer.sequences() == [1, 2]
 
 

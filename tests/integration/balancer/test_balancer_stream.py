@@ -89,7 +89,7 @@ def test_publishes_where_kafka_cannot_run_transactions(
 
 def test_a_hundred_noisy_rounds_cause_one_plan(host: Host, kafka: Cluster) -> None:
     """One partition is too large for any broker's band, so the trigger holds throughout."""
-    balancer = Balancer.deploy(host, kafka)
+    balancer = Balancer.deploy(host, kafka, {"goals": "disk"})
     noise = random.Random(2)
     placement = ring(3)
     for _ in range(100):
