@@ -4,6 +4,7 @@ from typing import Any
 
 import pytest
 from support import Cluster, Host, Spec, shared
+from support.copying import Rig
 
 
 def shared_cluster(name: str, folders: pytest.TempPathFactory) -> Iterator[Cluster]:
@@ -46,3 +47,9 @@ def serve() -> Iterator[Callable[..., Host]]:
             return host.start(ready=ready)
 
         yield start
+
+
+@pytest.fixture
+def rig(serve: Callable[..., Host], kafka: Cluster, other_kafka: Cluster) -> Rig:
+    """Copies from one shared broker to the other."""
+    return Rig(serve, kafka, other_kafka)

@@ -118,11 +118,11 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
                    .earlier_topic_id = earlier_ids_[name.topic],
                    .order = controls_.order(name),
                    .start_offset = look_up(spec.start_offsets, name.index),
-                   .start_at_end = spec.start_at_end && !is_new,
+
                    .reset = spec.reset,
                    .now_ms = parts_.context.clock().epoch_ms()};
+  if (!is_new && !facts.start_offset) facts.start_offset = look_up(located.by_time, name);
   if (spec.read_back) {
-    facts.start_offset = is_new ? std::nullopt : look_up(located.by_time, name);
     facts.stamp = Stamp{.reset_ms = facts.order ? facts.order->time_ms : 0};  // It is history.
   }
   partition.committed = look_up(located.committed, name);
@@ -193,8 +193,10 @@ void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
 
 void Assignment::learn(const Bounds& bounds) {
   for (auto& [name, partition] : partitions_) {
-    if (const auto beginning = look_up(bounds.beginnings, name))
+    const auto beginning = look_up(bounds.beginnings, name);
+    if (beginning && partition.located && partition.start_at != OffsetReset::kLatest) {
       partition.ledger.learn_beginning(*beginning);
+    }
     const auto end = look_up(bounds.ends, name);
     if (!end || partition.position.end_known_ms > bounds.asked_ms) continue;
     partition.ledger.learn_end(*end);

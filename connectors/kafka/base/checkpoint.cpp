@@ -65,10 +65,8 @@ Start choose_start(const StartFacts& facts) {
   } else if (anew) {
     start.topic_made_anew = true;
     start.otherwise = facts.reset;
-  } else if (facts.committed || facts.start_offset) {
+  } else {
     start.offset = facts.committed ? facts.committed : facts.start_offset;
-  } else if (facts.start_at_end) {
-    start.otherwise = OffsetReset::kLatest;
   }
   return start;
 }

@@ -39,7 +39,6 @@ struct StartFacts {
   std::optional<Stamp> stamp;
   std::optional<ResetOrder> order;
   std::optional<std::int64_t> start_offset;
-  bool start_at_end = false;
   OffsetReset reset = OffsetReset::kEarliest;
   std::int64_t now_ms = 0;
 };

@@ -28,7 +28,11 @@ void Committer::finish(Partitions& partitions, Instant deadline) {
   begin(partitions, clock.now());
   if (!pending_.empty()) {
     const auto wait = std::chrono::ceil<Millis>(std::min(deadline, expires_at_) - clock.now());
-    const std::optional<std::string> failure = group_.commit_outcome(wait);
+    std::optional<std::string> failure = group_.commit_outcome(wait);
+    if (!failure && deadline < expires_at_) {
+      failure =
+          fmt::format("group {}: no answer before the task had to stop", parts_.spec.group_id);
+    }
     conclude(partitions, failure, clock.now());
   }
   problem_.clear();

@@ -27,10 +27,12 @@ void FlowControl::review(std::span<Ledger* const> ledgers, Instant now) {
       throttle_until_half(*ledger);
     }
     (ledger->throttled() ? held_ : flowing_) += weight;
-    if (!ledger->throttled() && 4 * weight > 3 * limits_.bytes) hog = ledger;
+    // The one that is being timed stays the suspect; else it is the heaviest.
+    const bool outweighs = hog == nullptr || (hog != hog_ && weight > hog->in_flight().weight());
+    if (!ledger->throttled() && weight > share_ && (ledger == hog_ || outweighs)) hog = ledger;
     if (ledger->may_read() && ledger->lag() > 0) ++behind;
   }
-  if (behind < 2) hog = nullptr;
+  if (behind < 2 || 2 * flowing_ < limits_.bytes || held_ >= 2 * limits_.bytes) hog = nullptr;
   if (hog != hog_) hog_since_ = now;
   hog_ = hog;
   if (hog != nullptr && now - hog_since_ >= kPatience) {

@@ -120,6 +120,12 @@ void SourceWatch::answer_locate() {
   } else {
     located.committed = group_.committed(located.partitions);
   }
+  if (spec_.start_at_end) {
+    std::vector<TopicPartition> unread = located.partitions;
+    std::erase_if(unread,
+                  [&](const TopicPartition& name) { return located.committed.contains(name); });
+    if (!unread.empty()) located.by_time = group_.offsets_since(unread, RD_KAFKA_OFFSET_END);
+  }
   lock.lock();
   if (number != locate_number_) return;
   to_locate_.clear();

@@ -18,7 +18,7 @@ namespace weir::kafka {
 
 using Offsets = std::map<TopicPartition, std::int64_t>;
 
-// Where partitions were left, or with `read_back` where that time is.
+// Where partitions were left, and where they start if that is a time or the end.
 struct Located {
   std::vector<TopicPartition> partitions;
   CommittedOffsets committed;

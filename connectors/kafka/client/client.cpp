@@ -112,7 +112,8 @@ void Client::on_log(const rd_kafka_t* handle, int level, const char* facility, c
     client.trouble_ = said;
   }
   // A cluster's settings serve consumers and producers alike, so some are always unused.
-  const bool notable = level <= LOG_WARNING && kind != "CONFWARN";
+  // A fatal error ends only this client, and its owner reports what that means.
+  const bool notable = level <= LOG_WARNING && kind != "CONFWARN" && kind != "FATAL";
   const std::string line = fmt::format("Kafka at {}: {}", client.address_, said);
   if (notable && is_news(line)) {
     log::warning(line);

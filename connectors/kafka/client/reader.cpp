@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "config/errors.h"
 #include "connectors/kafka/client/client.h"
@@ -111,6 +112,9 @@ void PartitionReader::poll(Millis timeout, const Sink& sink) {
     state_->take(*message, sink);
   }
   if (count > 0) state_->client.resume_fetching();
+  if (!is_retriable(state_->error)) {
+    state_->fail(std::exchange(state_->error, RD_KAFKA_RESP_ERR_NO_ERROR));
+  }
 }
 
 void PartitionReader::wake() { rd_kafka_queue_yield(state_->queue.get()); }
@@ -125,7 +129,7 @@ void PartitionReader::read_to_end(Millis patience, const Sink& sink) {
     poll(std::min<Millis>(patience, 200ms), sink);
     const Instant now = system_clock().now();
     if (state.position != before) deadline = now + patience;
-    if (!is_retriable(state.error)) state.fail(state.error);
+
     if (now < deadline) continue;
     state.fail(state.error == RD_KAFKA_RESP_ERR_NO_ERROR ? RD_KAFKA_RESP_ERR__TIMED_OUT
                                                          : state.error);

@@ -4,10 +4,9 @@ import signal
 import subprocess
 import time
 
-from copy_rig import IDENTITY, Copy, Rig, connector, numbers
 from support import wait_until
+from support.copying import IDENTITY, Copy, Rig, connector, numbers
 
-pytest_plugins = ["copy_rig"]
 
 PER_STREAM_ONLY = {"eventCountsPerPoll", "numPolls", "timeSinceLastEventReceivedMs"}
 

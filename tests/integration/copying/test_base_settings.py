@@ -5,10 +5,9 @@ import signal
 from collections.abc import Callable, Mapping
 
 import pytest
-from copy_rig import PROBES, Copy, Rig, connector, numbers
 from support import Cluster, datastream, wait_until, weir
+from support.copying import PROBES, Copy, Rig, connector, numbers
 
-pytest_plugins = ["copy_rig"]
 
 Check = Callable[[Rig, Copy, Copy], None]
 REJECTED_SESSION = {"consumer.session.timeout.ms": 500, "consumer.heartbeat.interval.ms": 100}

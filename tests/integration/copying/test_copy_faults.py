@@ -4,10 +4,8 @@ import time
 from collections.abc import Callable
 
 import pytest
-from copy_rig import LASTING, Copy, Rig, first_arrivals, numbers
 from support import Cluster, wait_until
-
-pytest_plugins = ["copy_rig"]
+from support.copying import LASTING, Copy, Rig, first_arrivals, numbers
 
 
 @pytest.fixture(scope="module")

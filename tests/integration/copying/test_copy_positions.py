@@ -4,10 +4,9 @@ import subprocess
 from collections.abc import Callable
 
 import pytest
-from copy_rig import LASTING, Rig, numbers
 from support import Cluster, Spec, unique, wait_until
+from support.copying import LASTING, Rig, numbers
 
-pytest_plugins = ["copy_rig"]
 
 RESET = "system.auto.offset.reset"
 

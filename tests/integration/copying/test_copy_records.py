@@ -4,10 +4,9 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from copy_rig import IDENTITY, LASTING, Rig, first_arrivals, numbers, produce_exactly
 from support import ROOT, Record, unique, wait_until, weir
+from support.copying import IDENTITY, LASTING, Rig, first_arrivals, numbers, produce_exactly
 
-pytest_plugins = ["copy_rig"]
 
 IN_2019 = 1_559_088_000_000
 
@@ -33,6 +32,7 @@ def test_records_arrive_unchanged(rig: Rig, through: str) -> None:
 
 def test_only_committed_transactions_are_copied_and_markers_are_no_lag(rig: Rig) -> None:
     copy = rig.copy(rig.host(stuckThresholdMs=500), rig.topic())
+    transactional = f"-Xtransactional.id={copy.topic}"  # Its second producer aborts what the first left open.
     command = [
         "kcat",
         "-q",
@@ -41,7 +41,7 @@ def test_only_committed_transactions_are_copied_and_markers_are_no_lag(rig: Rig)
         "-P",
         "-t",
         copy.topic,
-        f"-Xtransactional.id={unique('t')}",
+        transactional,
     ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as aborted:
         assert aborted.stdin
@@ -49,8 +49,8 @@ def test_only_committed_transactions_are_copied_and_markers_are_no_lag(rig: Rig)
         aborted.stdin.flush()
         wait_until(lambda: rig.source.offsets(copy.topic)[0], "the open transaction's records")
         copy.await_idle()
-        aborted.terminate()
-    rig.source.produce(copy.topic, numbers(3), f"-Xtransactional.id={unique('t')}")
+        aborted.kill()
+    rig.source.produce(copy.topic, numbers(3), transactional)
     copy.await_ends([3])
     wait_until(lambda: copy.committed() == {0: rig.source.offsets(copy.topic)[0]}, "a commit past the marker")
     copy.await_idle()

@@ -4,10 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from copy_rig import IDENTITY, PREFIX, Rig, numbers
 from support import Cluster, datastream, unique, wait_until
-
-pytest_plugins = ["copy_rig"]
+from support.copying import IDENTITY, PREFIX, Rig, numbers
 
 
 def test_a_new_topic_has_its_sources_count_and_settings_and_grows_with_it(rig: Rig) -> None:

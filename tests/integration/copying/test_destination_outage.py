@@ -3,10 +3,9 @@
 import time
 from collections.abc import Callable
 
-from copy_rig import Rig, first_arrivals, numbers
 from support import Cluster, wait_until
+from support.copying import Rig, first_arrivals, numbers
 
-pytest_plugins = ["copy_rig"]
 
 MIB = 1 << 20
 PARTITIONS = 4

@@ -1,9 +1,7 @@
 """A task that blocks for ever. The least threshold for that is a minute, so this test mostly waits."""
 
-from copy_rig import PROBES, Rig, connector, numbers
 from support import wait_until
-
-pytest_plugins = ["copy_rig"]
+from support.copying import PROBES, Rig, connector, numbers
 
 
 def test_hung_task_is_shown_and_replaced(rig: Rig) -> None:

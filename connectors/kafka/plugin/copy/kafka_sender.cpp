@@ -20,6 +20,7 @@ using namespace std::chrono_literals;
 constexpr std::int64_t kKafkaDefaultLimit = 1'048'588;
 constexpr std::int64_t kLargestBatch = 1'000'000;
 constexpr std::int64_t kSmallestBatch = 256;
+constexpr std::int64_t kRecordOverhead = 128;  // Of a batch of one, at most.
 
 // A broker takes any sequence number from a producer that it does not know, or has forgotten. Were
 // the first batch refused, the second would overtake it. So a cold lane sends one record first.
@@ -164,7 +165,7 @@ bool KafkaSender::try_send(LaneState& lane, const Record& record) {
   if (lane.failure) return false;
   if (lane.batch_pipe == nullptr || lane.topic != record.topic) aim(lane, record);
   const std::int64_t bytes = payload_size(record);
-  const bool may_not_fit = bytes + 128 + 10 * std::ssize(record.headers) > lane.limit;
+  const bool may_not_fit = bytes + kRecordOverhead + 10 * std::ssize(record.headers) > lane.limit;
   Pipe& chosen =
       may_not_fit || record.offset <= lane.suspect_until ? pipe(Pipe::kSingly) : *lane.batch_pipe;
   if (lane.outstanding > 0 && (&chosen != lane.pipe || &chosen != lane.warm_pipe)) return false;
@@ -201,7 +202,8 @@ SendFailure KafkaSender::describe(const Pipe& from, const Ticket& ticket,
   if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
       error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
     const bool over_segment = error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
-    const std::optional<std::int64_t> limit = over_segment ? std::nullopt : limits_(topic);
+    std::optional<std::int64_t> limit = over_segment ? std::nullopt : limits_(topic);
+    if (limit > ticket.bytes + kRecordOverhead) limit.reset();  // It has been lowered since.
     cause = fmt::format("the record has {} bytes, too large for topic {} at {}. Raise its {}{}",
                         ticket.bytes, topic, cluster_.address(),
                         over_segment ? "segment.bytes" : "max.message.bytes",
@@ -253,6 +255,8 @@ void KafkaSender::blame(const Pipe& from, std::span<void* const> tickets,
     } else if (lane.failure->cause.empty()) {
       lane.failure = describe(from, ticket, error);
     }
+    // With the culprit known, the rest of its batch is no more suspect than any other record.
+    if (from.singly()) lane.suspect_until = ticket.offset;
   }
   // The topic's limit is lower than was thought, so every later batch would fail as well.
   if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && tickets.size() > 1) {

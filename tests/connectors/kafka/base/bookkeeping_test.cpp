@@ -160,8 +160,8 @@ TEST(Start, FollowsOrdersThenCommitsThenSettings) {
   } cases[] = {
       {"nothing known", {}, nullopt},
       {"none does not stop a first start", {.reset = kNone}, nullopt},
-      {"from the end", {.start_at_end = true}, nullopt, kLatest},
-      {"a start position", {.start_offset = 3, .start_at_end = true}, 3},
+
+      {"a start position", {.start_offset = 3}, 3},
       {"a commit beats it", {.committed = 7, .stamp = ours, .start_offset = 3}, 7},
       {"another client's commit", {.earlier_topic_id = "old", .committed = 7}, 7},
       {"a commit for the old topic",

@@ -5,8 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pytest
-from support import BUILD, Cluster, Host, Record, unique, wait_until, wire
+from support import wire
+from support.cluster import Cluster, Record, unique
+from support.host import Host
+from support.program import BUILD
+from support.waiting import wait_until
 
 Serve = Callable[..., Host]
 
@@ -78,6 +81,7 @@ class Copy:
     def await_idle(self) -> None:
         def idle() -> bool:
             status = self.status()
+            assert not self.pauses(), status
             assert status["healthy"] and status["lag"] == 0 and self.state()["assignedTopicPartitions"], (
                 status
             )
@@ -188,8 +192,3 @@ def crc32c(data: bytes) -> int:
         for _ in range(8):
             crc = (crc >> 1) ^ (0x82F63B78 if crc & 1 else 0)
     return crc ^ 0xFFFFFFFF
-
-
-@pytest.fixture(name="rig")
-def rig_fixture(serve: Serve, kafka: Cluster, other_kafka: Cluster) -> Rig:
-    return Rig(serve, kafka, other_kafka)
