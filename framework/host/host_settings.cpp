@@ -97,6 +97,16 @@ class Rows {
   Keys keys_;
 };
 
+// A row such as "cluster.*" covers mistyped keys too, so a name that hints at a secret is enough.
+bool may_hide_secret(std::string_view key) {
+  constexpr std::array kHints{"sasl", "ssl", "jas", "pas", "pw", "secr"};
+  constexpr std::array kHarmless{".algorithm", ".location", ".mechanism", ".mechanisms",
+                                 ".protocol",  ".servers",  ".type",      ".verification"};
+  const std::string name = to_lower(key);
+  return std::ranges::any_of(kHints, [&](auto hint) { return name.find(hint) != name.npos; }) &&
+         std::ranges::none_of(kHarmless, [&](auto ending) { return name.ends_with(ending); });
+}
+
 Properties effective(const Rows& rows, const Lineup& lineup, const Properties& settings) {
   Properties shown;
   const Settings given(settings);
@@ -108,7 +118,8 @@ Properties effective(const Rows& rows, const Lineup& lineup, const Properties& s
     const bool known = std::any_of(
         rows.keys().begin(), rows.keys().end(),
         [&, &name = name](const Key& key) { return covers(key.name, name) || key.alias == name; });
-    if (known) shown[name] = masked(name, value);
+    const bool declared = std::ranges::count(rows.keys(), name, &Key::name) > 0;
+    if (known) shown[name] = masked(!declared && may_hide_secret(name) ? "secret" : name, value);
   }
   const auto list = [&](const Key& key, const auto& instances) {
     shown[std::string(key.name)] = fmt::format("{}", fmt::join(names_of(instances), ","));

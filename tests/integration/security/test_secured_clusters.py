@@ -280,6 +280,7 @@ def test_a_mirror_joins_two_differently_secured_clusters(east, west, sides, serv
     east.allow("copier", "Read,DescribeConfigs", "Topic", topic)
     misspelt = {
         "cluster.east.sasl.pasword": SECRET,
+        "cluster.west.sasl.jas.config": SECRET,
         "connector.mirror.consumer.ssl.truststore.password": SECRET,
     }
     host = serve(settings=sides | misspelt)
@@ -311,6 +312,15 @@ def test_a_mirror_says_which_side_fails_and_why(broken, east, west, tls, sides, 
         change, words = block("west", west.listener("MTLS"), trusting(tls / "ca.pem")), "not trusted"
     topic = east.create_topic(unique("orders"))
     east.allow("copier", "Read,DescribeConfigs", "Topic", topic)
-    reply = serve(settings=sides | change).request("POST", "/datastream", mirror(east, west, topic))
-    assert reply.status >= 400
-    assert change[f"cluster.{broken}.bootstrap.servers"] in reply.text and words in reply.text
+    east.allow("copier", "Read", "Group", topic)
+    east.produce(topic, ["waiting"])
+    host = serve(settings=sides | change)
+    host.call("POST", "/datastream", mirror(east, west, topic))
+
+    def explained():
+        status = host.status(topic)
+        error = status["lastError"] or ""
+        assert change[f"cluster.{broken}.bootstrap.servers"] in error and words in error, status
+        return not status["healthy"]
+
+    wait_until(explained, "the cause")
