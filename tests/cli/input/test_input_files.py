@@ -375,6 +375,7 @@ REFUSED = {
     ", line 4: partition pay-eu-2-0 lists broker 1 twice": edited(TOPICS, "1,2,3", "1,1,3"),
     ", line 1: several lines are joined": text(TOPICS).replace("\n", " "),
     ", line 9: the file ends inside the list of broker 2": head(BROKERS, 9),
+    ', line 1: "zone?b" is not a name for the rack': edited(BROKERS, "zone-b", "zone\x19b"),
     ", line 1: no JSON follows": head(LOG_DIRS, 2),
     ", line 3: the file ends inside the JSON": text(LOG_DIRS)[:700],
     ", line 3: the JSON is not valid at column 25": edited(LOG_DIRS, '"broker":1,', '"broker":1 :'),
@@ -418,6 +419,7 @@ def test_metrics_are_never_given_to_a_broker_or_disk_by_guess(file, message):
 
 
 CONTRADICTIONS = {
+    "the disk of broker 1": ("cruise-control/capacity.json", '{"1": {"StorageFree": 1e12}}'),
     "the replicas of audit.v2-0": (TOPICS, edited("kafka-4.1/generate.txt", "[2,1]", "[1,2]")),
     "the replicas of solo-0": (LOG_DIRS, "Topic: solo Partition: 0 Leader: 1 Replicas: 1 Isr: 1\n"),
     "the rack of broker 1": (BROKERS, edited(BROKERS, "zone-a", "zone-c")),

@@ -16,7 +16,7 @@ constexpr double kMegabyte = kKilobyte * kKilobyte;
 
 double scaled(const JsonValue& value, double unit, std::string_view unit_name) {
   const double amount = value.number() * unit;
-  if (amount < 1 || amount > static_cast<double>(kMaxDiskBytes)) {
+  if (amount < 1 || amount > static_cast<double>(kMaxReplicaBytes)) {
     value.refuse(fmt::format("{} is not a capacity in {}. Correct it.", value.number(), unit_name));
   }
   return amount;

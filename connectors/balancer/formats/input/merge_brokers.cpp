@@ -47,6 +47,15 @@ bool differ(double a, double b) { return std::abs(a - b) > kCapacitySlack * std:
 
 std::string size_text(auto bytes) { return format_size(static_cast<double>(bytes)); }
 
+// A rack or a path is free text, but a control character in it is damage.
+void check_name(std::string_view name, std::string_view what, BrokerId id, Origin origin) {
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  if (name.find_first_not_of(' ') != name.npos && std::ranges::none_of(name, is_control)) return;
+  refuse(origin.facts->source, origin.line,
+         fmt::format("{} is not a name for {} of broker {}. Save the file again.", excerpt(name),
+                     what, id));
+}
+
 class BrokerMerger {
  public:
   BrokerMerger(std::span<const Facts> inputs, Notes& notes)
@@ -149,9 +158,7 @@ class BrokerMerger {
             fmt::to_string(id));
       }
       known.broker.alive = !any_sign || is_alive(known);
-      check_room(known.broker, known.disk, id);
-      for (const auto& [path, dir] : known.dirs) check_room(dir.first, dir.second, id);
-      brokers.push_back(known.with_dirs());
+      brokers.push_back(checked(known));
     }
     return brokers;
   }
@@ -221,6 +228,7 @@ class BrokerMerger {
   void add_figures(KnownBroker& known, const Broker& said, Origin origin) {
     Broker& kept = known.broker;
     kept.id = said.id;
+    if (!said.rack.empty()) check_name(said.rack, "the rack", kept.id, origin);
     if (kept.rack.empty()) {
       kept.rack = said.rack;
       known.rack = origin;
@@ -235,6 +243,7 @@ class BrokerMerger {
                  "the outbound network capacity", kept.id);
     add_hidden(known, said.hidden_replicas, said.hidden_bytes);
     for (const LogDir& dir : said.log_dirs) {
+      check_name(dir.path, "a log directory", kept.id, origin);
       if (known.live_dirs && !known.dirs.contains(dir.path)) continue;
       auto& [known_dir, from] = known.dirs[dir.path];
       known_dir.path = dir.path;
@@ -267,6 +276,20 @@ class BrokerMerger {
     contradict(fmt::format("the disk of broker {}", id),
                "a capacity of " + size_text(*disk.capacity_bytes), from.capacity,
                size_text(*disk.free_bytes) + " free", from.free);
+  }
+
+  // One input may give a figure for the whole broker, and another for its directories.
+  static Broker checked(const KnownBroker& known) {
+    DiskOrigins from = known.disk;
+    for (const auto& [path, dir] : known.dirs) {
+      check_room(dir.first, dir.second, known.broker.id);
+      if (from.capacity.facts == nullptr) from.capacity = dir.second.capacity;
+      if (from.free.facts == nullptr) from.free = dir.second.free;
+    }
+    Snapshot summed{.brokers = {known.with_dirs()}};
+    normalize(summed);
+    check_room(summed.brokers.front(), from, known.broker.id);
+    return std::move(summed.brokers.front());
   }
 
   // Metrics and saved files outlive a broker that has been taken out of the cluster.

@@ -22,6 +22,9 @@ Placement read_entry(const JsonValue& entry) {
   const auto dirs = entry.find("log_dirs");
   if (!dirs) return placement;
   for (const JsonValue& dir : dirs->items()) {
+    if (std::ranges::any_of(dir.text(), [](unsigned char c) { return c < ' '; })) {
+      dir.refuse("the path has a control character. Save the file again.");
+    }
     partition.log_dirs.emplace_back(dir.text() == "any" ? "" : dir.text());
   }
   if (partition.log_dirs.size() != partition.replicas.size()) {
