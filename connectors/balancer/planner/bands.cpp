@@ -8,10 +8,10 @@ namespace {
 // Keeps a load that is exactly on an edge inside the band, whatever the rounding.
 constexpr double kSlack = 1e-10;
 
-constexpr double kFixedPenalty = 0.1;
+constexpr double kFixedPenalty = 0.25;
 
 // The penalty's slope doubles at this fraction of a share from the band.
-constexpr double kSteepAt = 0.2;
+constexpr double kSteepAt = 0.1;
 
 }  // namespace
 

@@ -44,7 +44,9 @@ class Penalty {
 
   [[nodiscard]] double at(double load) const {
     const double distance = std::max(load - high_, low_ - load);
-    return distance > 0 ? fixed_ + distance * (linear_ + distance * square_) : 0;
+    // No branch: in the inner loop, one would be mispredicted about half of the time.
+    const double outside = std::max(distance, 0.0);
+    return (distance > 0) * fixed_ + outside * (linear_ + outside * square_);
   }
   [[nodiscard]] Penalty times(double weight) const;
 

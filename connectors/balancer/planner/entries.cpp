@@ -63,10 +63,14 @@ std::string names_of(const Snapshot& snapshot, const Problem& problem,
 
 std::vector<PlanEntry> entries_of(const Snapshot& snapshot, const Problem& problem,
                                   const Schedule& schedule) {
-  std::vector<PlanEntry> entries;
-  entries.reserve(schedule.changes.size());
-  for (const Change& change : schedule.changes) {
-    entries.push_back(entry_of(snapshot, problem, schedule.layout, change));
+  // They are made in the order of the partitions, which reads the large arrays from end to end.
+  std::vector<std::int32_t> position(problem.parts.size(), kNone);
+  for (std::int32_t at = 0; at < std::ssize(schedule.changes); ++at)
+    position[schedule.changes[at].part] = at;
+  std::vector<PlanEntry> entries(schedule.changes.size());
+  for (const std::int32_t at : position) {
+    if (at != kNone)
+      entries[at] = entry_of(snapshot, problem, schedule.layout, schedule.changes[at]);
   }
   return entries;
 }

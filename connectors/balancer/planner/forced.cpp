@@ -13,8 +13,8 @@ namespace {
 constexpr std::size_t kAllTakers = 2'000'000;
 constexpr std::size_t kFewestTakers = 16;
 
-// Room is made for this many partitions in one pass, on this many brokers each.
-constexpr int kEvictionRounds = 64;
+// A pass stops making room after this many failures. Each attempt tries this many brokers.
+constexpr int kFailedEvictions = 16;
 constexpr std::size_t kEvictionSites = 8;
 
 // The loads once the removed brokers are empty and the factors are changed, to set the bands by.
@@ -128,6 +128,8 @@ class Repair {
       return;
     }
     const bool stays = must_stay_in_rack(from);
+    const bool repairs = from != kNone && !problem_.nodes[from].removed;
+    const int crowd = repairs ? count_in_rack(problem_, nodes(), problem_.nodes[from].rack) : 0;
     const int moves_left = moves_to_sound(problem_, nodes(), info().factor);
     const std::vector<Node>& members = problem_.members;
     std::size_t useful = 0;
@@ -135,6 +137,8 @@ class Repair {
     for (std::size_t turn = 0; turn < members.size() && useful < takers_; ++turn) {
       const Node to = members[(first + turn) % members.size()];
       if (stays && problem_.nodes[to].rack != problem_.nodes[from].rack) continue;
+      if (repairs && count_in_rack(problem_, nodes(), problem_.nodes[to].rack) >= crowd - 1)
+        continue;
       if (with_room && !space_.placement().has_room(to, space_.placement().size_on(part_, to)))
         continue;
       if (const auto candidate = consider(from, to)) {
@@ -159,18 +163,20 @@ class Repair {
 
   // Where only a full broker could take the replica, moves some of its others away first.
   bool make_room() {
-    if (evictions_left_ == 0) return false;
+    if (failed_evictions_ == kFailedEvictions) return false;
     std::vector<Step> steps;
     for (const Node from : givers()) {
       for_candidates(from, false, [&](const Candidate& each) { steps.push_back(each.step); });
     }
     if (steps.empty()) return false;
-    --evictions_left_;
+
     std::ranges::stable_sort(steps, {}, [&](const Step& step) {
       return space_.placement().loads()[step.to][kDisk] - problem_.nodes[step.to].arrival_limit;
     });
     steps.resize(std::min(steps.size(), kEvictionSites));
-    return std::ranges::any_of(steps, [&](const Step& step) { return evict_for(step); });
+    const bool made = std::ranges::any_of(steps, [&](const Step& step) { return evict_for(step); });
+    failed_evictions_ += !made;
+    return made;
   }
 
   bool evict_for(const Step& step) {
@@ -196,7 +202,7 @@ class Repair {
   Workspace& space_;
   const Problem& problem_;
   const std::size_t takers_;
-  int evictions_left_ = kEvictionRounds;
+  int failed_evictions_ = 0;
   Part part_ = kNone;
   std::vector<Node> after_;
 };

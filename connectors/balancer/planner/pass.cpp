@@ -4,6 +4,7 @@
 
 #include "connectors/balancer/planner/forced.h"
 #include "connectors/balancer/planner/log_dirs.h"
+#include "connectors/balancer/planner/reach.h"
 #include "connectors/balancer/planner/search.h"
 
 namespace weir::balancer::planning {
@@ -50,10 +51,13 @@ class Compromise {
   }
 
   // Keeps each goal that can be met along with those before it, and gets near the others.
-  void by_priority() {
+  void by_priority(MeasureSet hopeless) {
+    // One descent on all goals together makes a much cheaper start than one goal after another.
+    if (hopeless.any()) search(space_, {.desired = all_, .one_round = true});
     Aim aim;
     for (const Measure measure : space_.problem().measures) {
-      if (all_[measure]) (can_add(aim, measure) ? aim.required : aim.desired).set(measure);
+      if (!all_[measure]) continue;
+      (!hopeless[measure] && can_add(aim, measure) ? aim.required : aim.desired).set(measure);
     }
     approach(aim);
   }
@@ -102,7 +106,7 @@ Layout with_dirs(const Problem& problem, Layout layout) {
 }  // namespace
 
 Layout run_pass(const Problem& problem, const Standing& start) {
-  Workspace space(problem, problem.start);
+  Workspace space(problem, problem.start, start.usage);
   if (!start.unfinished.empty()) force_moves(space);
   force_leaders(space);
   if (problem.members.empty()) return std::move(space).release();
@@ -110,15 +114,19 @@ Layout run_pass(const Problem& problem, const Standing& start) {
 
   const Workspace::Mark forced = space.mark();
   Compromise compromise(space);
-  if (meet(space, searched_measures(problem), true)) {
+  const MeasureSet hopeless = out_of_reach(space);
+  if (hopeless.none() && meet(space, searched_measures(problem), true)) {
     return with_dirs(problem, std::move(space).release());
   }
-  compromise.by_priority();
+  compromise.by_priority(hopeless);
   Layout layout = with_dirs(problem, space.layout());
-  if (is_worth_it(problem, start, standing_of(problem, layout), cost_of(problem, layout))) {
+  const bool lost_a_goal = std::ranges::any_of(problem.measures, [&](Measure measure) {
+    return start.measures[measure].met() && space.score().outside(measure) > 0;
+  });
+  if (!lost_a_goal ||
+      is_worth_it(problem, start, standing_of(problem, layout), cost_of(problem, layout))) {
     return layout;
   }
-  // The search may have lost a goal that was met, and failed to win it back.
   space.roll_back(forced);
   space.refresh_bands();
   compromise.from_here();
@@ -126,7 +134,8 @@ Layout run_pass(const Problem& problem, const Standing& start) {
 }
 
 Layout settle_leaders(const Problem& problem, Layout layout) {
-  Workspace space(problem, std::move(layout));
+  const Usage usage = usage_of(problem, layout);
+  Workspace space(problem, std::move(layout), usage);
   force_leaders(space);
   if (!problem.members.empty()) {
     space.score().track_topics();

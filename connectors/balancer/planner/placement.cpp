@@ -11,10 +11,10 @@ constexpr double kElectionCharge = 0.005;
 
 }  // namespace
 
-Placement::Placement(const Problem& problem, Layout layout)
+Placement::Placement(const Problem& problem, Layout layout, std::vector<Loads> loads)
     : problem_(problem),
       layout_(std::move(layout)),
-      loads_(usage_of(problem, layout_).nodes),
+      loads_(std::move(loads)),
       shelves_(problem.nodes.size()),
       position_(layout_.node.size()) {
   for (Node node = 0; node < problem.node_count(); ++node) {
@@ -55,10 +55,10 @@ void Placement::shelve(Part part, Slot slot) {
   const double size = problem_.size_on(info, slot, node);
   std::vector<Replica>& shelf = shelves_[node][shelf_of(info, slot)];
   position_[slot] = static_cast<std::int32_t>(shelf.size());
-  shelf.push_back({.size = size,
-                   .growth = static_cast<float>(info.size - size),
+  shelf.push_back({.size = static_cast<float>(size),
                    .bytes_in = static_cast<float>(info.bytes_in),
                    .part = part,
+                   .slot = slot,
                    .home = problem_.start.node[slot]});
 }
 
@@ -73,7 +73,7 @@ void Placement::take(Part part, Slot slot) {
   const PartInfo& info = problem_.parts[part];
   const Node node = layout_.node[slot];
   std::vector<Replica>& shelf = shelves_[node][shelf_of(info, slot)];
-  position_[slot_of(layout_, shelf.back().part, node)] = position_[slot];
+  position_[shelf.back().slot] = position_[slot];
   shelf[position_[slot]] = shelf.back();
   shelf.pop_back();
   add_replica(loads_[node], info, problem_.size_on(info, slot, node), -1);

@@ -17,12 +17,12 @@ struct Step {
   Node leader = kNone;
 };
 
-// A replica on its broker's list, with all that a scan needs so that it reads memory in order.
+// A replica on its broker's list. It is small, and has all that a scan needs to rank it roughly.
 struct Replica {
-  double size = 0;
-  float growth = 0;  // How much larger a new copy would be.
+  float size = 0;
   float bytes_in = 0;
   Part part = kNone;
+  Slot slot = kNone;
   Node home = kNone;  // Who held its slot at the start.
 };
 
@@ -36,7 +36,7 @@ inline constexpr std::array kShelves{kArrived, kSettled, kStuck};
 // A layout that is being changed, with its loads and its cost kept up to date.
 class Placement {
  public:
-  Placement(const Problem& problem, Layout layout);
+  Placement(const Problem& problem, Layout layout, std::vector<Loads> loads);
 
   // Returns the step that undoes it.
   Step apply(const Step& step);
@@ -46,6 +46,18 @@ class Placement {
   [[nodiscard]] const std::vector<Loads>& loads() const { return loads_; }
   [[nodiscard]] const std::vector<Replica>& shelf(Node node, Shelf shelf) const {
     return shelves_[node][shelf];
+  }
+
+  // Starts to fetch what a step with this replica will read. On a large cluster each of these is a
+  // cache miss, and the misses would otherwise come one after the other.
+  void prefetch(const Replica& replica) const {
+    __builtin_prefetch(&problem_.parts[replica.part]);
+    __builtin_prefetch(&problem_.parts[replica.part].freedom);
+    __builtin_prefetch(&problem_.start.node[replica.slot]);
+    __builtin_prefetch(&problem_.start.leader[replica.part]);
+    __builtin_prefetch(&layout_.node[replica.slot]);
+    __builtin_prefetch(&layout_.leader[replica.part]);
+    __builtin_prefetch(&position_[replica.slot]);
   }
 
   // Bytes and charges since construction, in mean replica sizes.

@@ -166,7 +166,7 @@ bool weigh_parts(Problem& problem) {
   Loads total{};
   double spanning = 0;
   std::int32_t widest = 0;
-  problem.racks_are_closed = true;
+  problem.racks_are_closed = problem.options.rack_repair;
   for (const PartInfo& part : problem.parts) {
     const double bytes = part.factor * (problem.has_sizes ? part.size : 1);
     total[kDisk] += bytes;

@@ -69,6 +69,49 @@ double swap_gain(const Score& score, Route route, const Transfer& out, const Tra
   return gain + score.gain(route.from, kFill, back.arriving - out.leaving);
 }
 
+struct Prospect {
+  double merit = 0;
+  Replica replica;
+  std::int32_t route = 0;
+};
+
+void add_prospects(Workspace& space, std::span<const Route> routes, std::int32_t at,
+                   std::size_t sample, const Choice& choice, std::vector<Prospect>& prospects) {
+  const Route route = routes[at];
+  const Score& score = space.score();
+  const Placement& placement = space.placement();
+  const bool needs_partition = score.weighs_leadership() || score.weighs_topics();
+  const double count_gain =
+      score.gain(route.from, kReplicas, -1) + score.gain(route.to, kReplicas, +1);
+  const NodeInfo& taker = space.problem().nodes[route.to];
+  // A little more than there is, since a shelf's sizes are rounded.
+  const double room = (taker.arrival_limit - placement.loads()[route.to][kDisk]) * (1 + 1e-6);
+  const double cost_of_byte = 1 / space.problem().unit[kDisk];
+  const Gauge fill = score.gauge(route.from, kFill);
+  const Gauge from_disk = score.gauge(route.from, kDisk);
+  const Gauge to_disk = score.gauge(route.to, kDisk);
+  const Gauge from_network = score.gauge(route.from, kNetworkIn);
+  const Gauge to_network = score.gauge(route.to, kNetworkIn);
+
+  for (const Shelf shelf : {kArrived, kSettled}) {
+    space.sample(placement.shelf(route.from, shelf), sample, [&](const Replica& replica) {
+      if (replica.size > room) return;
+      double gain = count_gain + from_disk.gain(-replica.size) + to_disk.gain(replica.size) +
+                    from_network.gain(-replica.bytes_in) + to_network.gain(replica.bytes_in);
+      if (fill.now > 0) gain += fill.gain(-replica.size);
+      if (needs_partition) {
+        const Step step = space.move(replica.part, route.from, route.to);
+        gain += score.leader_gain(step.part, step.leader) + score.topic_gain(step);
+        space.spend(2);
+      }
+      const double price = replica.size * cost_of_byte + kMoveCharge;
+      const double cost = shelf == kSettled ? price : replica.home == route.to ? -price : 0;
+      if (choice.is_beaten_by(gain, cost))
+        prospects.push_back({Choice::merit_of(gain, cost), replica, at});
+    });
+  }
+}
+
 // Whether there is room for `first` to go along the route and then for `second` to come back.
 bool fits_in_turn(const Placement& placement, Route route, const Transfer& first,
                   const Transfer& second) {
@@ -95,37 +138,31 @@ bool Choice::take(Workspace& space) const {
   return net > 0;
 }
 
-// This is the planner's inner loop. It ranks a replica by what its shelf says of it, and looks at
-// the partition, which is far away in memory, only for one that beats the best so far.
-void offer_moves(Workspace& space, Route route, std::size_t sample, Choice& choice) {
-  const Score& score = space.score();
-  const Placement& placement = space.placement();
-  const auto [from, to] = route;
-  const bool needs_partition = score.weighs_leadership() || score.weighs_topics();
-  const bool overfull = score.gain(from, kFill, -placement.loads()[from][kFill]) > 0;
-  const double count_gain = score.gain(from, kReplicas, -1) + score.gain(to, kReplicas, +1);
-  const double cost_of_byte = 1 / space.problem().unit[kDisk];
-
-  for (const Shelf shelf : {kArrived, kSettled}) {
-    space.sample(placement.shelf(from, shelf), sample, [&](const Replica& replica) {
-      const double copy = replica.size + replica.growth;
-      double gain = count_gain + score.gain(from, kDisk, -replica.size) +
-                    score.gain(to, kDisk, copy) + score.gain(from, kNetworkIn, -replica.bytes_in) +
-                    score.gain(to, kNetworkIn, replica.bytes_in);
-      if (overfull) gain += score.gain(from, kFill, -replica.size);
-      if (needs_partition) {
-        const Step step = space.move(replica.part, from, to);
-        gain += score.leader_gain(step.part, step.leader) + score.topic_gain(step);
-        space.spend(2);
-      }
-      const double price = copy * cost_of_byte + kMoveCharge;
-      const double cost = shelf == kSettled ? price : replica.home == to ? -price : 0;
-      if (!choice.is_beaten_by(gain, cost)) return;
-      space.spend(4);
-      if (!space.can_move(replica.part, from, to)) return;
-      const Step step = space.move(replica.part, from, to);
-      choice.offer(score.gain(step), placement.cost_of(step), step);
-    });
+// The planner's inner loop. A replica is ranked by what its shelf says of it, and its partition,
+// which is far away in memory, is looked at only if no better one has passed.
+void offer_moves(Workspace& space, std::span<const Route> routes, std::size_t sample,
+                 Choice& choice) {
+  std::vector<Prospect> prospects;
+  prospects.reserve(2 * sample * routes.size());
+  for (std::int32_t at = 0; at < std::ssize(routes); ++at)
+    add_prospects(space, routes, at, sample, choice, prospects);
+  // The racks may forbid nearly all of one route, which is then given up.
+  std::vector<std::size_t> refusals;
+  while (!prospects.empty()) {
+    const auto best = std::ranges::max_element(prospects, {}, &Prospect::merit);
+    const auto [merit, replica, at] = *best;
+    if (merit <= choice.merit()) return;
+    const Route route = routes[at];
+    space.placement().prefetch(replica);
+    space.spend(8 + std::ssize(prospects) / 16);
+    if (space.can_move(replica.part, route.from, route.to)) {
+      const Step step = space.move(replica.part, route.from, route.to);
+      if (choice.offer(space.score().gain(step), space.placement().cost_of(step), step)) return;
+    }
+    prospects.erase(best);
+    refusals.resize(routes.size());
+    if (++refusals[at] < sample / 8 + 4) continue;
+    std::erase_if(prospects, [closed = at](const Prospect& each) { return each.route == closed; });
   }
 }
 

@@ -6,6 +6,8 @@
 namespace weir::balancer::planning {
 namespace {
 
+static_assert(kBrokerMeasures.size() == 6, "add_routes spells the sum out, for speed");
+
 // A replica carries some of every measure, also of those that its broker has no need to change.
 constexpr float kSideLoad = 0.3F;
 
@@ -76,14 +78,17 @@ void add_routes(Workspace& space, Node node, bool giving, std::size_t count, boo
   };
 
   const std::vector<Score::Appetite>& appetites = space.score().appetites(giving);
+  const bool crosses_racks =
+      problem.has_racks &&
+      others.size() != static_cast<std::size_t>(problem.rack_members[info.rack]);
   Shortlist anywhere(count);
   Shortlist same_rack(1);  // The rules may leave little that can cross racks.
   for (const Node other : others) {
-    float appeal = 0;
-    for (const Measure measure : kBrokerMeasures)
-      appeal += mix[measure] * appetites[other][measure];
+    const Score::Appetite& has = appetites[other];
+    const float appeal = (mix[0] * has[0] + mix[1] * has[1]) + (mix[2] * has[2] + mix[3] * has[3]) +
+                         (mix[4] * has[4] + mix[5] * has[5]);
     if (anywhere.admits(appeal) && can_trade(space, route_with(other))) anywhere.add(appeal, other);
-    if (same_rack.admits(appeal) && problem.nodes[other].rack == info.rack &&
+    if (crosses_racks && same_rack.admits(appeal) && problem.nodes[other].rack == info.rack &&
         can_trade(space, route_with(other))) {
       same_rack.add(appeal, other);
     }

@@ -7,6 +7,18 @@
 namespace weir::balancer::planning {
 namespace {
 
+// A quick test that passes nearly every list: all on members, and each in a rack of its own.
+bool is_plainly_sound(const Problem& problem, std::span<const Node> nodes) {
+  std::uint64_t racks = 0;
+  for (const Node node : nodes) {
+    if (node == kNone || !problem.nodes[node].member) return false;
+    const std::uint64_t bit = std::uint64_t{1} << problem.nodes[node].rack % 64;
+    if ((racks & bit) != 0) return false;
+    racks |= bit;
+  }
+  return true;
+}
+
 // How many replicas on members come before position `at` in the same rack.
 int earlier_in_rack(const Problem& problem, std::span<const Node> nodes, std::size_t at) {
   const int rack = problem.nodes[nodes[at]].rack;
@@ -37,6 +49,7 @@ RackSpread spread_of(const Problem& problem, std::span<const Node> nodes) {
 }
 
 int moves_to_sound(const Problem& problem, std::span<const Node> nodes, int factor) {
+  if (std::ssize(nodes) == factor && is_plainly_sound(problem, nodes)) return 0;
   int racks = 0;
   int kept = 0;
   for (std::size_t at = 0; at < nodes.size(); ++at) {

@@ -133,7 +133,7 @@ double Score::leader_gain(Part part, Node leader) const {
   const Node old = placement_.layout().leader[part];
   if (old == leader || !weighs_leadership_) return 0;
   const PartInfo& info = problem_.parts[part];
-  const double sent = info.sent_by_leader(info.factor);
+  const double sent = info.sent_by_leader(replica_count(placement_.layout().nodes_of(info)));
   return gain(old, kLeaders, -1) + gain(old, kNetworkOut, -sent) + gain(leader, kLeaders, +1) +
          gain(leader, kNetworkOut, sent);
 }

@@ -10,6 +10,15 @@
 
 namespace weir::balancer::planning {
 
+// One broker's weighted penalty for one measure, at its present load.
+struct Gauge {
+  Penalty penalty;
+  double load = 0;
+  double now = 0;
+
+  [[nodiscard]] double gain(double added) const { return now - penalty.at(load + added); }
+};
+
 // How far a placement is from its bands, in two forms. The plain penalty of each measure says how
 // good the placement is. The weighted one guides the search, which boosts the limits that stay
 // broken until a step away from them pays.
@@ -42,8 +51,9 @@ class Score {
   [[nodiscard]] bool weighs_leadership() const { return weighs_leadership_; }
   [[nodiscard]] bool weighs_topics() const { return weighs_topics_; }
   [[nodiscard]] const Band& band(Node node, Measure measure) const { return bands_[node][measure]; }
-  [[nodiscard]] const Penalty& penalty(Node node, Measure measure) const {
-    return nodes_[node].weighted[measure];
+  [[nodiscard]] Gauge gauge(Node node, Measure measure) const {
+    return {nodes_[node].weighted[measure], placement_.loads()[node][measure],
+            nodes_[node].now[measure]};
   }
   [[nodiscard]] double weighted(Node node) const { return nodes_[node].total; }
   [[nodiscard]] std::vector<TopicSpread>& topics() { return topics_; }
@@ -58,9 +68,7 @@ class Score {
   [[nodiscard]] double leader_gain(Part part, Node leader) const;
   [[nodiscard]] double topic_gain(const Step& step) const;
   [[nodiscard]] double gain(Node node, Measure measure, double added) const {
-    const NodeScore& score = nodes_[node];
-    return score.now[measure] -
-           score.weighted[measure].at(placement_.loads()[node][measure] + added);
+    return gauge(node, measure).gain(added);
   }
 
  private:

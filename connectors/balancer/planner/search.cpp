@@ -12,8 +12,8 @@ namespace {
 
 // A broker with this much penalty is far from its bands, where nearly any replica helps.
 constexpr double kFar = 24;
-constexpr std::size_t kFarSample = 24;
-constexpr int kFarSteps = 4;
+constexpr std::size_t kFarSample = 18;
+constexpr int kFarSteps = 6;
 constexpr std::size_t kNearSample = 96;
 constexpr std::size_t kNearPartners = 3;
 constexpr std::size_t kWideSample = 512;
@@ -26,8 +26,13 @@ constexpr int kPatientRounds = 200;
 constexpr std::int64_t kPatientWork = 4'000'000;
 constexpr double kRealProgress = 0.98;
 
+// Patience pays for the last few replicas. A search that stalls at this penalty is not near them.
+constexpr double kBeyondLuck = 50;
+
+constexpr std::int64_t kMostWorkPerSlot = 1000;
+
 // Boosts start afresh this often, which shakes the search up and keeps them finite.
-constexpr int kRoundsOfBoosts = 40;
+constexpr int kRoundsOfBoosts = 12;
 
 class Search {
  public:
@@ -43,10 +48,12 @@ class Search {
     milestone_work_ = space_.work();
     for (int round = 0; !is_level() && !is_tired(); ++round, ++idle_rounds_) {
       if (round % kRoundsOfBoosts == 0) score_.weigh(weights);
+      if (round % kRoundsOfBoosts == 0 && idle_rounds_ > kRoundsOfBoosts && aim_.may_copy) kick();
       if (round == 0 && score_.weighs_leadership()) reelect_in_moved_parts();
       even_out_topics();
       descend();
       keep_if_best();
+      if (aim_.one_round || is_level()) break;
       if (round == 0) milestone_work_ = space_.work();
       widen();
       keep_if_best();
@@ -63,9 +70,23 @@ class Search {
     });
   }
 
+  [[nodiscard]] bool is_far(const MeasureSet& measures) const {
+    double penalty = 0;
+    for (const Measure measure : space_.problem().measures) {
+      if (measures[measure]) penalty += score_.plain(measure);
+    }
+    return penalty > kBeyondLuck;
+  }
+
+  [[nodiscard]] std::int64_t patience() const {
+    return is_far(aim_.required | aim_.desired) ? kPatientWork / 8 : kPatientWork;
+  }
+
   [[nodiscard]] bool is_tired() const {
+    // Where some of the aim is only desired, the boosts need time to win back what is required.
+    const bool recovering = aim_.desired.any() && rate(space_, aim_).shortfall > 0;
     return idle_rounds_ > kPatientRounds ||
-           (idle_rounds_ > 2 && space_.work() - milestone_work_ > kPatientWork);
+           (idle_rounds_ > (recovering ? 12 : 2) && space_.work() - milestone_work_ > patience());
   }
 
   void keep_if_best() {
@@ -79,6 +100,23 @@ class Search {
     milestone_ = now;
     milestone_work_ = space_.work();
     idle_rounds_ = 0;
+  }
+
+  // One move by chance. It finds what gains cannot show, such as a move that shifts a pool's bands.
+  void kick() {
+    const Problem& problem = space_.problem();
+    for (int attempt = 0; attempt < 16 && !problem.parts.empty(); ++attempt) {
+      const auto part = static_cast<Part>(space_.pick(problem.parts.size()));
+      const std::span<const Node> nodes = space_.layout().nodes_of(problem.parts[part]);
+      const Node from = nodes[space_.pick(nodes.size())];
+      const Node to = problem.members[space_.pick(problem.members.size())];
+      if (from == kNone || problem.parts[part].freedom != Freedom::kFree ||
+          !space_.can_move(part, from, to))
+        continue;
+      space_.apply(space_.move(part, from, to));
+      space_.refresh_bands();
+      return;
+    }
   }
 
   // A partition that has an entry anyway can change its leader for nothing.
@@ -100,7 +138,10 @@ class Search {
       worst.emplace(score_.weighted(node), node);
     };
     for (const Node node : space_.problem().members) enqueue(node);
-    while (!worst.empty()) {
+    // Every step lowers the score, so this limit only matters if rounding ever lets steps cycle.
+    const std::int64_t work_limit =
+        space_.work() + kPatientWork + kMostWorkPerSlot * std::ssize(space_.layout().node);
+    while (!worst.empty() && space_.work() < work_limit) {
       const auto [penalty, node] = worst.top();
       worst.pop();
       queued_[node] = false;
@@ -112,6 +153,7 @@ class Search {
       serve(node);
       space_.for_touched(mark, enqueue);
     }
+    queued_.assign(queued_.size(), false);
   }
 
   void serve(Node node) {
@@ -120,9 +162,7 @@ class Search {
     if (handover.take(space_) || !aim_.may_copy) return;
     if (score_.weighted(node) > kFar && serve_roughly(node)) return;
     Choice choice;
-    for (const Route route : routes_for(space_, node, kNearPartners, false)) {
-      offer_moves(space_, route, kNearSample, choice);
-    }
+    offer_moves(space_, routes_for(space_, node, kNearPartners, false), kNearSample, choice);
     choice.take(space_);
   }
 
@@ -132,7 +172,7 @@ class Search {
     for (const Route route : routes_for(space_, node, 2, false)) {
       for (int step = 0; step < kFarSteps && score_.weighted(node) > kFar; ++step) {
         Choice choice;
-        offer_moves(space_, route, kFarSample, choice);
+        offer_moves(space_, {&route, 1}, kFarSample, choice);
         if (!choice.take(space_)) break;
       }
     }
@@ -142,15 +182,17 @@ class Search {
   // Gives each broker that is still out of band a thorough look, and boosts it if that fails.
   void widen() {
     const std::vector<Node>& members = space_.problem().members;
-    const std::int64_t work_limit = space_.work() + kPatientWork;
+    const std::int64_t work_limit = space_.work() + patience() / 2;
+    const MeasureSet boosted = is_far(aim_.desired) ? aim_.required : aim_.required | aim_.desired;
     const std::size_t first = space_.pick(members.size());
     for (std::size_t turn = 0; turn < members.size(); ++turn) {
       const Node node = members[(first + turn) % members.size()];
       if (score_.weighted(node) == 0) continue;
-      if (space_.work() < work_limit && serve_thoroughly(node)) continue;
+      const bool served = space_.work() < work_limit && serve_thoroughly(node);
+      if (served && aim_.desired.none()) continue;
       for (const Measure measure : kBrokerMeasures) {
-        const double load = space_.placement().loads()[node][measure];
-        if (score_.penalty(node, measure).at(load) > 0) score_.boost(node, measure, boost(measure));
+        if (boosted[measure] && score_.gauge(node, measure).now > 0)
+          score_.boost(node, measure, boost(measure));
       }
     }
   }
@@ -160,7 +202,7 @@ class Search {
     offer_handovers(space_, node, kWideSample, choice);
     if (!choice.found() && aim_.may_copy) {
       for (const Route route : routes_for(space_, node, kWidePartners, true)) {
-        offer_moves(space_, route, kWideSample, choice);
+        offer_moves(space_, {&route, 1}, kWideSample, choice);
         offer_swaps(space_, route, kSwapSample, choice);
       }
     }

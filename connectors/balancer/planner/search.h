@@ -6,9 +6,10 @@ namespace weir::balancer::planning {
 
 // What a search is after. Measures in neither set may end anywhere.
 struct Aim {
-  MeasureSet required;   // To end in band, at any cost.
-  MeasureSet desired;    // To come as near as is worth the cost.
-  bool may_copy = true;  // Otherwise only leaders change.
+  MeasureSet required;     // To end in band, at any cost.
+  MeasureSet desired;      // To come as near as is worth the cost.
+  bool may_copy = true;    // Otherwise only leaders change.
+  bool one_round = false;  // Stops where no single step helps.
 };
 
 // Orders placements under one aim: the lower, the better.

@@ -10,9 +10,11 @@
 namespace weir::balancer::planning {
 namespace {
 
-// A plan that meets no further goal must remove at least this fraction of one broker's load from
-// the penalty. Without such a floor, luck would find some tiny gain in every new attempt.
-constexpr double kLeastGain = 0.005;
+// A plan that meets no further goal must remove a hundredth of the penalty, since luck would find
+// some tiny gain in every new attempt. That floor lies between these fractions of a broker's load.
+constexpr double kLeastGain = 0.01;
+constexpr double kLowestFloor = 0.005;
+constexpr double kHighestFloor = 0.1;
 
 void observe(MeasureStanding& standing, Node node, const Band& band, double load, double unit) {
   if (band.scale > 0) {
@@ -97,19 +99,24 @@ bool is_worth_it(const Problem& problem, const Standing& before, const Standing&
   const double replicas_per_broker =
       static_cast<double>(problem.start.node.size()) /
       static_cast<double>(std::max<std::size_t>(1, problem.members.size()));
-  const double least_gain = kLeastGain * replicas_per_broker;
+  const auto floor_for = [&](double penalty) {
+    return std::clamp(kLeastGain * penalty, kLowestFloor * replicas_per_broker,
+                      kHighestFloor * replicas_per_broker);
+  };
+  double penalty = 0;
   double gain = 0;
   for (const Measure measure : problem.measures) {
     const MeasureStanding& was = before.measures[measure];
     const MeasureStanding& now = after.measures[measure];
     if (was.met() != now.met()) return now.met();
     // Relief for a disk above the limit outranks every goal, also where it is only partial.
-    if (measure == kFill && std::abs(was.penalty - now.penalty) > least_gain) {
+    if (measure == kFill && std::abs(was.penalty - now.penalty) > floor_for(was.penalty)) {
       return now.penalty < was.penalty;
     }
+    penalty += priority_weight(problem, measure) * was.penalty;
     gain += priority_weight(problem, measure) * (was.penalty - now.penalty);
   }
-  return gain > kWorth * cost + least_gain;
+  return gain > kWorth * cost + floor_for(penalty);
 }
 
 double cost_of(const Problem& problem, const Layout& layout) {

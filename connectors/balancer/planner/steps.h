@@ -18,13 +18,18 @@ class Choice {
   [[nodiscard]] bool is_beaten_by(double gain, double cost) const {
     return gain - kWorth * cost > merit_ * std::max(cost, kLeastCost) && cost < cost_limit_;
   }
-  void offer(double gain, double cost, const Step& first, const Step& second = {}) {
-    if (!is_beaten_by(gain, cost)) return;
-    merit_ = (gain - kWorth * cost) / std::max(cost, kLeastCost);
+  bool offer(double gain, double cost, const Step& first, const Step& second = {}) {
+    if (!is_beaten_by(gain, cost)) return false;
+    merit_ = merit_of(gain, cost);
     first_ = first;
     second_ = second;
+    return true;
   }
 
+  [[nodiscard]] static double merit_of(double gain, double cost) {
+    return (gain - kWorth * cost) / std::max(cost, kLeastCost);
+  }
+  [[nodiscard]] double merit() const { return merit_; }
   [[nodiscard]] bool found() const { return first_.part != kNone; }
 
   // Takes what was found, if anything.
@@ -50,7 +55,8 @@ struct Route {
                                             bool wide);
 
 // Each looks at about `sample` replicas of a broker.
-void offer_moves(Workspace& space, Route route, std::size_t sample, Choice& choice);
+void offer_moves(Workspace& space, std::span<const Route> routes, std::size_t sample,
+                 Choice& choice);
 void offer_swaps(Workspace& space, Route route, std::size_t sample, Choice& choice);
 void offer_handovers(Workspace& space, Node node, std::size_t sample, Choice& choice);
 

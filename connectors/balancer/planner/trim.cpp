@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "connectors/balancer/planner/search.h"
 #include "connectors/balancer/planner/steps.h"
@@ -14,7 +15,11 @@ constexpr std::size_t kRepairSample = 96;
 constexpr std::size_t kRepairPartners = 2;
 constexpr int kRepairSteps = 6;
 
-// Trials end after this many in a row without a saving, for each move of the plan.
+// Trials end once this much work saves less than this fraction of the expense.
+constexpr std::int64_t kReviewWork = 500'000;
+constexpr double kLeastSaving = 0.0015;
+
+// They also end after this many in a row without a saving, for each move of the plan.
 constexpr std::size_t kIdleTrialsPerMove = 30;
 
 // Takes back each move and each election that is not worth its cost.
@@ -50,11 +55,17 @@ class Rework {
     space_.score().weigh(weights_for(problem, aim_, 4));
     const std::int64_t work_limit = space_.work() + kTrimWork;
     std::size_t idle = 0;
-    while (space_.work() < work_limit && list_moves() &&
-           idle < kIdleTrialsPerMove * moves_.size()) {
-      for (std::size_t trial = 0; trial < moves_.size() && space_.work() < work_limit; ++trial) {
-        idle = try_once() ? 0 : idle + 1;
-      }
+    std::size_t trials = list_moves();
+    double expense = rate(space_, aim_).expense;
+    std::int64_t review_at = space_.work() + kReviewWork;
+    for (; space_.work() < work_limit; --trials) {
+      if (trials == 0) trials = list_moves();
+      if (idle >= kIdleTrialsPerMove * moves_.size()) return;
+      idle = try_once() ? 0 : idle + 1;
+      if (space_.work() < review_at) continue;
+      const double before = std::exchange(expense, rate(space_, aim_).expense);
+      if (before - expense < kLeastSaving * before) return;
+      review_at = space_.work() + kReviewWork;
     }
   }
 
@@ -65,7 +76,7 @@ class Rework {
     Node now;
   };
 
-  bool list_moves() {
+  std::size_t list_moves() {
     moves_.clear();
     for (const Node node : space_.problem().members) {
       for (const Replica& replica : space_.placement().shelf(node, kArrived)) {
@@ -74,7 +85,7 @@ class Rework {
     }
     std::ranges::stable_sort(moves_, {}, &Move::home);
     space_.spend(4 * std::ssize(moves_));
-    return !moves_.empty();
+    return moves_.size();
   }
 
   bool try_once() {
@@ -92,6 +103,7 @@ class Rework {
       if (!before.beats(after)) return after.beats(before);
       space_.roll_back(mark);
       space_.refresh_bands();
+      return false;
     }
     space_.roll_back(mark);
     return false;
@@ -132,9 +144,7 @@ class Rework {
       if (worst == kNone) return;
       Choice choice(cost_limit - space_.placement().cost() + 1e-9);
       offer_handovers(space_, worst, kRepairSample, choice);
-      for (const Route route : routes_for(space_, worst, kRepairPartners, false)) {
-        offer_moves(space_, route, kRepairSample, choice);
-      }
+      offer_moves(space_, routes_for(space_, worst, kRepairPartners, false), kRepairSample, choice);
       if (!choice.take(space_)) return;
     }
   }

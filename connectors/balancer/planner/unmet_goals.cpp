@@ -9,7 +9,7 @@
 #include "config/units.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
-#include "connectors/balancer/planner/rules.h"
+#include "connectors/balancer/planner/reach.h"
 
 namespace weir::balancer::planning {
 namespace {
@@ -150,34 +150,15 @@ class Diagnosis {
     return std::nullopt;
   }
 
-  // A rack that must hold a replica of so many partitions that its brokers cannot be in band.
   [[nodiscard]] std::optional<Cause> crowded_rack() const {
-    if (!problem_.has_racks || follows_leader(measure_) || problem_.pools.size() > 1)
-      return std::nullopt;
-    Loads least{};
-    Loads most{};
-    for (const PartInfo& part : problem_.parts) {
-      add_replica(least, part, part.size, part.factor >= problem_.live_racks);
-      add_replica(most, part, part.size, problem_.rack_limit[part.factor]);
-    }
-    std::vector<Band> racks(problem_.rack_members.size(), {.low = 0, .high = 0});
-    for (const Node node : problem_.members) {
-      racks[problem_.nodes[node].rack].low += band(node).low - problem_.nodes[node].other[measure_];
-      racks[problem_.nodes[node].rack].high +=
-          band(node).high - problem_.nodes[node].other[measure_];
-    }
-    for (const Node node : outside_) {
-      const Band& rack = racks[problem_.nodes[node].rack];
-      const bool small = least[measure_] > rack.high;
-      if (!small && most[measure_] >= rack.low) continue;
-      return Cause{fmt::format("To keep partitions spread over the racks, rack {} holds {} {}, "
-                               "which is too {} for its brokers.",
-                               outcome_.snapshot.brokers[node].rack, small ? "at least" : "at most",
-                               amount_of(measure_, (small ? least : most)[measure_]),
-                               small ? "much" : "little"),
-                   "Give the racks equal numbers of brokers, or equal capacity."};
-    }
-    return std::nullopt;
+    const std::optional<RackMisfit> rack = rack_misfit(problem_, standing_.bands, measure_);
+    if (!rack) return std::nullopt;
+    return Cause{
+        fmt::format("To keep partitions spread over the racks, rack {} holds at {} {}, which is "
+                    "too {} for its brokers.",
+                    outcome_.snapshot.brokers[rack->node].rack, rack->too_small ? "least" : "most",
+                    amount_of(measure_, rack->load), rack->too_small ? "much" : "little"),
+        "Give the racks equal numbers of brokers, or equal capacity."};
   }
 
   [[nodiscard]] Cause otherwise() const {

@@ -16,8 +16,10 @@ class Workspace {
  public:
   using Mark = std::size_t;
 
-  Workspace(const Problem& problem, Layout layout)
-      : problem_(problem), placement_(problem, std::move(layout)), score_(problem, placement_) {}
+  Workspace(const Problem& problem, Layout layout, const Usage& usage)
+      : problem_(problem),
+        placement_(problem, std::move(layout), usage.nodes),
+        score_(problem, placement_) {}
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 

@@ -1,0 +1,170 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "connectors/balancer/formats/snapshot_json.h"
+#include "connectors/balancer/planner/bound.h"
+#include "connectors/balancer/planner/planner.h"
+#include "connectors/balancer/verify/verify.h"
+#include "tests/connectors/balancer/planner/clusters.h"
+#include "tests/connectors/balancer/planner/oracle.h"
+
+namespace weir::balancer::testing {
+namespace {
+
+// Runs the check for each seed. For a longer run, WEIR_SEEDS=FIRST,COUNT sets others.
+void for_seeds(std::uint64_t count, auto&& check) {
+  std::uint64_t first = 1;
+  if (const char* text = std::getenv("WEIR_SEEDS")) {
+    char* rest = nullptr;
+    first = std::strtoull(text, &rest, 10);
+    count = *rest == ',' ? std::strtoull(rest + 1, nullptr, 10) : 1;
+  }
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    check(seed);
+  }
+}
+
+BrokerList unmet_brokers(const Plan& plan, std::string_view goal) {
+  const auto found = std::ranges::find(plan.unmet, goal, &Unmet::goal);
+  return found == plan.unmet.end() ? BrokerList{} : found->brokers;
+}
+
+// The verifier replays the entries in order, so this covers every prefix.
+void expect_safe(const Case& given, const Plan& plan) {
+  for (const Finding& breach : find_breaches(given.snapshot, plan.entries, given.options)) {
+    ADD_FAILURE() << describe(breach);
+  }
+}
+
+void expect_honest_totals(const Case& given, const Plan& plan) {
+  std::int64_t bytes = 0;
+  for (const PlanEntry& entry : plan.entries) {
+    const Partition& partition = *given.snapshot.find_partition(entry.topic, entry.partition);
+    const auto is_new = [&](BrokerId id) { return std::ranges::count(entry.from, id) == 0; };
+    const auto added = std::ranges::count_if(entry.replicas, is_new);
+    EXPECT_EQ(entry.from, partition.replicas);
+    EXPECT_TRUE(added > 0 || entry.replicas.size() != entry.from.size() ||
+                entry.replicas[0] != entry.from[0] || !entry.log_dirs.empty());
+    if (entry.log_dirs.empty()) {
+      EXPECT_EQ(entry.bytes, added * partition.size_bytes.value_or(0));
+    }
+    bytes += entry.bytes;
+  }
+  EXPECT_EQ(plan.bytes_moved, bytes);
+  EXPECT_EQ(plan.bytes_lower_bound.has_value(), plan.unmet.empty());
+  EXPECT_LE(plan.bytes_lower_bound.value_or(0), plan.bytes_moved);
+}
+
+void expect_honest_unmet(const Snapshot& result, const PlanOptions& options, const Plan& plan) {
+  // Pools follow the replication factor that was asked for, and the oracle knows only the result.
+  const bool resized = std::ranges::count(plan.unmet, "replication-factor", &Unmet::goal) == 0;
+  for (const Goal goal : *plan.options.goals) {
+    if (goal > Goal::kNetworkOut || !resized) continue;
+    EXPECT_EQ(unmet_brokers(plan, name_of(goal)), out_of_band(result, options, goal))
+        << name_of(goal);
+  }
+  for (const Finding& left : verify_plan(result, {}, options).warnings) {
+    if (left.rule != 2 && left.rule != 4 && left.rule != 5) continue;
+    const char* duty = left.rule == 2 ? "remove" : left.rule == 4 ? "max-disk" : "demote";
+    if (left.rule == 4 && !options.remove_brokers.empty()) continue;  // That may be the full one.
+    if (left.rule == 5 && !unmet_brokers(plan, "remove").empty()) continue;
+    EXPECT_FALSE(unmet_brokers(plan, duty).empty()) << describe(left);
+  }
+}
+
+TEST(PlannerProperty, PlansAreSafeAndHonestAndASecondPlanIsEmpty) {
+  for_seeds(300, [](std::uint64_t seed) {
+    const Case given = awkward_case(seed);
+    const Plan plan = make_plan(given.snapshot, given.options);
+    expect_safe(given, plan);
+    expect_honest_totals(given, plan);
+    const Snapshot result =
+        parse_snapshot(to_json(apply_plan(given.snapshot, plan.entries)), "result");
+    expect_honest_unmet(result, given.options, plan);
+    if (plan.entries.empty()) return;
+    EXPECT_TRUE(needs_plan(given.snapshot, given.options, given.options.tolerance));
+    EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
+  });
+}
+
+TEST(PlannerProperty, TheOrderOfTheInputDoesNotMatter) {
+  for_seeds(40, [](std::uint64_t seed) {
+    const Case given = awkward_case(seed);
+    Snapshot shuffled = given.snapshot;
+    Dice dice(seed);
+    dice.shuffle(shuffled.brokers);
+    dice.shuffle(shuffled.topics);
+    for (Broker& broker : shuffled.brokers) dice.shuffle(broker.log_dirs);
+    for (Topic& topic : shuffled.topics) dice.shuffle(topic.partitions);
+    normalize(shuffled);
+    EXPECT_TRUE(make_plan(shuffled, given.options) == make_plan(given.snapshot, given.options));
+  });
+}
+
+TEST(PlannerProperty, BudgetsAreKeptAndWhatIsLeftIsSafe) {
+  for_seeds(80, [](std::uint64_t seed) {
+    Case given = awkward_case(seed);
+    Dice dice(seed);
+    given.options.max_bytes = dice.between(0, 8) * kGiB;
+    given.options.max_moves = dice.between(0, 8);
+    const Plan plan = make_plan(given.snapshot, given.options);
+    expect_safe(given, plan);
+    expect_honest_totals(given, plan);
+    expect_honest_unmet(apply_plan(given.snapshot, plan.entries), given.options, plan);
+    EXPECT_LE(plan.bytes_moved, given.options.max_bytes);
+    EXPECT_LE(plan.moves, given.options.max_moves);
+  });
+}
+
+TEST(PlannerProperty, OnTinyClustersTheBoundIsNeverAboveTheOptimumAndWhatCanBeMetIsMet) {
+  int solvable = 0;
+  int tight = 0;
+  for_seeds(250, [&](std::uint64_t seed) {
+    const Case given = tiny_case(seed);
+    const std::optional<std::int64_t> optimum = fewest_bytes(given.snapshot, given.options);
+    if (!optimum) return;
+    const double bound =
+        planning::bytes_lower_bound(planning::make_problem(given.snapshot, given.options));
+    EXPECT_LE(bound, *optimum);
+    ++solvable;
+    tight += *optimum > 0 && 2 * bound >= static_cast<double>(*optimum);
+
+    const Plan plan = make_plan(given.snapshot, given.options);
+    for (const GoalOutcome& goal : plan.goals)
+      EXPECT_EQ(goal.after.out_of_band, 0) << name_of(goal.goal);
+  });
+  EXPECT_GT(tight, solvable / 5) << "a bound of zero would pass too";
+}
+
+TEST(PlannerProperty, SmallSkewedClustersComeIntoBand) {
+  struct Shape {
+    std::string_view racks;
+    int partitions;
+    std::vector<int> factors;
+  };
+  const std::vector<Shape> shapes{{"abca", 48, {3, 2, 2, 1}}, {"abca", 36, {3}},
+                                  {"abca", 36, {2}},          {"abcabc", 48, {3}},
+                                  {"abab", 36, {3}},          {"-----", 48, {1, 2, 3}}};
+  for_seeds(60, [&](std::uint64_t seed) {
+    Dice dice(seed);
+    const Shape& shape = shapes[seed % shapes.size()];
+    Snapshot snapshot = skewed_cluster(dice, shape.racks, shape.partitions, shape.factors);
+    add(snapshot, "__consumer_offsets", {2}, 0, 25);
+    add(snapshot, "__consumer_offsets", {1}, 100, 25);
+    const Case given{with_disks(snapshot, 1000 * kGiB)};
+    const Plan plan = make_plan(given.snapshot, given.options);
+    expect_safe(given, plan);
+    for (const Unmet& unmet : plan.unmet) {
+      // One busy partition, or a rack with too many brokers for its data, can rule a goal out.
+      if (unmet.goal.starts_with("network") || unmet.why.find("rack a") != std::string::npos)
+        continue;
+      ADD_FAILURE() << unmet.goal << ": " << unmet.why;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace weir::balancer::testing
