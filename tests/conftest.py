@@ -3,7 +3,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import pytest
-from support import Cluster, Host, Spec, shared
+from support import Cluster, Host, Spec, shared, unique
 from support.copying import Rig
 
 
@@ -30,10 +30,9 @@ def other_kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
 @pytest.fixture(scope="module")
 def own_kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Cluster]]:
     """Starts a cluster from the fields of `Spec`, which lasts to the end of the test file."""
+    base = tmp_path_factory.mktemp("clusters")  # Here, because the factory is not safe in threads.
     with ExitStack() as clusters:
-        yield lambda **spec: clusters.enter_context(
-            Cluster.launch(tmp_path_factory.mktemp("kafka"), Spec(**spec))
-        )
+        yield lambda **spec: clusters.enter_context(Cluster.launch(base / unique("kafka"), Spec(**spec)))
 
 
 @pytest.fixture
