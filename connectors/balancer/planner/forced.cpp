@@ -56,7 +56,12 @@ class Repair {
     const int count = replica_count(nodes());
     const std::span<const Node> start = problem_.start.nodes_of(info());
     const bool halfway = count != info().factor && count != replica_count(start);
-    if (halfway || !keeps_racks(problem_, start, nodes())) space_.roll_back(mark);
+    // Only a removal that is carried through forces a rack to hold more.
+    const bool crowds_in_vain =
+        spread_of(problem_, nodes()).most > spread_of(problem_, start).most &&
+        std::ranges::any_of(
+            nodes(), [&](Node node) { return node != kNone && problem_.nodes[node].removed; });
+    if (halfway || crowds_in_vain || !keeps_racks(problem_, start, nodes())) space_.roll_back(mark);
   }
 
  private:

@@ -17,6 +17,10 @@ using namespace planning;
 // Each further pass must be worth its cost, so few are ever taken. This only bounds the time.
 constexpr int kMostPasses = 32;
 
+// Merging can undo a pass's gain: a replica that is sent back home keeps its old size there, and
+// merged changes may find no order with room. The next pass usually makes up for it.
+constexpr int kMostSetbacks = 6;
+
 // A pass, if it is worth taking.
 std::optional<Schedule> worthwhile_pass(const Problem& problem, const Standing& start) {
   if (is_settled(problem, start)) return std::nullopt;
@@ -28,23 +32,40 @@ std::optional<Schedule> worthwhile_pass(const Problem& problem, const Standing& 
   return std::nullopt;
 }
 
-// While something is unmet, plans again from the result, just as a second run would, and merges
-// what that finds. A second run then repeats the last of these passes, and rejects it too.
+// What a second run would add to the plan, merged with it. Nothing if that run would be empty.
+std::optional<Schedule> extended(const Snapshot& snapshot, const Problem& problem,
+                                 const Standing& start, const PlanOptions& options,
+                                 const Schedule& plan) {
+  if (is_settled(problem, plan.standing)) return std::nullopt;
+  const Problem later =
+      make_problem(apply_plan(snapshot, entries_of(snapshot, problem, plan)), options);
+  const std::optional<Schedule> more = worthwhile_pass(later, standing_of(later, later.start));
+  if (!more) return std::nullopt;
+  return schedule(problem, start, carry_over(problem, later, more->layout));
+}
+
+// Extends the plan until a pass is not worth taking. A second run then repeats that pass, and
+// rejects it too.
 Schedule plan_to_a_standstill(const Snapshot& snapshot, const Problem& problem,
                               const Standing& start, const PlanOptions& options) {
-  std::optional<Schedule> first = worthwhile_pass(problem, start);
-  if (!first) return {.layout = problem.start, .standing = start};
-  Schedule best = std::move(*first);
-  for (int pass = 1; pass < kMostPasses && !is_settled(problem, best.standing); ++pass) {
-    const Problem later =
-        make_problem(apply_plan(snapshot, entries_of(snapshot, problem, best)), options);
-    const std::optional<Schedule> more = worthwhile_pass(later, standing_of(later, later.start));
-    if (!more) break;
-    Schedule merged = schedule(problem, start, carry_over(problem, later, more->layout));
-    if (!is_worth_it(problem, best.standing, merged.standing, 0)) break;
-    best = std::move(merged);
+  std::optional<Schedule> current = worthwhile_pass(problem, start);
+  if (!current) return {.layout = problem.start, .standing = start};
+  std::optional<Schedule> best;  // Only while it is not the current one.
+  for (int pass = 1, setbacks = 0; pass < kMostPasses && setbacks < kMostSetbacks; ++pass) {
+    std::optional<Schedule> next = extended(snapshot, problem, start, options, *current);
+    if (!next) {
+      if (best && is_worth_it(problem, start, current->standing, 0)) best.reset();
+      break;
+    }
+    if (is_worth_it(problem, (best ? best : current)->standing, next->standing, 0)) {
+      best.reset();
+    } else {
+      ++setbacks;
+      if (!best) best = std::move(current);
+    }
+    current = std::move(next);
   }
-  return best;
+  return std::move(best ? *best : *current);
 }
 
 std::optional<Schedule> cut_to_budget(const Problem& problem, const Standing& start,

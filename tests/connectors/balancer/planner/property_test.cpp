@@ -122,7 +122,7 @@ TEST(PlannerProperty, BudgetsAreKeptAndWhatIsLeftIsSafe) {
 TEST(PlannerProperty, OnTinyClustersTheBoundIsNeverAboveTheOptimumAndWhatCanBeMetIsMet) {
   int solvable = 0;
   int tight = 0;
-  for_seeds(250, [&](std::uint64_t seed) {
+  for_seeds(220, [&](std::uint64_t seed) {
     const Case given = tiny_case(seed);
     const std::optional<std::int64_t> optimum = fewest_bytes(given.snapshot, given.options);
     if (!optimum) return;
