@@ -18,12 +18,18 @@ from pathlib import Path
 from support import BUILD, Cluster, Host, Spec, unique, wire
 from support.layout import write_properties
 
-PRODUCER = {"acks": "all", "compression.type": "lz4", "linger.ms": "10", "batch.size": "262144"}
+PRODUCER = {"acks": "all", "compression.type": "lz4", "linger.ms": "5", "batch.size": "1000000"}
 MIB = 1 << 20
 
 # weir does none of this, so MirrorMaker 2 is spared it.
-MM2_SIDE_WORK = ("emit.checkpoints", "emit.heartbeats", "emit.offset-syncs", "sync.topic.acls")
-MM2_TOPICS = ("config.storage", "offset.storage", "status.storage", "offset-syncs.topic")
+MM2_SIDE_WORK = (
+    "emit.checkpoints",
+    "emit.heartbeats",
+    "emit.offset-syncs",
+    "sync.topic.acls",
+    "sync.topic.configs",
+)
+MM2_TOPICS = ("config.storage", "offset.storage", "status.storage", "heartbeats.topic")
 
 
 @dataclass(frozen=True)
@@ -124,6 +130,7 @@ class Bench:
             **{f"target.producer.{key}": value for key, value in PRODUCER.items()},
             **{f"{work}.enabled": "false" for work in MM2_SIDE_WORK},
             **{f"{topic}.replication.factor": 1 for topic in MM2_TOPICS},
+            "plugin.discovery": "service_load",
             "offset.storage.partitions": 1,
             "status.storage.partitions": 1,
         }

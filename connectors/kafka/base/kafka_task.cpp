@@ -243,7 +243,7 @@ bool KafkaTask::update(const Datastream& stream) {
 void KafkaTask::stop(Instant deadline) {
   // A source that is away must not use up the host's whole patience.
   const Instant now = clock_.now();
-  hand_back(std::min(deadline, now + 3 * kDrainTime), true);
+  hand_back(std::min(deadline, now + 2 * kDrainTime), true);
   group_.leave(std::min(deadline, clock_.now() + 2s));
 }
 

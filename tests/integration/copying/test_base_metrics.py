@@ -1,12 +1,13 @@
 """One datastream is taken through all that its metrics and /diag queries tell of."""
 
+import os
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 
-from support import wait_until
+from support import Cluster, wait_until
 from support.copying import IDENTITY, Copy, Rig, connector, numbers
-
 
 PER_STREAM_ONLY = {"eventCountsPerPoll", "numPolls", "timeSinceLastEventReceivedMs"}
 
@@ -66,19 +67,26 @@ def test_every_metric_moves(rig: Rig) -> None:
     assert checked.returncode == 0, checked.stdout + checked.stderr
 
 
-def test_too_many_in_flight_pause_a_partition_until_they_are_acknowledged(rig: Rig) -> None:
+def test_too_many_in_flight_pause_a_partition_until_they_are_acknowledged(
+    rig: Rig, own_kafka: Callable[..., Cluster]
+) -> None:
     limits = {
         "flowControlEnabled": "true",
         "maxInFlightMessagesThreshold": 20,
         "minInFlightMessagesThreshold": 5,
     }
-    host = rig.host(connector("mirror", limits) | {"transportProvider.kafka.linger.ms": 700})
+    rig.target = own_kafka()
     topic = rig.topic()
+    copy = rig.copy(rig.host(connector("mirror", limits)), topic)
+    copy.await_idle()
+    broker = rig.target.pid(1)
+    assert broker
+    os.kill(broker, signal.SIGSTOP)
     rig.source.produce(topic, numbers(50))
-    copy = rig.copy(host, topic)
     wait_until(lambda: copy.state()["inFlightMessageCounts"] == {f"{topic}-0": 21}, "the limit")
     wait_until(lambda: copy.pauses() == {0: "EXCEEDED_MAX_IN_FLIGHT_MSG_THRESHOLD"}, "a pause")
     moves(copy, "numAutoPausedPartitionsOnInFlightMessages", to=1)
+    os.kill(broker, signal.SIGCONT)
     copy.await_idle()
     assert copy.values() == numbers(50)
     are_zero(copy, "numAutoPausedPartitionsOnInFlightMessages")

@@ -8,7 +8,6 @@ import pytest
 from support import Cluster, datastream, wait_until, weir
 from support.copying import PROBES, Copy, Rig, connector, numbers
 
-
 Check = Callable[[Rig, Copy, Copy], None]
 REJECTED_SESSION = {"consumer.session.timeout.ms": 500, "consumer.heartbeat.interval.ms": 100}
 JSON_ONLY = {"defaultValueSerde": "json"}

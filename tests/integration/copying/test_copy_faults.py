@@ -107,3 +107,18 @@ def test_tasks_hand_partitions_over_without_loss_or_duplicates(rig: Rig) -> None
     )
     copy.await_idle()
     assert copy.ends() == [20_000] * 6
+
+
+def test_a_source_outage_is_shown_and_survived(rig: Rig, two_brokers: Cluster) -> None:
+    rig.source = two_brokers
+    copy = rig.copy(rig.host(), rig.topic(2))
+    copy.await_idle()
+    rig.source.stop(1, 2)
+    copy.await_error("source", "127.0.0.1")
+    assert not copy.status()["healthy"]
+    rig.source.start(1, 2)
+    for partition in range(2):
+        rig.source.produce(copy.topic, numbers(100), partition=partition)
+    wait_until(lambda: copy.committed() == {0: 100, 1: 100}, "the new records to be committed")
+    copy.await_idle()
+    assert first_arrivals(rig.target, copy.topic) == dict.fromkeys(range(2), list(range(100)))

@@ -7,7 +7,6 @@ import pytest
 from support import Cluster, Spec, unique, wait_until
 from support.copying import LASTING, Rig, numbers
 
-
 RESET = "system.auto.offset.reset"
 
 

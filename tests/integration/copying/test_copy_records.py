@@ -7,7 +7,6 @@ import pytest
 from support import ROOT, Record, unique, wait_until, weir
 from support.copying import IDENTITY, LASTING, Rig, first_arrivals, numbers, produce_exactly
 
-
 IN_2019 = 1_559_088_000_000
 
 
@@ -137,3 +136,14 @@ def test_consumer_offsets_are_not_copied_and_the_manual_says_so(rig: Rig) -> Non
     assert (copy.ends(), rig.target.committed(group)) == ([0], {})
     limits = (ROOT / "docs" / "mirroring.md").read_text().split("## Not offered")[1].lower()
     assert "offset translation" in limits and "exactly-once" in limits
+
+
+def test_batches_shrink_to_a_limit_that_weir_does_not_know(rig: Rig) -> None:
+    copy = rig.copy(rig.host(partitionFetchIntervalMs=600_000), rig.topic())
+    copy.await_idle()
+    rig.target.set_topic_configs(copy.topic, {"max.message.bytes": 8000})
+    rig.source.produce(copy.topic, numbers(300, width=100))
+    copy.await_ends([300])
+    rig.source.produce(copy.topic, numbers(3000, 300, width=100))
+    copy.await_ends([3300])
+    assert (copy.values(), copy.metric("errorRate")) == (numbers(3300, width=100), 0)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from support import Cluster, wait_until
 from support.copying import Rig, first_arrivals, numbers
 
-
 MIB = 1 << 20
 PARTITIONS = 4
 EACH = 40_000  # Of 1 kB, in each partition: more than the host may take in.

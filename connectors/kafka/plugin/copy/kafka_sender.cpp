@@ -20,28 +20,42 @@ using namespace std::chrono_literals;
 constexpr std::int64_t kKafkaDefaultLimit = 1'048'588;
 constexpr std::int64_t kLargestBatch = 1'000'000;
 constexpr std::int64_t kSmallestBatch = 256;
-constexpr std::int64_t kRecordOverhead = 128;  // Of a batch of one, at most.
+constexpr std::int64_t kBatchOverhead = 128;
+constexpr std::int64_t kRecordOverhead = 16;
 
 // A broker takes any sequence number from a producer that it does not know, or has forgotten. Were
 // the first batch refused, the second would overtake it. So a cold lane sends one record first.
 constexpr auto kWarmFor = 1min;
 
-// A record that waits for its turn, with bytes of its own.
-class HeldRecord {
+// Records that wait for their turn, with bytes of their own.
+class HeldRun {
  public:
-  explicit HeldRecord(const Record& record)
-      : headers_(record.headers.begin(), record.headers.end()), record_(record) {
-    bytes_.reserve(record.topic.size() + payload_size(record));
-    record_.topic = *keep(record.topic);
-    record_.key = keep(record.key);
-    record_.value = keep(record.value);
-    for (Header& header : headers_) header = {*keep(header.name), keep(header.value)};
-    record_.headers = headers_;
+  explicit HeldRun(std::span<const Record> records) : records_(records.begin(), records.end()) {
+    std::size_t bytes = 0;
+    std::size_t headers = 0;
+    for (const Record& record : records) {
+      bytes += record.topic.size() + payload_size(record);
+      headers += record.headers.size();
+    }
+    bytes_.reserve(bytes);
+    headers_.reserve(headers);
+    std::string_view topic;
+    for (Record& record : records_) {
+      if (record.topic != topic) topic = *keep(record.topic);
+      record.topic = topic;
+      record.key = keep(record.key);
+      record.value = keep(record.value);
+      for (const Header& header : record.headers) {
+        headers_.push_back({*keep(header.name), keep(header.value)});
+      }
+      record.headers = std::span(headers_).last(record.headers.size());
+    }
+    unsent = records_;
   }
-  HeldRecord(const HeldRecord&) = delete;
-  HeldRecord& operator=(const HeldRecord&) = delete;
+  HeldRun(const HeldRun&) = delete;
+  HeldRun& operator=(const HeldRun&) = delete;
 
-  [[nodiscard]] const Record& record() const { return record_; }
+  std::span<const Record> unsent;
 
  private:
   Bytes keep(const Bytes& source) {
@@ -52,7 +66,7 @@ class HeldRecord {
 
   std::string bytes_;
   std::vector<Header> headers_;
-  Record record_;
+  std::vector<Record> records_;
 };
 
 struct LaneState;
@@ -67,7 +81,7 @@ struct Ticket {
 
 struct LaneState {
   std::deque<Ticket> tickets;
-  std::deque<HeldRecord> held;
+  std::deque<HeldRun> held;
   std::int64_t outstanding = 0;
   Pipe* pipe = nullptr;  // Of the last record sent.
   const Pipe* warm_pipe = nullptr;
@@ -108,7 +122,9 @@ class KafkaSender final : public Sender {
 
   Pipe& pipe(std::int64_t batch_bytes);
   void aim(LaneState& lane, const Record& record);
-  bool try_send(LaneState& lane, const Record& record);
+  std::span<const Record> send_some(LaneState& lane, std::span<const Record> records,
+                                    Pipe::Room& room);
+  bool try_send(LaneState& lane, const Record& record, Pipe::Room& room);
   void send_held(LaneState& lane);
   void take_report(const Pipe& from, std::span<void* const> tickets, rd_kafka_resp_err_t error);
   void blame(const Pipe& from, std::span<void* const> tickets, rd_kafka_resp_err_t error);
@@ -155,20 +171,36 @@ void KafkaSender::send(Lane id, std::span<const Record> records) {
         suspects_.extract({std::string(first.topic), first.partition, first.offset});
     if (suspect) lane.suspect_until = suspect.mapped();
   }
-  if (lane.held.empty()) aim(lane, first);
-  for (const Record& record : records) {
-    if (!lane.held.empty() || !try_send(lane, record)) lane.held.emplace_back(record);
-  }
+  Pipe::Room room;
+  if (lane.held.empty()) records = send_some(lane, records, room);
+  if (!records.empty()) lane.held.emplace_back(records);
 }
 
-bool KafkaSender::try_send(LaneState& lane, const Record& record) {
-  if (lane.failure) return false;
-  if (lane.batch_pipe == nullptr || lane.topic != record.topic) aim(lane, record);
+// Returns the records that must wait.
+std::span<const Record> KafkaSender::send_some(LaneState& lane, std::span<const Record> records,
+                                               Pipe::Room& room) {
+  while (!records.empty() && try_send(lane, records.front(), room)) records = records.subspan(1);
+  return records;
+}
+
+// `room` is what is left of the batch that this call is filling. A lane has one batch under way at
+// a time. librdkafka would send no more than that, and its thread spins while further records wait.
+bool KafkaSender::try_send(LaneState& lane, const Record& record, Pipe::Room& room) {
+  const bool opens_batch = lane.outstanding == 0;
+  if (lane.failure || (!opens_batch && (room.records == 0 || lane.topic != record.topic)))
+    return false;
+  if (opens_batch) aim(lane, record);
   const std::int64_t bytes = payload_size(record);
-  const bool may_not_fit = bytes + kRecordOverhead + 10 * std::ssize(record.headers) > lane.limit;
+  const std::int64_t encoded = bytes + kRecordOverhead + 6 * std::ssize(record.headers);
+  const bool may_not_fit = encoded + kBatchOverhead > lane.limit;
   Pipe& chosen =
       may_not_fit || record.offset <= lane.suspect_until ? pipe(Pipe::kSingly) : *lane.batch_pipe;
-  if (lane.outstanding > 0 && (&chosen != lane.pipe || &chosen != lane.warm_pipe)) return false;
+  if (opens_batch) {
+    room = &chosen == lane.warm_pipe ? chosen.batch() : Pipe::Room{.records = 1};
+  } else if (&chosen != lane.pipe || encoded + kBatchOverhead > room.bytes) {
+    return false;
+  }
+  room = {room.records - 1, room.bytes - encoded};
 
   lane.pipe = &chosen;
   Ticket& ticket =
@@ -192,7 +224,12 @@ bool KafkaSender::try_send(LaneState& lane, const Record& record) {
 }
 
 void KafkaSender::send_held(LaneState& lane) {
-  while (!lane.held.empty() && try_send(lane, lane.held.front().record())) lane.held.pop_front();
+  Pipe::Room room;
+  for (; !lane.held.empty(); lane.held.pop_front()) {
+    HeldRun& run = lane.held.front();
+    run.unsent = send_some(lane, run.unsent, room);
+    if (!run.unsent.empty()) return;
+  }
 }
 
 SendFailure KafkaSender::describe(const Pipe& from, const Ticket& ticket,
@@ -203,7 +240,7 @@ SendFailure KafkaSender::describe(const Pipe& from, const Ticket& ticket,
       error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
     const bool over_segment = error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
     std::optional<std::int64_t> limit = over_segment ? std::nullopt : limits_(topic);
-    if (limit > ticket.bytes + kRecordOverhead) limit.reset();  // It has been lowered since.
+    if (limit > ticket.bytes + kBatchOverhead) limit.reset();  // It has been lowered since.
     cause = fmt::format("the record has {} bytes, too large for topic {} at {}. Raise its {}{}",
                         ticket.bytes, topic, cluster_.address(),
                         over_segment ? "segment.bytes" : "max.message.bytes",
@@ -291,7 +328,7 @@ LaneProgress KafkaSender::sum_up(Lane id, LaneState& lane) {
   if (!lane.tickets.empty()) {
     progress.oldest_pending = lane.tickets.front().offset;
   } else if (!lane.held.empty()) {
-    progress.oldest_pending = lane.held.front().record().offset;
+    progress.oldest_pending = lane.held.front().unsent.front().offset;
   }
   // Waiting for the rest makes the delivered run as long as it can be, which spares duplicates.
   if (lane.failure && lane.outstanding == 0) {

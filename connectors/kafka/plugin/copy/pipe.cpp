@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 ClientOptions pipe_options(const Cluster& cluster, std::int64_t batch_bytes) {
   // The task bounds what is in flight, so the client's own limits must never be met.
   ClientOptions options{
-      .defaults = {{"linger.ms", "10"}},
+
       .fixed = overlay(idempotent_settings(), {{"delivery.report.only.error", "false"},
                                                {"message.timeout.ms", "0"},
                                                {"queue.buffering.max.kbytes", "2147483647"},
@@ -32,6 +32,8 @@ ClientOptions pipe_options(const Cluster& cluster, std::int64_t batch_bytes) {
   const std::int64_t asked = to_integer(cluster.setting("batch.size")).value_or(batch_bytes);
   options.fixed["batch.size"] = std::to_string(std::min(asked, batch_bytes));
   options.fixed["enable.gapless.guarantee"] = "true";
+  // A batch is handed over whole, and the next gathers while it is under way.
+  options.fixed["linger.ms"] = "5";
   return options;
 }
 
@@ -40,7 +42,9 @@ ClientOptions pipe_options(const Cluster& cluster, std::int64_t batch_bytes) {
 Pipe::Pipe(const Cluster& cluster, std::int64_t batch_bytes, std::function<void()>& wake)
     : singly_(batch_bytes == kSingly),
       client_(RD_KAFKA_PRODUCER, cluster, pipe_options(cluster, batch_bytes)),
-      queue_(rd_kafka_queue_get_main(client_.get())) {
+      queue_(rd_kafka_queue_get_main(client_.get())),
+      batch_{std::stoll(client_.setting("batch.num.messages")),
+             std::stoll(client_.setting("batch.size"))} {
   call_on_news(queue_.get(), &wake);
 }
 

@@ -15,6 +15,11 @@ class Pipe {
   // For records that go one at a time, so that a refusal is that record's own.
   static constexpr std::int64_t kSingly = 0;
 
+  struct Room {
+    std::int64_t records = 0;
+    std::int64_t bytes = 0;
+  };
+
   // Gets the `opaque` of each record that has an outcome, a batch at a time.
   using Report = std::function<void(std::span<void* const> opaques, rd_kafka_resp_err_t error)>;
 
@@ -29,6 +34,7 @@ class Pipe {
   // Drops what is unsent, and gives the requests under way a moment to be answered.
   void wind_down(const Report& report);
 
+  [[nodiscard]] Room batch() const { return batch_; }
   [[nodiscard]] bool singly() const { return singly_; }
   [[nodiscard]] bool broken() const { return broken_; }
   [[nodiscard]] const Client& client() const { return client_; }
@@ -37,6 +43,7 @@ class Pipe {
   bool singly_;
   Client client_;
   QueueHandle queue_;
+  Room batch_;
   std::map<std::string, TopicHandle, std::less<>> topics_;
   const decltype(topics_)::value_type* last_topic_ = nullptr;
   std::vector<void*> opaques_;
