@@ -35,7 +35,8 @@ constexpr Key kToFlag{.name = "to",
                       .help = "The offset of the next record to read."};
 
 constexpr std::size_t kAny = std::numeric_limits<std::size_t>::max();
-constexpr Millis kSetUpWait{10'000};
+// Longer than a host takes to find that Kafka does not answer.
+constexpr Millis kSetUpWait{13'000};
 constexpr Millis kPoll{50};
 
 using Table = std::vector<std::vector<std::string>>;

@@ -206,7 +206,8 @@ bool is_secret(std::string_view key) {
                               "api.key",
                               "authorization",
                               "oauthbearer.config",
-                              "configs.map"};
+                              "producer.additional.configs",
+                              "consumer.additional.configs"};
   const std::string name = to_lower(key);
   return name.ends_with("token") ||
          std::ranges::any_of(kSigns, [&](const char* sign) { return name.find(sign) != kEnd; });

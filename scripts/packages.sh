@@ -12,7 +12,7 @@
   )
   test_packages=(
     curl default-jdk-headless kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl
-    prometheus python3 python3-pytest
+    "promtool>=2|prometheus" python3 python3-pytest
   )
   lint_packages=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck)
 }
@@ -60,9 +60,11 @@ install_packages() {
     fi
     as_root=(sudo)
   fi
-  "${as_root[@]}" apt-get update -qq >&2
+  # One repository that is down need not be one that we need.
+  "${as_root[@]}" apt-get update -qq >&2 || true
   mapfile -t missing < <(missing_packages "$@")
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes \
+    --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" |
+    awk '$1 == "Removing" { print "Replaced", $2 }' >&2
 }

@@ -9,6 +9,7 @@
 #include "config/text.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/life_cycle.h"
+#include "framework/host/lineup.h"
 
 namespace weir {
 namespace {
@@ -75,6 +76,19 @@ void check_datastream(const Datastream& stream) {
   metadata.check({kStreamTasksKey, kCreatedKey, kTimeToLiveKey});
 }
 
+void check_serdes(const Datastream& stream, const std::vector<std::string>& serdes) {
+  const auto check = [&](std::string_view end, std::string_view field, const std::string& name) {
+    if (name.empty() || std::count(serdes.begin(), serdes.end(), name) > 0) return;
+    throw InputError(fmt::format("{}.{}: {}", end, field, no_such("serde", name, serdes)));
+  };
+  for (const auto& [end, endpoint] :
+       {std::pair{"source", &stream.source}, std::pair{"destination", &stream.destination}}) {
+    check(end, "keySerDe", endpoint->key_serde);
+    check(end, "payloadSerDe", endpoint->payload_serde);
+    check(end, "envelopeSerDe", endpoint->envelope_serde);
+  }
+}
+
 Datastream complete_update(Datastream update, const Datastream& stored) {
   if (!stored.destination.connection_string.empty()) {
     require("destination.connectionString", update.destination.connection_string);
@@ -90,6 +104,11 @@ Datastream complete_update(Datastream update, const Datastream& stored) {
     const std::string& key = entry.first;
     const bool users = std::count(kUsersSystemKeys.begin(), kUsersSystemKeys.end(), key) > 0;
     if (key == "group.id" || (key.starts_with("system.") && !users)) update.metadata.insert(entry);
+  }
+  // The host tells a datastream from an earlier one of its name by this.
+  if (const auto created = stored.metadata.find(kCreatedKey.name);
+      created != stored.metadata.end()) {
+    update.metadata[created->first] = created->second;
   }
   keep("connectorName", update.connector_name == stored.connector_name);
   keep("transportProviderName", update.transport_name == stored.transport_name);

@@ -11,6 +11,9 @@ namespace weir {
 // Required fields, the host's metadata keys, and that nothing in it is a secret.
 void check_datastream(const Datastream& stream);
 
+// That each serde it names is one of `serdes`, also in fields that its connector does not read.
+void check_serdes(const Datastream& stream, const std::vector<std::string>& serdes);
+
 // An update, with what it left out and the host or connector had filled in taken from `stored`.
 [[nodiscard]] Datastream complete_update(Datastream update, const Datastream& stored);
 

@@ -50,6 +50,12 @@ void Datastreams::edit(std::string_view name, const std::function<void(StreamRec
   });
 }
 
+void Datastreams::validate(Datastream& stream, const Datastream* stored) const {
+  connector_of(stream).connector->validate(stream, stored);
+  check_datastream(stream);  // The connector has added to it.
+  check_serdes(stream, names_of(context_.lineup().serdes));
+}
+
 void Datastreams::create(Datastream stream, DatastreamStatus status) {
   check_datastream(stream);
   const HostedConnector& hosted = connector_of(stream);
@@ -66,8 +72,7 @@ void Datastreams::create(Datastream stream, DatastreamStatus status) {
   stream.status = status;
   stream.metadata.emplace(kTaskPrefixKey.name, stream.name);
   stream.metadata.emplace(kCreatedKey.name, std::to_string(context_.clock().epoch_ms()));
-  hosted.connector->validate(stream, nullptr);
-  check_datastream(stream);  // The connector has added to it.
+  validate(stream, nullptr);
   store_.change(stream.name, [&](std::optional<StreamRecord>& record) {
     refuse_if_taken(record);
     // Singletons share topics by design: several clusters' metrics go to one.
@@ -80,9 +85,8 @@ void Datastreams::create(Datastream stream, DatastreamStatus status) {
 Datastream Datastreams::validated_update(const Datastream& update, const Datastream& stored) {
   check_datastream(update);
   Datastream stream = complete_update(update, stored);
-  connector_of(stream).connector->validate(stream, &stored);
+  validate(stream, &stored);
   check_update(stream, stored);
-  check_datastream(stream);
   return stream;
 }
 

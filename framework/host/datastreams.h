@@ -32,6 +32,7 @@ class Datastreams {
 
  private:
   [[nodiscard]] const HostedConnector& connector_of(const Datastream& stream) const;
+  void validate(Datastream& stream, const Datastream* stored) const;
   [[nodiscard]] Datastream validated_update(const Datastream& update, const Datastream& stored);
   [[noreturn]] void refuse_missing(std::string_view name) const;
   void edit(std::string_view name, const std::function<void(StreamRecord&)>& change);

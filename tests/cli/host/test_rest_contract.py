@@ -50,6 +50,8 @@ def test_a_bad_create_names_the_field_and_stores_nothing(host: Host) -> None:
         ("source/partitions", 2**31, "source.partitions"),
         ("destinaton", {}, "Did you mean destination?"),
         ("destination/payloadSerde", "json", "Did you mean payloadSerDe?"),
+        ("source/keySerDe", "jsno", "source.keySerDe: There is no serde 'jsno'. Did you mean json?"),
+        ("destination/envelopeSerDe", "avro", "destination.envelopeSerDe: There is no serde"),
         ("Status", "ASLEEP", "Status must be one of"),
         ("metadata", None, "metadata.owner is required"),
         ("metadata", [], "metadata must be a JSON object"),
@@ -201,6 +203,7 @@ def test_update(host: Host) -> None:
         ("destination", None, "destination.connectionString is required"),
         ("destination/connectionString", "echo://else", "destination.connectionString cannot change"),
         ("destination/partitions", 9, "destination.partitions cannot change"),
+        ("source/payloadSerDe", "jsno", "source.payloadSerDe: There is no serde"),
         ("Status", None, "Status is required"),
         ("Status", "PAUSED", "Status must be READY"),
         ("metadata/numTasks", "3", "numTasks"),
@@ -304,6 +307,9 @@ def test_metrics(host: Host) -> None:
     text = host.request("GET", "/metrics").text
     assert r'weir_echo_starts_total{connector="echo",datastream="a\"b\\c"} 1' in text
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+
+    host.call("PUT", "/datastream/s", changed(host.get("/datastream/s"), "metadata/system.creation.ms", "1"))
+    assert expected.items() <= host.metrics().items()
 
     host.call("DELETE", "/datastream/s")
     wait_until(lambda: 'datastream="s"' not in host.request("GET", "/metrics").text, "its series to go")

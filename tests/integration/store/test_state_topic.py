@@ -63,6 +63,27 @@ def test_producer_and_consumer_settings_reach_their_clients(kafka, topic, broker
     assert "fetch.max.bytes" in broker("list", impossible, status=2).stderr
 
 
+@pytest.mark.parametrize("made_beforehand", [False, True])
+def test_a_value_may_exceed_the_topics_record_limit(kafka, topic, broker, made_beforehand):
+    limit = {"topic.additional.configs.map": "max.message.bytes=1000"}
+    broker("demote 1", limit)
+    broker("remove " + " ".join(map(str, range(1, 200))), None if made_beforehand else limit)
+    assert marks(broker).count("removed") == 199
+    assert sum(record.key.startswith("v1/chunk/") for record in kafka.consume(topic)) > 2
+
+
+def test_check_finds_a_cluster_name_without_a_block():
+    done = weir("serve", "--check", "--override", f"{PREFIX}cluster=there", status=2)
+    assert "cluster.there.bootstrap.servers" in done.stderr
+
+
+def test_check_shows_the_topics_settings_and_hides_the_clients():
+    maps = {"topic": "segment.ms=7000", "producer": "ssl.key.password=hunter2", "consumer": "client.id=x"}
+    overrides = [f"--override={PREFIX}{kind}.additional.configs.map={text}" for kind, text in maps.items()]
+    shown = weir("serve", "--check", *overrides).stdout
+    assert "segment.ms=7000" in shown and shown.count("configs.map=[hidden]") == 2
+
+
 @pytest.mark.parametrize(
     ("key", "value"),
     [

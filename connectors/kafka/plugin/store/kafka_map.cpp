@@ -12,7 +12,6 @@ namespace {
 
 constexpr Millis kPatience{10'000};
 constexpr Millis kBriefly{1'000};
-constexpr std::size_t kChunkBytes = 512 * 1024;  // Well under Kafka's default limit of 1 MiB.
 
 std::string make_nonce() {
   std::random_device random;
@@ -86,7 +85,7 @@ WriteResult KafkaMap::put(std::string_view key, std::optional<std::string_view> 
   lock.unlock();
 
   try {
-    append(encode_write(key, value, revision, nonce, kChunkBytes), deadline);
+    append(encode_write(key, value, revision, nonce, settings_.chunk_bytes), deadline);
   } catch (const std::exception& error) {
     return unknown(error.what());
   }
@@ -106,7 +105,11 @@ WriteResult KafkaMap::put(std::string_view key, std::optional<std::string_view> 
 }
 
 void KafkaMap::append(const std::vector<StateRecord>& records, Instant deadline) {
-  if (!producer_) producer_.emplace(cluster_, overlay({{"linger.ms", "0"}}, settings_.producer));
+  if (!producer_) {
+    // The topic's limit is on a batch, so chunks must not share one.
+    const Properties own{{"linger.ms", "0"}, {"batch.size", std::to_string(settings_.chunk_bytes)}};
+    producer_.emplace(cluster_, overlay(own, settings_.producer));
+  }
   for (const StateRecord& record : records) {
     // A manifest must never arrive without its chunks.
     if (records.size() > 1 && &record == &records.back()) producer_->flush(time_left(deadline));

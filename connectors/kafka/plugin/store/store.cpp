@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "config/errors.h"
+#include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/plugin/parts.h"
 #include "connectors/kafka/plugin/store/kafka_map.h"
@@ -25,6 +26,19 @@ NewTopic new_state_topic(const StoreSettings& settings, const Metadata& metadata
           .partitions = settings.partitions,
           .replication_factor = replicas,
           .configs = overlay(defaults, settings.topic_configs)};
+}
+
+// Half of the topic's limit leaves room for a record's key and framing.
+void fit_chunks(Admin& admin, StoreSettings& settings) {
+  const std::string key = "max.message.bytes";
+  const auto fit = [&](std::string_view text) {
+    const std::int64_t limit = to_integer(text).value_or(0);
+    if (limit > 1) settings.chunk_bytes = std::min<std::size_t>(settings.chunk_bytes, limit / 2);
+  };
+  if (settings.topic_configs.contains(key)) return fit(settings.topic_configs.at(key));
+  for (const auto& [name, current] : admin.topic_configs({settings.topic}, {key})) {
+    if (current.contains(key)) fit(current.at(key).value);
+  }
 }
 
 // Changes only what differs, so that a topic made beforehand needs no Alter permission.
@@ -54,7 +68,7 @@ class StoreOpener {
  public:
   std::shared_ptr<PersistedMap> open(const Properties& host_settings, std::string_view location,
                                      StoreAccess access) {
-    const StoreSettings settings = read_store_settings(host_settings);
+    StoreSettings settings = read_store_settings(host_settings);
     const Cluster cluster = store_cluster(host_settings, location);
     Admin admin(cluster);
     const Metadata metadata = admin.metadata({settings.topic});
@@ -69,6 +83,7 @@ class StoreOpener {
     if (!exists && admin.create_topic(new_state_topic(settings, metadata))) {
       log::info(fmt::format("created the state topic {} on {}", settings.topic, cluster.address()));
     }
+    fit_chunks(admin, settings);
     const auto map = std::make_shared<KafkaMap>(cluster, settings);
     if (exists) bring_up_to_settings(admin, metadata.topics.front(), settings, *map);
     return share(identity, map);
@@ -91,9 +106,7 @@ class StoreOpener {
 }  // namespace
 
 void add_store(Registry& registry) {
-  registry.add_settings({.keys = store_keys(), .check = [](const Properties& settings) {
-                           (void)read_store_settings(settings);
-                         }});
+  registry.add_settings({.keys = store_keys(), .check = check_store_settings});
   registry.add_store(
       {.method = "kafka",
        .open = std::bind_front(&StoreOpener::open, std::make_shared<StoreOpener>())});

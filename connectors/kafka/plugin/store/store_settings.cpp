@@ -45,16 +45,12 @@ Properties read_client_map(const Settings& settings, const Key& key) {
   return translate_client_settings(read_map(settings, key), settings.spelling(key) + ": ");
 }
 
-std::string value_of(const Properties& properties, std::string_view key) {
-  const auto found = properties.find(key);
-  return found == properties.end() ? std::string() : found->second;
-}
-
 std::optional<Cluster> default_transport_cluster(const Properties& host, const Clusters& clusters) {
-  const std::string name = value_of(host, "coordinator.defaultTransportProviderName");
+  const std::string name =
+      Settings(host).text({.name = "coordinator.defaultTransportProviderName"});
   const std::string prefix = "transportProvider." + name + ".";
   Properties transport = with_prefix(host, prefix);
-  const std::string brokers = value_of(transport, "bootstrap.servers");
+  const std::string brokers = Settings(transport).text({.name = "bootstrap.servers"});
   if (brokers.empty()) return std::nullopt;
   std::erase_if(transport, [](const auto& entry) {
     const std::string& key = entry.first;
@@ -86,6 +82,11 @@ StoreSettings read_store_settings(const Properties& host_settings) {
     settings.refuse(kTopicConfigs, "cleanup.policy must be compact, or Kafka would delete state");
   }
   return store;
+}
+
+void check_store_settings(const Properties& host_settings) {
+  (void)read_store_settings(host_settings);
+  if (!Settings(host_settings).text(kCluster).empty()) (void)store_cluster(host_settings, "");
 }
 
 Cluster store_cluster(const Properties& host_settings, std::string_view location) {

@@ -17,12 +17,16 @@ struct StoreSettings {
   Properties topic_configs;  // What the topic must have, also where it exists already.
   Properties producer;       // Under librdkafka's names, as are the consumer's.
   Properties consumer;
+  std::size_t chunk_bytes = 512 * 1024;  // Well under Kafka's default limit of 1 MiB.
 };
 
 // The `persisted.data.kafka.*` rows.
 [[nodiscard]] Keys store_keys();
 
 [[nodiscard]] StoreSettings read_store_settings(const Properties& host_settings);
+
+// Throws InputError for a bad `persisted.data.kafka.*` value. It connects to nothing.
+void check_store_settings(const Properties& host_settings);
 
 // The cluster of the connection string `location`; if that is empty, the one for the host's state.
 [[nodiscard]] Cluster store_cluster(const Properties& host_settings, std::string_view location);
