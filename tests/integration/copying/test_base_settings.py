@@ -194,12 +194,11 @@ def test_commit_timeout_ends_the_wait_for_a_frozen_source(
     broker = rig.source.pid(1)
     assert broker
     os.kill(broker, signal.SIGSTOP)
-    for copy in (usual, changed):
-        copy.host.action(copy.name, "pause")
+    changed.host.action(changed.name, "pause")
     wait_until(lambda: changed.metric("numCommitFailures") == 1, "the commit to time out")
     assert "took longer than commitTimeout (300 ms)" in changed.host.log()
-    assert usual.metric("numCommitFailures") == 0
     assert usual.host.terminate() == 0
+    assert f"group {usual.name}: no answer before the task had to stop" in usual.host.log()
 
 
 @pytest.mark.parametrize(
