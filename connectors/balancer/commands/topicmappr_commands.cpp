@@ -169,11 +169,15 @@ std::string write_maps(const Settings& flags, std::span<const PlanEntry> entries
 ExitStatus run(bool scale, Invocation& invocation) {
   const Settings& flags = invocation.flags();
   Options options = read_options(flags, scale);
-  const Snapshot snapshot = load_cluster(invocation);
+  Snapshot snapshot = load_cluster(invocation);
   check_age(invocation, snapshot);
+  topicmappr::infer_free_space(snapshot);
   for (const std::string& mark : load_marks(invocation, snapshot, options.rules)) warn(mark);
   const Offload offload = topicmappr::plan_offload(snapshot, options);
   check_safe(snapshot, offload, options);
+  for (const std::string& item : topicmappr::unmatched_topics(snapshot, options)) {
+    warn(fmt::format("no topic matches {}", json_quote(item)));
+  }
 
   write_file("-", topicmappr::report(offload, options, flags.boolean(kVerbose)));
   if (!offload.warnings.empty() && !flags.boolean(kIgnoreWarns)) {

@@ -50,8 +50,8 @@ std::string to_json(const std::vector<TopicPartitions>& topics) {
 }
 
 std::string to_json(const Scenario& scenario, bool with_partitions) {
-  std::string json = fmt::format(R"({{"failure":"{}")", name_of(scenario.failure));
-  if (!scenario.site.empty()) json += R"(,"site":)" + json_quote(scenario.site);
+  std::string json = fmt::format(R"({{"failure":"{}","site":{})", name_of(scenario.failure),
+                                 scenario.site.empty() ? "null" : json_quote(scenario.site));
   json += fmt::format(R"(,"available":"{}","noDataLoss":{},"quorum":"{}","stopsCommits":{})",
                       pick(kAvailabilityNames, scenario.available),
                       pick(kNoDataLossJson, scenario.data), pick(kQuorumNames, scenario.quorum),

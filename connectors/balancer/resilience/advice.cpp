@@ -44,13 +44,12 @@ void note_quorum(const SiteCounts& brokers, const SiteCounts& voters,
         "controllers as a smaller quorum. Voters in three sites avoid this.",
         fmt::join(lost, ", or ")));
   }
-  std::int64_t total = 0;
-  for (const auto& [site, count] : voters) total += count;
   const auto largest = std::ranges::max_element(brokers, {}, &SiteCounts::value_type::second);
   for (const auto& [site, count] : voters) {
     const std::int32_t own = brokers.contains(site) ? brokers.at(site) : 0;
     if (own == 0) notes.push_back(fmt::format("{} has voters and no brokers.", site));
-    if (2 * std::int64_t{count} <= total || largest == brokers.end() || largest->second <= own) {
+    if (2 * std::int64_t{count} <= total(voters) || largest == brokers.end() ||
+        largest->second <= own) {
       continue;
     }
     notes.push_back(fmt::format(
@@ -177,6 +176,12 @@ Notes advise(const Snapshot& cluster, const SiteCounts& brokers, const SiteCount
     notes.push_back(fmt::format(
         "Consumer groups cannot commit if {}, because __consumer_offsets is then not writable.",
         fmt::join(stopped, ", or ")));
+  }
+  if (const Topic* offsets = cluster.find_topic(kOffsetsTopic); !offsets || !offsets->min_isr) {
+    notes.push_back(fmt::format(
+        "The input lacks {}__consumer_offsets, so consumer groups may be unable to commit in rows "
+        "that do not say so.",
+        offsets ? "min.insync.replicas of " : ""));
   }
   for (const auto& [replicas, crowded] : crowding_by_replication_factor(cluster)) {
     note_two_sites(replicas, crowded, notes);

@@ -13,12 +13,6 @@
 namespace weir::balancer {
 namespace {
 
-std::int64_t total(const SiteCounts& counts) {
-  std::int64_t sum = 0;
-  for (const auto& [site, count] : counts) sum += count;
-  return sum;
-}
-
 Safety quorum_without(const SiteCounts& voters, const std::string& site) {
   if (voters.empty()) return Safety::kUnknown;
   const std::int64_t left = total(voters) - (voters.contains(site) ? voters.at(site) : 0);
@@ -97,9 +91,9 @@ class Judge {
     scenario.unwritable = by_topic(cases, &Exposure::unwritable);
     scenario.can_lose_data = by_topic(cases, &Exposure::lossy);
     scenario.stops_commits =
-        topics_.empty() ? scenario.available != Availability::kAll
-                        : std::ranges::count(scenario.unwritable, std::string("__consumer_offsets"),
-                                             &TopicPartitions::topic) > 0;
+        topics_.empty()
+            ? scenario.available != Availability::kAll
+            : std::ranges::count(scenario.unwritable, kOffsetsTopic, &TopicPartitions::topic) > 0;
     return scenario;
   }
 
@@ -152,6 +146,12 @@ std::int64_t newly_listed(const std::vector<TopicPartitions>& before,
 }
 
 }  // namespace
+
+std::int64_t total(const SiteCounts& counts) {
+  std::int64_t sum = 0;
+  for (const auto& [site, count] : counts) sum += count;
+  return sum;
+}
 
 Resilience assess(const Design& design, const SiteCounts& voters) {
   if (design.replication_factor > total(design.brokers)) {

@@ -15,12 +15,16 @@ namespace weir::balancer {
 
 using SiteCounts = std::map<std::string, std::int32_t>;
 
+[[nodiscard]] std::int64_t total(const SiteCounts& counts);
+
 // A cluster that does not exist yet.
 struct Design {
   SiteCounts brokers;
   std::int32_t replication_factor = 0;
   std::int32_t min_isr = 0;
 };
+
+inline constexpr std::string_view kOffsetsTopic = "__consumer_offsets";
 
 enum class Failure { kBroker, kSplit, kSite };
 

@@ -105,6 +105,65 @@ def test_log_directories_alone_give_the_holders_with_a_warning():
     assert "do not show preferred leaders" in read.warnings
 
 
+def test_log_directories_of_several_files_are_joined_unless_a_replica_moved(save):
+    def logs(name, holdings):
+        def directory(names):
+            return {"logDir": "/d", "partitions": [{"partition": each, "size": 1} for each in names]}
+
+        brokers = [{"broker": number, "logDirs": [directory(names)]} for number, names in holdings.items()]
+        return save(json.dumps({"brokers": brokers}), name)
+
+    first = logs("first", {1: ["t-0"], 2: []})
+    read = Read(first, logs("other broker", {3: ["t-0"]}), logs("other topic", {1: [], 2: ["u-0"]}))
+    assert read.each_partition("replicas") == {"t-0": [1, 3], "u-0": [2]}
+    message = run(first, later := logs("later", {1: [], 2: ["t-0"]}), status=2).stderr
+    assert f"the replicas of t-0: a log on broker 1 ({first}) but none there ({later})" in message
+
+
+def test_the_current_assignment_is_chosen_by_its_title(save):
+    current, title, proposed = text("kafka-4.1/generate.txt").partition("Proposed")
+    assert Read(save(f"{title}{proposed}\n{current}")).each_partition("replicas") == PLACEMENT
+
+
+def test_json_in_a_topics_settings_is_only_a_value(save):
+    setting = 'confluent.placement.constraints={"version":1,"replicas":[{"count":2}]},min.insync.replicas=2'
+    assert Read(save(edited(TOPICS, "min.insync.replicas=2", setting))).json == Read(TOPICS).json
+
+
+@pytest.mark.parametrize("brokers", ["", '"brokers": [{"id": 1, "alive": false}],'])
+def test_a_snapshot_without_a_live_broker_has_none_under_a_banner(brokers, save):
+    topics = '[{"name": "t", "partitions": [{"partition": 0, "replicas": [1], "leader": 1, "isr": [1]}]}]'
+    for banner in ("", LOG_LINES):
+        assert Read(save(f'{banner}{{{brokers} "topics": {topics}}}')).each_broker("alive") == {1: False}
+
+
+def test_a_partition_that_kcat_could_not_describe_is_left_out(save):
+    listing = json.loads(text("kafka-4.1/kcat.json"))
+    (solo,) = (topic for topic in listing["topics"] if topic["topic"] == "solo")
+    solo["partitions"][0] |= {
+        "error": "Broker: Leader not available",
+        "leader": -1,
+        "replicas": [],
+        "isrs": [],
+    }
+    read = Read(save(json.dumps(listing)))
+    assert read.partitions.keys() == PLACEMENT.keys() - {"solo-0"}
+    assert "solo-0 is left out: Broker: Leader not available" in read.warnings
+
+
+def test_cruise_controls_placeholder_capacity_is_flagged(save):
+    stock = '{"brokerCapacities": [{"brokerId": "-1", "capacity": {"DISK": "100000"}}]}'
+    assert "placeholder" in Read(TOPICS, save(stock)).warnings
+    assert "placeholder" not in Read(TOPICS, "cruise-control/capacity.json").warnings
+
+
+def test_only_some_brokers_need_their_list_of_apis(save):
+    brokers = (
+        "a:1 (id: 1 rack: a) -> (\n\tFetch(1): 4\n)\nb:1 (id: 2 rack: b) -> (\nc:1 (id: 3 rack: c) -> (\n"
+    )
+    assert Read(TOPICS, save(brokers)).each_broker("rack") == {1: "a", 2: "b", 3: "c"}
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -255,6 +314,19 @@ def test_ways_to_say_whose_disk_it_is(save):
     by_host = save(msk.replace("{", '{instance="k2.example.net:9100",'))
     read = Read(TOPICS, "prometheus/kminion.prom", by_host)
     assert (read.disk(2), read.each_broker("rack")) == (one_disk, RACKS)
+
+
+def test_redpandas_own_disk_figures_win_over_the_machines(save):
+    both = save(text("prometheus/redpanda-broker2.prom") + text(NODE))
+    assert Read(TOPICS, f"2={both}").disk(2) == (10**12, 6 * 10**11)
+    assert "no mount points" in run(TOPICS, "2:/data=prometheus/redpanda-broker2.prom", status=2).stderr
+
+
+def test_a_scrape_without_an_id_still_gives_sizes():
+    read = Read(TOPICS, "prometheus/msk-broker2.prom")
+    assert read.partitions["audit.v2-0"]["sizeBytes"] == 4_200_000_000
+    assert read.each_broker("freeBytes") == {}
+    assert "Give the file as `-i ID=prometheus/msk-broker2.prom`" in read.warnings
 
 
 def test_only_the_latest_sample_of_a_series_counts(save):

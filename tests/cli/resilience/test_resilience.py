@@ -13,7 +13,7 @@ def resilience(words, snapshot=None, status=0):
 
 def rows(words, snapshot=None, keys=("available", "noDataLoss")):
     scenarios = json.loads(resilience(f"{words} --json", snapshot).stdout)["scenarios"]
-    return {f"{s['failure']} {s.get('site', '')}".strip(): tuple(s[key] for key in keys) for s in scenarios}
+    return {f"{s['failure']} {s['site'] or ''}".strip(): tuple(s[key] for key in keys) for s in scenarios}
 
 
 def notes(words, snapshot=None):
@@ -80,6 +80,14 @@ def test_a_cluster_names_the_partitions_at_risk():
         in resilience("", snapshot).stdout
     )
     assert "Consumer groups cannot commit if" in notes("", snapshot)
+
+
+def test_it_says_when_commits_cannot_be_judged():
+    lists = [[1, 2]]
+    assert "lacks __consumer_offsets" in notes("", cluster("ab", t=({"minIsr": 1}, lists)))
+    offsets = cluster("ab", __consumer_offsets=({}, lists))
+    assert "lacks min.insync.replicas of __consumer_offsets" in notes("", offsets)
+    assert "__consumer_offsets" not in notes("--min-isr 1", offsets)
 
 
 def test_an_unknown_min_isr_is_never_guessed():

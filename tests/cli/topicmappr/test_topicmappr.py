@@ -130,12 +130,26 @@ def test_free_space_never_goes_below_zero(run):
 
 @pytest.mark.parametrize(
     ("topics", "chosen"),
-    [("a.b", ["a.b"]), ("t", ["t"]), ("a.b$", ["a.b", "axb"]), ("^x", ["xa-b2"]), (r"a\.b", ["a.b"])],
+    [
+        ("a.b", ["a.b"]),
+        ("t", ["t"]),
+        ("a.b$", ["a.b", "axb"]),
+        ("^x", ["xa-b2"]),
+        (r"a\.b", ["a.b"]),
+        ("xa.", ["xa-b2"]),
+        (".* --topics-exclude a.", ["t", "t2"]),
+    ],
 )
 def test_a_name_selects_one_topic_and_a_pattern_any_part(run, topics, chosen):
     others = {name: [([1], 1)] for name in ("a.b", "axb", "xa-b2", "t2")}
     done = run(cluster([100, 900], [([1], 1)], **others), f"rebalance --topics {topics}")
     assert done.stdout.split("\n\n")[0].split()[1:] == chosen
+
+
+def test_an_item_that_selects_no_topic_is_named(run):
+    done = run(cluster([100, 900], [([1], 300)]), "rebalance --topics t,^t,paymnts --topics-exclude tmp.*")
+    assert re.findall("no topic matches (.*)", done.stderr) == ['"paymnts"', '"tmp.*"']
+    assert done.moves == {0: [2]}
 
 
 def test_a_stuck_broker_does_not_stop_the_others(run):
@@ -221,6 +235,30 @@ def test_no_disk_or_directory_is_filled_beyond_the_limit(run):
     done = run(snapshot, "rebalance --max-disk 50% --tolerance 0.9 --verbose")
     assert done.maps == {}
     assert "above --max-disk" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "directories",
+    [
+        [{"path": "/a", "failed": True}],
+        [{"path": "/a", "capacityBytes": 1000 * GB, "freeBytes": 400 * GB}],
+        [{"path": "/a", "capacityBytes": 350 * GB}, {"path": "/b", "capacityBytes": 350 * GB}],
+    ],
+)
+def test_a_broker_without_a_directory_that_has_room_is_passed_over(run, directories):
+    snapshot = cluster([100, 900, 800], [([1], 300)])
+    snapshot["brokers"][1] |= {"capacityBytes": 1000 * GB, "logDirs": directories}
+    assert run(snapshot, "rebalance").entries == [{"topic": "t", "partition": 0, "replicas": [3]}]
+
+
+def test_free_space_is_inferred_from_a_capacity_and_the_logs(run):
+    snapshot = cluster([None] * 3, [([1], 300), ([1], 600), ([2], 100)], unsized=[([3], None)])
+    for broker in snapshot["brokers"]:
+        broker["capacityBytes"] = 1000 * GB
+    done = run(snapshot, "rebalance --brokers -1")
+    assert "Broker 1: 100.00 -> 400.00" in done.stdout
+    assert done.moves == {0: [2]}
+    assert "free space of these brokers is unknown: 3" in run(snapshot, "rebalance", status=2).stderr
 
 
 def test_leadership_is_evened_out_without_moving_data(run):

@@ -66,22 +66,24 @@ BrokerFact read_header(const Line& line, const Facts& facts) {
 bool read_api_versions(std::span<const Line> lines, Facts& facts) {
   bool open = false;
   bool any_closed = false;
-  bool any_api = false;
+  bool any_left_open = false;
+  bool has_apis = false;  // The list of the latest broker.
   for (const Line& line : lines) {
     if (is_header(line.text)) {
       facts.brokers.push_back(read_header(line, facts));
+      any_left_open |= open;
+      has_apis = false;
       open = line.text.find("-> ERROR") == kNone;
     } else if (open && line.text == ")") {
       open = false;
       any_closed = true;
     } else if (open) {
-      any_api |= is_api(line.text);
+      has_apis |= is_api(line.text);
     }
   }
   if (facts.brokers.empty()) return false;
-  // After `grep id:` no list closes, and none has content.
-  const bool unfiltered = any_closed || (any_api && facts.brokers.size() == 1);
-  if (open && unfiltered) {
+  // A list that is left open before the end shows a filter, such as `grep id:`.
+  if (open && !any_left_open && (any_closed || has_apis)) {
     wrong(facts, lines.back().number,
           fmt::format("the file ends inside the list of broker {}, so brokers may be missing",
                       facts.brokers.back().broker.id));

@@ -13,6 +13,8 @@ namespace {
 // Cruise Control's KB and MB are binary.
 constexpr double kKilobyte = 1024;
 constexpr double kMegabyte = kKilobyte * kKilobyte;
+// The disk size in the file that Cruise Control ships.
+constexpr auto kPlaceholderBytes = static_cast<std::int64_t>(100'000 * kMegabyte);
 
 double scaled(const JsonValue& value, double unit, std::string_view unit_name) {
   const double amount = value.number() * unit;
@@ -58,6 +60,12 @@ bool read_capacity_file(const JsonValue& root, Facts& facts) {
     Broker broker = read_entry(entry);
     if (!seen.insert(broker.id).second) {
       entry.refuse(fmt::format("broker {} has an entry already. Keep one of them.", broker.id));
+    }
+    if (broker.id == kAnyBroker && broker.capacity_bytes == kPlaceholderBytes) {
+      facts.warnings.push_back(fmt::format(
+          "{}: the default disk of 100000 MB is Cruise Control's placeholder. Correct it, or give "
+          "--capacity, unless the disks really have that size.",
+          facts.source));
     }
     facts.capacities.push_back(std::move(broker));
   }

@@ -13,6 +13,7 @@ namespace weir::balancer::input {
 
 Facts facts_of(Snapshot snapshot, std::string source) {
   Facts facts{.source = std::move(source),
+              .is_snapshot = true,
               .cluster = std::move(snapshot.cluster),
               .taken_at_ms = snapshot.taken_at_ms,
               .shows_moves = true};

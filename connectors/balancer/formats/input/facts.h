@@ -75,6 +75,7 @@ inline constexpr BrokerId kAnyBroker{-1};
 struct Facts {
   std::string source;
   bool live = false;
+  bool is_snapshot = false;
   std::string cluster;
   std::optional<std::int64_t> taken_at_ms;
 

@@ -24,6 +24,11 @@ void read_topic(const JsonValue& topic, Facts& facts) {
   for (const JsonValue& entry : entries) {
     Partition partition{.index = entry.at("partition").index(),
                         .replicas = read_ids(entry.at("replicas"))};
+    if (const auto error = entry.find("error"); error && partition.replicas.empty()) {
+      facts.warnings.push_back(fmt::format("{}: partition {}-{} is left out: {}.", facts.source,
+                                           name, partition.index, error->text()));
+      continue;
+    }
     if (const auto isr = entry.find("isrs")) partition.isr = read_ids(*isr);
     if (const auto leader = entry.find("leader"); leader && leader->number() != -1) {
       partition.leader = leader->broker_id();

@@ -75,6 +75,16 @@ void contradict(std::string_view subject, std::string_view first, Origin first_o
       subject, first, first_origin.place(), second, second_origin.place()));
 }
 
+std::set<BrokerId> brokers_shown_whole(const Facts& facts) {
+  std::set<BrokerId> brokers;
+  for (const BrokerFact& said : facts.brokers) {
+    const auto& dirs = said.broker.log_dirs;
+    if (!dirs.empty() && std::ranges::none_of(dirs, &LogDir::failed))
+      brokers.insert(said.broker.id);
+  }
+  return brokers;
+}
+
 void Notes::add(std::string sentence, std::string name) {
   names_[std::move(sentence)].insert(std::move(name));
 }

@@ -63,6 +63,9 @@ struct MergedTopics {
 [[nodiscard]] std::vector<Broker> merge_brokers(std::span<const Facts> inputs,
                                                 const MergedTopics& merged, Notes& notes);
 
+// The brokers of which the input shows every log directory, none of them failed.
+[[nodiscard]] std::set<BrokerId> brokers_shown_whole(const Facts& facts);
+
 // The placement that log directories show, for want of any input that lists the replicas.
 [[nodiscard]] Facts placement_from_logs(std::span<const Facts> inputs);
 

@@ -59,7 +59,9 @@ void check_name(std::string_view name, std::string_view what, BrokerId id, Origi
 class BrokerMerger {
  public:
   BrokerMerger(std::span<const Facts> inputs, Notes& notes)
-      : live_(inputs.front().live), notes_(notes) {
+      : live_(inputs.front().live),
+        lone_snapshot_(inputs.size() == 1 && inputs.front().is_snapshot),
+        notes_(notes) {
     const auto roster = std::ranges::find_if(inputs, &Facts::lists_all_brokers);
     if (roster != inputs.end()) roster_ = &*roster;
   }
@@ -140,7 +142,7 @@ class BrokerMerger {
 
   std::vector<Broker> finish() {
     const bool any_sign =
-        sync_known_ || std::ranges::any_of(brokers_, [](const auto& entry) {
+        lone_snapshot_ || sync_known_ || std::ranges::any_of(brokers_, [](const auto& entry) {
           return entry.second.alive.facts || entry.second.down.facts || entry.second.measured;
         });
     std::vector<Broker> brokers;
@@ -175,10 +177,15 @@ class BrokerMerger {
                  volumes.host);
       return std::nullopt;
     }
-    refuse(facts.source, volumes.line,
-           fmt::format("nothing says which broker these disks belong to. Give the file as `-i "
-                       "ID={}`, or add a `broker` label.",
-                       facts.source));
+    const std::string fix =
+        fmt::format("Give the file as `-i ID={}`, or add a `broker` label", facts.source);
+    if (facts.logs.empty()) {
+      refuse(facts.source, volumes.line,
+             fmt::format("nothing says which broker these disks belong to. {}.", fix));
+    }
+    notes_.add(fmt::format("Only sizes are read where nothing says whose the disks are. {}", fix),
+               place(facts.source, volumes.line));
+    return std::nullopt;
   }
 
   // The first value stands, and later ones must be near it.
@@ -302,6 +309,7 @@ class BrokerMerger {
   bool is_alive(const KnownBroker& known) {
     const std::string id = fmt::to_string(known.broker.id);
     if (live_) return known.alive.live();
+    if (lone_snapshot_) return known.alive.facts != nullptr;
     if (known.down.facts != nullptr) {
       if (known.alive.facts != nullptr) {
         notes_.add(fmt::format("{} has brokers up that {} has down, which are taken to be down",
@@ -330,6 +338,7 @@ class BrokerMerger {
   }
 
   bool live_;
+  bool lone_snapshot_;  // It must read as it does when it needs no merging.
   Notes& notes_;
   const Facts* roster_ = nullptr;  // An input that lists every broker that is up.
   std::map<BrokerId, KnownBroker> brokers_;

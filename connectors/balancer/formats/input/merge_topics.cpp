@@ -280,13 +280,7 @@ class TopicMerger {
   // answered without it, the partition moved between the two files.
   void check_strays(const Facts& facts, const std::vector<Stray>& strays) {
     if (strays.empty()) return;
-    std::set<BrokerId> answered;
-    for (const BrokerFact& said : facts.brokers) {
-      const auto& dirs = said.broker.log_dirs;
-      if (!dirs.empty() && std::ranges::none_of(dirs, &LogDir::failed)) {
-        answered.insert(said.broker.id);
-      }
-    }
+    const std::set<BrokerId> answered = brokers_shown_whole(facts);
     for (const auto& [name, placed, broker] : strays) {
       if (!placed->origin.live() && !placed->partition.reassigning()) {
         const Partition& partition = placed->partition;

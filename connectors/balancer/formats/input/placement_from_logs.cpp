@@ -29,6 +29,38 @@ void place_topic(std::string_view topic, Holdings& holdings, std::map<BrokerId, 
   }
 }
 
+bool shows_directories(const Facts& facts) {
+  return !facts.logs.empty() && !facts.holders.front().dir.empty();
+}
+
+Holdings holdings_in(const Facts& facts, const std::vector<Log>& logs) {
+  Holdings holdings;
+  for (const Log& log : logs) {
+    if (!log.future) holdings.emplace_back(log.partition, *facts.holders[log.holder].broker);
+  }
+  std::ranges::sort(holdings);
+  return holdings;
+}
+
+// Joining the files from before and after a move would give a partition a replica too many.
+void check_agreement(const Facts& one, const Facts& other) {
+  const std::set<BrokerId> shown = brokers_shown_whole(other);
+  const auto is_shown = [&](const Holder& holder) { return shown.contains(*holder.broker); };
+  if (std::ranges::none_of(one.holders, is_shown)) return;
+  for (const auto& [topic, logs] : one.logs) {
+    const auto others = other.logs.find(topic);
+    if (others == other.logs.end()) continue;
+    const Holdings held = holdings_in(other, others->second);
+    for (const auto& [index, broker] : holdings_in(one, logs)) {
+      if (!shown.contains(broker) || std::ranges::binary_search(held, std::pair(index, broker))) {
+        continue;
+      }
+      contradict(fmt::format("the replicas of {}-{}", topic, index),
+                 fmt::format("a log on broker {}", broker), {&one}, "none there", {&other});
+    }
+  }
+}
+
 }  // namespace
 
 Facts placement_from_logs(std::span<const Facts> inputs) {
@@ -40,14 +72,16 @@ Facts placement_from_logs(std::span<const Facts> inputs) {
   std::set<std::string_view> sources;
   for (const Facts& facts : inputs) {
     // Metrics are often one broker's, so most replicas would be missing.
-    if (facts.logs.empty() || facts.holders.front().dir.empty()) continue;
+    if (!shows_directories(facts)) continue;
+    for (const Facts& other : inputs) {
+      if (&other != &facts && shows_directories(other)) check_agreement(facts, other);
+    }
     sources.insert(facts.source);
     for (const auto& [topic, logs] : facts.logs) {
       if (topic == kMetadataLog) continue;
       Holdings& holdings = topics[topic];
-      for (const Log& log : logs) {
-        if (log.future || moving.contains({topic, log.partition})) continue;
-        holdings.emplace_back(log.partition, *facts.holders[log.holder].broker);
+      for (const auto& holding : holdings_in(facts, logs)) {
+        if (!moving.contains({topic, holding.first})) holdings.push_back(holding);
       }
     }
   }

@@ -34,14 +34,15 @@ bool read_snapshot(const JsonValue& root, const JsonBlock& block, Facts& facts) 
 }
 
 void read_blocks(const Sections& sections, const std::string& source, std::vector<Facts>& all) {
-  bool after_current = false;
+  const bool has_current = std::ranges::any_of(sections.blocks, [&](const JsonBlock& block) {
+    return title_of(sections, block) == Title::kCurrent;
+  });
   for (const JsonBlock& block : sections.blocks) {
     const JsonDocument document(block, source);
     const JsonValue root = document.root();
     if (is_log_record(root)) continue;
     const Title title = title_of(sections, block);
-    if (title == Title::kProposed && after_current) continue;
-    after_current |= title == Title::kCurrent;
+    if (title == Title::kProposed && has_current) continue;
     Facts facts{.source = source};
     if (!read_log_dirs(root, facts) && !read_kcat_metadata(root, facts) &&
         !read_assignment(root, title, facts) && !read_capacity_file(root, facts) &&

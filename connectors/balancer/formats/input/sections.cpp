@@ -68,9 +68,10 @@ std::size_t object_start(std::string_view line) {
   constexpr std::array kFirstKeys{"version\""sv, "brokers\""sv, "originating_broker\""sv};
   const bool known = std::ranges::any_of(
       kFirstKeys, [&](std::string_view key) { return line.substr(brace + 2).starts_with(key); });
-  // A quote before it is a shell command's.
+  // After a quote it is a shell command's argument, and after "=" the value of a topic's setting.
   const std::string_view before = line.substr(0, brace);
-  return known && before.find_first_of("'\"") == kNone && !is_log_line(before) ? brace : kNone;
+  const bool quoted = before.find_first_of("'\"") != kNone || before.ends_with('=');
+  return known && !quoted && !is_log_line(before) ? brace : kNone;
 }
 
 class Splitter {

@@ -26,7 +26,10 @@ const LogDir* mount_of(const Volumes& volumes, std::string_view dir) {
 [[noreturn]] void ask(const Volumes& volumes, const Broker& broker, std::string_view source,
                       std::string_view cause) {
   std::vector<std::string_view> paths;
-  for (const LogDir& mount : volumes.mounts) paths.push_back(mount.path);
+  for (const LogDir& mount : volumes.mounts) {
+    if (!mount.path.empty()) paths.push_back(mount.path);
+  }
+  if (paths.empty()) refuse(source, volumes.line, "it has no mount points. Give only the id.");
   refuse(source, volumes.line,
          fmt::format("{}. The file has {}; choose as in `-i {}:{}={}`.", cause,
                      fmt::join(paths, ", "), broker.id, paths.back(), source));
@@ -40,6 +43,7 @@ Mounts choose(const Volumes& volumes, const Broker& broker, std::string_view sou
   }
   if (!chosen.empty()) return chosen;
   if (volumes.mounts.size() == 1) return {&volumes.mounts.front()};
+  if (const LogDir* redpandas_own = mount_named(volumes, "")) return {redpandas_own};
   if (const LogDir* amazon_msk = mount_named(volumes, "/kafka/datalogs")) return {amazon_msk};
   for (const LogDir& dir : broker.log_dirs) {
     if (!dir.failed) chosen.push_back(mount_of(volumes, dir.path));

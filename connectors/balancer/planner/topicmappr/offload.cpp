@@ -63,7 +63,8 @@ void write_lists(const Options& options, Offload& offload) {
   std::map<std::pair<std::size_t, BrokerId>, std::string> dirs;
   for (const Relocation& move : offload.run.relocations) {
     std::ranges::replace(offload.lists[move.partition], id_of(move.from), id_of(move.to));
-    if (move.dir) dirs[{move.partition, id_of(move.to)}] = move.dir->path;
+    if (pool.brokers[move.to].broker->log_dirs.size() < 2) continue;
+    dirs[{move.partition, id_of(move.to)}] = move.dir->path;
   }
   if (options.optimize_leadership) optimize_leadership(pool, offload.lists);
 

@@ -11,25 +11,25 @@
 namespace weir::balancer::topicmappr {
 namespace {
 
-// What could be a topic's name means that topic alone. Any other item is a pattern that may match
-// anywhere in a name, as in topicmappr.
-std::vector<std::string> as_whole_name_patterns(const std::vector<std::string>& items) {
-  std::vector<std::string> patterns;
-  for (const std::string& item : items) {
-    const bool name = to_lower(item).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
-                      std::string::npos;
-    const bool escaped_name = item.find_first_of("^$.*+?()[]{}|") == std::string::npos;
-    patterns.push_back(name ? "\\Q" + item + "\\E" : escaped_name ? item : ".*(?:" + item + ").*");
+// A topic's name means that topic alone. As in topicmappr, any other item with a sign of a pattern,
+// be it only a dot, may match anywhere in a name.
+std::vector<std::string> as_whole_name_patterns(const Snapshot& snapshot,
+                                                std::vector<std::string> items) {
+  for (std::string& item : items) {
+    if (snapshot.find_topic(item) || item.find_first_of("^$.*+?()[]{}|") == std::string::npos) {
+      continue;
+    }
+    item = fmt::format(".*(?:{}).*", item);
   }
-  return patterns;
+  return items;
 }
 
 void choose_topics(const Snapshot& snapshot, const Options& options, Pool& pool) {
   (void)select_topics(Snapshot{}, options.topics, options.topics_exclude);  // Errors as typed.
-  const auto include = as_whole_name_patterns(options.topics);
+  const auto include = as_whole_name_patterns(snapshot, options.topics);
   const std::vector<bool> matched = select_topics(snapshot, include, {});
   const std::vector<bool> kept =
-      select_topics(snapshot, include, as_whole_name_patterns(options.topics_exclude));
+      select_topics(snapshot, include, as_whole_name_patterns(snapshot, options.topics_exclude));
   const auto is_down = [&](BrokerId id) { return !snapshot.find_broker(id)->alive; };
   std::vector<std::string> names;
   for (std::size_t i = 0; i < snapshot.topics.size(); ++i) {
@@ -70,8 +70,11 @@ void choose_brokers(const Snapshot& snapshot, const Options& options, Pool& pool
   BrokerList unmeasured;
   for (const Broker& broker : snapshot.brokers) {
     const bool holds = mapped.contains(broker.id);
-    const bool listed =
-        options.brokers.contains(broker.id) || options.all_live || (holds && options.all_mapped);
+    // An emptied broker takes nothing, and its free space would only distort the mean.
+    const bool wanted = holds
+                            ? options.all_mapped || options.all_live
+                            : options.all_live && !options.rules.remove_brokers.contains(broker.id);
+    const bool listed = wanted || options.brokers.contains(broker.id);
     if (!broker.alive) {
       if (holds) pool.down.push_back(broker.id);
     } else if (!listed) {
@@ -85,7 +88,7 @@ void choose_brokers(const Snapshot& snapshot, const Options& options, Pool& pool
   refuse_if_any(left_off, "--brokers leaves out brokers that hold these topics",
                 "Add -1 to the list, or empty them with weir plan --remove-brokers");
   refuse_if_any(unmeasured, "the free space of these brokers is unknown",
-                "Add a file with their metrics, or give --capacity");
+                "Add a file with their metrics, or give --capacity and the sizes of their logs");
   if (pool.brokers.empty()) throw InputError("--brokers selects no live broker");
   if (options.scale && std::ranges::all_of(pool.brokers, &PoolBroker::mapped)) {
     throw InputError(
@@ -127,6 +130,40 @@ std::optional<std::size_t> Pool::find(BrokerId id) const {
   const auto found = std::ranges::lower_bound(brokers, id, {}, id_of);
   if (found == brokers.end() || id_of(*found) != id) return std::nullopt;
   return found - brokers.begin();
+}
+
+void infer_free_space(Snapshot& snapshot) {
+  const auto lacks = [](const auto& disk) { return disk.capacity_bytes && !disk.free_bytes; };
+  const auto any_lacks = [&](const Broker& broker) {
+    return lacks(broker) || std::ranges::any_of(broker.log_dirs, lacks);
+  };
+  if (std::ranges::none_of(snapshot.brokers, any_lacks)) return;
+  // On disks that nothing can fill, the logs are what is not free.
+  Snapshot roomy = snapshot;
+  assume_capacity(roomy, kMaxDiskBytes);
+  const auto infer = [&](auto& disk, const auto& twin) {
+    if (!lacks(disk) || !twin.free_bytes) return;
+    const std::int64_t used = *twin.capacity_bytes - *twin.free_bytes;
+    disk.free_bytes = std::max<std::int64_t>(0, *disk.capacity_bytes - used);
+  };
+  for (std::size_t i = 0; i < snapshot.brokers.size(); ++i) {
+    Broker& broker = snapshot.brokers[i];
+    infer(broker, roomy.brokers[i]);
+    for (std::size_t dir = 0; dir < broker.log_dirs.size(); ++dir) {
+      infer(broker.log_dirs[dir], roomy.brokers[i].log_dirs[dir]);
+    }
+  }
+}
+
+std::vector<std::string> unmatched_topics(const Snapshot& snapshot, const Options& options) {
+  std::vector<std::string> items = options.topics;
+  items.insert(items.end(), options.topics_exclude.begin(), options.topics_exclude.end());
+  std::erase_if(items, [&](const std::string& item) {
+    if (snapshot.find_topic(item)) return true;
+    const auto matched = select_topics(snapshot, as_whole_name_patterns(snapshot, {item}), {});
+    return std::find(matched.begin(), matched.end(), true) != matched.end();
+  });
+  return items;
 }
 
 Pool make_pool(const Snapshot& snapshot, const Options& options) {

@@ -58,6 +58,13 @@ struct Pool {
   [[nodiscard]] std::optional<std::size_t> find(BrokerId id) const;
 };
 
+// Where only a disk's capacity is known, takes all that its logs leave to be free.
+void infer_free_space(Snapshot& snapshot);
+
+// The items of `topics` and `topics_exclude` that select nothing, and so may be slips.
+[[nodiscard]] std::vector<std::string> unmatched_topics(const Snapshot& snapshot,
+                                                        const Options& options);
+
 // Throws InputError where the topics or the broker list do not fit the cluster.
 [[nodiscard]] Pool make_pool(const Snapshot& snapshot, const Options& options);
 

@@ -122,19 +122,18 @@ class Relocator {
 
   // The bytes that a disk can take before it reaches the limit; unlimited if that is unknown.
   double headroom(std::optional<std::int64_t> capacity, std::optional<std::int64_t> free) const {
-    if (!free) return HUGE_VAL;
-    if (!capacity) return static_cast<double>(*free);
+    if (!capacity) return free ? static_cast<double>(*free) : HUGE_VAL;
     return options_.rules.max_disk * static_cast<double>(*capacity) -
-           static_cast<double>(*capacity - *free);
+           static_cast<double>(*capacity - free.value_or(*capacity));
   }
 
-  // Whether the receiver stays under the disk limit. Names the directory if it has several.
+  // Whether the receiver stays under the disk limit. Chooses the directory if any is known.
   bool find_room(Relocation& relocation) const {
     const Broker& broker = *pool_.brokers[relocation.to].broker;
     const auto bytes = static_cast<double>(relocation.bytes);
     if (headroom(broker.capacity_bytes, run_.free[relocation.to]) < bytes) return false;
     relocation.dir = nullptr;
-    if (broker.log_dirs.size() < 2) return true;
+    if (broker.log_dirs.empty()) return true;
     std::pair<double, std::int64_t> best;  // The most room, then the least taken already.
     for (const LogDir& dir : broker.log_dirs) {
       const std::int64_t taken = taken_.contains(&dir) ? taken_.at(&dir) : 0;

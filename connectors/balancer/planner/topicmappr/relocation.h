@@ -14,7 +14,7 @@ struct Relocation {
   std::size_t from = 0;
   std::size_t to = 0;
   std::int64_t bytes = 0;
-  const LogDir* dir = nullptr;  // Where the destination has several.
+  const LogDir* dir = nullptr;  // Null if the destination's are unknown.
 };
 
 // What stopped each partition that a target looked at in its last turn.
