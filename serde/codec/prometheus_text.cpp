@@ -6,39 +6,44 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include <fmt/format.h>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace weir::serde {
 namespace {
 
 constexpr std::size_t kMaxLabels = 256;  // Bounds the search for a repeated name.
 
-constexpr std::array<bool, 256> kNameCharacters = [] {
-  std::array<bool, 256> table{};
-  for (int c = 0; c < 256; ++c) {
-    table[c] = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-               c == '_' || c == ':';
-  }
-  return table;
-}();
+constexpr std::ptrdiff_t kSafeDigits = 18;  // So many cannot overflow.
 
-bool is_name_character(char c) { return kNameCharacters[static_cast<unsigned char>(c)]; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
 
-// Looks at eight bytes at a time, so that most values take one step and no mispredicted branch.
-const char* find_quote_or_backslash(const char* at, const char* end) {
-  constexpr std::uint64_t kOnes = 0x0101010101010101;
-  const auto zero_bytes = [](std::uint64_t word) { return (word - kOnes) & ~word & kOnes << 7; };
-  for (; std::endian::native == std::endian::little && end - at >= 8; at += 8) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, at, sizeof word);
-    const std::uint64_t found = zero_bytes(word ^ kOnes * '"') | zero_bytes(word ^ kOnes * '\\');
-    if (found != 0) return at + std::countr_zero(found) / 8;
+// These test one character, or each of a block.
+using Block = signed char __attribute__((vector_size(16)));
+constexpr auto kEndsPlainText = [](auto c) { return (c == '"') | (c == '\\'); };
+constexpr auto kEndsName = [](auto c) {
+  const auto lower = c | ' ';
+  return (((lower >= 'a') & (lower <= 'z')) | ((c >= '0') & (c <= ':')) | (c == '_')) == 0;
+};
+
+// Most names and values end within one block, and so cost no mispredicted branch.
+const char* find_first(const char* at, const char* end, auto test) {
+#ifdef __SSE2__
+  for (Block block; end - at >= 16; at += 16) {
+    std::memcpy(&block, at, sizeof block);
+    const unsigned found = _mm_movemask_epi8(std::bit_cast<__m128i>(test(block)));
+    if (found != 0) return at + std::countr_zero(found);
   }
-  return std::find_if(at, end, [](char c) { return c == '"' || c == '\\'; });
+#endif
+  while (at != end && !test(*at)) ++at;
+  return at;
 }
 
 template <typename Number>
@@ -67,27 +72,28 @@ class LineParser {
   LineParser(std::string_view line, bool open_metrics)
       : line_(line), at_(line.data()), end_(at_ + line.size()), open_metrics_(open_metrics) {}
 
-  Refusal parse(std::int64_t default_time_ms, const SampleSink& sink) {
+  [[gnu::flatten]] Refusal parse(std::int64_t default_time_ms, const SampleSink& sink) {
     skip_blanks();
     if (at_ == end_ || *at_ == '#') return std::nullopt;
     sample_.time_ms = default_time_ms;
-    if (!series() || !value_and_time()) {
-      return fmt::format("{} at column {}", problem_, at_ - line_.data() + 1);
-    }
-    sample_.labels = {labels_.data(), labels_.size()};
+    if (!series() || !value_and_time()) return refusal();
+    sample_.labels = {labels_, label_count_};
     sink(sample_);
     return std::nullopt;
   }
 
  private:
+  [[nodiscard, gnu::noinline]] Refusal refusal() const {
+    return fmt::format("{} at column {}", problem_, at_ - line_.data() + 1);
+  }
+
   bool fail(std::string_view problem) {
     problem_ = problem;
     return false;
   }
 
   void skip_blanks() {
-    if (at_ != end_ && *at_ > ' ') return;
-    at_ = std::find_if_not(at_, end_, [](char c) { return is_blank(c); });
+    while (at_ != end_ && *at_ <= ' ' && is_blank(*at_)) ++at_;
   }
 
   bool next_is(char c) {
@@ -104,7 +110,7 @@ class LineParser {
   std::string_view bare_name() {
     const char* const start = at_;
     if (at_ == end_ || is_digit(*at_)) return {};
-    at_ = std::find_if_not(at_, end_, [](char c) { return is_name_character(c); });
+    at_ = find_first(at_, end_, kEndsName);
     return {start, at_};
   }
 
@@ -118,7 +124,7 @@ class LineParser {
   bool quoted(std::string_view& text) {
     if (!take('"')) return fail("expected a label value in double quotes");
     const char* const start = at_;
-    at_ = find_quote_or_backslash(at_, end_);
+    at_ = find_first(at_, end_, kEndsPlainText);
     text = {start, at_};
     if (at_ != end_ && *at_ == '\\') text = unescape_rest(text);
     if (at_ == end_) return fail("a closing quote is missing");
@@ -126,7 +132,7 @@ class LineParser {
     return true;
   }
 
-  std::string_view unescape_rest(std::string_view plain_start) {
+  [[gnu::noinline]] std::string_view unescape_rest(std::string_view plain_start) {
     unescaped_.reserve(line_.size());  // So that earlier views into it stay valid.
     const std::size_t start = unescaped_.size();
     unescaped_ += plain_start;
@@ -156,11 +162,11 @@ class LineParser {
     if (label.name.empty()) return fail("expected a label name or }");
     if (!take('=')) return fail("expected = after the label name");
     if (!quoted(label.value)) return false;
-    for (const Label& earlier : labels_) {
+    for (const Label& earlier : std::span(labels_, label_count_)) {
       if (earlier.name == label.name) return fail("a label is given twice");
     }
-    if (labels_.size() == kMaxLabels) return fail("more than 256 labels");
-    labels_.push_back(label);
+    if (label_count_ == kMaxLabels) return fail("more than 256 labels");
+    std::construct_at(&labels_[label_count_++], label);
     return true;
   }
 
@@ -178,23 +184,45 @@ class LineParser {
     return !sample_.name.empty() || fail("expected a metric name");
   }
 
+  // Takes the next word if it is only digits, as most values and times are.
+  std::optional<std::int64_t> digits() {
+    skip_blanks();
+    const char* const limit = at_ + std::min(end_ - at_, kSafeDigits);
+    const char* stop = at_;
+    std::int64_t number = 0;
+    for (; stop != limit && is_digit(*stop); ++stop) number = number * 10 + (*stop - '0');
+    if (stop == at_ || (stop != end_ && !is_blank(*stop))) return std::nullopt;
+    at_ = stop;
+    return number;
+  }
+
+  template <typename Number>
+  [[gnu::noinline]] bool number(Number& out, std::string_view problem, auto read) {
+    const std::string_view text = word();
+    const std::optional<Number> parsed = read(text);
+    if (!parsed) {
+      at_ = text.data();
+      return fail(problem);
+    }
+    out = *parsed;
+    return true;
+  }
+
+  bool value() {
+    const auto count = digits();
+    if (count) sample_.value = static_cast<double>(*count);
+    return count || number(sample_.value, "expected a number as the value", parse_value);
+  }
+
+  bool time() {
+    const auto millis = open_metrics_ ? std::nullopt : digits();
+    if (millis) sample_.time_ms = *millis;
+    return millis || number(sample_.time_ms, "expected a time in milliseconds",
+                            [&](std::string_view text) { return parse_time(text, open_metrics_); });
+  }
+
   bool value_and_time() {
-    const std::string_view value_text = word();
-    const auto value = parse_value(value_text);
-    if (!value) {
-      at_ = value_text.data();
-      return fail("expected a number as the value");
-    }
-    sample_.value = *value;
-    if (at_end()) return true;
-    const std::string_view time_text = word();
-    const auto time = parse_time(time_text, open_metrics_);
-    if (!time) {
-      at_ = time_text.data();
-      return fail("expected a time in milliseconds");
-    }
-    sample_.time_ms = *time;
-    return at_end() || fail("expected the end of the line");
+    return value() && (at_end() || (time() && (at_end() || fail("expected the end of the line"))));
   }
 
   bool at_end() { return next_is('#') || at_ == end_; }  // A # starts an exemplar.
@@ -204,7 +232,10 @@ class LineParser {
   const char* end_;
   bool open_metrics_;
   Sample sample_;
-  fmt::basic_memory_buffer<Label, 8> labels_;
+  union {
+    Label labels_[kMaxLabels];  // In a union, so that it is not cleared for each line.
+  };
+  std::size_t label_count_ = 0;
   std::string unescaped_;
   std::string_view problem_;
 };
@@ -215,8 +246,7 @@ bool is_open_metrics(std::string_view text) {
 }
 
 bool is_bare_name(std::string_view name) {
-  return !name.empty() && !is_digit(name[0]) &&
-         std::all_of(name.begin(), name.end(), [](char c) { return is_name_character(c); });
+  return !name.empty() && !is_digit(name[0]) && std::ranges::none_of(name, kEndsName);
 }
 
 void write_quoted(std::string_view text, std::string& out) {
@@ -240,8 +270,6 @@ std::string TextError::message() const { return fmt::format("line {}: {}", line,
 
 std::optional<double> parse_value(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  // Most values are counts, and integers parse several times faster.
-  if (const auto count = whole_number<std::uint64_t>(text)) return static_cast<double>(*count);
   return whole_number<double>(text);
 }
 

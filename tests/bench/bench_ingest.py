@@ -15,6 +15,7 @@ from support.generator import generate
 
 MIB = 2**20
 TOPIC = "metrics"
+RUNS = 3
 
 # librdkafka sleeps for a second whenever its queue is full. With these, the whole round fits in it.
 UNBOUNDED_QUEUE = ("-Xqueued.min.messages=10000000", "-Xqueued.max.messages.kbytes=2097151")
@@ -66,6 +67,10 @@ class DiagWatch(threading.Thread):
             if state:
                 self.completed_at += [now] * (state["completeRounds"] - len(self.completed_at))
 
+    def finish(self) -> None:
+        self.done.set()
+        self.join()
+
     def wait_for_round(self, number: int) -> float:
         wait_until(lambda: len(self.completed_at) >= number or not self.is_alive(), f"round {number}", 600)
         assert self.is_alive(), "/diag stopped answering"
@@ -87,31 +92,44 @@ def settled_memory(host: Host) -> int:
     return host.memory()
 
 
-def measure(kafka: Cluster, host: Host, file: Path) -> None:
-    records = publish(kafka, file)
-    peers = {
-        "kcat with an unbounded queue": min(kcat_seconds(kafka, records, *UNBOUNDED_QUEUE) for _ in range(3)),
-        "kcat": kcat_seconds(kafka, records),
-    }
+def ingest(kafka: Cluster, host: Host) -> tuple[float, DiagWatch]:
+    """The seconds from the start of a balancer's task until it has the topic's one round."""
     metadata = {"balancer.goals": "none", "balancer.intervalMs": 1000}
     host.create("ingest", "balancer", kafka.url(TOPIC), kafka.url("plans"), metadata)
     started = wait_until(lambda: re.search(r"(\S+) info: starting task", host.log()), "the task")
     start = datetime.fromisoformat(started[1]).timestamp()  # As with kcat, connecting counts.
     watch = DiagWatch(host)
     watch.start()
-    seconds = watch.wait_for_round(1) - start
+    return watch.wait_for_round(1) - start, watch
+
+
+def ingest_once(kafka: Cluster) -> float:
+    with Host(kafka=kafka) as host:
+        seconds, watch = ingest(kafka, host)
+        watch.finish()
+    return seconds
+
+
+def measure(kafka: Cluster, host: Host, file: Path) -> None:
+    records = publish(kafka, file)
+
+    # The first runs also warm the broker up, so the best counts. Plain kcat mostly sleeps.
+    unbounded = min(kcat_seconds(kafka, records, *UNBOUNDED_QUEUE) for _ in range(RUNS))
+    peers = {"kcat": kcat_seconds(kafka, records), "kcat with an unbounded queue": unbounded}
+    earlier = [ingest_once(kafka) for _ in range(RUNS - 1)]
+    last, watch = ingest(kafka, host)
+    seconds = min(*earlier, last)
     memory = {}
     for number in range(2, 21):
         publish(kafka, file)
         watch.wait_for_round(number)
         if number in (5, 20):
             memory[number] = settled_memory(host) / MIB
-    watch.done.set()
-    watch.join()
+    watch.finish()
     peak = host.memory("VmHWM") / MIB
-    ingest = f"A round of {records:,} series, topic to model"
+    what = f"A round of {records:,} series, topic to model"
     rows = [
-        (ingest, f"{seconds:.2f} s", f"{peer}: {took:.2f} s", seconds / took) for peer, took in peers.items()
+        (what, f"{seconds:.2f} s", f"{peer}: {took:.2f} s", seconds / took) for peer, took in peers.items()
     ]
     rows += [
         ("Peak memory over 20 rounds", f"{peak:.0f} MiB", "limit: 1024 MiB", peak / 1024),
@@ -122,8 +140,8 @@ def measure(kafka: Cluster, host: Host, file: Path) -> None:
             memory[20] / memory[5],
         ),
     ]
-    for what, own, peer, ratio in rows:
-        print(f"| {what} | {own} | {peer} | {ratio:.2f} |")
+    for title, own, peer, ratio in rows:
+        print(f"| {title} | {own} | {peer} | {ratio:.2f} |")
     print(f"| Slowest /diag reply meanwhile | {watch.slowest * 1000:.0f} ms | | |")
 
 

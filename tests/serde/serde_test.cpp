@@ -78,6 +78,8 @@ TEST(PrometheusText, ReadsWhatExportersPrint) {
              {R"(a{b="q\"\\\n",c="C:\dir"} -0.5)", "a[b=q\"\\\n|c=C:\\dir] -0.5 @7;"},
              {"a NaN\nb +Inf\nc -Inf", "a[] nan @7;b[] inf @7;c[] -inf @7;"},
              {"a 18446744073709551616", "a[] 1.8446744073709552e+19 @7;"},
+             {"a 999999999999999999 1234567890123456789", "a[] 1e+18 @1234567890123456789;"},
+             {"a 9999999999999999999 007", "a[] 1e+19 @7;"},
              {"# HELP a b\n\n# TYPE a gauge\r\na 1\r\n", "a[] 1 @7;"},
              {R"({"a.b","c.d"="}"} 1)", "a.b[c.d=}] 1 @7;"},
              {R"(a 1 1700000000.25 # {id="x"} 0.6)", "a[] 1 @1700000000250;"},
@@ -85,6 +87,17 @@ TEST(PrometheusText, ReadsWhatExportersPrint) {
              {"a 1 1.7e12", "a[] 1 @1700000000000;"},
              {"# only a comment", ""}}) {
     EXPECT_EQ(decoded(*serde, text), want) << text;
+  }
+}
+
+TEST(PrometheusText, EndsANameAtTheSameCharactersWhereverTheyStand) {
+  const auto serde = make_prometheus_serde();
+  for (int code = 0; code < 256; ++code) {
+    const bool allowed = code < 128 && (std::isalnum(code) != 0 || code == '_' || code == ':');
+    for (std::size_t length = 1; length < 36; ++length) {
+      const std::string name = std::string(length, 'a') + static_cast<char>(code) + "z";
+      EXPECT_EQ(!serde->validate(name + R"({b="c"} 1)"), allowed) << code << " at " << length;
+    }
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -14,16 +14,34 @@ namespace weir::balancer {
 // of a round of two million share one about once in ten million rounds.
 using Fingerprint = std::uint64_t;
 
-[[nodiscard]] inline Fingerprint fingerprint(std::string_view text) {
-  return std::hash<std::string_view>{}(text);
-}
-
 // SplitMix64's finalizer.
 [[nodiscard]] constexpr Fingerprint combine(Fingerprint first, std::uint64_t second) {
   std::uint64_t mixed = first + (second + 1) * 0x9E3779B97F4A7C15;
   mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9;
   mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EB;
   return mixed ^ (mixed >> 31);
+}
+
+[[nodiscard]] inline Fingerprint fingerprint(std::string_view text) {
+  const auto word_at = [&](std::size_t at, auto word) -> std::uint64_t {
+    std::memcpy(&word, text.data() + at, sizeof word);
+    return word;
+  };
+  const std::size_t size = text.size();
+  if (size == 0) return combine(0, 0);
+
+  // The last word overlaps the one before, which the size makes up for.
+  if (size < 4) {
+    const auto byte_at = [&](std::size_t at) { return word_at(at, std::uint8_t{}); };
+    return combine(size, byte_at(0) | byte_at(size / 2) << 8 | byte_at(size - 1) << 16);
+  }
+  if (size < 8) {
+    return combine(size, word_at(0, std::uint32_t{}) | word_at(size - 4, std::uint32_t{}) << 32);
+  }
+  Fingerprint print = size;
+  for (std::size_t at = 0; at + 8 < size; at += 8)
+    print = combine(print, word_at(at, Fingerprint{}));
+  return combine(print, word_at(size - 8, Fingerprint{}));
 }
 
 // A hash table in one array, where a look-up costs one cache miss.
@@ -46,8 +64,8 @@ class FingerprintMap {
     return slot.key == kFree ? nullptr : &slot.value;
   }
 
-  // Starts that cache miss early.
-  void prefetch(Fingerprint key) const {
+  // Starts that cache miss early. Unless it is inlined, GCC drops the call as one without effect.
+  [[gnu::always_inline]] void prefetch(Fingerprint key) const {
     if (!slots_.empty()) __builtin_prefetch(&slots_[key & (slots_.size() - 1)]);
   }
 

@@ -119,7 +119,7 @@ Series series_named(std::string_view name) {
 std::string_view name_of(Series series) { return row_of(series).name; }
 Subject subject_of(Series series) { return row_of(series).subject; }
 
-Reading read_sample(const Sample& sample) {
+[[gnu::flatten]] Reading read_sample(const Sample& sample) {
   Reading reading{.series = series_named(sample.name),
                   .name = sample.name,
                   .time_ms = sample.time_ms,

@@ -12,7 +12,7 @@ namespace weir::balancer {
 namespace {
 
 constexpr std::size_t kMostReplicas = 4096;
-constexpr std::size_t kMostWaiting = 16;
+constexpr std::size_t kMostWaiting = 32;
 
 std::vector<Series> series_about(std::initializer_list<Subject> subjects) {
   std::vector<Series> found;
@@ -305,7 +305,7 @@ std::vector<Broker> Round::build_brokers() const {
   return brokers;
 }
 
-// A counting sort. In this order, a topic's partitions stay in the cache while they are filled in.
+// A counting sort.
 BigVector<Round::Fact> Round::by_topic(Series series) const {
   std::vector<std::size_t> next(texts_.size());
   for (const Fact& fact : facts(series)) ++next[fact.topic];
@@ -315,37 +315,53 @@ BigVector<Round::Fact> Round::by_topic(Series series) const {
   return sorted;
 }
 
-std::vector<Topic> Round::build_topics() const {
-  std::vector<Topic> topics(texts_.size());  // By text; those left without a name are no topics.
-  BigVector<Fact> infos = by_topic(Series::kPartitionInfo);
-  for (auto first = infos.begin(); first != infos.end();) {
-    const auto last = std::ranges::upper_bound(first, infos.end(), first->topic, {}, &Fact::topic);
-    std::ranges::sort(first, last, {}, &Fact::partition);
-    Topic& topic = topics[first->topic];
-    topic.name = texts_[first->topic].text;
-    topic.partitions.reserve(last - first);
-    for (; first != last; ++first) topic.partitions.push_back(partition_of(*first));
+void Round::fill_topic(Series series, std::span<Fact> facts, Topic& topic) const {
+  if (series == Series::kPartitionInfo) {
+    std::ranges::sort(facts, {}, &Fact::partition);
+    topic.partitions.reserve(facts.size());
+    for (const Fact& info : facts) topic.partitions.push_back(partition_of(info));
+    return;
   }
   Reading reading;
-  for (const Series series : series_about({Subject::kTopic})) {
-    for (const Fact& fact : facts(series)) {
-      load(series, fact, reading);
-      topics[fact.topic].name = reading.topic;
-      apply_reading(reading, topics[fact.topic]);
-    }
-  }
-  for (const Series series : series_about({Subject::kPartition, Subject::kReplica})) {
-    if (series == Series::kPartitionInfo) continue;
-    for (const Fact& fact : by_topic(series)) {
-      Topic& topic = topics[fact.topic];
-      const Partition* found = topic.find_partition(fact.partition);
-      if (found == nullptr) continue;
-      load(series, fact, reading);
+  const bool of_topic = subject_of(series) == Subject::kTopic;
+  for (const Fact& fact : facts) {
+    load(series, fact, reading);
+    if (of_topic) {
+      apply_reading(reading, topic);
+    } else if (const Partition* found = topic.find_partition(fact.partition)) {
       if (series == Series::kReplicaSize && is_smaller_copy(reading, *found)) continue;
       apply_reading(reading, topic.partitions[found - topic.partitions.data()]);
     }
   }
-  std::erase_if(topics, [](const Topic& topic) { return topic.name.empty(); });
+}
+
+// One topic at a time, so that its partitions stay in the cache while they are filled in.
+std::vector<Topic> Round::build_topics() const {
+  struct Queue {
+    Series series;
+    BigVector<Fact> facts;
+    std::size_t next = 0;
+  };
+  std::vector<Queue> queues;
+  queues.push_back({Series::kPartitionInfo, by_topic(Series::kPartitionInfo)});
+  for (const Series series :
+       series_about({Subject::kTopic, Subject::kPartition, Subject::kReplica})) {
+    if (series != Series::kPartitionInfo) queues.push_back({series, by_topic(series)});
+  }
+  std::vector<Topic> topics;
+  for (std::uint32_t text = 1; text < texts_.size(); ++text) {
+    Topic topic;
+    for (auto& [series, facts, next] : queues) {
+      const std::size_t first = next;
+      while (next < facts.size() && facts[next].topic == text) ++next;
+      if (next == first) continue;
+      fill_topic(series, std::span(facts).subspan(first, next - first), topic);
+      const bool names_it =
+          series == Series::kPartitionInfo || subject_of(series) == Subject::kTopic;
+      if (names_it) topic.name = texts_[text].text;
+    }
+    if (!topic.name.empty()) topics.push_back(std::move(topic));
+  }
   return topics;
 }
 

@@ -85,6 +85,7 @@ class Round {
   [[nodiscard]] Partition partition_of(const Fact& info) const;
   void load(Series series, const Fact& fact, Reading& reading) const;
   [[nodiscard]] std::vector<Broker> build_brokers() const;
+  void fill_topic(Series series, std::span<Fact> facts, Topic& topic) const;
   [[nodiscard]] std::vector<Topic> build_topics() const;
 
   std::int64_t time_ms_;
