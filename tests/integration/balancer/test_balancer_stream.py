@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 from support import Cluster, Host, datastream, unique, wait_until, weir
-from support.balancer import Balancer, applied, ring, series
+from support.balancer import Balancer, Placement, applied, ring, series
 
 Serve = Callable[..., Host]
 
@@ -72,6 +72,37 @@ def test_a_standing_plan_survives_kill_9(serve: Serve, kafka: Cluster) -> None:
         [("weir-epoch", "1")],
         [("weir-epoch", "2")],
     ]
+
+
+def test_a_down_broker_keeps_its_rack_across_a_restart(serve: Serve, kafka: Cluster) -> None:
+    host = serve(kafka=kafka)
+    balancer = Balancer.deploy(host, kafka, {"settleMs": 0, "goals": "none"})
+
+    def show(placement: Placement, racks: dict[int, str], down: list[int]) -> None:
+        lines = series(balancer.name, placement, down=down)
+        for n, rack in racks.items():
+            lines[n - 1] = lines[n - 1].replace("}", f',rack="{rack}"}}')
+        kafka.produce(balancer.source, balancer.stamped(lines))
+        balancer.wait_for_round(balancer.last_stamp)
+
+    show([[1, 3]], {1: "a", 2: "a", 3: "b", 4: "c"}, [])
+    assert host.terminate() == 0
+    kafka.delete_topic(balancer.source)
+    kafka.create_topic(balancer.source)
+    host.start()
+    balancer.wait_for("no-metrics")
+    show([[1, 4]], {1: "a", 2: "a", 3: "b"}, [4])
+    assert "rack" not in host.get(balancer.route("snapshot"))["brokers"][3]
+    host.call("POST", balancer.route("brokers/4?action=remove"))
+    assert balancer.published(1)["plan"]["brokers"][3]["rack"] == "c"
+
+
+def test_a_mark_waits_for_the_first_round(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka)
+    with ThreadPoolExecutor(1) as client:
+        marks = client.submit(host.call, "POST", balancer.route("brokers/2?action=demote"))
+        balancer.show(ring(4))
+        assert [mark["id"] for mark in marks.result()] == [2]
 
 
 def test_publishes_where_kafka_cannot_run_transactions(

@@ -266,16 +266,14 @@ def test_cruise_controls_gzip_stream_gives_a_plan(kafka: Cluster, pair: Cluster,
     def send(records: list[bytes]) -> None:
         pair.kcat("-P", "-t", source, "-z", "gzip", "-D", "<end>", stdin=b"<end>".join(records))
 
-    def report_and_get_plan() -> Any:
-        sizes = [
-            reporter_record(4, broker, 2**30 if topic == "east.orders" else 0, topic, index)
-            for topic, partitions in pair.metadata().topics.items()
-            for index, partition in enumerate(partitions)
-            for broker in partition.replicas
-        ]
-        send([reporter_record(2, 1, 8e6, "east.orders"), *sizes])
-        return host.get("/balancer/cc/plan")
-
+    # One report, from before the balancer has Kafka create its internal topics.
+    sizes = [
+        reporter_record(4, broker, 2**30 if topic == "east.orders" else 0, topic, index)
+        for topic, partitions in pair.metadata().topics.items()
+        for index, partition in enumerate(partitions)
+        for broker in partition.replicas
+    ]
+    send([reporter_record(2, 1, 8e6, "east.orders"), *sizes])
     good = (FIXTURES / "metrics" / "cruise-control-partition.bin").read_bytes()
     send([good[:-1], b"\x07" + good[1:], good[:15] + b"\x7f" + good[16:]])
     plans = unique("plans")
@@ -283,7 +281,7 @@ def test_cruise_controls_gzip_stream_gives_a_plan(kafka: Cluster, pair: Cluster,
     stream["source"]["payloadSerDe"] = "cruise-control"
     host = serve(kafka=kafka)
     host.call("POST", "/datastream", stream)
-    plan = wait_until(report_and_get_plan, "a plan")
+    plan = wait_until(lambda: host.get("/balancer/cc/plan"), "a plan")
 
     moved = [entry for entry in plan["partitions"] if entry["topic"] == "east.orders"]
     assert [(entry["replicas"], entry["bytes"]) for entry in moved] == [([2], 2**30)] * 4

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "connectors/balancer/stream/balancer/journal.h"
 #include "connectors/balancer/stream/balancer/managed_cluster.h"
@@ -23,6 +24,10 @@ struct Deployment {
   MetricScope scope;
 
   [[nodiscard]] const std::string& name() const { return destination.datastream; }
+
+  [[nodiscard]] std::vector<std::string> own_topics() const {
+    return {source_topic, destination.topic};
+  }
 
   [[nodiscard]] Journal open_journal() const {
     return {context.store("", StoreAccess::kReadWrite), context.cluster_name(), name(),

@@ -97,8 +97,9 @@ class BalancerHandler final : public kafka::RecordHandler {
  public:
   BalancerHandler(Deployment deployment, const Lease* lease, std::function<void()> wake)
       : deployment_(std::move(deployment)),
-        model_(deployment_.serde,
-               {.cluster = deployment_.settings.cluster, .window = deployment_.settings.window}),
+        model_(deployment_.serde, {.cluster = deployment_.settings.cluster,
+                                   .window = deployment_.settings.window,
+                                   .own_topics = deployment_.own_topics()}),
         topology_(deployment_),
         publisher_(deployment_, lease, std::move(wake)) {
     for (const Reading& reading : kReadings) {
@@ -108,7 +109,7 @@ class BalancerHandler final : public kafka::RecordHandler {
 
   void handle(std::span<const Record> records, kafka::Outlet& /*outlet*/) override {
     model_.set_now(deployment_.context.clock().epoch_ms());
-    for (const Record& record : records) model_.add(record);
+    model_.add_all(records);
     if (caught_up_ && !model_.needs_topology()) offer_round();
   }
 

@@ -19,6 +19,9 @@ std::string encode(const Liveness& liveness) {
              {"cluster", liveness.cluster.value_or("")},
              {"live", liveness.live},
              {"down", down}};
+  for (const auto& [id, rack] : liveness.racks) {
+    value["racks"].push_back({{"id", id}, {"rack", rack}});
+  }
   if (liveness.changed_at_ms) value["changedAtMs"] = *liveness.changed_at_ms;
   return value.dump(-1, ' ', false, json::error_handler_t::replace);
 }
@@ -88,6 +91,9 @@ Liveness Journal::decode_liveness(const std::string& value) const {
     }
     for (const json& down : stored.at("down")) {
       liveness.down_since_ms[down.at("id").get<BrokerId>()] = down.at("sinceMs");
+    }
+    for (const json& placed : stored.value("racks", json::array())) {
+      liveness.racks[placed.at("id").get<BrokerId>()] = placed.at("rack").get<std::string>();
     }
     return liveness;
   });

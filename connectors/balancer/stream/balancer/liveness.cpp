@@ -27,17 +27,21 @@ Roll roll_of(const Snapshot& snapshot) {
   Roll roll{.cluster = snapshot.cluster};
   for (const Broker& broker : snapshot.brokers) {
     (broker.alive ? roll.live : roll.down).insert(broker.id);
+    if (!broker.rack.empty()) roll.racks[broker.id] = broker.rack;
   }
   return roll;
 }
 
 Liveness observe(const Liveness& before, const Roll& roll, std::int64_t now_ms) {
   const bool known = before.cluster == roll.cluster;
-  Liveness after{.cluster = roll.cluster, .live = roll.live};
+  Liveness after{.cluster = roll.cluster, .live = roll.live, .racks = roll.racks};
   if (known) after.changed_at_ms = before.live == roll.live ? before.changed_at_ms : now_ms;
   for (const BrokerId id : roll.down) {
     const auto since = before.down_since_ms.find(id);
     after.down_since_ms[id] = known && since != before.down_since_ms.end() ? since->second : now_ms;
+    if (const auto rack = before.racks.find(id); known && rack != before.racks.end()) {
+      after.racks.insert(*rack);
+    }
   }
   return after;
 }

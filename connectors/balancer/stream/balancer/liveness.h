@@ -10,23 +10,28 @@
 
 namespace weir::balancer {
 
+using Racks = std::map<BrokerId, std::string>;
+
 // Which brokers one round shows as up and as down.
 struct Roll {
   std::string cluster;
   BrokerSet live;
   BrokerSet down;
+  Racks racks;
   bool operator==(const Roll&) const = default;
 };
 
 [[nodiscard]] Roll roll_of(const Snapshot& snapshot);
 
 // What a balancer remembers of the brokers' coming and going. It is stored, so that a restart
-// neither cuts settling short nor starts the wait for healing again.
+// does not cut settling short, start the wait for healing again or forget a rack.
 struct Liveness {
   std::optional<std::string> cluster;  // None before the first round.
   BrokerSet live;
   std::optional<std::int64_t> changed_at_ms;
   std::map<BrokerId, std::int64_t> down_since_ms;
+  Racks
+      racks;  // The last known ones, which Kafka before 4.0 does not tell of a broker that is down.
   bool operator==(const Liveness&) const = default;
 };
 

@@ -14,10 +14,9 @@ namespace {
 constexpr Millis kPatience{5'000};
 
 std::string connection_string_of(const kafka::Cluster& cluster) {
-  const auto protocol = cluster.client.find("security.protocol");
-  const bool tls = protocol != cluster.client.end() &&
-                   (protocol->second.ends_with("ssl") || protocol->second.ends_with("SSL"));
-  return kafka::ConnectionString{.tls = tls, .brokers = cluster.brokers, .topic = "*"}.canonical();
+  return kafka::ConnectionString{
+      .tls = cluster.uses_tls(), .brokers = cluster.brokers, .topic = "*"}
+      .canonical();
 }
 
 bool on_one_machine(const std::vector<kafka::BrokerMetadata>& brokers) {

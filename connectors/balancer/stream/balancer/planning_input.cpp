@@ -4,25 +4,29 @@
 #include <cstdlib>
 
 #include "connectors/balancer/formats/plan_keys.h"
+#include "connectors/balancer/stream/metrics/load_model.h"
 
 namespace weir::balancer {
 namespace {
 
-constexpr double kIdleBytesPerBroker = 10 * 1024;  // A second.
+// Bytes a second for each broker. The second is for a cluster that also carries weir's or Kafka's
+// own traffic, which would outweigh so little.
+constexpr double kNoise = 1024;
+constexpr double kNoiseBesideOwn = 10 * 1024;
 
 bool idle(const Snapshot& round, const std::vector<std::string>& own_topics) {
   double own = 0;
   double users = 0;
   for (const Topic& topic : round.topics) {
-    const bool ours =
-        topic.name.starts_with("__") || std::ranges::count(own_topics, topic.name) > 0;
+    const bool ours = is_housekeeping(topic.name, own_topics);
     for (const Partition& partition : topic.partitions) {
       (ours ? own : users) +=
           partition.bytes_in_per_sec.value_or(0) + partition.bytes_out_per_sec.value_or(0);
     }
   }
   const auto live = std::ranges::count(round.brokers, true, &Broker::alive);
-  return own > 0 && users < kIdleBytesPerBroker * static_cast<double>(live);
+  const double noise = own > 0 ? kNoiseBesideOwn : kNoise;
+  return own + users > 0 && users < noise * static_cast<double>(live);
 }
 
 void forget_traffic(Snapshot& round) {
@@ -73,9 +77,18 @@ std::shared_ptr<const Snapshot> planning_input(std::shared_ptr<const Snapshot> r
                                                const Surroundings& surroundings) {
   const bool drop_traffic = !settings.policy.options.goals && idle(*round, surroundings.own_topics);
   const auto share = surroundings.on_one_machine ? share_of_common_volume(*round) : std::nullopt;
-  if (!drop_traffic && !share && !has_cluster_facts(settings.given)) return round;
+  const auto lost_its_rack = [&](const Broker& broker) {
+    return !broker.alive && broker.rack.empty() && surroundings.last_racks.contains(broker.id);
+  };
+  if (!drop_traffic && !share && !has_cluster_facts(settings.given) &&
+      std::ranges::none_of(round->brokers, lost_its_rack)) {
+    return round;
+  }
 
   auto input = std::make_shared<Snapshot>(*round);
+  for (Broker& broker : input->brokers) {
+    if (lost_its_rack(broker)) broker.rack = surroundings.last_racks.at(broker.id);
+  }
   if (drop_traffic) forget_traffic(*input);
   if (share) assume_capacity(*input, *share);
   apply_cluster_facts(settings.given, *input);

@@ -148,10 +148,10 @@ void Publisher::take_offer() {
   situation_.round = nullptr;
   if (round) {
     if (!deployment_.settings.ignore_marks) managed_ = deployment_.managed_cluster(round->cluster);
-    situation_.round =
-        planning_input(round, deployment_.settings,
-                       {.own_topics = {deployment_.source_topic, deployment_.destination.topic},
-                        .on_one_machine = managed_.on_one_machine});
+    situation_.round = planning_input(round, deployment_.settings,
+                                      {.own_topics = deployment_.own_topics(),
+                                       .on_one_machine = managed_.on_one_machine,
+                                       .last_racks = situation_.liveness.racks});
   }
   input_round_ = round;
 }

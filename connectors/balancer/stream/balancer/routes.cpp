@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <thread>
+
 #include "config/errors.h"
 #include "config/text.h"
 #include "connectors/balancer/formats/snapshot_json.h"
@@ -9,7 +11,10 @@
 namespace weir::balancer {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr int kNotFound = 404;
+constexpr Millis kFirstRoundPatience = 5s;
 
 constexpr Key kAction{.name = "action",
                       .type = KeyType::kChoice,
@@ -29,11 +34,10 @@ struct Target {
 
   [[nodiscard]] const Snapshot* round() const { return state ? state->round.get() : nullptr; }
 
-  [[nodiscard]] std::string cluster_id() const {
+  [[nodiscard]] std::optional<std::string> cluster_id() const {
     if (round() != nullptr) return round()->cluster;
     if (!deployment.settings.cluster.empty()) return deployment.settings.cluster;
-    if (auto seen = deployment.open_journal().read_liveness().cluster) return *seen;
-    lacks("cluster to keep marks for (set balancer.cluster to name it)");
+    return deployment.open_journal().read_liveness().cluster;
   }
 };
 
@@ -56,6 +60,19 @@ Target target_of(const Request& request, const HostView& host) {
   return target;
 }
 
+// A script may mark a broker straight after it has deployed the balancer, whose first round is then
+// a moment away.
+std::pair<Target, std::string> target_and_cluster(const Request& request, const HostView& host) {
+  for (Millis waited{};; waited += 100ms) {
+    Target target = target_of(request, host);
+    if (auto cluster = target.cluster_id()) return {std::move(target), std::move(*cluster)};
+    if (waited >= kFirstRoundPatience) {
+      target.lacks("cluster to keep marks for (set balancer.cluster to name it)");
+    }
+    std::this_thread::sleep_for(100ms);
+  }
+}
+
 Response get_plan(const Request& request, const HostView& host) {
   const Target target = target_of(request, host);
   const bool knows = target.state && (target.state->outlook.plan ||
@@ -73,8 +90,7 @@ Response get_snapshot(const Request& request, const HostView& host) {
 }
 
 Response get_brokers(const Request& request, const HostView& host) {
-  const Target target = target_of(request, host);
-  const std::string cluster = target.cluster_id();
+  const auto [target, cluster] = target_and_cluster(request, host);
   const auto store = target.deployment.managed_cluster(cluster).store;
   store->sync();
   return {.body =
@@ -94,12 +110,11 @@ Settings marking_parameters(Properties parameters) {
 }
 
 Response post_broker(const Request& request, const HostView& host) {
-  const Target target = target_of(request, host);
   const BrokerId id = parse_marked_broker(request.parameters.at("id"));
   const Settings parameters = marking_parameters(request.parameters);
   const std::string action = parameters.text(kAction);
   const std::optional<Millis> lifetime = read_mark_lifetime(parameters);
-  const std::string cluster = target.cluster_id();
+  const auto [target, cluster] = target_and_cluster(request, host);
   if (action != "restore" && target.round() != nullptr &&
       target.round()->find_broker(id) == nullptr) {
     throw HttpError(kNotFound,

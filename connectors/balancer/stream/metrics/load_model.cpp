@@ -27,9 +27,15 @@ std::string quoted_list(const std::set<std::string>& names) {
 
 }  // namespace
 
+bool is_housekeeping(const std::string& topic, std::span<const std::string> own_topics) {
+  return topic.starts_with("__") || std::ranges::count(own_topics, topic) > 0;
+}
+
 struct LoadModel::State {
   State(const SampleSerde& record_serde, Options given)
-      : serde(record_serde), options(std::move(given)), reporter(options.window) {}
+      : serde(record_serde),
+        options(std::move(given)),
+        reporter(options.window, options.own_topics) {}
 
   // Null if the reading is of no interest.
   RoundFeed* feed_for(const Reading& reading) {
@@ -153,6 +159,21 @@ void LoadModel::add(const Record& record) {
   ++state.counts.undecodable_records;
   state.counts.last_decode_error = fmt::format("{}-{} at offset {}: {}", record.topic,
                                                record.partition, record.offset, *refusal);
+}
+
+// Another core has fetched the records, so their bytes are asked for a little ahead.
+void LoadModel::add_all(std::span<const Record> records) {
+  constexpr std::size_t kAhead = 4;
+  constexpr std::size_t kCacheLine = 64;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (i + kAhead < records.size()) {
+      const std::string_view bytes =
+          records[i + kAhead].value.value_or("").substr(0, 4 * kCacheLine);
+      for (std::size_t at = 0; at < bytes.size(); at += kCacheLine) __builtin_prefetch(&bytes[at]);
+      if (!bytes.empty()) __builtin_prefetch(&bytes.back());
+    }
+    add(records[i]);
+  }
 }
 
 bool LoadModel::needs_topology() const { return state_->chosen() == &state_->reporter; }

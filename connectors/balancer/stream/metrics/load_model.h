@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,11 @@
 #include "framework/api/serde.h"
 
 namespace weir::balancer {
+
+// Whether a topic is Kafka's or weir's rather than a user's. `own_topics` are a balancer's source
+// and destination.
+[[nodiscard]] bool is_housekeeping(const std::string& topic,
+                                   std::span<const std::string> own_topics);
 
 struct LoadModelStatus {
   std::string waiting_for;  // Why the newest round is not complete; empty if it is.
@@ -29,8 +35,9 @@ struct LoadModelStatus {
 class LoadModel {
  public:
   struct Options {
-    std::string cluster;  // Empty: the only cluster in the stream.
-    Millis window{};      // Rates are the mean over this long.
+    std::string cluster;                  // Empty: the only cluster in the stream.
+    Millis window{};                      // Rates are the mean over this long.
+    std::vector<std::string> own_topics;  // See is_housekeeping.
   };
 
   LoadModel(const SampleSerde& serde, Options options);
@@ -41,6 +48,7 @@ class LoadModel {
 
   // Records may come in any order and with any repeats. A bad one is counted and skipped.
   void add(const Record& record);
+  void add_all(std::span<const Record> records);
 
   // Cruise Control's stream has no topology; the caller supplies it, and again now and then.
   // It is needed from that stream's first sample on.

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <set>
 
+#include "connectors/balancer/stream/metrics/load_model.h"
+
 namespace weir::balancer {
 namespace {
 
@@ -29,8 +31,10 @@ Series series_for(std::string_view name) {
 
 }  // namespace
 
-ReporterFeed::ReporterFeed(Millis window)
-    : fresh_ms_(std::max(window, kLeastFreshness).count()), rates_(window) {}
+ReporterFeed::ReporterFeed(Millis window, std::vector<std::string> own_topics)
+    : fresh_ms_(std::max(window, kLeastFreshness).count()),
+      own_topics_(std::move(own_topics)),
+      rates_(window) {}
 
 bool ReporterFeed::uses(const Reading& reading) {
   return series_for(reading.name) != Series::kUnknown && reading.broker != kNoId;
@@ -119,7 +123,9 @@ void ReporterFeed::index_topology() {
   live_.clear();
   for (std::uint32_t t = 0; t < topology_->topics.size(); ++t) {
     if (spellings_[t].ambiguous) continue;
+    const bool housekeeping = is_housekeeping(topology_->topics[t].name, own_topics_);
     for (const Partition& partition : topology_->topics[t].partitions) {
+      if (housekeeping && partition.size_bytes) continue;
       for (const BrokerId id : partition.replicas) {
         if (!topology_->find_broker(id)->alive) continue;
         for (const Fingerprint name : {spellings_[t].exact, spellings_[t].reported}) {

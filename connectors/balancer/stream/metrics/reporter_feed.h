@@ -18,7 +18,9 @@ namespace weir::balancer {
 // reported a size since the last one.
 class ReporterFeed final : public ClusterFeed {
  public:
-  explicit ReporterFeed(Millis window);
+  // Starting a balancer creates topics, which the brokers report only a minute later. So it does
+  // not wait for a housekeeping topic whose size the topology has.
+  ReporterFeed(Millis window, std::vector<std::string> own_topics);
 
   // Whether the reading is one of the sizes and byte rates that this feed takes.
   [[nodiscard]] static bool uses(const Reading& reading);
@@ -60,6 +62,7 @@ class ReporterFeed final : public ClusterFeed {
   void add_rates(std::size_t topic, BrokerId leader, const std::vector<Partition*>& led) const;
 
   std::int64_t fresh_ms_;
+  std::vector<std::string> own_topics_;
   std::optional<Snapshot> topology_;
   std::vector<Spellings> spellings_;  // By topic.
   std::vector<LiveReplica> live_;

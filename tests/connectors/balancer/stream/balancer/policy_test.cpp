@@ -396,5 +396,28 @@ TEST(PlanningInput, IgnoresTrafficThatIsOnlyItsOwn) {
   EXPECT_EQ(planning_input(round, {}, surroundings), round);
 }
 
+TEST(PlanningInput, IgnoresTheNoiseOfAnIdleCluster) {
+  auto round = std::make_shared<Snapshot>(level());
+  round->topics[0].partitions[0].bytes_in_per_sec = 300;
+  EXPECT_FALSE(planning_input(round, {}, {})->topics[0].partitions[0].bytes_in_per_sec);
+  round->topics[0].partitions[0].bytes_in_per_sec = 30'000;
+  EXPECT_EQ(planning_input(round, {}, {}), round);
+}
+
+TEST(PlanningInput, GivesADownBrokerItsLastRack) {
+  auto round = std::make_shared<Snapshot>(level());
+  round->brokers[0].rack = "a";
+  round->brokers[1].rack = "b";
+  Liveness liveness = observe({}, roll_of(*round), 0);
+  round->brokers[0] = {.id = BrokerId{1}, .alive = false};
+  round->brokers[1].rack.clear();
+  for (const std::int64_t now_ms : {1, 2}) liveness = observe(liveness, roll_of(*round), now_ms);
+  EXPECT_EQ(liveness.racks, (Racks{{BrokerId{1}, "a"}}));
+  EXPECT_EQ(planning_input(round, {}, {.last_racks = liveness.racks})->brokers[0].rack, "a");
+
+  round->cluster = "another";
+  EXPECT_THAT(observe(liveness, roll_of(*round), 3).racks, testing::IsEmpty());
+}
+
 }  // namespace
 }  // namespace weir::balancer

@@ -189,7 +189,7 @@ TEST(Journal, ReadsVersionOneAndLeavesANewerOneAlone) {
   store(*map, "balancer/weir/s/plans/brokers", fixture("balancer-brokers-v1.json"));
   Journal journal(map, "weir", "s", "plans");
   EXPECT_EQ(journal.read_plan().plan->publication, (Publication{"s", 7, 1767225600000}));
-  const Liveness liveness{"c", {kOne}, 1767225600000, {{kTwo, 1767225600000}}};
+  const Liveness liveness{"c", {kOne}, 1767225600000, {{kTwo, 1767225600000}}, {{kTwo, "b"}}};
   EXPECT_EQ(journal.read_liveness(), liveness);
   journal.write_liveness(liveness);
   EXPECT_EQ(map->get("balancer/weir/s/plans/brokers")->value, fixture("balancer-brokers-v1.json"));

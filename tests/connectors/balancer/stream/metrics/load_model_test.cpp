@@ -8,6 +8,7 @@
 #include <random>
 
 #include "config/files.h"
+#include "connectors/balancer/stream/metrics/fingerprint.h"
 #include "connectors/balancer/stream/metrics/series.h"
 #include "serde/codec/prometheus_text.h"
 #include "serde/codec/serdes.h"
@@ -462,6 +463,33 @@ TEST(ReporterStream, GivesARoundOnceEveryLiveReplicaHasAFreshSize) {
   EXPECT_EQ(model.snapshot()->topics.size(), 1U);
   model.feed(size_reports("new", 1, 1), kNow + 2);
   EXPECT_EQ(model.snapshot()->topics.at(1).partitions.at(0).bytes_in_per_sec, 0);
+}
+
+TEST(ReporterStream, DoesNotWaitForAnInternalTopicOfKnownSize) {
+  Model model;
+  model.feed(size_reports("t", 7, 7));
+  Snapshot cluster = topology({"__internal", "t"});
+  model.set_topology(cluster);
+  EXPECT_EQ(model.snapshot(), nullptr);
+  for (Partition& partition : cluster.topics[0].partitions) partition.size_bytes = 3;
+  model.feed({size_report("__internal", 1, 1, 4)});
+  model.set_topology(cluster);
+  ASSERT_NE(model.snapshot(), nullptr);
+  EXPECT_EQ(model.snapshot()->find_partition("__internal", 0)->size_bytes, 3);
+  EXPECT_EQ(model.snapshot()->find_partition("__internal", 1)->size_bytes, 4);
+}
+
+TEST(Fingerprint, DependsOnEveryByteAndTheLength) {
+  FingerprintSet seen;
+  for (std::size_t size = 0; size <= 40; ++size) {
+    const std::string plain(size, '1');
+    EXPECT_TRUE(seen.insert(fingerprint(plain)).first) << size;
+    for (std::size_t at = 0; at < size; ++at) {
+      std::string changed = plain;
+      changed[at] = '2';
+      EXPECT_TRUE(seen.insert(fingerprint(changed)).first) << changed;
+    }
+  }
 }
 
 TEST(ReporterStream, SharesATopicsRateAsItsPartitionsGrow) {
