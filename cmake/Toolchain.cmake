@@ -18,8 +18,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+# Warnings are errors in CI and on the compiler that CI uses. Another compiler's new warning must
+# not stop a user's build.
+if(DEFINED ENV{CI} OR "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12\\.")
+  set(warnings_as_errors -Werror)
+endif()
 add_compile_options(
-  -Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wshadow -Werror
+  -Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wshadow ${warnings_as_errors}
   -Wno-missing-field-initializers # Designated initialisers leave defaults out on purpose.
   -fno-semantic-interposition
   -ffp-contract=off) # Fused multiply-add would make plans differ between processors.
