@@ -46,7 +46,9 @@ bool write_all(int fd, std::string_view content) {
 
 // Writes beside the target and renames, so that a failure leaves the old file as it was.
 bool replace(const std::string& target, std::string_view content, const struct stat* existing) {
-  const std::string scratch = fmt::format("{}.{}.tmp", target, ::getpid());
+  // Not named after the target, whose name may be as long as a name can be.
+  const std::string scratch =
+      fmt::format("{}.weir.{}.tmp", target.substr(0, target.rfind('/') + 1), ::gettid());
   const Descriptor file(::open(scratch.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.get() < 0) return false;
   if ((!existing || ::fchmod(file.get(), existing->st_mode & 0777) == 0) &&

@@ -329,6 +329,12 @@ def test_a_scrape_without_an_id_still_gives_sizes():
     assert "Give the file as `-i ID=prometheus/msk-broker2.prom`" in read.warnings
 
 
+def test_a_scrape_that_ends_within_any_sample_is_flagged(save):
+    scrape = text("prometheus/strimzi.prom") + "jvm_threads_current 12"
+    assert "may be cut off" in Read(TOPICS, save(scrape)).warnings
+    assert "may be cut off" not in Read(TOPICS, save(scrape + "\n")).warnings
+
+
 def test_only_the_latest_sample_of_a_series_counts(save):
     samples = ((9, 1000), (5, 3000), (7, 2000))
     lines = (f'kafka_log_size{{topic="solo",partition="0"}} {size} {at}\n' for size, at in samples)
@@ -459,6 +465,8 @@ REFUSED = {
         "cruise-control/capacity.json", "1048576", "1TB"
     ),
     ", line 1: the last number is cut off": f"{SIZE} 7.34",
+    ", line 2: the last time stamp is cut off": f"{SIZE} 7 1767225600000\n{SIZE.replace('0', '1')} 7 17672",
+    ', line 2: the line has no "LastKnownElr:"': text(TOPICS).partition("ownElr")[0],
     ", line 2: the last line is cut off": f"{SIZE} 7\n{SIZE[:25]}",
     ", line 1: these metrics have no partition sizes": "# TYPE up gauge\nup 1\n",
     ", line 3: nothing says which broker these disks belong to": text(NODE),

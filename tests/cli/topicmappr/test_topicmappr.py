@@ -152,6 +152,12 @@ def test_an_item_that_selects_no_topic_is_named(run):
     assert done.moves == {0: [2]}
 
 
+def test_the_longest_topic_name_gets_its_map(run):
+    name = "n" * 249
+    done = run(cluster([100, 900], [([2], 1)], **{name: [([1], 300)]}), f"rebalance --topics {name}")
+    assert list(done.maps) == [f"{name}.json"]
+
+
 def test_a_stuck_broker_does_not_stop_the_others(run):
     snapshot = cluster([100, 390, 800, 800], [([1], 10)] * 60 + [([2], 600)])
     assert "range: 290.00GB -> 180.00GB" in run(snapshot, "rebalance --storage-threshold-gb 400").stdout

@@ -115,6 +115,9 @@ class Reader {
     line_ = &line;
     if (!std::isfinite(sample.value)) return;  // The exporter could not measure it.
     if (sample.time_ms > 0) {
+      if (line.ends_file && sample.time_ms <= facts_.taken_at_ms.value_or(0) / 10) {
+        wrong("the last time stamp is cut off. Fetch the metrics again.");
+      }
       facts_.taken_at_ms = std::min(facts_.taken_at_ms.value_or(sample.time_ms), sample.time_ms);
     }
     switch (series.role) {
@@ -181,14 +184,9 @@ class Reader {
     if (sample.value < 0 || (max < kBoundless && sample.value > static_cast<double>(max))) {
       wrong(fmt::format("{} is not a size in bytes. Fetch the metrics again.", sample.value));
     }
-    if (line_->ends_file && sample.time_ms == 0) {
-      // 7.34 may be the start of 7.34E10.
-      if (sample.value != std::floor(sample.value)) {
-        wrong("the last number is cut off. Fetch the metrics again.");
-      }
-      facts_.warnings.push_back(
-          fmt::format("{}: the file has no last line end, so the last number may be cut off.",
-                      place(facts_.source, line_->number)));
+    // 7.34 may be the start of 7.34E10.
+    if (line_->ends_file && sample.time_ms == 0 && sample.value != std::floor(sample.value)) {
+      wrong("the last number is cut off. Fetch the metrics again.");
     }
     return std::llround(std::min(sample.value, static_cast<double>(max)));
   }
@@ -289,14 +287,18 @@ class Reader {
 };
 
 // The series that a cut leaves half of may be any, and those after it are lost.
-void check_last_line(const Line& line, const Facts& facts) {
+void check_last_line(const Line& line, Facts& facts) {
   const std::string_view name = first_word(line.text);
   const bool looks_like_series =
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyzLSV0123456789_") == kNone &&
       (name == line.text || name.find('_') != kNone);
   if (!line.ends_file || !looks_like_series) return;
-  if (!serde::parse_prometheus_line(line.text, 0, [](const Sample&) {})) return;
-  refuse(facts.source, line.number, "the last line is cut off. Fetch the metrics again.");
+  if (serde::parse_prometheus_line(line.text, 0, [](const Sample&) {})) {
+    refuse(facts.source, line.number, "the last line is cut off. Fetch the metrics again.");
+  }
+  facts.warnings.push_back(fmt::format(
+      "{}: the file has no last line end, so it may be cut off, even within the last number.",
+      place(facts.source, line.number)));
 }
 
 }  // namespace

@@ -191,9 +191,9 @@ class Reader {
 
   // Editors drop the last line end too, so its lack alone proves nothing.
   void check_last_line(std::string_view name, const Partition& partition) {
-    if (has_elr_) {
+    if (has_elr_ || fields_.find("Elr")) {
       (void)required("LastKnownElr");
-    } else if (!fields_.find("Elr") && partition.isr->size() < partition.replicas.size()) {
+    } else if (partition.isr->size() < partition.replicas.size()) {
       facts_.warnings.push_back(fmt::format(
           "{}: the file has no last line end, so the in-sync list of {}-{} may be cut off.",
           place(facts_.source, line_), name, partition.index));

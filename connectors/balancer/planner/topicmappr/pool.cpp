@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "config/errors.h"
 #include "config/text.h"
@@ -171,7 +172,9 @@ Pool make_pool(const Snapshot& snapshot, const Options& options) {
   choose_topics(snapshot, options, pool);
   choose_brokers(snapshot, options, pool);
   compute_means(pool);
+  std::map<std::string_view, std::size_t> racks{{"", kNoRack}};
   for (PoolBroker& broker : pool.brokers) {
+    broker.rack = racks.try_emplace(broker.broker->rack, racks.size()).first->second;
     broker.target = is_target(broker, options, pool.harmonic_mean);
   }
   return pool;

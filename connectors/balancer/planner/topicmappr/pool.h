@@ -31,8 +31,11 @@ struct Options {
   PlanOptions rules;  // The disk limit and the broker marks.
 };
 
+inline constexpr std::size_t kNoRack = 0;
+
 struct PoolBroker {
   const Broker* broker = nullptr;
+  std::size_t rack = kNoRack;  // A number, which is cheaper to compare than the name.
   std::int64_t free = 0;
   bool mapped = false;  // Holds a replica of the chosen topics; else it is new.
   bool target = false;  // Gives and never receives. The others only receive.

@@ -87,7 +87,8 @@ class Relocator {
   }
 
   // Completes the relocation with the eligible receiver that has the most free space.
-  std::optional<Relocation> place(Relocation relocation, Obstacles& obstacles) const {
+  std::optional<Relocation> place(Relocation relocation, Obstacles& obstacles) {
+    list_holders(relocation.partition);
     bool disk_full = false;
     for (const auto& [order, receiver] : receivers_) {
       relocation.to = receiver;
@@ -103,21 +104,27 @@ class Relocator {
     return std::nullopt;
   }
 
+  // The partition's original brokers, and those that it is planned to reach.
+  void list_holders(std::size_t partition) {
+    holders_.clear();
+    for (const BrokerId id : pool_.partitions[partition].partition->replicas) {
+      holders_.push_back(*pool_.find(id));
+    }
+    for (auto [arrival, end] = arrivals_.equal_range(partition); arrival != end; ++arrival) {
+      holders_.push_back(arrival->second);
+    }
+  }
+
   bool eligible(const Relocation& relocation) const {
-    const Broker& from = *pool_.brokers[relocation.from].broker;
-    const Broker& to = *pool_.brokers[relocation.to].broker;
-    if (options_.locality_scoped && to.rack != from.rack) return false;
-    if (to.rack.empty() && !from.rack.empty()) return false;  // It may share a site with a replica.
-    const auto blocks = [&](std::size_t holder) {
-      const bool same_rack = !to.rack.empty() && pool_.brokers[holder].broker->rack == to.rack;
+    const std::size_t from = pool_.brokers[relocation.from].rack;
+    const std::size_t to = pool_.brokers[relocation.to].rack;
+    if (options_.locality_scoped && to != from) return false;
+    if (to == kNoRack && from != kNoRack) return false;  // It may share a site with a replica.
+    return std::ranges::none_of(holders_, [&](std::size_t holder) {
+      const bool same_rack = to != kNoRack && pool_.brokers[holder].rack == to;
       return holder == relocation.to ||
              (!options_.locality_scoped && same_rack && holder != relocation.from);
-    };
-    for (const BrokerId id : pool_.partitions[relocation.partition].partition->replicas) {
-      if (blocks(*pool_.find(id))) return false;
-    }
-    const auto [first, last] = arrivals_.equal_range(relocation.partition);
-    return std::none_of(first, last, [&](const auto& arrival) { return blocks(arrival.second); });
+    });
   }
 
   // The bytes that a disk can take before it reaches the limit; unlimited if that is unknown.
@@ -166,6 +173,7 @@ class Relocator {
   std::set<std::pair<std::int64_t, std::size_t>> receivers_;  // Most free first, then lowest id.
   std::multimap<std::size_t, std::size_t> arrivals_;          // From partition to receiver.
   std::map<const LogDir*, std::int64_t> taken_;
+  std::vector<std::size_t> holders_;  // Of the partition being placed.
 };
 
 auto score(const Run& run) {

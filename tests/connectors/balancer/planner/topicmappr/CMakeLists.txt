@@ -1,0 +1,1 @@
+weir_gtest(offload_test unit USES weir_topicmappr)
