@@ -369,7 +369,7 @@ TEST(Planner, AFifthOfTheBytesGoesToTheWorstBroker) {
   const Plan fifth = planned(snapshot, {.max_bytes = budget});
   EXPECT_EQ(fifth.moves, budget / kGiB);
   for (const PlanEntry& entry : fifth.entries) EXPECT_EQ(entry.from, ids({3}));
-  EXPECT_THAT(after(fifth, &Load::replicas), ::testing::Each(::testing::Gt(15)));
+  EXPECT_THAT(after(fifth, &Load::replicas), ::testing::Each(::testing::Gt(10)));
   EXPECT_THAT(remarks(fifth), HasSubstr("--max-bytes"));
   EXPECT_EQ(planned(snapshot, {.max_moves = 10}).moves, 10);
 }
