@@ -19,6 +19,7 @@
 #include "connectors/balancer/formats/plan_report.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/formats/text_table.h"
+#include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/planner/planner.h"
 #include "connectors/balancer/resilience/resilience.h"
@@ -173,7 +174,7 @@ ExitStatus run_verify(Invocation& invocation) {
     verdict.breaches.push_back({.message = fmt::format("the plan is for cluster {}, but this is {}",
                                                        plan.cluster, snapshot.cluster)});
   } else {
-    require_all_racks_or_none(snapshot);
+    require_all_racks_or_none(snapshot, options.remove_brokers);
     verdict = verify_plan(snapshot, plan.entries, options);
   }
   if (file.parts > 1) {

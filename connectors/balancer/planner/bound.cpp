@@ -38,7 +38,10 @@ class Bound {
     for (const Node node : problem_.members) by_disk[node] = {kDisk, 1, excess_[node][kDisk]};
     std::vector<double> shed(problem_.nodes.size());
     const std::vector<Toll> by_knapsack = best_tolls(shed);
-    return std::max({departures(by_disk), departures(by_knapsack), arrivals(shed)});
+    // A toll refunds the repairs that leave a full broker, so forced moves alone may cost more.
+    const std::vector<Toll> no_tolls(problem_.nodes.size());
+    return std::max(
+        {departures(no_tolls), departures(by_disk), departures(by_knapsack), arrivals(shed)});
   }
 
  private:

@@ -17,6 +17,11 @@ constexpr std::size_t kFewestTakers = 16;
 constexpr int kFailedEvictions = 16;
 constexpr std::size_t kEvictionSites = 8;
 
+bool any_removed(const Problem& problem, std::span<const Node> nodes) {
+  return std::ranges::any_of(
+      nodes, [&](Node node) { return node != kNone && problem.nodes[node].removed; });
+}
+
 // The loads once the removed brokers are empty and the factors are changed, to set the bands by.
 std::vector<Loads> expected_loads(const Workspace& space, const std::vector<Part>& parts) {
   const Problem& problem = space.problem();
@@ -59,8 +64,7 @@ class Repair {
     // Only a removal that is carried through forces a rack to hold more.
     const bool crowds_in_vain =
         spread_of(problem_, nodes()).most > spread_of(problem_, start).most &&
-        std::ranges::any_of(
-            nodes(), [&](Node node) { return node != kNone && problem_.nodes[node].removed; });
+        any_removed(problem_, nodes());
     if (halfway || crowds_in_vain || !keeps_racks(problem_, start, nodes())) space_.roll_back(mark);
   }
 
@@ -229,6 +233,10 @@ void force_moves(Workspace& space) {
   if (parts.empty()) return;
   std::ranges::stable_sort(parts, std::greater{},
                            [&](Part part) { return problem.parts[part].size; });
+  // Where room is short, it goes to the removal that was asked for before any repair.
+  std::ranges::stable_partition(parts, [&](Part part) {
+    return any_removed(problem, space.layout().nodes_of(problem.parts[part]));
+  });
   space.score().weigh(weights_for(problem, {.required = ~kLeadership}, 1));
   space.score().level_to(expected_loads(space, parts));
   Repair repair(space, std::max(kFewestTakers, kAllTakers / parts.size()));

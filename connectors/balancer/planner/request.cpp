@@ -1,11 +1,11 @@
 #include "connectors/balancer/planner/request.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "config/errors.h"
+#include "connectors/balancer/model/known_racks.h"
 
 namespace weir::balancer::planning {
 namespace {
@@ -20,24 +20,6 @@ void check_known(const Snapshot& snapshot, const BrokerSet& ids, std::string_vie
         "{} names broker {}, which is not in the cluster and holds no replica. Check the id.", flag,
         id));
   }
-}
-
-void check_racks(const Snapshot& snapshot, const PlanOptions& options) {
-  BrokerList without;
-  bool any_with = false;
-  for (const Broker& broker : snapshot.brokers) {
-    if (!broker.alive) continue;
-    any_with |= !broker.rack.empty();
-    if (broker.rack.empty() && !options.remove_brokers.contains(broker.id)) {
-      without.push_back(broker.id);
-    }
-  }
-  if (!any_with || without.empty()) return;
-  throw InputError(fmt::format(
-      "only some live brokers have a rack, so no move can be checked: none is known for {} {}. Set "
-      "broker.rack there, or give --rack {}=RACK.",
-      without.size() == 1 ? "broker" : "brokers", fmt::join(without, ", "),
-      fmt::join(without, "=RACK,")));
 }
 
 void check_factor(const Snapshot& snapshot, const PlanOptions& options,
@@ -98,7 +80,7 @@ void check_request(const Snapshot& snapshot, const PlanOptions& options,
   check_known(snapshot, options.demote_brokers, "--demote-brokers");
   check_known(snapshot, options.from_brokers, "--from-brokers");
   check_known(snapshot, options.to_brokers, "--to-brokers");
-  check_racks(snapshot, options);
+  require_all_racks_or_none(snapshot, options.remove_brokers);
   if (options.replication_factor) check_factor(snapshot, options, selected);
 }
 

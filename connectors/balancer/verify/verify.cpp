@@ -6,7 +6,6 @@
 #include <array>
 #include <unordered_map>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/verify/disk_ledger.h"
@@ -318,19 +317,6 @@ Verdict verify_plan(const Snapshot& snapshot, const std::vector<PlanEntry>& entr
 std::vector<Finding> find_breaches(const Snapshot& snapshot, const std::vector<PlanEntry>& entries,
                                    const PlanOptions& options) {
   return Replay(snapshot, entries, options).verdict.breaches;
-}
-
-void require_all_racks_or_none(const Snapshot& snapshot) {
-  bool some = false;
-  BrokerList without;
-  for (const Broker& broker : snapshot.brokers) {
-    if (broker.alive && broker.rack.empty()) without.push_back(broker.id);
-    some |= broker.alive && !broker.rack.empty();
-  }
-  if (!some || without.empty()) return;
-  throw InputError(fmt::format(
-      "only some live brokers have a rack; these have none: {}. Give theirs with --rack {}=RACK.",
-      fmt::join(without, ", "), without.front()));
 }
 
 std::string describe(const Finding& finding) {

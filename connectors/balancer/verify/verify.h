@@ -33,9 +33,6 @@ struct Verdict {
                                                  const std::vector<PlanEntry>& entries,
                                                  const PlanOptions& options);
 
-// Throws InputError if only some live brokers have a rack, since rule 3 then proves little.
-void require_all_racks_or_none(const Snapshot& snapshot);
-
 // One line: "entry 4 (orders-3), rule 2 (receivers): broker 7 is down". It counts entries from 1.
 [[nodiscard]] std::string describe(const Finding& finding);
 

@@ -84,6 +84,26 @@ TEST(Planner, MeetsTheDefaultGoalsNearTheBound) {
   EXPECT_TRUE(needs_plan(result, {.demote_brokers = id_set({1})}, 2));
 }
 
+TEST(Planner, TheBoundCountsRepairsThatAlsoRelieveABroker) {
+  Snapshot snapshot = cluster_of("aabbcc");
+  for (const std::vector<int>& list : {std::vector{1, 2, 3}, {3, 4, 5}, {5, 6, 1}})
+    add(snapshot, "t", list, kGiB, 6);
+  const Plan plan = planned(with_disks(snapshot, kLargeDisk), {.goals = Goals{Goal::kDisk}});
+  EXPECT_EQ(plan.bytes_moved, 18 * kGiB);
+  EXPECT_EQ(plan.bytes_lower_bound, 18 * kGiB);
+}
+
+TEST(Planner, ScarceRoomGoesToARemovalBeforeARepair) {
+  Snapshot snapshot = cluster_of("abcab");
+  add(snapshot, "leaves", {1, 2, 3}, 5 * kGiB);
+  add(snapshot, "crowded", {2, 5, 3}, 6 * kGiB);
+  snapshot = with_disks(snapshot, kLargeDisk);
+  snapshot.brokers[3].capacity_bytes = snapshot.brokers[3].free_bytes = 10 * kGiB;
+  const Plan plan = planned(snapshot, {.goals = Goals{}, .remove_brokers = id_set({1})});
+  ASSERT_EQ(plan.entries.size(), 1U);
+  EXPECT_EQ(plan.entries[0].topic, "leaves");
+}
+
 TEST(Planner, SharesFollowWhatIsKnownOfTheMachines) {
   struct Row {
     std::string_view what;

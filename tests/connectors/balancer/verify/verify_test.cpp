@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "config/errors.h"
+#include "connectors/balancer/model/known_racks.h"
 
 namespace weir::balancer {
 namespace {
@@ -190,8 +191,9 @@ TEST(Verify, NamesEveryLiveBrokerWithoutARack) {
   World world;
   world.racks("a-c-b-");
   world.broker(6).alive = false;
-  EXPECT_THAT([&] { require_all_racks_or_none(world.snapshot); },
-              testing::ThrowsMessage<InputError>(HasSubstr("have none: 2, 4.")));
+  EXPECT_THAT([&] { require_all_racks_or_none(world.snapshot, {}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("for brokers 2, 4.")));
+  EXPECT_NO_THROW(require_all_racks_or_none(world.snapshot, {BrokerId{2}, BrokerId{4}}));
 }
 
 }  // namespace
