@@ -17,7 +17,7 @@ namespace {
 
 std::optional<kafka::Cluster> live_cluster(Invocation& invocation) {
   const Settings& flags = invocation.flags();
-  if (!flags.given(kBootstrapServerFlag) && !flags.given(kOverrideFlag)) return std::nullopt;
+  if (!flags.given(kKafkaAddrFlag) && !flags.given(kOverrideFlag)) return std::nullopt;
   return kafka::Clusters(invocation.context().settings()).named("default");
 }
 

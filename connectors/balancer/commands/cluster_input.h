@@ -16,6 +16,13 @@ inline constexpr Key kInputFlag{
     .repeatable = true,
     .help = "A snapshot, saved output of Kafka's tools, or broker ID's metrics. All are merged."};
 
+// --bootstrap-server, for the commands that also take topicmappr's name for it.
+inline constexpr Key kKafkaAddrFlag = [] {
+  Key key = kBootstrapServerFlag;
+  key.alias = "kafkaAddr";
+  return key;
+}();
+
 // --input, --bootstrap-server, --command-config, --override, --rack and --capacity.
 [[nodiscard]] Keys cluster_input_flags();
 

@@ -119,7 +119,7 @@ Options read_options(const Settings& flags, bool scale) {
 }
 
 void check_age(Invocation& invocation, const Snapshot& snapshot) {
-  if (!snapshot.taken_at_ms || invocation.flags().given(kBootstrapServerFlag)) return;
+  if (!snapshot.taken_at_ms || invocation.flags().given(kKafkaAddrFlag)) return;
   const Millis age{invocation.context().clock().epoch_ms() - *snapshot.taken_at_ms};
   if (age / std::chrono::duration<double, std::ratio<60>>{1} <=
       static_cast<double>(invocation.flags().integer(kMetricsAge))) {
@@ -190,7 +190,7 @@ ExitStatus run(bool scale, Invocation& invocation) {
 
 Keys shared_flags() {
   Keys input = cluster_input_flags();
-  std::ranges::find(input, kBootstrapServerFlag.name, &Key::name)->alias = "kafkaAddr";
+  *std::ranges::find(input, kKafkaAddrFlag.name, &Key::name) = kKafkaAddrFlag;
   return Keys{kTopics,
               kTopicsExclude,
               kBrokers,
