@@ -76,8 +76,8 @@ def test_saved_output_of_kafkas_tools_equals_the_live_snapshot(cluster, tmp_path
 
 
 def test_scale_plans_from_the_cluster_of_topicmapprs_flag(cluster, tmp_path):
-    words = "scale --topics single.v1 --brokers -2 --capacity 1GiB --partition-size-threshold 0".split()
-    words += ["--locality-scoped", "--tolerance", "0.5", "--out-path", tmp_path]
+    words = ["scale", "--topics", "single.v1", "--brokers", "-2", "--capacity", "1GiB", "--locality-scoped"]
+    words += ["--partition-size-threshold", "0", "--tolerance", "0.5", "--out-path", tmp_path]
     weir(*words, "--kafka-addr", cluster.bootstrap)
     entries = json.loads((tmp_path / "single.v1.json").read_text())["partitions"]
     assert [entry["replicas"] for entry in entries] == [[2], [4]]
