@@ -166,9 +166,7 @@ void KafkaTask::hand_back(Instant deadline, bool commit) {
 
 void KafkaTask::take_source_news(Instant now) {
   const SourceNews news = watch_.take();
-  if (news.problem != source_problem_ && !news.problem.empty() && source_problem_.empty()) {
-    parts_.warn(news.problem);
-  }
+  if (!news.problem.empty() && source_problem_.empty()) parts_.warn(news.problem);
   source_problem_ = news.problem;
   if (news.topics) assignment_.set_topics(*news.topics, now);
   if (news.located) assignment_.locate(*news.located, now);

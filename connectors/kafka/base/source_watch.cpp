@@ -15,6 +15,22 @@ namespace {
 constexpr Millis kRetryInterval{1000};
 constexpr Millis kLeaderPatience{2000};
 
+// The admin client goes on trying for much longer before it gives a cause.
+constexpr std::chrono::seconds kAlarmingSilence{3};
+
+// Nothing else shows these: their ends are unknown, so they have no lag and are never stuck.
+std::string leaderless_problem(const Metadata& metadata, const Cluster& cluster) {
+  std::vector<TopicPartition> names;
+  for (const TopicMetadata& topic : metadata.topics) {
+    for (const PartitionMetadata& partition : topic.partitions) {
+      if (!partition.leader) names.push_back({topic.name, partition.index});
+    }
+  }
+  if (names.empty()) return {};
+  return fmt::format("source: Kafka at {} has no leader for {}, such as {}", cluster.address(),
+                     count_of(std::ssize(names), "partition"), names.front().name());
+}
+
 }  // namespace
 
 SourceWatch::SourceWatch(const Cluster& cluster, TopicSelector selector, const SourceSpec& spec,
@@ -46,14 +62,19 @@ void SourceWatch::ask_bounds(bool with_beginnings) {
 
 SourceNews SourceWatch::take() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(news_, {.problem = news_.problem});
+  SourceNews news = std::exchange(news_, {.problem = news_.problem});
+  if (news.problem.empty() && asking_since_ && clock_.now() - *asking_since_ >= kAlarmingSilence) {
+    news.problem = fmt::format("source: Kafka at {} does not answer", cluster_.address());
+  }
+  return news;
 }
 
 Millis SourceWatch::run() {
   std::string problem;
   try {
     refresh_topics();
-    if (metadata_.topics.empty()) problem = selector_.none_at(cluster_);
+    problem = metadata_.topics.empty() ? selector_.none_at(cluster_)
+                                       : leaderless_problem(metadata_, cluster_);
     answer_locate();
     answer_bounds();
   } catch (const std::exception& error) {
@@ -71,12 +92,14 @@ Millis SourceWatch::run() {
 
 void SourceWatch::refresh_topics() {
   // A start is judged by the topic's id, so that must be fresh.
-  const bool locating = [&] {
-    const std::lock_guard lock(mutex_);
-    return !to_locate_.empty();
-  }();
-  if (!locating && clock_.now() < refresh_at_) return;
+  std::unique_lock lock(mutex_);
+  if (to_locate_.empty() && clock_.now() < refresh_at_) return;
+  asking_since_ = clock_.now();
+  lock.unlock();
   metadata_ = selector_.look_up(admin_);
+  lock.lock();
+  asking_since_.reset();
+  lock.unlock();
   if (spec_.mode == SourceMode::kSubscribed && (!topics_ || topics_->empty())) refuse_strangers();
   refresh_at_ = clock_.now() + interval_;
 
@@ -86,7 +109,7 @@ void SourceWatch::refresh_topics() {
   }
   if (topics == topics_) return;
   topics_ = topics;
-  const std::lock_guard lock(mutex_);
+  lock.lock();
   news_.topics = std::move(topics);
 }
 

@@ -74,6 +74,7 @@ class SourceWatch {
 
   std::mutex mutex_;
   SourceNews news_;
+  std::optional<Instant> asking_since_;  // For the topics, until there is an answer.
   std::vector<TopicPartition> to_locate_;
   std::uint64_t locate_number_ = 0;
   std::optional<bool> bounds_wanted_;  // Whether with the beginnings.

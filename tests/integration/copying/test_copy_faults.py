@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 import pytest
-from support import Cluster, wait_until
+from support import Cluster, unique, wait_until
 from support.copying import LASTING, Copy, Rig, first_arrivals, numbers
 
 
@@ -109,12 +109,24 @@ def test_tasks_hand_partitions_over_without_loss_or_duplicates(rig: Rig) -> None
     assert copy.ends() == [20_000] * 6
 
 
+def test_a_caught_up_partition_without_a_leader_is_shown(rig: Rig, two_brokers: Cluster) -> None:
+    rig.source = two_brokers
+    topic = rig.source.create_topic(unique("copy"), replicas=[[1], [2]])
+    copy = rig.copy(rig.host(), topic)
+    copy.await_idle()
+    rig.source.stop(2)
+    copy.await_error("no leader", f"{topic}-1")
+    assert not copy.status()["healthy"]
+    rig.source.start(2)
+    copy.await_idle()
+
+
 def test_a_source_outage_is_shown_and_survived(rig: Rig, two_brokers: Cluster) -> None:
     rig.source = two_brokers
     copy = rig.copy(rig.host(), rig.topic(2))
     copy.await_idle()
-    rig.source.stop(1, 2)
-    copy.await_error("source", "127.0.0.1")
+    rig.source.stop(1, 2, kill=True)
+    copy.await_error("source", "127.0.0.1", "does not answer")
     assert not copy.status()["healthy"]
     rig.source.start(1, 2)
     for partition in range(2):

@@ -11,6 +11,7 @@
 #include "config/text.h"
 #include "connectors/kafka/plugin/copy/copy_handler.h"
 #include "connectors/kafka/plugin/copy/stream_keys.h"
+#include "framework/api/log.h"
 
 namespace weir::kafka {
 namespace {
@@ -222,8 +223,10 @@ std::optional<Metadata> CopyConnector::survey_source(Datastream& stream) const {
     found = plan.topics.look_up(admin);
     if (!mirror_ && !found.topics.empty()) remember_ends(stream, admin, found);
   } catch (const std::runtime_error& error) {
-    if (mirror_) return std::nullopt;  // Its task waits for the source, and says so.
-    throw InputError(fmt::format("{}: {}", kSourceField, error.what()));
+    if (!mirror_) throw InputError(fmt::format("{}: {}", kSourceField, error.what()));
+    log::warning(
+        fmt::format("datastream {} will wait for its source: {}", stream.name, error.what()));
+    return std::nullopt;
   }
   remember_topic_ids(stream, found);
   if (mirror_) return found;
@@ -255,7 +258,9 @@ void CopyConnector::refuse_loops(const Datastream& stream,
     if (context_.transport(stream.transport_name).destination(stream)->cluster_id() !=
         source->cluster_id)
       return;
-  } catch (const std::runtime_error&) {
+  } catch (const std::runtime_error& error) {
+    log::warning(
+        fmt::format("datastream {} will wait for its destination: {}", stream.name, error.what()));
     return;  // The task checks again before it sends anything.
   }
   throw InputError(fmt::format("destination.connectionString: {}. Both have the cluster id {}.",
