@@ -301,6 +301,25 @@ def test_a_mirror_joins_two_differently_secured_clusters(east, west, sides, serv
         assert SECRET not in text and "PRIVATE KEY" not in text
 
 
+def test_a_topic_that_may_not_be_read_is_paused_until_it_may(east, west, sides, serve):
+    topic = east.create_topic(unique("orders"))
+    east.produce(topic, ["waiting"])
+    east.allow("copier", "Describe,DescribeConfigs", "Topic", topic)
+    east.allow("copier", "Read", "Group", topic)
+    host = serve(settings=sides | {"connector.mirror.pauseErrorPartitionDurationMs": 3000})
+    host.call("POST", "/datastream", mirror(east, west, topic))
+
+    def paused():
+        pauses = host.diag("mirror", "datastream_state", datastream=topic)["autoPausedPartitions"]
+        return pauses.get(f"{topic}-0", {}).get("reason") == "TOPIC_NOT_AUTHORIZED"
+
+    wait_until(paused, "the pause")
+    assert f"Read on topic {topic} is missing" in host.status(topic)["lastError"]
+    east.allow("copier", "Read", "Topic", topic)
+    wait_until(lambda: [record.value for record in west.consume(topic)] == ["waiting"], "the copy")
+    wait_until(lambda: host.status(topic)["healthy"], "a healthy datastream")
+
+
 @pytest.mark.parametrize("broken", ["east", "west"])
 def test_a_mirror_says_which_side_fails_and_why(broken, east, west, tls, sides, serve):
     if broken == "east":
