@@ -49,6 +49,11 @@ class Penalty {
     return (distance > 0) * fixed_ + outside * (linear_ + outside * square_);
   }
   [[nodiscard]] Penalty times(double weight) const;
+  [[nodiscard]] Penalty without_square() const {
+    Penalty flat = *this;
+    flat.square_ = 0;
+    return flat;
+  }
 
  private:
   double low_ = -kUnlimited;

@@ -26,7 +26,8 @@ void Score::track_topics() {
   }
 }
 
-void Score::weigh(const PerMeasure<double>& weights) {
+void Score::weigh(const PerMeasure<double>& weights, bool flat) {
+  flat_ = flat;
   weights_ = weights;
   weighs_leadership_ = weights[kLeaders] + weights[kNetworkOut] + weights[kTopicLeaders] > 0;
   weighs_topics_ = weights[kTopicReplicas] + weights[kTopicLeaders] > 0;
@@ -61,6 +62,7 @@ void Score::reweigh(Node node) {
   for (const Measure measure : measures_) {
     score.weighted[measure] =
         score.unweighted[measure].times(weights_[measure] * score.boost[measure]);
+    if (flat_) score.weighted[measure] = score.weighted[measure].without_square();
   }
   rescore(node);
 }

@@ -31,8 +31,9 @@ class Score {
   // Starts to count by topic, which must wait until the forced moves have fixed the totals.
   void track_topics();
 
-  // Sets the guiding weights, of which 0 ignores a measure, and clears the boosts.
-  void weigh(const PerMeasure<double>& weights);
+  // Sets the guiding weights, of which 0 ignores a measure, and clears the boosts. With `flat`
+  // the guiding penalties have no square, which would favour several small moves over a large one.
+  void weigh(const PerMeasure<double>& weights, bool flat = false);
   void boost(Node node, Measure measure, double factor);
 
   // Sets the bands as if the brokers had these loads.
@@ -90,6 +91,7 @@ class Score {
   PerMeasure<double> weights_{};
   bool weighs_leadership_ = false;
   bool weighs_topics_ = false;
+  bool flat_ = false;
   bool stale_ = false;
   std::vector<NodeBands> bands_;
   std::vector<NodeScore> nodes_;

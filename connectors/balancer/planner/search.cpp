@@ -16,6 +16,7 @@ constexpr std::size_t kFarSample = 18;
 constexpr int kFarSteps = 6;
 constexpr std::size_t kNearSample = 96;
 constexpr std::size_t kNearPartners = 3;
+constexpr std::size_t kSizeSample = 2048;  // The largest replicas are rare.
 constexpr std::size_t kWideSample = 512;
 constexpr std::size_t kWidePartners = 6;
 constexpr std::size_t kSwapSample = 24;
@@ -37,7 +38,11 @@ constexpr int kRoundsOfBoosts = 12;
 class Search {
  public:
   Search(Workspace& space, const Aim& aim)
-      : space_(space), score_(space.score()), aim_(aim), queued_(space.problem().nodes.size()) {}
+      : space_(space),
+        score_(space.score()),
+        aim_(aim),
+        by_size_(!(aim.required | aim.desired)[kReplicas]),
+        queued_(space.problem().nodes.size()) {}
 
   bool run() {
     const PerMeasure<double> weights =
@@ -47,7 +52,7 @@ class Search {
     best_mark_ = space_.mark();
     milestone_work_ = space_.work();
     for (int round = 0; !is_level() && !is_tired(); ++round, ++idle_rounds_) {
-      if (round % kRoundsOfBoosts == 0) score_.weigh(weights);
+      if (round % kRoundsOfBoosts == 0) score_.weigh(weights, by_size_ && aim_.desired.none());
       if (round % kRoundsOfBoosts == 0 && idle_rounds_ > kRoundsOfBoosts && aim_.may_copy) kick();
       if (round == 0 && score_.weighs_leadership()) reelect_in_moved_parts();
       even_out_topics();
@@ -160,9 +165,10 @@ class Search {
     Choice handover;
     offer_handovers(space_, node, kHandoverSample, handover);
     if (handover.take(space_) || !aim_.may_copy) return;
-    if (score_.weighted(node) > kFar && serve_roughly(node)) return;
+    if (!by_size_ && score_.weighted(node) > kFar && serve_roughly(node)) return;
     Choice choice;
-    offer_moves(space_, routes_for(space_, node, kNearPartners, false), kNearSample, choice);
+    offer_moves(space_, routes_for(space_, node, kNearPartners, false),
+                by_size_ ? kSizeSample : kNearSample, choice);
     choice.take(space_);
   }
 
@@ -238,6 +244,7 @@ class Search {
   Workspace& space_;
   Score& score_;
   const Aim aim_;
+  const bool by_size_;  // No count needs small replicas, so the largest that fit are the cheapest.
   std::vector<bool> queued_;
   Rating best_;
   Workspace::Mark best_mark_ = 0;
