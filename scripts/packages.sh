@@ -7,8 +7,8 @@
     ca-certificates ccache cmake g++ mold ninja-build pkg-config
     "libboost-dev>=1.81|libboost1.81-dev"
     "libboost-program-options-dev>=1.81|libboost-program-options1.81-dev"
-    libcurl4-openssl-dev libfmt-dev librdkafka-dev libre2-dev libsimdjson-dev libspdlog-dev
-    libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+    libcurl4-openssl-dev libfmt-dev libmimalloc-dev librdkafka-dev libre2-dev libsimdjson-dev
+    libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
   )
   test_packages=(
     curl default-jdk-headless kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl

@@ -5,7 +5,7 @@
 // Savings for a command that reads one large cluster and then ends the process. Not for a host.
 namespace weir::balancer {
 
-// Has the heap grow in large steps and on huge pages, where the system offers them. Faulting in
+// Has the heap grow on huge pages, where the system offers them. Faulting in
 // small pages takes a third of the time of reading a snapshot.
 void prepare_large_heap();
 

@@ -15,6 +15,17 @@ std::optional<typename Map::mapped_type> look_up(const Map& map, const auto& key
   return found == map.end() ? std::nullopt : std::optional(found->second);
 }
 
+// With no destination to wait for, a reader is as fast as its prefetch lets it be.
+Cluster cluster_to_fetch(const TaskParts& parts) {
+  Cluster cluster = parts.cluster;
+  if (parts.spec.mode != SourceMode::kAssigned) return cluster;
+  cluster.client = overlay({{"fetch.max.bytes", "4194304"},
+                            {"queued.max.messages.kbytes", "32768"},
+                            {"queued.min.messages", "100000"}},
+                           cluster.client);
+  return cluster;
+}
+
 }  // namespace
 
 Assignment::Assignment(TaskParts& parts, Delivery& delivery, Committer& committer,
@@ -25,7 +36,7 @@ Assignment::Assignment(TaskParts& parts, Delivery& delivery, Committer& committe
       wake_(std::move(wake)),
       controls_(Controls::read(parts.stream.metadata)),
       earlier_ids_(parts.spec.topic_ids) {
-  fetcher_.emplace(parts_.cluster, parts_.settings.metadata_interval, wake_);
+  fetcher_.emplace(cluster_to_fetch(parts_), parts_.settings.metadata_interval, wake_);
 }
 
 std::vector<TopicPartition> Assignment::unlocated() const {
@@ -60,7 +71,7 @@ void Assignment::set_topics(const std::vector<SourceTopic>& topics, Instant now)
     entry.second.located = false;
   }
   // The client remembers the old topic's leader epochs, and would take the new ones for stale.
-  fetcher_.emplace(parts_.cluster, parts_.settings.metadata_interval, wake_);
+  fetcher_.emplace(cluster_to_fetch(parts_), parts_.settings.metadata_interval, wake_);
 }
 
 void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instant now) {
