@@ -113,7 +113,9 @@ void Client::on_log(const rd_kafka_t* handle, int level, const char* facility, c
   }
   // A cluster's settings serve consumers and producers alike, so some are always unused.
   // A fatal error ends only this client, and its owner reports what that means.
-  const bool notable = level <= LOG_WARNING && kind != "CONFWARN" && kind != "FATAL";
+  // Only the demo's built-in broker cannot be told not to create topics.
+  const bool notable =
+      level <= LOG_WARNING && kind != "CONFWARN" && kind != "FATAL" && kind != "AUTOCREATE";
   const std::string line = fmt::format("Kafka at {}: {}", client.address_, said);
   if (notable && is_news(line)) {
     log::warning(line);
