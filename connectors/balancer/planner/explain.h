@@ -26,6 +26,8 @@ struct Outcome {
 [[nodiscard]] std::vector<std::string> warnings_for(const Outcome& outcome,
                                                     const PlanOptions& asked);
 
+inline constexpr std::string_view kRoomHint =
+    "Add disk space or brokers, shorten retention, or raise --max-disk.";
 inline constexpr std::string_view kBudgetWhy = "The budget ends before the plan does.";
 inline constexpr std::string_view kBudgetHint =
     "Plan again when this plan has run, or raise --max-bytes or --max-moves.";

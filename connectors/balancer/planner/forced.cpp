@@ -22,6 +22,14 @@ bool any_removed(const Problem& problem, std::span<const Node> nodes) {
       nodes, [&](Node node) { return node != kNone && problem.nodes[node].removed; });
 }
 
+// A broker that keeps its replica, or gets it back, may need less than a new copy does.
+double least_size(const Problem& problem, const PartInfo& part) {
+  double size = part.size;
+  for (Slot slot = part.first; slot < part.end(); ++slot)
+    size = std::min(size, problem.size_on(part, slot, problem.start.node[slot]));
+  return size;
+}
+
 // The loads once the removed brokers are empty and the factors are changed, to set the bands by.
 std::vector<Loads> expected_loads(const Workspace& space, const std::vector<Part>& parts) {
   const Problem& problem = space.problem();
@@ -131,6 +139,36 @@ class Repair {
     return candidate;
   }
 
+  // Notes the most room in each rack. That stays true until the next step.
+  void survey_room() {
+    if (surveyed_at_ == space_.work()) return;
+    surveyed_at_ = space_.work();
+    roomiest_.assign(problem_.rack_members.size(), -kUnlimited);
+    for (const Node node : problem_.members) {
+      const NodeInfo& taker = problem_.nodes[node];
+      // A byte more than there is, so that rounding never hides a place.
+      const double room = taker.arrival_limit - space_.placement().loads()[node][kDisk] + 1;
+      roomiest_[taker.rack] =
+          std::max(roomiest_[taker.rack], std::min(room, taker.largest_arrival));
+    }
+  }
+
+  [[nodiscard]] bool any_rack_fits(Part part, auto&& suits) const {
+    const double size = least_size(problem_, problem_.parts[part]);
+    for (int rack = 0; rack < std::ssize(roomiest_); ++rack) {
+      if (size <= roomiest_[rack] && suits(rack)) return true;
+    }
+    return false;
+  }
+
+  // Spares a run of blocked partitions the look at every broker.
+  [[nodiscard]] bool is_known_to_be_blocked(Node from, bool stays, int too_many) const {
+    return surveyed_at_ == space_.work() && !any_rack_fits(part_, [&](int rack) {
+             return (!stays || rack == problem_.nodes[from].rack) &&
+                    count_in_rack(problem_, nodes(), rack) < too_many;
+           });
+  }
+
   void for_candidates(Node from, bool with_room, auto&& visit) {
     if (replica_count(nodes()) > info().factor) {
       if (const auto drop = consider(from, kNone)) visit(*drop);
@@ -143,6 +181,8 @@ class Repair {
     const std::vector<Node>& members = problem_.members;
     std::size_t useful = 0;
     const std::size_t first = space_.pick(members.size());
+    if (with_room && is_known_to_be_blocked(from, stays, repairs ? crowd - 1 : info().width + 1))
+      return;
     for (std::size_t turn = 0; turn < members.size() && useful < takers_; ++turn) {
       const Node to = members[(first + turn) % members.size()];
       if (stays && problem_.nodes[to].rack != problem_.nodes[from].rack) continue;
@@ -166,7 +206,7 @@ class Repair {
         if (!best || candidate.rank() > best->rank()) best = candidate;
       });
     }
-    if (best) space_.apply(best->step);
+    best ? space_.apply(best->step) : survey_room();
     return best.has_value();
   }
 
@@ -191,9 +231,16 @@ class Repair {
   bool evict_for(const Step& step) {
     const Placement& placement = space_.placement();
     const Workspace::Mark mark = space_.mark();
-    std::vector<Replica> replicas = placement.shelf(step.to, kArrived);
-    const std::vector<Replica>& settled = placement.shelf(step.to, kSettled);
-    replicas.insert(replicas.end(), settled.begin(), settled.end());
+    survey_room();
+    std::vector<Replica> replicas;
+    for (const Shelf shelf : {kArrived, kSettled}) {
+      for (const Replica& replica : placement.shelf(step.to, shelf)) {
+        const auto suits = [&](int rack) {
+          return may_change_rack(problem_, space_.layout(), replica.part, step.to, rack);
+        };
+        if (any_rack_fits(replica.part, suits)) replicas.push_back(replica);
+      }
+    }
     std::ranges::stable_sort(replicas, std::greater{}, &Replica::size);
     for (const Replica& replica : replicas) {
       if (placement.has_room(step.to, info().size) || replica.size == 0) break;
@@ -214,6 +261,8 @@ class Repair {
   int failed_evictions_ = 0;
   Part part_ = kNone;
   std::vector<Node> after_;
+  std::vector<double> roomiest_;   // By rack.
+  std::int64_t surveyed_at_ = -1;  // The work done by then, which every step adds to.
 };
 
 }  // namespace

@@ -59,6 +59,7 @@ class Compromise {
       if (!all_[measure]) continue;
       (!hopeless[measure] && can_add(aim, measure) ? aim.required : aim.desired).set(measure);
     }
+    aim.in_vain = (aim.desired & ~hopeless).none();
     approach(aim);
   }
 
@@ -105,8 +106,9 @@ Layout with_dirs(const Problem& problem, Layout layout) {
 
 }  // namespace
 
-Layout run_pass(const Problem& problem, const Standing& start) {
+Layout run_pass(const Problem& problem, const Standing& start, int attempt) {
   Workspace space(problem, problem.start, start.usage);
+  space.vary(attempt);
   if (!start.unfinished.empty()) force_moves(space);
   force_leaders(space);
   if (problem.members.empty()) return std::move(space).release();

@@ -5,8 +5,8 @@
 namespace weir::balancer::planning {
 
 // One attempt at a layout: the forced changes, then the goals by priority, then the directories.
-// `start` is the standing of the problem's own layout.
-[[nodiscard]] Layout run_pass(const Problem& problem, const Standing& start);
+// `start` is the standing of the problem's own layout. Each `attempt` searches by another path.
+[[nodiscard]] Layout run_pass(const Problem& problem, const Standing& start, int attempt);
 
 // Chooses the leaders anew and moves nothing, for a layout that a budget has cut short.
 [[nodiscard]] Layout settle_leaders(const Problem& problem, Layout layout);

@@ -21,10 +21,16 @@ constexpr int kMostPasses = 32;
 // merged changes may find no order with room. The next pass usually makes up for it.
 constexpr int kMostSetbacks = 6;
 
+// Passes that undo each other never come to rest, so the search then starts again by another path.
+// Only where one replica is much of a broker's load does that happen, so large clusters do without.
+constexpr int kMostAttempts = 8;
+constexpr std::int64_t kMostSlotsRetried = 20'000;
+
 // A pass, if it is worth taking.
-std::optional<Schedule> worthwhile_pass(const Problem& problem, const Standing& start) {
+std::optional<Schedule> worthwhile_pass(const Problem& problem, const Standing& start,
+                                        int attempt = 0) {
   if (is_settled(problem, start)) return std::nullopt;
-  Schedule result = schedule(problem, start, run_pass(problem, start));
+  Schedule result = schedule(problem, start, run_pass(problem, start, attempt));
   if (is_settled(problem, result.standing) ||
       is_worth_it(problem, start, result.standing, cost_of(problem, result.layout))) {
     return result;
@@ -44,28 +50,51 @@ std::optional<Schedule> extended(const Snapshot& snapshot, const Problem& proble
   return schedule(problem, start, carry_over(problem, later, more->layout));
 }
 
+struct Ending {
+  Schedule plan;
+  bool at_rest = false;  // A second run would add nothing.
+};
+
 // Extends the plan until a pass is not worth taking. A second run then repeats that pass, and
 // rejects it too.
-Schedule plan_to_a_standstill(const Snapshot& snapshot, const Problem& problem,
-                              const Standing& start, const PlanOptions& options) {
-  std::optional<Schedule> current = worthwhile_pass(problem, start);
-  if (!current) return {.layout = problem.start, .standing = start};
+Ending extend_fully(const Snapshot& snapshot, const Problem& problem, const Standing& start,
+                    const PlanOptions& options, Schedule first) {
+  Schedule current = std::move(first);
   std::optional<Schedule> best;  // Only while it is not the current one.
   for (int pass = 1, setbacks = 0; pass < kMostPasses && setbacks < kMostSetbacks; ++pass) {
-    std::optional<Schedule> next = extended(snapshot, problem, start, options, *current);
+    std::optional<Schedule> next = extended(snapshot, problem, start, options, current);
     if (!next) {
-      if (best && is_worth_it(problem, start, current->standing, 0)) best.reset();
-      break;
+      if (best && !is_worth_it(problem, start, current.standing, 0)) break;
+      return {std::move(current), true};
     }
-    if (is_worth_it(problem, (best ? best : current)->standing, next->standing, 0)) {
+    if (is_worth_it(problem, (best ? *best : current).standing, next->standing, 0)) {
       best.reset();
     } else {
       ++setbacks;
       if (!best) best = std::move(current);
     }
-    current = std::move(next);
+    current = std::move(*next);
   }
-  return std::move(best ? *best : *current);
+  return {std::move(best ? *best : current), false};
+}
+
+Schedule plan_to_a_standstill(const Snapshot& snapshot, const Problem& problem,
+                              const Standing& start, const PlanOptions& options) {
+  std::optional<Schedule> first = worthwhile_pass(problem, start);
+  if (!first) return {.layout = problem.start, .standing = start};
+  Ending usual = extend_fully(snapshot, problem, start, options, std::move(*first));
+  if (usual.at_rest || std::ssize(problem.start.node) > kMostSlotsRetried)
+    return std::move(usual.plan);
+  for (int attempt = 1; attempt < kMostAttempts; ++attempt) {
+    first = worthwhile_pass(problem, start, attempt);
+    if (!first) continue;
+    Ending other = extend_fully(snapshot, problem, start, options, std::move(*first));
+    // Coming to rest is worth some penalty, but not a repair, a goal or relief for a full disk.
+    if (other.at_rest &&
+        !is_worth_it(problem, other.plan.standing, usual.plan.standing, kUnlimited))
+      return std::move(other.plan);
+  }
+  return std::move(usual.plan);
 }
 
 std::optional<Schedule> cut_to_budget(const Problem& problem, const Standing& start,

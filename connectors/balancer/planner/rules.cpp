@@ -80,6 +80,16 @@ bool keeps_racks(const Problem& problem, std::span<const Node> before,
          now.most <= std::max(old.most, problem.rack_limit[factor]);
 }
 
+bool may_change_rack(const Problem& problem, const Layout& layout, Part part, Node from, int rack) {
+  const PartInfo& info = problem.parts[part];
+  const std::span<const Node> nodes = layout.nodes_of(info);
+  const int own = problem.nodes[from].rack;
+  if (own == rack) return true;
+  if (info.factor > problem.live_racks) return false;  // Each site keeps its count.
+  // The replica joins a rack that then holds no more than the one that it leaves did.
+  return count_in_rack(problem, nodes, rack) < count_in_rack(problem, nodes, own);
+}
+
 bool may_move(const Problem& problem, const Layout& layout, Part part, Node from, Node to) {
   const PartInfo& info = problem.parts[part];
   const std::span<const Node> nodes = layout.nodes_of(info);
@@ -92,10 +102,7 @@ bool may_move(const Problem& problem, const Layout& layout, Part part, Node from
     const bool may_give = (giver.gives && info.freedom == Freedom::kFree) || !holds(start, from);
     if (!may_give || !(taker.receives || holds(start, to))) return false;
   }
-  if (giver.rack == taker.rack) return true;
-  if (info.factor > problem.live_racks) return false;  // Each site keeps its count.
-  // The replica joins a rack that then holds no more than the one that it leaves did.
-  return count_in_rack(problem, nodes, taker.rack) < count_in_rack(problem, nodes, giver.rack);
+  return may_change_rack(problem, layout, part, from, taker.rack);
 }
 
 bool may_lead(const Problem& problem, Part part, Node node) {

@@ -27,6 +27,10 @@ struct RackSpread {
 [[nodiscard]] bool keeps_racks(const Problem& problem, std::span<const Node> before,
                                std::span<const Node> after);
 
+// Whether rule 3 allows an unforced move of the replica on `from` to some broker of this rack.
+[[nodiscard]] bool may_change_rack(const Problem& problem, const Layout& layout, Part part,
+                                   Node from, int rack);
+
 // Whether rules 1 to 3 and the request allow an unforced move. Room is not checked.
 [[nodiscard]] bool may_move(const Problem& problem, const Layout& layout, Part part, Node from,
                             Node to);

@@ -30,6 +30,9 @@ constexpr double kRealProgress = 0.98;
 // Patience pays for the last few replicas. A search that stalls at this penalty is not near them.
 constexpr double kBeyondLuck = 50;
 
+// Where luck cannot help, a small cluster has soon shown all that it has to offer.
+constexpr std::int64_t kVainWorkPerSlot = 4000;
+
 constexpr std::int64_t kMostWorkPerSlot = 1000;
 
 // Boosts start afresh this often, which shakes the search up and keeps them finite.
@@ -84,7 +87,10 @@ class Search {
   }
 
   [[nodiscard]] std::int64_t patience() const {
-    return is_far(aim_.required | aim_.desired) ? kPatientWork / 8 : kPatientWork;
+    const std::int64_t usual =
+        is_far(aim_.required | aim_.desired) ? kPatientWork / 8 : kPatientWork;
+    return aim_.in_vain ? std::min(usual, kVainWorkPerSlot * std::ssize(space_.layout().node))
+                        : usual;
   }
 
   [[nodiscard]] bool is_tired() const {

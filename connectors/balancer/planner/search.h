@@ -10,6 +10,7 @@ struct Aim {
   MeasureSet desired;      // To come as near as is worth the cost.
   bool may_copy = true;    // Otherwise only leaders change.
   bool one_round = false;  // Stops where no single step helps.
+  bool in_vain = false;    // What is desired is known to be out of reach, so no luck can meet it.
 };
 
 // Orders placements under one aim: the lower, the better.

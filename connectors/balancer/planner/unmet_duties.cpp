@@ -43,8 +43,7 @@ constexpr std::array<Wording, 10> kWordings{{
      "Add a broker, or lower the factor with --replication-factor."},
     {"no broker that may give and receive keeps the racks sound and has room",
      "Widen --from-brokers or --to-brokers."},
-    {"no broker in a suitable rack has room below the disk limit",
-     "Add disk space or brokers, shorten retention, or raise --max-disk."},
+    {"no broker in a suitable rack has room below the disk limit", kRoomHint},
 }};
 
 class Collector {

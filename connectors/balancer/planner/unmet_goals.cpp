@@ -26,6 +26,110 @@ std::string amount_of(Measure measure, double load) {
   return format_size(load) + (measure == kNetworkIn || measure == kNetworkOut ? "/s" : "");
 }
 
+// Finds a broker that the disk limit keeps from taking the replicas, or the inbound traffic, that
+// it lacks or that others must shed. It is offered the replicas that need the least room first.
+class RoomCheck {
+ public:
+  RoomCheck(const Outcome& outcome, Measure measure)
+      : problem_(outcome.problem),
+        layout_(outcome.result.layout),
+        standing_(outcome.result.standing),
+        measure_(measure) {}
+
+  [[nodiscard]] Node short_of_room() const {
+    for (const std::vector<Node>& pool : problem_.pools) {
+      if (const Node node = cannot_fill_up(pool); node != kNone) return node;
+      if (const Node node = cannot_relieve(pool); node != kNone) return node;
+    }
+    return kNone;
+  }
+
+ private:
+  struct Offer {
+    Part part;
+    Node from;
+    double amount;
+    double bytes;
+  };
+  struct Intake {
+    double offered = 0;  // What the rules would let it take.
+    double fitting = 0;  // How much of that has room.
+  };
+
+  [[nodiscard]] double above(Node node, double Band::* edge) const {
+    return standing_.usage.nodes[node][measure_] - standing_.bands[node][measure_].*edge;
+  }
+
+  // The replicas of the pool's brokers that are above this edge of their bands.
+  [[nodiscard]] std::vector<Offer> offers_above(int pool, double Band::* edge) const {
+    std::vector<Offer> offers;
+    for (Part part = 0; part < problem_.part_count(); ++part) {
+      const PartInfo& info = problem_.parts[part];
+      const double amount = measure_ == kReplicas ? 1 : info.bytes_in;
+      if (info.freedom != Freedom::kFree || amount == 0) continue;
+      for (const Node node : layout_.nodes_of(info)) {
+        if (node != kNone && problem_.nodes[node].pool == pool && above(node, edge) > 0)
+          offers.push_back({part, node, amount, info.size});
+      }
+    }
+    std::ranges::stable_sort(offers, {},
+                             [](const Offer& each) { return each.bytes / each.amount; });
+    return offers;
+  }
+
+  [[nodiscard]] Intake intake(Node node, const std::vector<Offer>& offers, double wanted) const {
+    const NodeInfo& info = problem_.nodes[node];
+    double room = info.arrival_limit - standing_.usage.nodes[node][kDisk];
+    Intake found;
+    Part last = kNone;
+    for (const Offer& offer : offers) {
+      if (found.offered >= wanted) break;
+      if (offer.part == last || !may_move(problem_, layout_, offer.part, offer.from, node))
+        continue;
+      last = offer.part;
+      found.offered += offer.amount;
+      if (offer.bytes > std::min(room, info.largest_arrival)) continue;
+      room -= offer.bytes;
+      found.fitting += offer.amount;
+    }
+    return found;
+  }
+
+  [[nodiscard]] Node cannot_fill_up(const std::vector<Node>& pool) const {
+    std::optional<std::vector<Offer>> offers;
+    for (const Node node : pool) {
+      const double lack = -above(node, &Band::low);
+      if (lack <= 0 || problem_.nodes[node].arrival_limit == kUnlimited) continue;
+      if (!offers) offers = offers_above(problem_.nodes[node].pool, &Band::low);
+      const Intake found = intake(node, *offers, lack);
+      if (found.offered >= lack && found.fitting < lack) return node;
+    }
+    return kNone;
+  }
+
+  [[nodiscard]] Node cannot_relieve(const std::vector<Node>& pool) const {
+    double excess = 0;
+    for (const Node node : pool) excess += std::max(0.0, above(node, &Band::high));
+    if (excess == 0) return kNone;
+    const std::vector<Offer> offers = offers_above(problem_.nodes[pool[0]].pool, &Band::high);
+    Intake all;
+    Node full = kNone;
+    for (const Node node : pool) {
+      const Intake found = intake(node, offers, std::min(excess, -above(node, &Band::high)));
+      all.offered += found.offered;
+      all.fitting += found.fitting;
+      if (all.fitting >= excess) return kNone;
+      if (full == kNone && found.fitting < found.offered) full = node;
+    }
+    return all.offered >= excess ? full : kNone;
+  }
+
+  const Problem& problem_;
+  const Layout& layout_;
+  const Standing& standing_;
+  const Measure measure_;
+};
+
 // Looks for what keeps one measure out of band. Each check either proves its cause or passes.
 class Diagnosis {
  public:
@@ -45,7 +149,7 @@ class Diagnosis {
     if (measure_ < kBrokerMeasures.size()) {
       for (const auto check :
            {&Diagnosis::one_partition, &Diagnosis::fixed_load, &Diagnosis::restriction,
-            &Diagnosis::full_disks, &Diagnosis::crowded_rack}) {
+            &Diagnosis::full_disks, &Diagnosis::crowded_rack, &Diagnosis::little_room}) {
         if (std::optional<Cause> found = (this->*check)()) return *found;
       }
     }
@@ -132,22 +236,29 @@ class Diagnosis {
   }
 
   [[nodiscard]] std::optional<Cause> full_disks() const {
-    const std::string hint = "Add disk space or brokers, shorten retention, or raise --max-disk.";
-    const double limit = 100 * problem_.options.max_disk;
     if (measure_ == kFill) {
-      return Cause{fmt::format("No disk that could take its replicas has room below {:g}%.", limit),
-                   hint};
+      return Cause{fmt::format("No disk that could take its replicas has room below {:g}%.",
+                               100 * problem_.options.max_disk),
+                   std::string(kRoomHint)};
     }
     for (const Node node : outside_) {
       const double room = problem_.nodes[node].arrival_limit - standing_.usage.nodes[node][kDisk];
       const double needed = measure_ == kDisk ? band(node).low - load(node) : 0;
-      if (is_over(node) || room > needed) continue;
-      return Cause{
-          fmt::format("Broker {} cannot take more without passing the disk limit of {:g}%.",
-                      id(node), limit),
-          hint};
+      if (!is_over(node) && room <= needed) return at_limit(node);
     }
     return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Cause> little_room() const {
+    if (measure_ != kReplicas && measure_ != kNetworkIn) return std::nullopt;
+    const Node node = RoomCheck(outcome_, measure_).short_of_room();
+    return node == kNone ? std::nullopt : std::optional(at_limit(node));
+  }
+
+  [[nodiscard]] Cause at_limit(Node node) const {
+    return {fmt::format("Broker {} cannot take more without passing the disk limit of {:g}%.",
+                        id(node), 100 * problem_.options.max_disk),
+            std::string(kRoomHint)};
   }
 
   [[nodiscard]] std::optional<Cause> crowded_rack() const {

@@ -63,6 +63,9 @@ class Workspace {
   void spend(std::int64_t work) { work_ += work; }
   [[nodiscard]] std::int64_t work() const { return work_; }
 
+  // Leads the search down another path than the usual one, which is that of attempt 0.
+  void vary(int attempt) { chance_ += static_cast<std::uint64_t>(attempt); }
+
   // A number below `count`.
   [[nodiscard]] std::size_t pick(std::size_t count) {
     chance_ = chance_ * 6364136223846793005U + 1442695040888963407U;

@@ -206,6 +206,25 @@ TEST(Planner, OneHugePartitionIsNamedAndLeftInPlace) {
   EXPECT_FALSE(plan.bytes_lower_bound);
 }
 
+TEST(Planner, NamesTheDiskLimitWhereItBlocksTheReplicasGoal) {
+  // Brokers 2 and 3 have room, but not for a replica. First broker 2 is below its band. Then both
+  // are inside, and broker 1 is above.
+  for (const std::vector<int>& counts : {std::vector{11, 8, 11}, {12, 9, 9}}) {
+    Snapshot snapshot = cluster_of("---");
+    int id = 0;
+    for (const int count : counts) add(snapshot, "t", {++id}, 10, count);
+    snapshot = with_disks(snapshot, 1000);
+    snapshot.brokers[1].free_bytes = snapshot.brokers[2].free_bytes = 155;
+    PlanOptions options{.goals = Goals{Goal::kReplicas}};
+    EXPECT_THAT(
+        remarks(planned(snapshot, options)),
+        HasSubstr("replicas: Broker 2 cannot take more without passing the disk limit of "
+                  "85%. Add disk space or brokers, shorten retention, or raise --max-disk."));
+    options.max_disk = 0.95;
+    EXPECT_TRUE(planned(snapshot, options).unmet.empty());
+  }
+}
+
 TEST(Planner, TwoFullBrokersDoNotBothSendOnePartitionToTheSameBroker) {
   Snapshot snapshot = cluster_of("---");
   add(snapshot, "t", {1, 2}, 10, 9);

@@ -75,19 +75,25 @@ void expect_honest_unmet(const Snapshot& result, const PlanOptions& options, con
   }
 }
 
+void expect_safe_honest_and_final(std::uint64_t seed) {
+  const Case given = awkward_case(seed);
+  const Plan plan = make_plan(given.snapshot, given.options);
+  expect_safe(given, plan);
+  expect_honest_totals(given, plan);
+  const Snapshot result =
+      parse_snapshot(to_json(apply_plan(given.snapshot, plan.entries)), "result");
+  expect_honest_unmet(result, given.options, plan);
+  if (plan.entries.empty()) return;
+  EXPECT_TRUE(needs_plan(given.snapshot, given.options, given.options.tolerance));
+  EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
+}
+
 TEST(PlannerProperty, PlansAreSafeAndHonestAndASecondPlanIsEmpty) {
-  for_seeds(300, [](std::uint64_t seed) {
-    const Case given = awkward_case(seed);
-    const Plan plan = make_plan(given.snapshot, given.options);
-    expect_safe(given, plan);
-    expect_honest_totals(given, plan);
-    const Snapshot result =
-        parse_snapshot(to_json(apply_plan(given.snapshot, plan.entries)), "result");
-    expect_honest_unmet(result, given.options, plan);
-    if (plan.entries.empty()) return;
-    EXPECT_TRUE(needs_plan(given.snapshot, given.options, given.options.tolerance));
-    EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
-  });
+  for_seeds(300, expect_safe_honest_and_final);
+}
+
+TEST(PlannerProperty, PassesThatUndoEachOtherStillComeToRest) {
+  expect_safe_honest_and_final(2235);
 }
 
 TEST(PlannerProperty, TheOrderOfTheInputDoesNotMatter) {
