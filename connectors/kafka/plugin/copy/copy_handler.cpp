@@ -106,7 +106,7 @@ Millis CopyHandler::keep_topics() {
 
   bool settled = true;
   try {
-    keeper_.keep(wanted, [&](const WantedTopic& topic, Readiness readiness) {
+    keeper_.keep(wanted, [&](const WantedTopic& topic, const Readiness& readiness) {
       const std::lock_guard held(mutex_);
       settled &= readiness.problem.empty();
       if (source_cluster_id_.empty()) source_cluster_id_ = keeper_.source_cluster_id();
