@@ -10,6 +10,7 @@
 #include "framework/api/command.h"
 #include "framework/api/connector.h"
 #include "framework/api/context.h"
+#include "framework/api/metrics.h"
 #include "framework/api/route.h"
 
 namespace weir {
@@ -22,6 +23,11 @@ struct Factory {
   std::vector<std::string_view> class_names;  // Brooklin's Java classes that mean this type.
   std::string_view help;
   Keys keys;  // Under `connector.<name>.`, `transportProvider.<name>.` or `serde.<name>.`.
+
+  // For the reference: what a connector reads of a datastream's metadata, and what it measures.
+  Keys metadata_keys;
+  std::vector<Metric> metrics;
+
   std::function<std::unique_ptr<Product>(Context&, const std::string& name, const Settings&)> make;
 };
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "config/properties.h"
+#include "config/settings.h"
 #include "framework/api/datastream.h"
 #include "framework/api/task.h"
 
@@ -64,6 +65,13 @@ struct Route {
   std::string_view method;
   std::string_view path;  // "/balancer/{datastream}/plan"
   std::string_view help;
+
+  // For the reference: the query's parameters, a sample of each body, and the status of success.
+  Keys parameters;
+  std::string_view sample_request;
+  std::string_view sample_reply;
+  int status = 200;
+
   bool blocking = false;  // The handler may wait on a network, so it gets a worker thread.
   std::function<Response(const Request&, const HostView&)> handle;
 };
