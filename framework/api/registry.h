@@ -45,6 +45,18 @@ struct SettingsGroup {
   std::function<void(const Properties& settings)> check;  // Optional; connects to nothing.
 };
 
+struct EmbeddedFile {
+  std::string_view name;
+  std::string_view content;
+};
+
+// A plugin's part of the console. The files are served to anyone under /console/<name>/, and the
+// page imports panels.js from among them. CMake's weir_embed_files makes the list.
+struct ConsolePart {
+  std::string_view name;
+  std::vector<EmbeddedFile> files;
+};
+
 // What a plugin offers. It registers while it loads and does nothing else then; a name that is
 // taken is refused.
 class Registry {
@@ -57,6 +69,7 @@ class Registry {
   virtual void add_settings(SettingsGroup group) = 0;
   virtual void add_route(Route route) = 0;
   virtual void add_command(Command command) = 0;
+  virtual void add_console(ConsolePart part) = 0;
 };
 
 }  // namespace weir

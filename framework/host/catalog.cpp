@@ -69,4 +69,13 @@ void Catalog::add_command(Command command) {
   commands_.push_back(std::move(command));
 }
 
+void Catalog::add_console(ConsolePart part) {
+  claim("console part", part.name);
+  if (std::ranges::count(part.files, "panels.js", &EmbeddedFile::name) == 0) {
+    throw InputError(
+        fmt::format("the console part '{}' has no panels.js. Add it to its files", part.name));
+  }
+  console_.push_back(std::move(part));
+}
+
 }  // namespace weir

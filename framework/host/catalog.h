@@ -32,6 +32,7 @@ class Catalog final : public Registry {
   void add_settings(SettingsGroup group) override;
   void add_route(Route route) override;
   void add_command(Command command) override;
+  void add_console(ConsolePart part) override;
 
   [[nodiscard]] const std::deque<Offered<Connector>>& connectors() const { return connectors_; }
   [[nodiscard]] const std::deque<Offered<Transport>>& transports() const { return transports_; }
@@ -40,6 +41,7 @@ class Catalog final : public Registry {
   [[nodiscard]] const std::deque<SettingsGroup>& settings() const { return settings_; }
   [[nodiscard]] const std::deque<Route>& routes() const { return routes_; }
   [[nodiscard]] const std::deque<Command>& commands() const { return commands_; }
+  [[nodiscard]] const std::deque<ConsolePart>& console() const { return console_; }
 
  private:
   void claim(std::string_view kind, std::string_view name);
@@ -53,6 +55,7 @@ class Catalog final : public Registry {
   std::deque<SettingsGroup> settings_;
   std::deque<Route> routes_;
   std::deque<Command> commands_;
+  std::deque<ConsolePart> console_;
 };
 
 }  // namespace weir
