@@ -5,33 +5,48 @@
 #include <algorithm>
 #include <utility>
 
-#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/admin/admin_state.h"
 
 namespace weir::kafka {
 namespace {
 
+using wire::after;
 using wire::Code;
+using wire::on_topic;
 
 constexpr std::size_t kDefaultReplication = 3;
 constexpr std::size_t kTopicsPerConfigRequest = 2000;
-
-wire::Deadline after(Millis patience) { return std::chrono::steady_clock::now() + patience; }
-
-wire::Purpose on_topic(std::string_view verb, const std::string& topic,
-                       std::string_view operation) {
-  return {fmt::format("{} topic {}", verb, topic), operation, AclResource::kTopic, topic};
-}
 
 std::int32_t partition_count(const Metadata& one_topic) {
   if (one_topic.topics.empty()) return 0;
   return static_cast<std::int32_t>(one_topic.topics.front().partitions.size());
 }
 
-}  // namespace
+std::map<std::int32_t, BrokerLogDirs> ask_log_dirs(wire::Session& session,
+                                                   const std::vector<BrokerMetadata>& brokers,
+                                                   const wire::Request& request, Millis patience) {
+  std::vector<wire::Call> calls;
+  for (const BrokerMetadata& broker : brokers) {
+    calls.push_back({{broker.host, broker.port}, request});
+  }
+  const std::vector<wire::Reply> replies = session.network().exchange(calls, after(patience));
+  std::map<std::int32_t, BrokerLogDirs> reports;
+  for (std::size_t i = 0; i < brokers.size(); ++i) {
+    BrokerLogDirs& report = reports[brokers[i].id];
+    wire::Result<std::vector<LogDirReport>> result;
+    try {
+      result = replies[i].read(wire::read_log_dirs);
+    } catch (const std::runtime_error& error) {
+      report.error = error.what();
+    }
+    if (result.status.denied()) session.check(result.status, {"read partition sizes", "Describe"});
+    if (!result.status.ok()) report.error = result.status.text();
+    report.dirs = std::move(result.value);
+  }
+  return reports;
+}
 
-struct Admin::State : wire::Session {
-  using Session::Session;
-};
+}  // namespace
 
 Admin::Admin(Cluster cluster, Millis timeout)
     : state_(std::make_unique<State>(std::move(cluster), timeout)) {}
@@ -67,25 +82,14 @@ std::vector<BrokerMetadata> Admin::fenced_brokers() {
 
 std::map<std::int32_t, BrokerLogDirs> Admin::log_dirs(const std::vector<BrokerMetadata>& brokers,
                                                       Millis patience) {
-  std::vector<wire::Call> calls;
-  for (const BrokerMetadata& broker : brokers) {
-    calls.push_back({{broker.host, broker.port}, wire::describe_log_dirs()});
-  }
-  const std::vector<wire::Reply> replies = state_->network().exchange(calls, after(patience));
-  std::map<std::int32_t, BrokerLogDirs> reports;
-  for (std::size_t i = 0; i < brokers.size(); ++i) {
-    BrokerLogDirs& report = reports[brokers[i].id];
-    wire::Result<std::vector<LogDirReport>> result;
-    try {
-      result = replies[i].read(wire::read_log_dirs);
-    } catch (const std::runtime_error& error) {
-      report.error = error.what();
-    }
-    if (result.status.denied()) state_->check(result.status, {"read partition sizes", "Describe"});
-    if (!result.status.ok()) report.error = result.status.text();
-    report.dirs = std::move(result.value);
-  }
-  return reports;
+  return ask_log_dirs(*state_, brokers, wire::describe_log_dirs(), patience);
+}
+
+std::map<std::int32_t, BrokerLogDirs> Admin::log_dirs(const std::vector<BrokerMetadata>& brokers,
+                                                      const std::vector<TopicPartition>& partitions,
+                                                      Millis patience) {
+  return ask_log_dirs(*state_, brokers, wire::describe_log_dirs(wire::by_topic(partitions)),
+                      patience);
 }
 
 std::map<TopicPartition, std::int64_t> Admin::offsets(const Metadata& metadata, OffsetKind kind,
@@ -131,9 +135,9 @@ std::map<std::string, TopicConfig> Admin::topic_configs(const std::vector<std::s
   state_->retry([&] {
     while (done < topics.size()) {
       const std::size_t end = std::min(topics.size(), done + kTopicsPerConfigRequest);
-      const auto request =
-          wire::describe_topic_configs({topics.begin() + done, topics.begin() + end}, keys);
-      for (auto& [topic, result] : state_->ask_any(request).read(wire::read_topic_configs)) {
+      const auto request = wire::describe_configs(
+          wire::ConfigOwner::kTopic, {topics.begin() + done, topics.begin() + end}, keys);
+      for (auto& [topic, result] : state_->ask_any(request).read(wire::read_configs)) {
         const Code code = result.status.code;
         if (code == Code::kUnknownTopic || code == Code::kInvalidTopic || result.status.denied()) {
           continue;
@@ -191,9 +195,11 @@ void Admin::grow_topic(const std::string& topic, std::int32_t partitions) {
 
 void Admin::set_topic_configs(const std::string& topic, const Properties& configs) {
   state_->retry([&] {
-    const auto status =
-        state_->ask_any(wire::set_topic_configs(topic, configs)).read(wire::read_set_configs);
-    state_->check(status, on_topic("change the settings of", topic, "AlterConfigs"));
+    const auto request =
+        wire::edit_configs(wire::ConfigOwner::kTopic, {{topic, {configs.begin(), configs.end()}}});
+    for (const auto& [name, status] : state_->ask_any(request).read(wire::read_config_edits)) {
+      state_->check(status, on_topic("change the settings of", topic, "AlterConfigs"));
+    }
   });
 }
 

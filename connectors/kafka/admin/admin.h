@@ -69,9 +69,29 @@ struct Reassignment {
 
 struct ConfigValue {
   std::string value;
-  bool set_on_topic = false;  // Rather than inherited from the broker.
+  bool set_on_topic = false;   // Rather than inherited from the broker.
+  bool set_on_broker = false;  // On that one at run time, not by its file or a cluster default.
 };
 using TopicConfig = std::map<std::string, ConfigValue, std::less<>>;
+
+struct BrokerConfig {
+  std::string error;  // Why the broker gave no answer; empty if it did.
+  TopicConfig values;
+};
+
+using ConfigEdits = std::map<std::string, std::optional<std::string>>;  // No value deletes the key.
+
+// Why one item of a change was not made, or may not have been.
+struct Refusal {
+  enum class Cause { kTransient, kUnknownTopic, kDenied, kFinal };
+  Cause cause = Cause::kFinal;
+  std::string reason;  // It names the missing ACL where that is the cause.
+};
+template <typename Item>
+using Refusals = std::map<Item, Refusal>;
+
+// No list cancels the partition's reassignment.
+using ReplicaTargets = std::map<TopicPartition, std::optional<std::vector<std::int32_t>>>;
 
 enum class OffsetKind { kEarliest, kLatest, kLastStable };
 
@@ -116,6 +136,11 @@ class Admin {
   [[nodiscard]] std::map<std::int32_t, BrokerLogDirs> log_dirs(
       const std::vector<BrokerMetadata>& brokers, Millis patience);
 
+  // The same, with the logs of these partitions alone.
+  [[nodiscard]] std::map<std::int32_t, BrokerLogDirs> log_dirs(
+      const std::vector<BrokerMetadata>& brokers, const std::vector<TopicPartition>& partitions,
+      Millis patience);
+
   // Asks all leaders at once, and leaves out partitions without an answer in `patience`.
   [[nodiscard]] std::map<TopicPartition, std::int64_t> offsets(const Metadata& metadata,
                                                                OffsetKind kind, Millis patience);
@@ -125,6 +150,27 @@ class Admin {
   // With no `keys`, all of them. A topic that is gone or that ACLs hide is left out.
   [[nodiscard]] std::map<std::string, TopicConfig> topic_configs(
       const std::vector<std::string>& topics, const std::vector<std::string>& keys = {});
+
+  // Asks all these brokers at once, as log_dirs() does.
+  [[nodiscard]] std::map<std::int32_t, BrokerConfig> broker_configs(
+      const std::vector<BrokerMetadata>& brokers, const std::vector<std::string>& keys,
+      Millis patience);
+
+  // Changes of placement and throttles. Each is sent once, so that none arrives long after its
+  // caller decided on it: after RetriableError or a transient refusal it may or may not take
+  // effect. They return the items that failed; finding one done already is no failure.
+  [[nodiscard]] Refusals<TopicPartition> reassign(const ReplicaTargets& targets);
+  [[nodiscard]] Refusals<TopicPartition> elect_preferred_leaders(
+      const std::vector<TopicPartition>& partitions);
+  // For a replica that has yet to arrive, the broker remembers the directory.
+  [[nodiscard]] Refusals<TopicPartition> move_logs(
+      const BrokerMetadata& broker, const std::map<TopicPartition, std::string>& directories);
+  [[nodiscard]] Refusals<std::string> edit_topic_configs(
+      const std::map<std::string, ConfigEdits>& edits);
+  // Only a broker itself takes its settings, so one that is not among `brokers` is refused.
+  [[nodiscard]] Refusals<std::int32_t> edit_broker_configs(
+      const std::vector<BrokerMetadata>& brokers, const std::map<std::int32_t, ConfigEdits>& edits,
+      Millis patience);
 
   // Returns once the topic has leaders; false if it existed already.
   bool create_topic(const NewTopic& topic);

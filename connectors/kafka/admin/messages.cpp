@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "connectors/kafka/admin/fields.h"
+
 namespace weir::kafka::wire {
 namespace {
 
@@ -16,35 +18,11 @@ constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
 constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, kNever};
 constexpr Api kApiVersions{"ApiVersions", 18, 2, 2, 3};
 constexpr Api kCreateTopics{"CreateTopics", 19, 2, 6, 5};
-constexpr Api kDescribeConfigs{"DescribeConfigs", 32, 1, 4, 4};
 constexpr Api kDescribeLogDirs{"DescribeLogDirs", 35, 1, 4, 2};
 constexpr Api kSaslAuthenticate{"SaslAuthenticate", 36, 0, 2, 2};
 constexpr Api kCreatePartitions{"CreatePartitions", 37, 0, 3, 2};
-constexpr Api kIncrementalAlterConfigs{"IncrementalAlterConfigs", 44, 0, 1, 1};
 constexpr Api kListReassignments{"ListPartitionReassignments", 46, 0, 0, 0};
 constexpr Api kDescribeCluster{"DescribeCluster", 60, 2, 2, 0};
-
-constexpr std::int8_t kTopicResource = 2;
-
-void skip_throttle_time(Reader& in) { in.int32(); }
-
-Status read_code(Reader& in) { return {.code = static_cast<Code>(in.int16())}; }
-
-Status read_status(Reader& in) {
-  Status status = read_code(in);
-  status.message = in.string();
-  return status;
-}
-
-// Enters an array that answers a request about one thing. What follows it is never needed.
-void enter_only_result(Reader& in) {
-  if (in.array_size() != 1) throw MalformedReply("it does not hold the one result asked for");
-}
-
-void write_timeout(Writer& out, Millis timeout) {
-  out.int32(static_cast<std::int32_t>(
-      std::clamp<std::int64_t>(timeout.count(), 1, std::numeric_limits<std::int32_t>::max())));
-}
 
 std::optional<std::int64_t> known(std::int64_t value) {
   return value < 0 ? std::nullopt : std::optional(value);
@@ -103,25 +81,6 @@ LogDirReport read_log_dir(Reader& in) {
     dir.usable_bytes = known(in.int64());
   }
   return dir;
-}
-
-void read_config_entry(Reader& in, TopicConfig& config) {
-  constexpr std::int8_t kSetOnTopic = 1;
-  std::string name = in.string();
-  std::optional<std::string> value = in.nullable_string();
-  in.boolean();  // Read-only.
-  const std::int8_t source = in.int8();
-  in.boolean();     // Sensitive, and then without a value.
-  in.structs([&] {  // Synonyms.
-    in.string();
-    in.string();
-    in.int8();
-  });
-  if (in.version() >= 3) {  // Type and documentation.
-    in.int8();
-    in.string();
-  }
-  if (value) config[std::move(name)] = {std::move(*value), source == kSetOnTopic};
 }
 
 }  // namespace
@@ -229,8 +188,10 @@ Result<std::vector<BrokerMetadata>> read_fenced_brokers(Reader& in) {
   return result;
 }
 
-Request describe_log_dirs() {
-  return {kDescribeLogDirs, [](Writer& out) { out.null_array(); }};
+Request describe_log_dirs(std::optional<PartitionsByTopic> partitions) {
+  return {kDescribeLogDirs, [partitions = std::move(partitions)](Writer& out) {
+            partitions ? write_partitions(out, *partitions) : out.null_array();
+          }};
 }
 
 Result<std::vector<LogDirReport>> read_log_dirs(Reader& in) {
@@ -293,53 +254,6 @@ Result<std::map<TopicPartition, Reassignment>> read_reassignments(Reader& in) {
     });
   });
   return result;
-}
-
-Request describe_topic_configs(std::vector<std::string> topics, std::vector<std::string> keys) {
-  return {kDescribeConfigs, [topics = std::move(topics), keys = std::move(keys)](Writer& out) {
-            out.structs(topics, [&](const std::string& topic) {
-              out.int8(kTopicResource);
-              out.string(topic);
-              keys.empty() ? out.null_array() : out.strings(keys);
-            });
-            out.boolean(false);                          // No synonyms.
-            if (out.version() >= 3) out.boolean(false);  // No documentation.
-          }};
-}
-
-std::map<std::string, Result<TopicConfig>> read_topic_configs(Reader& in) {
-  skip_throttle_time(in);
-  std::map<std::string, Result<TopicConfig>> results;
-  in.structs([&] {
-    Result<TopicConfig> result{read_status(in)};
-    in.int8();  // The resource type.
-    std::string topic = in.string();
-    in.structs([&] { read_config_entry(in, result.value); });
-    results[std::move(topic)] = std::move(result);
-  });
-  return results;
-}
-
-Request set_topic_configs(std::string topic, Properties configs) {
-  return {kIncrementalAlterConfigs,
-          [topic = std::move(topic), configs = std::move(configs)](Writer& out) {
-            out.single([&] {
-              out.int8(kTopicResource);
-              out.string(topic);
-              out.structs(configs, [&](const auto& entry) {
-                out.string(entry.first);
-                out.int8(0);  // Set.
-                out.string(entry.second);
-              });
-            });
-            out.boolean(false);  // Not a dry run.
-          }};
-}
-
-Status read_set_configs(Reader& in) {
-  skip_throttle_time(in);
-  enter_only_result(in);
-  return read_status(in);
 }
 
 Request create_topic(NewTopic topic, Millis timeout) {

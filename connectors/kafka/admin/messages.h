@@ -57,24 +57,43 @@ struct MetadataReply {
 [[nodiscard]] Request describe_cluster();
 [[nodiscard]] Result<std::vector<BrokerMetadata>> read_fenced_brokers(Reader& in);
 
-[[nodiscard]] Request describe_log_dirs();
+using PartitionsByTopic = std::map<std::string, std::vector<std::int32_t>>;
+
+// No list means all partitions.
+[[nodiscard]] Request describe_log_dirs(std::optional<PartitionsByTopic> partitions = {});
 [[nodiscard]] Result<std::vector<LogDirReport>> read_log_dirs(Reader& in);
 
-using PartitionsByTopic = std::map<std::string, std::vector<std::int32_t>>;
 [[nodiscard]] Request list_offsets(PartitionsByTopic partitions, OffsetKind kind);
 [[nodiscard]] std::map<TopicPartition, std::int64_t> read_offsets(Reader& in);
 
 [[nodiscard]] Request list_reassignments(Millis timeout);
 [[nodiscard]] Result<std::map<TopicPartition, Reassignment>> read_reassignments(Reader& in);
 
+// Moves, in move_messages.cpp.
+
+using PartitionStatuses = std::map<TopicPartition, Status>;
+
+[[nodiscard]] Request alter_reassignments(const ReplicaTargets& targets, Millis timeout);
+[[nodiscard]] Result<PartitionStatuses> read_altered_reassignments(Reader& in);
+
+[[nodiscard]] Request elect_preferred_leaders(PartitionsByTopic partitions, Millis timeout);
+[[nodiscard]] Result<PartitionStatuses> read_elections(Reader& in);
+
+[[nodiscard]] Request alter_log_dirs(const std::map<TopicPartition, std::string>& directories);
+[[nodiscard]] PartitionStatuses read_altered_log_dirs(Reader& in);
+
+// Settings, in config_messages.cpp. A broker's name is its id.
+
+enum class ConfigOwner : std::int8_t { kTopic = 2, kBroker = 4 };
+
+[[nodiscard]] Request describe_configs(ConfigOwner kind, std::vector<std::string> names,
+                                       std::vector<std::string> keys);
+[[nodiscard]] std::map<std::string, Result<TopicConfig>> read_configs(Reader& in);
+
+[[nodiscard]] Request edit_configs(ConfigOwner kind, std::map<std::string, ConfigEdits> edits);
+[[nodiscard]] std::map<std::string, Status> read_config_edits(Reader& in);
+
 // Topics.
-
-[[nodiscard]] Request describe_topic_configs(std::vector<std::string> topics,
-                                             std::vector<std::string> keys);
-[[nodiscard]] std::map<std::string, Result<TopicConfig>> read_topic_configs(Reader& in);
-
-[[nodiscard]] Request set_topic_configs(std::string topic, Properties configs);
-[[nodiscard]] Status read_set_configs(Reader& in);
 
 [[nodiscard]] Request create_topic(NewTopic topic, Millis timeout);
 [[nodiscard]] Request create_partitions(std::string topic, std::int32_t count, Millis timeout);

@@ -9,6 +9,7 @@ namespace weir::kafka::wire {
 enum class Code : std::int16_t {
   kNone = 0,
   kUnknownTopic = 3,
+  kReplicaNotAvailable = 9,
   kInvalidTopic = 17,
   kTopicDenied = 29,
   kGroupDenied = 30,
@@ -17,6 +18,10 @@ enum class Code : std::int16_t {
   kTopicExists = 36,
   kInvalidPartitions = 37,
   kNotController = 41,
+  kPreferredLeaderNotAvailable = 80,
+  kEligibleLeadersNotAvailable = 83,
+  kElectionNotNeeded = 84,
+  kNoReassignmentInProgress = 85,
 };
 
 // How a request, or one item of it, went.

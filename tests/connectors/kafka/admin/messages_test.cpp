@@ -77,7 +77,7 @@ TEST(Replies, MovesFencedBrokersOffsetsAndSettings) {
               ElementsAre(std::pair{TopicPartition{"orders", 0}, 1L}));
 
   for (const int version : {1, 4}) {
-    auto config = replay("configs", version, read_topic_configs).at("orders").value;
+    auto config = replay("configs", version, read_configs).at("orders").value;
     EXPECT_EQ(config["retention.ms"].value, "1234");
     EXPECT_TRUE(config["retention.ms"].set_on_topic);
     EXPECT_EQ(config["segment.ms"].value, "604800000");

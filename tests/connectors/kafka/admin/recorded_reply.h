@@ -24,8 +24,11 @@ inline const std::vector<ReplyKind>& reply_kinds() {
       {describe_log_dirs().api, read_log_dirs},
       {list_offsets({}, {}).api, read_offsets},
       {list_reassignments({}).api, read_reassignments},
-      {describe_topic_configs({}, {}).api, read_topic_configs},
-      {set_topic_configs("", {}).api, read_set_configs},
+      {alter_reassignments({}, {}).api, read_altered_reassignments},
+      {elect_preferred_leaders({}, {}).api, read_elections},
+      {alter_log_dirs({}).api, read_altered_log_dirs},
+      {describe_configs({}, {}, {}).api, read_configs},
+      {edit_configs({}, {}).api, read_config_edits},
       {create_topic({}, {}).api, read_topic_change},
       {find_coordinator("").api, read_coordinator},
       {describe_group("").api, read_group_members}};

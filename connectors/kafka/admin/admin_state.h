@@ -1,0 +1,28 @@
+#pragma once
+
+#include "connectors/kafka/admin/session.h"
+
+// What the files that implement Admin share.
+namespace weir::kafka {
+
+struct Admin::State : wire::Session {
+  using Session::Session;
+};
+
+namespace wire {
+
+inline Deadline after(Millis patience) { return std::chrono::steady_clock::now() + patience; }
+
+inline Purpose on_topic(const std::string& verb, const std::string& topic,
+                        std::string_view operation) {
+  return {verb + " topic " + topic, operation, AclResource::kTopic, topic};
+}
+
+inline PartitionsByTopic by_topic(const std::vector<TopicPartition>& partitions) {
+  PartitionsByTopic topics;
+  for (const auto& [topic, index] : partitions) topics[topic].push_back(index);
+  return topics;
+}
+
+}  // namespace wire
+}  // namespace weir::kafka
