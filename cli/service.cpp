@@ -4,7 +4,6 @@
 
 #include "diag/routes.h"
 #include "framework/api/log.h"
-#include "framework/host/local_membership.h"
 
 namespace weir {
 namespace {
@@ -49,9 +48,7 @@ void Service::listen() {
   server_.emplace(access_.host(), access_.port(), router_);
 }
 
-void Service::load() {
-  host_.start(std::make_unique<LocalMembership>(Member{host_.instance_name(), url()}));
-}
+void Service::load() { host_.start(url()); }
 
 void Service::announce() {
   ready_ = true;
@@ -59,9 +56,14 @@ void Service::announce() {
 }
 
 Response Service::call(std::string_view method, std::string_view target, std::string body) {
-  return router_
-      .route({.method = std::string(method), .path = std::string(target), .body = std::move(body)})
-      .run();
+  const Call call = router_.route(
+      {.method = std::string(method), .path = std::string(target), .body = std::move(body)});
+  if (call.wait) {
+    const auto ready = std::make_shared<std::promise<void>>();
+    call.wait([ready] { ready->set_value(); });
+    ready->get_future().wait();
+  }
+  return call.run();
 }
 
 void Service::wait_for_signal() {

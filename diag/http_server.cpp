@@ -146,6 +146,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
       request.headers[to_lower(std::string(field.name_string()))] = std::string(field.value());
     }
     Call call = shared_.router.route(std::move(request));
+    if (call.wait) {
+      return call.wait([self = shared_from_this(), run = std::move(call.run)]() mutable {
+        const auto executor = self->socket_.get_executor();
+        asio::post(executor,
+                   [owner = std::move(self), finish = std::move(run)] { owner->send(finish()); });
+      });
+    }
     if (!call.blocking) return send(call.run());
     asio::post(shared_.workers, [self = shared_from_this(), run = std::move(call.run)]() mutable {
       // The reference moves on, so that a connection always ends on the server's thread.

@@ -54,8 +54,12 @@ Response stamped(const Request& request, Response response) {
 
 }  // namespace
 
-Router::Router(std::vector<Route> routes, Access access, const HostView& host)
-    : routes_(std::move(routes)), access_(std::move(access)), host_(host) {
+Router::Router(std::vector<Route> routes, Access access, const HostView& host,
+               FindDetour find_detour)
+    : routes_(std::move(routes)),
+      access_(std::move(access)),
+      host_(host),
+      find_detour_(std::move(find_detour)) {
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (const Route& route : routes_) {
     if (seen.emplace(route.method, route.path).second) continue;
@@ -94,13 +98,17 @@ Call Router::route(Request request) const {
     access_.check(request);
     const Route& route = match(request);
     check_json_depth(request.body, "The body");
-    return {route.blocking, [this, &route, matched = std::move(request)] {
-              try {
-                return stamped(matched, route.handle(matched, host_));
-              } catch (...) {
-                return stamped(matched, reply_to_exception(matched));
-              }
-            }};
+    Detour detour = find_detour_ ? find_detour_(route, request).value_or(Detour{}) : Detour{};
+    return {.blocking = route.blocking && !detour.wait,
+            .run =
+                [this, &route, finish = std::move(detour.finish), matched = std::move(request)] {
+                  try {
+                    return stamped(matched, finish ? finish() : route.handle(matched, host_));
+                  } catch (...) {
+                    return stamped(matched, reply_to_exception(matched));
+                  }
+                },
+            .wait = std::move(detour.wait)};
   } catch (...) {
     return {.run = [refusal = stamped(request, reply_to_exception(request))] { return refusal; }};
   }

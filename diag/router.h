@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "diag/access.h"
@@ -8,17 +9,29 @@
 
 namespace weir {
 
+// Starts to wait for something and returns at once. It calls `ready` once, from any thread.
+using Wait = std::function<void(std::function<void()> ready)>;
+
 // The answer to a request, yet to be worked out.
 struct Call {
   bool blocking = false;
   std::function<Response()> run;  // Never throws.
+  Wait wait;                      // If set, it comes before `run`, which then does not block.
 };
+
+// What stands in for a route's handler when the answer needs other hosts. No thread waits for them.
+struct Detour {
+  Wait wait;
+  std::function<Response()> finish;
+};
+using FindDetour = std::function<std::optional<Detour>(const Route&, const Request&)>;
 
 // Finds a request's route, and turns what the route throws into a reply. Safe from any thread.
 class Router {
  public:
   // Throws InputError if two routes have the same method and path.
-  Router(std::vector<Route> routes, Access access, const HostView& host);
+  Router(std::vector<Route> routes, Access access, const HostView& host,
+         FindDetour find_detour = {});
 
   // The request's `path` still holds its query, and its parameters are not filled in.
   [[nodiscard]] Call route(Request request) const;
@@ -29,6 +42,7 @@ class Router {
   std::vector<Route> routes_;
   Access access_;
   const HostView& host_;
+  FindDetour find_detour_;
 };
 
 }  // namespace weir

@@ -16,7 +16,12 @@ namespace weir {
 // A /diag subquery: a pure function from task statuses to JSON text.
 struct DiagQuery {
   // How allStatus joins the hosts' answers.
-  enum class Merge { kTextByHost, kJsonByHost, kConcatenate };
+  enum class Merge {
+    kTextByHost,
+    kJsonByHost,
+    kConcatenate,
+    kByDatastream,  // Of arrays: the objects that share a `datastreamName` are merged, in depth.
+  };
 
   std::string_view name;
   std::string_view help;

@@ -41,13 +41,13 @@ Lease::Lease(PersistedMap& map, const Clock& clock, std::string key, std::string
     : map_(map), clock_(clock), key_(std::move(key)), holder_(std::move(holder)) {}
 
 bool Lease::maintain() {
-  const Instant now = clock_.now();
   const std::optional<Stored> stored = map_.get(key_);
+  const Instant now = clock_.now();  // After the read, or a freeze between would age the revision.
   const Revision revision = stored ? stored->revision : kAbsent;
   const std::optional<Claim> claim = decode(stored);
   if (revision != seen_revision_) {
     seen_revision_ = revision;
-    seen_at_ = now;
+    seen_at_ = stored ? now - stored->age : now;
     if (!claim) log::warning("the lease " + key_ + " is from a newer weir, and is left alone");
   }
 

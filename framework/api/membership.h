@@ -5,18 +5,23 @@
 
 namespace weir {
 
-struct Member {
-  std::string instance;
-  std::string url;
-};
-
-// The live hosts of a cluster. Safe from any thread, and never blocks.
+// One host's place among the live hosts of a cluster. It leaves when destroyed.
 class Membership {
  public:
+  struct View {
+    bool joined = false;
+
+    // The instances of all members, as of a moment ago. Only the one member that leads has them,
+    // and only while they are fresh, since it gives away the work of any host that is missing.
+    std::vector<std::string> members;
+
+    std::string trouble;  // Why it cannot join or lead; empty if nothing is known to be wrong.
+  };
+
   virtual ~Membership() = default;
-  [[nodiscard]] virtual const Member& self() const = 0;
-  [[nodiscard]] virtual std::vector<Member> members() const = 0;
-  [[nodiscard]] virtual bool leading() const = 0;
+
+  // Safe from any thread, and never blocks.
+  [[nodiscard]] virtual View view() const = 0;
 };
 
 }  // namespace weir

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -17,6 +18,7 @@ inline constexpr Revision kAbsent = 0;
 struct Stored {
   std::string value;
   Revision revision = kAbsent;
+  std::chrono::milliseconds age{0};  // This process has known the revision for at least this long.
 };
 
 enum class WriteOutcome {

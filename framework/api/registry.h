@@ -10,6 +10,7 @@
 #include "framework/api/command.h"
 #include "framework/api/connector.h"
 #include "framework/api/context.h"
+#include "framework/api/membership.h"
 #include "framework/api/metrics.h"
 #include "framework/api/route.h"
 
@@ -37,6 +38,12 @@ struct StoreFactory {
   std::function<std::shared_ptr<PersistedMap>(const Properties& settings, std::string_view location,
                                               StoreAccess access)>
       open;
+
+  // Enters the group of the hosts that share the store and the name `cluster`, and returns without
+  // waiting for it. A store that leaves this out serves one host alone.
+  std::function<std::unique_ptr<Membership>(const Properties& settings, std::string_view cluster,
+                                            std::string_view instance)>
+      join;
 };
 
 // Host settings that a plugin reads from Context::settings(), under their full names.

@@ -53,7 +53,10 @@ struct TaskView {
 class HostView {
  public:
   virtual ~HostView() = default;
-  [[nodiscard]] virtual const std::string& host_name() const = 0;
+
+  // The machine's name, with more after it if another host of the cluster has the same.
+  [[nodiscard]] virtual std::string host_name() const = 0;
+
   [[nodiscard]] virtual std::optional<Datastream> datastream(std::string_view name) const = 0;
   [[nodiscard]] virtual Connector* connector(std::string_view name) const = 0;
 
@@ -72,7 +75,13 @@ struct Route {
   std::string_view sample_reply;
   int status = 200;
 
-  bool blocking = false;  // The handler may wait on a network, so it gets a worker thread.
+  bool blocking = false;   // The handler may wait on a network, so it gets a worker thread.
+  bool anonymous = false;  // Needs no token, so its reply must hold nothing of the host's state.
+
+  // The path's {datastream} names a singleton, and the request is passed to the host that runs it.
+  // If no host does, it is handled where it arrived.
+  bool forwarded = false;
+
   std::function<Response(const Request&, const HostView&)> handle;
 };
 

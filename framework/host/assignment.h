@@ -6,9 +6,13 @@
 #include <vector>
 
 #include "framework/api/datastream.h"
-#include "framework/api/membership.h"
 
 namespace weir {
+
+struct Member {
+  std::string instance;
+  std::string url;
+};
 
 // How many tasks a connector's datastreams get.
 struct Strategy {

@@ -12,13 +12,11 @@
 namespace weir {
 
 struct Host::Running {
-  Running(Host& host, std::shared_ptr<PersistedMap> map, std::unique_ptr<Membership> members)
-      : membership(std::move(members)),
-        store(std::move(map), host.cluster_name()),
-        reconciler(host.context_, store, host.connectors_, *membership, host.deleted_),
+  Running(Host& host, std::shared_ptr<PersistedMap> map, const Member& self)
+      : store(std::move(map), host.cluster_name()),
+        reconciler(host.context_, store, host.connectors_, self, host.deleted_),
         datastreams(host.context_, store, host.connectors_, reconciler) {}
 
-  std::unique_ptr<Membership> membership;
   DatastreamStore store;
   Reconciler reconciler;
   Datastreams datastreams;
@@ -49,9 +47,9 @@ Host::Host(ProcessContext& context, Deleted deleted)
 
 Host::~Host() = default;
 
-void Host::start(std::unique_ptr<Membership> membership) {
+void Host::start(const std::string& url) {
   running_ = std::make_unique<Running>(*this, context_.store("", StoreAccess::kReadWrite),
-                                       std::move(membership));
+                                       Member{instance_name_, url});
   running_->reconciler.await(Millis{5'000}, [] { return true; });
   loaded_ = true;
 }

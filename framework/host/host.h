@@ -20,7 +20,7 @@ class Host final : public HostView {
   ~Host() override;
 
   // Loads the state and starts the tasks. It may be called again after a RetriableError.
-  void start(std::unique_ptr<Membership> membership);
+  void start(const std::string& url);
 
   // Lets the tasks commit and leave.
   void stop();
@@ -37,7 +37,7 @@ class Host final : public HostView {
   [[nodiscard]] std::vector<TaskReport> reports() const;
   [[nodiscard]] std::map<std::string, StreamHealth> health() const;
 
-  [[nodiscard]] const std::string& host_name() const override { return host_name_; }
+  [[nodiscard]] std::string host_name() const override { return host_name_; }
   [[nodiscard]] std::optional<Datastream> datastream(std::string_view name) const override;
   [[nodiscard]] Connector* connector(std::string_view name) const override;
   [[nodiscard]] std::vector<TaskView> tasks(std::string_view connector) const override;

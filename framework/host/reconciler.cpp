@@ -43,16 +43,15 @@ void move_on(DatastreamStore& store, const Datastream& seen, std::optional<Datas
 }  // namespace
 
 Reconciler::Reconciler(Context& context, DatastreamStore& store, const HostedConnectors& connectors,
-                       const Membership& membership, Deleted deleted)
+                       const Member& self, Deleted deleted)
     : context_(context),
       store_(store),
       connectors_(connectors),
-      membership_(membership),
+      self_(self),
       deleted_(std::move(deleted)),
       retry_interval_(Settings(context.settings()).duration(kRetryIntervalKey)),
       chores_(retry_interval_, [this] { wake(); }),
-      supervisor_(store, context.clock(), membership.self().instance, retry_interval_,
-                  [this] { wake(); }),
+      supervisor_(store, context.clock(), self.instance, retry_interval_, [this] { wake(); }),
       watch_(store.watch([this] {
         stale_ = true;
         wake();
@@ -119,7 +118,7 @@ void Reconciler::pass(bool stopping) {
   for (const TaskReport& report : reports()) with_tasks.insert(report.view.datastream);
   std::map<std::string, std::string> problems;
   for (const Datastream& stream : listing_.streams) {
-    if (membership_.leading()) advance(stream, with_tasks.contains(stream.name), now);
+    advance(stream, with_tasks.contains(stream.name), now);
     if (std::string text = problem(stream); !text.empty()) problems[stream.name] = std::move(text);
   }
   std::unique_lock lock(mutex_);
@@ -160,7 +159,7 @@ void Reconciler::reload() {
 }
 
 std::map<TaskId, Supervisor::Wanted> Reconciler::own_tasks() {
-  const std::vector<Member> members = membership_.members();
+  const std::vector<Member> members{self_};
   TaskCounts counts;
   std::map<std::string_view, Supervisor::Wanted> by_name;
   for (const auto& [name, hosted] : connectors_) {
@@ -180,7 +179,7 @@ std::map<TaskId, Supervisor::Wanted> Reconciler::own_tasks() {
 
   std::map<TaskId, Supervisor::Wanted> own;
   for (const auto& [task, instance] : assignment_) {
-    if (instance == membership_.self().instance) own[task] = by_name.at(task.datastream);
+    if (instance == self_.instance) own[task] = by_name.at(task.datastream);
   }
   return own;
 }

@@ -35,7 +35,7 @@ class Reconciler {
  public:
   // All arguments must outlive it.
   Reconciler(Context& context, DatastreamStore& store, const HostedConnectors& connectors,
-             const Membership& membership, Deleted deleted);
+             const Member& self, Deleted deleted);
   ~Reconciler();
 
   // Stops every task in order, and returns once each has ended or been left behind.
@@ -67,7 +67,7 @@ class Reconciler {
   Context& context_;
   DatastreamStore& store_;
   const HostedConnectors& connectors_;
-  const Membership& membership_;
+  const Member self_;
   const Deleted deleted_;
   const Millis retry_interval_;
 
