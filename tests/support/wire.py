@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 TIMEOUT_MS = 60_000
 TOPIC = 2  # The resource type of a topic in configs and ACLs.
+BROKER = 4
 ACL_RESOURCES = {"Topic": TOPIC, "Group": 3, "Cluster": 4, "TransactionalId": 5}
 ACL_OPERATIONS = {"All": 2, "Read": 3, "Write": 4, "Create": 5, "Delete": 6, "Alter": 7, "Describe": 8}
 ACL_OPERATIONS |= {"ClusterAction": 9, "DescribeConfigs": 10, "AlterConfigs": 11}
@@ -36,6 +37,15 @@ class Metadata:
     cluster_id: str
     brokers: dict[int, str]
     topics: dict[str, list[Partition]]
+
+
+@dataclass(frozen=True)
+class Log:
+    topic: str
+    partition: int
+    directory: str
+    size: int
+    future: bool  # A copy on its way to this directory.
 
 
 def pack(layout: str, *values: int) -> bytes:
@@ -138,8 +148,7 @@ def grow_topic(address: str, name: str, partitions: int) -> None:
 
 
 def set_topic_configs(address: str, name: str, configs: Mapping[str, object]) -> None:
-    changes = array([text(key) + b"\0" + text(str(value)) for key, value in configs.items()])
-    call(address, 44, 0, array([pack("b", TOPIC) + text(name) + changes]) + b"\0").skip(8).check(message=True)
+    edit_configs(address, TOPIC, name, configs)
 
 
 def topic_configs(address: str, name: str) -> dict[str, str]:
@@ -148,6 +157,68 @@ def topic_configs(address: str, name: str) -> dict[str, str]:
     reply.skip(1).text()
     rows = reply.array(lambda: (reply.text(), reply.text(), reply.skip(7)))
     return {key: value for key, value, _ in rows}
+
+
+def edit_configs(address: str, kind: int, name: str, configs: Mapping[str, object | None]) -> None:
+    """None deletes a key. The broker named "" is the cluster's default; any other must be the one asked."""
+    edits = [
+        text(key) + (b"\1" + text(None) if value is None else b"\0" + text(str(value)))
+        for key, value in configs.items()
+    ]
+    call(address, 44, 0, array([pack("b", kind) + text(name) + array(edits)]) + b"\0").skip(8).check(
+        message=True
+    )
+
+
+def own_configs(address: str, kind: int, name: str) -> dict[str, str]:
+    """Those set on that very topic or broker, or on the default broker "", and not inherited."""
+    reply = call(address, 32, 1, array([pack("b", kind) + text(name) + array(None)]) + b"\0").skip(8)
+    reply.check(message=True)
+    reply.skip(1).text()
+    rows = reply.array(lambda: (reply.text(), reply.text(), reply.skip(1).number("b"), reply.skip(5)))
+    own_source = 1 if kind == TOPIC else 2 if name else 3
+    return {key: value for key, value, source, _ in rows if source == own_source}
+
+
+def reassign(address: str, topic: str, partition: int, replicas: Sequence[int] | None) -> None:
+    """None cancels. The lengths are the compact ones, and each zero ends a struct."""
+    wanted = b"\0" if replicas is None else bytes([len(replicas) + 1]) + integers(replicas)[4:]
+    entry = bytes([len(topic) + 1]) + topic.encode() + b"\2" + pack("i", partition) + wanted
+    reply = call(address, 45, 0, b"\0" + pack("i", TIMEOUT_MS) + b"\2" + entry + b"\0\0\0").skip(5)
+    reply.check()
+    reply.skip(len(topic) + 8).check()
+
+
+def reassignments(address: str) -> dict[tuple[str, int], list[int]]:
+    """The brokers that each moving partition is adding. No list or name may be longer than 126."""
+    reply = call(address, 46, 0, b"\0" + pack("i", TIMEOUT_MS) + b"\0\0").skip(5)
+    reply.check()
+    reply.skip(max(reply.number("B") - 1, 0))
+    adding = {}
+    for _ in range(reply.number("B") - 1):
+        size = reply.number("B") - 1
+        topic = reply.data[reply.at : reply.skip(size).at].decode()
+        for _ in range(reply.number("B") - 1):
+            partition = reply.number()
+            lists = [[reply.number() for _ in range(reply.number("B") - 1)] for _ in range(3)]
+            adding[topic, partition] = lists[1]
+            reply.skip(1)
+        reply.skip(1)
+    return adding
+
+
+def logs(broker: str) -> list[Log]:
+    reply = call(broker, 35, 1, array(None)).skip(4)
+    found = []
+    for _ in range(reply.number()):
+        reply.check()
+        directory = reply.text()
+        for _ in range(reply.number()):
+            topic = reply.text()
+            for _ in range(reply.number()):
+                partition, size, future = reply.number(), reply.number("q"), reply.skip(8).number("b")
+                found.append(Log(topic, partition, directory, size, bool(future)))
+    return found
 
 
 def offset(leader: str, topic: str, partition: int, *, earliest: bool) -> int:
