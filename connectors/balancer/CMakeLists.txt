@@ -4,6 +4,8 @@ weir_library(weir_planner STATIC FOLDERS planner USES weir_model)
 weir_library(weir_topicmappr STATIC FOLDERS planner/topicmappr USES weir_model)
 weir_library(weir_verify STATIC FOLDERS verify USES weir_model)
 weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
+weir_library(weir_machine STATIC FOLDERS executor USES weir_model weir_verify
+  PRIVATE nlohmann_json::nlohmann_json)
 
 # The edges.
 weir_library(weir_formats STATIC FOLDERS formats USES weir_model
