@@ -1,7 +1,11 @@
 weir_sources(sources .)
-add_executable(weir ${sources})
-target_link_libraries(weir PRIVATE weir_diag
-  Boost::program_options CURL::libcurl fmt::fmt nlohmann_json::nlohmann_json)
+list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+add_library(weir_cli STATIC ${sources})
+target_link_libraries(weir_cli PUBLIC weir_diag fmt::fmt PRIVATE
+  Boost::program_options CURL::libcurl nlohmann_json::nlohmann_json)
+
+add_executable(weir main.cpp)
+target_link_libraries(weir PRIVATE weir_cli)
 
 # librdkafka allocates each record on one thread and frees it on another, which glibc's allocator
 # does under a lock. A sanitizer brings its own.

@@ -53,10 +53,7 @@ std::string_view placeholder(const Key& key) {
 }
 
 Rows::value_type flag_row(const Key& key) {
-  std::string term = key.letter != 0 ? fmt::format("-{}, ", key.letter) : "";
-  term += "--" + flag_name(key.name);
   std::string text(key.help);
-  if (key.type != KeyType::kBoolean) term += fmt::format(" {}", placeholder(key));
   if (!key.choices.empty()) {
     text += fmt::format(" Choices: {}.", fmt::join(split_list(key.choices), ", "));
   }
@@ -65,12 +62,19 @@ Rows::value_type flag_row(const Key& key) {
   }
   if (key.repeatable) text += " Repeatable.";
   if (!key.alias.empty()) text += fmt::format(" Also --{}.", flag_name(key.alias));
-  return {term, text};
+  return {flag_term(key), text};
 }
 
 }  // namespace
 
 bool is_help_flag(std::string_view word) { return word == "--help" || word == "-h"; }
+
+std::string flag_term(const Key& key) {
+  std::string term = key.letter != 0 ? fmt::format("-{}, ", key.letter) : "";
+  term += "--" + flag_name(key.name);
+  if (key.type != KeyType::kBoolean) term += fmt::format(" {}", placeholder(key));
+  return term;
+}
 
 std::string usage(const Command& command) {
   return fmt::format("weir {}{}{}{}", command.name, command.arguments.empty() ? "" : " ",

@@ -12,6 +12,9 @@ namespace weir {
 // "weir verify PLAN [FLAGS]"
 [[nodiscard]] std::string usage(const Command& command);
 
+// "-o, --output FILE"
+[[nodiscard]] std::string flag_term(const Key& key);
+
 [[nodiscard]] std::string command_help(const Command& command);
 
 // Lists the commands whose first word is `group`, or all of them.

@@ -18,6 +18,8 @@ class Service final : public EmbeddedHost {
   ~Service() override;
 
   [[nodiscard]] const Properties& effective_settings() const { return runtime_.effective_settings; }
+  [[nodiscard]] const std::vector<Route>& routes() const { return router_.routes(); }
+  [[nodiscard]] const Host& host() const { return host_; }
 
   // The steps of starting, in order. load() may be called again after a RetriableError.
   void listen();

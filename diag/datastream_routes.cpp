@@ -5,6 +5,7 @@
 #include "config/errors.h"
 #include "config/text.h"
 #include "diag/restli.h"
+#include "diag/route_reference.h"
 #include "diag/routes.h"
 #include "diag/uri.h"
 #include "framework/host/datastream_json.h"
@@ -66,8 +67,7 @@ Response create(Host& host, const Request& request) {
   if (request.parameters.contains("action")) {
     throw InputError("action: it needs a datastream. POST to /datastream/NAME?action=ACTION.");
   }
-  const bool stopped =
-      Settings(request.parameters).boolean({.name = "stopped", .type = KeyType::kBoolean});
+  const bool stopped = Settings(request.parameters).boolean(kStoppedParameter);
   const Datastream stream = datastream_from_json(body_of(request));
   host.datastreams().create(stream,
                             stopped ? DatastreamStatus::kStopped : DatastreamStatus::kInitializing);
@@ -155,23 +155,48 @@ Response act(Host& host, const Request& request) {
 }  // namespace
 
 void add_datastream_routes(std::vector<Route>& routes, Host& host) {
-  const auto add = [&](std::string_view method, std::string_view path, std::string_view help,
-                       Response (*handle)(Host&, const Request&)) {
-    routes.push_back({.method = method,
-                      .path = path,
-                      .help = help,
-                      .blocking = method != "GET",
-                      .handle = [&host, handle](const Request& request, const HostView&) {
-                        return handle(host, request);
-                      }});
+  const auto add = [&](Response (*handle)(Host&, const Request&), Route route) {
+    route.blocking = route.method != "GET";
+    route.handle = [&host, handle](const Request& request, const HostView&) {
+      return handle(host, request);
+    };
+    routes.push_back(std::move(route));
   };
-  add("GET", "/datastream", "Lists datastreams by name; ?start=&count= pages.", list);
-  add("POST", "/datastream", "Creates one; with ?stopped=true it waits for a resume.", create);
-  add("PUT", "/datastream", "Updates those that ?ids= names.", update_batch);
-  add("GET", "/datastream/{name}", "Shows one.", get);
-  add("PUT", "/datastream/{name}", "Updates one.", update);
-  add("DELETE", "/datastream/{name}", "Deletes one, and none of its topics.", remove);
-  add("POST", "/datastream/{name}", "?action=pause, resume, stop or one of its connector's.", act);
+  add(list, {.method = "GET",
+             .path = "/datastream",
+             .help = "Lists datastreams by name.",
+             .parameters = {kStartParameter, kCountParameter},
+             .sample_reply = kSampleListing});
+  add(create, {.method = "POST",
+               .path = "/datastream",
+               .help = "Creates a datastream, and gives its Location; 409 if the name is taken.",
+               .parameters = {kStoppedParameter},
+               .sample_request = kSampleNewStream,
+               .status = 201});
+  add(update_batch, {.method = "PUT",
+                     .path = "/datastream",
+                     .help = "Updates several datastreams. One that is invalid fails them all.",
+                     .parameters = {kIdsParameter},
+                     .sample_request = kSampleBatch,
+                     .sample_reply = kSampleBatchResults});
+  add(get, {.method = "GET",
+            .path = "/datastream/{name}",
+            .help = "Shows a datastream.",
+            .sample_reply = kSampleStream});
+  add(update, {.method = "PUT",
+               .path = "/datastream/{name}",
+               .help = "Updates a datastream. Send it whole, as GET gave it; 400 if its connector, "
+                       "transport, Status or destination differs.",
+               .sample_request = kSampleStream});
+  add(remove, {.method = "DELETE",
+               .path = "/datastream/{name}",
+               .help = "Deletes a datastream. Its topics and committed offsets stay."});
+  add(act,
+      {.method = "POST",
+       .path = "/datastream/{name}",
+       .help = "Acts on a datastream; 405 in the wrong status, and 408 if a stop takes over 90 s.",
+       .parameters = {kActionParameter},
+       .sample_request = R"({"force": false})"});
 }
 
 }  // namespace weir

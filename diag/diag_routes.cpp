@@ -5,6 +5,7 @@
 #include "config/errors.h"
 #include "config/text.h"
 #include "diag/restli.h"
+#include "diag/route_reference.h"
 #include "diag/routes.h"
 #include "diag/uri.h"
 #include "framework/host/json.h"
@@ -171,11 +172,14 @@ void add_diag_routes(std::vector<Route>& routes, const Host& host) {
   routes.push_back(
       {.method = "GET",
        .path = "/diag",
-       .help = "?q=status: each datastream's health. With type, scope and content: a subquery.",
+       .help = "Each datastream's health or, with type, scope and content, a connector's subquery.",
+       .parameters = diag_parameters(),
+       .sample_reply = kSampleStatus,
        .handle = [&host](const Request& request, const HostView&) { return diag(host, request); }});
   routes.push_back({.method = "GET",
                     .path = "/health",
-                    .help = "This host's tasks.",
+                    .help = "This host's tasks, each OK or ERROR. It is 200 even when tasks fail.",
+                    .sample_reply = kSampleHealth,
                     .handle = [&host](const Request&, const HostView&) { return health(host); }});
 }
 

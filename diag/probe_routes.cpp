@@ -19,19 +19,26 @@ void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
                       const std::atomic<bool>& ready) {
   routes.push_back({.method = "GET",
                     .path = "/metrics",
-                    .help = "Prometheus text, or with ?format=json one object by dotted name.",
+                    .help = "The host's metrics, as Prometheus text.",
+                    .parameters = {{.name = "format",
+                                    .type = KeyType::kChoice,
+                                    .choices = "json",
+                                    .help = "Gives one flat object by Brooklin's dotted names."}},
+                    .sample_reply = "weir_datastreams{connector=\"mirror\"} 1\n",
                     .handle = [&metrics](const Request& request, const HostView&) {
                       return metrics_reply(request, metrics);
                     }});
   routes.push_back({.method = "GET",
                     .path = "/live",
                     .help = "200 while the process answers.",
+                    .sample_reply = R"({"live": true})",
                     .handle = [](const Request&, const HostView&) {
                       return Response{.body = R"({"live":true})"};
                     }});
   routes.push_back({.method = "GET",
                     .path = "/ready",
                     .help = "200 once the state is loaded; 503 before that, and while stopping.",
+                    .sample_reply = R"({"ready": true})",
                     .handle = [&ready](const Request&, const HostView&) {
                       if (!ready) throw RetriableError("The host is starting or stopping.");
                       return Response{.body = R"({"ready":true})"};

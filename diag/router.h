@@ -36,6 +36,8 @@ class Router {
   // The request's `path` still holds its query, and its parameters are not filled in.
   [[nodiscard]] Call route(Request request) const;
 
+  [[nodiscard]] const std::vector<Route>& routes() const { return routes_; }
+
  private:
   [[nodiscard]] const Route& match(Request& request) const;
 

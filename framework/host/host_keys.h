@@ -117,6 +117,11 @@ inline constexpr Key kTimeToLiveKey{.name = "system.ttl.ms",
           kPluginPathKey,     kStoreMethodKey,      kLogLevelKey};
 }
 
+// What the host reads of every datastream's metadata.
+[[nodiscard]] inline Keys stream_keys() {
+  return {kOwnerKey, kStreamTasksKey, kTimeToLiveKey, kTaskPrefixKey, kCreatedKey};
+}
+
 // What the host reads of every connector's settings.
 [[nodiscard]] inline Keys supervision_keys() {
   return {kDaemonIntervalKey, kHungThresholdKey,    kKillTimeoutKey,       kStrategyKey,

@@ -1,24 +1,10 @@
 #include "framework/host/hosted_connector.h"
 
 #include "framework/host/host_keys.h"
+#include "framework/host/host_metrics.h"
 
 namespace weir {
 namespace {
-
-constexpr Metric kDatastreams{.name = "weir_datastreams",
-                              .dotted = "numDatastreams",
-                              .help = "Datastreams of the connector, in any state."};
-constexpr Metric kTasks{.name = "weir_datastream_tasks",
-                        .dotted = "numDatastreamTasks",
-                        .help = "Tasks that the connector's datastreams are assigned."};
-constexpr Metric kRestarts{.name = "weir_task_restarts_total",
-                           .kind = MetricKind::kCounter,
-                           .dotted = "numTaskRestarts",
-                           .help = "Tasks started in place of one that failed or hung."};
-constexpr Metric kStopFailures{.name = "weir_task_stop_failures_total",
-                               .kind = MetricKind::kCounter,
-                               .dotted = "numTaskStopFailures",
-                               .help = "Tasks that did not stop within taskKillTimeoutMs."};
 
 Strategy strategy_of(const Connector& connector, const Settings& settings) {
   return {.singleton = connector.singleton(),

@@ -7,6 +7,7 @@
 #include "framework/api/log.h"
 #include "framework/host/guard.h"
 #include "framework/host/host_keys.h"
+#include "framework/host/host_metrics.h"
 
 namespace weir {
 namespace {
@@ -14,10 +15,6 @@ namespace {
 using enum DatastreamStatus;
 
 constexpr Millis kLongestTick{500};
-
-constexpr Metric kHealthy{.name = "weir_datastream_healthy",
-                          .dotted = "healthy",
-                          .help = "1 while the datastream has no fault on this host, else 0."};
 
 // Tells a datastream from an earlier one of the same name.
 std::string created(const Datastream& stream) {

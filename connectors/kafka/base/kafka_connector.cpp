@@ -1,6 +1,7 @@
 #include "connectors/kafka/base/kafka_connector.h"
 
 #include "connectors/kafka/base/kafka_task.h"
+#include "connectors/kafka/base/task_metrics.h"
 
 namespace weir::kafka {
 namespace {
@@ -17,6 +18,12 @@ std::string task_prefix(const Datastream& stream) {
 }
 
 Keys KafkaConnector::keys() { return TaskSettings::keys(); }
+
+std::vector<Metric> KafkaConnector::metrics(const std::vector<Metric>& own) {
+  std::vector<Metric> all = TaskMetrics::declared();
+  all.insert(all.end(), own.begin(), own.end());
+  return all;
+}
 
 std::shared_ptr<const HandlerStatus> KafkaConnector::handler_status(const TaskView& task) {
   const auto* status = dynamic_cast<const KafkaTaskStatus*>(task.status.get());

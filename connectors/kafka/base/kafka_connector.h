@@ -13,6 +13,7 @@
 #include "connectors/kafka/client/cluster.h"
 #include "framework/api/connector.h"
 #include "framework/api/context.h"
+#include "framework/api/metrics.h"
 
 namespace weir::kafka {
 
@@ -22,6 +23,9 @@ class KafkaConnector : public Connector {
  public:
   // The base's settings, for the connector's Factory::keys.
   [[nodiscard]] static Keys keys();
+
+  // The base's metrics and then `own`, for Factory::metrics.
+  [[nodiscard]] static std::vector<Metric> metrics(const std::vector<Metric>& own = {});
 
   // The handler's status within a task's; null until there is one.
   [[nodiscard]] static std::shared_ptr<const HandlerStatus> handler_status(const TaskView& task);

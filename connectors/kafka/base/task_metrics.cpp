@@ -103,6 +103,12 @@ constexpr std::array<Row, static_cast<std::size_t>(kCount)> kRows{{
 
 }  // namespace
 
+std::vector<Metric> TaskMetrics::declared() {
+  std::vector<Metric> metrics;
+  for (const Row& row : kRows) metrics.push_back(row.metric);
+  return metrics;
+}
+
 TaskMetrics::TaskMetrics(Metrics& metrics, const MetricScope& scope, bool additional) {
   for (const Row& row : kRows) {
     if (row.measure >= kPollTime && !additional) continue;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <vector>
 
 #include "framework/api/metrics.h"
 
@@ -40,6 +41,8 @@ enum class Measure {
 // One task's share of its datastream's metrics.
 class TaskMetrics {
  public:
+  [[nodiscard]] static std::vector<Metric> declared();
+
   TaskMetrics(Metrics& metrics, const MetricScope& scope, bool additional);
 
   template <typename Number>

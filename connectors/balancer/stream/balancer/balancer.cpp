@@ -4,6 +4,7 @@
 
 #include "config/errors.h"
 #include "config/text.h"
+#include "connectors/balancer/stream/balancer/balancer_metrics.h"
 #include "connectors/balancer/stream/balancer/handler.h"
 #include "connectors/balancer/stream/connectors.h"
 #include "framework/api/log.h"
@@ -138,6 +139,8 @@ void add_balancer(Registry& registry) {
       {.type = "balancer",
        .help = "Reads a stream of metrics and publishes reassignment plans.",
        .keys = kafka::KafkaConnector::keys() + prefixed_balancer_keys(),
+       .metadata_keys = prefixed_balancer_keys(),
+       .metrics = kafka::KafkaConnector::metrics(balancer_metrics()),
        .make = [](Context& context, const std::string& name, const Settings& settings) {
          return std::make_unique<BalancerConnector>(context, name, settings);
        }});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "connectors/balancer/stream/balancer/balancer_metrics.h"
 #include "connectors/balancer/stream/balancer/publisher.h"
 #include "connectors/balancer/stream/collector/live_snapshot.h"
 
@@ -20,40 +21,24 @@ struct Reading {
 };
 
 constexpr std::array kReadings{
-    Reading{{.name = "weir_balancer_rounds_total",
-             .kind = MetricKind::kCounter,
-             .dotted = "completeRounds",
-             .help = "Complete rounds of metrics read."},
+    Reading{kCompleteRounds,
             [](const BalancerState& s) { return static_cast<double>(s.model.complete_rounds); }},
     Reading{
-        {.name = "weir_balancer_undecodable_records_total",
-         .kind = MetricKind::kCounter,
-         .dotted = "undecodableRecords",
-         .help = "Records of the source that were skipped."},
+        kUndecodableRecords,
         [](const BalancerState& s) { return static_cast<double>(s.model.undecodable_records); }},
-    Reading{{.name = "weir_balancer_round_timestamp_seconds",
-             .dotted = "roundTimeMs",
-             .dotted_scale = 1000,
-             .help = "The time of the newest complete round; 0 before there is one."},
+    Reading{kRoundTime,
             [](const BalancerState& s) {
               return s.round ? static_cast<double>(s.round->taken_at_ms.value_or(0)) / 1000 : 0;
             }},
-    Reading{{.name = "weir_balancer_brokers_without_data",
-             .dotted = "brokersWithoutData",
-             .help = "Brokers from which there is no fresh data."},
+    Reading{kBrokersWithoutData,
             [](const BalancerState& s) {
               return static_cast<double>(s.model.brokers_without_data.size());
             }},
-    Reading{{.name = "weir_balancer_plan_moves",
-             .dotted = "planMoves",
-             .help = "Moves in the latest plan; 0 once it is withdrawn."},
+    Reading{kPlanMoves,
             [](const BalancerState& s) {
               return s.outlook.plan ? static_cast<double>(s.outlook.plan->plan.moves) : 0;
             }},
-    Reading{{.name = "weir_balancer_plan_bytes",
-             .dotted = "planBytes",
-             .help = "Bytes that the latest plan moves; 0 once it is withdrawn."},
-            [](const BalancerState& s) {
+    Reading{kPlanBytes, [](const BalancerState& s) {
               return s.outlook.plan ? static_cast<double>(s.outlook.plan->plan.bytes_moved) : 0;
             }}};
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "config/text.h"
+#include "connectors/balancer/stream/balancer/balancer_metrics.h"
 #include "connectors/balancer/stream/balancer/planning_input.h"
 #include "framework/api/log.h"
 
@@ -17,18 +18,6 @@ using namespace std::chrono_literals;
 
 constexpr Millis kLookEvery = 250ms;
 constexpr Millis kLongestBackOff = 5s;
-
-constexpr Metric kPlansPublished{.name = "weir_balancer_plans_total",
-                                 .kind = MetricKind::kCounter,
-                                 .dotted = "plansPublished",
-                                 .help = "Plans published, the withdrawing ones included."};
-constexpr std::array kPlanningBuckets{0.01, 0.1, 0.5, 1.0, 5.0, 30.0};
-constexpr Metric kPlanningTime{.name = "weir_balancer_planning_seconds",
-                               .kind = MetricKind::kHistogram,
-                               .dotted = "planningTimeMs",
-                               .dotted_scale = 1000,
-                               .buckets = kPlanningBuckets,
-                               .help = "The time to make and verify a plan."};
 
 std::string summary(const PublishedPlan& published) {
   const Plan& plan = published.plan;

@@ -21,6 +21,21 @@ constexpr Key kAction{.name = "action",
                       .choices = "demote,remove,restore",
                       .help = "What to do with the broker."};
 
+constexpr std::string_view kSamplePlan = R"({"version": 1,
+  "partitions": [{"topic": "orders", "partition": 0, "replicas": [4, 2, 3], "from": [1, 2, 3],
+                  "bytes": 70000000000, "reason": "disk"}],
+  "plan": {"formatVersion": 1, "id": "9f2c41d07ab35e88", "cluster": "prod", "datastream": "prod",
+           "sequence": 3, "createdAtMs": 1767225600000, "moves": 1, "leaderChanges": 1,
+           "bytesMoved": 70000000000, "bytesLowerBound": 66500000000, "unmet": []}})";
+constexpr std::string_view kSampleSnapshot = R"({"version": 1, "cluster": "prod",
+  "takenAtMs": 1767225600000,
+  "brokers": [{"id": 1, "rack": "a", "alive": true, "capacityBytes": 4000000000000,
+               "freeBytes": 900000000000}],
+  "topics": [{"name": "orders", "minIsr": 1,
+              "partitions": [{"partition": 0, "replicas": [1], "sizeBytes": 70000000000}]}]})";
+constexpr std::string_view kSampleMarks =
+    R"([{"id": 4, "mark": "demoted", "sinceMs": 1767225600000, "untilMs": 1767232800000}])";
+
 // The balancer that a request names.
 struct Target {
   Deployment deployment;
@@ -139,31 +154,35 @@ Response post_broker(const Request& request, const HostView& host) {
 
 // All of them block: a large plan or snapshot takes a while to write out.
 std::vector<Route> balancer_routes() {
-  return {
-      {.method = "GET",
-       .path = "/balancer/{datastream}/plan",
-       .help = "The latest plan, whole.",
-       .blocking = true,
-       .forwarded = true,
-       .handle = get_plan},
-      {.method = "GET",
-       .path = "/balancer/{datastream}/snapshot",
-       .help = "The cluster as the latest complete round of metrics shows it.",
-       .blocking = true,
-       .forwarded = true,
-       .handle = get_snapshot},
-      {.method = "GET",
-       .path = "/balancer/{datastream}/brokers",
-       .help = "The demoted and removed brokers.",
-       .blocking = true,
-       .forwarded = true,
-       .handle = get_brokers},
-      {.method = "POST",
-       .path = "/balancer/{datastream}/brokers/{id}",
-       .help = "Marks a broker: ?action=demote|remove|restore, with for=DURATION or forever=true.",
-       .blocking = true,
-       .forwarded = true,
-       .handle = post_broker}};
+  return {{.method = "GET",
+           .path = "/balancer/{datastream}/plan",
+           .help = "The latest plan, whole; 404 with the reason before there is one.",
+           .sample_reply = kSamplePlan,
+           .blocking = true,
+           .forwarded = true,
+           .handle = get_plan},
+          {.method = "GET",
+           .path = "/balancer/{datastream}/snapshot",
+           .help = "The cluster as the latest complete round of metrics shows it.",
+           .sample_reply = kSampleSnapshot,
+           .blocking = true,
+           .forwarded = true,
+           .handle = get_snapshot},
+          {.method = "GET",
+           .path = "/balancer/{datastream}/brokers",
+           .help = "The demoted and removed brokers.",
+           .sample_reply = kSampleMarks,
+           .blocking = true,
+           .forwarded = true,
+           .handle = get_brokers},
+          {.method = "POST",
+           .path = "/balancer/{datastream}/brokers/{id}",
+           .help = "Marks a broker, or clears its marks; 404 for one that the metrics do not show.",
+           .parameters = Keys{kAction} + mark_lifetime_keys(),
+           .sample_reply = kSampleMarks,
+           .blocking = true,
+           .forwarded = true,
+           .handle = post_broker}};
 }
 
 }  // namespace weir::balancer

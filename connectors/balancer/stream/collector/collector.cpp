@@ -2,6 +2,7 @@
 
 #include "config/errors.h"
 #include "connectors/balancer/model/topic_filter.h"
+#include "connectors/balancer/stream/collector/collector_metrics.h"
 #include "connectors/balancer/stream/collector/collector_settings.h"
 #include "connectors/balancer/stream/collector/collector_task.h"
 #include "connectors/balancer/stream/connectors.h"
@@ -75,6 +76,8 @@ void add_collector(Registry& registry) {
       {.type = "collector",
        .help = "Measures a Kafka cluster and writes rounds of series to a metrics topic.",
        .keys = collector_keys(),
+       .metadata_keys = collector_keys(),
+       .metrics = collector_metrics(),
        .make = [](Context& context, const std::string& /*name*/, const Settings& settings) {
          return std::make_unique<Collector>(context, settings);
        }});

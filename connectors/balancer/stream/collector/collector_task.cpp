@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "config/errors.h"
+#include "connectors/balancer/stream/collector/collector_metrics.h"
 #include "connectors/balancer/stream/collector/survey.h"
 #include "connectors/balancer/stream/metrics/epoch_fence.h"
 #include "connectors/balancer/stream/metrics/metrics_topic.h"
@@ -22,22 +23,6 @@ constexpr Millis kRetryAfter{5'000};
 constexpr Millis kLongestStep{1'000};
 constexpr std::size_t kWarningsShown = 5;
 constexpr std::int64_t kSamplesBetweenChecks = 1024;
-
-constexpr Metric kRounds{.name = "weir_collector_rounds_total",
-                         .kind = MetricKind::kCounter,
-                         .dotted = "numRounds",
-                         .help = "Rounds of series that the collector has written."};
-constexpr Metric kFailedRounds{.name = "weir_collector_failed_rounds_total",
-                               .kind = MetricKind::kCounter,
-                               .dotted = "numFailedRounds",
-                               .help = "Rounds that the collector could not measure or write."};
-constexpr Metric kRoundDuration{.name = "weir_collector_round_duration_seconds",
-                                .dotted = "roundDurationMs",
-                                .dotted_scale = 1000,
-                                .help = "How long the last round took."};
-constexpr Metric kSilentBrokers{.name = "weir_collector_silent_brokers",
-                                .dotted = "numSilentBrokers",
-                                .help = "Live brokers that did not answer in the last round."};
 
 std::string summary(std::vector<std::string> warnings) {
   if (const std::size_t count = warnings.size(); count > kWarningsShown) {

@@ -1,5 +1,6 @@
 #include "connectors/kafka/plugin/copy/copy_connector.h"
 #include "connectors/kafka/plugin/copy/kafka_transport.h"
+#include "connectors/kafka/plugin/copy/stream_keys.h"
 #include "connectors/kafka/plugin/parts.h"
 
 namespace weir::kafka {
@@ -11,6 +12,8 @@ Factory<Connector> copying(bool mirror, std::string_view type, std::string_view 
           .class_names = {java_class},
           .help = help,
           .keys = CopyConnector::keys(mirror),
+          .metadata_keys = copying_metadata_keys(mirror),
+          .metrics = KafkaConnector::metrics(),
           .make = [mirror](Context& context, const std::string& name, const Settings& settings) {
             return std::make_unique<CopyConnector>(context, name, settings, mirror);
           }};

@@ -9,13 +9,26 @@
 // The metadata of a copying datastream.
 namespace weir::kafka {
 
-inline constexpr Key kGroupId{.name = "group.id"};
-inline constexpr Key kStartPosition{.name = "system.start.position"};
-inline constexpr Key kOffsetReset{.name = "system.auto.offset.reset"};
-inline constexpr Key kIdentityPartitioning{.name = "system.destination.identityPartitioningEnabled",
-                                           .type = KeyType::kBoolean};
-inline constexpr Key kTopicPrefix{.name = "system.destination.destinationTopicPrefix"};
-inline constexpr Key kDestinationBrokers{.name = "system.destination.KafkaBrokers"};
+inline constexpr Key kGroupId{
+    .name = "group.id", .help = "The consumer group; by default the one that Brooklin would use."};
+inline constexpr Key kStartPosition{
+    .name = "system.start.position",
+    .help = R"(Offsets by partition, as {"0":23,"1":15}, for those with no committed offset.)"};
+inline constexpr Key kOffsetReset{
+    .name = "system.auto.offset.reset",
+    .help =
+        "earliest, latest or none: where to start, and what follows a lost position. It outranks "
+        "consumer.auto.offset.reset, and is ignored beside a start position. none starts at the "
+        "beginning."};
+inline constexpr Key kIdentityPartitioning{
+    .name = "system.destination.identityPartitioningEnabled",
+    .type = KeyType::kBoolean,
+    .help = "true keeps partition numbers. false places records by Java's hash of the key."};
+inline constexpr Key kTopicPrefix{
+    .name = "system.destination.destinationTopicPrefix",
+    .help = "Goes before the name of each topic that the mirror writes."};
+inline constexpr Key kDestinationBrokers{.name = "system.destination.KafkaBrokers",
+                                         .help = "Outranks the brokers in the destination."};
 inline constexpr Key kUid{.name = "system.uid"};
 inline constexpr Key kUserManaged{.name = "system.IsUserManagedDestination"};
 inline constexpr Key kConnectorManaged{.name = "system.IsConnectorManagedDestination",
@@ -26,6 +39,12 @@ inline constexpr Key kOriginHeader{.name = "mirror.originHeader",
                                    .help =
                                        "Mark each record with its source cluster, and copy none "
                                        "back to a cluster that it came from."};
+
+// Those that users set.
+[[nodiscard]] inline Keys copying_metadata_keys(bool mirror) {
+  return Keys{kGroupId, kStartPosition, kOffsetReset, kIdentityPartitioning, kDestinationBrokers} +
+         (mirror ? Keys{kTopicPrefix, kOriginHeader} : Keys{});
+}
 
 // The source as it was when the stream was made.
 inline constexpr Key kSourceTopicIds{.name = "system.source.topicIds"};

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "framework/api/metrics.h"
+
+namespace weir {
+
+inline constexpr Metric kHealthy{
+    .name = "weir_datastream_healthy",
+    .dotted = "healthy",
+    .help = "1 while the datastream has no fault on this host, else 0."};
+inline constexpr Metric kDatastreams{.name = "weir_datastreams",
+                                     .dotted = "numDatastreams",
+                                     .help = "Datastreams of the connector, in any state."};
+inline constexpr Metric kTasks{.name = "weir_datastream_tasks",
+                               .dotted = "numDatastreamTasks",
+                               .help = "Tasks that the connector's datastreams are assigned."};
+inline constexpr Metric kRestarts{.name = "weir_task_restarts_total",
+                                  .kind = MetricKind::kCounter,
+                                  .dotted = "numTaskRestarts",
+                                  .help = "Tasks started in place of one that failed or hung."};
+inline constexpr Metric kStopFailures{.name = "weir_task_stop_failures_total",
+                                      .kind = MetricKind::kCounter,
+                                      .dotted = "numTaskStopFailures",
+                                      .help = "Tasks that did not stop within taskKillTimeoutMs."};
+
+[[nodiscard]] inline std::vector<Metric> host_metrics() {
+  return {kHealthy, kDatastreams, kTasks, kRestarts, kStopFailures};
+}
+
+}  // namespace weir
