@@ -243,10 +243,10 @@ ExitStatus offsets(Invocation& invocation) {
   HostClient host = client_of(invocation);
   const Datastream stream =
       datastream_from_json(host.ask("GET", path_of(invocation.arguments().front())));
-  const Json rows = offsets_of(host, stream);
+  Json rows = offsets_of(host, stream);
   if (stream.status != DatastreamStatus::kReady) {
-    fmt::print(stderr, "weir: {} is {}, and only running tasks report offsets.\n", stream.name,
-               status_name(stream.status));
+    rows = host.ask("GET", path_of(stream.name) + "/offsets");
+    for (Json& row : rows) row["consumed"] = nullptr;
   }
   if (invocation.flags().boolean(kJsonFlag)) {
     fmt::print("{}\n", json_text(rows, 2));

@@ -6,5 +6,5 @@ weir_library(weir_kafka_copy STATIC FOLDERS plugin/copy USES weir_kafka
 weir_library(weir_kafka_store STATIC FOLDERS plugin/store USES weir_kafka
   PRIVATE ZLIB::ZLIB)
 
-weir_add_plugin(kafka plugin/plugin.cpp plugin/cluster_keys.cpp)
+weir_add_plugin(kafka plugin/plugin.cpp plugin/cluster_keys.cpp plugin/offsets_route.cpp)
 target_link_libraries(kafka PRIVATE weir_kafka_copy weir_kafka_store)

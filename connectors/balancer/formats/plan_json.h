@@ -17,6 +17,13 @@ struct Publication {
   std::string datastream;
   std::int64_t sequence = 0;
   std::int64_t created_at_ms = 0;
+  std::optional<std::int64_t> expires_at_ms;
+
+  // Those of the plan's removed and demoted brokers that the balancer's settings do not name.
+  BrokerSet healed;  // Down for too long.
+  BrokerSet removed_by_mark;
+  BrokerSet demoted_by_mark;
+
   bool operator==(const Publication&) const = default;
 };
 
@@ -26,6 +33,16 @@ struct PlanFile {
   std::int32_t part = 1;
   std::int32_t parts = 1;
 };
+
+struct BrokersToMark {
+  BrokerSet removed;
+  BrokerSet demoted;
+};
+
+// The marks that running a plan sets. A healed broker gets none, so that it takes load again when
+// it returns, and a mark that caused the plan keeps its own lifetime.
+[[nodiscard]] BrokersToMark brokers_to_mark(const Plan& plan,
+                                            const std::optional<Publication>& publication);
 
 // A whole plan, as a kafka-reassign-partitions file: an entry a line, or one line if published.
 [[nodiscard]] std::string to_json(const Plan& plan,

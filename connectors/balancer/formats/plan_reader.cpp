@@ -127,6 +127,10 @@ void read_summary(Value& value, PlanFile& file) {
       field<json::text>("datastream", publication.datastream),
       field<json::count>("sequence", publication.sequence),
       field<json::count>("createdAtMs", publication.created_at_ms),
+      field<json::count>("expiresAtMs", publication.expires_at_ms),
+      field<read_broker_set>("healedBrokers", publication.healed),
+      field<read_broker_set>("removedByMark", publication.removed_by_mark),
+      field<read_broker_set>("demotedByMark", publication.demoted_by_mark),
       field<read_broker_set>("removeBrokers", plan.options.remove_brokers),
       field<read_broker_set>("demoteBrokers", plan.options.demote_brokers),
       field("options", [&](Value& options) { read_options(options, plan.options); }),
@@ -144,6 +148,15 @@ void read_summary(Value& value, PlanFile& file) {
 }
 
 }  // namespace
+
+BrokersToMark brokers_to_mark(const Plan& plan, const std::optional<Publication>& publication) {
+  BrokersToMark marks{plan.options.remove_brokers, plan.options.demote_brokers};
+  if (!publication) return marks;
+  for (const BrokerId id : publication->healed) marks.removed.erase(id);
+  for (const BrokerId id : publication->removed_by_mark) marks.removed.erase(id);
+  for (const BrokerId id : publication->demoted_by_mark) marks.demoted.erase(id);
+  return marks;
+}
 
 PlanFile parse_plan(const std::string& json, std::string_view source) {
   PlanFile file;

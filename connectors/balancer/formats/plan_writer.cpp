@@ -85,6 +85,10 @@ std::string write_part(const Plan& plan, const std::optional<Publication>& publi
   if (publication) {
     out.field("datastream", publication->datastream).field("sequence", publication->sequence);
     out.field("createdAtMs", publication->created_at_ms);
+    out.known("expiresAtMs", publication->expires_at_ms);
+    out.known("healedBrokers", publication->healed);
+    out.known("removedByMark", publication->removed_by_mark);
+    out.known("demotedByMark", publication->demoted_by_mark);
   }
   out.line().field("removeBrokers", plan.options.remove_brokers);
   out.field("demoteBrokers", plan.options.demote_brokers);

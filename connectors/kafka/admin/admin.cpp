@@ -211,6 +211,22 @@ std::vector<GroupMember> Admin::group_members(const std::string& group) {
     state_->check(found.status, purpose);
     result = state_->ask(found.value, wire::describe_group(group)).read(wire::read_group_members);
     state_->check(result.status, purpose);
+    if (!result.value.empty()) return;
+    try {
+      result = state_->ask(found.value, wire::describe_consumer_group(group))
+                   .read(wire::read_consumer_group_members);
+    } catch (const UnsupportedRequest&) {
+      return;
+    }
+    const Code code = result.status.code;
+    if (code == Code::kGroupNotFound || code == Code::kUnsupportedVersion) return;
+    if (code == Code::kTopicDenied) {
+      throw std::runtime_error(fmt::format(
+          "group {} has members that read topics which this user may not describe. Stop them, or "
+          "use another group.",
+          group));
+    }
+    state_->check(result.status, purpose);
   });
   return std::move(result.value);
 }

@@ -97,10 +97,14 @@ class Reader {
 
   template <std::invocable Read>
   void structs(Read read) {
-    for (std::size_t left = array_size(); left > 0; --left) {
-      read();
-      end_struct();
-    }
+    for (std::size_t left = array_size(); left > 0; --left) nested(read);
+  }
+
+  // One struct, in an array or as a field.
+  template <std::invocable Read>
+  void nested(Read& read) {
+    read();
+    end_struct();
   }
 
  private:

@@ -107,4 +107,8 @@ enum class ConfigOwner : std::int8_t { kTopic = 2, kBroker = 4 };
 [[nodiscard]] Request describe_group(std::string group);
 [[nodiscard]] Result<std::vector<GroupMember>> read_group_members(Reader& in);
 
+// For a group of the newer consumer protocol (KIP-848), which describe_group shows as empty.
+[[nodiscard]] Request describe_consumer_group(std::string group);
+[[nodiscard]] Result<std::vector<GroupMember>> read_consumer_group_members(Reader& in);
+
 }  // namespace weir::kafka::wire

@@ -48,6 +48,33 @@ Cluster KafkaConnector::source_cluster(const Datastream& stream) const {
   return known_clusters_.resolve(where, task_settings_.consumer);
 }
 
+std::map<TopicPartition, KafkaConnector::StoredOffset> KafkaConnector::stored_offsets(
+    const Datastream& stream) const {
+  constexpr Millis kPatience{5'000};
+  const SourceSpec spec = source(stream);
+  Cluster cluster = source_cluster(stream);
+  task_settings_.consumer_factory(cluster.client);
+  Admin admin(cluster, kPatience);
+  const Metadata metadata =
+      TopicSelector(source_of(stream).topic, spec.topic_is_pattern).look_up(admin);
+
+  std::map<TopicPartition, StoredOffset> offsets;
+  std::vector<TopicPartition> partitions;
+  for (const TopicMetadata& topic : metadata.topics) {
+    for (const PartitionMetadata& partition : topic.partitions) {
+      offsets[partitions.emplace_back(TopicPartition{topic.name, partition.index})] = {};
+    }
+  }
+  if (partitions.empty()) return offsets;
+  const Group group(cluster, spec.group_id, task_settings_.metadata_interval, [] {});
+  for (const auto& [name, kept] : group.committed(partitions))
+    offsets[name].committed = kept.offset;
+  for (const auto& [name, end] : admin.offsets(metadata, OffsetKind::kLastStable, kPatience)) {
+    offsets[name].end = end;
+  }
+  return offsets;
+}
+
 std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskContext& task) {
   const SourceSpec spec = source(stream);
   Cluster cluster = source_cluster(stream);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "connectors/kafka/base/source_spec.h"
 #include "connectors/kafka/base/task_settings.h"
 #include "connectors/kafka/client/cluster.h"
+#include "connectors/kafka/client/topic_partition.h"
 #include "framework/api/connector.h"
 #include "framework/api/context.h"
 #include "framework/api/metrics.h"
@@ -39,6 +41,15 @@ class KafkaConnector : public Connector {
 
   // The stream's source cluster, with this connector's `consumer.*` settings.
   [[nodiscard]] Cluster source_cluster(const Datastream& stream) const;
+
+  struct StoredOffset {
+    std::optional<std::int64_t> committed;
+    std::optional<std::int64_t> end;  // The last stable offset.
+  };
+
+  // What Kafka holds for each source partition, whether or not a task runs. It blocks.
+  [[nodiscard]] std::map<TopicPartition, StoredOffset> stored_offsets(
+      const Datastream& stream) const;
 
  protected:
   [[nodiscard]] const TaskSettings& task_settings() const { return task_settings_; }

@@ -8,6 +8,7 @@ namespace {
 void add_all(Registry& registry) {
   add_cluster_keys(registry);
   add_copying(registry);
+  add_offsets_route(registry);
   add_store(registry);
 }
 

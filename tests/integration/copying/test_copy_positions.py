@@ -120,6 +120,33 @@ def test_a_group_is_taken_over_only_once_its_other_members_are_gone(rig: Rig) ->
     assert copy.values() == ["10"]
 
 
+def test_members_of_the_newer_consumer_protocol_count_too(
+    rig: Rig, own_kafka: Callable[..., Cluster]
+) -> None:
+    source = rig.source
+    if source.kafka.version.startswith("3."):  # There the protocol is off by default.
+        source = own_kafka(properties={"group.coordinator.rebalance.protocols": "classic,consumer"})
+    topic, group = source.create_topic(unique("orders")), unique("app")
+    source.produce(topic, numbers(10))
+    flags = ["--bootstrap-server", source.bootstrap, "--topic", topic, "--group", group, "--from-beginning"]
+    for setting in ["group.protocol=consumer", "client.id=new-app", "auto.commit.interval.ms=100"]:
+        flags += ["--consumer-property", setting]
+    host = rig.host()
+    with subprocess.Popen(
+        source.kafka.tool("console-consumer", flags), stdout=subprocess.DEVNULL
+    ) as stranger:
+        try:
+            wait_until(lambda: source.committed(group) == {(topic, 0): 10}, "the other member's commit")
+            host.create(topic, "mirror", source.url(topic), rig.target.url("*"), {"group.id": group})
+            error = wait_until(lambda: host.status(topic)["lastError"], "the refusal")
+            assert "not weir's" in error and "new-app" in error
+        finally:
+            stranger.terminate()
+    source.produce(topic, ["10"])
+    copied = wait_until(lambda: rig.target.partitions(topic) and rig.target.consume(topic), "the copy")
+    assert [record.value for record in copied] == ["10"]
+
+
 def test_pauses_by_hand_last_through_a_restart(rig: Rig) -> None:
     host = rig.host(LASTING)
     copy = rig.copy(host, rig.topic(3))

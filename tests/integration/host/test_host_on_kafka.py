@@ -149,6 +149,14 @@ def test_offsets_and_stepping_over_a_record(kafka: Cluster, other_kafka: Cluster
     wait_until(lambda: "last" in values(other_kafka, topic), "the last record")
     assert values(other_kafka, topic) == ["first", "last"]
 
+    stream("pause", topic)
+    wait_until(lambda: host.status(topic)["tasks"] == 0, "the task to end")
+    kafka.produce(topic, ["unread"])
+    idle = row | {"consumed": None, "committed": 3, "end": 4, "lag": 1}
+    wait_until(lambda: json.loads(stream("offsets", topic, "--json")) == [idle], "the last commit")
+    stream("stop", topic)
+    assert stream("offsets", topic).splitlines()[1].split() == [f"{topic}-0", "-", "3", "4", "1"]
+
 
 @pytest.fixture(scope="module")
 def private(own_kafka: Callable[..., Cluster]) -> Cluster:

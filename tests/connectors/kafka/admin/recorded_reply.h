@@ -31,7 +31,8 @@ inline const std::vector<ReplyKind>& reply_kinds() {
       {edit_configs({}, {}).api, read_config_edits},
       {create_topic({}, {}).api, read_topic_change},
       {find_coordinator("").api, read_coordinator},
-      {describe_group("").api, read_group_members}};
+      {describe_group("").api, read_group_members},
+      {describe_consumer_group("").api, read_consumer_group_members}};
   return kKinds;
 }
 

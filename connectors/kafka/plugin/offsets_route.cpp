@@ -1,0 +1,55 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "connectors/kafka/base/kafka_connector.h"
+#include "connectors/kafka/plugin/parts.h"
+
+namespace weir::kafka {
+namespace {
+
+std::string or_null(std::optional<std::int64_t> number) {
+  return number ? std::to_string(*number) : "null";
+}
+
+Response get_offsets(const Request& request, const HostView& host) {
+  const std::string& name = request.parameters.at("datastream");
+  const std::optional<Datastream> stream = host.datastream(name);
+  if (!stream) {
+    throw HttpError(404, fmt::format("there is no datastream {}. GET /datastream lists them.",
+                                     json_quote(name)));
+  }
+  const auto* connector = dynamic_cast<KafkaConnector*>(host.connector(stream->connector_name));
+  if (connector == nullptr) {
+    throw InputError(fmt::format("{} has no offsets: the connector {} consumes no topic.", name,
+                                 stream->connector_name));
+  }
+  std::vector<std::string> rows;
+  for (const auto& [partition, stored] : connector->stored_offsets(*stream)) {
+    const auto& [committed, end] = stored;
+    std::optional<std::int64_t> lag;
+    if (committed && end) lag = std::max<std::int64_t>(0, *end - *committed);
+    rows.push_back(fmt::format(R"({{"topic":{},"partition":{},"committed":{},"end":{},"lag":{}}})",
+                               json_quote(partition.topic), partition.index, or_null(committed),
+                               or_null(end), or_null(lag)));
+  }
+  return {.body = fmt::format("[{}]", fmt::join(rows, ","))};
+}
+
+}  // namespace
+
+void add_offsets_route(Registry& registry) {
+  registry.add_route(
+      {.method = "GET",
+       .path = "/datastream/{datastream}/offsets",
+       .help = "Each source partition's committed offset and end, read from Kafka, so also while "
+               "the datastream is paused or stopped.",
+       .sample_reply = R"([{"topic":"orders","partition":0,"committed":90,"end":100,"lag":10}])",
+       .blocking = true,
+       .handle = get_offsets});
+}
+
+}  // namespace weir::kafka
