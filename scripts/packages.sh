@@ -11,7 +11,7 @@
     libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
   )
   test_packages=(
-    curl default-jdk-headless kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl
+    curl default-jdk-headless groff-base kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl
     "promtool>=2|prometheus" python3 python3-pytest
   )
   lint_packages=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck)

@@ -95,7 +95,8 @@ Described route(const Route& row) {
           {"parameters", each(row.parameters, key)},
           {"request", row.sample_request},
           {"reply", row.sample_reply},
-          {"status", row.status}};
+          {"status", row.status},
+          {"anonymous", row.anonymous}};
 }
 
 constexpr auto kNamed = [](const auto& row) -> Described {

@@ -1,0 +1,56 @@
+# Prometheus alert rules for weir. Scrape every host's /metrics under the job name `weir`.
+groups:
+  - name: weir
+    rules:
+      - alert: WeirHostDown
+        expr: up{job="weir"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "weir at {{ $labels.instance }} does not answer."
+
+      - alert: WeirNoHost
+        expr: max by (job) (up{job="weir"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No weir host answers, so nothing is copied or planned."
+
+      - alert: WeirDatastreamUnhealthy
+        expr: min by (connector, datastream) (weir_datastream_healthy) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.datastream }} is unhealthy. `weir stream list` says why."
+
+      - alert: WeirTasksRestarting
+        expr: sum by (connector) (increase(weir_task_restarts_total[15m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Tasks of {{ $labels.connector }} keep failing. The hosts' logs say why."
+
+      # A task may lose its position before the first scrape, so a series that is born above 0 counts.
+      - alert: WeirPositionLost
+        expr: >
+          count by (connector, datastream) (
+            increase(weir_positions_lost_total[1h]) > 0
+            or (weir_positions_lost_total > 0 unless last_over_time(weir_positions_lost_total[1h] offset 1h)))
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.datastream }} missed records that left its source. The log has their offsets."
+
+      - alert: WeirLagGrowing
+        expr: >
+          sum by (connector, datastream) (weir_lag_records) > 100000
+          and sum by (connector, datastream) (deriv(weir_lag_records[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.datastream }} has been falling behind for half an hour. Raise its maxTasks."
+
+      - alert: WeirBrokersWithoutData
+        expr: max by (datastream) (weir_balancer_brokers_without_data) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.datastream }} lacks metrics of some brokers. Its balancer_state names them."

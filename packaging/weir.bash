@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Generated from the declarations by scripts/reference.
+
+declare -gA _weir_commands=(
+  ["weir"]="serve stream plan verify snapshot rebalance scale resilience metrics broker demo"
+  ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets"
+  ["weir metrics"]="publish keys"
+  ["weir broker"]="demote remove restore list"
+)
+
+declare -gA _weir_flags=(
+  ["weir"]="--version"
+  ["weir serve"]="--bootstrap-server --command-config --port --override --balance --check"
+  ["weir stream apply"]="--stopped --url"
+  ["weir stream list"]="--json --url"
+  ["weir stream show"]="--json --url"
+  ["weir stream pause"]="--url"
+  ["weir stream resume"]="--url"
+  ["weir stream stop"]="--force --url"
+  ["weir stream delete"]="--url"
+  ["weir stream offsets"]="--json --url"
+  ["weir stream reset-offsets"]="--partition --to --url"
+  ["weir plan"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json --goals --tolerance --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --no-rack-repair --max-bytes --max-moves --max-age --ignore-marks"
+  ["weir verify"]="--input --bootstrap-server --command-config --override --rack --capacity --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --max-age --ignore-marks --json"
+  ["weir snapshot"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json"
+  ["weir rebalance"]="--storage-threshold --storage-threshold-gb --topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
+  ["weir scale"]="--topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
+  ["weir resilience"]="--input --bootstrap-server --command-config --override --rack --capacity --layout --replication-factor --min-isr --quorum --require --failures --json"
+  ["weir metrics publish"]="--input --bootstrap-server --command-config --override --rack --capacity --to --cluster --serde --key-schema --salt --json"
+  ["weir metrics keys"]="--input --partitions --salt --time --key-schema --json"
+  ["weir broker demote"]="--for --forever --bootstrap-server --command-config --override --json"
+  ["weir broker remove"]="--for --forever --bootstrap-server --command-config --override --json"
+  ["weir broker restore"]="--bootstrap-server --command-config --override --json"
+  ["weir broker list"]="--bootstrap-server --command-config --override --json"
+  ["weir demo"]="--input --output --json --keep --port --rack --capacity"
+)
+
+declare -gA _weir_choices=(
+  ["weir plan --goals"]="disk replicas leaders network-in network-out topic-leaders topic-replicas log-dirs none"
+  ["weir resilience --require"]="no-data-loss available"
+  ["weir resilience --failures"]="broker split site"
+  ["weir metrics publish --key-schema"]="A B C D"
+  ["weir metrics keys --key-schema"]="A B C D"
+)
+
+_weir() {
+  local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} path=weir offer depth
+  # Bash splits --flag=value at the sign.
+  [[ $word != = ]] || word=
+  [[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}
+  for depth in 1 2; do
+    if ((depth < COMP_CWORD)) && [[ ${_weir_commands[$path]-} ]]; then
+      path+=" ${COMP_WORDS[depth]}"
+    fi
+  done
+  offer=${_weir_commands[$path]-}${_weir_choices[$path $before]-}
+  [[ $word != -* ]] || offer="${_weir_flags[$path]-} --help"
+  mapfile -t COMPREPLY < <(compgen -W "$offer" -- "$word")
+}
+complete -o default -F _weir weir

@@ -1,0 +1,1 @@
+"""Turns what weir declares into its reference pages, manual page and completion."""

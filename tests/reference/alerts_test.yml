@@ -1,0 +1,80 @@
+# For `promtool test rules`. Each case has a healthy series beside the faulty one.
+rule_files: [../../packaging/alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: one host goes down, and later the other
+    interval: 1m
+    input_series:
+      - {series: 'up{job="weir", instance="a"}', values: 1 0x20}
+      - {series: 'up{job="weir", instance="b"}', values: 1x9 0x10}
+      - {series: 'up{job="other", instance="c"}', values: 0x20}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2m, exp_samples: []}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="WeirHostDown", instance="a"}', value: 1}]
+      - expr: count by (alertname) (ALERTS{alertstate="firing", severity="critical"})
+        eval_time: 12m
+        exp_samples: [{labels: '{alertname="WeirNoHost"}', value: 1}]
+
+  - name: a datastream is unhealthy on one of two hosts, and another only briefly
+    interval: 1m
+    input_series:
+      - {series: 'weir_datastream_healthy{connector="mirror", datastream="west", instance="a"}', values: 1x20}
+      - {series: 'weir_datastream_healthy{connector="mirror", datastream="west", instance="b"}', values: 0x20}
+      - {series: 'weir_datastream_healthy{connector="mirror", datastream="east", instance="a"}', values: 0x3 1x17}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 4m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="WeirDatastreamUnhealthy", datastream="west"}', value: 1}]
+
+  - name: tasks restart every minute, or just once
+    interval: 1m
+    input_series:
+      - {series: 'weir_task_restarts_total{connector="mirror"}', values: 0x15 1+1x15}
+      - {series: 'weir_task_restarts_total{connector="kafka"}', values: 0x15 1x15}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 17m, exp_samples: []}
+      - expr: count by (alertname, connector) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{labels: '{alertname="WeirTasksRestarting", connector="mirror"}', value: 1}]
+
+  - name: a position is lost while running, or before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'weir_positions_lost_total{connector="mirror", datastream="later"}', values: 0x99 1x100}
+      - {series: 'weir_positions_lost_total{connector="mirror", datastream="born"}', values: 1x200}
+      - {series: 'weir_positions_lost_total{connector="mirror", datastream="never"}', values: 0x200}
+    promql_expr_test:
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="WeirPositionLost", datastream="born"}', value: 1}]
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 105m
+        exp_samples: [{labels: '{alertname="WeirPositionLost", datastream="later"}', value: 1}]
+      - {expr: ALERTS, eval_time: 190m, exp_samples: []}
+
+  - name: lag grows, a backlog shrinks, and a small lag grows
+    interval: 1m
+    input_series:
+      - {series: 'weir_lag_records{connector="mirror", datastream="behind"}', values: 200000+5000x60}
+      - {series: 'weir_lag_records{connector="mirror", datastream="backlog"}', values: 9000000-5000x60}
+      - {series: 'weir_lag_records{connector="mirror", datastream="small"}', values: 0+10x60}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 25m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{labels: '{alertname="WeirLagGrowing", datastream="behind"}', value: 1}]
+
+  - name: a broker is silent for good, or for a restart
+    interval: 1m
+    input_series:
+      - {series: 'weir_balancer_brokers_without_data{datastream="prod"}', values: 1x30}
+      - {series: 'weir_balancer_brokers_without_data{datastream="rolling"}', values: 1x5 0x25}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 10m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="WeirBrokersWithoutData", datastream="prod"}', value: 1}]
