@@ -15,8 +15,10 @@ weir_library(weir_input STATIC FOLDERS formats/input USES weir_formats weir_metr
 weir_library(weir_metrics STATIC FOLDERS stream/metrics stream/collector
   USES weir_model weir_serde weir_kafka
   PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
-weir_library(weir_stream STATIC FOLDERS stream stream/balancer
-  USES weir_metrics weir_formats weir_planner weir_verify
+weir_library(weir_marks STATIC FOLDERS stream USES weir_model PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_driver STATIC FOLDERS executor/driver USES weir_machine weir_marks weir_metrics)
+weir_library(weir_stream STATIC FOLDERS stream/balancer
+  USES weir_driver weir_metrics weir_formats weir_planner weir_verify
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_commands STATIC FOLDERS commands
   USES weir_stream weir_input weir_resilience weir_topicmappr

@@ -108,6 +108,13 @@ std::vector<Mark> restore_brokers(PersistedMap& map, std::string_view cluster_id
   return cleared;
 }
 
+void clear_marks(PersistedMap& map, std::string_view cluster_id, const std::vector<Mark>& marks,
+                 std::int64_t now_ms) {
+  edit_marks(map, cluster_id, now_ms, [&](std::vector<Mark>& stored) {
+    std::erase_if(stored, [&](const Mark& mark) { return std::ranges::count(marks, mark) > 0; });
+  });
+}
+
 void honour_marks(const std::vector<Mark>& marks, const Snapshot& snapshot, PlanOptions& options) {
   for (const Mark& mark : marks) {
     if (snapshot.find_broker(mark.broker) == nullptr) continue;

@@ -37,6 +37,10 @@ void mark_brokers(PersistedMap& map, std::string_view cluster_id, const BrokerSe
 std::vector<Mark> restore_brokers(PersistedMap& map, std::string_view cluster_id,
                                   const BrokerSet& brokers, std::int64_t now_ms);
 
+// Clears those of these marks that have not been set anew since.
+void clear_marks(PersistedMap& map, std::string_view cluster_id, const std::vector<Mark>& marks,
+                 std::int64_t now_ms);
+
 // Adds the marks on brokers that the snapshot has to the options.
 void honour_marks(const std::vector<Mark>& marks, const Snapshot& snapshot, PlanOptions& options);
 

@@ -194,9 +194,10 @@ void Admin::grow_topic(const std::string& topic, std::int32_t partitions) {
 }
 
 void Admin::set_topic_configs(const std::string& topic, const Properties& configs) {
+  ConfigEdits edits;
+  for (const auto& [key, value] : configs) edits.push_back({.key = key, .value = value});
+  const auto request = wire::edit_configs(wire::ConfigOwner::kTopic, {{topic, edits}});
   state_->retry([&] {
-    const auto request =
-        wire::edit_configs(wire::ConfigOwner::kTopic, {{topic, {configs.begin(), configs.end()}}});
     for (const auto& [name, status] : state_->ask_any(request).read(wire::read_config_edits)) {
       state_->check(status, on_topic("change the settings of", topic, "AlterConfigs"));
     }

@@ -79,12 +79,22 @@ struct BrokerConfig {
   TopicConfig values;
 };
 
-using ConfigEdits = std::map<std::string, std::optional<std::string>>;  // No value deletes the key.
+struct ConfigEdit {
+  enum class Op : std::int8_t { kSet, kDelete, kAppend, kSubtract };  // The last two are for lists.
+  std::string key;
+  Op op = Op::kSet;
+  std::string value;
+};
+using ConfigEdits = std::vector<ConfigEdit>;
 
 // Why one item of a change was not made, or may not have been.
 struct Refusal {
-  enum class Cause { kTransient, kUnknownTopic, kDenied, kFinal };
-  Cause cause = Cause::kFinal;
+  enum class Kind {
+    kNotNow,   // It took no effect, but asking again may work.
+    kFinal,    // It took no effect, and asking again will not help.
+    kUnknown,  // It may have taken effect, or may yet.
+  };
+  Kind kind = Kind::kUnknown;
   std::string reason;  // It names the missing ACL where that is the cause.
 };
 template <typename Item>
@@ -156,9 +166,13 @@ class Admin {
       const std::vector<BrokerMetadata>& brokers, const std::vector<std::string>& keys,
       Millis patience);
 
+  // Changes nothing, and throws for the first ACL that is missing to reassign partitions and to
+  // throttle these topics. With no topics, it asks nothing about throttles.
+  void check_may_reassign(const std::vector<std::string>& throttled_topics);
+
   // Changes of placement and throttles. Each is sent once, so that none arrives long after its
-  // caller decided on it: after RetriableError or a transient refusal it may or may not take
-  // effect. They return the items that failed; finding one done already is no failure.
+  // caller decided on it; if one throws, its outcome is unknown. They return the items that failed,
+  // and finding one done already is no failure.
   [[nodiscard]] Refusals<TopicPartition> reassign(const ReplicaTargets& targets);
   [[nodiscard]] Refusals<TopicPartition> elect_preferred_leaders(
       const std::vector<TopicPartition>& partitions);

@@ -11,20 +11,28 @@ namespace {
 
 using wire::Code;
 using wire::ConfigOwner;
-using Cause = Refusal::Cause;
+using Kind = Refusal::Kind;
 
-Cause cause_of(const wire::Status& status) {
-  if (status.denied()) return Cause::kDenied;
-  if (status.code == Code::kUnknownTopic) return Cause::kUnknownTopic;
-  const bool out_of_sync = status.code == Code::kPreferredLeaderNotAvailable ||
-                           status.code == Code::kEligibleLeadersNotAvailable;
-  return out_of_sync || status.retriable() ? Cause::kTransient : Cause::kFinal;
+Kind kind_of(const wire::Status& status) {
+  switch (status.code) {
+    case Code::kUnknownServerError:
+    case Code::kRequestTimedOut:
+    case Code::kNetworkException:
+    case Code::kNotController:  // It may have lost that role with the change half committed.
+      return Kind::kUnknown;
+    case Code::kUnknownTopic:
+    case Code::kPreferredLeaderNotAvailable:
+    case Code::kEligibleLeadersNotAvailable:
+      return Kind::kNotNow;
+    default:
+      return status.retriable() ? Kind::kNotNow : Kind::kFinal;
+  }
 }
 
 Refusal refusal(const wire::Session& session, const wire::Status& status,
                 const wire::Purpose& purpose) {
-  if (!status.denied()) return {cause_of(status), status.text()};
-  return {Cause::kDenied,
+  if (!status.denied()) return {kind_of(status), status.text()};
+  return {Kind::kFinal,
           missing_acl(session.cluster(), purpose.operation, purpose.resource, purpose.name)};
 }
 
@@ -58,8 +66,10 @@ auto send_once(wire::Session& session, Send send,
   return answer;
 }
 
+// A refusal of the whole request becomes that of each of its `partitions`.
 wire::PartitionStatuses tell_controller(
-    wire::Session& session, const std::function<wire::Request(Millis timeout)>& request,
+    wire::Session& session, const std::vector<TopicPartition>& partitions,
+    const std::function<wire::Request(Millis timeout)>& request,
     wire::Result<wire::PartitionStatuses> (*read)(wire::Reader&), const wire::Purpose& purpose) {
   auto result = send_once(
       session, [&] { return session.ask_controller(request(session.time_left())).read(read); },
@@ -69,8 +79,27 @@ wire::PartitionStatuses tell_controller(
         const wire::Status& status = in_items ? answer.value.begin()->second : answer.status;
         if (status.code == Code::kNotController) session.check(status, purpose);
       });
-  session.check(result.status, purpose);
+  if (!result.status.ok()) {
+    for (const TopicPartition& partition : partitions) result.value[partition] = result.status;
+  }
   return std::move(result.value);
+}
+
+// A dry run without edits asks only for the permission.
+void check_may_configure(wire::Session& session, const std::vector<std::string>& topics) {
+  std::map<std::string, ConfigEdits> edits;
+  for (const std::string& topic : topics) edits[topic];
+  const auto change = wire::edit_configs(ConfigOwner::kTopic, std::move(edits), /*dry_run=*/true);
+  const auto describe = wire::describe_configs(ConfigOwner::kTopic, topics, {"cleanup.policy"});
+  session.retry([&] {
+    for (const auto& [topic, result] : session.ask_any(describe).read(wire::read_configs)) {
+      if (!result.status.denied()) continue;
+      session.check(result.status, wire::on_topic("throttle", topic, "DescribeConfigs"));
+    }
+    for (const auto& [topic, status] : session.ask_any(change).read(wire::read_config_edits)) {
+      if (status.denied()) session.check(status, wire::on_topic("throttle", topic, "AlterConfigs"));
+    }
+  });
 }
 
 }  // namespace
@@ -105,12 +134,41 @@ std::map<std::int32_t, BrokerConfig> Admin::broker_configs(
   return configs;
 }
 
+void Admin::check_may_reassign(const std::vector<std::string>& throttled_topics) {
+  state_->retry([&] {
+    const auto result = state_->ask_controller(wire::alter_reassignments({}, state_->time_left()))
+                            .read(wire::read_altered_reassignments);
+    state_->check(result.status, {"reassign partitions", "Alter"});
+    if (throttled_topics.empty()) return;
+    // The unnamed broker is the cluster's default, which needs the same ACLs as any other.
+    const auto describe = wire::describe_configs(ConfigOwner::kBroker, {""}, {});
+    for (const auto& [name, found] : state_->ask_any(describe).read(wire::read_configs)) {
+      if (found.status.denied())
+        state_->check(found.status, {"throttle brokers", "DescribeConfigs"});
+    }
+    const auto change = wire::edit_configs(ConfigOwner::kBroker, {{"", {}}}, /*dry_run=*/true);
+    for (const auto& [name, status] : state_->ask_any(change).read(wire::read_config_edits)) {
+      if (status.denied()) state_->check(status, {"throttle brokers", "AlterConfigs"});
+    }
+  });
+  constexpr std::ptrdiff_t kTopicsPerRequest = 2000;
+  for (auto first = throttled_topics.begin(); first != throttled_topics.end();) {
+    const auto last = first + std::min(kTopicsPerRequest, throttled_topics.end() - first);
+    check_may_configure(*state_, {first, last});
+    first = last;
+  }
+}
+
 Refusals<TopicPartition> Admin::reassign(const ReplicaTargets& targets) {
+  std::vector<TopicPartition> partitions;
+  partitions.reserve(targets.size());
+  for (const auto& [partition, replicas] : targets) partitions.push_back(partition);
   const wire::Purpose purpose{"reassign partitions", "Alter"};
   const auto request = [&](Millis timeout) { return wire::alter_reassignments(targets, timeout); };
-  return refusals(*state_,
-                  tell_controller(*state_, request, wire::read_altered_reassignments, purpose),
-                  purpose, Code::kNoReassignmentInProgress);
+  return refusals(
+      *state_,
+      tell_controller(*state_, partitions, request, wire::read_altered_reassignments, purpose),
+      purpose, Code::kNoReassignmentInProgress);
 }
 
 Refusals<TopicPartition> Admin::elect_preferred_leaders(
@@ -119,7 +177,8 @@ Refusals<TopicPartition> Admin::elect_preferred_leaders(
   const auto request = [&](Millis timeout) {
     return wire::elect_preferred_leaders(wire::by_topic(partitions), timeout);
   };
-  return refusals(*state_, tell_controller(*state_, request, wire::read_elections, purpose),
+  return refusals(*state_,
+                  tell_controller(*state_, partitions, request, wire::read_elections, purpose),
                   purpose, Code::kElectionNotNeeded);
 }
 
@@ -154,7 +213,7 @@ Refusals<std::int32_t> Admin::edit_broker_configs(const std::vector<BrokerMetada
   for (const auto& [id, own] : edits) {
     const auto broker = std::ranges::find(brokers, id, &BrokerMetadata::id);
     if (broker == brokers.end()) {
-      failed[id] = {Cause::kTransient, fmt::format("broker {} is down", id)};
+      failed[id] = {Kind::kNotNow, fmt::format("broker {} is down", id)};
       continue;
     }
     asked.push_back(id);
@@ -167,8 +226,8 @@ Refusals<std::int32_t> Admin::edit_broker_configs(const std::vector<BrokerMetada
       for (const auto& [name, status] : replies[i].read(wire::read_config_edits)) {
         if (!status.ok()) failed[asked[i]] = refusal(*state_, status, {"change", "AlterConfigs"});
       }
-    } catch (const RetriableError& error) {
-      failed[asked[i]] = {Cause::kTransient, error.what()};
+    } catch (const std::runtime_error& error) {
+      failed[asked[i]] = {Kind::kUnknown, error.what()};
     }
   }
   return failed;

@@ -29,12 +29,10 @@ void read_config_entry(Reader& in, TopicConfig& config) {
 }
 
 void write_edits(Writer& out, const ConfigEdits& edits) {
-  constexpr std::int8_t kSet = 0;
-  constexpr std::int8_t kDelete = 1;
-  out.structs(edits, [&](const auto& edit) {
-    out.string(edit.first);
-    out.int8(edit.second ? kSet : kDelete);
-    out.string(edit.second.value_or(""));  // A deletion's is not looked at.
+  out.structs(edits, [&](const ConfigEdit& edit) {
+    out.string(edit.key);
+    out.int8(static_cast<std::int8_t>(edit.op));
+    out.string(edit.value);
   });
 }
 
@@ -66,14 +64,14 @@ std::map<std::string, Result<TopicConfig>> read_configs(Reader& in) {
   return results;
 }
 
-Request edit_configs(ConfigOwner kind, std::map<std::string, ConfigEdits> edits) {
-  return {kIncrementalAlterConfigs, [kind, edits = std::move(edits)](Writer& out) {
+Request edit_configs(ConfigOwner kind, std::map<std::string, ConfigEdits> edits, bool dry_run) {
+  return {kIncrementalAlterConfigs, [kind, edits = std::move(edits), dry_run](Writer& out) {
             out.structs(edits, [&](const auto& owner) {
               out.int8(static_cast<std::int8_t>(kind));
               out.string(owner.first);
               write_edits(out, owner.second);
             });
-            out.boolean(false);  // Not a dry run.
+            out.boolean(dry_run);
           }};
 }
 

@@ -90,7 +90,8 @@ enum class ConfigOwner : std::int8_t { kTopic = 2, kBroker = 4 };
                                        std::vector<std::string> keys);
 [[nodiscard]] std::map<std::string, Result<TopicConfig>> read_configs(Reader& in);
 
-[[nodiscard]] Request edit_configs(ConfigOwner kind, std::map<std::string, ConfigEdits> edits);
+[[nodiscard]] Request edit_configs(ConfigOwner kind, std::map<std::string, ConfigEdits> edits,
+                                   bool dry_run = false);
 [[nodiscard]] std::map<std::string, Status> read_config_edits(Reader& in);
 
 // Topics.

@@ -7,9 +7,12 @@ namespace weir::kafka::wire {
 
 // The error codes that weir acts on. Any other value may arrive too.
 enum class Code : std::int16_t {
+  kUnknownServerError = -1,
   kNone = 0,
   kUnknownTopic = 3,
+  kRequestTimedOut = 7,
   kReplicaNotAvailable = 9,
+  kNetworkException = 13,
   kInvalidTopic = 17,
   kTopicDenied = 29,
   kGroupDenied = 30,
