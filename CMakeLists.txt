@@ -7,6 +7,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/WeirPlugin.cmake)
+include(cmake/Sdk.cmake)
 
 add_subdirectory(config)
 add_subdirectory(framework)

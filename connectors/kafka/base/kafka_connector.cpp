@@ -1,5 +1,8 @@
 #include "connectors/kafka/base/kafka_connector.h"
 
+#include <fmt/core.h>
+
+#include "connectors/kafka/base/bundled_connector.h"
 #include "connectors/kafka/base/kafka_task.h"
 #include "connectors/kafka/base/task_metrics.h"
 
@@ -17,6 +20,26 @@ std::string task_prefix(const Datastream& stream) {
   return found == stream.metadata.end() ? stream.name : found->second;
 }
 
+std::string destination_topic(const Datastream& stream) {
+  constexpr std::string_view kField = "destination.connectionString";
+  std::string topic = parse_connection_string(stream.destination.connection_string, kField).topic;
+  check_topic_name(topic, kField);
+  return topic;
+}
+
+struct KafkaConnector::Parts {
+  Context& context;
+  std::string name;
+  TaskSettings settings;
+  Clusters clusters;
+
+  [[nodiscard]] Cluster source_cluster(const Datastream& stream) const {
+    ConnectionString where = source_of(stream);
+    if (!settings.consumer_brokers.empty()) where.brokers = settings.consumer_brokers;
+    return clusters.resolve(where, settings.consumer);
+  }
+};
+
 Keys KafkaConnector::keys() { return TaskSettings::keys(); }
 
 std::vector<Metric> KafkaConnector::metrics(const std::vector<Metric>& own) {
@@ -31,29 +54,74 @@ std::shared_ptr<const HandlerStatus> KafkaConnector::handler_status(const TaskVi
 }
 
 KafkaConnector::KafkaConnector(Context& context, std::string name, const Settings& settings)
-    : host_(context),
-      connector_name_(std::move(name)),
-      task_settings_(TaskSettings::read(settings, context)),
-      known_clusters_(context.settings()) {}
+    : parts_(std::make_unique<Parts>(Parts{.context = context,
+                                           .name = std::move(name),
+                                           .settings = TaskSettings::read(settings, context),
+                                           .clusters = Clusters(context.settings())})) {}
 
 KafkaConnector::~KafkaConnector() = default;
 
-void KafkaConnector::validate_controls(const Datastream& stream) {
+Context& KafkaConnector::context() const { return parts_->context; }
+
+void KafkaConnector::validate(Datastream& stream, const Datastream* /*stored*/) {
   (void)Controls::read(stream.metadata);
+  (void)TopicSelector(source_of(stream).topic, source(stream).topic_is_pattern);
+  (void)parts_->source_cluster(stream);
 }
 
-Cluster KafkaConnector::source_cluster(const Datastream& stream) const {
-  ConnectionString where = source_of(stream);
-  if (!task_settings_.consumer_brokers.empty()) where.brokers = task_settings_.consumer_brokers;
-  return known_clusters_.resolve(where, task_settings_.consumer);
+SourceSpec KafkaConnector::source(const Datastream& stream) const {
+  const TaskSettings& settings = parts_->settings;
+  std::string group = settings.consumer_group_id;
+  if (group.empty()) group = Settings(stream.metadata).text({.name = "group.id"});
+  if (group.empty()) {
+    group = fmt::format("weir-{}-{}-{}", parts_->name, context().cluster_name(), stream.name);
+  }
+  return {.group_id = std::move(group),
+          .start_at_end = settings.consumer_reset == OffsetReset::kLatest,
+          .reset = settings.consumer_reset.value_or(OffsetReset::kEarliest)};
 }
 
-std::map<TopicPartition, KafkaConnector::StoredOffset> KafkaConnector::stored_offsets(
-    const Datastream& stream) const {
-  constexpr Millis kPatience{5'000};
+std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskContext& task) {
+  const TaskSettings& settings = parts_->settings;
   const SourceSpec spec = source(stream);
-  Cluster cluster = source_cluster(stream);
-  task_settings_.consumer_factory(cluster.client);
+  Cluster cluster = parts_->source_cluster(stream);
+  if (settings.stream_in_client_id) {
+    cluster.client.emplace("client.id", Group::kClientPrefix).first->second += '-' + stream.name;
+  }
+  settings.consumer_factory(cluster.client);
+  const MetricScope scope{parts_->name, std::string(spec.task_class), stream.name};
+  TaskParts parts{.context = context(),
+                  .settings = settings,
+                  .stream = stream,
+                  .spec = spec,
+                  .cluster = std::move(cluster),
+                  .metrics = {context().metrics(), scope, settings.additional_metrics}};
+  return std::make_unique<KafkaTask>(
+      std::move(parts), task, TopicSelector(source_of(stream).topic, spec.topic_is_pattern),
+      [&](std::function<void()> wake) { return make_handler(stream, task, std::move(wake)); });
+}
+
+std::vector<DiagQuery> KafkaConnector::queries() { return source_queries(); }
+
+std::vector<StreamAction> KafkaConnector::actions() {
+  const auto action_source = [this](const Datastream& stream) {
+    return ActionSource{parts_->source_cluster(stream),
+                        {source_of(stream).topic, source(stream).topic_is_pattern}};
+  };
+  return control_actions(action_source, context().clock());
+}
+
+Cluster BundledConnector::source_cluster(const Datastream& stream) const {
+  return parts_->source_cluster(stream);
+}
+
+std::map<TopicPartition, BundledConnector::StoredOffset> BundledConnector::stored_offsets(
+    const KafkaConnector& connector, const Datastream& stream) {
+  constexpr Millis kPatience{5'000};
+  const Parts& parts = *connector.parts_;
+  const SourceSpec spec = connector.source(stream);
+  Cluster cluster = parts.source_cluster(stream);
+  parts.settings.consumer_factory(cluster.client);
   Admin admin(cluster, kPatience);
   const Metadata metadata =
       TopicSelector(source_of(stream).topic, spec.topic_is_pattern).look_up(admin);
@@ -66,7 +134,7 @@ std::map<TopicPartition, KafkaConnector::StoredOffset> KafkaConnector::stored_of
     }
   }
   if (partitions.empty()) return offsets;
-  const Group group(cluster, spec.group_id, task_settings_.metadata_interval, [] {});
+  const Group group(cluster, spec.group_id, parts.settings.metadata_interval, [] {});
   for (const auto& [name, kept] : group.committed(partitions))
     offsets[name].committed = kept.offset;
   for (const auto& [name, end] : admin.offsets(metadata, OffsetKind::kLastStable, kPatience)) {
@@ -75,33 +143,10 @@ std::map<TopicPartition, KafkaConnector::StoredOffset> KafkaConnector::stored_of
   return offsets;
 }
 
-std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskContext& task) {
-  const SourceSpec spec = source(stream);
-  Cluster cluster = source_cluster(stream);
-  if (task_settings_.stream_in_client_id) {
-    cluster.client.emplace("client.id", Group::kClientPrefix).first->second += '-' + stream.name;
-  }
-  task_settings_.consumer_factory(cluster.client);
-  const MetricScope scope{connector_name_, std::string(spec.task_class), stream.name};
-  TaskParts parts{.context = host_,
-                  .settings = task_settings_,
-                  .stream = stream,
-                  .spec = spec,
-                  .cluster = std::move(cluster),
-                  .metrics = {host_.metrics(), scope, task_settings_.additional_metrics}};
-  return std::make_unique<KafkaTask>(
-      std::move(parts), task, TopicSelector(source_of(stream).topic, spec.topic_is_pattern),
-      [&](std::function<void()> wake) { return make_handler(stream, task, std::move(wake)); });
-}
+const TaskSettings& BundledConnector::task_settings() const { return parts_->settings; }
 
-std::vector<DiagQuery> KafkaConnector::queries() { return source_queries(); }
-
-std::vector<StreamAction> KafkaConnector::actions() {
-  const auto action_source = [this](const Datastream& stream) {
-    return ActionSource{source_cluster(stream),
-                        {source_of(stream).topic, source(stream).topic_is_pattern}};
-  };
-  return control_actions(action_source, host_.clock());
+void BundledConnector::validate_controls(const Datastream& stream) {
+  (void)Controls::read(stream.metadata);
 }
 
 }  // namespace weir::kafka

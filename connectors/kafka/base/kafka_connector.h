@@ -1,18 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "config/settings.h"
 #include "connectors/kafka/base/record_handler.h"
 #include "connectors/kafka/base/source_spec.h"
-#include "connectors/kafka/base/task_settings.h"
-#include "connectors/kafka/client/cluster.h"
-#include "connectors/kafka/client/topic_partition.h"
 #include "framework/api/connector.h"
 #include "framework/api/context.h"
 #include "framework/api/metrics.h"
@@ -20,7 +15,7 @@
 namespace weir::kafka {
 
 // A connector that reads Kafka. It inherits commits, retries, pauses, positions, health, metrics
-// and their /diag queries, and adds a RecordHandler.
+// and their /diag queries, and has to add only make_handler().
 class KafkaConnector : public Connector {
  public:
   // The base's settings, for the connector's Factory::keys.
@@ -35,29 +30,22 @@ class KafkaConnector : public Connector {
   KafkaConnector(Context& context, std::string name, const Settings& settings);
   ~KafkaConnector() override;
 
+  [[nodiscard]] bool singleton() const override { return false; }
+
+  // Checks the source and the metadata that the base reads. An override should call it.
+  void validate(Datastream& stream, const Datastream* stored) override;
+
   [[nodiscard]] std::unique_ptr<Task> make_task(const Datastream& stream, TaskContext& task) final;
   [[nodiscard]] std::vector<DiagQuery> queries() override;
   [[nodiscard]] std::vector<StreamAction> actions() override;
 
-  // The stream's source cluster, with this connector's `consumer.*` settings.
-  [[nodiscard]] Cluster source_cluster(const Datastream& stream) const;
-
-  struct StoredOffset {
-    std::optional<std::int64_t> committed;
-    std::optional<std::int64_t> end;  // The last stable offset.
-  };
-
-  // What Kafka holds for each source partition, whether or not a task runs. It blocks.
-  [[nodiscard]] std::map<TopicPartition, StoredOffset> stored_offsets(
-      const Datastream& stream) const;
-
  protected:
-  [[nodiscard]] const TaskSettings& task_settings() const { return task_settings_; }
+  [[nodiscard]] Context& context() const;
 
-  // For validate(): checks the metadata that the base reads.
-  static void validate_controls(const Datastream& stream);
-
-  [[nodiscard]] virtual SourceSpec source(const Datastream& stream) const = 0;
+  // By default one topic, from its beginning unless `consumer.auto.offset.reset` says otherwise.
+  // The group is `consumer.group.id`, else the metadata's `group.id`, else
+  // weir-<connector>-<coordinator.cluster>-<datastream>.
+  [[nodiscard]] virtual SourceSpec source(const Datastream& stream) const;
 
   // `wake` ends the task's wait for records, from any thread, so that a tick follows.
   [[nodiscard]] virtual std::unique_ptr<RecordHandler> make_handler(const Datastream& stream,
@@ -65,10 +53,18 @@ class KafkaConnector : public Connector {
                                                                     std::function<void()> wake) = 0;
 
  private:
-  Context& host_;
-  std::string connector_name_;
-  TaskSettings task_settings_;
-  Clusters known_clusters_;
+  friend class BundledConnector;
+  struct Parts;
+  std::unique_ptr<const Parts> parts_;
 };
+
+// The topic of a kafka:// or kafkassl:// destination. Throws InputError.
+[[nodiscard]] std::string destination_topic(const Datastream& stream);
+
+// What `consumerFactoryClassName` names: the last word on a consumer's librdkafka settings.
+using ConsumerFactory = std::function<void(Properties& client_settings)>;
+
+// For a plugin to call while it loads. A name that is taken is refused.
+void add_consumer_factory(const std::string& name, ConsumerFactory factory);
 
 }  // namespace weir::kafka

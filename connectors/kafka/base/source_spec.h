@@ -8,7 +8,6 @@
 
 #include "config/properties.h"
 #include "config/units.h"
-#include "framework/api/datastream.h"
 
 namespace weir::kafka {
 
@@ -42,11 +41,5 @@ struct SourceSpec {
 
   std::string_view task_class = "KafkaConnectorTask";  // In the dotted names of metrics.
 };
-
-// `system.taskPrefix`, which is the stream's name unless it came from elsewhere.
-[[nodiscard]] std::string task_prefix(const Datastream& stream);
-
-// Throws InputError that names `field`.
-[[nodiscard]] OffsetReset parse_offset_reset(std::string_view text, std::string_view field);
 
 }  // namespace weir::kafka

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 
 #include "config/settings.h"
-#include "connectors/kafka/base/source_spec.h"
+#include "connectors/kafka/base/kafka_connector.h"
 #include "framework/api/context.h"
 
 namespace weir::kafka {
@@ -21,12 +20,6 @@ struct FlowLimits {
   std::optional<std::int64_t> max_records;  // For each partition, as is the minimum.
   std::int64_t min_records = 0;
 };
-
-// What `consumerFactoryClassName` names: the last word on a consumer's librdkafka settings.
-using ConsumerFactory = std::function<void(Properties& client_settings)>;
-
-// For a plugin to call while it loads. A name that is taken is refused.
-void add_consumer_factory(const std::string& name, ConsumerFactory factory);
 
 // The settings that every connector on the base has.
 struct TaskSettings {
@@ -58,5 +51,11 @@ struct TaskSettings {
   std::string consumer_group_id;
   std::optional<OffsetReset> consumer_reset;
 };
+
+// `system.taskPrefix`, which is the stream's name unless it came from elsewhere.
+[[nodiscard]] std::string task_prefix(const Datastream& stream);
+
+// Throws InputError that names `field`.
+[[nodiscard]] OffsetReset parse_offset_reset(std::string_view text, std::string_view field);
 
 }  // namespace weir::kafka

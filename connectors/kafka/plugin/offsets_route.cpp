@@ -5,7 +5,7 @@
 
 #include "config/errors.h"
 #include "config/text.h"
-#include "connectors/kafka/base/kafka_connector.h"
+#include "connectors/kafka/base/bundled_connector.h"
 #include "connectors/kafka/plugin/parts.h"
 
 namespace weir::kafka {
@@ -28,7 +28,7 @@ Response get_offsets(const Request& request, const HostView& host) {
                                  stream->connector_name));
   }
   std::vector<std::string> rows;
-  for (const auto& [partition, stored] : connector->stored_offsets(*stream)) {
+  for (const auto& [partition, stored] : BundledConnector::stored_offsets(*connector, *stream)) {
     const auto& [committed, end] = stored;
     std::optional<std::int64_t> lag;
     if (committed && end) lag = std::max<std::int64_t>(0, *end - *committed);

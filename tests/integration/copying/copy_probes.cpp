@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "connectors/kafka/base/task_settings.h"
+#include "connectors/kafka/base/kafka_connector.h"
 #include "framework/api/plugin.h"
 #include "framework/api/registry.h"
 #include "framework/api/serde.h"

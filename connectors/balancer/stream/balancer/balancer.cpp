@@ -45,7 +45,7 @@ std::string answer_state(std::span<const TaskView> tasks, const HostView& /*host
 
 BalancerConnector::BalancerConnector(Context& context, const std::string& name,
                                      const Settings& settings)
-    : KafkaConnector(context, name, settings),
+    : BundledConnector(context, name, settings),
       context_(context),
       defaults_(balancer_defaults(settings)),
       managed_clusters_(context) {}

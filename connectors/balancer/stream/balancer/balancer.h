@@ -6,11 +6,11 @@
 
 #include "connectors/balancer/stream/balancer/deployment.h"
 #include "connectors/balancer/stream/balancer/state.h"
-#include "connectors/kafka/base/kafka_connector.h"
+#include "connectors/kafka/base/bundled_connector.h"
 
 namespace weir::balancer {
 
-class BalancerConnector final : public kafka::KafkaConnector {
+class BalancerConnector final : public kafka::BundledConnector {
  public:
   BalancerConnector(Context& context, const std::string& name, const Settings& settings);
 

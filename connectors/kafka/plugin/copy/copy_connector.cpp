@@ -136,7 +136,7 @@ Keys CopyConnector::keys(bool mirror) {
 
 CopyConnector::CopyConnector(Context& context, const std::string& name, const Settings& settings,
                              bool mirror)
-    : KafkaConnector(context, name, settings),
+    : BundledConnector(context, name, settings),
       context_(context),
       mirror_(mirror),
       mark_origin_(mirror && settings.boolean(kOriginHeader)) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "connectors/kafka/base/kafka_connector.h"
+#include "connectors/kafka/base/bundled_connector.h"
 #include "connectors/kafka/plugin/copy/copy_plan.h"
 
 namespace weir::kafka {
 
 // The `kafka` connector, which copies one topic, and `mirror`, which copies those of a pattern.
-class CopyConnector final : public KafkaConnector {
+class CopyConnector final : public BundledConnector {
  public:
   [[nodiscard]] static Keys keys(bool mirror);
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "connectors/kafka/base/kafka_connector.h"
+#include "connectors/kafka/base/task_settings.h"
+#include "connectors/kafka/client/cluster.h"
+#include "connectors/kafka/client/topic_partition.h"
+
+namespace weir::kafka {
+
+// The base as weir's own connectors see it: with the types that the SDK does not promise.
+class BundledConnector : public KafkaConnector {
+ public:
+  using KafkaConnector::KafkaConnector;
+
+  // The stream's source cluster, with this connector's `consumer.*` settings.
+  [[nodiscard]] Cluster source_cluster(const Datastream& stream) const;
+
+  struct StoredOffset {
+    std::optional<std::int64_t> committed;
+    std::optional<std::int64_t> end;  // The last stable offset.
+  };
+
+  // What Kafka holds for each source partition, whether or not a task runs. It blocks.
+  [[nodiscard]] static std::map<TopicPartition, StoredOffset> stored_offsets(
+      const KafkaConnector& connector, const Datastream& stream);
+
+ protected:
+  [[nodiscard]] const TaskSettings& task_settings() const;
+
+  // For a validate() that checks the source itself: checks the metadata that the base reads.
+  static void validate_controls(const Datastream& stream);
+};
+
+}  // namespace weir::kafka
