@@ -2,7 +2,7 @@ weir_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(weir_cli STATIC ${sources})
 target_link_libraries(weir_cli PUBLIC weir_diag fmt::fmt PRIVATE
-  Boost::program_options CURL::libcurl nlohmann_json::nlohmann_json)
+  Boost::program_options nlohmann_json::nlohmann_json)
 
 add_executable(weir main.cpp)
 target_link_libraries(weir PRIVATE weir_cli)

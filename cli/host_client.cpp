@@ -1,67 +1,93 @@
 #include "cli/host_client.h"
 
-#include <curl/curl.h>
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "config/errors.h"
+#include "config/files.h"
+#include "config/text.h"
+#include "diag/access.h"
 
 namespace weir {
 namespace {
 
-constexpr long kConnectSeconds = 10;
-constexpr long kReadSeconds = 30;
-constexpr long kWriteSeconds = 120;  // A stop may take 90.
+constexpr Key kUrlFlag{.name = "url",
+                       .placeholder = "URL",
+                       .help = "The host. Default: WEIR_URL, or http://127.0.0.1:32311."};
+constexpr Key kTokenFileFlag{
+    .name = "tokenFile",
+    .placeholder = "FILE",
+    .help = "A file that holds the host's token. Default: the token in WEIR_TOKEN."};
+constexpr Key kCaFileFlag{
+    .name = "caFile",
+    .placeholder = "FILE",
+    .help = "Authorities to trust for https://, as PEM. Default: WEIR_CA_FILE, or the system's."};
 
-std::size_t append(char* data, std::size_t, std::size_t size, void* body) {
-  static_cast<std::string*>(body)->append(data, size);
-  return size;
+constexpr Millis kReadTime{30'000};
+constexpr Millis kWriteTime{120'000};  // A stop may take 90 s.
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string url_of(const Settings& flags) {
+  std::string url = flags.given(kUrlFlag) ? flags.text(kUrlFlag) : environment("WEIR_URL");
+  if (url.empty() && !flags.given(kUrlFlag)) return "http://127.0.0.1:32311";
+  if (url.find("://") == std::string::npos) url.insert(0, "http://");
+  while (url.ends_with('/')) url.pop_back();
+  if (!url.starts_with("http://") && !url.starts_with("https://")) {
+    throw InputError("--url or WEIR_URL must be like http://HOST:PORT.");
+  }
+  return url;
+}
+
+HttpCredentials credentials_of(const Settings& flags) {
+  HttpCredentials found{.token = std::string(trim(environment("WEIR_TOKEN"))),
+                        .ca_file = environment("WEIR_CA_FILE")};
+  if (flags.given(kTokenFileFlag)) {
+    const std::string file = flags.text(kTokenFileFlag);
+    found.token = trim(decode_text(read_file(file), file));
+    check_token(found.token, file);
+  } else if (!found.token.empty()) {
+    check_token(found.token, "WEIR_TOKEN");
+  }
+  if (flags.given(kCaFileFlag)) {
+    found.ca_file = flags.text(kCaFileFlag);
+    check_authorities(found.ca_file, "--ca-file");
+  } else if (!found.ca_file.empty()) {
+    check_authorities(found.ca_file, "WEIR_CA_FILE");
+  }
+  return found;
 }
 
 }  // namespace
 
-HostClient::HostClient(std::string url)
-    : url_(std::move(url)), curl_(curl_easy_init(), curl_easy_cleanup) {
-  if (!curl_) throw std::runtime_error("cannot start libcurl");
-  if (url_.find("://") == std::string::npos) url_.insert(0, "http://");
-  while (url_.ends_with('/')) url_.pop_back();
-  if (!url_.starts_with("http://") && !url_.starts_with("https://")) {
-    throw InputError("--url or WEIR_URL must be like http://HOST:PORT.");
-  }
-}
+Keys host_client_flags() { return {kUrlFlag, kTokenFileFlag, kCaFileFlag}; }
+
+HostClient::HostClient(const Settings& flags) : url_(url_of(flags)), http_(credentials_of(flags)) {}
 
 Response HostClient::send(const std::string& method, const std::string& target,
                           const std::string& body) {
-  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
-      curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
-  Response reply;
-  CURL* curl = curl_.get();
-  curl_easy_reset(curl);
-  curl_easy_setopt(curl, CURLOPT_URL, (url_ + target).c_str());
-  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method.c_str());
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT, method == "GET" ? kReadSeconds : kWriteSeconds);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
-  if (url_.starts_with("http://127.") || url_.starts_with("http://localhost:")) {
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");  // A proxy's loopback is not ours.
+  HttpOutcome outcome = http_.send({.method = method,
+                                    .url = url_ + target,
+                                    .body = body,
+                                    .timeout = method == "GET" ? kReadTime : kWriteTime,
+                                    .allow_proxy = true});
+  if (outcome.reply) return std::move(*outcome.reply);
+  if (outcome.fault == HttpOutcome::Fault::kUntrusted) {
+    throw std::runtime_error(fmt::format(
+        "cannot use the host at {}: {}. Check the URL, and give its authority as --ca-file or "
+        "WEIR_CA_FILE.",
+        masked("", url_), outcome.failure));
   }
-  if (method != "GET") {
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.c_str());
-  }
-  if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
-    const std::string message = fmt::format(
-        "no answer from the host at {}: {}. Start one with `weir serve`, or set --url or WEIR_URL.",
-        masked("", url_), curl_easy_strerror(code));
-    if (code == CURLE_URL_MALFORMAT) throw InputError(message);
-    throw RetriableError(message);
-  }
-  long status = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  reply.status = static_cast<int>(status);
-  return reply;
+  const std::string message = fmt::format(
+      "no answer from the host at {}: {}. Start one with `weir serve`, or set --url or WEIR_URL.",
+      masked("", url_), outcome.failure);
+  if (outcome.fault == HttpOutcome::Fault::kBadUrl) throw InputError(message);
+  throw RetriableError(message);
 }
 
 Json HostClient::accept(const Response& reply) const {
@@ -73,6 +99,12 @@ Json HostClient::accept(const Response& reply) const {
                     masked("", url_), reply.status));
   }
   const std::string message = body["message"];
+  if (reply.status == 401) {
+    throw InputError(
+        fmt::format("the host at {} wants a token, and got none or a wrong one. Set WEIR_TOKEN or "
+                    "--token-file.",
+                    masked("", url_)));
+  }
   if (reply.status / 100 == 4 && reply.status != 408) throw InputError(message);
   throw std::runtime_error(message);
 }

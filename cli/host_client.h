@@ -1,18 +1,22 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
-#include "framework/api/route.h"
+#include "config/settings.h"
+#include "diag/http_client.h"
 #include "framework/host/json.h"
 
 namespace weir {
 
+// The flags that say where a host is and how to prove oneself to it.
+[[nodiscard]] Keys host_client_flags();
+
 // Talks to a running host over HTTP.
 class HostClient {
  public:
-  explicit HostClient(std::string url);
+  // From host_client_flags(), or else the environment. Throws InputError.
+  explicit HostClient(const Settings& flags);
 
   // Any reply. Throws RetriableError, with the URL, if there is none.
   [[nodiscard]] Response send(const std::string& method, const std::string& target,
@@ -25,7 +29,7 @@ class HostClient {
 
  private:
   std::string url_;
-  std::unique_ptr<void, void (*)(void*)> curl_;
+  HttpClient http_;
 };
 
 }  // namespace weir

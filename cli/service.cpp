@@ -35,7 +35,9 @@ Service::Service(Catalog& catalog, const Properties& settings)
     : runtime_(catalog, settings),
       host_(runtime_.context, [this](const std::string& name) { runtime_.metrics.forget(name); }),
       access_(settings),
-      router_(all_routes(catalog, host_, runtime_.metrics, ready_), access_, host_) {}
+      router_(all_routes(catalog, host_, runtime_.metrics, ready_), access_, host_) {
+  for (const std::string& warning : access_.warnings()) log::warning(warning);
+}
 
 Service::~Service() {
   deadline_.emplace(kExitWithin);
@@ -45,7 +47,7 @@ Service::~Service() {
 
 void Service::listen() {
   raise_descriptor_limit();
-  server_.emplace(access_.host(), access_.port(), router_);
+  server_.emplace(access_, router_);
 }
 
 void Service::load() { host_.start(url()); }
@@ -56,8 +58,11 @@ void Service::announce() {
 }
 
 Response Service::call(std::string_view method, std::string_view target, std::string body) {
-  const Call call = router_.route(
-      {.method = std::string(method), .path = std::string(target), .body = std::move(body)});
+  const Call call =
+      router_.route({.method = std::string(method),
+                     .path = std::string(target),
+                     .headers = {{"authorization", "Bearer " + access_.credentials().token}},
+                     .body = std::move(body)});
   if (call.wait) {
     const auto ready = std::make_shared<std::promise<void>>();
     call.wait([ready] { ready->set_value(); });

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -16,9 +15,6 @@
 namespace weir {
 namespace {
 
-constexpr Key kUrlFlag{.name = "url",
-                       .placeholder = "URL",
-                       .help = "The host. Default: WEIR_URL, or http://127.0.0.1:32311."};
 constexpr Key kStoppedFlag{.name = "stopped",
                            .type = KeyType::kBoolean,
                            .help = "Create new datastreams stopped, to be resumed later."};
@@ -41,11 +37,7 @@ constexpr Millis kPoll{50};
 
 using Table = std::vector<std::vector<std::string>>;
 
-HostClient client_of(const Invocation& invocation) {
-  if (invocation.flags().given(kUrlFlag)) return HostClient(invocation.flags().text(kUrlFlag));
-  const char* url = std::getenv("WEIR_URL");
-  return HostClient(url != nullptr && *url != '\0' ? url : "http://127.0.0.1:32311");
-}
+HostClient client_of(const Invocation& invocation) { return HostClient(invocation.flags()); }
 
 std::string path_of(std::string_view name) {
   if (trim(name).empty()) throw InputError("a datastream's name cannot be empty.");
@@ -290,7 +282,7 @@ void add_stream_commands(Registry& registry) {
                           .max_arguments = arguments.ends_with("...") ? kAny : fewest,
                           .summary = summary,
                           .example = example,
-                          .flags = flags + Keys{kUrlFlag},
+                          .flags = flags + host_client_flags(),
                           .run = std::move(run)});
   };
   add("stream apply", "FILE...", "Create or update datastreams from JSON files.",

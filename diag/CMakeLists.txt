@@ -1,2 +1,2 @@
 weir_library(weir_diag STATIC FOLDERS . USES weir_host
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::prometheus)
+  PRIVATE Boost::headers CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::prometheus)

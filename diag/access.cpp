@@ -1,72 +1,104 @@
 #include "diag/access.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
 
 #include <algorithm>
+#include <array>
 
 #include "config/errors.h"
 #include "config/text.h"
 #include "diag/restli.h"
+#include "diag/uri.h"
 #include "framework/host/host.h"
 
 namespace weir {
 namespace {
 
 constexpr Key kHostKey{
-    .name = "httpHost", .fallback = "127.0.0.1", .help = "The address to listen on."};
-constexpr Key kAnonymousKey{.name = "httpAllowAnonymous",
-                            .type = KeyType::kBoolean,
-                            .fallback = "false",
-                            .help = "Allows an httpHost that other machines can reach."};
+    .name = "httpHost",
+    .fallback = "127.0.0.1",
+    .help = "The address to listen on. Any but loopback needs httpToken or httpAllowAnonymous."};
+constexpr Key kTokenKey{
+    .name = "httpToken",
+    .help =
+        "The bearer token that requests must carry, except to /live, /ready and the console's "
+        "page. All hosts of a cluster need the same one."};
+constexpr Key kReadTokenKey{.name = "httpReadToken",
+                            .help = "A second token, which can only read. It needs httpToken."};
+constexpr Key kAnonymousKey{
+    .name = "httpAllowAnonymous",
+    .type = KeyType::kBoolean,
+    .fallback = "false",
+    .help = "Allows an httpHost that other machines can reach without an httpToken."};
 constexpr Key kAllowedHostsKey{
     .name = "httpAllowedHosts",
     .type = KeyType::kList,
     .help =
-        "Names that requests may use besides addresses and localhost, or *; by default the "
-        "machine's name."};
+        "Names that requests may use besides addresses, localhost and httpAdvertisedUrl's, or *; "
+        "by default the machine's name. With an httpToken any name is allowed."};
 
-bool is_address(int family, const std::string& host) {
-  in6_addr bytes{};
-  return inet_pton(family, host.c_str(), &bytes) == 1;
+constexpr std::size_t kShortestSoundToken = 16;
+constexpr std::size_t kLongestToken = 4096;
+
+std::string token_of(const Settings& settings, const Key& key) {
+  std::string token = settings.text(key);
+  if (settings.given(key)) check_token(token, key.name);
+  return token;
 }
 
-bool is_loopback(const std::string& host) {
-  return host == "localhost" || host == "::1" ||
-         (host.starts_with("127.") && is_address(AF_INET, host));
-}
-
-// Without its port, an address's brackets or a name's final dot.
-std::string bare_host(std::string_view authority) {
-  if (authority.starts_with('[')) return to_lower(authority.substr(1, authority.find(']') - 1));
-  if (std::count(authority.begin(), authority.end(), ':') == 1) {
-    authority = authority.substr(0, authority.find(':'));
-  }
-  if (authority.ends_with('.')) authority.remove_suffix(1);
-  return to_lower(authority);
-}
-
-// To ignore these would leave a host open that its owner believes closed.
-void refuse_protection(const Properties& settings) {
-  for (const auto& entry : settings) {
-    const std::string& key = entry.first;
-    if (key == "httpToken" || key == "httpReadToken" || key.starts_with("httpTls.")) {
-      throw InputError(fmt::format(
-          "{}: tokens and TLS are not offered yet. Remove it, and put the host behind a proxy.",
-          key));
+// Digests are compared, so that the time tells nothing of the token, not even its length.
+bool same_token(std::string_view shown, std::string_view expected) {
+  const auto digest = [](std::string_view text) {
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
+    if (!SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), bytes.data())) {
+      throw std::runtime_error("OpenSSL cannot compute SHA-256");
     }
+    return bytes;
+  };
+  return !expected.empty() &&
+         CRYPTO_memcmp(digest(shown).data(), digest(expected).data(), SHA256_DIGEST_LENGTH) == 0;
+}
+
+// A mistyped key would only be warned of, and leave a host open that its owner believes closed.
+void refuse_slips(const Properties& settings) {
+  const Keys guards = Keys{kTokenKey, kReadTokenKey} + tls_keys();
+  std::vector<std::string> names;
+  for (const Key& key : guards) names.emplace_back(key.name);
+  for (const auto& entry : settings) {
+    const std::string name = to_lower(entry.first);
+    if (!name.starts_with("http") || std::ranges::count(names, entry.first) > 0) continue;
+    const bool slip = name.find("tls") != std::string::npos ||
+                      name.find("token") != std::string::npos || nearest(name, names);
+    if (!slip) continue;
+    throw InputError(fmt::format(
+        "{} is no setting, and the host would run without that protection. The keys are "
+        "httpToken, httpReadToken, httpTls.certificate, httpTls.key and httpTls.ca.",
+        entry.first));
   }
 }
 
 }  // namespace
 
 SettingsGroup http_settings() {
-  return {.keys = {kHttpPortKey, kHostKey, kAnonymousKey, kAllowedHostsKey},
+  const Keys keys{kHttpPortKey,  kHostKey,      kTokenKey,
+                  kReadTokenKey, kAnonymousKey, kAllowedHostsKey};
+  return {.keys = keys + tls_keys(),
           .check = [](const Properties& settings) { (void)Access(settings); }};
 }
 
+void check_token(std::string_view token, std::string_view origin) {
+  const bool printable = std::ranges::all_of(token, [](char c) { return c > ' ' && c < 0x7F; });
+  if (printable && !token.empty() && token.size() <= kLongestToken) return;
+  throw InputError(
+      fmt::format("{} must hold 1 to {} ASCII letters, digits or signs, with no spaces. "
+                  "`openssl rand -hex 32` makes a token.",
+                  origin, kLongestToken));
+}
+
 Access::Access(const Properties& settings) {
-  refuse_protection(settings);
+  refuse_slips(settings);
   const Settings given(settings);
   const std::string typed = given.text(kHostKey);
   host_ = bare_host(typed);
@@ -74,30 +106,75 @@ Access::Access(const Properties& settings) {
   if (host_.empty() || std::count(typed.begin(), typed.end(), ':') == 1) {
     given.refuse(kHostKey, "it must be an address or a name. The port is httpPort");
   }
-  if (!is_loopback(host_) && !given.boolean(kAnonymousKey)) {
+  tls_ = server_tls(given);
+  credentials_ = {.token = token_of(given, kTokenKey), .ca_file = peer_authorities(given)};
+  read_token_ = token_of(given, kReadTokenKey);
+  if (!read_token_.empty() && (credentials_.token.empty() || credentials_.token == read_token_)) {
+    throw InputError("httpReadToken needs an httpToken that differs from it.");
+  }
+  if (!is_loopback(host_) && credentials_.token.empty() && !given.boolean(kAnonymousKey)) {
     given.refuse(kHostKey,
-                 "anyone who reaches that address could change datastreams. Set "
+                 "anyone who reaches that address could change datastreams. Set httpToken, or "
                  "httpAllowAnonymous=true to accept that");
   }
   allowed_names_ = {"localhost", host_};
   for (const auto& name : given.list(kAllowedHostsKey)) allowed_names_.push_back(bare_host(name));
   if (!given.given(kAllowedHostsKey)) allowed_names_.push_back(bare_host(machine_name()));
+  const std::string advertised = value_of(settings, "httpAdvertisedUrl");
+  if (!advertised.empty()) allowed_names_.push_back(host_of_url(advertised));
 }
 
-void Access::check(const Request& request) const {
+std::vector<std::string> Access::warnings() const {
+  std::vector<std::string> found;
+  const auto weigh = [&](const Key& key, const std::string& token) {
+    if (token.empty() || token.size() >= kShortestSoundToken) return;
+    found.push_back(fmt::format(
+        "{} is short enough to guess. `openssl rand -hex 32` makes a better one.", key.name));
+  };
+  weigh(kTokenKey, credentials_.token);
+  weigh(kReadTokenKey, read_token_);
+  if (!credentials_.token.empty() && !tls_ && !is_loopback(host_)) {
+    found.emplace_back("Tokens cross the network unencrypted. Set httpTls.certificate.");
+  }
+  if (tls_ && out_of_date(tls_)) {
+    found.emplace_back("httpTls.certificate has expired, or is not valid yet. Renew it.");
+  }
+  return found;
+}
+
+void Access::check_origin(const Request& request) const {
   const std::string authority = to_lower(value_of(request.headers, "host"));
   const std::string name = bare_host(authority);
+  // A page that points its own name at this machine still lacks the token.
   const bool listed =
+      !credentials_.token.empty() ||
       std::any_of(allowed_names_.begin(), allowed_names_.end(),
                   [&](const auto& allowed) { return allowed == name || allowed == "*"; });
-  if (!listed && !authority.empty() && !is_address(AF_INET, name) && !is_address(AF_INET6, name)) {
+  if (!listed && !authority.empty() && !is_address(name)) {
     throw HttpError(403, fmt::format("The Host name '{}' is not allowed. Add it to {}.", name,
                                      kAllowedHostsKey.name));
   }
   if (!request.headers.contains("origin")) return;
   const std::string origin = to_lower(value_of(request.headers, "origin"));
-  if (origin != "http://" + authority && origin != "https://" + authority) {
+  if (origin != "https://" + authority && (tls_ || origin != "http://" + authority)) {
     throw HttpError(403, "Requests from a page of another Origin are refused.");
+  }
+}
+
+void Access::check_bearer(const Request& request) const {
+  if (credentials_.token.empty()) return;
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string header = value_of(request.headers, "authorization");
+  if (!to_lower(header).starts_with(kScheme)) {
+    throw HttpError(401, "This host needs a token, as the header 'Authorization: Bearer TOKEN'.");
+  }
+  const std::string_view shown = trim(std::string_view(header).substr(kScheme.size()));
+  if (same_token(shown, credentials_.token)) return;
+  if (!same_token(shown, read_token_)) {
+    throw HttpError(401, "The token is neither this host's httpToken nor its httpReadToken.");
+  }
+  if (request.method != "GET") {
+    throw HttpError(403, "That token can only read. A change needs the host's httpToken.");
   }
 }
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "diag/http_client.h"
+#include "diag/tls.h"
 #include "framework/api/registry.h"
 
 namespace weir {
@@ -17,6 +19,9 @@ inline constexpr Key kHttpPortKey{.name = "httpPort",
 // The settings of the HTTP server.
 [[nodiscard]] SettingsGroup http_settings();
 
+// Throws InputError, naming `origin`, for a token that is empty or cannot travel in a header.
+void check_token(std::string_view token, std::string_view origin);
+
 // Where the server listens, and whom it answers.
 class Access {
  public:
@@ -25,14 +30,27 @@ class Access {
 
   [[nodiscard]] const std::string& host() const { return host_; }
   [[nodiscard]] std::uint16_t port() const { return port_; }
+  [[nodiscard]] const TlsContext& tls() const { return tls_; }
+
+  // For this host's calls to other hosts.
+  [[nodiscard]] const HttpCredentials& credentials() const { return credentials_; }
+
+  // What is allowed but unwise in the settings.
+  [[nodiscard]] std::vector<std::string> warnings() const;
 
   // Throws HttpError 403 for a request that another site's page made, directly or by pointing a
   // name of its own at this machine.
-  void check(const Request& request) const;
+  void check_origin(const Request& request) const;
+
+  // Throws HttpError: 401 without a valid token, and 403 for a change with the read token.
+  void check_bearer(const Request& request) const;
 
  private:
   std::string host_;
   std::uint16_t port_;
+  TlsContext tls_;
+  HttpCredentials credentials_;
+  std::string read_token_;
   std::vector<std::string> allowed_names_;
 };
 

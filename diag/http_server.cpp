@@ -2,22 +2,20 @@
 
 #include <fmt/core.h>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/thread_pool.hpp>
-#include <boost/asio/write.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
+#include <array>
 #include <list>
 #include <optional>
 #include <thread>
+#include <utility>
 
-#include "config/text.h"
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+
+#include "diag/http_wire.h"
 #include "diag/restli.h"
 #include "framework/api/log.h"
 #include "framework/host/guard.h"
@@ -26,70 +24,87 @@ namespace weir {
 namespace {
 
 namespace asio = boost::asio;
-namespace http = boost::beast::http;
 using asio::ip::tcp;
 using Error = boost::system::error_code;
 
-constexpr std::size_t kLargestBody = 1 << 20;
-constexpr std::uint32_t kLargestHeader = 16 << 10;
-constexpr std::size_t kReadBuffer = 64 << 10;
 constexpr std::size_t kMostConnections = 1024;
 constexpr std::size_t kWorkers = 16;
+// Calls that need a worker or another host. They cannot be closed to make room, so they get only a
+// share.
+constexpr std::size_t kMostCalls = 256;
+// Of requests and replies under way, over all connections.
+constexpr std::size_t kMostHeldBytes = std::size_t{64} << 20;
+// The most that one reply counts for, so that a few very large ones can be sent side by side.
+constexpr std::size_t kLargestShare = kMostHeldBytes / 8;
 constexpr Millis kPatience{30'000};  // For a request to arrive, or a reply to be taken.
 constexpr Millis kLinger{5'000};
 constexpr Millis kAcceptPause{100};
+constexpr char kTlsHandshake = 0x16;
 
 class Connection;
 
-// What connections share. Only the pool is used off the server's thread.
+// What connections share. Only the server's thread uses it.
 struct Shared {
   const Router& router;
-  asio::thread_pool& workers;
-  std::list<Connection*>& open;  // Those that began their latest request earliest come first.
+  TlsContext tls;
+  std::list<Connection*> open;  // Those that began their latest request earliest come first.
+  std::size_t held_bytes = 0;
+  std::size_t calls = 0;
 };
 
 // The callbacks of its pending operations keep a connection alive.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, const Shared& shared)
+  Connection(tcp::socket socket, Shared& shared, asio::thread_pool& workers)
       : socket_(std::move(socket)),
         timer_(socket_.get_executor()),
         shared_(shared),
+        workers_(workers),
         place_(shared.open.insert(shared.open.end(), this)) {}
   ~Connection() { leave(); }
 
   [[nodiscard]] bool answering() const { return answering_; }
 
-  void await_request() {
-    if (!place_) return;
-    shared_.open.splice(shared_.open.end(), shared_.open, *place_);
-    answering_ = false;
-    header_bytes_ = 0;
-    parser_.emplace();
-    parser_->header_limit(kLargestHeader);
-    parser_->body_limit(kLargestBody);
+  void start() {
     close_after(kPatience);
-    read();
+    if (!shared_.tls) return read();
+    socket_.async_receive(asio::buffer(inbox_, 1), tcp::socket::message_peek,
+                          then(&Connection::on_first_byte));
   }
 
   void close() {
     Error ignored;
     socket_.close(ignored);
+    reader_.clear();
     leave();
   }
 
  private:
   // One handler type for every operation keeps this file's templates few.
   using Handler = std::function<void(Error, std::size_t)>;
+  using Step = void (Connection::*)(std::size_t);
 
-  Handler then(void (Connection::*next)(Error, std::size_t)) {
+  // After a failure nothing follows, and so the connection ends.
+  Handler then(Step next) {
     return [self = shared_from_this(), next](Error error, std::size_t bytes) {
-      ((*self).*next)(error, bytes);
+      if (!error && self->place_) ((*self).*next)(bytes);
     };
   }
 
   void leave() {
+    shared_.held_bytes -= std::exchange(held_bytes_, 0);
     if (place_) shared_.open.erase(*std::exchange(place_, std::nullopt));
+  }
+
+  // Slow clients must not fill the memory: those that have taken longest give way.
+  void hold(std::size_t bytes) {
+    shared_.held_bytes -= std::exchange(held_bytes_, std::min(bytes, kLargestShare));
+    shared_.held_bytes += held_bytes_;
+    for (auto at = shared_.open.begin();
+         shared_.held_bytes > kMostHeldBytes && at != shared_.open.end();) {
+      Connection* const other = *at++;
+      if (other != this && other->held_bytes_ > 0 && !other->answering_) other->close();
+    }
   }
 
   void close_after(Millis time) {
@@ -101,116 +116,132 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  void read() { http::async_read_some(socket_, buffer_, *parser_, then(&Connection::on_read)); }
-
-  void on_read(Error error, std::size_t bytes) {
-    // Beast's own limit starts anew with each piece of a header that arrives in pieces.
-    const bool in_header = header_bytes_.has_value();
-    if (in_header) *header_bytes_ += bytes;
-    if (error == http::error::header_limit || header_bytes_ > kLargestHeader) {
-      return refuse(431, "The request's headers are over the limit of 16 KiB.");
-    }
-    if (error == http::error::body_limit || error == http::error::buffer_overflow) {
-      return refuse(413, "The request's body is over the limit of 1 MiB.");
-    }
-    if (error == http::error::end_of_stream) return;
-    if (error.category() == make_error_code(http::error::bad_method).category()) {
-      return refuse(400, "The request is not valid HTTP/1.1: " + error.message() + ".");
-    }
-    if (error) return;
-    if (parser_->is_done()) return dispatch();
-    if (in_header && parser_->is_header_done()) {
-      header_bytes_.reset();
-      if (boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
-        static constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
-        return asio::async_write(socket_, asio::buffer(kContinue), then(&Connection::on_continued));
-      }
-    }
-    read();
+  void on_first_byte(std::size_t) {
+    if (inbox_[0] != kTlsHandshake) return refuse(400, "This port speaks TLS. Use https://.");
+    SSL* const session = SSL_new(shared_.tls.get());
+    if (session == nullptr) return;
+    tls_.emplace(socket_, session);
+    tls_->async_handshake(asio::ssl::stream_base::server,
+                          [next = then(&Connection::on_read)](Error error) { next(error, 0); });
   }
 
-  void on_continued(Error error, std::size_t) {
-    if (!error) read();
+  void read() {
+    if (tls_) return tls_->async_read_some(asio::buffer(inbox_), then(&Connection::on_read));
+    socket_.async_read_some(asio::buffer(inbox_), then(&Connection::on_read));
   }
 
-  void dispatch() {
-    auto& message = parser_->get();
+  void on_read(std::size_t bytes) {
+    reader_.feed({inbox_.data(), bytes});
+    RequestReader::Next next{};
+    try {
+      next = reader_.advance();
+    } catch (const HttpError& error) {
+      return refuse(error.status(), error.what());
+    }
+    hold(reader_.held_bytes());
+    if (next == RequestReader::Next::kComplete) return dispatch(reader_.take());
+    if (next == RequestReader::Next::kNeedMore) return read();
+    write("HTTP/1.1 100 Continue\r\n\r\n", &Connection::on_read);
+  }
+
+  void dispatch(Arrival arrival) {
+    keep_alive_ = arrival.keep_alive;
+    head_ = arrival.head;
+    Call call = shared_.router.route(std::move(arrival.request));
+    if (!call.blocking && !call.wait) return send(call.run());
+    if (shared_.calls >= kMostCalls || shared_.held_bytes > kMostHeldBytes) {
+      return send(error_response({}, 503, "Too many requests are under way. Try again."));
+    }
+    ++shared_.calls;
     answering_ = true;
-    keep_alive_ = message.keep_alive();
-    head_ = message.method() == http::verb::head;
     timer_.expires_at(Instant::max());
-    Request request{.method = head_ ? "GET" : std::string(message.method_string()),
-                    .path = std::string(message.target()),
-                    .body = std::move(message.body())};
-    for (const auto& field : message) {
-      request.headers[to_lower(std::string(field.name_string()))] = std::string(field.value());
-    }
-    Call call = shared_.router.route(std::move(request));
+    // The reference moves from thread to thread, so that a connection ends on the server's own.
     if (call.wait) {
-      return call.wait([self = shared_from_this(), run = std::move(call.run)]() mutable {
-        const auto executor = self->socket_.get_executor();
+      return call.wait([self = shared_from_this(), executor = socket_.get_executor(),
+                        run = std::move(call.run)]() mutable {
         asio::post(executor,
-                   [owner = std::move(self), finish = std::move(run)] { owner->send(finish()); });
+                   [owner = std::move(self), finish = std::move(run)] { owner->answer(finish()); });
       });
     }
-    if (!call.blocking) return send(call.run());
-    asio::post(shared_.workers, [self = shared_from_this(), run = std::move(call.run)]() mutable {
-      // The reference moves on, so that a connection always ends on the server's thread.
-      const auto executor = self->socket_.get_executor();
+    asio::post(workers_, [self = shared_from_this(), executor = socket_.get_executor(),
+                          run = std::move(call.run)]() mutable {
       Response response = run();
       asio::post(executor, [owner = std::move(self), reply = std::move(response)]() mutable {
-        owner->send(std::move(reply));
+        owner->answer(std::move(reply));
       });
     });
+  }
+
+  void answer(Response response) {
+    --shared_.calls;
+    answering_ = false;
+    send(std::move(response));
   }
 
   void refuse(int status, const std::string& message) {
     keep_alive_ = false;
     head_ = false;
+    reader_.clear();
     send(error_response({}, status, message));
   }
 
   void send(Response response) {
-    reply_ = {};
-    reply_.result(static_cast<unsigned>(response.status));
-    for (auto& [name, value] : response.headers) {
-      std::erase_if(value, [](unsigned char c) { return c < ' '; });
-      reply_.set(name, value);
-    }
-    if (!response.body.empty()) reply_.set(http::field::content_type, response.content_type);
-    reply_.set("X-Content-Type-Options", "nosniff");
-    reply_.keep_alive(keep_alive_);
-    reply_.content_length(response.body.size());
-    if (!head_) reply_.body() = std::move(response.body);
+    std::string bytes = reply_head(response, keep_alive_);
+    if (!head_) bytes = std::move(response.body.insert(0, bytes));
+    hold(bytes.size());
     close_after(kPatience);
-    http::async_write(socket_, reply_, then(&Connection::on_sent));
+    write(std::move(bytes), &Connection::on_sent);
   }
 
-  void on_sent(Error error, std::size_t) {
-    reply_ = {};
-    if (error) return;
-    if (keep_alive_) return await_request();
+  void write(std::string bytes, Step next) {
+    outbox_ = std::move(bytes);
+    written_ = 0;
+    after_writing_ = next;
+    on_written(0);
+  }
+
+  void on_written(std::size_t bytes) {
+    written_ += bytes;
+    if (written_ == outbox_.size()) {
+      std::string().swap(outbox_);
+      return (this->*after_writing_)(0);
+    }
+    const asio::const_buffer rest(outbox_.data() + written_, outbox_.size() - written_);
+    if (tls_) return tls_->async_write_some(rest, then(&Connection::on_written));
+    socket_.async_write_some(rest, then(&Connection::on_written));
+  }
+
+  void on_sent(std::size_t) {
+    hold(0);
+    if (keep_alive_) {
+      shared_.open.splice(shared_.open.end(), shared_.open, *place_);
+      close_after(kPatience);
+      return on_read(0);  // The next request may have arrived with this one.
+    }
     // To close with bytes unread would reset the connection, and the client might lose the reply.
-    answering_ = false;
-    socket_.shutdown(tcp::socket::shutdown_send, error);
+    Error ignored;
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
     close_after(kLinger);
-    buffer_.clear();
-    drain(error, 0);
+    drain(0);
   }
 
-  void drain(Error error, std::size_t) {
-    if (!error) socket_.async_read_some(buffer_.prepare(kLargestHeader), then(&Connection::drain));
+  void drain(std::size_t) {
+    socket_.async_read_some(asio::buffer(inbox_), then(&Connection::drain));
   }
 
   tcp::socket socket_;
+  std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   asio::steady_timer timer_;
-  const Shared shared_;
-  std::optional<std::list<Connection*>::iterator> place_;
-  boost::beast::flat_buffer buffer_{kReadBuffer};
-  std::optional<http::request_parser<http::string_body>> parser_;
-  std::optional<std::size_t> header_bytes_;  // So far; nothing once the body has begun.
-  http::response<http::string_body> reply_;
-  bool answering_ = false;
+  Shared& shared_;
+  asio::thread_pool& workers_;
+  std::optional<std::list<Connection*>::iterator> place_;  // Nothing once it is closed.
+  std::size_t held_bytes_ = 0;
+  std::array<char, 8 << 10> inbox_{};
+  RequestReader reader_;
+  std::string outbox_;
+  std::size_t written_ = 0;
+  Step after_writing_ = nullptr;
+  bool answering_ = false;  // Its call is one of `Shared::calls`.
   bool keep_alive_ = false;
   bool head_ = false;
 };
@@ -219,15 +250,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class HttpServer::Listener {
  public:
-  Listener(const std::string& host, std::uint16_t port, const Router& router) : router_(router) {
+  Listener(const Access& access, const Router& router) : shared_{router, access.tls()} {
     try {
       const auto flags = tcp::resolver::passive | tcp::resolver::numeric_service;
-      const auto found = tcp::resolver(io_).resolve(host, std::to_string(port), flags);
+      const auto found =
+          tcp::resolver(io_).resolve(access.host(), std::to_string(access.port()), flags);
       acceptor_ = tcp::acceptor(io_, found.begin()->endpoint());
     } catch (const boost::system::system_error& error) {
       throw std::runtime_error(fmt::format(
           "cannot listen on {} port {}: {}. Choose another with --port, httpPort or httpHost.",
-          host, port, error.code().message()));
+          access.host(), access.port(), error.code().message()));
     }
     endpoint = acceptor_.local_endpoint();
     accept();
@@ -249,28 +281,25 @@ class HttpServer::Listener {
   void accept() {
     acceptor_.async_accept([this](Error error, tcp::socket socket) {
       if (error) {  // Out of descriptors, most likely.
+        if (error == asio::error::no_descriptors) close_idlest();
         pause_.expires_after(kAcceptPause);
         return pause_.async_wait([this](Error) { accept(); });
       }
       accept();
-      if (open_.size() >= kMostConnections && !close_idlest()) return;
+      if (shared_.open.size() >= kMostConnections) close_idlest();
       socket.set_option(tcp::no_delay(true), error);
-      std::make_shared<Connection>(std::move(socket), Shared{router_, workers_, open_})
-          ->await_request();
+      std::make_shared<Connection>(std::move(socket), shared_, workers_)->start();
     });
   }
 
-  // Makes room, so that clients which send nothing cannot shut out the others.
-  bool close_idlest() {
-    const auto idlest = std::find_if(open_.begin(), open_.end(),
+  // Makes room, so that clients which send or read nothing cannot shut out the others.
+  void close_idlest() {
+    const auto idlest = std::find_if(shared_.open.begin(), shared_.open.end(),
                                      [](const Connection* each) { return !each->answering(); });
-    if (idlest == open_.end()) return false;
-    (*idlest)->close();
-    return true;
+    if (idlest != shared_.open.end()) (*idlest)->close();
   }
 
-  const Router& router_;
-  std::list<Connection*> open_;
+  Shared shared_;
   asio::io_context io_;
   asio::thread_pool workers_{kWorkers};
   tcp::acceptor acceptor_{io_};
@@ -278,10 +307,10 @@ class HttpServer::Listener {
   std::thread thread_;
 };
 
-HttpServer::HttpServer(const std::string& host, std::uint16_t port, const Router& router)
-    : listener_(std::make_unique<Listener>(host, port, router)) {
+HttpServer::HttpServer(const Access& access, const Router& router)
+    : listener_(std::make_unique<Listener>(access, router)) {
   const auto address = listener_->endpoint.address();
-  url_ = fmt::format("http://{}:{}",
+  url_ = fmt::format("{}://{}:{}", access.tls() ? "https" : "http",
                      address.is_v6() ? "[" + address.to_string() + "]" : address.to_string(),
                      listener_->endpoint.port());
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -13,7 +12,7 @@ namespace weir {
 class HttpServer {
  public:
   // The router must outlive it. Throws if the address cannot be had.
-  HttpServer(const std::string& host, std::uint16_t port, const Router& router);
+  HttpServer(const Access& access, const Router& router);
   ~HttpServer();
 
   [[nodiscard]] const std::string& url() const { return url_; }

@@ -32,6 +32,7 @@ void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
                     .path = "/live",
                     .help = "200 while the process answers.",
                     .sample_reply = R"({"live": true})",
+                    .anonymous = true,
                     .handle = [](const Request&, const HostView&) {
                       return Response{.body = R"({"live":true})"};
                     }});
@@ -39,6 +40,7 @@ void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
                     .path = "/ready",
                     .help = "200 once the state is loaded; 503 before that, and while stopping.",
                     .sample_reply = R"({"ready": true})",
+                    .anonymous = true,
                     .handle = [&ready](const Request&, const HostView&) {
                       if (!ready) throw RetriableError("The host is starting or stopping.");
                       return Response{.body = R"({"ready":true})"};

@@ -20,8 +20,10 @@ std::string protocol_header(const Request& request, std::string_view name) {
 }
 
 Response error_response(const Request& request, int status, std::string_view message) {
+  Properties headers{{protocol_header(request, "Error-Response"), "true"}};
+  if (status == 401) headers["WWW-Authenticate"] = R"(Bearer realm="weir")";
   return {.status = status,
-          .headers = {{protocol_header(request, "Error-Response"), "true"}},
+          .headers = std::move(headers),
           .body = fmt::format(
               R"({{"status":{},"message":{},"stackTrace":"",)"
               R"("exceptionClass":"com.linkedin.restli.server.RestLiServiceException"}})",

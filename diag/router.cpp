@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "config/errors.h"
@@ -69,6 +70,15 @@ Router::Router(std::vector<Route> routes, Access access, const HostView& host,
   }
 }
 
+// Of the routes that fit, the first decides, as in match().
+bool Router::is_anonymous(const Request& request) const {
+  const auto segments = split_list(request.path.substr(0, request.path.find('?')), '/');
+  const auto found = std::ranges::find_if(routes_, [&](const Route& route) {
+    return route.method == request.method && bind(route.path, segments);
+  });
+  return found != routes_.end() && found->anonymous;
+}
+
 const Route& Router::match(Request& request) const {
   if (const std::size_t mark = request.path.find('?'); mark != std::string::npos) {
     request.parameters = parse_query(std::string_view(request.path).substr(mark + 1));
@@ -95,7 +105,10 @@ const Route& Router::match(Request& request) const {
 
 Call Router::route(Request request) const {
   try {
-    access_.check(request);
+    access_.check_origin(request);
+    // Before the match, whose refusals would tell a stranger which routes there are.
+    if (!is_anonymous(request)) access_.check_bearer(request);
+    request.headers.erase("authorization");
     const Route& route = match(request);
     check_json_depth(request.body, "The body");
     Detour detour = find_detour_ ? find_detour_(route, request).value_or(Detour{}) : Detour{};

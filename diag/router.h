@@ -39,6 +39,7 @@ class Router {
   [[nodiscard]] const std::vector<Route>& routes() const { return routes_; }
 
  private:
+  [[nodiscard]] bool is_anonymous(const Request& request) const;
   [[nodiscard]] const Route& match(Request& request) const;
 
   std::vector<Route> routes_;

@@ -1,5 +1,6 @@
 #include "diag/uri.h"
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -43,6 +44,31 @@ Properties parse_query(std::string_view query) {
     if (!fresh) entry->second += "," + value;
   }
   return parameters;
+}
+
+bool is_address(const std::string& host) {
+  in6_addr bytes{};
+  return inet_pton(AF_INET, host.c_str(), &bytes) == 1 ||
+         inet_pton(AF_INET6, host.c_str(), &bytes) == 1;
+}
+
+bool is_loopback(const std::string& host) {
+  return host == "localhost" || host == "::1" || (host.starts_with("127.") && is_address(host));
+}
+
+std::string bare_host(std::string_view authority) {
+  if (authority.starts_with('[')) return to_lower(authority.substr(1, authority.find(']') - 1));
+  if (std::count(authority.begin(), authority.end(), ':') == 1) {
+    authority = authority.substr(0, authority.find(':'));
+  }
+  if (authority.ends_with('.')) authority.remove_suffix(1);
+  return to_lower(authority);
+}
+
+std::string host_of_url(std::string_view url) {
+  if (const std::size_t mark = url.find("://"); mark != url.npos) url.remove_prefix(mark + 3);
+  url = url.substr(0, url.find_first_of("/?#"));
+  return bare_host(url.substr(url.rfind('@') + 1));
 }
 
 }  // namespace weir

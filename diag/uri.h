@@ -16,4 +16,12 @@ namespace weir {
 // "a=1&b=2", decoded. The values of a repeated name are joined with commas.
 [[nodiscard]] Properties parse_query(std::string_view query);
 
+// In lower case, without its port, an address's brackets or a name's final dot.
+[[nodiscard]] std::string bare_host(std::string_view authority);
+[[nodiscard]] std::string host_of_url(std::string_view url);  // Likewise.
+
+// Both take a bare host.
+[[nodiscard]] bool is_address(const std::string& host);
+[[nodiscard]] bool is_loopback(const std::string& host);
+
 }  // namespace weir

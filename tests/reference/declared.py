@@ -18,6 +18,7 @@ EXIT_STATUSES = {
 ENVIRONMENT = {
     "WEIR_URL": "The host that `weir stream` calls.",
     "WEIR_TOKEN": "The token that `weir stream` sends to it.",
+    "WEIR_CA_FILE": "The authorities that `weir stream` trusts for https://, as PEM.",
     "WEIR_PLUGIN_PATH": "More plugins, or folders of plugins, separated by colons.",
     "NO_COLOR": "Turns off colour and progress bars.",
 }

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,7 @@ class Host:
     With `kafka` it keeps its state there, in a topic (`state_topic`) and under a coordinator.cluster of
     its own, so that hosts on a shared cluster do not meet.
     With no `kafka` the arguments and settings alone decide.
+    Requests carry the setting httpToken (`token`), and trust the setting httpTls.ca.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Host:
             self.settings.setdefault("coordinator.cluster", unique("hosts"))
         self.state_topic = str(self.settings.get(STATE_TOPIC_KEY, "__weir_state"))
         self.url = ""
+        self.token = str(self.settings.get("httpToken", ""))
         self._env = {**os.environ, **(env or {})}
         self._folder = tempfile.TemporaryDirectory(prefix="weir-host-")
         self._log = Path(self._folder.name) / "log"
@@ -64,6 +67,10 @@ class Host:
         assert self._process, "the host has not been started"
         return self._process
 
+    @property
+    def port(self) -> int:
+        return int(self.url.rsplit(":", 1)[1])
+
     def start(self, *, ready: bool = True) -> Self:
         """Starts it, or starts it again on a new port, and waits for /ready unless told not to."""
         earlier = len(self.log())
@@ -71,7 +78,7 @@ class Host:
         with open(self._log, "ab") as log:
             command = [str(WEIR), "serve", *self.args, "--port", "0", *overrides]
             self._process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env)
-        announced = re.compile(r"listening on (http://[\w.:\[\]-]+:\d+)\D")
+        announced = re.compile(r"listening on (https?://[\w.:\[\]-]+:\d+)\D")
         self.url = wait_until(lambda: announced.search(self._live_log(), earlier), "the URL")[1]
         if ready:
             wait_until(lambda: self._live_log() and self.request("GET", "/ready").status == 200, "/ready")
@@ -124,7 +131,13 @@ class Host:
         if body is not None and not isinstance(body, bytes):
             body = (body if isinstance(body, str) else json.dumps(body)).encode()
         typed = {} if body is None else {"Content-Type": "application/json"}
-        connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=60)
+        if self.token:
+            typed["Authorization"] = f"Bearer {self.token}"
+        scheme, address = self.url.split("://")
+        connection = http.client.HTTPConnection(address, timeout=60)
+        if scheme == "https":
+            trust = ssl.create_default_context(cafile=str(self.settings["httpTls.ca"]))
+            connection = http.client.HTTPSConnection(address, timeout=60, context=trust)
         try:
             connection.request(method, path, body, {**typed, **(headers or {})})
             reply = connection.getresponse()

@@ -64,8 +64,6 @@ def test_flags_beat_the_file() -> None:
         ("httpHost=0.0.0.0", 2, "httpAllowAnonymous=true"),
         ("httpHost=0.0.0.0\nhttpAllowAnonymous=true", 0, ""),
         ("httpHost=localhost:80", 2, "The port is httpPort"),
-        ("httpToken=hunter2", 2, "httpToken: tokens and TLS are not offered yet"),
-        ("httpTls.keyFile=k", 2, "not offered yet"),
         ("coordinator.cluster=a/b", 2, "coordinator.cluster"),
         ("coordinator.defaultTransportProviderName=x", 2, "no transport 'x'"),
         ("connectorNames=miror", 2, "Did you mean mirror?"),

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "config/settings.h"
+
+struct ssl_ctx_st;
+
+namespace weir {
+
+// OpenSSL's settings for a server; null for plain HTTP.
+using TlsContext = std::shared_ptr<ssl_ctx_st>;
+
+[[nodiscard]] Keys tls_keys();
+
+// From the httpTls.* settings. Throws InputError that names the setting whose file is wrong.
+[[nodiscard]] TlsContext server_tls(const Settings& settings);
+
+// httpTls.ca, checked likewise; empty if it is not set.
+[[nodiscard]] std::string peer_authorities(const Settings& settings);
+
+// Throws InputError, naming `origin`, unless the file holds certificates as PEM.
+void check_authorities(const std::string& file, const std::string& origin);
+
+// Whether the server's certificate has expired or is not valid yet.
+[[nodiscard]] bool out_of_date(const TlsContext& context);
+
+}  // namespace weir
