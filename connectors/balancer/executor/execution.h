@@ -64,7 +64,7 @@ struct MoveStep {
   BrokerList to;                   // Empty for a move between directories.
   std::optional<BrokerId> broker;  // The one that copies, if any does.
   std::string dir;                 // Where it copies to; empty if it has only one place.
-  bool back = false;               // Towards the original list.
+  bool restoring = false;          // It is part of a cancel, which lets it finish.
   bool sent = false;               // Set before the request goes out.
   bool operator==(const MoveStep&) const = default;
 };
@@ -123,6 +123,7 @@ struct Execution {
 struct ExecutionRequests {
   bool cancel = false;
   std::optional<std::int64_t> throttle;
+  bool ignore_min_isr = false;
   bool operator==(const ExecutionRequests&) const = default;
 };
 

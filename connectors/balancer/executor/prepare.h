@@ -19,13 +19,15 @@ struct Prepared {
   Millis duration{};        // The busiest broker's bytes over the throttle.
 };
 
-// Verifies the plan under its own options. Another tool's file needs no `from`, and may replace a
+// Verifies the plan under its own options, and leaves out entries with nothing left to do.
+// Another tool's file needs no `from`, and may replace a
 // broker that is down without naming it as removed. Throws InputError for a bad topic pattern.
 [[nodiscard]] Prepared prepare_execution(const Observation& cluster, const Plan& plan,
                                          const ExecutionSettings& settings, std::int64_t now_ms);
 
 // The way back to the lists and directories that `last` found. A partition that has changed since
-// or cannot go back is left out, with a warning. The old lists may be worse for racks.
+// or cannot go back is left out, with a warning. The old lists may be worse for racks, and may
+// fill a disk to 95%.
 [[nodiscard]] Prepared prepare_rollback(const Observation& cluster, const Execution& last,
                                         const ExecutionSettings& settings, std::int64_t now_ms);
 

@@ -35,6 +35,9 @@ class Runner {
   // std::runtime_error if there is no execution, or `admin` reaches another cluster.
   [[nodiscard]] StepReport step();
 
+  // From now on, steps only look after the moves that run: their throttles, elections and cancel.
+  void start_nothing() { starts_ = false; }
+
   // Before releasing the lease in mid-run: spares the successor its wait for a late request, if
   // there can be none. Running moves go on, throttled. It does not throw.
   void hand_over() noexcept;
@@ -50,6 +53,7 @@ class Runner {
   const Clock& clock_;
   std::function<bool()> may_act_;
   ExecutorTiming timing_;
+  bool starts_ = true;
   Journal journal_;
   std::unique_ptr<Machine> machine_;  // Null whenever it may differ from the journal.
   std::vector<Notice> notices_;       // Stored but not yet reported.

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/executor/execution.h"
+#include "connectors/balancer/executor/timing.h"
+#include "connectors/balancer/executor/view.h"
+#include "framework/api/clock.h"
+
+namespace weir::balancer::executing {
+
+// Brings the cluster's throttles to what the moves want, and back. It works from what it sees, not
+// from what it has sent, so a lost request, a late one and another tool's clean-up are one case.
+// A setting enters `held` before it is touched, and leaves once no late request can change it.
+class Throttles {
+ public:
+  struct Readiness {
+    bool ready = true;
+    std::string refusal;  // Kafka's, if it will not let weir throttle.
+    std::string cause;    // Of a wait, where one is known.
+  };
+  struct Changes {
+    std::vector<SettingChange> raise;
+    std::vector<SettingChange> lift;
+  };
+
+  // `given_up` are brokers that have been waited for already.
+  Throttles(HeldThrottles& held, const ExecutorTiming& timing, Instant now, Instant doubt_until,
+            const BrokerList& given_up);
+
+  // Each decision calls begin(), then want() for each step that copies, then reconcile().
+  void begin(const View& view, std::int64_t rate, Instant now);
+  Readiness want(const PartitionName& name, const BrokerList& from, const MoveStep& step);
+  [[nodiscard]] Changes reconcile(const std::function<bool(BrokerId)>& has_more_moves);
+
+  void heard(const SettingChange& change, const Reply& reply, Instant now);
+
+  [[nodiscard]] BrokerList given_up() const;
+  [[nodiscard]] bool settled() const;                     // Nothing is left but on those brokers.
+  [[nodiscard]] std::vector<std::string> causes() const;  // Why something is.
+  [[nodiscard]] Instant doubt_until() const { return doubt_until_; }
+
+ private:
+  using RateKey = std::pair<BrokerId, std::string_view>;
+  using ListKey = std::pair<std::string, std::string_view>;
+
+  // The last request about a rate, or about an item of a list.
+  struct Touch {
+    Instant at;
+    bool lifting = false;
+    bool answered = false;  // Finally, so there is no need to repeat it.
+  };
+  struct Memory {
+    Instant doubt_until;
+    Reply trouble{Reply::Kind::kDone};
+    std::optional<Instant> failing_since;
+    Touch touch;
+    std::string value;                   // Of a rate, as last sent.
+    std::map<std::string, Touch> items;  // Of a list.
+  };
+
+  void want_rate(const RateKey& key, Readiness& readiness);
+  void want_item(const ListKey& key, std::string item, Readiness& readiness);
+  void weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const;
+  [[nodiscard]] bool due(const Touch& touch, bool lifting) const;
+  [[nodiscard]] bool quiet(const Memory& memory, const Touch& touch) const;
+  [[nodiscard]] const std::set<std::string_view>& items_seen(const ListKey& key,
+                                                             const OwnSettings& own);
+
+  // Each returns whether the setting is weir's business no more.
+  bool reconcile_rate(const RateKey& key, bool wanted, Changes& changes);
+  bool reconcile_list(const ListKey& key, Changes& changes);
+  void append_wanted(const ListKey& key, const OwnSettings& own, Changes& changes);
+  bool lift_unwanted(const ListKey& key, const OwnSettings& own, Changes& changes);
+
+  HeldThrottles& held_;
+  const ExecutorTiming& timing_;
+  Instant doubt_until_;
+  std::map<RateKey, Memory> rates_;
+  std::map<ListKey, Memory> lists_;
+
+  // Of this decision.
+  const View* view_ = nullptr;
+  std::string rate_;
+  Instant now_;
+  std::set<RateKey> wanted_rates_;
+  std::map<ListKey, std::set<std::string>> wanted_items_;
+  std::map<ListKey, std::set<std::string_view>> items_seen_;
+};
+
+}  // namespace weir::balancer::executing
