@@ -41,7 +41,7 @@ class CopyHandler final : public RecordHandler {
     Instant asked_at;
   };
 
-  [[nodiscard]] Refusal check(const Record& record) const;
+  [[nodiscard]] weir::Refusal check(const Record& record) const;
   void mark_origin();
   [[nodiscard]] Millis keep_topics();
 
