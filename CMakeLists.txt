@@ -6,6 +6,7 @@ option(WEIR_TESTS "Build the tests" OFF)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/WeirEmbed.cmake)
 include(cmake/WeirPlugin.cmake)
 include(cmake/Sdk.cmake)
 

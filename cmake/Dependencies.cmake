@@ -12,3 +12,5 @@ pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 find_library(MIMALLOC mimalloc REQUIRED)
+# Chart.js 3, which the console serves from the balancer plugin.
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)

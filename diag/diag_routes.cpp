@@ -57,7 +57,9 @@ std::vector<std::string> overview(const Host& host) {
   }
   std::vector<std::string> payloads;
   for (const auto& [name, streams] : by_connector) {
-    payloads.push_back(json_text({{"connector", name}, {"datastreams", streams}}));
+    const auto hosted = host.connectors().find(name);
+    const Json type = hosted == host.connectors().end() ? Json() : Json(hosted->second.type);
+    payloads.push_back(json_text({{"connector", name}, {"type", type}, {"datastreams", streams}}));
   }
   return payloads;
 }

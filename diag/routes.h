@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "diag/metric_registry.h"
+#include "framework/host/catalog.h"
 #include "framework/host/host.h"
 
 // The host's own routes. The arguments must outlive them.
@@ -17,5 +18,8 @@ void add_diag_routes(std::vector<Route>& routes, const Host& host);
 // /metrics, /live and /ready.
 void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
                       const std::atomic<bool>& ready);
+
+// The console: / and /console/...
+void add_console_routes(std::vector<Route>& routes, const Catalog& catalog);
 
 }  // namespace weir

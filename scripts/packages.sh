@@ -7,12 +7,13 @@
     ca-certificates ccache cmake g++ mold ninja-build pkg-config
     "libboost-dev>=1.81|libboost1.81-dev"
     "libboost-program-options-dev>=1.81|libboost-program-options1.81-dev"
-    libcurl4-openssl-dev libfmt-dev libmimalloc-dev librdkafka-dev libre2-dev libsimdjson-dev
-    libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+    libcurl4-openssl-dev libfmt-dev libjs-chart.js libmimalloc-dev librdkafka-dev libre2-dev
+    libsimdjson-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
   )
   test_packages=(
     curl default-jdk-headless groff-base kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl
     "promtool>=2|prometheus" python3 python3-pytest
+    chromium chromium-driver python3-selenium
   )
   lint_packages=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck)
 }

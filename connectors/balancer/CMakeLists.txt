@@ -18,7 +18,7 @@ weir_library(weir_metrics STATIC FOLDERS stream/metrics stream/collector
 weir_library(weir_marks STATIC FOLDERS stream USES weir_model PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_driver STATIC FOLDERS executor/driver USES weir_machine weir_marks weir_metrics)
 weir_library(weir_stream STATIC FOLDERS stream/balancer
-  USES weir_driver weir_metrics weir_formats weir_planner weir_verify
+  USES weir_driver weir_metrics weir_formats weir_planner weir_resilience weir_verify
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_commands STATIC FOLDERS commands
   USES weir_stream weir_input weir_resilience weir_topicmappr
@@ -26,3 +26,6 @@ weir_library(weir_commands STATIC FOLDERS commands
 
 weir_add_plugin(balancer plugin.cpp)
 target_link_libraries(balancer PRIVATE weir_commands)
+
+file(GLOB console CONFIGURE_DEPENDS console/*.js)
+weir_embed_files(balancer weir::balancer::console_files ${console} "${CHART_JS}")

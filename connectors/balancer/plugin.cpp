@@ -1,6 +1,7 @@
 #include "framework/api/plugin.h"
 
 #include "connectors/balancer/commands/commands.h"
+#include "connectors/balancer/console/console.h"
 #include "connectors/balancer/stream/connectors.h"
 
 namespace weir::balancer {
@@ -15,6 +16,7 @@ void add_all(Registry& registry) {
   add_metrics_commands(registry);
   add_broker_commands(registry);
   add_demo_command(registry);
+  registry.add_console({.name = "balancer", .files = console_files()});
 }
 
 }  // namespace

@@ -42,6 +42,7 @@ Host::Host(ProcessContext& context, Deleted deleted)
   for (const auto& instance : lineup.connectors) {
     connectors_.try_emplace(instance.name, instance.name, context.make_connector(instance),
                             Settings(context.settings(), instance.prefix), context.metrics());
+    connectors_.at(instance.name).type = instance.offered->factory.type;
   }
 }
 

@@ -18,6 +18,7 @@ struct HostedConnector {
                   const Settings& settings, Metrics& metrics);
 
   std::string name;
+  std::string_view type;  // Of its factory.
   std::unique_ptr<Connector> connector;
   std::vector<DiagQuery> queries;
   std::vector<StreamAction> actions;

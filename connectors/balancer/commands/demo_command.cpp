@@ -120,7 +120,7 @@ class Demo {
 
   void keep() {
     progress(
-        fmt::format("\nThe host is running at {0} until Ctrl-C. Try:\n"
+        fmt::format("\nThe console is running at {0} until Ctrl-C. Open it in a browser, or try:\n"
                     "  curl {0}/balancer/{1}/plan\n"
                     "  curl -X POST '{0}/balancer/{1}/brokers/1?action=remove'\n"
                     "  kcat -C -e -b {2} -t {3}",

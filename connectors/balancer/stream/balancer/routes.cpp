@@ -5,6 +5,7 @@
 
 #include "config/errors.h"
 #include "config/text.h"
+#include "connectors/balancer/formats/resilience_report.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/stream/balancer/balancer.h"
 
@@ -33,6 +34,10 @@ constexpr std::string_view kSampleSnapshot = R"({"version": 1, "cluster": "prod"
                "freeBytes": 900000000000}],
   "topics": [{"name": "orders", "minIsr": 1,
               "partitions": [{"partition": 0, "replicas": [1], "sizeBytes": 70000000000}]}]})";
+constexpr std::string_view kSampleResilience =
+    R"({"scenarios":[{"failure":"site","site":"a","available":"some","noDataLoss":true,)"
+    R"("quorum":"unknown","stopsCommits":false,"unwritable":[{"topic":"orders","partitions":[0]}],)"
+    R"("canLoseData":[]}],"notes":["This assumes acks=all and no forced recovery."]})";
 constexpr std::string_view kSampleMarks =
     R"([{"id": 4, "mark": "demoted", "sinceMs": 1767225600000, "untilMs": 1767232800000}])";
 
@@ -104,6 +109,14 @@ Response get_snapshot(const Request& request, const HostView& host) {
   return {.body = to_json(*target.round())};
 }
 
+Response get_resilience(const Request& request, const HostView& host) {
+  const Target target = target_of(request, host);
+  if (target.round() == nullptr || target.round()->topics.empty()) {
+    target.lacks("partitions to judge");
+  }
+  return {.body = to_json(assess(*target.round(), {}), /*with_partitions=*/true)};
+}
+
 Response get_brokers(const Request& request, const HostView& host) {
   const auto [target, cluster] = target_and_cluster(request, host);
   const auto store = target.deployment.managed_cluster(cluster).store;
@@ -168,6 +181,13 @@ std::vector<Route> balancer_routes() {
            .blocking = true,
            .forwarded = true,
            .handle = get_snapshot},
+          {.method = "GET",
+           .path = "/balancer/{datastream}/resilience",
+           .help = "What survives each failure in that snapshot, as `weir resilience --json` says.",
+           .sample_reply = kSampleResilience,
+           .blocking = true,
+           .forwarded = true,
+           .handle = get_resilience},
           {.method = "GET",
            .path = "/balancer/{datastream}/brokers",
            .help = "The demoted and removed brokers.",

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "framework/api/registry.h"
+
+namespace weir::balancer {
+
+// This folder's scripts and Chart.js, from weir_embed_files.
+std::vector<EmbeddedFile> console_files();
+
+}  // namespace weir::balancer

@@ -1,0 +1,5 @@
+import { BalancerPanel } from "./balancer.js";
+import { ExecutorPanel } from "./executor.js";
+
+// Executors come first, because they may be waiting for the reader.
+export default { executor: ExecutorPanel, balancer: BalancerPanel };

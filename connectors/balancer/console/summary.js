@@ -1,0 +1,73 @@
+// A plan's totals, its goals and what it leaves unmet.
+import { badge, card, figures, format, h, notice, quiet, table } from "../weir.js";
+
+const { count, number, percent, sentence, size, some } = format;
+
+export const brokerList = (ids) => `broker${ids.length === 1 ? "" : "s"} ${some(ids)}`;
+
+function dataFigure({ moves, bytesMoved, brokers }) {
+  const sized = bytesMoved > 0 || brokers.some((broker) => "diskBytes" in broker.before);
+  const label = "Data to move";
+  if (moves > 0 && !sized) return { label, value: "Unknown", note: "the metrics have no sizes" };
+  return { label, value: size(bytesMoved), note: `in ${count(moves, "replica")}` };
+}
+
+function boundFigure({ bytesMoved, bytesLowerBound: bound, unmet }) {
+  const label = "Proven minimum";
+  if (bound === undefined) {
+    return { label, value: "None", note: unmet.length > 0 && "while a goal is unmet" };
+  }
+  const note = bound > 0 && `the plan moves ${(bytesMoved / bound).toFixed(2)} times that`;
+  return { label, value: size(bound), note };
+}
+
+function totals(plan) {
+  const met = plan.goals.filter((goal) => goal.after.outOfBand === 0).length;
+  return figures(dataFigure(plan), boundFigure(plan), {
+    label: "Partitions to change",
+    value: number(plan.entries.length),
+    note: `${number(plan.leaderChanges)} with a new leader`,
+  }, {
+    label: "Goals met",
+    value: plan.goals.length > 0 ? `${met} of ${plan.goals.length}` : "–",
+    note: `within ${+(100 * plan.options.tolerance).toFixed(2)}% of a fair share`,
+  });
+}
+
+function unmetView({ goal, brokers, why, hint }) {
+  const title = `Not met: ${goal}${brokers.length > 0 ? `, on ${brokerList(brokers)}` : ""}. `;
+  return notice("warn", h("strong", null, title), sentence(why), " ", sentence(hint));
+}
+
+export function summaryView(plan, superseded) {
+  const aside = [
+    superseded && badge("loading a newer plan", "info"),
+    h("span", { class: "muted" }, h("code", null, plan.id), ` · ${format.ago(plan.createdAtMs)}`),
+  ];
+  return card(
+    { title: `Plan ${plan.sequence}`, aside },
+    plan.entries.length > 0
+      ? totals(plan)
+      : quiet("Nothing to move. This plan withdraws those before it."),
+    plan.unmet.map(unmetView),
+    plan.warnings.map((warning) => notice("warn", warning)),
+  );
+}
+
+// "before → after", with the second in front.
+export function change(before, after) {
+  return before === after ? after : [h("span", { class: "muted" }, `${before} → `), after];
+}
+
+export function goalsView({ goals }) {
+  const both = (show) => ({ before, after }) => change(show(before), show(after));
+  const verdict = ({ after }) => after.outOfBand ? badge("not met", "warn") : badge("met", "good");
+  const columns = [
+    { title: "Goal", cell: ({ goal }) => goal },
+    { title: "Brokers outside", kind: "number", cell: both((it) => number(it.outOfBand)) },
+    { title: "Furthest off", kind: "number", cell: both((it) => percent(it.worst, 1)) },
+    { title: "After the plan", kind: "action", cell: verdict },
+  ];
+  const content = goals.length > 0 ? table(columns, goals) : quiet("The plan lists no goals.");
+  return card({ title: "Goals", half: true }, content);
+}
