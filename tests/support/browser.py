@@ -63,7 +63,9 @@ class Console:
 
     def rows(self, title: str) -> list[list[str]]:
         """The cells of a card's table."""
-        script = "return [...document.querySelectorAll(arguments[0])].map(r => [...r.cells].map(c => c.innerText))"
+        script = (
+            "return [...document.querySelectorAll(arguments[0])].map(r => [...r.cells].map(c => c.innerText))"
+        )
         return list(self.run(script, card(title) + " tbody tr"))
 
     def find(self, selector: str) -> WebElement:

@@ -92,7 +92,10 @@ def test_the_demo_shows_its_plan_and_follows_a_mark(page: Console) -> None:
         page.find('[aria-label="Broker id"]').send_keys("5", Keys.TAB, Keys.TAB, Keys.ENTER)
         page.wait_for("Remove broker 5?", "dialog")
         page.press(Keys.ENTER)  # The focus starts on the way out.
-        wait_until(lambda: page.focus() == "Remove" and page.button("Remove").get_attribute("aria-disabled") is None, "the focus to return")
+        wait_until(
+            lambda: page.focus() == "Remove" and page.button("Remove").get_attribute("aria-disabled") is None,
+            "the focus to return",
+        )
         assert fetch(f"{url}/balancer/demo/brokers") == []
         page.press(Keys.ENTER)
         page.button("Remove", "dialog").click()
@@ -156,7 +159,11 @@ def test_asks_for_the_token(page: Console) -> None:
 
 
 def test_any_plugin_adds_panels(page: Console) -> None:
-    settings = {"plugin.path": PLUGINS / "echo_panel", "connectorNames": "other", "connector.other.type": "echo"}
+    settings = {
+        "plugin.path": PLUGINS / "echo_panel",
+        "connectorNames": "other",
+        "connector.other.type": "echo",
+    }
     with echo_host(settings) as host:
         create(host, "one", {"owner": "the night shift"}, "other")
         create(host, "failing", {"echo.note": "fail"}, "other")
@@ -195,7 +202,9 @@ def test_a_large_plan_is_fetched_once_and_drawn_a_page_at_a_time(page: Console, 
 
         search = page.find('[aria-label="Filter moves"]')
         search.send_keys("<img")
-        wanted = [f"{MARKUP}-{entry['partition']}" for entry in whole["partitions"] if entry["topic"] == MARKUP]
+        wanted = [
+            f"{MARKUP}-{entry['partition']}" for entry in whole["partitions"] if entry["topic"] == MARKUP
+        ]
         page.wait_for(f"1–10 of {len(wanted):,}", card("Moves"))
         page.button("Next", card("Moves")).click()
         wait_until(lambda: [row[0] for row in page.rows("Moves")] == wanted[10:20], "the second page")
