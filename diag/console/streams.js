@@ -23,10 +23,8 @@ function healthOf({ status, healthy }) {
 function toggle({ name, status }) {
   const text = { READY: "Pause", PAUSED: "Resume", STOPPED: "Resume" }[status];
   const act = () => post(`datastream/${encodeURIComponent(name)}?action=${text.toLowerCase()}`);
-  return text && button({ text, label: `${text} ${name}` }, act);
+  return Boolean(text) && button({ text, label: `${text} ${name}` }, act);
 }
-
-const none = h("span", { class: "muted" }, "–");
 
 const list = new PagedTable({
   title: "Datastreams",
@@ -40,8 +38,8 @@ const list = new PagedTable({
     { title: "Name", kind: "name", cell: (stream) => stream.name },
     { title: "Connector", cell: (stream) => stream.connector },
     { title: "Health", cell: (stream) => badge(...healthOf(stream)) },
-    { title: "Lag", kind: "number", cell: ({ lag }) => lag === null ? none : number(lag) },
-    { title: "Last error", kind: "wide", cell: (stream) => stream.lastError ?? none },
+    { title: "Lag", kind: "number", cell: ({ lag }) => lag === null ? null : number(lag) },
+    { title: "Last error", kind: "wide", cell: (stream) => stream.lastError },
     { title: "Action", kind: "action", cell: toggle },
   ],
 });

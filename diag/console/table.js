@@ -3,26 +3,24 @@ import { number } from "./format.js";
 import { redraw } from "./signals.js";
 import { card, quiet } from "./widgets.js";
 
-// A column is {title, cell(row), kind}, where the kind "number" aligns right, "wide" takes the
-// spare width and "action" hides the title. Rows that hold a control need a `key(row)`.
+const nothing = h("span", { class: "nothing" }, "–");
+
+// A column is {title, cell(row), kind}, and a cell of null shows a dash. The kind "name" wraps,
+// "number" aligns right, "wide" is for sentences and "action" hides the title. Rows that hold a
+// control need a `key(row)`.
 export function table(columns, rows, key) {
   const head = ({ title, kind }) => h("th", { scope: "col", class: kind }, h("span", null, title));
-  const line = (row) =>
-    h(
-      "tr",
-      { key: key?.(row) },
-      columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row))),
-    );
-  return h(
-    "div",
-    { class: "scroll" },
-    h(
-      "table",
-      null,
-      h("thead", null, h("tr", null, columns.map(head))),
-      h("tbody", null, rows.map(line)),
-    ),
-  );
+  const line = (row) => {
+    const field = ({ title, cell, kind }) =>
+      h("td", { class: kind, "data-title": title }, cell(row) ?? nothing);
+    return h("tr", { key: key?.(row) }, columns.map(field));
+  };
+  const content = [
+    h("thead", null, h("tr", null, columns.map(head))),
+    h("tbody", null, rows.map(line)),
+  ];
+  const prose = columns.some(({ kind }) => kind === "wide");
+  return h("div", { class: "scroll" }, h("table", { class: prose && "prose" }, content));
 }
 
 // A card that draws one page of any number of rows, with a filter once there is more than a page.

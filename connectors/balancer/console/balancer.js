@@ -70,7 +70,7 @@ export class BalancerPanel {
       return [badge("not running", "warn"), why];
     }
     const { state, waitingFor, round } = this.#state;
-    const metrics = round && ` Metrics of ${round.cluster}, taken ${format.ago(round.takenAtMs)}.`;
+    const metrics = round && ` The latest metrics were taken ${format.ago(round.takenAtMs)}.`;
     return [
       badge(...STATES[state] ?? [state.replaceAll("-", " ")]),
       h("span", null, format.sentence(waitingFor), metrics),

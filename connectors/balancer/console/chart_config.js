@@ -2,6 +2,9 @@
 import { conditionsOf } from "./measures.js";
 
 const MOST_BARS = 48;
+const DASHES = [4, 4];
+
+const brief = (figure) => figure.replace(/\.0+(?!\d)/, "");
 
 // Places the brokers along an axis, rack by rack, with a gap between racks. Where ids would be too
 // many to read, the fullest come first.
@@ -49,7 +52,7 @@ function datasets(plan, measure, racks, dense, colour) {
 
 // Bytes get round binary steps, which Chart.js would not choose.
 function valueAxis(measure, highest, colour) {
-  const ticks = { callback: measure.show, maxTicksLimit: 7, padding: 8 };
+  const ticks = { callback: (value) => brief(measure.show(value)), maxTicksLimit: 7, padding: 8 };
   if (measure.unit === "count") ticks.precision = 0;
   if (measure.unit === "bytes") {
     ticks.stepSize = 2 ** Math.ceil(Math.log2(Math.max(1, highest / 5)));
@@ -75,23 +78,47 @@ function labelAxis(labels, extent, ticks) {
   };
 }
 
-// Draws the plan's disk limit across the chart, if it is in view.
-function limitLine(limit, label, colour) {
+// Draws the plan's disk limit across the chart.
+function limitLine(limit, colour) {
   return {
     id: "limit",
     afterDatasetsDraw({ ctx, chartArea: { left, right }, scales: { y } }) {
-      if (limit > y.max) return;
       const at = y.getPixelForValue(limit);
       ctx.save();
-      ctx.strokeStyle = ctx.fillStyle = colour("bad");
-      ctx.setLineDash([4, 4]);
+      ctx.strokeStyle = colour("bad");
+      ctx.setLineDash(DASHES);
       ctx.stroke(new Path2D(`M${left} ${at}H${right}`));
-      ctx.font = `12px ${globalThis.Chart.defaults.font.family}`;
-      ctx.textAlign = "right";
-      ctx.fillText(label, right, at - 5);
       ctx.restore();
     },
   };
+}
+
+function legend(series, limit, colour) {
+  const common = { fontColor: colour("text"), lineWidth: 0, pointStyle: "rectRounded" };
+  const items = series.map(({ label, backgroundColor }) => ({
+    ...common,
+    text: label,
+    fillStyle: backgroundColor,
+    strokeStyle: backgroundColor,
+  }));
+  if (limit) {
+    items.push({
+      ...common,
+      text: limit,
+      pointStyle: "line",
+      lineWidth: 1.5,
+      lineDash: DASHES,
+      strokeStyle: colour("bad"),
+    });
+  }
+  const labels = {
+    usePointStyle: true,
+    boxHeight: 9,
+    padding: 14,
+    color: colour("text"),
+    generateLabels: () => items,
+  };
+  return { align: "end", onClick: null, labels };
 }
 
 function tooltip(plan, measure) {
@@ -124,27 +151,21 @@ export function chartConfig(plan, measure) {
     dense ? [name, `${length} brokers`] : name,
   ]);
   const { maxDisk } = plan.options;
-  const legend = {
-    color: colour("text"),
-    boxWidth: 10,
-    boxHeight: 10,
-    sort: (a, b) => a.datasetIndex - b.datasetIndex,
-  };
+  const limit = measure.unit === "share" && highest > maxDisk / 2 &&
+    `Limit, ${brief(measure.show(maxDisk))}`;
   return {
     type: "bar",
     data: { datasets: series },
-    plugins: measure.unit === "share"
-      ? [limitLine(maxDisk, `limit ${measure.show(maxDisk)}`, colour)]
-      : [],
+    plugins: limit ? [limitLine(maxDisk, colour)] : [],
     options: {
       animation: false,
       maintainAspectRatio: false,
       interaction: { mode: "index", intersect: false },
-      plugins: { legend: { align: "end", labels: legend }, tooltip: tooltip(plan, measure) },
+      plugins: { legend: legend(series, limit, colour), tooltip: tooltip(plan, measure) },
       scales: {
         x: { ...labelAxis(dense ? [] : ids, extent, { color: colour("muted") }), display: !dense },
         rack: labelAxis(names, extent, { color: colour("text"), font: { weight: "600" } }),
-        y: valueAxis(measure, highest, colour),
+        y: { ...valueAxis(measure, highest, colour), suggestedMax: limit ? maxDisk : 0 },
       },
     },
   };

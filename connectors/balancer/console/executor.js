@@ -1,6 +1,7 @@
 // An executor's panel: the plan on offer and the execution, with approve, reject and cancel.
 import { badge, button, card, confirm, figures, format, get, h, notice, post } from "../weir.js";
 import { confirmApproval, planFigures } from "./approval.js";
+import { brokerList } from "./summary.js";
 
 const { ago, duration, number, percent, sentence, size } = format;
 
@@ -117,7 +118,12 @@ export class ExecutorPanel {
         notice("info", `This executor did not start it. It is held by ${holder ?? "nobody"}.`),
       troubles("Stalled", run.stalls),
       troubles(`${number(run.skipped)} skipped`, skips),
-      troubles("Throttles that could not be restored", run.throttlesLeft),
+      run.throttlesLeft.length > 0 &&
+        notice(
+          "warn",
+          `The throttle is still set on ${brokerList(run.throttlesLeft)}. `,
+          "The next execution restores it.",
+        ),
       run.warnings.map((warning) => notice("warn", warning)),
     );
   }

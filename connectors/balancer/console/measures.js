@@ -13,7 +13,7 @@ const DISK_BYTES = measure("Disk", "diskBytes", format.size, "bytes");
 const DISK_SHARE = {
   name: "Disk",
   unit: "share",
-  show: (fraction) => `${+(100 * fraction).toPrecision(fraction < 0.1 ? 2 : 3)}%`,
+  show: (fraction) => format.percent(fraction, fraction > 0 && fraction < 0.01 ? 3 : 1),
   of(broker, when) {
     const bytes = DISK_BYTES.of(broker, when);
     return bytes !== null && broker.capacityBytes > 0 ? bytes / broker.capacityBytes : null;

@@ -50,7 +50,7 @@ export class Resilience {
       {
         title: "At risk",
         kind: "wide",
-        cell: ({ risks }) => risks.join(" ") || h("span", { class: "muted" }, "–"),
+        cell: ({ risks }) => risks.length > 0 ? risks.map((risk) => h("p", null, risk)) : null,
       },
     ],
   });

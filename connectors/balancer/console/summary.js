@@ -17,7 +17,8 @@ function boundFigure({ bytesMoved, bytesLowerBound: bound, unmet }) {
   if (bound === undefined) {
     return { label, value: "None", note: unmet.length > 0 && "while a goal is unmet" };
   }
-  const note = bound > 0 && `the plan moves ${(bytesMoved / bound).toFixed(2)} times that`;
+  const excess = bytesMoved > bound ? `${percent(bytesMoved / bound - 1, 1)} more` : "no more";
+  const note = bound > 0 && `the plan moves ${excess}`;
   return { label, value: size(bound), note };
 }
 
@@ -40,9 +41,14 @@ function unmetView({ goal, brokers, why, hint }) {
 }
 
 export function summaryView(plan, superseded) {
+  const facts = [
+    plan.cluster && `cluster ${plan.cluster}`,
+    `id ${plan.id}`,
+    format.ago(plan.createdAtMs),
+  ];
   const aside = [
     superseded && badge("loading a newer plan", "info"),
-    h("span", { class: "muted" }, h("code", null, plan.id), ` · ${format.ago(plan.createdAtMs)}`),
+    h("span", { class: "muted" }, facts.filter(Boolean).join(" · ")),
   ];
   return card(
     { title: `Plan ${plan.sequence}`, aside },
@@ -59,9 +65,13 @@ export function change(before, after) {
   return before === after ? after : [h("span", { class: "muted" }, `${before} → `), after];
 }
 
-export function goalsView({ goals }) {
+export function goalsView({ goals, options }) {
   const both = (show) => ({ before, after }) => change(show(before), show(after));
-  const verdict = ({ after }) => after.outOfBand ? badge("not met", "warn") : badge("met", "good");
+  const verdict = ({ goal, after }) => {
+    if (after.outOfBand > 0) return badge("not met", "warn");
+    const rounded = /replicas|leaders/.test(goal) && after.worst > options.tolerance + 0.0005;
+    return badge(rounded ? "met, rounded" : "met", "good");
+  };
   const columns = [
     { title: "Goal", cell: ({ goal }) => goal },
     { title: "Brokers outside", kind: "number", cell: both((it) => number(it.outOfBand)) },

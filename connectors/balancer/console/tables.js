@@ -4,8 +4,6 @@ import { conditionsOf, measuresOf } from "./measures.js";
 import { arriving, leaving } from "./plans.js";
 import { change } from "./summary.js";
 
-const none = h("span", { class: "muted" }, "–");
-
 // The ids, with those that change marked by `tag`.
 function ids(list, changed, tag) {
   return list.map((id, at) => [at > 0 && ", ", changed.includes(id) ? h(tag, null, id) : id]);
@@ -40,7 +38,7 @@ export function movesTable() {
       { title: "Partition", kind: "name", cell: (entry) => `${entry.topic}-${entry.partition}` },
       { title: "From", cell: (entry) => ids(entry.from ?? [], leaving(entry), "del") },
       { title: "To", cell: replicasAfter },
-      { title: "Data", kind: "number", cell: ({ bytes }) => bytes > 0 ? format.size(bytes) : none },
+      { title: "Data", kind: "number", cell: ({ bytes }) => bytes > 0 ? format.size(bytes) : null },
       { title: "Reason", cell: ({ reason }) => reason },
     ],
   });
@@ -76,7 +74,7 @@ export function brokersTable() {
       (!/^\d+$/.test(text) && broker.rack?.toLowerCase().includes(text)),
     columns: [
       { title: "Id", cell: id },
-      { title: "Rack", cell: ({ rack }) => rack ?? none },
+      { title: "Rack", cell: ({ rack }) => rack },
       { title: "Disk", kind: "number", cell: diskCell },
       { title: "Replicas", kind: "number", cell: counts("replicas") },
       { title: "Leaders", kind: "number", cell: counts("leaders") },

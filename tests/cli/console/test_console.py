@@ -183,9 +183,9 @@ def test_files_come_with_a_strict_policy() -> None:
 
 
 def crowded_cluster(file: Path) -> Path:
-    """A thousand brokers in four racks. The first 200 hold all 126,000 replicas."""
+    """A thousand brokers in four racks. The first 200 hold all 130,000 replicas."""
     brokers = [{"id": n, "rack": f"rack-{n % 4}"} for n in range(1000)]
-    names = [MARKUP, *(f"events.{n}" for n in range(1, 126))]
+    names = [MARKUP, *(f"events.{n}" for n in range(1, 130))]
     partitions = [{"partition": n, "replicas": [n % 200], "sizeBytes": 2**30} for n in range(1000)]
     topics = [{"name": name, "minIsr": 1, "partitions": partitions} for name in names]
     file.write_text(json.dumps({"version": 1, "brokers": brokers, "topics": topics}))
