@@ -18,6 +18,9 @@ add_subdirectory(connectors/kafka)
 add_subdirectory(connectors/balancer)
 add_subdirectory(cli)
 
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
+
 if(WEIR_TESTS)
   enable_testing()
   add_subdirectory(tests)

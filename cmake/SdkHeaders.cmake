@@ -43,7 +43,9 @@ function(write_header name top)
   list(REMOVE_DUPLICATES standard)
   list(SORT standard)
   list(JOIN standard "\n" standard)
-  file(WRITE "${OUT}/${name}" "#pragma once\n\n${top}\n${standard}\n${body}")
+  file(WRITE "${OUT}/${name}" "#pragma once\n\n${top}\n${standard}\n\n#pragma GCC diagnostic push\n"
+    "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n"
+    "${body}\n#pragma GCC diagnostic pop\n")
   return(PROPAGATE done)
 endfunction()
 

@@ -15,6 +15,7 @@
     "promtool>=2|prometheus" python3 python3-pytest
     chromium chromium-driver python3-selenium
   )
+  packaging_packages=(dpkg-dev file python3)
   lint_packages=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck)
 }
 

@@ -18,10 +18,11 @@ def weir(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     timeout: float = 120,
+    program: Path = WEIR,
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command and asserts its exit status, unless `status` is None. `env` adds variables."""
     done = subprocess.run(
-        [WEIR, *map(str, args)],
+        [program, *map(str, args)],
         input=stdin,
         env={**os.environ, **(env or {})},
         cwd=cwd,

@@ -48,8 +48,8 @@ std::string explain_client_error(const Cluster& cluster, std::string_view reason
   }
   return fmt::format(
       "{}. The loaded librdkafka {} cannot log in to Kafka 4.0 or later with SCRAM, even with the "
-      "right password. Put librdkafka 2.6.1 or later on LD_LIBRARY_PATH, or use PLAIN over TLS or "
-      "mutual TLS",
+      "right password. Put librdkafka 2.6.1 or later on LD_LIBRARY_PATH, run weir's tarball, which "
+      "carries one, or use PLAIN over TLS or mutual TLS",
       reason, rd_kafka_version_str());
 }
 
