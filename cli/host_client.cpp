@@ -7,6 +7,7 @@
 
 #include "config/errors.h"
 #include "config/files.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "diag/access.h"
 
@@ -44,13 +45,21 @@ std::string url_of(const Settings& flags) {
   return url;
 }
 
+// The error leaves out the path, which may be the token itself.
+std::string token_in(const std::string& file) {
+  try {
+    return std::string(trim(decode_text(read_file(file), file)));
+  } catch (const InputError&) {
+    throw InputError("--token-file must name a readable text file that holds the token.");
+  }
+}
+
 HttpCredentials credentials_of(const Settings& flags) {
   HttpCredentials found{.token = std::string(trim(environment("WEIR_TOKEN"))),
                         .ca_file = environment("WEIR_CA_FILE")};
   if (flags.given(kTokenFileFlag)) {
-    const std::string file = flags.text(kTokenFileFlag);
-    found.token = trim(decode_text(read_file(file), file));
-    check_token(found.token, file);
+    found.token = token_in(flags.text(kTokenFileFlag));
+    check_token(found.token, "The file of --token-file");
   } else if (!found.token.empty()) {
     check_token(found.token, "WEIR_TOKEN");
   }
@@ -98,7 +107,7 @@ Json HostClient::accept(const Response& reply) const {
         fmt::format("{} answered with status {}, and not as a weir host does. Check the URL.",
                     masked("", url_), reply.status));
   }
-  const std::string message = body["message"];
+  const std::string message = printable(body["message"].get<std::string>());
   if (reply.status == 401) {
     throw InputError(
         fmt::format("the host at {} wants a token, and got none or a wrong one. Set WEIR_TOKEN or "

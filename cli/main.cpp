@@ -12,6 +12,7 @@
 #include "cli/help.h"
 #include "cli/invocation.h"
 #include "config/errors.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "framework/api/version.h"
 #include "framework/host/guard.h"
@@ -84,7 +85,7 @@ ExitStatus run(Words words) {
 
 ExitStatus fail(ExitStatus status, const std::string& message) {
   std::fflush(stdout);
-  std::fprintf(stderr, "weir: %s\n", message.c_str());
+  std::fprintf(stderr, "weir: %s\n", without_credentials(message).c_str());
   return status;
 }
 

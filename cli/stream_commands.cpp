@@ -7,6 +7,7 @@
 #include "cli/host_client.h"
 #include "cli/stream_files.h"
 #include "config/errors.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "diag/uri.h"
 #include "framework/host/datastream_json.h"
@@ -48,8 +49,8 @@ std::string path_of(std::string_view name) {
 std::string cell(const Json& value) {
   if (value.is_null()) return "-";
   std::string text = value.is_string() ? value.get<std::string>() : json_text(value);
-  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  return text;
+  std::ranges::replace(text, '\n', ' ');
+  return printable(text);
 }
 
 void print_table(const Table& table) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstdlib>
 
@@ -190,36 +189,6 @@ Properties with_prefix(const Properties& all, std::string_view prefix) {
 Properties overlay(Properties base, const Properties& top) {
   for (const auto& [key, value] : top) base[key] = value;
   return base;
-}
-
-bool is_secret(std::string_view key) {
-  constexpr std::array kSigns{"passw",
-                              "passphrase",
-                              "secret",
-                              "jaas",
-                              "credential",
-                              "user.info",
-                              "key.pem",
-                              "keystore.key",
-                              "private.key",
-                              "apikey",
-                              "api.key",
-                              "authorization",
-                              "oauthbearer.config",
-                              "producer.additional.configs",
-                              "consumer.additional.configs"};
-  const std::string name = to_lower(key);
-  return name.ends_with("token") ||
-         std::ranges::any_of(kSigns, [&](const char* sign) { return name.find(sign) != kEnd; });
-}
-
-std::string masked(std::string_view key, std::string_view value) {
-  constexpr std::string_view kHidden = "[hidden]";
-  if (is_secret(key) && !value.empty()) return std::string(kHidden);
-  const std::size_t scheme = value.find("://");
-  const std::size_t at = value.rfind('@');
-  if (scheme == kEnd || at == kEnd || at < scheme) return std::string(value);
-  return fmt::format("{}{}{}", value.substr(0, scheme + 3), kHidden, value.substr(at));
 }
 
 }  // namespace weir

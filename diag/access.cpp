@@ -101,6 +101,9 @@ Access::Access(const Properties& settings) {
   refuse_slips(settings);
   const Settings given(settings);
   const std::string typed = given.text(kHostKey);
+  if (typed.find('@') != std::string::npos) {
+    throw InputError("httpHost must be an address or a name, with no user or password.");
+  }
   host_ = bare_host(typed);
   port_ = static_cast<std::uint16_t>(given.integer(kHttpPortKey));
   if (host_.empty() || std::count(typed.begin(), typed.end(), ':') == 1) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/masking.h"
 #include "config/text.h"
 
 namespace weir {
@@ -27,7 +28,7 @@ Response error_response(const Request& request, int status, std::string_view mes
           .body = fmt::format(
               R"({{"status":{},"message":{},"stackTrace":"",)"
               R"("exceptionClass":"com.linkedin.restli.server.RestLiServiceException"}})",
-              status, json_quote(message))};
+              status, json_quote(without_credentials(message)))};
 }
 
 }  // namespace weir

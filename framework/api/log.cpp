@@ -5,6 +5,8 @@
 
 #include <array>
 
+#include "config/masking.h"
+
 namespace weir::log {
 namespace {
 
@@ -30,16 +32,7 @@ void set_level(Level level) { logger().set_level(to_spdlog(level)); }
 
 void write(Level level, std::string_view message) {
   if (!logger().should_log(to_spdlog(level))) return;
-  constexpr std::string_view kHex = "0123456789abcdef";
-  std::string line;
-  for (const char c : message) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < ' ' || byte == 0x7F) {
-      line += {'\\', 'x', kHex[byte >> 4], kHex[byte & 0xF]};
-    } else {
-      line += c;
-    }
-  }
+  const std::string line = printable(without_credentials(message));
   logger().log(to_spdlog(level), spdlog::string_view_t(line));
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "config/errors.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/life_cycle.h"
@@ -31,7 +32,9 @@ void require(std::string_view field, std::string_view value) {
 }
 
 void refuse_secret(std::string_view field, std::string_view value) {
-  if (masked(field, value) == value) return;
+  // Word by word, so that a note with a link and a mail address is not taken for credentials.
+  const auto hidden = [&](const std::string& word) { return masked(field, word) != word; };
+  if (!holds_secret(value) && std::ranges::none_of(split_list(value, ' '), hidden)) return;
   throw InputError(fmt::format(
       "{} holds a secret, and datastreams are stored and shown in the clear. Put credentials in "
       "the host's settings, such as cluster.<name>.*.",
@@ -53,8 +56,7 @@ bool flagged(const Datastream& stream, std::string_view key) {
 
 void check_datastream(const Datastream& stream) {
   require("name", stream.name);
-  const bool control = std::any_of(stream.name.begin(), stream.name.end(),
-                                   [](unsigned char c) { return c < ' ' || c == 0x7F; });
+  const bool control = printable(stream.name) != stream.name;
   if (control || stream.name.size() > kLongestName || stream.name == "." || stream.name == "..") {
     throw InputError(
         fmt::format("name must have at most {} bytes and no control character, and not be . or ..",
@@ -69,10 +71,7 @@ void check_datastream(const Datastream& stream) {
   }
   refuse_secret("source.connectionString", stream.source.connection_string);
   refuse_secret("destination.connectionString", stream.destination.connection_string);
-  for (const auto& [key, value] : stream.metadata) {
-    // Word by word, so that a note with a link and a mail address is not taken for credentials.
-    for (const auto& word : split_list(value, ' ')) refuse_secret("metadata." + key, word);
-  }
+  for (const auto& [key, value] : stream.metadata) refuse_secret("metadata." + key, value);
   metadata.check({kStreamTasksKey, kCreatedKey, kTimeToLiveKey});
 }
 

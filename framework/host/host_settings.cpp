@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "config/errors.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
 
@@ -97,14 +98,12 @@ class Rows {
   Keys keys_;
 };
 
-// A row such as "cluster.*" covers mistyped keys too, so a name that hints at a secret is enough.
-bool may_hide_secret(std::string_view key) {
-  constexpr std::array kHints{"sasl", "ssl", "jas", "pas", "pw", "secr"};
-  constexpr std::array kHarmless{".algorithm", ".location", ".mechanism", ".mechanisms",
-                                 ".protocol",  ".servers",  ".type",      ".verification"};
-  const std::string name = to_lower(key);
-  return std::ranges::any_of(kHints, [&](auto hint) { return name.find(hint) != name.npos; }) &&
-         std::ranges::none_of(kHarmless, [&](auto ending) { return name.ends_with(ending); });
+// A line that lost the backslash before it reads as a key, and may be a piece of a secret.
+bool may_be_stray_line(const Properties::value_type& entry, const Rows& rows) {
+  const auto& [name, value] = entry;
+  if (value.find_first_not_of('=') != std::string::npos) return false;
+  const std::vector<std::string> unknown = Settings({entry}).unknown(rows.keys());
+  return !unknown.empty() && !nearest(name, names_of(rows.keys()));
 }
 
 Properties effective(const Rows& rows, const Lineup& lineup, const Properties& settings) {
@@ -118,8 +117,8 @@ Properties effective(const Rows& rows, const Lineup& lineup, const Properties& s
     const bool known = std::any_of(
         rows.keys().begin(), rows.keys().end(),
         [&, &name = name](const Key& key) { return covers(key.name, name) || key.alias == name; });
-    const bool declared = std::ranges::count(rows.keys(), name, &Key::name) > 0;
-    if (known) shown[name] = masked(!declared && may_hide_secret(name) ? "secret" : name, value);
+    const bool declared = rows.declare(name);
+    if (known) shown[name] = declared ? masked(name, value) : masked_if_in_doubt(name, value);
   }
   const auto list = [&](const Key& key, const auto& instances) {
     shown[std::string(key.name)] = fmt::format("{}", fmt::join(names_of(instances), ","));
@@ -160,6 +159,7 @@ SettingsReview review_settings(const Catalog& catalog, const Lineup& lineup,
 
   Properties used;
   std::vector<std::string> ignored;
+  int stray_lines = 0;
   for (const auto& entry : settings) {
     const auto& skipped = lineup.skipped_prefixes;
     if (std::any_of(skipped.begin(), skipped.end(),
@@ -168,6 +168,8 @@ SettingsReview review_settings(const Catalog& catalog, const Lineup& lineup,
     }
     if (rows.only_for_brooklin(entry.first)) {
       ignored.push_back(entry.first);
+    } else if (may_be_stray_line(entry, rows)) {
+      ++stray_lines;
     } else {
       used.insert(entry);
     }
@@ -180,6 +182,12 @@ SettingsReview review_settings(const Catalog& catalog, const Lineup& lineup,
   SettingsReview review{.warnings = lineup.warnings, .effective = effective(rows, lineup, used)};
   for (auto& warning : Settings(used).unknown(rows.keys())) {
     review.warnings.push_back(std::move(warning));
+  }
+  if (stray_lines > 0) {
+    review.warnings.push_back(fmt::format(
+        "Ignored {} with an unknown key and no value. To continue a value on the next line, end "
+        "the line with a backslash.",
+        count_of(stray_lines, "line")));
   }
   if (!ignored.empty()) {
     review.notice = fmt::format("These Brooklin settings have no meaning in weir: {}.",

@@ -1,6 +1,8 @@
 """The HTTP server's limits, whom it answers, and how the process ends."""
 
+import json
 import resource
+import select
 import socket
 import time
 from collections.abc import Iterator
@@ -8,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from support import Host, weir
+from support import Host, wait_until, weir
 from support.echo import await_log, echo_host, echo_stream, run_stream
 
 MIB = 1 << 20
@@ -20,8 +22,20 @@ def host() -> Iterator[Host]:
         yield started
 
 
+@pytest.fixture(scope="module", autouse=True)
+def many_descriptors() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+@pytest.fixture(autouse=True)
+def memory_stays_capped(host: Host) -> Iterator[None]:
+    yield
+    assert host.memory("VmHWM") < 256 * MIB
+
+
 def connect(host: Host) -> socket.socket:
-    return socket.create_connection(("127.0.0.1", int(host.url.rsplit(":", 1)[1])), timeout=45)
+    return socket.create_connection(("127.0.0.1", host.port), timeout=45)
 
 
 def exchange(host: Host, *pieces: bytes) -> bytes:
@@ -45,6 +59,69 @@ def test_size_limits(host: Host) -> None:
     assert host.request("GET", "/live?" + "x" * 100_000).status == 431
     lines = [b"X-%d: %s\r\n" % (n, b"x" * 100) for n in range(200)]
     assert exchange(host, b"GET /live HTTP/1.1\r\n", *lines, b"\r\n").startswith(b"HTTP/1.1 431")
+
+
+@pytest.mark.parametrize(
+    ("start", "status"),
+    [
+        (b"POST /datastream HTTP/1.1\r\nContent-Length: 1000000000000\r\n\r\n", 413),
+        (b"POST /datastream HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1048577\r\n\r\n", 413),
+        (b"POST /datastream HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nffffffff\r\n", 413),
+        (b"POST /datastream HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;" + b"x" * 17_000, 431),
+        (b"GET /live HTTP/1.1\r\nX-Pad: " + b"x" * 17_000, 431),
+        (b"POST /datastream HTTP/1.1\r\nContent-Length: 1048576\r\n\r\n" + b"[" * MIB, 400),
+    ],
+    ids=["length", "expectation", "chunk", "chunk header", "header", "nesting"],
+)
+def test_a_refusal_does_not_wait_for_the_rest(host: Host, start: bytes, status: int) -> None:
+    with connect(host) as connection:
+        connection.sendall(start)
+        assert connection.recv(12) == b"HTTP/1.1 %d" % status
+
+
+def test_unfinished_bodies_give_way(host: Host) -> None:
+    unfinished = b"POST /datastream HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % MIB + b" " * (MIB - 1)
+    with ExitStack() as stack:
+        slow = []
+        for _ in range(400):
+            slow.append(stack.enter_context(connect(host)))
+            slow[-1].sendall(unfinished)
+        assert "is empty" in host.request("POST", "/datastream", " " * MIB).text
+        slow[0].settimeout(10)
+        assert slow[0].recv(1) == b""
+        slow[-1].sendall(b" ")
+        assert slow[-1].recv(12) == b"HTTP/1.1 400"
+
+
+def test_replies_that_nobody_reads_give_way() -> None:
+    with echo_host() as host, ExitStack() as stack:
+        for number in range(8):
+            host.call("POST", "/datastream?stopped=true", echo_stream(f"s{number}", {"pad": "x" * 1_000_000}))
+        for _ in range(40):  # 320 MB of replies.
+            deaf = stack.enter_context(connect(host))
+            deaf.sendall(b"GET /datastream HTTP/1.1\r\n\r\n")
+            assert deaf.recv(12) == b"HTTP/1.1 200"
+        assert len(host.get("/datastream")["elements"]) == 8
+        assert host.memory("VmHWM") < 256 * MIB
+
+
+def test_changes_that_hang_do_not_block_reads(tmp_path: Path) -> None:
+    gate = tmp_path / "closed"
+    gate.touch()
+    with echo_host() as host, ExitStack() as stack:
+        waiting = [stack.enter_context(connect(host)) for _ in range(257)]
+        body = json.dumps(echo_stream("s", {"echo.fault": "slow-validate", "echo.while": gate})).encode()
+        for connection in waiting:
+            connection.sendall(b"POST /datastream HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(body) + body)
+        (refused,) = wait_until(lambda: select.select(waiting, [], [], 0)[0], "the 257th to be refused")
+        assert refused.recv(12) == b"HTTP/1.1 503"
+        for _ in range(1024):  # Those that are being answered keep their places.
+            stack.enter_context(connect(host))
+        for path in ("/live", "/diag?q=status", "/metrics"):
+            assert host.request("GET", path).status == 200
+        gate.unlink()
+        statuses = sorted(each.recv(12)[-3:] for each in waiting if each is not refused)
+        assert statuses == [b"201"] + [b"409"] * 255
 
 
 def test_http_itself(host: Host) -> None:
@@ -80,8 +157,6 @@ def test_host_and_origin(host: Host, headers: dict[str, str], status: int) -> No
 
 
 def test_idle_connections_make_room_for_new_ones(host: Host) -> None:
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with ExitStack() as stack:
         idle = [stack.enter_context(connect(host)) for _ in range(1024)]
         assert host.request("GET", "/live").status == 200
@@ -92,7 +167,7 @@ def test_idle_connections_make_room_for_new_ones(host: Host) -> None:
 
 
 def test_a_port_in_use_is_named(host: Host) -> None:
-    port = host.url.rsplit(":", 1)[1]
+    port = host.port
     error = weir(
         "serve", "--port", port, "--override", "persisted.data.backing.method=memory", status=1
     ).stderr

@@ -1,0 +1,106 @@
+#include "config/masking.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "config/properties.h"
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view kHidden = "[hidden]";
+constexpr auto kEnd = std::string_view::npos;
+
+bool has_any(std::string_view text, const auto& parts) {
+  return std::ranges::any_of(parts, [&](const char* part) { return text.find(part) != kEnd; });
+}
+
+bool ends_with_any(std::string_view text, const auto& endings) {
+  return std::ranges::any_of(endings, [&](const char* end) { return text.ends_with(end); });
+}
+
+}  // namespace
+
+bool is_secret(std::string_view key) {
+  constexpr std::array kSigns{"passw",
+                              "passphrase",
+                              "secret",
+                              "jaas",
+                              "credential",
+                              "user.info",
+                              "key.pem",
+                              "keystore.key",
+                              "private.key",
+                              "apikey",
+                              "api.key",
+                              "authorization",
+                              "oauthbearer.config",
+                              "producer.additional.configs",
+                              "consumer.additional.configs"};
+  constexpr std::array kEndings{"token", "pwd", ".pass"};
+  std::string name = to_lower(key);
+  std::ranges::replace_if(name, [](char c) { return c == '_' || c == '-'; }, '.');
+  return has_any(name, kSigns) || ends_with_any(name, kEndings) ||
+         nearest(name.substr(name.rfind('.') + 1), {"password"}).has_value();
+}
+
+bool holds_secret(std::string_view value) {
+  constexpr std::array kSigns{"private key-----", "password=", "loginmodule ", "?token=", "&token=", "_token=", "_secret="};
+  return has_any(to_lower(value), kSigns);
+}
+
+std::string masked(std::string_view key, std::string_view value) {
+  if (!value.empty() && (is_secret(key) || holds_secret(value))) return std::string(kHidden);
+  const std::size_t scheme = value.find("://");
+  const std::size_t at = value.rfind('@');
+  if (scheme == kEnd || at == kEnd || at < scheme) return std::string(value);
+  return fmt::format("{}{}{}", value.substr(0, scheme + 3), kHidden, value.substr(at));
+}
+
+std::string masked_if_in_doubt(std::string_view key, std::string_view value) {
+  constexpr std::array kHints{"sasl", "ssl", "jas", "pas", "pw", "secr", "tok"};
+  constexpr std::array kHarmlessAnywhere{".algorithm", ".location", ".mechanism", ".mechanisms",
+                                         ".protocol",  ".servers",  ".type",      ".verification"};
+  constexpr std::array kHarmless{".acks",  ".codec",  ".config", ".debug", ".id",      ".level",
+                                 ".reset", ".policy", ".rack",   ".ms",    ".strategy"};
+  const std::string name = to_lower(key);
+  const std::string word = to_lower(value);
+  const bool plain = ends_with_any(name, kHarmless) || to_number(word) || word == "true" ||
+                     word == "false" || name.find(".query.") != kEnd;
+  const bool shown = ends_with_any(name, kHarmlessAnywhere) || (plain && !has_any(name, kHints));
+  return masked(shown ? key : "secret", value);
+}
+
+std::string without_credentials(std::string_view message) {
+  std::string out;
+  for (std::size_t scheme = message.find("://"); scheme != kEnd; scheme = message.find("://")) {
+    out += message.substr(0, scheme + 3);
+    message.remove_prefix(scheme + 3);
+    const std::size_t at = message.substr(0, message.find_first_of("/ \n")).rfind('@');
+    if (at == kEnd) continue;
+    out += kHidden;
+    message.remove_prefix(at);
+  }
+  return out.append(message);
+}
+
+std::string printable(std::string_view text) {
+  std::string out;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    const auto next = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : 0);
+    const bool two_byte_control = byte == 0xC2 && next >= 0x80 && next < 0xA0;
+    if (two_byte_control) ++at;
+    if (byte < ' ' || byte == 0x7F || two_byte_control) {
+      out += fmt::format("\\x{:02x}", two_byte_control ? next : byte);
+    } else {
+      out += text[at];
+    }
+  }
+  return out;
+}
+
+}  // namespace weir
