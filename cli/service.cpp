@@ -59,11 +59,14 @@ void Service::announce() {
 }
 
 Response Service::call(std::string_view method, std::string_view target, std::string body) {
-  const Call call =
-      router_.route({.method = std::string(method),
-                     .path = std::string(target),
-                     .headers = {{"authorization", "Bearer " + access_.credentials().token}},
-                     .body = std::move(body)});
+  return answer({.method = std::string(method),
+                 .path = std::string(target),
+                 .headers = {{"authorization", "Bearer " + access_.credentials().token}},
+                 .body = std::move(body)});
+}
+
+Response Service::answer(Request request) const {
+  const Call call = router_.route(std::move(request));
   if (call.wait) {
     const auto ready = std::make_shared<std::promise<void>>();
     call.wait([ready] { ready->set_value(); });

@@ -30,6 +30,9 @@ class Service final : public EmbeddedHost {
   Response call(std::string_view method, std::string_view target, std::string body) override;
   void wait_for_signal() override;
 
+  // As the HTTP server would, access checks included.
+  [[nodiscard]] Response answer(Request request) const;
+
  private:
   std::optional<ExitDeadline> deadline_;  // First, so that it covers the others' destruction.
   Runtime runtime_;

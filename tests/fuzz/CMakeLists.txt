@@ -20,12 +20,15 @@ if(CCACHE)
       CCACHE_SLOPPINESS=pch_defines,time_macros "${CCACHE}")
 endif()
 
+find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
+find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
@@ -41,15 +44,17 @@ file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
 add_executable(weir_fuzz ${targets} ${sources})
 target_include_directories(weir_fuzz PRIVATE "${root}")
-target_compile_definitions(weir_fuzz PRIVATE _GLIBCXX_ASSERTIONS)
+target_compile_definitions(weir_fuzz PRIVATE _GLIBCXX_ASSERTIONS WEIR_VERSION="fuzz")
 # The build must stay short. Optimising under the sanitizers would triple its time, and a check at
 # every use of a pointer adds little to what ASan finds.
 set(sanitize -fsanitize=fuzzer,address,undefined,float-cast-overflow
   -fno-sanitize=alignment,null,vptr -fno-sanitize-recover=all)
 target_compile_options(weir_fuzz PRIVATE -O0 -gline-tables-only -ffunction-sections -w ${sanitize}
-  -fsanitize-address-outline-instrumentation "SHELL:-Xclang -fno-pch-timestamp")
+  -fpch-instantiate-templates -fsanitize-address-outline-instrumentation "SHELL:-Xclang -fno-pch-timestamp")
 target_precompile_headers(weir_fuzz PRIVATE <algorithm> <array> <chrono> <cmath> <functional> <map>
-  <memory> <optional> <set> <span> <string> <unordered_map> <vector> <fmt/format.h>)
+  <memory> <optional> <set> <span> <string> <unordered_map> <vector> <fmt/format.h>
+  <future> <mutex> <thread> <nlohmann/json.hpp>)
 target_link_options(weir_fuzz PRIVATE LINKER:--gc-sections ${sanitize})
-target_link_libraries(weir_fuzz PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto
-  PkgConfig::rdkafka PkgConfig::re2 simdjson::simdjson ZLIB::ZLIB)
+target_link_libraries(weir_fuzz PRIVATE CURL::libcurl fmt::fmt nlohmann_json::nlohmann_json
+  OpenSSL::SSL PkgConfig::prometheus PkgConfig::rdkafka PkgConfig::re2 simdjson::simdjson
+  spdlog::spdlog ZLIB::ZLIB)

@@ -1,0 +1,1 @@
+weir_gtest(diag_test unit USES weir_cli)
