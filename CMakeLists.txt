@@ -5,6 +5,7 @@ option(WEIR_TESTS "Build the tests" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitize.cmake)
 include(cmake/Targets.cmake)
 include(cmake/WeirEmbed.cmake)
 include(cmake/WeirPlugin.cmake)

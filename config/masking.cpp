@@ -48,7 +48,8 @@ bool is_secret(std::string_view key) {
 }
 
 bool holds_secret(std::string_view value) {
-  constexpr std::array kSigns{"private key-----", "password=", "loginmodule ", "?token=", "&token=", "_token=", "_secret="};
+  constexpr std::array kSigns{
+      "private key-----", "password=", "loginmodule ", "?token=", "&token=", "_token=", "_secret="};
   return has_any(to_lower(value), kSigns);
 }
 

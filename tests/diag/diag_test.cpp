@@ -69,11 +69,11 @@ TEST(RequestReader, GivesTheSameHoweverTheBytesArrive) {
 }
 
 TEST(ReplyHead, KeepsARoutesTextOnItsLineAndLetsItChooseAPolicy) {
-  const std::string head = reply_head({.content_type = "a\r\nb: c",
-                                       .headers = {{"Location", "/x\r\nSet-Cookie: y"},
-                                                   {"content-security-policy", "own"}},
-                                       .body = "1"},
-                                      true);
+  const std::string head = reply_head(
+      {.content_type = "a\r\nb: c",
+       .headers = {{"Location", "/x\r\nSet-Cookie: y"}, {"content-security-policy", "own"}},
+       .body = "1"},
+      true);
   EXPECT_THAT(head, HasSubstr("\r\nLocation: /xSet-Cookie: y\r\n"));
   EXPECT_THAT(head, HasSubstr("\r\nContent-Type: ab: c\r\n"));
   EXPECT_THAT(head, HasSubstr("\r\ncontent-security-policy: own\r\n"));

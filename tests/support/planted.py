@@ -17,7 +17,11 @@ def declared_settings() -> dict[str, declared.Row]:
     """Every row of the host and its plugins, under its full name."""
     everything = declared.read()
     rows = {row["name"]: row for row in everything["settings"]}
-    for group, stem in [("connectors", "connector"), ("transports", "transportProvider"), ("serdes", "serde")]:
+    for group, stem in [
+        ("connectors", "connector"),
+        ("transports", "transportProvider"),
+        ("serdes", "serde"),
+    ]:
         common = everything["instanceKeys"] + (everything["connectorKeys"] if group == "connectors" else [])
         for instance in everything[group]:
             rows |= {f"{stem}.{instance['name']}.{row['name']}": row for row in common + instance["keys"]}

@@ -68,7 +68,10 @@ def test_no_setting_shows_the_credentials_of_a_url() -> None:
         (f"{BLOCK}ssl.keystore.key={PEM}", "ssl.keystore.key"),
         (f"{BLOCK}ssl.keystore.location={PEM}", "ssl.keystore.location"),
         (f"{BLOCK}security.protocol=PLAINTEXT\ncluster.default.ssl.key.location={PEM}", "[hidden]"),
-        (f"{BLOCK}security.protocol=PLAINTEXT\ncluster.default.ssl.key.pem=" + "\n".join(PEM_LINES), "no value"),
+        (
+            f"{BLOCK}security.protocol=PLAINTEXT\ncluster.default.ssl.key.pem=" + "\n".join(PEM_LINES),
+            "no value",
+        ),
         (f"cluster.default.bootstrap.servers=me:{MARKER}@127.0.0.1:1", "cannot carry credentials"),
         (f"persisted.data.kafka.cluster=me:{MARKER}@127.0.0.1:1", "cannot carry credentials"),
         (f"persisted.data.kafka.producer.additional.configs.map={MARKER}", "configs.map"),
@@ -136,7 +139,9 @@ def test_ordinary_metadata_is_not_taken_for_a_secret(host: Host) -> None:
 )
 def test_odd_names_stay_text(host: Host, name: str) -> None:
     forged = "x\r\nX-Forged: 1\n2000-01-01T00:00:00.000Z error: forged\x1b[2J\x85\x9b2J"
-    made = host.request("POST", "/datastream", echo_stream(name, {"owner": forged, "system.taskPrefix": forged}))
+    made = host.request(
+        "POST", "/datastream", echo_stream(name, {"owner": forged, "system.taskPrefix": forged})
+    )
     path = "/datastream/" + quote(name, safe="")
     assert (made.status, made.headers["Location"], made.headers["X-Forged"]) == (201, path, None)
     wait_until(lambda: host.status(name)["tasks"] == 1, "its task")

@@ -14,7 +14,9 @@ def test_no_secret_reaches_a_log_a_reply_or_a_topic(kafka: Cluster, serve: Calla
     source = kafka.create_topic(unique("orders"))
     copy, metrics, plans = unique("copy"), unique("metrics"), unique("plans")
     kafka.produce(source, ["a"])
-    host.create("kafka", "kafka", kafka.url(source), kafka.url(copy), {"system.auto.offset.reset": "earliest"})
+    host.create(
+        "kafka", "kafka", kafka.url(source), kafka.url(copy), {"system.auto.offset.reset": "earliest"}
+    )
     host.create("balancer", "balancer", kafka.url(metrics), kafka.url(plans))
     query = {"collector.prometheus.query.kafka_broker_cpu": "up"}
     host.create("collector", "collector", kafka.url(source), kafka.url(metrics), query)

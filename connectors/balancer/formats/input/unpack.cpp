@@ -52,8 +52,8 @@ std::string gunzip(std::string& bytes, std::string_view source, std::size_t max_
   std::size_t size = 0;
   inflate_members(bytes, source, [&](std::string_view piece) {
     if ((size += piece.size()) <= max_bytes) return;
-    throw InputError(fmt::format("{}: it unpacks to over the limit of {}. Is it the right file?", source,
-                                 format_size(static_cast<double>(max_bytes))));
+    throw InputError(fmt::format("{}: it unpacks to over the limit of {}. Is it the right file?",
+                                 source, format_size(static_cast<double>(max_bytes))));
   });
   std::string text;
   text.reserve(size + kJsonPadding);

@@ -203,11 +203,10 @@ void add(Registry& registry) {
   registry.add_settings({.keys = {kSeed}});
   registry.add_store({.method = "seeded", .open = open_seeded});
   registry.add_command(say_command());
-  registry.add_route({.method = "GET",
-                      .path = "/echo/large",
-                      .handle = [](const Request&, const HostView&) {
-                        return Response{.content_type = "text/plain", .body = std::string(8 << 20, 'x')};
-                      }});
+  registry.add_route(
+      {.method = "GET", .path = "/echo/large", .handle = [](const Request&, const HostView&) {
+         return Response{.content_type = "text/plain", .body = std::string(8 << 20, 'x')};
+       }});
   registry.add_route({.method = "GET",
                       .path = "/echo/{datastream}/source",
                       .handle = [](const Request& request, const HostView& host) {
