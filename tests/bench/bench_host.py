@@ -19,8 +19,8 @@ from support import Cluster, Host, Spec, unique, wait_until
 FEW, MANY = 20, 200
 MIB = 1 << 20
 IDLE_SECONDS = 10
-READY_SECONDS = 1
-IDLE_MEMORY = 50 * MIB
+READY_MILLIS = 1000
+IDLE_MIB = 50
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,9 @@ def measure(kafka: Cluster, topics: list[str]) -> Cost:
         run = unique("copy")
         copies = [kafka.create_topic(f"{run}-{topic}") for topic in topics]
         for topic, copy in zip(topics, copies, strict=True):
-            host.create(copy, "kafka", kafka.url(topic), kafka.url(copy), {"system.auto.offset.reset": "earliest"})
+            host.create(
+                copy, "kafka", kafka.url(topic), kafka.url(copy), {"system.auto.offset.reset": "earliest"}
+            )
         await_caught_up(host, len(topics))
         wait_until(lambda: all(kafka.offsets(copy) == [1] for copy in copies), "the copies")
         return Cost(
@@ -96,8 +98,11 @@ def report_idle(kafka: Cluster) -> None:
             starts.append(seconds(host.start))
         ready = statistics.median(starts)
         cpu, peak = idle_cpu(host), host.memory("VmHWM")
-        print(f"| Idle host: start to ready | {ready:.2f} s | target: {READY_SECONDS} s | {READY_SECONDS / ready:.2f} |")
-        print(f"| Idle host: peak memory | {peak / MIB:.0f} MiB | target: {IDLE_MEMORY // MIB} MiB | {IDLE_MEMORY / peak:.2f} |")
+        for what, value, target, unit in [
+            ("start to ready", ready * 1000, READY_MILLIS, "ms"),
+            ("peak memory", peak / MIB, IDLE_MIB, "MiB"),
+        ]:
+            print(f"| Idle host: {what} | {value:.0f} {unit} | target: {target} | {target / value:.2f} |")
         print(f"| Idle host: CPU, threads | {cpu:.2%} of a core, {threads(host)} | | |", flush=True)
 
 
