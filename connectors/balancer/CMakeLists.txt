@@ -17,7 +17,7 @@ weir_library(weir_metrics STATIC FOLDERS stream/metrics stream/collector
   PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
 weir_library(weir_marks STATIC FOLDERS stream USES weir_model PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_driver STATIC FOLDERS executor/driver USES weir_machine weir_marks weir_metrics)
-weir_library(weir_stream STATIC FOLDERS stream/balancer
+weir_library(weir_stream STATIC FOLDERS stream/balancer stream/executor
   USES weir_driver weir_metrics weir_formats weir_planner weir_resilience weir_verify
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_commands STATIC FOLDERS commands

@@ -10,6 +10,7 @@ namespace {
 void add_all(Registry& registry) {
   add_collector(registry);
   add_balancer(registry);
+  add_executor(registry);
   add_plan_commands(registry);
   add_topicmappr_commands(registry);
   add_resilience_command(registry);

@@ -194,12 +194,13 @@ def test_the_examples_run(private: Cluster, other_kafka: Cluster, serve: Serve, 
     files = sorted(tmp_path.glob("*.json"))
     for outcome in ("created", "unchanged"):
         said = weir("stream", "apply", *files, "--url", host.url).stdout
-        assert [line.split(": ")[1] for line in said.splitlines()] == [outcome] * 4
+        assert [line.split(": ")[1] for line in said.splitlines()] == [outcome] * 5
     wait_until(
         lambda: values(other_kafka, topic) == values(other_kafka, f"archive-{topic}") == ["one"],
         "both copies",
     )
     wait_until(lambda: host.request("GET", "/balancer/prod/snapshot").status == 200, "a round of metrics")
+    wait_until(lambda: host.get("/executor/prod-executor")["state"] == "idle", "the executor")
     subprocess.run(
         ["promtool", "check", "metrics"], input=host.request("GET", "/metrics").text, text=True, check=True
     )

@@ -29,7 +29,7 @@ struct Deployment {
     return {source_topic, destination.topic};
   }
 
-  [[nodiscard]] Journal open_journal() const {
+  [[nodiscard]] PlanJournal open_journal() const {
     return {context.store("", StoreAccess::kReadWrite), context.cluster_name(), name(),
             destination.topic};
   }

@@ -28,15 +28,15 @@ std::string encode(const Liveness& liveness) {
 
 }  // namespace
 
-Journal::Journal(std::shared_ptr<PersistedMap> store, std::string_view host_cluster,
-                 std::string datastream, std::string_view plan_topic)
+PlanJournal::PlanJournal(std::shared_ptr<PersistedMap> store, std::string_view host_cluster,
+                         std::string datastream, std::string_view plan_topic)
     : store_(std::move(store)),
       datastream_(std::move(datastream)),
       plan_key_(fmt::format("balancer/{}/{}/{}/plan", host_cluster, datastream_, plan_topic)),
       liveness_key_(
           fmt::format("balancer/{}/{}/{}/brokers", host_cluster, datastream_, plan_topic)) {}
 
-Journal::Entry Journal::read_plan() {
+PlanJournal::Entry PlanJournal::read_plan() {
   const std::optional<Stored> stored = store_->get(plan_key_);
   if (!stored) {
     plan_revision_ = kAbsent;
@@ -57,7 +57,7 @@ Journal::Entry Journal::read_plan() {
   return entry;
 }
 
-void Journal::write_plan(const std::vector<std::string>& parts) {
+void PlanJournal::write_plan(const std::vector<std::string>& parts) {
   const std::string value = json{{"version", kFormatVersion}, {"parts", parts}}.dump();
   const WriteResult result = store_->put(plan_key_, value, plan_revision_);
   if (result.outcome == WriteOutcome::kLost) {
@@ -69,19 +69,19 @@ void Journal::write_plan(const std::vector<std::string>& parts) {
   plan_revision_ = result.revision;
 }
 
-Liveness Journal::read_liveness() const {
+Liveness PlanJournal::read_liveness() const {
   const std::optional<Stored> stored = store_->get(liveness_key_);
   return stored ? decode_liveness(stored->value) : Liveness{};
 }
 
-void Journal::write_liveness(const Liveness& liveness) {
+void PlanJournal::write_liveness(const Liveness& liveness) {
   update(*store_, liveness_key_, [&](const std::optional<std::string>& before) {
     if (before) (void)decode_liveness(*before);  // Refuses a newer version's value.
     return encode(liveness);
   });
 }
 
-Liveness Journal::decode_liveness(const std::string& value) const {
+Liveness PlanJournal::decode_liveness(const std::string& value) const {
   const std::string what = "the live brokers of balancer " + datastream_;
   return read_stored(value, what, kFormatVersion, [](const json& stored) {
     Liveness liveness{.cluster = stored.at("cluster").get<std::string>(),

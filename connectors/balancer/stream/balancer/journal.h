@@ -13,10 +13,10 @@ namespace weir::balancer {
 // What one balancer keeps in the host's store. A plan is stored before it is sent, by
 // compare-and-set: two writers cannot both take a sequence, and a successor has the very records
 // with which to complete a plan that a crash cut off. One thread at a time.
-class Journal {
+class PlanJournal {
  public:
-  Journal(std::shared_ptr<PersistedMap> store, std::string_view host_cluster,
-          std::string datastream, std::string_view plan_topic);
+  PlanJournal(std::shared_ptr<PersistedMap> store, std::string_view host_cluster,
+              std::string datastream, std::string_view plan_topic);
 
   struct Entry {
     std::vector<std::string> parts;

@@ -59,6 +59,7 @@ ManagedCluster ManagedClusters::search(const std::string& cluster_id,
     }
     if (metadata.cluster_id != cluster_id) continue;
     return {.store = context_.store(connection_string_of(cluster), StoreAccess::kReadWrite),
+            .cluster = cluster,
             .on_one_machine = on_one_machine(metadata.brokers)};
   }
   if (!silence.empty()) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -13,8 +14,9 @@ namespace weir::balancer {
 
 // The cluster that a stream of metrics describes.
 struct ManagedCluster {
-  std::shared_ptr<PersistedMap> store;  // Holds its marks.
-  bool on_one_machine = false;          // All its brokers have one host name.
+  std::shared_ptr<PersistedMap> store;    // Holds its marks and executions.
+  std::optional<kafka::Cluster> cluster;  // None unless it is the source or a configured one.
+  bool on_one_machine = false;            // All its brokers have one host name.
 };
 
 // Finds managed clusters by their ids, and remembers them. Safe from any thread.

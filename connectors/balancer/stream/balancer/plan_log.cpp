@@ -7,7 +7,7 @@ namespace weir::balancer {
 PlanLog::Recovered PlanLog::recover(std::int64_t expired_before_ms) {
   const PlanAssembler topic = sink_.take_over();
   journal_.sync();
-  const Journal::Entry stored = journal_.read_plan();
+  const PlanJournal::Entry stored = journal_.read_plan();
   const std::int64_t promised = stored.plan ? stored.plan->publication.sequence : 0;
   const std::int64_t whole = topic.latest() ? topic.latest()->publication.sequence : 0;
   sequence_ = std::max(promised, topic.highest_sequence());
@@ -22,14 +22,14 @@ PlanLog::Recovered PlanLog::recover(std::int64_t expired_before_ms) {
   return {.last = stored.plan};
 }
 
-std::shared_ptr<const PublishedPlan> PlanLog::publish(Plan plan, std::int64_t now_ms) {
-  const Publication publication{
-      .datastream = datastream_, .sequence = sequence_ + 1, .created_at_ms = now_ms};
+std::shared_ptr<const PublishedPlan> PlanLog::publish(Plan plan, Publication publication) {
+  publication.datastream = datastream_;
+  publication.sequence = sequence_ + 1;
   const std::vector<std::string> parts = to_json_parts(plan, publication, kMaxPartBytes);
   journal_.write_plan(parts);
   sequence_ = publication.sequence;
   sink_.write(parts);
-  return std::make_shared<PublishedPlan>(PublishedPlan{std::move(plan), publication});
+  return std::make_shared<PublishedPlan>(PublishedPlan{std::move(plan), std::move(publication)});
 }
 
 }  // namespace weir::balancer

@@ -27,7 +27,7 @@ class PlanLog {
   // Kafka's default limit is 1 MiB for a record with its key, headers and batch.
   static constexpr std::size_t kMaxPartBytes = 900'000;
 
-  PlanLog(std::string datastream, Journal& journal, PlanSink& sink)
+  PlanLog(std::string datastream, PlanJournal& journal, PlanSink& sink)
       : datastream_(std::move(datastream)), journal_(journal), sink_(sink) {}
 
   struct Recovered {
@@ -39,11 +39,12 @@ class PlanLog {
   // before `expired_before_ms` and has left no trace on the topic is forgotten instead.
   [[nodiscard]] Recovered recover(std::int64_t expired_before_ms);
 
-  [[nodiscard]] std::shared_ptr<const PublishedPlan> publish(Plan plan, std::int64_t now_ms);
+  // Fills in the datastream and the sequence.
+  [[nodiscard]] std::shared_ptr<const PublishedPlan> publish(Plan plan, Publication publication);
 
  private:
   std::string datastream_;
-  Journal& journal_;
+  PlanJournal& journal_;
   PlanSink& sink_;
   std::int64_t sequence_ = 0;
 };

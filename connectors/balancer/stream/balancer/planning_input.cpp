@@ -49,7 +49,8 @@ std::int64_t log_bytes(const Snapshot& round) {
   return total;
 }
 
-// The disk that each broker can be said to have, if all the live ones report the same volume.
+}  // namespace
+
 std::optional<std::int64_t> share_of_common_volume(const Snapshot& round) {
   const Broker* first = nullptr;
   std::int64_t live = 0;
@@ -69,8 +70,6 @@ std::optional<std::int64_t> share_of_common_volume(const Snapshot& round) {
   if (live < 2) return std::nullopt;
   return *first->free_bytes + log_bytes(round) / live;
 }
-
-}  // namespace
 
 std::shared_ptr<const Snapshot> planning_input(std::shared_ptr<const Snapshot> round,
                                                const BalancerSettings& settings,

@@ -24,4 +24,7 @@ struct Surroundings {
                                                              const BalancerSettings& settings,
                                                              const Surroundings& surroundings);
 
+// The disk that each broker can be said to have, if all the live ones report the same volume.
+[[nodiscard]] std::optional<std::int64_t> share_of_common_volume(const Snapshot& round);
+
 }  // namespace weir::balancer

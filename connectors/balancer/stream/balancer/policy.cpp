@@ -22,17 +22,26 @@ std::optional<Millis> left_of(Millis span, std::optional<std::int64_t> since_ms,
   return span - Millis{now_ms - *since_ms};
 }
 
-Decision nothing_useful(const Plan& plan) {
+PolicyDecision nothing_useful(const Plan& plan) {
   std::string why = "no move is worth making";
   for (const Unmet& unmet : plan.unmet) why += fmt::format("; {}: {}", unmet.goal, unmet.why);
   return {Phase::kNoUsefulPlan, why};
 }
 
-Decision unsafe(const Finding& breach) {
+PolicyDecision unsafe(const Finding& breach) {
   return {Phase::kFailed,
           fmt::format("a plan failed verification and was not published: {}. This is a fault "
                       "in weir; report it with the balancer's snapshot.",
                       describe(breach))};
+}
+
+std::string why_ended(const Ruling& ruling) {
+  const std::string how = ruling.state == PlanState::kDone ? "has been run"
+                          : ruling.state == PlanState::kVoid
+                              ? "is void"
+                              : fmt::format("was {}", name_of(ruling.state));
+  return fmt::format("plan {} {}{}{}", ruling.sequence, how, ruling.why.empty() ? "" : ": ",
+                     ruling.why);
 }
 
 }  // namespace
@@ -43,13 +52,15 @@ Policy::Policy(PolicySettings settings, std::int64_t started_ms)
 void Policy::set_published(std::shared_ptr<const PublishedPlan> last, bool cut_off) {
   last_ = std::move(last);
   cut_off_ = cut_off;
+  ended_.reset();
   done_seen_ms_.reset();
   current_.standing.reset();
 }
 
-Decision Policy::decide(const Situation& situation) {
+PolicyDecision Policy::decide(const Situation& situation) {
   const std::int64_t now_ms = situation.now_ms;
   if (auto wait = wait_for_metrics(situation)) return *wait;
+  if (auto wait = wait_for_execution(situation)) return *wait;
   if (const auto left = left_of(settings_.settle, situation.liveness.changed_at_ms, now_ms)) {
     return {Phase::kSettling,
             fmt::format("the live brokers changed, and must stay the same for another {} "
@@ -64,7 +75,7 @@ Decision Policy::decide(const Situation& situation) {
   for (const Broker& broker : current_.round->brokers) {
     if (broker.free_bytes) disk_known_at_ms_[broker.id] = now_ms;
   }
-  if (auto wait = wait_for_last_plan(now_ms)) return *wait;
+  if (auto wait = wait_for_last_plan(situation)) return *wait;
   if (auto wait = wait_for_silent_brokers(now_ms)) return *wait;
   if (current_.outcome && !outstanding()) return *current_.outcome;
   if (!current_.needed) {
@@ -77,7 +88,7 @@ Decision Policy::decide(const Situation& situation) {
                         "share (balancer.triggerTolerance)",
                         100 * settings_.trigger)};
   }
-  return wait_for_turn(now_ms).value_or(Decision{Phase::kPlanning, why_plan()});
+  return wait_for_turn(now_ms).value_or(PolicyDecision{Phase::kPlanning, why_plan()});
 }
 
 std::optional<Plan> Policy::plan(std::int64_t now_ms) {
@@ -100,33 +111,78 @@ std::optional<Plan> Policy::plan(std::int64_t now_ms) {
   return std::nullopt;
 }
 
-std::optional<Decision> Policy::wait_for_metrics(const Situation& situation) const {
+Publication Policy::terms(const Situation& situation) const {
+  Publication terms{.created_at_ms = situation.now_ms,
+                    .expires_at_ms = situation.now_ms + settings_.plan_ttl.count()};
+  const BrokerSet down = settings_.heal_after
+                             ? brokers_to_heal(situation.liveness, *current_.round,
+                                               *settings_.heal_after, situation.now_ms)
+                             : BrokerSet{};
+  for (const BrokerId id : current_.options.remove_brokers) {
+    if (settings_.options.remove_brokers.contains(id)) continue;
+    (down.contains(id) ? terms.healed : terms.removed_by_mark).insert(id);
+  }
+  for (const BrokerId id : current_.options.demote_brokers) {
+    if (!settings_.options.demote_brokers.contains(id)) terms.demoted_by_mark.insert(id);
+  }
+  return terms;
+}
+
+std::optional<PolicyDecision> Policy::wait_for_metrics(const Situation& situation) const {
   const std::int64_t fresh_ms =
       situation.round ? situation.round->taken_at_ms.value_or(started_ms_) : started_ms_;
   const Millis age{situation.now_ms - fresh_ms};
   if (age > settings_.max_age) {
-    return Decision{Phase::kStale,
-                    fmt::format("no complete round of metrics for {}, which is over "
-                                "balancer.maxAge; check what writes the source topic",
-                                format_duration(age))};
+    return PolicyDecision{Phase::kStale,
+                          fmt::format("no complete round of metrics for {}, which is over "
+                                      "balancer.maxAge; check what writes the source topic",
+                                      format_duration(age))};
   }
   if (!situation.caught_up) {
-    return Decision{Phase::kCatchingUp, "the source topic has not been read to its end"};
+    return PolicyDecision{Phase::kCatchingUp, "the source topic has not been read to its end"};
   }
-  if (!situation.round) return Decision{Phase::kNoMetrics, "no round of metrics is complete yet"};
+  if (!situation.round)
+    return PolicyDecision{Phase::kNoMetrics, "no round of metrics is complete yet"};
   return std::nullopt;
 }
 
+// Lists are judged only once nothing moves, so those on the way cannot void a plan.
+std::optional<PolicyDecision> Policy::wait_for_execution(const Situation& situation) {
+  if (!situation.execution) return std::nullopt;
+  const Progress& run = *situation.execution;
+  if (!run.ended()) {
+    moving_until_ms_ = situation.now_ms;
+    const bool ours = last_ && executes(run.label, *last_);
+    return PolicyDecision{
+        Phase::kRunning,
+        fmt::format(
+            "{} is being run: {} of {} entries are done. `weir apply --status` "
+            "says by whom",
+            ours ? fmt::format("plan {}", last_->publication.sequence) : "a plan from elsewhere",
+            run.done, run.entries)};
+  }
+  if (ended_execution_ != run.label.id) {
+    ended_execution_ = run.label.id;
+    const std::int64_t ended_ms =
+        std::min(run.updated_at_ms, situation.now_ms);  // Another clock's.
+    moving_until_ms_ = std::max(moving_until_ms_, ended_ms);
+  }
+  if (situation.round->taken_at_ms > moving_until_ms_) return std::nullopt;
+  return PolicyDecision{Phase::kWaiting,
+                        "an execution has ended since the newest round of metrics"};
+}
+
 // Without one broker's disk, shares are worked out another way and a level cluster looks skewed.
-std::optional<Decision> Policy::wait_for_silent_brokers(std::int64_t now_ms) const {
+std::optional<PolicyDecision> Policy::wait_for_silent_brokers(std::int64_t now_ms) const {
   for (const Broker& broker : current_.round->brokers) {
     const auto known = disk_known_at_ms_.find(broker.id);
     if (!broker.alive || broker.free_bytes || known == disk_known_at_ms_.end()) continue;
     if (const auto left = left_of(settings_.settle, known->second, now_ms)) {
-      return Decision{Phase::kSettling,
-                      fmt::format("broker {} is up but has stopped reporting its disk, and has "
-                                  "another {} to do so (balancer.settleMs)",
-                                  broker.id, format_duration(*left))};
+      return PolicyDecision{
+          Phase::kSettling,
+          fmt::format("broker {} is up but has stopped reporting its disk, and has "
+                      "another {} to do so (balancer.settleMs)",
+                      broker.id, format_duration(*left))};
     }
   }
   return std::nullopt;
@@ -149,7 +205,9 @@ PlanOptions Policy::options_for(const Situation& situation) const {
   return options;
 }
 
-std::optional<Decision> Policy::wait_for_last_plan(std::int64_t now_ms) {
+std::optional<PolicyDecision> Policy::wait_for_last_plan(const Situation& situation) {
+  const std::int64_t now_ms = situation.now_ms;
+  ended_.reset();
   if (!outstanding() || cut_off_) return std::nullopt;
   if (!current_.standing) {
     current_.standing = standing_of(last_->plan, *current_.round, current_.options);
@@ -163,27 +221,38 @@ std::optional<Decision> Policy::wait_for_last_plan(std::int64_t now_ms) {
       !left_of(settings_.plan_ttl, last_->publication.created_at_ms, now_ms)) {
     standing.void_because = "it is older than balancer.planTtlMs";
   }
-  if (!standing.void_because.empty() && !standing.moving) return std::nullopt;
+  ended_ = ruling_on(*last_, situation.ruling, situation.execution);
+  if (ended_ && !ended_->final()) ended_.reset();
+  if ((ended_ || !standing.void_because.empty()) && !standing.moving) return std::nullopt;
 
   const std::int64_t sequence = last_->publication.sequence;
   if (!standing.begun) {
-    return Decision{Phase::kStanding, fmt::format("plan {} has not been run yet", sequence)};
+    return PolicyDecision{Phase::kStanding, fmt::format("plan {} has not been run yet", sequence)};
   }
-  return Decision{Phase::kRunning,
-                  fmt::format("plan {} is being run: {} of {} entries are done", sequence,
-                              standing.entries_done, last_->plan.entries.size())};
+  return PolicyDecision{Phase::kRunning,
+                        fmt::format("plan {} is being run: {} of {} entries are done", sequence,
+                                    standing.entries_done, last_->plan.entries.size())};
 }
 
-std::optional<Decision> Policy::wait_for_turn(std::int64_t now_ms) const {
+std::optional<PolicyDecision> Policy::wait_for_turn(std::int64_t now_ms) const {
+  // Unless its premises have changed, the next plan would be much the same.
+  if (ended_ && current_.needed == true && current_.standing->void_because.empty()) {
+    if (const auto left = left_of(settings_.snooze, ended_->at_ms, now_ms)) {
+      return PolicyDecision{Phase::kWaiting,
+                            fmt::format("{}; it plans again in {} (balancer.snoozeMs)", why_plan(),
+                                        format_duration(*left))};
+    }
+  }
   if (const auto left = left_of(settings_.interval, planned_at_ms_, now_ms)) {
     // The same verdict is likely next time, and health should not flicker in between.
     if (last_outcome_) return last_outcome_;
-    return Decision{Phase::kWaiting, fmt::format("{}; it plans again in {} (balancer.intervalMs)",
-                                                 why_plan(), format_duration(*left))};
+    return PolicyDecision{Phase::kWaiting,
+                          fmt::format("{}; it plans again in {} (balancer.intervalMs)", why_plan(),
+                                      format_duration(*left))};
   }
   if (current_.needed == true && left_of(kDeletionDelay, done_seen_ms_, now_ms) &&
       space_still_held(last_->plan, *current_.round)) {
-    return Decision{Phase::kWaiting, why_plan() + "; the brokers have yet to free its space"};
+    return PolicyDecision{Phase::kWaiting, why_plan() + "; the brokers have yet to free its space"};
   }
   return std::nullopt;
 }
@@ -193,6 +262,7 @@ std::string Policy::why_plan() const {
   if (!outstanding()) return "a rule or a mark needs moves, or a broker is far from its share";
   const std::int64_t sequence = last_->publication.sequence;
   if (current_.standing->done) return fmt::format("plan {} is done", sequence);
+  if (ended_) return why_ended(*ended_);
   return fmt::format("plan {} is void: {}", sequence, current_.standing->void_because);
 }
 

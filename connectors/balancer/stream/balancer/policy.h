@@ -12,6 +12,7 @@
 #include "config/units.h"
 #include "connectors/balancer/stream/balancer/liveness.h"
 #include "connectors/balancer/stream/balancer/published_plan.h"
+#include "connectors/balancer/stream/balancer/ruling.h"
 #include "connectors/balancer/stream/balancer/standing.h"
 #include "connectors/balancer/stream/marks.h"
 
@@ -24,6 +25,7 @@ struct PolicySettings {
   Millis max_age{};
   Millis settle{};
   Millis plan_ttl{};
+  Millis snooze{};
   std::optional<Millis> heal_after;
 };
 
@@ -50,10 +52,10 @@ constexpr std::string_view name_of(Phase phase) {
   return kPhaseNames[static_cast<std::size_t>(phase)];
 }
 
-struct Decision {
+struct PolicyDecision {
   Phase phase = Phase::kStarting;
   std::string why;
-  bool operator==(const Decision&) const = default;
+  bool operator==(const PolicyDecision&) const = default;
 };
 
 // Everything outside the policy that bears on it, at one moment.
@@ -63,6 +65,8 @@ struct Situation {
   std::shared_ptr<const Snapshot> round;  // The newest complete one, with its time; null if none.
   Liveness liveness;
   std::vector<Mark> marks;
+  std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
+  std::optional<Ruling> ruling;
 };
 
 // When a balancer publishes, and what. It reads no clock, store or socket: the driver asks
@@ -77,10 +81,13 @@ class Policy {
 
   // Cheap unless the round or the marks are new. Throws InputError if the settings do not fit the
   // cluster.
-  [[nodiscard]] Decision decide(const Situation& situation);
+  [[nodiscard]] PolicyDecision decide(const Situation& situation);
 
   // The verified plan to publish, if there is one; an empty one withdraws the last.
   [[nodiscard]] std::optional<Plan> plan(std::int64_t now_ms);
+
+  // What readers need to know of that plan: when it expires, and why it spares some brokers.
+  [[nodiscard]] Publication terms(const Situation& situation) const;
 
  private:
   // The answers for one round under one set of options, each worked out once.
@@ -89,14 +96,15 @@ class Policy {
     PlanOptions options;
     std::optional<Standing> standing;
     std::optional<bool> needed;
-    std::optional<Decision> outcome;  // Of planning, where that published nothing.
+    std::optional<PolicyDecision> outcome;  // Of planning, where that published nothing.
   };
 
-  [[nodiscard]] std::optional<Decision> wait_for_metrics(const Situation& situation) const;
-  [[nodiscard]] std::optional<Decision> wait_for_silent_brokers(std::int64_t now_ms) const;
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_metrics(const Situation& situation) const;
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_execution(const Situation& situation);
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_silent_brokers(std::int64_t now_ms) const;
   [[nodiscard]] PlanOptions options_for(const Situation& situation) const;
-  [[nodiscard]] std::optional<Decision> wait_for_last_plan(std::int64_t now_ms);
-  [[nodiscard]] std::optional<Decision> wait_for_turn(std::int64_t now_ms) const;
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_last_plan(const Situation& situation);
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_turn(std::int64_t now_ms) const;
   [[nodiscard]] std::string why_plan() const;
   [[nodiscard]] bool worthwhile(const Plan& plan) const;
   [[nodiscard]] bool outstanding() const;
@@ -105,9 +113,12 @@ class Policy {
   std::int64_t started_ms_;
   std::shared_ptr<const PublishedPlan> last_;
   bool cut_off_ = false;
+  std::optional<Ruling> ended_;  // The last plan's, if it is final and the plan is not done.
+  std::string ended_execution_;
+  std::int64_t moving_until_ms_ = 0;  // A round up to this time may show an execution half-way.
   std::optional<std::int64_t> done_seen_ms_;
   std::optional<std::int64_t> planned_at_ms_;
-  std::optional<Decision> last_outcome_;
+  std::optional<PolicyDecision> last_outcome_;
   std::map<BrokerId, std::int64_t> disk_known_at_ms_;
   Assessment current_;
 };

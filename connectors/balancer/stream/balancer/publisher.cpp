@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "config/text.h"
+#include "connectors/balancer/executor/journal.h"
 #include "connectors/balancer/stream/balancer/balancer_metrics.h"
 #include "connectors/balancer/stream/balancer/planning_input.h"
 #include "framework/api/log.h"
@@ -92,11 +93,11 @@ void Publisher::run() {
 void Publisher::step() {
   if (!recovered_) recover();
   take_offer();
-  read_marks_now();
-  Decision decision = policy_.decide(situation_);
+  read_store();
+  PolicyDecision decision = policy_.decide(situation_);
   if (decision.phase == Phase::kPlanning && managed_.store) {
-    managed_.store->sync();  // A mark that was set a moment ago, anywhere, counts.
-    read_marks_now();
+    managed_.store->sync();  // A mark or an execution of a moment ago, from anywhere, counts.
+    read_store();
     decision = policy_.decide(situation_);
   }
   report(decision);
@@ -145,23 +146,28 @@ void Publisher::take_offer() {
   input_round_ = round;
 }
 
-void Publisher::read_marks_now() {
+void Publisher::read_store() {
   situation_.now_ms = now_ms();
   if (!situation_.round || !managed_.store) return;
-  situation_.marks = read_marks(*managed_.store, situation_.round->cluster, situation_.now_ms);
+  const std::string& cluster = situation_.round->cluster;
+  situation_.marks = read_marks(*managed_.store, cluster, situation_.now_ms);
+  situation_.ruling =
+      StoredRuling(managed_.store, cluster, deployment_.destination.topic, deployment_.name())
+          .read();
+  situation_.execution = read_progress(*managed_.store, cluster);
 }
 
 void Publisher::publish(Plan plan) {
   for (const Mark& mark : situation_.marks) plan.warnings.push_back(describe(mark, now_ms()));
   recovered_ = false;
-  last_ = log_.publish(std::move(plan), now_ms());
+  last_ = log_.publish(std::move(plan), policy_.terms(situation_));
   recovered_ = true;
   policy_.set_published(last_);
   plans_published_->record(1);
   log::info(fmt::format("{}: published {}", deployment_.name(), summary(*last_)));
 }
 
-void Publisher::report(Decision decision) {
+void Publisher::report(PolicyDecision decision) {
   auto next = std::make_shared<Outlook>(
       Outlook{.decision = std::move(decision),
               .round_ms = situation_.round ? situation_.round->taken_at_ms : std::nullopt,
@@ -170,7 +176,7 @@ void Publisher::report(Decision decision) {
               .without_transactions = topic_.without_transactions()});
   std::unique_lock lock(mutex_);
   if (stopping_ || *next == *outlook_) return;
-  const Decision before = std::exchange(outlook_, next)->decision;
+  const PolicyDecision before = std::exchange(outlook_, next)->decision;
   lock.unlock();
 
   const auto& [phase, why] = next->decision;

@@ -31,9 +31,9 @@ class Publisher {
   void step();
   void recover();
   void take_offer();
-  void read_marks_now();
+  void read_store();
   void publish(Plan plan);
-  void report(Decision decision);
+  void report(PolicyDecision decision);
   [[nodiscard]] std::int64_t now_ms() const { return deployment_.context.clock().epoch_ms(); }
 
   const Deployment& deployment_;
@@ -42,7 +42,7 @@ class Publisher {
   const std::unique_ptr<MetricHandle> planning_time_;
 
   // The thread's own.
-  Journal journal_;
+  PlanJournal journal_;
   PlanTopic topic_;
   PlanLog log_;
   Policy policy_;

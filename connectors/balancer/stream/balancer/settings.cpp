@@ -1,12 +1,9 @@
 #include "connectors/balancer/stream/balancer/settings.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include <set>
-
-#include "config/errors.h"
 #include "connectors/balancer/formats/plan_keys.h"
+#include "connectors/balancer/stream/balancer/prefixed_keys.h"
 
 namespace weir::balancer {
 namespace {
@@ -38,13 +35,20 @@ constexpr Key kPlanTtl{.name = "planTtlMs",
                        .fallback = "24h",
                        .min = 1,
                        .help = "The age at which a plan is void."};
+constexpr Key kSnooze{
+    .name = "snoozeMs",
+    .type = KeyType::kDuration,
+    .help =
+        "How long to wait before replacing a plan that was rejected, cancelled or left "
+        "unfinished; ten times intervalMs if unset."};
 constexpr Key kHealAfter{.name = "healAfterMs",
                          .type = KeyType::kDuration,
                          .min = 1,
                          .help = "Plan as if a broker that is down this long were removed."};
 
 Keys balancer_keys() {
-  return Keys{kCluster, kInterval, kWindow, kSettle, kTrigger, kPlanTtl, kHealAfter} + plan_keys();
+  return Keys{kCluster, kInterval, kWindow, kSettle, kTrigger, kPlanTtl, kSnooze, kHealAfter} +
+         plan_keys();
 }
 
 PolicySettings read_policy(const Settings& settings) {
@@ -60,34 +64,17 @@ PolicySettings read_policy(const Settings& settings) {
                                           "in band would call for a plan",
                                           100 * tolerance));
   }
+  policy.snooze = settings.given(kSnooze) ? settings.duration(kSnooze) : 10 * policy.interval;
   if (settings.given(kHealAfter)) policy.heal_after = settings.duration(kHealAfter);
   return policy;
 }
 
 }  // namespace
 
-Keys prefixed_balancer_keys() {
-  // A row only views its name.
-  static std::set<std::string> names;
-  static const Keys kRows = [] {
-    Keys rows = balancer_keys();
-    for (Key& row : rows) {
-      row.name = *names.insert(fmt::format("{}{}", kBalancerPrefix, row.name)).first;
-      if (row.alias.empty()) continue;
-      row.alias = *names.insert(fmt::format("{}{}", kBalancerPrefix, row.alias)).first;
-    }
-    return rows;
-  }();
-  return kRows;
-}
+Keys prefixed_balancer_keys() { return with_prefix(kBalancerPrefix, balancer_keys()); }
 
 BalancerSettings read_balancer_settings(const Properties& defaults, const Properties& metadata) {
-  const Keys keys = balancer_keys();
-  if (const auto unknown = Settings(metadata, kBalancerPrefix).unknown(keys); !unknown.empty()) {
-    throw InputError(fmt::format("{}", fmt::join(unknown, " ")));
-  }
-  const Settings settings(overlay(defaults, metadata), kBalancerPrefix);
-  settings.check(keys);
+  const Settings settings = read_prefixed(kBalancerPrefix, balancer_keys(), defaults, metadata);
   return {.policy = read_policy(settings),
           .cluster = settings.text(kCluster),
           .window = settings.duration(kWindow),
@@ -96,11 +83,7 @@ BalancerSettings read_balancer_settings(const Properties& defaults, const Proper
 }
 
 Properties balancer_defaults(const Settings& connector_settings) {
-  connector_settings.check(prefixed_balancer_keys());
-  Properties defaults;
-  for (const auto& [name, value] : connector_settings.family({.name = "balancer.*"})) {
-    defaults.emplace(fmt::format("{}{}", kBalancerPrefix, name), value);
-  }
+  Properties defaults = prefixed_defaults(kBalancerPrefix, balancer_keys(), connector_settings);
   (void)read_balancer_settings(defaults, {});
   return defaults;
 }

@@ -13,7 +13,7 @@ namespace weir::balancer {
 
 // What the planning thread last said.
 struct Outlook {
-  Decision decision{Phase::kStarting, "the plan topic has not been read yet"};
+  PolicyDecision decision{Phase::kStarting, "the plan topic has not been read yet"};
   std::optional<std::int64_t> round_ms;  // Of the round that the decision is about.
   std::shared_ptr<const PublishedPlan> plan;
   std::vector<Mark> marks;

@@ -108,7 +108,7 @@ struct Process {
       : journal(map, "weir", "s", "plans"),
         log("s", journal, topic),
         found(log.recover(expired_before)) {}
-  Journal journal;
+  PlanJournal journal;
   PlanLog log;
   PlanLog::Recovered found;
 };
@@ -118,9 +118,10 @@ TEST(PlanLog, CompletesAPlanWhereverItWasCutOff) {
   for (int sent = 0; sent < 3; ++sent) {
     const std::shared_ptr<PersistedMap> map = make_memory_map();
     FakeTopic topic;
-    (void)Process(map, topic).log.publish(plan_of(1), 100);
+    (void)Process(map, topic).log.publish(plan_of(1), {.created_at_ms = 100});
     topic.dies_after = sent;
-    EXPECT_THROW((void)Process(map, topic).log.publish(large, 200), RetriableError);
+    EXPECT_THROW((void)Process(map, topic).log.publish(large, {.created_at_ms = 200}),
+                 RetriableError);
 
     Process successor(map, topic);
     EXPECT_EQ(successor.found.last->publication, (Publication{"s", 2, 200}));
@@ -135,34 +136,35 @@ TEST(PlanLog, TwoWritersCannotShareASequence) {
   const std::shared_ptr<PersistedMap> map = make_memory_map();
   FakeTopic topic;
   Process frozen(map, topic);
-  (void)Process(map, topic).log.publish(plan_of(1), 100);
-  EXPECT_THROW((void)frozen.log.publish(plan_of(2), 100), RetriableError);
+  (void)Process(map, topic).log.publish(plan_of(1), {.created_at_ms = 100});
+  EXPECT_THROW((void)frozen.log.publish(plan_of(2), {.created_at_ms = 100}), RetriableError);
   EXPECT_EQ(topic.records.size(), 1U);
 }
 
 TEST(PlanLog, GoesOnFromTheTopicWhenTheStoreIsLost) {
   FakeTopic topic;
-  (void)Process(make_memory_map(), topic).log.publish(plan_of(1), 100);
+  (void)Process(make_memory_map(), topic).log.publish(plan_of(1), {.created_at_ms = 100});
   EXPECT_EQ(Process(make_memory_map(), topic).found.last->plan.entries, plan_of(1).entries);
 
   topic.dies_after = 1;
-  EXPECT_ANY_THROW((void)Process(make_memory_map(), topic).log.publish(three_parts(), 200));
+  EXPECT_ANY_THROW(
+      (void)Process(make_memory_map(), topic).log.publish(three_parts(), {.created_at_ms = 200}));
   Process successor(make_memory_map(), topic);
   EXPECT_TRUE(successor.found.cut_off);
-  EXPECT_EQ(successor.log.publish(plan_of(2), 300)->publication.sequence, 3);
+  EXPECT_EQ(successor.log.publish(plan_of(2), {.created_at_ms = 300})->publication.sequence, 3);
 }
 
 TEST(PlanLog, GoesOnFromTheStoreWhenRetentionHasEmptiedTheTopic) {
   const std::shared_ptr<PersistedMap> map = make_memory_map();
   FakeTopic topic;
-  (void)Process(map, topic).log.publish(plan_of(1), 100);
+  (void)Process(map, topic).log.publish(plan_of(1), {.created_at_ms = 100});
   const std::vector<std::string> sent = std::exchange(topic.records, {});
   EXPECT_NE(Process(map, topic, 100).found.last, nullptr);
   EXPECT_EQ(std::exchange(topic.records, {}), sent);
 
   Process later(map, topic, 101);
   EXPECT_THAT(topic.records, IsEmpty());
-  EXPECT_EQ(later.log.publish(plan_of(2), 200)->publication.sequence, 2);
+  EXPECT_EQ(later.log.publish(plan_of(2), {.created_at_ms = 200})->publication.sequence, 2);
 }
 
 TEST(PlanAssembler, PassesOverWhatIsNotTheNewestPlanOfItsDatastream) {
@@ -183,11 +185,11 @@ TEST(PlanAssembler, PassesOverWhatIsNotTheNewestPlanOfItsDatastream) {
   EXPECT_EQ(add("s", 7, "3"), 7);
 }
 
-TEST(Journal, ReadsVersionOneAndLeavesANewerOneAlone) {
+TEST(PlanJournal, ReadsVersionOneAndLeavesANewerOneAlone) {
   const std::shared_ptr<PersistedMap> map = make_memory_map();
   store(*map, "balancer/weir/s/plans/plan", fixture("balancer-plan-v1.json"));
   store(*map, "balancer/weir/s/plans/brokers", fixture("balancer-brokers-v1.json"));
-  Journal journal(map, "weir", "s", "plans");
+  PlanJournal journal(map, "weir", "s", "plans");
   EXPECT_EQ(journal.read_plan().plan->publication, (Publication{"s", 7, 1767225600000}));
   const Liveness liveness{"c", {kOne}, 1767225600000, {{kTwo, 1767225600000}}, {{kTwo, "b"}}};
   EXPECT_EQ(journal.read_liveness(), liveness);

@@ -1,0 +1,91 @@
+#include "connectors/balancer/stream/executor/event_log.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "connectors/balancer/stream/metrics/epoch_fence.h"
+#include "framework/api/log.h"
+
+namespace weir::balancer {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostQueued = 10'000;  // Beyond it the oldest are dropped.
+constexpr Millis kPatience = 5s;
+constexpr Millis kLastPatience = 2s;
+constexpr Millis kRetryAfter = 1s;
+
+}  // namespace
+
+void ensure_event_topic(kafka::Admin& admin, const std::string& topic) {
+  const Millis retention = std::chrono::days{30};
+  try {
+    admin.create_topic({.name = topic,
+                        .configs = {{"cleanup.policy", "delete"},
+                                    {"retention.ms", std::to_string(retention.count())}}});
+  } catch (const kafka::UnsupportedRequest& error) {
+    log::debug(error.what());  // Sending tells whether it exists.
+  }
+}
+
+EventLog::EventLog(TopicAddress address, std::string datastream, std::int64_t epoch)
+    : address_(std::move(address)),
+      datastream_(std::move(datastream)),
+      epoch_(std::to_string(epoch)),
+      admin_(address_.cluster, kPatience),
+      producer_(address_.cluster) {
+  background_.emplace([this] { return run(); }, [this] { admin_.cancel(); });
+}
+
+EventLog::~EventLog() {
+  background_.reset();
+  try {
+    if (problem_.empty()) send(kLastPatience);
+  } catch (const std::exception& error) {
+    log::warning(fmt::format("{}: its last events are lost: {}", datastream_, error.what()));
+  }
+}
+
+void EventLog::add(std::string event) {
+  const std::lock_guard lock(mutex_);
+  if (queue_.size() == kMostQueued) queue_.pop_front();
+  queue_.push_back(std::move(event));
+  background_->run_soon();
+}
+
+std::string EventLog::problem() const {
+  const std::lock_guard lock(mutex_);
+  return problem_;
+}
+
+Millis EventLog::run() {
+  std::string problem;
+  try {
+    if (!sending_.empty()) ensure_event_topic(admin_, address_.topic);
+    send(kPatience);
+  } catch (const std::exception& error) {
+    problem = fmt::format("cannot write events to {}: {}", address_.topic, error.what());
+  }
+  const std::lock_guard lock(mutex_);
+  problem_ = std::move(problem);
+  return problem_.empty() && !queue_.empty() ? Millis{} : kRetryAfter;
+}
+
+void EventLog::send(Millis patience) {
+  if (sending_.empty()) {
+    const std::lock_guard lock(mutex_);
+    sending_.swap(queue_);
+  }
+  if (sending_.empty()) return;
+  const Header header{kEpochHeader, epoch_};
+  for (const std::string& event : sending_) {
+    producer_.send(
+        {.topic = address_.topic, .key = datastream_, .value = event, .headers = {&header, 1}});
+  }
+  producer_.flush(patience);
+  sending_.clear();
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,123 @@
+#include "connectors/balancer/stream/executor/executor.h"
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "connectors/balancer/stream/connectors.h"
+#include "connectors/balancer/stream/executor/event_log.h"
+
+namespace weir::balancer {
+namespace {
+
+constexpr std::string_view kSourceField = "source.connectionString";
+constexpr std::string_view kDestinationField = "destination.connectionString";
+constexpr std::string_view kDefaultEventTopic = "weir-executions";
+
+kafka::ConnectionString parse_topic(const Endpoint& endpoint, std::string_view field) {
+  kafka::ConnectionString where = kafka::parse_connection_string(endpoint.connection_string, field);
+  kafka::check_topic_name(where.topic, field);
+  return where;
+}
+
+}  // namespace
+
+ExecutorConnector::ExecutorConnector(Context& context, const std::string& name,
+                                     const Settings& settings)
+    : BundledConnector(context, name, settings),
+      context_(context),
+      defaults_(executor_defaults(settings)),
+      managed_clusters_(context) {}
+
+ExecutorState ExecutorConnector::state_of(const Datastream& stream, const HostView& host) const {
+  for (const TaskView& task : host.tasks(stream.connector_name)) {
+    const auto known = std::dynamic_pointer_cast<const ExecutorState>(handler_status(task));
+    if (task.datastream != stream.name || !known) continue;
+    ExecutorState state = *known;
+    state.healthy = known->healthy && task.status->healthy;
+    if (!state.ready && state.trouble.empty() && !task.status->healthy) {
+      state.trouble = task.status->last_error;
+    }
+    return state;
+  }
+  ExecutorState state;
+  state.docket.automatic = read_executor_settings(defaults_, stream.metadata).automatic;
+  state.stopped =
+      stream.status != DatastreamStatus::kReady && stream.status != DatastreamStatus::kInitializing;
+  return state;
+}
+
+ExecutorDeployment ExecutorConnector::deployment(const Datastream& stream) {
+  const kafka::ConnectionString from = parse_topic(stream.source, kSourceField);
+  const kafka::ConnectionString to = parse_topic(stream.destination, kDestinationField);
+  if (from.brokers == to.brokers && from.topic == to.topic) {
+    throw InputError(
+        fmt::format("{}: events cannot go to {}, which the plans come from. Name another topic.",
+                    kDestinationField, to.topic));
+  }
+  return {.context = context_,
+          .managed_clusters = managed_clusters_,
+          .name = stream.name,
+          .settings = read_executor_settings(defaults_, stream.metadata),
+          .plans = {source_cluster(stream), from.topic},
+          .events = {kafka::Clusters(context_.settings()).resolve(to), to.topic},
+          .scope = {.connector = stream.connector_name,
+                    .task_class = "ExecutorTask",
+                    .datastream = stream.name}};
+}
+
+void ExecutorConnector::validate(Datastream& stream, const Datastream* /*stored*/) {
+  if (stream.destination.connection_string.empty()) {
+    kafka::ConnectionString to = parse_topic(stream.source, kSourceField);
+    to.topic = kDefaultEventTopic;
+    stream.destination.connection_string = to.canonical();
+  }
+  validate_controls(stream);
+  (void)deployment(stream);
+}
+
+void ExecutorConnector::prepare(const Datastream& stream) {
+  const TopicAddress events = deployment(stream).events;
+  kafka::Admin admin(events.cluster);
+  ensure_event_topic(admin, events.topic);
+}
+
+std::vector<DiagQuery> ExecutorConnector::queries() {
+  const auto answer = [this](std::span<const TaskView> tasks, const HostView& host) {
+    const auto stream = tasks.empty() ? std::nullopt : host.datastream(tasks.front().datastream);
+    return stream ? to_json(state_of(*stream, host), stream->name) : "null";
+  };
+  std::vector<DiagQuery> all = BundledConnector::queries();
+  all.push_back({.name = "executor_state",
+                 .help = "An executor's newest plan, and how its cluster's execution stands.",
+                 .per_datastream = true,
+                 .answer = answer});
+  return all;
+}
+
+// It reads the whole topic at each start: the plan that matters may be its oldest record.
+kafka::SourceSpec ExecutorConnector::source(const Datastream& stream) const {
+  return {.mode = kafka::SourceMode::kAssigned,
+          .group_id = fmt::format("weir-executor-{}-{}", context_.cluster_name(), stream.name),
+          .read_back = Millis::max()};
+}
+
+std::unique_ptr<kafka::RecordHandler> ExecutorConnector::make_handler(const Datastream& stream,
+                                                                      TaskContext& task,
+                                                                      std::function<void()> wake) {
+  return make_executor_handler(deployment(stream), task.lease(), std::move(wake));
+}
+
+void add_executor(Registry& registry) {
+  registry.add_connector(
+      {.type = "executor",
+       .help = "Runs the plans of a plan topic on their cluster, each once it is approved.",
+       .keys = kafka::KafkaConnector::keys() + prefixed_executor_keys(),
+       .metadata_keys = prefixed_executor_keys(),
+       .metrics = kafka::KafkaConnector::metrics(executor_metrics()),
+       .make = [](Context& context, const std::string& name, const Settings& settings) {
+         return std::make_unique<ExecutorConnector>(context, name, settings);
+       }});
+  for (Route& route : executor_routes()) registry.add_route(std::move(route));
+}
+
+}  // namespace weir::balancer

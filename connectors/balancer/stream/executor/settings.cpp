@@ -1,0 +1,44 @@
+#include "connectors/balancer/stream/executor/settings.h"
+
+#include "connectors/balancer/executor/driver/execution_keys.h"
+#include "connectors/balancer/formats/plan_keys.h"
+#include "connectors/balancer/stream/balancer/prefixed_keys.h"
+
+namespace weir::balancer {
+namespace {
+
+constexpr std::string_view kPrefix = "executor.";
+
+constexpr Key kMode{.name = "mode",
+                    .type = KeyType::kChoice,
+                    .fallback = "manual",
+                    .choices = "manual,auto",
+                    .help =
+                        "Whether each plan waits for approval. Even in auto, the plan after a "
+                        "rejection, a cancel or a rollback does."};
+constexpr Key kBalancer{.name = "balancer",
+                        .help = "The balancer whose plans to run, where several share the topic."};
+
+Keys executor_keys() { return Keys{kMode, kBalancer} + execution_keys() + cluster_fact_keys(); }
+
+}  // namespace
+
+Keys prefixed_executor_keys() { return with_prefix(kPrefix, executor_keys()); }
+
+ExecutorSettings read_executor_settings(const Properties& defaults, const Properties& metadata) {
+  const Settings settings = read_prefixed(kPrefix, executor_keys(), defaults, metadata);
+  Snapshot no_brokers;
+  apply_cluster_facts(settings, no_brokers);  // Only this parses the racks.
+  return {.automatic = settings.text(kMode) == "auto",
+          .balancer = settings.text(kBalancer),
+          .execution = read_execution_settings(settings),
+          .given = settings};
+}
+
+Properties executor_defaults(const Settings& connector_settings) {
+  Properties defaults = prefixed_defaults(kPrefix, executor_keys(), connector_settings);
+  (void)read_executor_settings(defaults, {});
+  return defaults;
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "config/settings.h"
+#include "connectors/balancer/executor/execution.h"
+
+namespace weir::balancer {
+
+struct ExecutorSettings {
+  bool automatic = false;
+  std::string balancer;  // Empty for the only one on the topic.
+  ExecutionSettings execution;
+  Settings given;  // For what the user knows of the brokers; see apply_cluster_facts.
+};
+
+// "executor.mode", ...
+[[nodiscard]] Keys prefixed_executor_keys();
+
+// Reads `executor.*` from a datastream's metadata, over the host's defaults. Throws InputError that
+// names the key.
+[[nodiscard]] ExecutorSettings read_executor_settings(const Properties& defaults,
+                                                      const Properties& metadata);
+
+// The `executor.*` entries of a connector's settings, checked.
+[[nodiscard]] Properties executor_defaults(const Settings& connector_settings);
+
+}  // namespace weir::balancer

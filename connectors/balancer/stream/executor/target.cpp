@@ -1,0 +1,90 @@
+#include "connectors/balancer/stream/executor/target.h"
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "connectors/balancer/executor/journal.h"
+#include "connectors/balancer/formats/plan_keys.h"
+#include "connectors/balancer/stream/balancer/planning_input.h"
+
+namespace weir::balancer {
+namespace {
+
+ManagedCluster find_cluster(const ExecutorDeployment& deployment, const PublishedPlan& plan) {
+  ManagedCluster managed =
+      deployment.managed_clusters.find(plan.plan.cluster, deployment.plans.cluster);
+  if (managed.cluster) return managed;
+  throw std::runtime_error(
+      fmt::format("plan {} is for cluster {}, and neither the plan topic's cluster nor a "
+                  "configured one has that id. Add it as cluster.<name>.bootstrap.servers",
+                  plan.publication.sequence, json_quote(plan.plan.cluster)));
+}
+
+// The balancer's own corrections, without which the two would disagree about room.
+ClusterFacts facts_of(const Settings& given, bool on_one_machine) {
+  if (!on_one_machine && !has_cluster_facts(given)) return {};
+  return [given, on_one_machine](Snapshot& snapshot) {
+    const auto share = on_one_machine ? share_of_common_volume(snapshot) : std::nullopt;
+    if (share) assume_capacity(snapshot, *share);
+    apply_cluster_facts(given, snapshot);
+  };
+}
+
+}  // namespace
+
+TargetCluster::TargetCluster(const ExecutorDeployment& deployment, const PublishedPlan& plan)
+    : TargetCluster(deployment, plan, find_cluster(deployment, plan)) {}
+
+TargetCluster::TargetCluster(const ExecutorDeployment& deployment, const PublishedPlan& plan,
+                             const ManagedCluster& managed)
+    : id_(plan.plan.cluster),
+      cluster_(managed.cluster.value()),
+      store_(managed.store),
+      ruling_(store_, id_, deployment.plans.topic, plan.publication.datastream),
+      settings_(deployment.settings.execution),
+      facts_(facts_of(deployment.settings.given, managed.on_one_machine)) {}
+
+void TargetCluster::read(Docket& docket) const {
+  docket.stored = ruling_.read();
+  docket.execution = read_progress(*store_, id_);
+}
+
+bool TargetCluster::rule(Docket& docket,
+                         const std::function<std::optional<Ruling>(const Docket&)>& decide) {
+  const bool stored = ruling_.change([&](const std::optional<Ruling>& current) {
+    docket.stored = current;
+    docket.execution = read_progress(*store_, id_);
+    return decide(docket);
+  });
+  read(docket);
+  return stored;
+}
+
+std::optional<ExecutionPlan> TargetCluster::inspect(Docket& docket, const Observation& seen) {
+  const PublishedPlan& plan = *docket.plan;
+  read(docket);  // An execution may have begun during the look.
+  if (!judge(docket).pending) return std::nullopt;
+  docket.objection = find_objection(plan, seen.snapshot, read_marks(*store_, id_, docket.now_ms));
+  if (docket.cluster_busy() || judge(docket).state == PlanState::kVoid) return std::nullopt;
+  try {
+    Prepared prepared = prepare_execution(seen, plan.plan, settings_, docket.now_ms);
+    if (prepared.breaches.empty()) {
+      prepared.plan.label = label_for(plan, docket.now_ms);
+      return std::move(prepared.plan);
+    }
+    make_void(docket, "it fails verification: " + describe(prepared.breaches.front()));
+  } catch (const InputError& error) {
+    make_void(docket, fmt::format("it cannot be verified: {}", error.what()));
+  }
+  return std::nullopt;
+}
+
+void TargetCluster::make_void(Docket& docket, const std::string& why) {
+  rule(docket, [&](const Docket& now) -> std::optional<Ruling> {
+    if (!judge(now).pending) return std::nullopt;
+    return make_ruling(now.plan->publication, PlanState::kVoid, now.now_ms, why);
+  });
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+
+#include "connectors/balancer/executor/driver/kafka_cluster_admin.h"
+#include "connectors/balancer/executor/prepare.h"
+#include "connectors/balancer/stream/executor/deployment.h"
+#include "connectors/balancer/stream/executor/docket.h"
+
+namespace weir::balancer {
+
+// The cluster that a balancer's plans are for. Copies are independent, and each is for one thread.
+class TargetCluster {
+ public:
+  // Finds it by the plan's cluster id, which may block. Throws if it is not configured.
+  TargetCluster(const ExecutorDeployment& deployment, const PublishedPlan& plan);
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] const kafka::Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] const std::shared_ptr<PersistedMap>& store() const { return store_; }
+  [[nodiscard]] const ClusterFacts& facts() const { return facts_; }
+
+  // Brings the docket's ruling and execution up to what the store shows.
+  void read(Docket& docket) const;
+
+  // Stores what `decide` makes of the docket, if anything, and returns whether it did.
+  bool rule(Docket& docket, const std::function<std::optional<Ruling>(const Docket&)>& decide);
+
+  // Holds a pending plan against the cluster, and gives its execution if it could begin. Otherwise
+  // the docket says why not. A fault that the balancer cannot see for itself is stored.
+  std::optional<ExecutionPlan> inspect(Docket& docket, const Observation& seen);
+
+  // Stores that the docket's plan is void, unless its fate is settled.
+  void make_void(Docket& docket, const std::string& why);
+
+ private:
+  TargetCluster(const ExecutorDeployment& deployment, const PublishedPlan& plan,
+                const ManagedCluster& managed);
+
+  std::string id_;
+  kafka::Cluster cluster_;
+  std::shared_ptr<PersistedMap> store_;
+  StoredRuling ruling_;
+  ExecutionSettings settings_;
+  ClusterFacts facts_;
+};
+
+}  // namespace weir::balancer

@@ -1,0 +1,329 @@
+#include "connectors/balancer/stream/executor/worker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "connectors/kafka/client/reader.h"
+#include "framework/api/log.h"
+
+namespace weir::balancer {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Millis kLookEvery = 250ms;
+constexpr Millis kRetryAfter = 1s;
+constexpr Millis kPatience = 10s;
+constexpr Millis kProgressEvery = 10s;
+constexpr Millis kRestoreEvery = 1min;
+constexpr Millis kRestoreFor = 20s;
+constexpr std::size_t kSkipsShown = 20;
+
+// A waiting plan is held against the cluster this often, or for a fiftieth of the time if the
+// cluster is so large that this is less.
+constexpr Millis kInspectEvery = 2s;
+constexpr int kRestPerInspection = 50;
+
+constexpr std::array<std::string_view, 3> kNoticeEvents{"skipped", "stalled", "warning"};
+
+std::string tally(const Progress& run) {
+  return fmt::format("plan {} is {}: {} of {} entries are done, {} skipped, and {} of {} copied",
+                     run.label.sequence, name_of(run.state), run.done, run.entries, run.skipped,
+                     format_size(static_cast<double>(run.bytes_copied)),
+                     format_size(static_cast<double>(run.bytes_total)));
+}
+
+// Nothing moves, and nothing will without someone's help.
+std::string stall_of(const Docket& docket) {
+  if (!owns_execution(docket) || docket.execution->state != RunState::kStalled) return "";
+  const std::vector<std::string>& stalls = docket.execution->stalls;
+  return stalls.empty() ? tally(*docket.execution) : stalls.front();
+}
+
+ExecutorState first_state(const ExecutorDeployment& deployment) {
+  ExecutorState state;
+  state.docket.automatic = deployment.settings.automatic;
+  return state;
+}
+
+}  // namespace
+
+ExecutorWorker::ExecutorWorker(const ExecutorDeployment& deployment, const Lease* lease,
+                               std::function<void()> changed)
+    : deployment_(deployment),
+      clock_(deployment.context.clock()),
+      lease_(lease),
+      changed_(std::move(changed)),
+      events_(deployment.events, deployment.name, lease != nullptr ? lease->epoch() : 0),
+      next_(first_state(deployment)),
+      state_(std::make_shared<ExecutorState>(next_)),
+      background_([this] { return run(); }, [this] { interrupt(); }) {}
+
+void ExecutorWorker::offer(NewestPlan newest) {
+  const std::lock_guard lock(mutex_);
+  if (offered_ == newest) return;
+  offered_ = std::move(newest);
+  background_.run_soon();
+}
+
+std::shared_ptr<const ExecutorState> ExecutorWorker::state() const {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+void ExecutorWorker::interrupt() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  if (driver_) driver_->interrupt();
+}
+
+Millis ExecutorWorker::run() {
+  Millis wait = kRetryAfter;
+  std::string trouble;
+  try {
+    wait = step();
+    trouble = feed_problem_;
+  } catch (const std::exception& error) {
+    trouble = error.what();
+    if (!next_.docket.cluster_busy()) rest();
+  }
+  if (const std::lock_guard lock(mutex_); stopping_) return {};
+  if (!trouble.empty() && trouble != next_.trouble) {
+    log::warning(fmt::format("{}: {}", deployment_.name, trouble));
+  }
+  next_.trouble = std::move(trouble);
+  publish();
+  return wait;
+}
+
+Millis ExecutorWorker::step() {
+  Docket& docket = next_.docket;
+  docket.now_ms = clock_.epoch_ms();
+  if (lease_ != nullptr && !lease_->held()) {
+    rest();
+    throw RetriableError("this host does not hold the datastream's lease, and starts nothing");
+  }
+  take_offer();
+  if (!docket.plan) return kLookEvery;
+  TargetCluster& target = next_.target.value();
+  target.rule(docket, conclude);
+  next_.holder = execution_holder(*target.store(), target.id());
+  read_skips();
+  if (owns_execution(docket) && docket.cluster_busy()) {
+    next_.ready = true;
+    return take_lease() ? drive() : kLookEvery;
+  }
+  inspect_if_due();
+  next_.ready = true;
+  announce_plan();
+  if (feed_problem_.empty() && judge(docket).runnable) return take_lease() ? begin() : kLookEvery;
+  if (throttles_to_restore()) return take_lease() ? drive() : kLookEvery;
+  rest();
+  return kLookEvery;
+}
+
+void ExecutorWorker::take_offer() {
+  std::unique_lock lock(mutex_);
+  if (!offered_) return;
+  NewestPlan newest = *offered_;
+  lock.unlock();
+
+  Docket& docket = next_.docket;
+  feed_problem_ = std::move(newest.problem);
+  docket.later_parts = newest.later_parts;
+  if (!newest.plan && !docket.plan) next_.ready = true;
+  if (!newest.plan || newest.plan == docket.plan) return;
+  if (!next_.target || next_.target->id() != newest.plan->plan.cluster) {
+    if (owns_execution(docket) && docket.cluster_busy()) return;  // First things first.
+    rest();
+    TargetCluster target(deployment_, *newest.plan);
+    target.store()->sync();
+    const auto instance = lease_ != nullptr ? lease_->holder() : std::nullopt;
+    auto driver = std::make_unique<Driver>(
+        target.cluster(), target.id(), target.store(), clock_,
+        fmt::format("executor {} on {}", deployment_.name, instance.value_or("a host")),
+        target.facts());
+    next_.target = std::move(target);
+    lock.lock();
+    driver_.swap(driver);
+    if (stopping_) driver_->interrupt();
+  }
+  docket.plan = std::move(newest.plan);
+  docket.objection.clear();
+  inspection_due_ = {};
+}
+
+void ExecutorWorker::inspect_if_due() {
+  const Docket& docket = next_.docket;
+  if (!judge(docket).pending) return;
+  auto marks = read_marks(*next_.target->store(), next_.target->id(), docket.now_ms);
+  if (clock_.now() < inspection_due_ && marks == inspected_marks_) return;
+  inspect();
+  inspected_marks_ = std::move(marks);
+}
+
+std::optional<ExecutionPlan> ExecutorWorker::inspect() {
+  const Instant began = clock_.now();
+  inspection_due_ = {};
+  std::optional<ExecutionPlan> execution = next_.target->inspect(next_.docket, driver_->observe());
+  inspection_due_ = began + std::max<Instant::duration>(
+                                kInspectEvery, kRestPerInspection * (clock_.now() - began));
+  return execution;
+}
+
+Millis ExecutorWorker::begin() {
+  Docket& docket = next_.docket;
+  TargetCluster& target = *next_.target;
+  if (!topic_still_ends_with_plan()) {
+    rest();
+    return kRetryAfter;
+  }
+  target.store()->sync();
+  docket.now_ms = clock_.epoch_ms();
+  const std::optional<ExecutionPlan> execution = inspect();
+  if (!execution || !target.rule(docket, claim)) return {};
+
+  const auto [removed, demoted] = brokers_to_mark(docket.plan->plan, docket.plan->publication);
+  try {
+    driver_->begin(*execution, removed, demoted);
+  } catch (const RetriableError&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    target.make_void(docket, fmt::format("it could not begin: {}", error.what()));
+    return {};
+  }
+  target.read(docket);
+  driven_ = execution->label.id;
+  progress_due_ = clock_.now() + kProgressEvery;
+  announce("started",
+           fmt::format("plan {} is started, with a throttle of {}/s", execution->label.sequence,
+                       format_size(static_cast<double>(execution->settings.throttle))));
+  return {};
+}
+
+// The task may be behind, as after its source was away, and then holds a superseded plan.
+bool ExecutorWorker::topic_still_ends_with_plan() const {
+  const Publication& publication = next_.docket.plan->publication;
+  PlanAssembler plans(publication.datastream);
+  kafka::PartitionReader(deployment_.plans.cluster, deployment_.plans.topic, 0)
+      .read_to_end(kPatience, [&](const Record& record) { plans.add(record); });
+  return !plans.incomplete() &&
+         (!plans.latest() || plans.latest()->publication.sequence <= publication.sequence);
+}
+
+Millis ExecutorWorker::drive() {
+  Docket& docket = next_.docket;
+  const bool under_way = docket.cluster_busy();
+  if (under_way && driven_ != docket.execution->label.id) {
+    driven_ = docket.execution->label.id;
+    announce("resumed", tally(*docket.execution));
+  }
+  StepReport report = driver_->step();
+  docket.execution = std::move(report.progress);
+  docket.now_ms = clock_.epoch_ms();
+  for (const Notice& notice : report.notices) {
+    announce(kNoticeEvents.at(static_cast<std::size_t>(notice.kind)), notice.text);
+  }
+  const Progress& run = *docket.execution;
+  if (under_way && run.ended()) {
+    announce(name_of(run.state), tally(run));
+    restore_due_ = clock_.now() + kRestoreEvery;
+    inspection_due_ = {};
+    read_skips();
+    return {};
+  }
+  if (under_way && clock_.now() >= progress_due_) {
+    progress_due_ = clock_.now() + kProgressEvery;
+    announce("progress", tally(run));
+  }
+  return under_way ? report.wait : std::max(report.wait, kLookEvery);
+}
+
+// A broker that was down at the end of a run still has weir's rates when it returns.
+bool ExecutorWorker::throttles_to_restore() {
+  const Docket& docket = next_.docket;
+  if (!owns_execution(docket) || docket.execution->throttles_left.empty()) return false;
+  const Instant now = clock_.now();
+  if (now >= restore_due_) {
+    restore_due_ = now + kRestoreEvery;
+    const Snapshot cluster = driver_->observe().snapshot;
+    const bool returned = std::ranges::any_of(docket.execution->throttles_left, [&](BrokerId id) {
+      const Broker* broker = cluster.find_broker(id);
+      return broker != nullptr && broker->alive;
+    });
+    if (returned) restore_until_ = now + kRestoreFor;
+  }
+  return now < restore_until_;
+}
+
+bool ExecutorWorker::take_lease() {
+  const bool held = driver_->await_lease(kLookEvery) == LeaseState::kHeld;
+
+  // The holder before may have ended the execution or begun another, so judge again first.
+  const bool held_before = std::exchange(next_.driving, held);
+  if (held && !held_before) background_.run_soon();
+  return held && held_before;
+}
+
+void ExecutorWorker::rest() {
+  if (driver_) driver_->release();
+  next_.driving = false;
+  driven_.clear();
+}
+
+void ExecutorWorker::read_skips() {
+  const std::optional<Progress>& run = next_.docket.execution;
+  if (!run || run->label.id != skips_read_.first) next_.skips.clear();
+  if (!run || run->skipped == 0 || skips_read_ == std::pair(run->label.id, run->skipped)) return;
+  if (next_.skips.size() == kSkipsShown || (!run->ended() && clock_.now() < skips_due_)) return;
+
+  const auto execution = read_execution(*next_.target->store(), next_.target->id());
+  if (!execution) return;
+  skips_due_ = clock_.now() + kProgressEvery;
+  skips_read_ = {execution->progress.label.id, execution->progress.skipped};
+  next_.skips.clear();
+  for (const EntryOutcome& outcome : execution->outcomes) {
+    if (outcome.why.empty() || outcome.kind == EntryOutcome::Kind::kCancelled) continue;
+    next_.skips.push_back(describe(execution->plan, outcome));
+    if (next_.skips.size() == kSkipsShown) break;
+  }
+}
+
+// Runs announce themselves.
+void ExecutorWorker::announce_plan() {
+  const PlanState state = judge(next_.docket).state;
+  const std::int64_t sequence = next_.docket.plan->publication.sequence;
+  if (std::exchange(announced_, {sequence, state}) == std::pair(sequence, state)) return;
+  if (state == PlanState::kAwaitingApproval || state == PlanState::kApproved ||
+      state == PlanState::kRejected || state == PlanState::kVoid) {
+    announce(name_of(state), describe_plan(next_.docket));
+  }
+}
+
+void ExecutorWorker::announce(std::string_view event, const std::string& message) {
+  events_.add(event_json(event, message, next_.docket, deployment_.name));
+  const std::string line = fmt::format("{}: {}", deployment_.name, message);
+  if (std::ranges::count(kNoticeEvents, event) > 0) {
+    log::warning(line);
+  } else if (event != "progress") {
+    log::info(line);
+  }
+}
+
+void ExecutorWorker::publish() {
+  next_.last_error = next_.trouble;
+  if (next_.last_error.empty()) next_.last_error = stall_of(next_.docket);
+  if (next_.last_error.empty()) next_.last_error = events_.problem();
+  next_.healthy = next_.last_error.empty();
+  auto state = std::make_shared<const ExecutorState>(next_);
+  {
+    const std::lock_guard lock(mutex_);
+    state_ = std::move(state);
+  }
+  changed_();
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "connectors/balancer/executor/driver/driver.h"
+#include "connectors/balancer/stream/executor/event_log.h"
+#include "connectors/balancer/stream/executor/plan_feed.h"
+#include "connectors/balancer/stream/executor/state.h"
+
+namespace weir::balancer {
+
+// Judges the newest plan and drives its execution on a thread of its own, so that a slow cluster
+// never holds up the reading of plans. It holds the cluster's execution lease only while it has
+// something to run, which leaves `weir apply` free to work in between.
+class ExecutorWorker {
+ public:
+  // `lease` is the datastream's. `changed` is called from that thread when state() is new.
+  ExecutorWorker(const ExecutorDeployment& deployment, const Lease* lease,
+                 std::function<void()> changed);
+
+  // Says that the plan topic has been read to its end, with this result.
+  void offer(NewestPlan newest);
+
+  [[nodiscard]] std::shared_ptr<const ExecutorState> state() const;
+
+ private:
+  Millis run();
+  void interrupt();
+  Millis step();
+  void take_offer();
+  void inspect_if_due();
+  std::optional<ExecutionPlan> inspect();
+  Millis begin();
+  [[nodiscard]] bool topic_still_ends_with_plan() const;
+  Millis drive();
+  [[nodiscard]] bool throttles_to_restore();
+  bool take_lease();
+  void rest();
+  void read_skips();
+  void announce_plan();
+  void announce(std::string_view event, const std::string& message);
+  void publish();
+
+  const ExecutorDeployment& deployment_;
+  const Clock& clock_;
+  const Lease* const lease_;
+  const std::function<void()> changed_;
+  EventLog events_;
+
+  // The thread's own.
+  ExecutorState next_;
+  std::string feed_problem_;
+  std::vector<Mark> inspected_marks_;
+  Instant inspection_due_;
+  Instant progress_due_;
+  Instant skips_due_;
+  Instant restore_due_;
+  Instant restore_until_;
+  std::string driven_;  // The execution whose start or resumption has been announced.
+  std::pair<std::string, std::int64_t> skips_read_;  // An execution and its count.
+  std::pair<std::int64_t, PlanState> announced_;     // A sequence and its state.
+
+  mutable std::mutex mutex_;
+  bool stopping_ = false;
+  std::optional<NewestPlan> offered_;
+  std::shared_ptr<const ExecutorState> state_;
+  std::unique_ptr<Driver> driver_;  // The thread alone replaces it, and needs no lock to use it.
+
+  kafka::Background background_;
+};
+
+}  // namespace weir::balancer

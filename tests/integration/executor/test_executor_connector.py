@@ -1,0 +1,442 @@
+"""The executor connector on four real brokers, which the tests share in turn."""
+
+import json
+import math
+import random
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+from support import Cluster, Host, unique, wait_until, weir, wire
+from support.balancer import Balancer
+from support.host import Response, datastream
+from support.program import WEIR
+
+Serve = Callable[..., Host]
+BROKERS = (1, 2, 3, 4)
+SLOW = {"executor.throttle": "10KiB/s"}
+FAST = {"throttle": "500MiB/s"}
+
+# Only the waits are shorter than a user's.
+QUICK = {
+    "connector.collector.collector.intervalMs": 500,
+    "connector.balancer.balancer.intervalMs": 200,
+    "connector.balancer.balancer.settleMs": 0,
+}
+
+
+def now_ms() -> int:
+    return int(time.time() * 1000)
+
+
+def fill(cluster: Cluster, topic: str, partition: int, records: int) -> None:
+    payload = random.Random(partition)
+    values = [payload.randbytes(5000).hex() for _ in range(records)]
+    cluster.produce(topic, values, "-Xenable.idempotence=false", partition=partition)
+
+
+@pytest.fixture(scope="module")
+def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
+    # Small fetches, so that a throttle bites from the first megabyte on.
+    return own_kafka(brokers=4, properties={"replica.fetch.max.bytes": 200_000})
+
+
+def placement(cluster: Cluster) -> dict[tuple[str, int], list[int]]:
+    topics = cluster.metadata().topics
+    return {(name, index): p.replicas for name, each in topics.items() for index, p in enumerate(each)}
+
+
+def lists(cluster: Cluster, topic: str) -> list[list[int]]:
+    return [partition.replicas for partition in cluster.partitions(topic)]
+
+
+def rates(cluster: Cluster) -> set[str]:
+    """The throttle rates that any running broker has."""
+    own = [wire.own_configs(cluster.address(n), wire.BROKER, str(n)) for n in cluster.running()]
+    return {value for configs in own for key, value in configs.items() if "throttled" in key}
+
+
+def assert_left_clean(cluster: Cluster, topic: str) -> None:
+    wait_until(lambda: not rates(cluster), "the rates to go")
+    assert not wire.own_configs(cluster.address(), wire.TOPIC, topic)
+    assert not wire.reassignments(cluster.address())
+
+
+@dataclass
+class Executor:
+    """A deployed executor, and plans for it that are written without weir."""
+
+    host: Host
+    cluster: Cluster
+    name: str
+    source: str
+    destination: str
+
+    @classmethod
+    def deploy(cls, host: Host, cluster: Cluster, metadata: Mapping[str, object] | None = None) -> "Executor":
+        executor = cls(
+            host, cluster, unique("executor"), cluster.create_topic(unique("plans")), unique("events")
+        )
+        executor.create(metadata)
+        executor.wait_for("idle")
+        return executor
+
+    def create(self, metadata: Mapping[str, object] | None = None) -> None:
+        urls = self.cluster.url(self.source), self.cluster.url(self.destination)
+        self.host.create(self.name, "executor", *urls, metadata)
+
+    def record(self, sequence: int, topic: str, changes: Mapping[int, list[int]], **summary: Any) -> str:
+        before = lists(self.cluster, topic)
+        entries = [
+            {"topic": topic, "partition": n, "replicas": to, "from": before[n]} for n, to in changes.items()
+        ]
+        plan = {"formatVersion": 1, "id": f"{sequence:016x}", "cluster": self.cluster.metadata().cluster_id}
+        plan |= {"datastream": "b", "sequence": sequence, "createdAtMs": now_ms()} | summary
+        return json.dumps({"version": 1, "partitions": entries, "plan": plan})
+
+    def send(self, *records: str) -> None:
+        self.cluster.produce(
+            self.source, [f"b|{each}" for each in records], "-K|", "-Xenable.idempotence=false"
+        )
+
+    def publish(self, sequence: int, topic: str, changes: Mapping[int, list[int]], **summary: Any) -> None:
+        self.send(self.record(sequence, topic, changes, **summary))
+
+    def state(self) -> Any:
+        return self.host.get(f"/executor/{self.name}")
+
+    def post(self, action: str, body: object = None) -> Response:
+        return self.host.request("POST", f"/executor/{self.name}?action={action}", body)
+
+    def act(self, action: str, body: object = None) -> Any:
+        return self.host.call("POST", f"/executor/{self.name}?action={action}", body)
+
+    def refuses(self, action: str, sequence: int, words: str) -> None:
+        reply = self.post(action, {"sequence": sequence})
+        assert reply.status == 409 and words in reply.text, reply.text
+
+    def wait_for(self, wanted: str, sequence: int | None = None, plan: str | None = None) -> Any:
+        def reached() -> Any:
+            state = self.state()
+            assert state["state"] == wanted, state
+            newest = state["plan"] or {}
+            assert sequence is None or newest.get("sequence") == sequence, state
+            assert plan is None or newest.get("state") == plan, state
+            return state
+
+        return wait_until(reached, f"the executor to be {wanted}", 90)
+
+    def wait_for_copy(self, topic: str) -> None:
+        def copying() -> bool:
+            adding = wire.reassignments(self.cluster.address()).get((topic, 0), [])
+            return any(
+                log.topic == topic and log.size for n in adding for log in wire.logs(self.cluster.address(n))
+            )
+
+        wait_until(copying, "a copy to be under way")
+
+    def events(self, until: str) -> list[tuple[str, int]]:
+        """Each event and its plan's sequence, less those of progress, once the last is `until`."""
+
+        def read() -> list[tuple[str, int]]:
+            events = [json.loads(record.value or "") for record in self.cluster.consume(self.destination)]
+            assert all(event["version"] == 1 and event["datastream"] == self.name for event in events)
+            found = [(e["event"], e["plan"]["sequence"]) for e in events if e["event"] != "progress"]
+            assert found and found[-1][0] == until, found
+            return found
+
+        return wait_until(read, f"the event {until}")
+
+    def gauge(self, name: str) -> float:
+        return float(self.host.metrics()[f"executor.ExecutorTask.{self.name}.{name}"])
+
+
+def heavy_topic(cluster: Cluster) -> str:
+    """One partition that takes minutes to copy at the slow throttle."""
+    topic = cluster.create_topic(unique("heavy"), replicas=[[1, 2]])
+    fill(cluster, topic, 0, 600)
+    return topic
+
+
+@pytest.fixture(scope="module")
+def loop(cluster: Cluster) -> Iterator[tuple[Balancer, Executor]]:
+    """A collector, a balancer and an executor. Brokers 1 and 2 hold nearly all data, and broker 4 none."""
+    for topic, replicas in [("orders", [[1, 2]] * 16), ("clicks", [[2, 1]] * 8 + [[1, 3]] * 4)]:
+        cluster.create_topic(topic, replicas=replicas)
+        for index in range(len(replicas)):
+            fill(cluster, topic, index, 100 + 3 * index)
+    with Host("--balance", kafka=cluster, settings=QUICK) as host:
+        host.create("executor", "executor", cluster.url("weir-plans"))
+        yield (
+            Balancer(host, cluster, "balancer", "weir-metrics", "weir-plans"),
+            Executor(host, cluster, "executor", "weir-plans", "weir-executions"),
+        )
+
+
+def test_one_approval_brings_the_cluster_into_band(loop: tuple[Balancer, Executor], cluster: Cluster) -> None:
+    balancer, executor = loop
+    executor.wait_for("awaiting-approval", 1)
+    before = placement(cluster)
+    assert executor.gauge("awaitingApproval") == 1
+
+    rejected_at = now_ms()
+    assert executor.act("reject", {"sequence": 1})["plan"]["state"] == "rejected"
+    executor.refuses("approve", 1, "plan 1 is")
+    executor.wait_for("awaiting-approval", 2)
+    assert balancer.published(2)["plan"]["createdAtMs"] >= rejected_at + 2000, "it did not snooze"
+    executor.refuses("approve", 1, "plan 2 supersedes it")
+    assert placement(cluster) == before
+
+    executor.act("approve", {"sequence": 2})
+    state = executor.wait_for("idle", 3, "empty")
+    assert (state["execution"]["state"], state["execution"]["skipped"], state["healthy"]) == ("done", 0, True)
+    assert executor.host.diag("executor", "executor_state", datastream="executor") == state
+
+    after = placement(cluster)
+    assert after == before | {
+        (e["topic"], e["partition"]): e["replicas"] for e in balancer.plans()[1]["partitions"]
+    }
+    assert all(p.leader == p.replicas[0] for each in cluster.metadata().topics.values() for p in each)
+    for counts in (
+        Counter(n for each in after.values() for n in each),
+        Counter(each[0] for each in after.values()),
+    ):
+        share = counts.total() / len(BROKERS)
+        assert all(math.floor(0.95 * share) <= counts[n] <= math.ceil(1.05 * share) for n in BROKERS), counts
+    logs = [wire.logs(cluster.address(n)) for n in BROKERS]
+    sizes = [sum(log.size for log in each if log.topic in ("orders", "clicks")) for each in logs]
+    assert all(abs(size / (sum(sizes) / len(BROKERS)) - 1) <= 0.055 for size in sizes), sizes
+    assert_left_clean(cluster, "orders")
+
+    for _ in range(5):
+        balancer.wait_for_round(now_ms())
+    assert balancer.state()["state"] == "balanced"
+    assert balancer.sequences() == [1, 2, 3]
+    asked = [("awaiting-approval", 1), ("rejected", 1), ("awaiting-approval", 2)]
+    assert executor.events("done") == [*asked, ("approved", 2), ("started", 2), ("done", 2)]
+
+
+def test_healing_empties_a_dead_broker_and_does_not_mark_it(
+    loop: tuple[Balancer, Executor], cluster: Cluster
+) -> None:
+    balancer, executor = loop
+    host = executor.host
+    for name, settings in [
+        ("balancer", {"balancer.healAfterMs": "1", "balancer.goals": "none", "balancer.topics": "clicks"}),
+        ("executor", {"executor.mode": "auto"}),
+    ]:
+        stream = host.get(f"/datastream/{name}")
+        host.call("PUT", f"/datastream/{name}", stream | {"metadata": stream["metadata"] | settings})
+    assert any(3 in replicas for replicas in lists(cluster, "clicks"))
+    cluster.stop(3)
+    try:
+        state = executor.wait_for("idle", 5, "empty")
+        assert not any(3 in replicas for replicas in lists(cluster, "clicks"))
+        summary = balancer.plans()[3]["plan"]
+        assert summary["removeBrokers"] == summary["healedBrokers"] == [3]
+        assert (state["execution"]["sequence"], state["execution"]["state"]) == (4, "done")
+        assert host.get(balancer.route("brokers")) == []
+    finally:
+        host.kill()  # The other tests have the cluster to themselves.
+        cluster.start(3)
+
+
+def test_void_and_incomplete_plans_never_run(cluster: Cluster, serve: Serve) -> None:
+    topic = cluster.create_topic(unique("light"), replicas=[[1, 2], [1, 2]])
+    host = serve(kafka=cluster)
+    executor = Executor.deploy(host, cluster)
+    marks = (
+        "--bootstrap-server",
+        cluster.bootstrap,
+        "--override",
+        f"persisted.data.kafka.topic.name={host.state_topic}",
+    )
+
+    executor.publish(1, topic, {0: [1, 4]}, createdAtMs=now_ms() - 86_400_001)
+    executor.refuses("approve", 1, "planTtlMs")
+    executor.publish(2, topic, {0: [1, 4]})
+    executor.wait_for("awaiting-approval", 2)
+    weir("broker", "remove", 4, *marks)
+    executor.refuses("approve", 2, "removed or demoted brokers have changed")
+    weir("broker", "restore", 4, *marks)
+    executor.wait_for("awaiting-approval", 2)
+    wire.reassign(cluster.address(), topic, 0, [2, 1])
+    wait_until(lambda: lists(cluster, topic)[0] == [2, 1], "the other tool's change")
+    assert "reassigned otherwise" in executor.wait_for("idle", 2, "void")["plan"]["why"]
+    executor.refuses("approve", 2, "reassigned otherwise")
+    executor.publish(3, topic, {1: [1, 9]})
+    executor.refuses("approve", 3, "fails verification")
+
+    executor.publish(4, topic, {1: [1, 4]})
+    executor.wait_for("awaiting-approval", 4)
+    same = {"parts": 2, "createdAtMs": now_ms()}
+    executor.publish(5, topic, {1: [1, 3]}, part=2, **same)
+    executor.wait_for("idle", 4, "void")
+    executor.refuses("approve", 4, "supersedes")
+    executor.refuses("approve", 5, "missing")
+    assert executor.state()["execution"] is None and lists(cluster, topic) == [[2, 1], [1, 2]]
+
+    executor.publish(5, topic, {0: [2, 3]}, part=1, **same)
+    assert executor.act("approve", {"sequence": 5})["plan"]["entries"] == 2
+    executor.wait_for("idle", 5, "done")
+    assert lists(cluster, topic) == [[2, 3], [1, 3]]
+
+    executor.publish(6, topic, {0: [2, 4]}, cluster="elsewhere")
+    assert "elsewhere" in executor.wait_for("failed")["why"]
+    wait_until(lambda: not host.status(executor.name)["healthy"], "the stream to be unhealthy")
+    assert lists(cluster, topic) == [[2, 3], [1, 3]]
+
+
+def test_auto_mode_runs_each_sequence_once(cluster: Cluster, serve: Serve) -> None:
+    topic = cluster.create_topic(unique("light"), replicas=[[1, 2]])
+    host = serve(kafka=cluster, settings={"connector.executor.executor.mode": "auto"})
+    executor = Executor(
+        host, cluster, unique("executor"), cluster.create_topic(unique("plans")), unique("events")
+    )
+    record = executor.record(2, topic, {0: [3, 2]})
+    executor.send(executor.record(1, topic, {0: [4, 2]}), record)
+    executor.create()
+    executor.wait_for("idle", 2, "done")
+    assert lists(cluster, topic) == [[3, 2]]
+    assert executor.events("done") == [("approved", 2), ("started", 2), ("done", 2)]
+
+    # The plan fits the cluster again, and the journal no longer shows its run.
+    state_topic = f"persisted.data.kafka.topic.name={host.state_topic}"
+    weir("apply", "--rollback", "--yes", "--bootstrap-server", cluster.bootstrap, "--override", state_topic)
+    executor.send(record)
+    assert host.terminate() == 0
+    host.start()
+    executor.name, executor.destination = unique("another"), unique("events")
+    executor.create()
+    assert executor.wait_for("idle", 2, "done")["execution"]["rollback"]
+    executor.refuses("approve", 2, "plan 2 is done")
+
+    executor.publish(3, topic, {0: [3, 2]})
+    assert "rollback" in executor.wait_for("awaiting-approval", 3)["why"]
+    assert lists(cluster, topic) == [[1, 2]]
+
+
+def test_throttle_and_cancel(cluster: Cluster, serve: Serve) -> None:
+    topic = heavy_topic(cluster)
+    settings = SLOW | {"executor.mode": "auto"}
+    executor = Executor.deploy(serve(kafka=cluster), cluster, settings)
+    assert executor.post("cancel").status == 409
+    executor.publish(1, topic, {0: [3, 2]})
+    executor.wait_for_copy(topic)
+    assert rates(cluster) == {"10240"}
+    assert executor.state()["ownExecution"] and executor.gauge("running") == 1
+    assert 0 < executor.gauge("remainingBytes") < 6_100_000
+
+    executor.act("throttle", {"throttle": "20KiB/s"})
+    wait_until(lambda: rates(cluster) == {"20480"}, "the new rate")
+    wait_until(lambda: executor.state()["execution"]["throttleBytesPerSec"] == 20480, "the new rate to show")
+    executor.refuses("reject", 1, "cancel")
+    executor.refuses("cancel", 2, "not plan 2")
+    executor.act("cancel")
+    executor.wait_for("idle", 1, "cancelled")
+    assert lists(cluster, topic) == [[1, 2]]
+    assert_left_clean(cluster, topic)
+    executor.refuses("approve", 1, "cancelled")
+
+    executor.publish(2, topic, {0: [3, 2]})
+    assert "cancelled" in executor.wait_for("awaiting-approval", 2)["why"]
+    assert executor.events("awaiting-approval")[:3] == [("approved", 1), ("started", 1), ("cancelled", 1)]
+    cluster.delete_topic(topic)
+
+
+def test_it_waits_for_weir_apply(cluster: Cluster, serve: Serve, tmp_path: Path) -> None:
+    heavy, light = heavy_topic(cluster), cluster.create_topic(unique("light"), replicas=[[1, 2]])
+    host = serve(kafka=cluster)
+    executor = Executor.deploy(host, cluster)
+    at = [
+        "--bootstrap-server",
+        cluster.bootstrap,
+        "--override",
+        f"persisted.data.kafka.topic.name={host.state_topic}",
+    ]
+    file = tmp_path / "moves.json"
+    file.write_text(
+        json.dumps({"version": 1, "partitions": [{"topic": heavy, "partition": 0, "replicas": [1, 4]}]})
+    )
+    with subprocess.Popen([WEIR, "apply", file, "--yes", "--throttle", "10KiB/s", *at]) as by_hand:
+        try:
+            executor.wait_for_copy(heavy)
+            executor.publish(1, light, {0: [1, 3]})
+            executor.act("approve", {"sequence": 1})
+            state = executor.wait_for("waiting", 1, "approved")
+            assert "weir apply" in state["holder"] and state["holder"] in state["why"]
+            assert state["execution"]["state"] == "running" and not state["ownExecution"]
+            executor.refuses("cancel", 1, "weir apply --cancel")
+            assert lists(cluster, light) == [[1, 2]]
+            weir("apply", "--throttle", FAST["throttle"], "--yes", *at)
+            assert by_hand.wait(90) == 0
+        finally:
+            by_hand.kill()
+    executor.wait_for("idle", 1, "done")
+    assert (lists(cluster, heavy), lists(cluster, light)) == ([[1, 4]], [[1, 3]])
+    cluster.delete_topic(heavy)
+
+
+def finish_resumed_run(executor: Executor, topic: str) -> None:
+    executor.events("resumed")
+    assert wire.reassignments(executor.cluster.address()) == {(topic, 0): [3]}
+    executor.act("throttle", FAST)
+    executor.wait_for("idle", 1, "done")
+    [partition] = executor.cluster.partitions(topic)
+    assert (partition.replicas, partition.leader, executor.cluster.offsets(topic)) == ([3, 2], 3, [600])
+    assert_left_clean(executor.cluster, topic)
+    assert executor.events("done")[-3:] == [("started", 1), ("resumed", 1), ("done", 1)]
+    executor.cluster.delete_topic(topic)
+
+
+def test_it_resumes_after_kill_9_in_mid_copy(cluster: Cluster, serve: Serve) -> None:
+    topic = heavy_topic(cluster)
+    executor = Executor.deploy(serve(kafka=cluster), cluster, SLOW)
+    executor.publish(1, topic, {0: [3, 2]})
+    executor.act("approve", {"sequence": 1})
+    executor.wait_for_copy(topic)
+    executor.events("started")
+    executor.host.restart()
+    finish_resumed_run(executor, topic)
+
+
+def test_bad_settings_and_requests_are_named(kafka: Cluster, serve: Serve) -> None:
+    host = serve(kafka=kafka)
+    for metadata, words in [
+        ({"executor.mode": "yes"}, "executor.mode"),
+        ({"executor.throtle": "1MiB/s"}, "executor.throttle"),
+        ({"executor.throttle": "100"}, "executor.throttle"),
+        ({"executor.rack": "a"}, "executor.rack"),
+    ]:
+        reply = host.request(
+            "POST", "/datastream", datastream("e", "executor", kafka.url("p"), None, metadata)
+        )
+        assert reply.status == 400 and words in reply.text, reply.text
+    assert (
+        host.request(
+            "POST", "/datastream", datastream("e", "executor", kafka.url("p"), kafka.url("p"))
+        ).status
+        == 400
+    )
+    assert host.request("GET", "/executor/e").status == 404
+
+    executor = Executor.deploy(host, kafka)
+    for action, body, words in [
+        ("aprove", {"sequence": 1}, "approve"),
+        ("approve", None, "sequence"),
+        ("approve", "[1]", "JSON object"),
+        ("approve", {"sequence": 1.5}, "sequence"),
+        ("cancel", {"sequenc": 1}, "sequence"),
+        ("throttle", {}, "20MiB/s"),
+        ("throttle", {"throttle": "1B/s"}, "throttle"),
+    ]:
+        reply = executor.post(action, body)
+        assert reply.status == 400 and words in reply.text, reply.text
+    host.action(executor.name, "stop")
+    executor.wait_for("stopped")
+    executor.refuses("approve", 1, "paused or stopped")
