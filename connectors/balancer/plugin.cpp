@@ -12,6 +12,7 @@ void add_all(Registry& registry) {
   add_balancer(registry);
   add_executor(registry);
   add_plan_commands(registry);
+  add_apply_command(registry);
   add_topicmappr_commands(registry);
   add_resilience_command(registry);
   add_metrics_commands(registry);

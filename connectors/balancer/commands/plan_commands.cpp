@@ -108,14 +108,19 @@ bool empties_removed_brokers(const Snapshot& snapshot, const Plan& plan) {
 
 // What follows the report: the marks that shaped the plan, and how to go on.
 std::string closing(const Plan& plan, const std::vector<std::string>& marks,
-                    const std::string& file, bool colour) {
+                    const std::string& file, const std::string& servers, bool colour) {
   Page page(colour);
   if (!marks.empty()) page.heading("Marks");
   for (const std::string& mark : marks) page.table("<", {{{mark}}});
   if (!plan.entries.empty()) {
-    page.heading(file.empty() ? "Nothing was changed. To save the plan, add -o FILE."
-                              : fmt::format("Nothing was changed. The plan is in {}.", file),
+    page.heading(file.empty()
+                     ? "Nothing was changed. To save the plan for `weir apply`, add -o FILE."
+                     : fmt::format("Nothing was changed. The plan is in {}.", file),
                  Tint::kNone);
+    if (!file.empty()) {
+      page.table(
+          "<", {{{fmt::format("To run it: weir apply {} --bootstrap-server {}", file, servers)}}});
+    }
   }
   return page.text().empty() ? "" : "\n" + page.text();
 }
@@ -147,7 +152,9 @@ ExitStatus run_plan(Invocation& invocation) {
     print(json);
   } else {
     const bool colour = invocation.colour();
-    print(plan_report(plan, colour) + closing(plan, marks, file, colour));
+    const std::string servers =
+        flags.given(kBootstrapServerFlag) ? flags.text(kBootstrapServerFlag) : "HOST:PORT";
+    print(plan_report(plan, colour) + closing(plan, marks, file, servers, colour));
   }
   return empties_removed_brokers(snapshot, plan) ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
 }

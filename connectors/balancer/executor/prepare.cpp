@@ -213,6 +213,7 @@ Prepared prepare_rollback(const Observation& cluster, const Execution& last,
 
   Prepared prepared = empty_execution(cluster, entries, settings, now_ms);
   prepared.plan.label.rollback = true;
+  prepared.left_out = std::ssize(left_out);
   add_capped(std::move(left_out), "are not rolled back", prepared);
   // A plan that relieved a full broker can be undone only by filling it again.
   prepared.plan.max_disk = std::max(last.plan.max_disk, kRollbackMaxDisk);

@@ -14,9 +14,10 @@ struct Prepared {
   ExecutionPlan plan;             // To be begun only if there are no breaches.
   std::vector<Finding> breaches;  // Another cluster, a stale entry, or a broken rule.
   std::vector<std::string> warnings;
-  std::int64_t copies = 0;  // Replicas to add or to move between directories.
-  std::int64_t bytes = 0;   // By the sizes of now.
-  Millis duration{};        // The busiest broker's bytes over the throttle.
+  std::int64_t copies = 0;    // Replicas to add or to move between directories.
+  std::int64_t bytes = 0;     // By the sizes of now.
+  std::int64_t left_out = 0;  // Of a rollback: partitions that cannot go back.
+  Millis duration{};          // The busiest broker's bytes over the throttle.
 };
 
 // Verifies the plan under its own options, and leaves out entries with nothing left to do.

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "config/errors.h"
-#include "connectors/balancer/stream/marks.h"
 
 namespace weir::balancer {
 namespace {
@@ -33,6 +32,17 @@ bool goes_against(const ExecutionPlan& plan, const Mark& mark) {
 
 std::optional<std::string> execution_holder(PersistedMap& store, std::string_view cluster_id) {
   return Lease(store, system_clock(), execution_lease_key(cluster_id), "").holder();
+}
+
+std::vector<Mark> marks_cleared_by(const ExecutionPlan& rollback, const ExecutionPlan& last,
+                                   std::vector<Mark> marks) {
+  std::erase_if(marks, [&](const Mark& mark) {
+    if (mark.since_ms == last.label.started_at_ms) return false;
+    const BrokerSet& own =
+        mark.kind == MarkKind::kRemoved ? last.remove_brokers : last.demote_brokers;
+    return !own.contains(mark.broker) || !goes_against(rollback, mark);
+  });
+  return marks;
 }
 
 void check_acls(kafka::Admin& admin, const ExecutionPlan& plan) {
@@ -100,13 +110,8 @@ void Driver::begin(const ExecutionPlan& plan, const BrokerSet& removed, const Br
 
 void Driver::begin_rollback(const ExecutionPlan& plan, const ExecutionPlan& last) {
   check_may_begin(plan);
-  std::vector<Mark> marks = read_marks(*store_, cluster_id_, clock_.epoch_ms());
-  std::erase_if(marks, [&](const Mark& mark) {
-    if (mark.since_ms == last.label.started_at_ms) return false;
-    const BrokerSet& own =
-        mark.kind == MarkKind::kRemoved ? last.remove_brokers : last.demote_brokers;
-    return !own.contains(mark.broker) || !goes_against(plan, mark);
-  });
+  const auto marks =
+      marks_cleared_by(plan, last, read_marks(*store_, cluster_id_, clock_.epoch_ms()));
   if (!marks.empty()) clear_marks(*store_, cluster_id_, marks, clock_.epoch_ms());
   begin_execution(*store_, plan);
 }
@@ -124,6 +129,7 @@ StepReport Driver::step() {
     runner_.emplace(admin_, *store_, clock_, cluster_id_,
                     [this] { return may_act() && keeper_->lease().epoch() == runner_epoch_; });
   }
+  if (!starts_moves_) runner_->start_nothing();
   return runner_->step();
 }
 

@@ -9,6 +9,7 @@
 #include "connectors/balancer/executor/driver/kafka_cluster_admin.h"
 #include "connectors/balancer/executor/driver/lease_keeper.h"
 #include "connectors/balancer/executor/runner.h"
+#include "connectors/balancer/stream/marks.h"
 
 namespace weir::balancer {
 
@@ -41,12 +42,14 @@ class Driver {
   // Throws RetriableError without the lease, and otherwise as begin_execution().
   void begin(const ExecutionPlan& plan, const BrokerSet& removed, const BrokerSet& demoted);
 
-  // The same for the way back from `last`. It clears the marks that `last` set, and those of its
-  // brokers that the way back goes against.
+  // The same for the way back from `last`; see marks_cleared_by().
   void begin_rollback(const ExecutionPlan& plan, const ExecutionPlan& last);
 
   // As Runner::step(), whose RetriableError also stands for a lease that is not held.
   [[nodiscard]] StepReport step();
+
+  // From here on, steps tend the moves that are running and start no other.
+  void start_nothing() { starts_moves_ = false; }
 
   // Starts nothing more, and makes a running call and all later ones throw RetriableError.
   void interrupt();
@@ -66,7 +69,14 @@ class Driver {
   std::int64_t runner_epoch_ = 0;
   std::atomic<bool> interrupted_ = false;
   bool leaving_ = false;
+  bool starts_moves_ = true;
 };
+
+// Of a cluster's marks, those that `last` set, and those of its brokers that `rollback` goes
+// against.
+[[nodiscard]] std::vector<Mark> marks_cleared_by(const ExecutionPlan& rollback,
+                                                 const ExecutionPlan& last,
+                                                 std::vector<Mark> marks);
 
 // Throws for the first ACL that the plan needs and this client lacks. It changes nothing.
 void check_acls(kafka::Admin& admin, const ExecutionPlan& plan);

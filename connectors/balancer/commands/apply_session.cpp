@@ -1,0 +1,228 @@
+#include "connectors/balancer/commands/apply_session.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "config/errors.h"
+#include "connectors/balancer/commands/apply_report.h"
+#include "connectors/balancer/formats/plan_keys.h"
+
+namespace weir::balancer {
+namespace {
+
+constexpr Millis kLookEvery{200};
+constexpr Millis kRetryAfter{1'000};
+constexpr Millis kLiveHolderShowsIn = Lease::kTerm / 3;
+constexpr Millis kLongestLeaseWait = Lease::kTerm * 6;
+
+kafka::Cluster named_cluster(Invocation& invocation) {
+  const Properties& settings = invocation.context().settings();
+  if (Settings(settings).text({.name = "persisted.data.backing.method"}) == "memory") {
+    throw InputError(
+        "a journal in memory would end with this command, and a crash would leave throttles set. "
+        "Leave persisted.data.backing.method out.");
+  }
+  const auto cluster = kafka::Clusters(settings).named("default");
+  if (!cluster) throw InputError("no cluster is given. Name it with --bootstrap-server HOST:PORT.");
+  return *cluster;
+}
+
+ClusterFacts given_facts(const Settings& flags) {
+  if (!has_cluster_facts(flags)) return {};
+  return [&flags](Snapshot& snapshot) { apply_cluster_facts(flags, snapshot); };
+}
+
+std::string this_process() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const char* user = std::getenv("USER");
+  return fmt::format("weir apply on {}{}{}, pid {}", user != nullptr ? user : "",
+                     user != nullptr ? "@" : "", host.data(), getpid());
+}
+
+// The command as the user would have to type it, but for --override, which may hold secrets.
+std::string command(const Settings& flags, std::string_view action) {
+  std::string text = fmt::format("weir apply {}", action);
+  for (const Key& key : {kBootstrapServerFlag, kCommandConfigFlag}) {
+    if (flags.given(key)) text += fmt::format(" --{} {}", flag_name(key.name), flags.text(key));
+  }
+  if (flags.given(kOverrideFlag)) text += " --override ...";
+  return text;
+}
+
+}  // namespace
+
+AppliedCluster::AppliedCluster(Invocation& command_run)
+    : invocation(command_run),
+      address(named_cluster(invocation)),
+      admin(
+          address, invocation.context().clock(), [] { return false; },
+          given_facts(invocation.flags())),
+      id(admin.kafka().metadata(std::vector<std::string>{}).cluster_id),
+      store(invocation.context().store("", StoreAccess::kReadOnly)) {}
+
+void AppliedCluster::print(std::string_view report) const {
+  std::FILE* out = invocation.flags().boolean(kJsonFlag) ? stderr : stdout;
+  std::fwrite(report.data(), 1, report.size(), out);
+  std::fflush(out);
+}
+
+void AppliedCluster::print_status(PersistedMap& from) const {
+  const ExecutionStatus status{id, execution_holder(from, id), read_execution(from, id), now_ms()};
+  const std::string text = invocation.flags().boolean(kJsonFlag)
+                               ? to_json(status)
+                               : status_report(status, invocation.colour());
+  std::fwrite(text.data(), 1, text.size(), stdout);
+}
+
+void refuse_second_run(PersistedMap& store, const std::string& cluster_id) {
+  const auto progress = read_progress(store, cluster_id);
+  const auto holder = execution_holder(store, cluster_id);
+  std::string text = "nothing was changed, since one plan runs on a cluster at a time.";
+  if (progress && !progress->ended()) {
+    text += fmt::format(" Plan {} has not ended ({}).", progress->label.plan_id,
+                        progress_line(*progress));
+  }
+  throw std::runtime_error(
+      holder ? fmt::format("{} The lease is held by {}. Follow it with `weir apply --status`, or "
+                           "end it with --cancel. If that process is gone, --resume takes over.",
+                           text, *holder)
+             : text +
+                   " Nobody holds the lease: finish it with `weir apply --resume`, or end it "
+                   "with --cancel.");
+}
+
+ApplySession::ApplySession(AppliedCluster& cluster)
+    : cluster_(cluster),
+      store_(cluster.invocation.context().store("", StoreAccess::kReadWrite)),
+      driver_(cluster.address, cluster.id, store_, cluster.invocation.context().clock(),
+              this_process(), given_facts(cluster.invocation.flags())),
+      signals_([this] { driver_.interrupt(); }),
+      display_(cluster.invocation.context().clock()) {}
+
+LeaseState ApplySession::await_lease() {
+  stop_if_signalled();
+  const LeaseState state = driver_.await_lease(kLookEvery);
+  if (state != LeaseState::kAwaited) {
+    awaited_since_.reset();
+    return state;
+  }
+  const Instant now = cluster_.invocation.context().clock().now();
+  const auto waited = now - awaited_since_.value_or(now);
+  if (!awaited_since_) awaited_since_ = now;
+  const auto holder = execution_holder(*store_, cluster_.id);
+  if (holder && waited > kLiveHolderShowsIn && !std::exchange(told_of_waiting_, true)) {
+    display_.say(fmt::format("Waiting for the lease of {} to run out.", *holder));
+  }
+  if (waited > kLongestLeaseWait) {
+    throw std::runtime_error(
+        "cannot take the execution lease. Check that the state topic has enough replicas in sync "
+        "to be written, and that no newer weir holds the lease.");
+  }
+  return state;
+}
+
+void ApplySession::take_lease() {
+  LeaseState state = await_lease();
+  while (state == LeaseState::kAwaited) state = await_lease();
+  if (state == LeaseState::kTaken) refuse_second_run(*store_, cluster_.id);
+}
+
+Progress ApplySession::watch_or_run(const Enough& enough) {
+  Progress last = read_progress(*store_, cluster_.id).value();
+  for (;;) {
+    const LeaseState state = await_lease();
+    const Progress progress = read_progress(*store_, cluster_.id).value();
+    if (progress.label.id != last.label.id) return last;  // It ended, and another has begun.
+    last = progress;
+    if (progress.ended()) break;
+    if (state == LeaseState::kHeld) return run(enough);
+    if (enough(progress) && state == LeaseState::kTaken) break;
+    if (state != LeaseState::kTaken) continue;
+    display_.show(progress);
+    StopSignals::wait(kLookEvery);
+  }
+  display_.erase();
+  return last;
+}
+
+Progress ApplySession::run(const Enough& enough) {
+  std::string trouble;
+  for (;;) {
+    stop_if_signalled();
+    if (driver_.await_lease(Millis{0}) == LeaseState::kTaken) {
+      display_.erase();
+      throw std::runtime_error(
+          fmt::format("this process lost the lease, and {} has taken over. Follow it with `weir "
+                      "apply --status`.",
+                      execution_holder(*store_, cluster_.id).value_or("another")));
+    }
+    try {
+      const StepReport report = driver_.step();
+      for (const Notice& notice : report.notices) tell(notice);
+      if (!std::exchange(trouble, "").empty()) display_.say("Carrying on.");
+      if (report.progress.ended() || (enough(report.progress) && report.wait > Millis{0})) {
+        display_.erase();
+        driver_.release();
+        return report.progress;
+      }
+      display_.show(report.progress);
+      StopSignals::wait(report.wait);
+    } catch (const RetriableError& error) {
+      stop_if_signalled();
+      if (std::exchange(trouble, error.what()) != error.what()) {
+        display_.say(fmt::format("weir: warning: {} Trying again.", trouble));
+      }
+      StopSignals::wait(kRetryAfter);
+    } catch (const std::runtime_error& error) {
+      display_.erase();
+      throw std::runtime_error(
+          fmt::format("{}\nMoves that have started go on, throttled. After the fix, run:\n  {}",
+                      error.what(), command(cluster_.invocation.flags(), "--resume")));
+    }
+  }
+}
+
+void ApplySession::interruptibly(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const RetriableError&) {
+    stop_if_signalled();
+    throw;
+  }
+}
+
+void ApplySession::stop_if_signalled() {
+  if (!StopSignals::seen()) return;
+  display_.erase();
+  const bool ran = driver_.await_lease(Millis{0}) == LeaseState::kHeld;
+  driver_.release();
+  const auto progress = read_progress(*store_, cluster_.id);
+  if (!progress || progress->ended()) throw std::runtime_error("interrupted. No plan is running.");
+  if (!ran) throw std::runtime_error("interrupted. See `weir apply --status`.");
+  const Settings& flags = cluster_.invocation.flags();
+  throw std::runtime_error(fmt::format(
+      "interrupted at {}.\nNothing new is started. Moves that have started go on, throttled.\n"
+      "  To finish:  {}\n  To cancel:  {}",
+      progress_line(*progress), command(flags, "--resume"), command(flags, "--cancel")));
+}
+
+void ApplySession::tell(const Notice& notice) {
+  const Settings& flags = cluster_.invocation.flags();
+  const bool stalled = notice.kind == Notice::Kind::kStalled;
+  display_.say(fmt::format("weir: {}: {}", stalled ? "stalled" : "warning", notice.text));
+  if (notice.text.starts_with("nothing new starts")) {
+    display_.say(fmt::format("  To go on regardless, press Ctrl-C and run: {}",
+                             command(flags, "--resume --ignore-min-isr")));
+  } else if (stalled) {
+    display_.say(fmt::format("  It goes on once the cause is gone. To give up: {}",
+                             command(flags, "--cancel")));
+  }
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "connectors/balancer/commands/apply_terminal.h"
+#include "connectors/balancer/executor/driver/driver.h"
+#include "framework/api/command.h"
+
+namespace weir::balancer {
+
+// The cluster of one `weir apply`, for looking: nothing here changes it or creates a topic.
+class AppliedCluster {
+ public:
+  explicit AppliedCluster(Invocation& invocation);
+
+  [[nodiscard]] Observation observe() { return admin.observe({.everything = true}); }
+  [[nodiscard]] std::int64_t now_ms() const { return invocation.context().clock().epoch_ms(); }
+
+  // A report: on standard output, unless --json needs that.
+  void print(std::string_view report) const;
+  void print_status(PersistedMap& from) const;
+
+  Invocation& invocation;
+  const kafka::Cluster address;
+  KafkaClusterAdmin admin;
+  const std::string id;
+  const std::shared_ptr<PersistedMap> store;  // Read-only.
+};
+
+// Throws the refusal of a second execution, which names the holder of the lease.
+[[noreturn]] void refuse_second_run(PersistedMap& store, const std::string& cluster_id);
+
+// The part of `weir apply` that may change the cluster. It creates the state topic. After Ctrl-C or
+// a hang-up, a call throws with the words on how to go on.
+class ApplySession {
+ public:
+  explicit ApplySession(AppliedCluster& cluster);
+
+  [[nodiscard]] Driver& driver() { return driver_; }
+  [[nodiscard]] PersistedMap& store() { return *store_; }
+
+  // Waits out a dead holder, and refuses if there is a live one.
+  void take_lease();
+
+  // Until `enough` holds, this carries the execution on, or watches while another process does.
+  using Enough = std::function<bool(const Progress&)>;
+  [[nodiscard]] Progress watch_or_run(const Enough& enough);
+  [[nodiscard]] Progress run(const Enough& enough = &Progress::ended);
+
+  // Runs `work`, and turns the failure that a signal causes in it into the words on how to go on.
+  void interruptibly(const std::function<void()>& work);
+
+ private:
+  [[nodiscard]] LeaseState await_lease();
+  void stop_if_signalled();
+  void tell(const Notice& notice);
+
+  AppliedCluster& cluster_;
+  std::shared_ptr<PersistedMap> store_;
+  Driver driver_;
+  StopSignals signals_;
+  ProgressDisplay display_;
+  std::optional<Instant> awaited_since_;
+  bool told_of_waiting_ = false;
+};
+
+}  // namespace weir::balancer

@@ -1,0 +1,92 @@
+#include "connectors/balancer/commands/state_topic_placement.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "config/errors.h"
+#include "connectors/balancer/planner/planner.h"
+
+namespace weir::balancer {
+namespace {
+
+constexpr Millis kLookEvery{100};
+constexpr Millis kPatience{30'000};
+
+BrokerSet emptied_brokers(const Snapshot& before, const ExecutionPlan& plan) {
+  std::map<BrokerId, std::int64_t> replicas;
+  for (const Topic& topic : before.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (const BrokerId id : partition.replicas) ++replicas[id];
+    }
+  }
+  for (const ExecutionEntry& entry : plan.entries) {
+    for (const BrokerId id : entry.from) --replicas[id];
+    for (const BrokerId id : entry.to) ++replicas[id];
+  }
+  BrokerSet emptied = plan.remove_brokers;
+  for (const auto& [id, count] : replicas) {
+    if (count == 0) emptied.insert(id);
+  }
+  return emptied;
+}
+
+// True once each partition has its list and its leader.
+bool push(kafka::Admin& admin, const std::string& topic, const kafka::ReplicaTargets& targets) {
+  kafka::ReplicaTargets unmoved;
+  std::vector<kafka::TopicPartition> unled;
+  for (const kafka::TopicMetadata& found : admin.metadata({topic}).topics) {
+    for (const kafka::PartitionMetadata& partition : found.partitions) {
+      const auto target = targets.find({topic, partition.index});
+      if (target == targets.end()) continue;
+      if (partition.replicas != target->second) {
+        unmoved.insert(*target);
+      } else if (partition.leader != partition.replicas.front()) {
+        unled.push_back(target->first);
+      }
+    }
+  }
+  if (!unmoved.empty()) (void)admin.reassign(unmoved);
+  if (!unled.empty()) (void)admin.elect_preferred_leaders(unled);
+  return unmoved.empty() && unled.empty();
+}
+
+}  // namespace
+
+std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const std::string& topic,
+                                               const Snapshot& before, const ExecutionPlan& plan) {
+  PlanOptions options{.goals = std::vector<Goal>{},
+                      .max_disk = 1,
+                      .rack_repair = false,
+                      .remove_brokers = emptied_brokers(before, plan),
+                      .demote_brokers = plan.demote_brokers,
+                      .topics = {topic}};
+  if (options.remove_brokers.empty() && options.demote_brokers.empty()) return {};
+  Snapshot now = admin.observe({.everything = true}).snapshot;
+  std::erase_if(now.topics, [&](const Topic& other) { return other.name != topic; });
+  const auto failure = [&](std::string_view cause) {
+    return std::vector{fmt::format(
+        "the new state topic {} may stay on a broker that the plan empties or demotes: {}", topic,
+        cause)};
+  };
+  Plan moves;
+  try {
+    moves = make_plan(now, options);
+  } catch (const InputError& error) {
+    return failure(error.what());
+  }
+  kafka::ReplicaTargets targets;
+  for (const PlanEntry& entry : moves.entries) {
+    auto& replicas = targets[{topic, entry.partition}].emplace();
+    for (const BrokerId id : entry.replicas) replicas.push_back(format_as(id));
+  }
+  for (Millis waited{0}; !push(admin.kafka(), topic, targets); waited += kLookEvery) {
+    if (waited > kPatience) return failure("Kafka has not moved it.");
+    std::this_thread::sleep_for(kLookEvery);
+  }
+  const auto unmet = std::ranges::find(moves.unmet, "remove", &Unmet::goal);
+  return unmet == moves.unmet.end() ? std::vector<std::string>{} : failure(unmet->why);
+}
+
+}  // namespace weir::balancer
