@@ -59,7 +59,7 @@ def relocated(library: bytes, prefix: Path) -> bytes:
     """
     old = bytes(prefix)
     library = library.replace(old + b"/ssl/cert", b"/etc".ljust(len(old), b"/") + b"/ssl/cert")
-    return library.replace(old + b"/", nowhere(len(old)) + b"/")
+    return re.sub(re.escape(old) + rb"(?![\w.-])", nowhere(len(old)), library)
 
 
 def notices(library: Path, prefix: Path) -> tuple[str, list[Path]]:

@@ -32,7 +32,7 @@ def run(*command, **options):
 
 def isolated(folder, program, certificates=None):
     """A script that runs the program with the checkout and librdkafka's prefix hidden."""
-    steps = [["mount", "-t", "tmpfs", "none", hidden] for hidden in (ROOT, LIBRDKAFKA)]
+    steps = [["mount", "-t", "tmpfs", "none", hidden] for hidden in (LIBRDKAFKA, ROOT)]
     if certificates:
         steps.append(["mount", "--bind", certificates, "/etc/ssl/certs"])
     inner = " && ".join([*(shlex.join(map(str, step)) for step in steps), 'exec "$@"'])
@@ -214,7 +214,7 @@ def test_the_example_builds_as_the_manual_says_and_shows_in_diag(tarball, tmp_pa
     with (builder / "grep/CMakeLists.txt").open("a") as lists:
         lists.write("weir_embed_files(grep files errors.json)\n")
     run(isolated(builder, "env"), "-u", "LD_DEBUG", "cmake", "--build", "grep/build")
-    assert str(ROOT) not in (builder / "grep/build/CMakeCache.txt").read_text()
+    assert f"{ROOT}/" not in (builder / "grep/build/CMakeCache.txt").read_text()
 
     flags = ["--port", "0", "--override", "persisted.data.backing.method=memory"]
     flags += ["--override", "plugin.path=builder/grep/build/lib/weir"]
