@@ -149,6 +149,7 @@ ExitStatus serve(Catalog& catalog, const Invocation& invocation) {
 
 void add_serve_command(Catalog& catalog) {
   catalog.add_settings(http_settings());
+  catalog.add_settings(peer_settings());
   catalog.add_command(
       {.name = "serve",
        .arguments = "[FILE]",

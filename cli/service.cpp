@@ -16,6 +16,7 @@ std::vector<Route> all_routes(const Catalog& catalog, Host& host, const MetricRe
   std::vector<Route> routes;
   add_datastream_routes(routes, host);
   add_diag_routes(routes, host);
+  add_hosts_route(routes, host);
   add_probe_routes(routes, metrics, ready);
   add_console_routes(routes, catalog);
   routes.insert(routes.end(), catalog.routes().begin(), catalog.routes().end());
@@ -36,7 +37,9 @@ Service::Service(Catalog& catalog, const Properties& settings)
     : runtime_(catalog, settings),
       host_(runtime_.context, [this](const std::string& name) { runtime_.metrics.forget(name); }),
       access_(settings),
-      router_(all_routes(catalog, host_, runtime_.metrics, ready_), access_, host_) {
+      detours_(host_, access_.credentials()),
+      router_(all_routes(catalog, host_, runtime_.metrics, ready_), access_, host_,
+              std::bind_front(&Detours::find, &detours_)) {
   for (const std::string& warning : access_.warnings()) log::warning(warning);
 }
 
@@ -44,6 +47,7 @@ Service::~Service() {
   deadline_.emplace(kExitWithin);
   ready_ = false;
   host_.stop();
+  detours_.close();
 }
 
 void Service::listen() {
@@ -51,7 +55,7 @@ void Service::listen() {
   server_.emplace(access_, router_);
 }
 
-void Service::load() { host_.start(url()); }
+void Service::load() { host_.start(advertised_url(runtime_.context.settings(), url())); }
 
 void Service::announce() {
   ready_ = true;

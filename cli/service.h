@@ -5,6 +5,7 @@
 
 #include "cli/runtime.h"
 #include "cli/shutdown.h"
+#include "diag/detours.h"
 #include "diag/http_server.h"
 #include "framework/host/host.h"
 
@@ -39,6 +40,7 @@ class Service final : public EmbeddedHost {
   Host host_;
   std::atomic<bool> ready_ = false;
   const Access access_;
+  Detours detours_;
   const Router router_;
   std::optional<HttpServer> server_;
 };

@@ -67,11 +67,23 @@ void print_table(const Table& table) {
   }
 }
 
+// The elements of an allStatus reply, with a warning if they lack some host's part.
+const Json& elements_of(const Json& reply) {
+  static std::string warned;
+  const Json& elements = reply.at("elements");
+  if (elements.empty() || elements[0].at("succeeded") == true) return elements;
+  const std::string silent = cell(elements[0].at("errorMessages"));
+  if (std::exchange(warned, silent) != silent) {
+    fmt::print(stderr, "weir: not every host has answered: {}\n", silent);
+  }
+  return elements;
+}
+
 // Each datastream's entry in /diag, with its connector, by name.
 std::map<std::string, Json> health_of(HostClient& host) {
   std::map<std::string, Json> streams;
   const Json reply = host.ask("GET", "/diag?q=allStatus&format=json");
-  for (const Json& element : reply.at("elements")) {
+  for (const Json& element : elements_of(reply)) {
     for (Json stream : element.at("status").at("datastreams")) {
       stream["connector"] = element.at("status").at("connector");
       streams[stream.at("name")] = stream;
@@ -196,7 +208,7 @@ Json offsets_of(HostClient& host, const Datastream& stream) {
       throw InputError(fmt::format("{} has no offsets: the connector {} consumes no topic.",
                                    stream.name, stream.connector_name));
     }
-    return Json(host.accept(reply).at("elements").at(0).at("status"));
+    return Json(elements_of(host.accept(reply)).at(0).at("status"));
   };
   std::map<std::pair<std::string, std::int64_t>, Json> rows;
   for (const Json& task : query("consumer_offsets")) {

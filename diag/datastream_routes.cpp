@@ -158,6 +158,7 @@ void add_datastream_routes(std::vector<Route>& routes, Host& host) {
   const auto add = [&](Response (*handle)(Host&, const Request&), Route route) {
     route.blocking = route.method != "GET";
     route.handle = [&host, handle](const Request& request, const HostView&) {
+      if (request.method != "GET") host.datastreams().catch_up();
       return handle(host, request);
     };
     routes.push_back(std::move(route));

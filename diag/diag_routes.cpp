@@ -4,6 +4,9 @@
 
 #include "config/errors.h"
 #include "config/text.h"
+#include "diag/diag_merge.h"
+#include "diag/overview.h"
+#include "diag/peers.h"
 #include "diag/restli.h"
 #include "diag/route_reference.h"
 #include "diag/routes.h"
@@ -27,41 +30,48 @@ Form form_of(const Request& request) {
   return {.all_hosts = query == "allStatus", .as_json = !format.empty()};
 }
 
+// What the hosts have said.
+struct Answers {
+  std::vector<std::string> payloads;  // One for each element of the reply.
+  Properties failures;                // Why a host has said nothing, by instance.
+};
+
 // The payloads are JSON text already and may be large, so they are not parsed again.
-Response envelope(const Host& host, Form form, const std::vector<std::string>& payloads) {
+Response envelope(const Host& host, const Assignment& assignment, Form form,
+                  const Answers& answers) {
+  std::vector<std::string> failures;
+  for (const auto& [instance, cause] : answers.failures) {
+    failures.push_back(fmt::format("{}={}", assignment.name_of(*assignment.find(instance)), cause));
+  }
+  const bool whole = failures.empty();
+  const std::string errors =
+      whole && !form.all_hosts ? "" : fmt::format("{{{}}}", fmt::join(failures, ", "));
+  const std::string name = host.host_name();
   std::vector<std::string> elements;
-  for (const std::string& payload : payloads) {
-    elements.push_back(
-        fmt::format(R"({{"succeeded":true,"status":{},"instanceName":{},"errorMessages":"{}"}})",
-                    form.as_json ? payload : json_quote(payload), json_quote(host.host_name()),
-                    form.all_hosts ? "{}" : ""));
+  for (const std::string& payload : answers.payloads) {
+    elements.push_back(fmt::format(
+        R"({{"succeeded":{},"status":{},"instanceName":{},"errorMessages":{}}})", whole,
+        form.as_json ? payload : json_quote(payload), json_quote(name), json_quote(errors)));
   }
   return {.body = fmt::format(R"({{"elements":[{}],"paging":{{"count":10,"start":0,"links":[]}}}})",
                               fmt::join(elements, ","))};
 }
 
-// One payload for each connector, and for each that a datastream names but the host lacks.
-std::vector<std::string> overview(const Host& host) {
-  std::map<std::string, Json> by_connector;
-  for (const auto& entry : host.connectors()) by_connector[entry.first] = Json::array();
-  auto all = host.health();
-  for (const Datastream& stream : host.listing().streams) {
-    const StreamHealth& health = all[stream.name];
-    by_connector[stream.connector_name].push_back(
-        {{"name", stream.name},
-         {"status", status_name(stream.status)},
-         {"healthy", health.healthy},
-         {"lag", health.lag ? Json(*health.lag) : Json()},
-         {"lastError", health.last_error.empty() ? Json() : Json(health.last_error)},
-         {"tasks", health.tasks}});
+// Under q=status too it covers all hosts, since one host's share says little of a datastream.
+Answers overview(const Host& host, const Assignment& assignment, const Peers* peers) {
+  Overview overview(host, assignment);
+  Properties failures;
+  if (peers != nullptr) {
+    const Request question{.method = "GET",
+                           .path = std::string(kDiagPath),
+                           .parameters = {{"q", "status"}, {"format", "json"}}};
+    failures =
+        peers->ask_all(assignment, "", question,
+                       [&](const Member&, const std::string& body) { overview.add_reply(body); });
   }
-  std::vector<std::string> payloads;
-  for (const auto& [name, streams] : by_connector) {
-    const auto hosted = host.connectors().find(name);
-    const Json type = hosted == host.connectors().end() ? Json() : Json(hosted->second.type);
-    payloads.push_back(json_text({{"connector", name}, {"type", type}, {"datastreams", streams}}));
-  }
-  return payloads;
+  for (const auto& [instance, cause] : failures)
+    overview.add_silent(*assignment.find(instance), cause);
+  return {overview.payloads(), std::move(failures)};
 }
 
 const HostedConnector& connector_in(const Host& host, const Request& request) {
@@ -110,7 +120,13 @@ std::vector<TaskView> tasks_for(const Host& host, const HostedConnector& connect
   return tasks;
 }
 
-std::string subquery(const Host& host, const Request& request, Form form) {
+struct Subquery {
+  const HostedConnector& connector;
+  const DiagQuery& query;
+  std::string datastream;
+};
+
+Subquery subquery_in(const Host& host, const Request& request) {
   const HostedConnector& connector = connector_in(host, request);
   std::string content = value_of(request.parameters, "content");
   if (content.starts_with('/')) content.erase(0, 1);
@@ -122,21 +138,34 @@ std::string subquery(const Host& host, const Request& request, Form form) {
   if (query == connector.queries.end()) {
     throw InputError("content: " + no_such("subquery", name, names_of(connector.queries)));
   }
-  const std::string datastream = datastream_in(request, content.erase(0, mark + 1));
-  std::string payload = query->answer(tasks_for(host, connector, *query, datastream), host);
-  if (!form.all_hosts || query->merge == DiagQuery::Merge::kConcatenate) return payload;
-  const bool as_text = query->merge == DiagQuery::Merge::kTextByHost && !form.as_json;
-  return fmt::format("{{{}:{}}}", json_quote(host.host_name()),
-                     as_text ? json_quote(payload) : payload);
+  return {connector, *query, datastream_in(request, content.erase(0, mark + 1))};
 }
 
-Response diag(const Host& host, const Request& request) {
-  const Form form = form_of(request);
-  (void)host.datastreams();  // While nothing is loaded, an answer would look like all is well.
-  const Properties& given = request.parameters;
-  const bool bare =
-      !given.contains("type") && !given.contains("scope") && !given.contains("content");
-  return envelope(host, form, bare ? overview(host) : std::vector{subquery(host, request, form)});
+// The host to pass a q=status to, when it is about a datastream of which this one has nothing.
+const Member* better_informed(const Host& host, const Assignment& assignment,
+                              const Subquery& asked) {
+  if (!asked.query.per_datastream && !asked.connector.strategy.singleton) return nullptr;
+  const Member* self = assignment.find(host.instance_name());
+  if (self != nullptr && has_task_of(self->tasks, asked.datastream)) return nullptr;
+  return assignment.runner(asked.datastream);
+}
+
+Answers from_all_hosts(const Assignment& assignment, const Peers* peers, Request request,
+                       const Subquery& asked, HostPayloads payloads) {
+  const bool as_json = form_of(request).as_json;
+  Properties failures;
+  if (peers != nullptr) {
+    request.parameters["q"] = "status";
+    request.parameters.erase("format");
+    failures = peers->ask_all(assignment, asked.connector.name, request,
+                              [&](const Member& from, const std::string& body) {
+                                std::string payload =
+                                    parse_json(body, "the reply").at("elements").at(0).at("status");
+                                payloads.emplace_back(assignment.name_of(from), std::move(payload));
+                              });
+  }
+  std::ranges::sort(payloads);
+  return {{merge_payloads(asked.query.merge, payloads, as_json)}, std::move(failures)};
 }
 
 Response health(const Host& host) {
@@ -170,14 +199,40 @@ Response health(const Host& host) {
 
 }  // namespace
 
+Response diag_reply(const Host& host, const Request& request, const Peers* peers) {
+  const Form form = form_of(request);
+  Datastreams& loaded = host.datastreams();  // Until then, an answer would look like all is well.
+  if (peers != nullptr) loaded.catch_up();
+  const auto shared = host.cluster().assignment;
+  const Assignment& assignment = *shared;
+  const Properties& given = request.parameters;
+  if (!given.contains("type") && !given.contains("scope") && !given.contains("content")) {
+    return envelope(host, assignment, form, overview(host, assignment, peers));
+  }
+  const Subquery asked = subquery_in(host, request);
+  const std::vector<TaskView> tasks =
+      tasks_for(host, asked.connector, asked.query, asked.datastream);
+  if (peers != nullptr && !form.all_hosts) {
+    const Member* runner = better_informed(host, assignment, asked);
+    if (runner != nullptr) return peers->forward(assignment, *runner, request);
+  }
+  std::string own = asked.query.answer(tasks, host);
+  if (!form.all_hosts) return envelope(host, assignment, form, {.payloads = {std::move(own)}});
+  return envelope(
+      host, assignment, form,
+      from_all_hosts(assignment, peers, request, asked, {{host.host_name(), std::move(own)}}));
+}
+
 void add_diag_routes(std::vector<Route>& routes, const Host& host) {
   routes.push_back(
       {.method = "GET",
-       .path = "/diag",
+       .path = kDiagPath,
        .help = "Each datastream's health or, with type, scope and content, a connector's subquery.",
        .parameters = diag_parameters(),
        .sample_reply = kSampleStatus,
-       .handle = [&host](const Request& request, const HostView&) { return diag(host, request); }});
+       .handle = [&host](const Request& request, const HostView&) {
+         return diag_reply(host, request, nullptr);
+       }});
   routes.push_back({.method = "GET",
                     .path = "/health",
                     .help = "This host's tasks, each OK or ERROR. It is 200 even when tasks fail.",

@@ -73,7 +73,7 @@ inline constexpr std::string_view kSampleStatus = R"({
   "elements": [{"succeeded": true, "instanceName": "weir-1", "errorMessages": "",
                 "status": {"connector": "mirror", "datastreams": [
                   {"name": "west", "status": "READY", "healthy": true, "lag": 0,
-                   "lastError": null, "tasks": 1}]}}],
+                   "lastError": null, "tasks": 1, "hosts": ["weir-1"]}]}}],
   "paging": {"count": 10, "start": 0, "links": []}})";
 
 inline constexpr std::string_view kSampleHealth = R"({

@@ -10,6 +10,17 @@
 // The host's own routes. The arguments must outlive them.
 namespace weir {
 
+class Peers;
+
+inline constexpr std::string_view kDiagPath = "/diag";
+inline constexpr std::string_view kHostsPath = "/hosts";
+
+// With `peers` these two ask the other hosts and so block; without, they tell what this one knows.
+[[nodiscard]] Response diag_reply(const Host& host, const Request& request, const Peers* peers);
+[[nodiscard]] Response hosts_reply(const Host& host, const Request& request, const Peers* peers);
+
+void add_hosts_route(std::vector<Route>& routes, const Host& host);
+
 void add_datastream_routes(std::vector<Route>& routes, Host& host);
 
 // /diag and /health.

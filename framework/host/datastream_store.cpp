@@ -7,12 +7,14 @@
 #include "config/errors.h"
 #include "framework/api/route.h"
 #include "framework/host/datastream_json.h"
+#include "framework/host/guard.h"
 #include "framework/host/host_keys.h"
 
 namespace weir {
 namespace {
 
 constexpr int kVersion = 1;
+constexpr Millis kCatchUpWait{1'000};
 
 std::string encode(const StreamRecord& record) {
   return json_text({{"version", kVersion},
@@ -79,6 +81,22 @@ void DatastreamStore::change(std::string_view name, const Edit& edit) {
       throw RetriableError(fmt::format(
           "The change to '{}' is unconfirmed and may yet take effect: {}", name, result.cause));
     }
+  }
+}
+
+void DatastreamStore::catch_up() {
+  const Instant asked = system_clock().now();
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (!sync_.valid() || sync_.wait_for(Millis{0}) == std::future_status::ready) {
+      if (sync_began_ >= asked) return;
+      sync_began_ = system_clock().now();
+      sync_ = std::async(std::launch::async, [map = map_] { (void)guarded([&] { map->sync(); }); });
+    }
+    const std::shared_future<void> sync = sync_;
+    const Instant deadline = std::min(asked, sync_began_) + kCatchUpWait;
+    lock.unlock();
+    if (sync.wait_until(deadline) != std::future_status::ready) return;
   }
 }
 

@@ -1,18 +1,22 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "framework/api/clock.h"
 #include "framework/api/persisted_map.h"
 #include "framework/host/life_cycle.h"
 
 namespace weir {
 
-// One cluster's datastreams in a PersistedMap. Safe from any thread; only change() blocks.
+// One cluster's datastreams in a PersistedMap. Safe from any thread; only change() and
+// catch_up() block.
 class DatastreamStore {
  public:
   struct Listing {
@@ -32,15 +36,24 @@ class DatastreamStore {
   [[nodiscard]] std::optional<StreamRecord> find(std::string_view name) const;
   void change(std::string_view name, const Edit& edit);
 
+  // Waits for what other hosts have stored until now, but no more than a second: a store that is
+  // away must not keep a host from showing what it knows.
+  void catch_up();
+
   [[nodiscard]] std::unique_ptr<PersistedMap::Watch> watch(std::function<void()> changed);
 
   [[nodiscard]] PersistedMap& map() { return *map_; }
   [[nodiscard]] std::string lease_key(std::string_view name) const;
+  [[nodiscard]] std::string assignment_key() const { return "assignments/" + cluster_; }
 
  private:
   std::shared_ptr<PersistedMap> map_;
   std::string cluster_;
   std::string prefix_;
+
+  std::mutex mutex_;
+  std::shared_future<void> sync_;  // The latest, which all callers share.
+  Instant sync_began_;
 };
 
 }  // namespace weir

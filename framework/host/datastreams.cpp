@@ -1,6 +1,6 @@
 #include "framework/host/datastreams.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/errors.h"
 #include "config/text.h"
@@ -41,6 +41,14 @@ Datastream Datastreams::get(std::string_view name) const {
   auto record = store_.find(name);
   if (!record) refuse_missing(name);
   return std::move(record->stream);
+}
+
+void Datastreams::catch_up() {
+  if (reconciler_.cluster().assignment->hosts.size() > 1) store_.catch_up();
+}
+
+void Datastreams::await_placement() {
+  reconciler_.await(kFollowWait, [&] { return reconciler_.cluster().settled; });
 }
 
 void Datastreams::edit(std::string_view name, const std::function<void(StreamRecord&)>& change) {
@@ -101,16 +109,23 @@ void Datastreams::update(const std::vector<Datastream>& updates) {
     checked.push_back({stored, validated_update(update, stored)});
   }
   for (std::size_t at = 0; at < updates.size(); ++at) {
-    edit(updates[at].name, [&](StreamRecord& record) {
-      record.stream = record.stream == checked[at].against
-                          ? checked[at].result
-                          : validated_update(updates[at], record.stream);
-    });
+    try {
+      edit(updates[at].name, [&](StreamRecord& record) {
+        record.stream = record.stream == checked[at].against
+                            ? checked[at].result
+                            : validated_update(updates[at], record.stream);
+      });
+    } catch (const RetriableError& error) {
+      if (at == 0) throw;
+      throw RetriableError(fmt::format("{} The updates of {} were stored. Send them all again.",
+                                       error.what(),
+                                       fmt::join(names_of(std::span(updates).first(at)), ", ")));
+    }
     if (checked[at].result != checked[at].against) {
       log::info(fmt::format("datastream {} is updated", updates[at].name));
     }
   }
-  reconciler_.await(kFollowWait, [] { return true; });
+  await_placement();
 }
 
 void Datastreams::apply(Transition transition, std::string_view name) {
@@ -124,8 +139,9 @@ void Datastreams::apply(Transition transition, std::string_view name) {
   const bool followed = reconciler_.await(status == kStopping ? kStopWait : kFollowWait, [&] {
     const auto record = store_.find(name);
     if (!record || record->stream.status != status) return true;
-    if (status == kPaused) return reconciler_.health()[std::string(name)].tasks == 0;
-    return status == kReady || status == kStopped;
+    const ClusterView cluster = reconciler_.cluster();
+    if (status == kPaused) return !cluster.assignment->busy_with(record->stream.name);
+    return status == kStopped || (status == kReady && cluster.settled);
   });
   if (!followed && status == kStopping) {
     throw HttpError(408, fmt::format("The datastream '{}' is still STOPPING. Stop it again, with "
@@ -149,7 +165,7 @@ void Datastreams::act(std::string_view name, std::string_view action, std::strin
     check_datastream(record.stream);
   });
   log::info(fmt::format("datastream {} took the action {}", name, action));
-  reconciler_.await(kFollowWait, [] { return true; });
+  await_placement();
 }
 
 }  // namespace weir

@@ -18,6 +18,9 @@ class Datastreams {
 
   [[nodiscard]] Datastream get(std::string_view name) const;
 
+  // Lets a request see what other hosts have stored before it came. It waits a second at most.
+  void catch_up();
+
   // `status` is kInitializing, or kStopped to do nothing until it is resumed.
   void create(Datastream stream, DatastreamStatus status);
 
@@ -36,6 +39,7 @@ class Datastreams {
   [[nodiscard]] Datastream validated_update(const Datastream& update, const Datastream& stored);
   [[noreturn]] void refuse_missing(std::string_view name) const;
   void edit(std::string_view name, const std::function<void(StreamRecord&)>& change);
+  void await_placement();
 
   ProcessContext& context_;
   DatastreamStore& store_;

@@ -1,38 +1,32 @@
 #include "framework/host/host.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
-#include <array>
-#include <random>
-
 #include "config/errors.h"
 #include "framework/host/host_keys.h"
 
 namespace weir {
 
+namespace {
+
+constexpr Millis kFirstTasksWait{5'000};
+
+}  // namespace
+
 struct Host::Running {
-  Running(Host& host, std::shared_ptr<PersistedMap> map, const Member& self)
-      : store(std::move(map), host.cluster_name()),
-        reconciler(host.context_, store, host.connectors_, self, host.deleted_),
+  Running(Host& host, std::shared_ptr<PersistedMap> map, Member self)
+      : membership(host.context_.join(self.instance)),
+        store(std::move(map), host.cluster_name()),
+        reconciler(host.context_, store, host.connectors_, std::move(self), membership.get(),
+                   host.deleted_),
         datastreams(host.context_, store, host.connectors_, reconciler) {}
 
+  std::unique_ptr<Membership> membership;
   DatastreamStore store;
   Reconciler reconciler;
   Datastreams datastreams;
 };
 
-std::string machine_name() {
-  std::array<char, 256> name{};
-  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
-}
-
 Host::Host(ProcessContext& context, Deleted deleted)
-    : context_(context),
-      deleted_(std::move(deleted)),
-      host_name_(machine_name()),
-      // Not the process id, which repeats across containers and their restarts.
-      instance_name_(fmt::format("{}-{:010}", host_name_, std::random_device()())) {
+    : context_(context), deleted_(std::move(deleted)), self_(this_process()) {
   if (cluster_name().empty() || cluster_name().find('/') != std::string_view::npos) {
     Settings(context.settings()).refuse(kClusterNameKey, "it must be a name without a slash");
   }
@@ -49,14 +43,17 @@ Host::Host(ProcessContext& context, Deleted deleted)
 Host::~Host() = default;
 
 void Host::start(const std::string& url) {
-  running_ = std::make_unique<Running>(*this, context_.store("", StoreAccess::kReadWrite),
-                                       Member{instance_name_, url});
-  running_->reconciler.await(Millis{5'000}, [] { return true; });
+  self_.url = url;
+  for (const auto& [name, hosted] : connectors_) self_.connectors[name] = hosted.strategy;
+  running_ = std::make_unique<Running>(*this, context_.store("", StoreAccess::kReadWrite), self_);
   loaded_ = true;
+  running_->reconciler.await(kFirstTasksWait, [&] { return cluster().settled; });
 }
 
 void Host::stop() {
-  if (loaded_) running_->reconciler.stop();
+  if (!loaded_) return;
+  running_->reconciler.stop();
+  running_->membership.reset();
 }
 
 Datastreams& Host::datastreams() const {
@@ -75,6 +72,17 @@ std::vector<TaskReport> Host::reports() const {
 
 std::map<std::string, StreamHealth> Host::health() const {
   return loaded_ ? running_->reconciler.health() : std::map<std::string, StreamHealth>{};
+}
+
+ClusterView Host::cluster() const {
+  return loaded_ ? running_->reconciler.cluster() : ClusterView{};
+}
+
+std::string Host::host_name() const {
+  if (!loaded_) return self_.machine;
+  const auto assignment = cluster().assignment;
+  const Member* self = assignment->find(instance_name());
+  return assignment->name_of(self != nullptr ? *self : self_);
 }
 
 std::optional<Datastream> Host::datastream(std::string_view name) const {

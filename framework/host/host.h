@@ -5,10 +5,9 @@
 #include <string>
 
 #include "framework/host/datastreams.h"
+#include "framework/host/process_identity.h"
 
 namespace weir {
-
-[[nodiscard]] std::string machine_name();
 
 // The connectors, datastreams and tasks of one process.
 class Host final : public HostView {
@@ -19,14 +18,16 @@ class Host final : public HostView {
   // Waits for every thread, those of hung tasks too.
   ~Host() override;
 
-  // Loads the state and starts the tasks. It may be called again after a RetriableError.
+  // Loads the state, enters the cluster and starts the tasks. Other hosts reach it at `url`. It may
+  // be called again after a RetriableError.
   void start(const std::string& url);
 
   // Lets the tasks commit and leave.
   void stop();
 
   [[nodiscard]] std::string_view cluster_name() const { return context_.cluster_name(); }
-  [[nodiscard]] const std::string& instance_name() const { return instance_name_; }
+  [[nodiscard]] const std::string& instance_name() const { return self_.instance; }
+  [[nodiscard]] const Member& self() const { return self_; }  // Whole once the state is loaded.
   [[nodiscard]] const HostedConnectors& connectors() const { return connectors_; }
 
   // Throws RetriableError until the state is loaded.
@@ -36,8 +37,9 @@ class Host final : public HostView {
   [[nodiscard]] DatastreamStore::Listing listing() const;
   [[nodiscard]] std::vector<TaskReport> reports() const;
   [[nodiscard]] std::map<std::string, StreamHealth> health() const;
+  [[nodiscard]] ClusterView cluster() const;
 
-  [[nodiscard]] std::string host_name() const override { return host_name_; }
+  [[nodiscard]] std::string host_name() const override;
   [[nodiscard]] std::optional<Datastream> datastream(std::string_view name) const override;
   [[nodiscard]] Connector* connector(std::string_view name) const override;
   [[nodiscard]] std::vector<TaskView> tasks(std::string_view connector) const override;
@@ -47,8 +49,7 @@ class Host final : public HostView {
 
   ProcessContext& context_;
   const Deleted deleted_;
-  const std::string host_name_;
-  const std::string instance_name_;
+  Member self_;
   HostedConnectors connectors_;
   std::unique_ptr<Running> running_;
   std::atomic<bool> loaded_ = false;  // Publishes running_ to other threads.

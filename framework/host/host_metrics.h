@@ -10,12 +10,17 @@ inline constexpr Metric kHealthy{
     .name = "weir_datastream_healthy",
     .dotted = "healthy",
     .help = "1 while the datastream has no fault on this host, else 0."};
-inline constexpr Metric kDatastreams{.name = "weir_datastreams",
-                                     .dotted = "numDatastreams",
-                                     .help = "Datastreams of the connector, in any state."};
-inline constexpr Metric kTasks{.name = "weir_datastream_tasks",
-                               .dotted = "numDatastreamTasks",
-                               .help = "Tasks that the connector's datastreams are assigned."};
+inline constexpr Metric kHosts{.name = "weir_hosts",
+                               .dotted = "numHosts",
+                               .help = "Hosts in the cluster, as this one knows it."};
+inline constexpr Metric kDatastreams{
+    .name = "weir_datastreams",
+    .dotted = "numDatastreams",
+    .help = "Datastreams of the connector in the whole cluster, in any state."};
+inline constexpr Metric kTasks{
+    .name = "weir_datastream_tasks",
+    .dotted = "numDatastreamTasks",
+    .help = "Tasks that the connector's datastreams have, on all hosts."};
 inline constexpr Metric kRestarts{.name = "weir_task_restarts_total",
                                   .kind = MetricKind::kCounter,
                                   .dotted = "numTaskRestarts",
@@ -26,7 +31,7 @@ inline constexpr Metric kStopFailures{.name = "weir_task_stop_failures_total",
                                       .help = "Tasks that did not stop within taskKillTimeoutMs."};
 
 [[nodiscard]] inline std::vector<Metric> host_metrics() {
-  return {kHealthy, kDatastreams, kTasks, kRestarts, kStopFailures};
+  return {kHealthy, kHosts, kDatastreams, kTasks, kRestarts, kStopFailures};
 }
 
 }  // namespace weir

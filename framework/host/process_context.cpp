@@ -77,4 +77,9 @@ std::shared_ptr<PersistedMap> ProcessContext::store(std::string_view location, S
   return slot.map;
 }
 
+std::unique_ptr<Membership> ProcessContext::join(std::string_view instance) const {
+  if (lineup_.store == nullptr || !lineup_.store->join) return nullptr;
+  return lineup_.store->join(settings_, cluster_name_, instance);
+}
+
 }  // namespace weir

@@ -30,6 +30,9 @@ class ProcessContext final : public Context {
   [[nodiscard]] std::shared_ptr<PersistedMap> store(std::string_view location,
                                                     StoreAccess access) override;
 
+  // Enters the group of this cluster's hosts. Null if the store serves one host alone.
+  [[nodiscard]] std::unique_ptr<Membership> join(std::string_view instance) const;
+
  private:
   template <typename Product>
   using Made = std::map<std::string, std::unique_ptr<Product>, std::less<>>;

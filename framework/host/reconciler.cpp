@@ -16,9 +16,17 @@ using enum DatastreamStatus;
 
 constexpr Millis kLongestTick{500};
 
+// A datastream waits for its place for some milliseconds, which is no fault.
+constexpr Millis kPlacedWithin{3'000};
+
 // Tells a datastream from an earlier one of the same name.
 std::string created(const Datastream& stream) {
   return Settings(stream.metadata).text(kCreatedKey);
+}
+
+std::string lacks_connector(const Datastream& stream) {
+  return fmt::format("this host has no connector '{}'. Add it to {}.", stream.connector_name,
+                     kConnectorNamesKey.name);
 }
 
 // Gives a stream its next status, or with none removes it, unless a user got there first.
@@ -39,16 +47,27 @@ void move_on(DatastreamStore& store, const Datastream& seen, std::optional<Datas
 
 }  // namespace
 
+void StreamHealth::add(const StreamHealth& part) {
+  tasks += part.tasks;
+  if (part.lag) lag = lag.value_or(0) + *part.lag;
+  // The error of an unhealthy task goes before an old one of a healthy task.
+  if (healthy && !part.last_error.empty()) last_error = part.last_error;
+  healthy = healthy && part.healthy;
+}
+
 Reconciler::Reconciler(Context& context, DatastreamStore& store, const HostedConnectors& connectors,
-                       const Member& self, Deleted deleted)
+                       Member self, const Membership* membership, Deleted deleted)
     : context_(context),
       store_(store),
       connectors_(connectors),
-      self_(self),
       deleted_(std::move(deleted)),
       retry_interval_(Settings(context.settings()).duration(kRetryIntervalKey)),
+      host_count_(context.metrics().open(kHosts, {})),
+      settled_at_(context.clock().now()),
+      coordinator_(store, context.clock(), std::move(self), membership, [this] { wake(); }),
       chores_(retry_interval_, [this] { wake(); }),
-      supervisor_(store, context.clock(), self.instance, retry_interval_, [this] { wake(); }),
+      supervisor_(store, context.clock(), coordinator_.self().instance, retry_interval_,
+                  [this] { wake(); }),
       watch_(store.watch([this] {
         stale_ = true;
         wake();
@@ -88,7 +107,7 @@ bool Reconciler::await(Millis timeout, const std::function<bool()>& done) {
 }
 
 void Reconciler::run() {
-  for (bool stopping = false; !stopping || !supervisor_.idle();) {
+  for (bool stopping = false; !stopping || !supervisor_.idle() || !coordinator_.gone();) {
     std::unique_lock lock(mutex_);
     woken_.wait_for(lock, std::min(retry_interval_, kLongestTick), [&] { return due_; });
     due_ = false;
@@ -105,27 +124,50 @@ void Reconciler::run() {
 }
 
 void Reconciler::pass(bool stopping) {
-  if (stopping) return supervisor_.converge({});
+  coordinator_.refresh();
+  if (stopping) {
+    supervisor_.converge({});
+    return coordinator_.steer(listing_, supervisor_.tasks(), true);
+  }
   const Instant now = context_.clock().now();
   const bool chore_wrote = chores_.collect(now);
   if (stale_.exchange(false) || chore_wrote) reload();
   supervisor_.converge(own_tasks());
+  const TaskIds running = supervisor_.tasks();
+  coordinator_.steer(listing_, running, false);
+  if (coordinator_.settled()) settled_at_ = now;
 
-  std::set<std::string> with_tasks;
-  for (const TaskReport& report : reports()) with_tasks.insert(report.view.datastream);
   std::map<std::string, std::string> problems;
   for (const Datastream& stream : listing_.streams) {
-    advance(stream, with_tasks.contains(stream.name), now);
-    if (std::string text = problem(stream); !text.empty()) problems[stream.name] = std::move(text);
+    advance(stream, has_task_of(running, stream.name), now);
+    if (std::string text = problem(stream, now); !text.empty())
+      problems[stream.name] = std::move(text);
   }
   std::unique_lock lock(mutex_);
   problems_.swap(problems);
+  cluster_ = {coordinator_.assignment(), coordinator_.settled(), coordinator_.trouble()};
   lock.unlock();
+  record_metrics();
+}
 
+void Reconciler::record_metrics() const {
   const auto all = health();
   for (const auto& [name, known] : known_) {
     const auto found = all.find(name);
     known.healthy->record(found == all.end() || found->second.healthy ? 1 : 0);
+  }
+  const std::vector<Member>& hosts = coordinator_.assignment()->hosts;
+  host_count_->record(static_cast<double>(hosts.size()));
+  std::map<std::string_view, int> tasks;
+  for (const Member& host : hosts) {
+    for (const TaskId& task : host.tasks) {
+      if (const Datastream* stream = find(task.datastream)) ++tasks[stream->connector_name];
+    }
+  }
+  for (const auto& [name, hosted] : connectors_) {
+    const auto streams = std::ranges::count(listing_.streams, name, &Datastream::connector_name);
+    hosted.datastreams->record(static_cast<double>(streams));
+    hosted.tasks->record(tasks[name]);
   }
 }
 
@@ -135,6 +177,7 @@ void Reconciler::reload() {
     if (!listing_.unreadable.contains(name)) log::warning(cause);
   }
   listing_ = std::move(listing);
+  coordinator_.datastreams_changed();
 
   std::map<std::string, Known> known;
   for (const Datastream& stream : listing_.streams) {
@@ -149,34 +192,28 @@ void Reconciler::reload() {
     const MetricScope scope{.connector = stream.connector_name, .datastream = stream.name};
     known[stream.name] = {created(stream), context_.metrics().open(kHealthy, scope)};
     if (!connectors_.contains(stream.connector_name)) {
-      log::warning(fmt::format("datastream {} cannot run: {}", stream.name, problem(stream)));
+      log::warning(
+          fmt::format("datastream {} cannot run here: {}", stream.name, lacks_connector(stream)));
     }
   }
   known_.swap(known);
 }
 
-std::map<TaskId, Supervisor::Wanted> Reconciler::own_tasks() {
-  const std::vector<Member> members{self_};
-  TaskCounts counts;
-  std::map<std::string_view, Supervisor::Wanted> by_name;
-  for (const auto& [name, hosted] : connectors_) {
-    int streams = 0;
-    int tasks = 0;
-    for (const Datastream& stream : listing_.streams) {
-      if (stream.connector_name != name) continue;
-      ++streams;
-      counts[stream.name] = task_count(stream, hosted.strategy, static_cast<int>(members.size()));
-      tasks += counts[stream.name];
-      by_name[stream.name] = {&stream, &hosted};
-    }
-    hosted.datastreams->record(streams);
-    hosted.tasks->record(tasks);
-  }
-  assignment_ = assign(counts, members, assignment_);
+const Datastream* Reconciler::find(const std::string& name) const {
+  const auto found = std::ranges::lower_bound(listing_.streams, name, {}, &Datastream::name);
+  return found != listing_.streams.end() && found->name == name ? &*found : nullptr;
+}
 
+// A task ends as soon as its datastream is not READY, whether or not a leader has seen that.
+std::map<TaskId, Supervisor::Wanted> Reconciler::own_tasks() const {
+  const Member* self = coordinator_.assignment()->find(coordinator_.self().instance);
+  if (self == nullptr) return {};
   std::map<TaskId, Supervisor::Wanted> own;
-  for (const auto& [task, instance] : assignment_) {
-    if (instance == self_.instance) own[task] = by_name.at(task.datastream);
+  for (const TaskId& task : self->tasks) {
+    const Datastream* stream = find(task.datastream);
+    if (stream == nullptr || stream->status != kReady) continue;
+    const auto hosted = connectors_.find(stream->connector_name);
+    if (hosted != connectors_.end()) own[task] = {stream, &hosted->second};
   }
   return own;
 }
@@ -188,33 +225,45 @@ void Reconciler::advance(const Datastream& stream, bool has_tasks, Instant now) 
       move_on(store_, stream, next);
     });
   };
-  const auto hosted = connectors_.find(stream.connector_name);
+  const Assignment& assignment = *coordinator_.assignment();
+  const auto quiet = [&] {
+    return coordinator_.leading() && !has_tasks && !assignment.busy_with(stream.name);
+  };
   if (stream.status == kDeleting) {
-    if (!has_tasks) then(std::nullopt);
+    if (quiet()) then(std::nullopt);
   } else if (expired(stream, context_.clock().epoch_ms())) {
-    then(kDeleting);
-  } else if (stream.status == kStopping && !has_tasks) {
-    then(kStopped);
-  } else if (stream.status == kInitializing && hosted != connectors_.end()) {
-    then(kReady, hosted->second.connector.get());
+    if (coordinator_.leading()) then(kDeleting);
+  } else if (stream.status == kStopping) {
+    if (quiet()) then(kStopped);
+  } else if (stream.status == kInitializing) {
+    const Member* preparer = assignment.preparer(stream.connector_name);
+    if (preparer == nullptr || preparer->instance != coordinator_.self().instance) return;
+    then(kReady, connectors_.at(stream.connector_name).connector.get());
   }
 }
 
-std::string Reconciler::problem(const Datastream& stream) const {
-  if (connectors_.contains(stream.connector_name)) return chores_.failure(stream);
-  return fmt::format("this host has no connector '{}'. Add it to {}.", stream.connector_name,
-                     kConnectorNamesKey.name);
+std::string Reconciler::problem(const Datastream& stream, Instant now) const {
+  const Assignment& assignment = *coordinator_.assignment();
+  if (!connectors_.contains(stream.connector_name)) {
+    return assignment.preparer(stream.connector_name) == nullptr ? lacks_connector(stream) : "";
+  }
+  if (stream.status != kReady) return chores_.failure(stream);
+  if (assignment.runner(stream.name) != nullptr) return "";
+  if (now - settled_at_ < kPlacedWithin) return "";
+  const std::string trouble = coordinator_.trouble();
+  return fmt::format("no host runs it: {}",
+                     trouble.empty() ? "the leader has not placed it. See GET /hosts" : trouble);
+}
+
+ClusterView Reconciler::cluster() const {
+  const std::scoped_lock lock(mutex_);
+  return cluster_;
 }
 
 std::map<std::string, StreamHealth> Reconciler::health() const {
   std::map<std::string, StreamHealth> all;
   for (const TaskReport& report : reports()) {
-    StreamHealth& stream = all[report.view.datastream];
-    ++stream.tasks;
-    if (const auto lag = report.view.status->lag) stream.lag = stream.lag.value_or(0) + *lag;
-    // The error of an unhealthy task goes before an old one of a healthy task.
-    if (stream.healthy && !report.error.empty()) stream.last_error = report.error;
-    stream.healthy = stream.healthy && report.healthy;
+    all[report.view.datastream].add({report.healthy, report.view.status->lag, report.error, 1});
   }
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, text] : problems_) {

@@ -24,11 +24,6 @@ std::string hung_message(Millis busy) {
                      kHungThresholdKey.name);
 }
 
-std::string task_name(const Datastream& stream, int index) {
-  const std::string prefix = Settings(stream.metadata).text(kTaskPrefixKey);
-  return fmt::format("{}_{}", prefix.empty() ? stream.name : prefix, index);
-}
-
 }  // namespace
 
 Supervisor::Supervisor(DatastreamStore& store, const Clock& clock, std::string instance,
@@ -149,6 +144,12 @@ void Supervisor::fail(Slot& slot, const std::string& cause, Instant now) const {
                  ? fmt::format("task {} failed while stopping: {}", slot.name, slot.failure)
                  : fmt::format("task {} failed, and restarts in {}: {}", slot.name,
                                format_duration(wait), slot.failure));
+}
+
+TaskIds Supervisor::tasks() const {
+  TaskIds ids;
+  for (const auto& entry : slots_) ids.insert(ids.end(), entry.first);
+  return ids;
 }
 
 std::vector<TaskReport> Supervisor::reports() const {

@@ -44,6 +44,9 @@ class Supervisor {
   // Whether no task is left, those that were left behind aside.
   [[nodiscard]] bool idle() const { return slots_.empty(); }
 
+  // Those that run, are stopping, or wait for a restart.
+  [[nodiscard]] TaskIds tasks() const;
+
   [[nodiscard]] std::vector<TaskReport> reports() const;
 
  private:

@@ -256,6 +256,24 @@ def committed(address: str, group: str) -> dict[tuple[str, int], int]:
     return offsets
 
 
+def group_members(address: str, group: str) -> dict[str, int]:
+    """How many topics each member has partitions of, by client id. The group must be stable."""
+    reply = call(coordinator(address, group), 15, 0, array([text(group)])).skip(4)
+    reply.check()
+    _, state, _, _ = (reply.text() for _ in range(4))
+    if state != "Stable":
+        raise KafkaError(f"group {group} is {state}")
+
+    def member() -> tuple[str, int]:
+        _, client, _ = (reply.text() for _ in range(3))
+        reply.skip(reply.number())
+        size = reply.number()
+        assignment = Reply(reply.data[reply.at : reply.skip(size).at])
+        return client, assignment.skip(2).number() if size else 0
+
+    return dict(reply.array(member))
+
+
 def allow(address: str, user: str, operation: str, resource: str, name: str) -> None:
     """A `name` that ends in "*" after other characters is a prefix."""
     literal, prefixed, permitted = 3, 4, 3

@@ -43,6 +43,8 @@ void Committer::begin(const Partitions& partitions, Instant now) {
   due_at_ = now + parts_.settings.commit_interval;
   expires_at_ = now + parts_.settings.commit_timeout;
   pending_.clear();
+  // A singleton is no member of its group, so Kafka would take its commit over a successor's.
+  if (parts_.lease != nullptr && !parts_.lease->held()) return;
   for (const auto& [name, partition] : partitions) {
     const std::optional<std::int64_t> offset = partition.ledger.committable();
     if (!offset) continue;

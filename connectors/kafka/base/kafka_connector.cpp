@@ -95,7 +95,8 @@ std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskCo
                   .stream = stream,
                   .spec = spec,
                   .cluster = std::move(cluster),
-                  .metrics = {context().metrics(), scope, settings.additional_metrics}};
+                  .metrics = {context().metrics(), scope, settings.additional_metrics},
+                  .lease = task.lease()};
   return std::make_unique<KafkaTask>(
       std::move(parts), task, TopicSelector(source_of(stream).topic, spec.topic_is_pattern),
       [&](std::function<void()> wake) { return make_handler(stream, task, std::move(wake)); });

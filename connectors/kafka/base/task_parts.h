@@ -9,6 +9,7 @@
 #include "connectors/kafka/base/task_settings.h"
 #include "connectors/kafka/client/cluster.h"
 #include "framework/api/context.h"
+#include "framework/api/lease.h"
 #include "framework/api/log.h"
 
 namespace weir::kafka {
@@ -21,8 +22,9 @@ struct TaskParts {
   SourceSpec spec;
   Cluster cluster;
   TaskMetrics metrics;
-  bool assigned = false;  // False before the first assignment and during a rebalance.
-  std::string last_loss;  // Stays on show, since nothing else remains of it.
+  const Lease* lease = nullptr;  // A singleton's.
+  bool assigned = false;         // False before the first assignment and during a rebalance.
+  std::string last_loss;         // Stays on show, since nothing else remains of it.
 
   void warn(std::string_view message) const {
     log::warning("datastream " + stream.name + ": " + std::string(message));

@@ -146,7 +146,7 @@ std::vector<DiagQuery> source_queries() {
        kTextByHost, datastream_state},
       {"position", "Each partition's position and the broker's end.", false, kJsonByHost, position},
       {"partitions", "Each task's group and partitions.", false, kConcatenate, partitions},
-      {"consumer_offsets", "Each task's last read and committed offsets.", false, kConcatenate,
+      {"consumer_offsets", "Each task's last read and committed offsets.", false, kByDatastream,
        consumer_offsets}};
 }
 

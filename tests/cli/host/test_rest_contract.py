@@ -255,6 +255,7 @@ def test_diag_and_health(host: Host) -> None:
         "lag": 14,
         "lastError": None,
         "tasks": 2,
+        "hosts": [host.get("/hosts")["hosts"][0]["name"]],
     }
     machine = host.get("/diag?q=status")["elements"][0]["instanceName"]
     tasks = ["s_0", "s_1"]

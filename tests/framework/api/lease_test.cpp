@@ -23,7 +23,11 @@ struct ManualClock final : Clock {
 struct FlakyMap final : PersistedMap {
   explicit FlakyMap(PersistedMap& shared) : real(shared) {}
 
-  std::optional<Stored> get(std::string_view key) const override { return real.get(key); }
+  std::optional<Stored> get(std::string_view key) const override {
+    std::optional<Stored> stored = real.get(key);
+    if (stored) stored->age = age;
+    return stored;
+  }
   std::map<std::string, Stored> scan(std::string_view p) const override { return real.scan(p); }
   WriteResult put(std::string_view key, std::optional<std::string_view> value,
                   Revision expected) override {
@@ -35,6 +39,7 @@ struct FlakyMap final : PersistedMap {
   std::unique_ptr<Watch> watch(std::string, std::function<void()>) override { return nullptr; }
 
   PersistedMap& real;
+  Millis age{0};
   bool drops_writes = false;
   bool drops_answers = false;
 };
@@ -66,6 +71,16 @@ TEST_F(LeaseTest, PassesOnAfterATermOfSilence) {
   EXPECT_TRUE(second.maintain());
   EXPECT_EQ(second.epoch(), 2);
   EXPECT_FALSE(first.maintain());
+}
+
+TEST_F(LeaseTest, CountsTheSilenceThatItsMapHasSeen) {
+  ASSERT_TRUE(first.maintain());
+  FlakyMap watching(*map);
+  clock.time += watching.age = Lease::kTerm - 1ms;
+  Lease late{watching, clock, "lease", "late"};
+  EXPECT_FALSE(late.maintain());
+  clock.time += 1ms;
+  EXPECT_TRUE(late.maintain());
 }
 
 TEST_F(LeaseTest, PassesOnAtOnceWhenReleased) {

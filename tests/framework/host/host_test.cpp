@@ -1,11 +1,10 @@
-// What needs a clock under the test's control, or many seeded cases. The rest of the host is
-// tested from outside, in tests/cli/host.
+// What needs a clock under the test's control. The rest of the host is tested from outside, in
+// tests/cli/host.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <random>
 #include <semaphore>
 
 #include "diag/metric_registry.h"
@@ -26,38 +25,6 @@ class ManualClock final : public Clock {
  private:
   std::atomic<Millis> elapsed_{1h};
 };
-
-TEST(Assignment, IsLevelAndMovesOnlyWhatItMust) {
-  for (unsigned seed = 0; seed < 300; ++seed) {
-    SCOPED_TRACE(seed);
-    std::mt19937 random(seed);
-    TaskCounts counts;
-    std::size_t total = 0;
-    for (const char* name : {"a", "b", "c"}) total += counts[name] = static_cast<int>(random() % 9);
-    std::vector<Member> members;
-    for (auto n = 1 + random() % 5; n > 0; --n) members.push_back({std::to_string(n)});
-    const Assignment before = assign(counts, members, {});
-    EXPECT_EQ(assign(counts, members, before), before);
-
-    members.push_back({"new"});
-    const Assignment after = assign(counts, members, before);
-    ASSERT_EQ(after.size(), total);
-    std::map<std::string, std::size_t> load;
-    for (const auto& [task, instance] : after) {
-      ++load[instance];
-      EXPECT_TRUE(instance == before.at(task) || instance == "new");
-    }
-    for (const Member& member : members) {
-      EXPECT_LE(load[member.instance] - total / members.size(), 1U);
-    }
-
-    members.pop_back();
-    for (const auto& [task, instance] : assign(counts, members, after)) {
-      EXPECT_TRUE(instance == after.at(task) || after.at(task) == "new");
-      EXPECT_NE(instance, "new");
-    }
-  }
-}
 
 TEST(MetricRegistry, ARateCoversTheLastMinuteAndGaugesGoWithTheirHandles) {
   static constexpr Metric kRate{

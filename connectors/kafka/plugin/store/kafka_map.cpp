@@ -30,7 +30,8 @@ KafkaMap::KafkaMap(const Cluster& cluster, const StoreSettings& settings)
     : cluster_(cluster),
       settings_(settings),
       reader_(cluster, settings.topic, 0, settings.consumer) {
-  reader_.read_to_end(kPatience, [this](const Record& record) { log_.apply(record); });
+  reader_.read_to_end(kPatience,
+                      [this](const Record& record) { log_.apply(record, system_clock().now()); });
   for (const std::string& name : log_.damaged()) {
     log::error(fmt::format("{} in the topic {} fails its checksum; it is left as it is", name,
                            settings_.topic));
@@ -51,7 +52,7 @@ KafkaMap::~KafkaMap() {
 
 std::optional<Stored> KafkaMap::get(std::string_view key) const {
   const std::lock_guard lock(mutex_);
-  return log_.get(key);
+  return log_.get(key, system_clock().now());
 }
 
 std::map<std::string, Stored> KafkaMap::scan(std::string_view prefix) const {
@@ -177,7 +178,7 @@ void KafkaMap::follow() {
 
 void KafkaMap::apply(const Record& record) {
   std::unique_lock lock(mutex_);
-  const auto decision = log_.apply(record);
+  const auto decision = log_.apply(record, system_clock().now());
   if (!decision) return;
   if (decision->nonce == awaited_nonce_ && !awaited_won_) awaited_won_ = decision->won;
   lock.unlock();

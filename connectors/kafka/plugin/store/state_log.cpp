@@ -8,7 +8,7 @@ constexpr std::int64_t kAbandonedAfterMs = 24 * 3'600'000;
 
 }  // namespace
 
-std::optional<StateLog::Decision> StateLog::apply(const Record& record) {
+std::optional<StateLog::Decision> StateLog::apply(const Record& record, Instant now) {
   const std::string_view kafka_key = record.key.value_or("");
   const std::optional<StateKey> key = parse_state_key(kafka_key);
   if (!key) {
@@ -30,6 +30,7 @@ std::optional<StateLog::Decision> StateLog::apply(const Record& record) {
   // A producer's retry can repeat the winner, which must not be taken for a loser and erased.
   if (!current.keys.empty() && current.keys.back() == kafka_key) return std::nullopt;
   Entry other = assemble(*key, record);
+  other.read_at = now;
   const bool won = other.revision > current.revision;
   if (won) std::swap(current, other);
   superseded_.insert(other.keys.begin(), other.keys.end());
@@ -63,10 +64,11 @@ void StateLog::forget(const StateKey& key, std::string_view kafka_key) {
   if (upload->second.chunks.empty()) uploads_.erase(upload);
 }
 
-std::optional<Stored> StateLog::get(std::string_view name) const {
+std::optional<Stored> StateLog::get(std::string_view name, Instant now) const {
   const auto found = entries_.find(name);
   if (found == entries_.end() || !found->second.value) return std::nullopt;
-  return Stored{*found->second.value, found->second.revision};
+  const Entry& entry = found->second;
+  return Stored{*entry.value, entry.revision, std::chrono::floor<Millis>(now - entry.read_at)};
 }
 
 std::map<std::string, Stored> StateLog::scan(std::string_view prefix) const {

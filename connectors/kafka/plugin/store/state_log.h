@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "connectors/kafka/plugin/store/state_record.h"
+#include "framework/api/clock.h"
 #include "framework/api/record.h"
 
 namespace weir::kafka {
@@ -24,9 +25,9 @@ class StateLog {
   };
 
   // Takes the next record. Returns the outcome of the write that it completes, if any.
-  std::optional<Decision> apply(const Record& record);
+  std::optional<Decision> apply(const Record& record, Instant now = {});
 
-  [[nodiscard]] std::optional<Stored> get(std::string_view name) const;
+  [[nodiscard]] std::optional<Stored> get(std::string_view name, Instant now = {}) const;
   [[nodiscard]] std::map<std::string, Stored> scan(std::string_view prefix) const;
 
   // The highest revision of a name, that of a delete included.
@@ -46,6 +47,7 @@ class StateLog {
     Revision revision = kAbsent;
     std::optional<std::string> value;
     bool damaged = false;
+    Instant read_at;
     std::vector<std::string> keys;  // Of the Kafka records that hold it.
   };
   struct Upload {

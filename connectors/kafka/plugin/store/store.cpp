@@ -8,6 +8,7 @@
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/plugin/parts.h"
 #include "connectors/kafka/plugin/store/kafka_map.h"
+#include "connectors/kafka/plugin/store/kafka_membership.h"
 #include "framework/api/log.h"
 
 namespace weir::kafka {
@@ -107,9 +108,9 @@ class StoreOpener {
 
 void add_store(Registry& registry) {
   registry.add_settings({.keys = store_keys(), .check = check_store_settings});
-  registry.add_store(
-      {.method = "kafka",
-       .open = std::bind_front(&StoreOpener::open, std::make_shared<StoreOpener>())});
+  registry.add_store({.method = "kafka",
+                      .open = std::bind_front(&StoreOpener::open, std::make_shared<StoreOpener>()),
+                      .join = join_hosts});
 }
 
 }  // namespace weir::kafka

@@ -1,0 +1,66 @@
+#include "diag/overview.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "framework/host/json.h"
+
+namespace weir {
+
+void Overview::add_reply(const std::string& body) {
+  const Json reply = parse_json(body, "the reply");
+  std::map<std::string, StreamHealth> theirs;
+  for (const Json& element : reply.at("elements")) {
+    for (const Json& stream : element.at("status").at("datastreams")) {
+      StreamHealth& health = theirs[stream.at("name")];
+      health = {.healthy = stream.at("healthy"), .tasks = stream.at("tasks")};
+      if (!stream.at("lag").is_null()) health.lag = stream.at("lag").get<std::int64_t>();
+      if (!stream.at("lastError").is_null()) health.last_error = stream.at("lastError");
+    }
+  }
+  for (const auto& [name, health] : theirs) health_[name].add(health);
+}
+
+void Overview::add_silent(const Member& member, const std::string& cause) {
+  const std::string error =
+      fmt::format("its host {} cannot be asked: {}", assignment_.name_of(member), cause);
+  for (const TaskId& task : member.tasks) {
+    StreamHealth& health = health_[task.datastream];
+    health.add({.healthy = false, .last_error = error});
+    health.lag.reset();
+  }
+}
+
+std::vector<std::string> Overview::payloads() const {
+  std::map<std::string, Json> by_connector;
+  for (const auto& entry : host_.connectors()) by_connector[entry.first] = Json::array();
+  std::vector<std::pair<const Member*, std::string>> names;
+  for (const Member& member : assignment_.hosts)
+    names.emplace_back(&member, assignment_.name_of(member));
+  for (const Datastream& stream : host_.listing().streams) {
+    const auto found = health_.find(stream.name);
+    const StreamHealth health = found == health_.end() ? StreamHealth{} : found->second;
+    Json hosts = Json::array();
+    for (const auto& [member, name] : names) {
+      if (has_task_of(member->tasks, stream.name)) hosts.push_back(name);
+    }
+    by_connector[stream.connector_name].push_back(
+        {{"name", stream.name},
+         {"status", status_name(stream.status)},
+         {"healthy", health.healthy},
+         {"lag", health.lag ? Json(*health.lag) : Json()},
+         {"lastError", health.last_error.empty() ? Json() : Json(health.last_error)},
+         {"tasks", health.tasks},
+         {"hosts", std::move(hosts)}});
+  }
+  std::vector<std::string> payloads;
+  for (const auto& [name, streams] : by_connector) {
+    const auto hosted = host_.connectors().find(name);
+    const Json type = hosted == host_.connectors().end() ? Json() : Json(hosted->second.type);
+    payloads.push_back(json_text({{"connector", name}, {"type", type}, {"datastreams", streams}}));
+  }
+  return payloads;
+}
+
+}  // namespace weir

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "framework/host/assignment.h"
+
+namespace weir {
+
+[[nodiscard]] std::string machine_name();
+
+// This process as a member with a new instance name, and as yet no URL or connectors.
+[[nodiscard]] Member this_process();
+
+// Whether `other` was a host on this machine that has ended: its process is gone, or `self` has
+// its address. Its work need not wait until the group misses it.
+[[nodiscard]] bool is_predecessor(const Member& other, const Member& self);
+
+}  // namespace weir

@@ -1,0 +1,4 @@
+weir_pytest(kafka)
+
+# These mostly wait for sessions and leases to end, so they start first and others run beside them.
+set_tests_properties(test_failover test_fault_run test_state_outage PROPERTIES COST 1000)
