@@ -2,6 +2,8 @@
 
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <thread>
+#include <utility>
 
 #include "config/files.h"
 #include "config/text.h"
@@ -118,18 +120,34 @@ class Demo {
     if (in(Phase::kFailed)) throw std::runtime_error("the balancer failed: " + why_);
   }
 
-  void keep() {
+  void keep(const Snapshot& cluster) {
     progress(
         fmt::format("\nThe console is running at {0} until Ctrl-C. Open it in a browser, or try:\n"
                     "  curl {0}/balancer/{1}/plan\n"
                     "  curl -X POST '{0}/balancer/{1}/brokers/1?action=remove'\n"
                     "  kcat -C -e -b {2} -t {3}",
                     host_->url(), kStream, broker_.cluster().address(), kPlanTopic));
+    const std::jthread feeder([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        std::this_thread::sleep_for(250ms);
+        feed_if_restarted(cluster);
+      }
+    });
     host_->wait_for_signal();
   }
 
  private:
   [[nodiscard]] bool in(Phase phase) const { return phase_ == name_of(phase); }
+
+  // A balancer that is paused and resumed starts anew, and cannot read back here.
+  void feed_if_restarted(const Snapshot& cluster) {
+    try {
+      read_state();
+      if (std::exchange(unfed_, false)) publish_metrics(cluster);
+    } catch (const std::exception& error) {
+      progress(fmt::format("Cannot publish the metrics again: {}", error.what()));
+    }
+  }
 
   // Follows the plan topic and the balancer's state.
   void wait_until(const std::function<bool()>& done) {
@@ -156,6 +174,7 @@ class Demo {
     if (!state.is_object()) return;
     phase_ = state.at("state");
     why_ = state.at("waitingFor");
+    unfed_ = in(Phase::kNoMetrics) && state.at("samples") == 0;
   }
 
   Context& context_;
@@ -164,6 +183,7 @@ class Demo {
   std::unique_ptr<EmbeddedHost> host_;
   PlanAssembler plans_{kStream};
   std::string phase_;
+  bool unfed_ = false;
   std::string why_ = "the balancer did not start";
 };
 
@@ -213,7 +233,7 @@ ExitStatus run_demo(Invocation& invocation) {
   }
 
   if (invocation.flags().boolean(kKeep)) {
-    demo.keep();
+    demo.keep(cluster);
   } else if (!invocation.flags().given(kInputFlag)) {
     progress("\nFor your own cluster, read-only: weir plan --bootstrap-server HOST:PORT");
   }

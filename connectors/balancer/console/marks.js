@@ -23,7 +23,10 @@ export class Marks {
   refresh(balancer, state) {
     this.#balancer = balancer;
     this.#marks = state?.round ? state.marks : null;
-    if (state) return;
+    if (state) {
+      this.#stored = new Cached();
+      return;
+    }
     const version = `${this.#changes} ${Math.floor(Date.now() / IDLE_REFRESH_MS)}`;
     this.#stored.load(version, () => get(route(balancer, "brokers")));
   }

@@ -89,6 +89,12 @@ def test_the_demo_shows_its_plan_and_follows_a_mark(page: Console) -> None:
         leaders = loads(plan, lambda _, load: load["leaders"])
         wait_until(lambda: page.chart() == leaders, "the chart of leaders")
 
+        page.button("Pause demo").click()
+        page.wait_for("The datastream is paused", card("balancer demo"))
+        assert page.chart() == leaders
+        page.button("Resume demo").click()
+        page.wait_for("plan ready", card("balancer demo"))
+
         page.find('[aria-label="Broker id"]').send_keys("5", Keys.TAB, Keys.TAB, Keys.ENTER)
         page.wait_for("Remove broker 5?", "dialog")
         page.press(Keys.ENTER)  # The focus starts on the way out.
