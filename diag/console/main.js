@@ -11,10 +11,15 @@ import { badge, notice, quiet } from "./widgets.js";
 
 const POLL_MS = 2000;
 
+// The effect of an action takes a moment, and the user is waiting to see it.
+const EAGER_POLL_MS = 400;
+const EAGER_FOR_MS = 3000;
+
 let known = null; // {streams, partial, at}
 let failure = null;
 let parts = null;
 let polls = 0;
+let eagerUntil = 0;
 let timer;
 
 async function read() {
@@ -38,7 +43,7 @@ async function poll() {
   failure = session.locked ? null : error;
   if (fresh) refreshPanels(fresh.streams);
   redraw();
-  timer = setTimeout(poll, POLL_MS);
+  timer = setTimeout(poll, performance.now() < eagerUntil ? EAGER_POLL_MS : POLL_MS);
 }
 
 function content() {
@@ -85,7 +90,10 @@ signals.addEventListener("redraw", () => {
     draw();
   });
 });
-signals.addEventListener("refresh", poll);
+signals.addEventListener("refresh", () => {
+  eagerUntil = performance.now() + EAGER_FOR_MS;
+  poll();
+});
 document.addEventListener("visibilitychange", poll);
 redraw();
 poll();

@@ -32,6 +32,7 @@ function details({ entries, removeBrokers, demoteBrokers, unmet }) {
 
 // `offer` is the executor's summary. The moves come from the balancer, if it has the same plan.
 export async function confirmApproval(offer) {
+  await planOf(offer.balancer).settled();
   await loadPlan(offer.balancer, offer);
   const plan = planOf(offer.balancer).value;
   const same = plan?.sequence === offer.sequence && plan.id === offer.id;

@@ -21,6 +21,10 @@ export class Cached {
     return this.#done;
   }
 
+  settled() {
+    return this.#done;
+  }
+
   async #fetch(fetcher) {
     this.loading = true;
     try {

@@ -6,8 +6,8 @@ import { route } from "./plans.js";
 const IDLE_REFRESH_MS = 30_000;
 
 const EFFECTS = {
-  Demote: "Plans will move leadership off this broker, and leave its data in place.",
-  Remove: "Plans will move every replica off this broker, and place none on it.",
+  Demote: "For 14 days, plans will move leadership off this broker, and leave its data in place.",
+  Remove: "For 14 days, plans will move every replica off this broker, and place none on it.",
   Restore: "Its marks are cleared, and plans may give it replicas and leadership again.",
 };
 
