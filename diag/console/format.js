@@ -34,6 +34,8 @@ export function some(items, most = 12) {
   return items.length > most ? `${shown} and ${number(items.length - most)} more` : shown;
 }
 
+// A name such as orders-0 at the start keeps its case.
 export function sentence(text) {
-  return text && text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+  if (!text) return "";
+  return text.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()).replace(/\.?$/, ".");
 }

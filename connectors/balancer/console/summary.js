@@ -15,10 +15,11 @@ function dataFigure({ moves, bytesMoved, brokers }) {
 function boundFigure({ bytesMoved, bytesLowerBound: bound, unmet }) {
   const label = "Proven minimum";
   if (bound === undefined) {
-    return { label, value: "None", note: unmet.length > 0 && "while a goal is unmet" };
+    return { label, value: "Unknown", note: unmet.length > 0 && "because a goal is unmet" };
   }
-  const excess = bytesMoved > bound ? `${percent(bytesMoved / bound - 1, 1)} more` : "no more";
-  const note = bound > 0 && `the plan moves ${excess}`;
+  const excess = Math.ceil(1000 * (bytesMoved - bound) / bound) / 1000;
+  const note = bound > 0 &&
+    (excess > 0 ? `the plan is within ${percent(excess, 1)} of it` : "the plan moves no more");
   return { label, value: size(bound), note };
 }
 
@@ -35,9 +36,9 @@ function totals(plan) {
   });
 }
 
-function unmetView({ goal, brokers, why, hint }) {
-  const title = `Not met: ${goal}${brokers.length > 0 ? `, on ${brokerList(brokers)}` : ""}. `;
-  return notice("warn", h("strong", null, title), sentence(why), " ", sentence(hint));
+function unmetItem({ goal, brokers, why, hint }) {
+  const where = brokers.length > 0 && `, on ${brokerList(brokers)}`;
+  return h("li", null, h("strong", null, goal), where, `: ${why}. `, sentence(hint));
 }
 
 export function summaryView(plan, superseded) {
@@ -55,8 +56,10 @@ export function summaryView(plan, superseded) {
     plan.entries.length > 0
       ? totals(plan)
       : quiet("Nothing to move. This plan withdraws those before it."),
-    plan.unmet.map(unmetView),
-    plan.warnings.map((warning) => notice("warn", warning)),
+    plan.unmet.length > 0 &&
+      notice("warn", h("strong", null, "Not met"), h("ul", null, plan.unmet.map(unmetItem))),
+    plan.warnings.length > 0 &&
+      h("ul", { class: "muted" }, plan.warnings.map((warning) => h("li", null, warning))),
   );
 }
 

@@ -108,7 +108,7 @@ def test_the_demo_shows_its_plan_and_follows_a_mark(page: Console) -> None:
         page.wait_for("Not met", card("Plan 2"))
         assert page.rows("Broker marks")[0][:2] == ["5", "removed"]
         second = fetch(f"{url}/balancer/demo/plan")["plan"]
-        assert second["unmet"][0]["why"][1:] in page.text(card("Plan 2"))
+        assert second["unmet"][0]["why"] in page.text(card("Plan 2"))
         assert page.chart() == loads(second, lambda _, load: load["leaders"]) != leaders
         assert all(request["name"].startswith(f"{url}/") for request in page.requests())
 
