@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import Cluster, Host, unique, wait_until
 from support.copying import QUICK, Copy, connector, numbers
-from support.echo import echo_stream, run_stream
+from support.echo import echo_stream
 from support.hosts import Hosts
 
 Serve = Callable[..., Host]
@@ -25,7 +25,7 @@ def test_streams_go_on_and_changes_are_refused_whole(
     topic = kafka.create_topic(unique("copy"))
     a.create(topic, "mirror", kafka.url(topic), other_kafka.url("*"), {"maxTasks": 1})
     copy = Copy(a, kafka, other_kafka, topic, topic, "mirror")
-    run_stream(a, "s", {"maxTasks": 2})
+    a.call("POST", "/datastream", echo_stream("s", {"maxTasks": 2}))
     hosts.await_running({topic: 1, "s": 2})
     hosts.await_group()
     streams = a.get("/datastream")["elements"]
