@@ -1,4 +1,4 @@
-# For scripts/sanitize, which configures a tree with Clang and -DWEIR_SANITIZE=address or thread.
+# For scripts/sanitize and scripts/fuzz: a tree with Clang and -DWEIR_SANITIZE=address or thread.
 if(NOT WEIR_SANITIZE)
   return()
 endif()
@@ -32,14 +32,21 @@ endfunction()
 weir_precompile(product_headers)
 weir_precompile(test_headers <gmock/gmock.h>)
 
+# libFuzzer steers by the coverage of these.
+set(fuzzed weir_api weir_config weir_diag weir_formats weir_fuzz weir_host weir_input weir_kafka
+  weir_metrics weir_model weir_serde)
+
 function(weir_sanitize_folder folder)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_target_property(type ${target} TYPE)
     if(type STREQUAL "EXECUTABLE" AND target MATCHES "_test$")
       target_precompile_headers(${target} REUSE_FROM test_headers)
-    elseif(type MATCHES "^(STATIC|SHARED|OBJECT|MODULE)_LIBRARY$" AND NOT target MATCHES "_headers$")
+    elseif(type MATCHES "^(EXECUTABLE|STATIC|SHARED|OBJECT|MODULE)" AND NOT target MATCHES "_headers$")
       target_precompile_headers(${target} REUSE_FROM product_headers)
+    endif()
+    if(WEIR_SANITIZE STREQUAL "address" AND target IN_LIST fuzzed)
+      target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters,trace-cmp,pc-table)
     endif()
     if(type STREQUAL "EXECUTABLE" AND WEIR_SANITIZE STREQUAL "thread")
       target_sources(${target} PRIVATE "${PROJECT_SOURCE_DIR}/tests/support/c11_threads.cpp")
