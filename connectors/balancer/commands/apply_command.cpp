@@ -99,8 +99,9 @@ void warn_of_replicas_left(AppliedCluster& cluster, const BrokerSet& removed) {
   }
 }
 
-ExitStatus run_to_end(AppliedCluster& cluster, ApplySession& session) {
-  const Progress progress = session.run();
+ExitStatus run_to_end(AppliedCluster& cluster, ApplySession& session,
+                      const ApplySession::Enough& enough = &Progress::ended) {
+  const Progress progress = session.run(enough);
   cluster.print_status(session.store());
   if (!progress.label.rollback && progress.state == RunState::kDone) {
     const auto execution = read_execution(session.store(), cluster.id);
@@ -203,7 +204,8 @@ ExitStatus roll_back(Invocation& invocation) {
     notes.push_back(fmt::format("Broker {} will no longer be marked as {}.", mark.broker,
                                 mark.kind == MarkKind::kRemoved ? "removed" : "demoted"));
   }
-  if (prepared.plan.entries.empty() && notes.empty()) {
+  // Where no partition can go back yet, the journal stays for a later try.
+  if (prepared.plan.entries.empty() && (notes.empty() || prepared.left_out > 0)) {
     for (const std::string& warning : prepared.warnings) warn(warning);
     cluster.print("There is nothing to put back. Nothing was changed.\n");
     if (invocation.flags().boolean(kJsonFlag)) cluster.print_status(*cluster.store);
@@ -252,7 +254,14 @@ ExitStatus resume(Invocation& invocation) {
   session.take_lease();
   const ExecutionRequests asked = asked_by(invocation.flags());
   if (asked != ExecutionRequests{}) ask_execution(session.store(), cluster.id, asked);
-  return run_to_end(cluster, session);
+  if (!progress->ended()) return run_to_end(cluster, session);
+
+  const Clock& clock = invocation.context().clock();
+  const Instant deadline = clock.now() + ExecutorTiming{}.patience;
+  const ExitStatus status = run_to_end(cluster, session, [&](const Progress& now) {
+    return now.throttles_left.empty() || clock.now() >= deadline;
+  });
+  return status == ExitStatus::kFailed ? status : ExitStatus::kDone;  // Only they were left to do.
 }
 
 // --cancel, or --throttle alone.
@@ -268,8 +277,9 @@ ExitStatus steer(Invocation& invocation) {
     return report_none_running(cluster, session.store(), ExitStatus::kAnswerIsNo);
   }
   if (!asked.cancel) session.driver().start_nothing();
-  const Progress progress = session.watch_or_run(
-      [&](const Progress& now) { return !asked.cancel && now.throttle == asked.throttle; });
+  const Progress progress = session.watch_or_run([&](const Progress& now) {
+    return now.ended() || (!asked.cancel && now.throttle == asked.throttle);
+  });
   session.driver().release();
   cluster.print_status(session.store());
   if (!asked.cancel) return ExitStatus::kDone;

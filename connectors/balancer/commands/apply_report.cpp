@@ -150,7 +150,9 @@ std::string progress_line(const Progress& progress) {
   std::string outlook(name_of(progress.state));
   if (progress.state == RunState::kRunning && progress.time_left_ms) {
     const std::int64_t seconds = (*progress.time_left_ms + 999) / 1000;
-    outlook = seconds > 0 ? span(seconds * 1000) + " left" : "finishing";
+    outlook = progress.waiting + progress.moving == 0
+                  ? "finishing"
+                  : span(std::max<std::int64_t>(seconds, 1) * 1000) + " left";
   }
   return fmt::format("{}%, {}, {} of {}, {}", static_cast<int>(100 * share_done(progress)), outlook,
                      size(progress.bytes_copied), size(progress.bytes_total), counts(progress));

@@ -166,7 +166,7 @@ Progress ApplySession::run(const Enough& enough) {
       const StepReport report = driver_.step();
       for (const Notice& notice : report.notices) tell(notice);
       if (!std::exchange(trouble, "").empty()) display_.say("Carrying on.");
-      if (report.progress.ended() || (enough(report.progress) && report.wait > Millis{0})) {
+      if (enough(report.progress) && (report.progress.ended() || report.wait > Millis{0})) {
         display_.erase();
         driver_.release();
         return report.progress;

@@ -48,7 +48,7 @@ class ApplySession {
   // Until `enough` holds, this carries the execution on, or watches while another process does.
   using Enough = std::function<bool(const Progress&)>;
   [[nodiscard]] Progress watch_or_run(const Enough& enough);
-  [[nodiscard]] Progress run(const Enough& enough = &Progress::ended);
+  [[nodiscard]] Progress run(const Enough& enough);
 
   // Runs `work`, and turns the failure that a signal causes in it into the words on how to go on.
   void interruptibly(const std::function<void()>& work);

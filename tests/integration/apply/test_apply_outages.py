@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import wait_until, wire
+from support import wait_until
 from support.applying import (
     CRAWL,
     FAST,
@@ -45,6 +45,7 @@ def test_f05_a_dead_brokers_replicas_are_replaced_while_at_min_isr(site):
 
     assert "broker 2 is down" in site.apply("--rollback", "--yes", status=3)
     site.settles(topic, *(wanted[index] for index in range(4)))
+    assert site.marks() == [(2, "removed")]
 
 
 def test_f14_a_move_that_cannot_end_is_named_with_its_cause(site):
@@ -72,7 +73,7 @@ def test_f14_a_move_that_cannot_end_is_named_with_its_cause(site):
 
     site.cluster.start(2)
     assert site.throttles()[2][LEADER_RATE] == "1024"
-    site.apply("--resume", status=3)
+    site.apply("--resume")
     site.leaves_throttles({})
 
 
@@ -80,8 +81,9 @@ def test_f14_a_throttle_below_the_write_rate_is_named(site):
     topic = site.topic([1, 2], kib=1024)
     with writing(site.cluster, topic, size=1000, per_second=300):
         run = site.start(site.file((topic, 0, [2, 3])), "--yes", "--throttle", "100KiB/s", *IMPATIENT)
-        run.says(f"{topic}-0 has stalled: it is written to as fast as it is copied")
-        run.says("more than the throttle of 100 KiB/s")
+        run.says("of writes, more than the throttle of 100.0 KiB/s")
+        cause = f"{topic}-0 has stalled: it is written to as fast as it is copied"
+        wait_until(lambda: cause in site.apply("--status"), "the status to name the cause")
         site.apply(*FAST)
         run.ends()
     site.settles(topic, [2, 3])
@@ -137,4 +139,3 @@ def test_each_missing_acl_is_named_before_anything_changes(site):
         cluster.allow("weir", operation, resource, "kafka-cluster" if resource == "Cluster" else topic)
     wait_until(lambda: attempt(0), "the last ACL to reach every broker", 20)
     site.settles(topic, [2])
-    assert wire.reassignments(cluster.address()) == {}

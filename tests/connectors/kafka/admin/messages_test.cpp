@@ -85,6 +85,27 @@ TEST(Replies, MovesFencedBrokersOffsetsAndSettings) {
   }
 }
 
+// Kafka 4.1 refused these changes to a topic of two partitions, each for another reason.
+TEST(Replies, EachItemOfAChangeHasItsOwnOutcome) {
+  const std::string topic = "sample-moves";
+  const auto moves = replay("reassigned", 0, read_altered_reassignments);
+  EXPECT_TRUE(moves.status.ok());
+  EXPECT_EQ(moves.value.at({topic, 0}).code, Code::kNoReassignmentInProgress);
+  EXPECT_THAT(moves.value.at({topic, 1}).text(), HasSubstr("no such broker"));
+  EXPECT_EQ(moves.value.at({topic, 7}).code, Code::kUnknownTopic);
+
+  const auto elections = replay("elected", 2, read_elections).value;
+  EXPECT_EQ(elections.at({topic, 0}).code, Code::kElectionNotNeeded);
+  EXPECT_EQ(elections.at({topic, 7}).code, Code::kUnknownTopic);
+
+  EXPECT_THAT(replay("dirs-altered", 2, read_altered_log_dirs).at({topic, 1}).text(),
+              HasSubstr("Kafka error 57"));
+
+  const auto edits = replay("configs-edited", 1, read_config_edits);
+  EXPECT_THAT(edits.at(topic).text(), HasSubstr("Invalid value soon"));
+  EXPECT_EQ(edits.at("sample-gone").code, Code::kUnknownTopic);
+}
+
 TEST(Replies, OneThatIsCutShortIsRefused) {
   constexpr std::size_t kUnreadTail = 5;  // Fields after the last that weir needs.
   for (const auto& [name, version] : {std::pair{"metadata", 2},
@@ -92,6 +113,10 @@ TEST(Replies, OneThatIsCutShortIsRefused) {
                                       {"log-dirs", 4},
                                       {"configs", 4},
                                       {"cluster", 2},
+                                      {"reassigned", 0},
+                                      {"elected", 2},
+                                      {"dirs-altered", 2},
+                                      {"configs-edited", 1},
                                       {"versions", 2}}) {
     const std::string whole = recorded(name, version);
     for (std::size_t size = 0; size + kUnreadTail < whole.size(); ++size) {
