@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 #include <random>
@@ -164,7 +165,8 @@ TEST(Placement, MovesOnlyToANewcomerOrFromTheDeparted) {
         EXPECT_NE(was.tasks.contains(task), was.ending.contains(task));
       }
       for (const Member& host : after.hosts) {
-        if (!newcomer.empty()) EXPECT_LE(host.tasks.size(), after.hosts.back().tasks.size() + 1);
+        if (newcomer.empty()) break;
+        EXPECT_LE(host.tasks.size(), after.hosts.back().tasks.size() + 1);
       }
       before = after;
     }

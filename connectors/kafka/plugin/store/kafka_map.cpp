@@ -19,9 +19,7 @@ std::string make_nonce() {
 }
 
 Millis time_left(Instant deadline) {
-  const auto left = std::chrono::duration_cast<Millis>(deadline - system_clock().now());
-  if (left <= Millis{0}) throw RetriableError("the write took too long");
-  return left;
+  return std::max(Millis{0}, std::chrono::floor<Millis>(deadline - system_clock().now()));
 }
 
 }  // namespace
@@ -73,7 +71,7 @@ std::unique_ptr<PersistedMap::Watch> KafkaMap::watch(std::string prefix,
 WriteResult KafkaMap::put(std::string_view key, std::optional<std::string_view> value,
                           Revision expected) {
   const Instant deadline = system_clock().now() + kPatience;
-  const std::unique_lock writing(writing_, deadline);
+  const std::unique_lock writing(writing_, deadline - kBriefly);
   if (!writing) return unknown("an earlier write has not finished");
 
   const std::string nonce = make_nonce();
@@ -105,6 +103,8 @@ WriteResult KafkaMap::put(std::string_view key, std::optional<std::string_view> 
   return {.outcome = WriteOutcome::kWon, .revision = revision};
 }
 
+// It always ends in a flush, which drops what it cannot send. A record left in the queue would take
+// effect whenever Kafka came back, long after its writer was told that it had failed.
 void KafkaMap::append(const std::vector<StateRecord>& records, Instant deadline) {
   if (!producer_) {
     // The topic's limit is on a batch, so chunks must not share one.
