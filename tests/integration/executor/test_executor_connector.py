@@ -6,7 +6,8 @@ import random
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import pytest
 from support import Cluster, Host, unique, wait_until, weir, wire
 from support.balancer import Balancer
-from support.host import Response, datastream
+from support.host import STATE_TOPIC_KEY, Response, datastream
 from support.program import WEIR
 
 Serve = Callable[..., Host]
@@ -107,6 +108,11 @@ class Executor:
     def publish(self, sequence: int, topic: str, changes: Mapping[int, list[int]], **summary: Any) -> None:
         self.send(self.record(sequence, topic, changes, **summary))
 
+    def flags(self) -> list[str]:
+        """With which a command meets this host's state."""
+        state_topic = f"{STATE_TOPIC_KEY}={self.host.state_topic}"
+        return ["--bootstrap-server", self.cluster.bootstrap, "--override", state_topic]
+
     def state(self) -> Any:
         return self.host.get(f"/executor/{self.name}")
 
@@ -156,11 +162,26 @@ class Executor:
         return float(self.host.metrics()[f"executor.ExecutorTask.{self.name}.{name}"])
 
 
-def heavy_topic(cluster: Cluster) -> str:
+def heavy_topic(cluster: Cluster, replicas: Sequence[int] = (1, 2)) -> str:
     """One partition that takes minutes to copy at the slow throttle."""
-    topic = cluster.create_topic(unique("heavy"), replicas=[[1, 2]])
+    topic = cluster.create_topic(unique("heavy"), replicas=[replicas])
     fill(cluster, topic, 0, 600)
     return topic
+
+
+@contextmanager
+def slow_apply(executor: Executor, plan: Any, folder: Path) -> Iterator[None]:
+    """`weir apply` is in mid-copy within the block, and has finished after it."""
+    (folder / "plan.json").write_text(json.dumps(plan))
+    command = [str(WEIR), "apply", str(folder / "plan.json"), "--yes", "--throttle", "10KiB/s"]
+    with subprocess.Popen([*command, *executor.flags()]) as process:
+        try:
+            wait_until(lambda: wire.reassignments(executor.cluster.address()), "weir apply to start")
+            yield
+            weir("apply", "--throttle", FAST["throttle"], "--yes", *executor.flags())
+            assert process.wait(90) == 0
+        finally:
+            process.kill()
 
 
 @pytest.fixture(scope="module")
@@ -221,6 +242,27 @@ def test_one_approval_brings_the_cluster_into_band(loop: tuple[Balancer, Executo
     assert executor.events("done") == [*asked, ("approved", 2), ("started", 2), ("done", 2)]
 
 
+def test_the_balancer_holds_back_while_weir_apply_runs_its_plan(
+    loop: tuple[Balancer, Executor], cluster: Cluster, tmp_path: Path
+) -> None:
+    balancer, executor = loop
+    executor.host.action("balancer", "stop")
+    for index in range(3):
+        fill(cluster, cluster.create_topic(f"late-{index}", replicas=[[1, 2]]), 0, 200)
+    filled = now_ms()
+    wait_until(lambda: cluster.consume("weir-metrics", "-o-1")[0].timestamp > filled + 1000, "a new round")
+    executor.host.action("balancer", "resume")
+    executor.wait_for("awaiting-approval", 4)
+    with slow_apply(executor, balancer.published(4), tmp_path):
+        executor.wait_for("waiting", 4, "running")
+        weir("broker", "demote", 1, *executor.flags())  # At any other time this causes a plan.
+        for _ in range(3):
+            balancer.wait_for_round(now_ms())
+        assert "plan 4 is being run" in balancer.wait_for("running", 4)["waitingFor"]
+        weir("broker", "restore", 1, *executor.flags())
+    assert not executor.wait_for("idle", 5, "empty")["ownExecution"]
+
+
 def test_healing_empties_a_dead_broker_and_does_not_mark_it(
     loop: tuple[Balancer, Executor], cluster: Cluster
 ) -> None:
@@ -235,11 +277,11 @@ def test_healing_empties_a_dead_broker_and_does_not_mark_it(
     assert any(3 in replicas for replicas in lists(cluster, "clicks"))
     cluster.stop(3)
     try:
-        state = executor.wait_for("idle", 5, "empty")
+        state = executor.wait_for("idle", 7, "empty")
         assert not any(3 in replicas for replicas in lists(cluster, "clicks"))
-        summary = balancer.plans()[3]["plan"]
+        summary = balancer.plans()[5]["plan"]
         assert summary["removeBrokers"] == summary["healedBrokers"] == [3]
-        assert (state["execution"]["sequence"], state["execution"]["state"]) == (4, "done")
+        assert (state["execution"]["sequence"], state["execution"]["state"]) == (6, "done")
         assert host.get(balancer.route("brokers")) == []
     finally:
         host.kill()  # The other tests have the cluster to themselves.
@@ -250,12 +292,7 @@ def test_void_and_incomplete_plans_never_run(cluster: Cluster, serve: Serve) -> 
     topic = cluster.create_topic(unique("light"), replicas=[[1, 2], [1, 2]])
     host = serve(kafka=cluster)
     executor = Executor.deploy(host, cluster)
-    marks = (
-        "--bootstrap-server",
-        cluster.bootstrap,
-        "--override",
-        f"persisted.data.kafka.topic.name={host.state_topic}",
-    )
+    marks = executor.flags()
 
     executor.publish(1, topic, {0: [1, 4]}, createdAtMs=now_ms() - 86_400_001)
     executor.refuses("approve", 1, "planTtlMs")
@@ -306,8 +343,7 @@ def test_auto_mode_runs_each_sequence_once(cluster: Cluster, serve: Serve) -> No
     assert executor.events("done") == [("approved", 2), ("started", 2), ("done", 2)]
 
     # The plan fits the cluster again, and the journal no longer shows its run.
-    state_topic = f"persisted.data.kafka.topic.name={host.state_topic}"
-    weir("apply", "--rollback", "--yes", "--bootstrap-server", cluster.bootstrap, "--override", state_topic)
+    weir("apply", "--rollback", "--yes", *executor.flags())
     executor.send(record)
     assert host.terminate() == 0
     host.start()
@@ -349,60 +385,68 @@ def test_throttle_and_cancel(cluster: Cluster, serve: Serve) -> None:
     cluster.delete_topic(topic)
 
 
+def test_a_stall_and_a_skip_are_reported(cluster: Cluster, serve: Serve) -> None:
+    topic = heavy_topic(cluster)
+    settings = {"executor.mode": "auto", "executor.throttle": "1KiB/s", "executor.stallAfter": "1s"}
+    executor = Executor.deploy(serve(kafka=cluster), cluster, settings)
+    executor.publish(1, topic, {0: [1, 3]})
+    wait_until(lambda: topic in (executor.host.status(executor.name)["lastError"] or ""), "the stall")
+    state = executor.state()
+    assert (state["healthy"], state["execution"]["state"], executor.gauge("stalled")) == (False, "stalled", 1)
+
+    cluster.delete_topic(topic)
+    [skip] = wait_until(lambda: executor.wait_for("idle", 1, "done")["skips"], "the skip")
+    assert topic in skip and "deleted" in skip
+    wait_until(lambda: executor.state()["healthy"] and executor.gauge("skippedEntries") == 1, "the gauge")
+    assert {("stalled", 1), ("skipped", 1)} <= set(executor.events("done"))
+    wait_until(lambda: not rates(cluster), "the rates to go")
+
+
 def test_it_waits_for_weir_apply(cluster: Cluster, serve: Serve, tmp_path: Path) -> None:
     heavy, light = heavy_topic(cluster), cluster.create_topic(unique("light"), replicas=[[1, 2]])
-    host = serve(kafka=cluster)
-    executor = Executor.deploy(host, cluster)
-    at = [
-        "--bootstrap-server",
-        cluster.bootstrap,
-        "--override",
-        f"persisted.data.kafka.topic.name={host.state_topic}",
-    ]
-    file = tmp_path / "moves.json"
-    file.write_text(
-        json.dumps({"version": 1, "partitions": [{"topic": heavy, "partition": 0, "replicas": [1, 4]}]})
-    )
-    with subprocess.Popen([WEIR, "apply", file, "--yes", "--throttle", "10KiB/s", *at]) as by_hand:
-        try:
-            executor.wait_for_copy(heavy)
-            executor.publish(1, light, {0: [1, 3]})
-            executor.act("approve", {"sequence": 1})
-            state = executor.wait_for("waiting", 1, "approved")
-            assert "weir apply" in state["holder"] and state["holder"] in state["why"]
-            assert state["execution"]["state"] == "running" and not state["ownExecution"]
-            executor.refuses("cancel", 1, "weir apply --cancel")
-            assert lists(cluster, light) == [[1, 2]]
-            weir("apply", "--throttle", FAST["throttle"], "--yes", *at)
-            assert by_hand.wait(90) == 0
-        finally:
-            by_hand.kill()
+    executor = Executor.deploy(serve(kafka=cluster), cluster)
+    moves = {"version": 1, "partitions": [{"topic": heavy, "partition": 0, "replicas": [1, 4]}]}
+    with slow_apply(executor, moves, tmp_path):
+        executor.publish(1, light, {0: [1, 3]})
+        executor.act("approve", {"sequence": 1})
+        state = executor.wait_for("waiting", 1, "approved")
+        assert "weir apply" in state["holder"] and state["holder"] in state["why"]
+        assert state["execution"]["state"] == "running" and not state["ownExecution"]
+        executor.refuses("cancel", 1, "weir apply --cancel")
+        assert lists(cluster, light) == [[1, 2]]
     executor.wait_for("idle", 1, "done")
     assert (lists(cluster, heavy), lists(cluster, light)) == ([[1, 4]], [[1, 3]])
-    cluster.delete_topic(heavy)
 
 
-def finish_resumed_run(executor: Executor, topic: str) -> None:
-    executor.events("resumed")
-    assert wire.reassignments(executor.cluster.address()) == {(topic, 0): [3]}
-    executor.act("throttle", FAST)
-    executor.wait_for("idle", 1, "done")
-    [partition] = executor.cluster.partitions(topic)
-    assert (partition.replicas, partition.leader, executor.cluster.offsets(topic)) == ([3, 2], 3, [600])
-    assert_left_clean(executor.cluster, topic)
-    assert executor.events("done")[-3:] == [("started", 1), ("resumed", 1), ("done", 1)]
-    executor.cluster.delete_topic(topic)
+def test_a_run_goes_on_after_kill_9_in_mid_copy(cluster: Cluster, serve: Serve) -> None:
+    """On the restarted host and on another. The two run side by side, on brokers of their own."""
+    runs = []
+    for source, target in [(1, 2), (3, 4)]:
+        topic = heavy_topic(cluster, [source])
+        executor = Executor.deploy(serve(kafka=cluster), cluster, SLOW)
+        executor.publish(1, topic, {0: [target]})
+        runs.append((executor, topic, target))
+    alone, paired = runs[0][0], runs[1][0]
+    holder, paired.host = paired.host, serve(kafka=cluster, settings=paired.host.settings)
+    for executor, topic, _ in runs:
+        executor.act("approve", {"sequence": 1})
+        executor.wait_for_copy(topic)
+        executor.events("started")
+    [runner] = [each for each in paired.host.get("/hosts")["hosts"] if each["tasks"]]
+    assert not runner["self"]
 
-
-def test_it_resumes_after_kill_9_in_mid_copy(cluster: Cluster, serve: Serve) -> None:
-    topic = heavy_topic(cluster)
-    executor = Executor.deploy(serve(kafka=cluster), cluster, SLOW)
-    executor.publish(1, topic, {0: [3, 2]})
-    executor.act("approve", {"sequence": 1})
-    executor.wait_for_copy(topic)
-    executor.events("started")
-    executor.host.restart()
-    finish_resumed_run(executor, topic)
+    holder.kill()
+    alone.host.restart()
+    for executor, topic, target in runs:
+        executor.events("resumed")
+        assert wire.reassignments(cluster.address())[topic, 0] == [target]
+        executor.act("throttle", FAST)
+    for executor, topic, target in runs:
+        executor.wait_for("idle", 1, "done")
+        assert (lists(cluster, topic), cluster.offsets(topic)) == ([[target]], [600])
+        assert executor.events("done")[-3:] == [("started", 1), ("resumed", 1), ("done", 1)]
+    for _, topic, _ in runs:
+        assert_left_clean(cluster, topic)
 
 
 def test_bad_settings_and_requests_are_named(kafka: Cluster, serve: Serve) -> None:

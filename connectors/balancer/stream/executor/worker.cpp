@@ -21,6 +21,7 @@ constexpr Millis kProgressEvery = 10s;
 constexpr Millis kRestoreEvery = 1min;
 constexpr Millis kRestoreFor = 20s;
 constexpr std::size_t kSkipsShown = 20;
+constexpr std::string_view kCouldNotBegin = "it could not begin: ";
 
 // A waiting plan is held against the cluster this often, or for a fiftieth of the time if the
 // cluster is so large that this is less.
@@ -36,8 +37,9 @@ std::string tally(const Progress& run) {
                      format_size(static_cast<double>(run.bytes_total)));
 }
 
-// Nothing moves, and nothing will without someone's help.
-std::string stall_of(const Docket& docket) {
+// What keeps a plan from finishing until someone helps: a missing ACL, or a stall.
+std::string obstacle_in(const Docket& docket) {
+  if (docket.plan && judge(docket).why.starts_with(kCouldNotBegin)) return describe_plan(docket);
   if (!owns_execution(docket) || docket.execution->state != RunState::kStalled) return "";
   const std::vector<std::string>& stalls = docket.execution->stalls;
   return stalls.empty() ? tally(*docket.execution) : stalls.front();
@@ -139,6 +141,9 @@ void ExecutorWorker::take_offer() {
   if (!next_.target || next_.target->id() != newest.plan->plan.cluster) {
     if (owns_execution(docket) && docket.cluster_busy()) return;  // First things first.
     rest();
+    docket = {
+        .now_ms = docket.now_ms, .automatic = docket.automatic, .later_parts = docket.later_parts};
+    next_.target.reset();
     TargetCluster target(deployment_, *newest.plan);
     target.store()->sync();
     const auto instance = lease_ != nullptr ? lease_->holder() : std::nullopt;
@@ -192,7 +197,7 @@ Millis ExecutorWorker::begin() {
   } catch (const RetriableError&) {
     throw;
   } catch (const std::runtime_error& error) {
-    target.make_void(docket, fmt::format("it could not begin: {}", error.what()));
+    target.make_void(docket, fmt::format("{}{}", kCouldNotBegin, error.what()));
     return {};
   }
   target.read(docket);
@@ -315,7 +320,7 @@ void ExecutorWorker::announce(std::string_view event, const std::string& message
 
 void ExecutorWorker::publish() {
   next_.last_error = next_.trouble;
-  if (next_.last_error.empty()) next_.last_error = stall_of(next_.docket);
+  if (next_.last_error.empty()) next_.last_error = obstacle_in(next_.docket);
   if (next_.last_error.empty()) next_.last_error = events_.problem();
   next_.healthy = next_.last_error.empty();
   auto state = std::make_shared<const ExecutorState>(next_);
