@@ -1,4 +1,5 @@
 // What Chart.js is told: pairs of bars for a few brokers, and an outline and dots for many.
+import { format } from "../weir.js";
 import { conditionsOf } from "./measures.js";
 
 const MOST_BARS = 48;
@@ -148,7 +149,7 @@ export function chartConfig(plan, measure) {
   const ids = places.map(({ x, broker }) => [x, [`${broker.id}`, ...conditionsOf(plan, broker)]]);
   const names = racks.map(({ middle, name, places: { length } }) => [
     middle,
-    dense ? [name, `${length} brokers`] : name,
+    dense ? [name, format.count(length, "broker")] : name,
   ]);
   const { maxDisk } = plan.options;
   const limit = measure.unit === "share" && highest > maxDisk / 2 &&

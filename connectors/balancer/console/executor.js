@@ -83,7 +83,7 @@ export class ExecutorPanel {
       );
     const aside = [
       button(
-        { text: "Reject", label: `Reject plan ${sequence}` },
+        { text: "Reject…", label: `Reject plan ${sequence}` },
         () => this.#act("reject", sequence, confirmRejection()),
       ),
       plan.state === "awaiting-approval" && button(
