@@ -48,6 +48,7 @@ export function streamsView({ streams, partial }) {
   const unhealthy = streams.filter((stream) => healthOf(stream)[1] === "bad").length;
   return list.view(streams, {
     aside: unhealthy > 0 && badge(`${number(unhealthy)} unhealthy`, "bad"),
-    below: partial && notice("warn", "A host does not answer, so health and lag lack its tasks."),
+    below: partial &&
+      notice("warn", "A host does not answer, so the lag of its tasks is not counted."),
   });
 }

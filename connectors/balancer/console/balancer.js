@@ -1,7 +1,7 @@
 // A balancer's panel: what it waits for, its latest plan, its marks and the cluster's resilience.
 import { badge, card, format, h, notice, quiet, subquery } from "../weir.js";
 import { BrokerChart } from "./broker_chart.js";
-import { goalsView, summaryView } from "./summary.js";
+import { brokerList, goalsView, summaryView } from "./summary.js";
 import { Marks } from "./marks.js";
 import { forgetPlan, loadPlan, planOf } from "./plans.js";
 import { Resilience } from "./resilience.js";
@@ -46,7 +46,7 @@ export class BalancerPanel {
     const silent = this.#state?.brokersWithoutData ?? [];
     return [
       h("p", { class: "row" }, this.#stateLine()),
-      silent.length > 0 && notice("warn", `Brokers without fresh metrics: ${format.some(silent)}.`),
+      silent.length > 0 && notice("warn", `There are no fresh metrics from ${brokerList(silent)}.`),
       failed && notice("bad", `The latest plan did not load. ${format.sentence(error.message)}`),
       !plan && !failed &&
       card({ title: "Plan" }, quiet(loading ? "Loading…" : "There is none yet.")),

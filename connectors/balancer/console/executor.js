@@ -103,7 +103,7 @@ export class ExecutorPanel {
           "p",
           null,
           "Partitions that are moving go back to their original replicas, and no more start. ",
-          "Those that are done stay where they are.",
+          "Those that are done stay where they are, and broker marks stay too.",
         ),
       );
     const cancel = ownExecution && ["running", "stalled"].includes(state) && button(
