@@ -1,5 +1,6 @@
-weir_library(weir_kafka SHARED FOLDERS client security admin base USES weir::weir
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::rdkafka PkgConfig::re2)
+weir_library(weir_kafka SHARED FOLDERS client security admin records traffic base USES weir::weir
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::rdkafka PkgConfig::re2
+          PkgConfig::codecs ZLIB::ZLIB)
 
 weir_library(weir_kafka_copy STATIC FOLDERS plugin/copy USES weir_kafka
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::rdkafka PkgConfig::re2)

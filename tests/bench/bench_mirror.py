@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from support import BUILD, Cluster, Host, Spec, unique, wire
@@ -38,6 +38,8 @@ class Backlog:
     size: int
     records: int
     partitions: int
+    codec: str = "lz4"
+    batch_bytes: int = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ class Cost:
 
 SMALL = Backlog("small", 100, 3_000_000, 8)
 LARGE = Backlog("large", 1000, 500_000, 8)
+# weir can pass on none of these batches, and must compress every record again.
+REPACKED = [
+    replace(backlog, topic=f"{backlog.topic}-repacked", codec="snappy", batch_bytes=16_384)
+    for backlog in (SMALL, LARGE)
+]
+COMPARED = [SMALL, LARGE, *REPACKED]
 WIDE = [Backlog(f"wide-{count}", 100, 1_000_000, count) for count in (100, 1000)]
 
 
@@ -82,7 +90,8 @@ class Bench:
             " ".join(chance.choices(words, k=backlog.size // 9 + 1))[: backlog.size - 8] for _ in range(9973)
         ]
         options = [f"transactional.id={unique('fill')}", "transaction.timeout.ms=600000", "linger.ms=50"]
-        command = ["kcat", "-q", "-P", "-b", self.source.bootstrap, "-t", backlog.topic, "-K:", "-zlz4"]
+        command = ["kcat", "-q", "-P", "-b", self.source.bootstrap, "-t", backlog.topic, "-K:"]
+        options += [f"compression.codec={backlog.codec}", f"batch.size={backlog.batch_bytes}"]
         command += [f"-X{option}" for option in options]
         writer = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
         assert writer.stdin
@@ -190,6 +199,8 @@ def digest(cluster: Cluster, topic: str) -> tuple[int, str]:
 def report(backlog: Backlog, weir: Cost, name: str, peer: Cost) -> None:
     """Each ratio is above 1 where weir is better."""
     what = f"Mirror {backlog.records:,} records of {backlog.size} B, {backlog.partitions} partitions"
+    if backlog in REPACKED:
+        what += f", from {backlog.codec} batches of {backlog.batch_bytes >> 10} KiB"
     rates = [f"{backlog.records / cost.cpu:,.0f}" for cost in (weir, peer)]
     rows = [
         ("records per CPU-second", *rates, peer.cpu / weir.cpu),
@@ -208,9 +219,9 @@ def main() -> None:
             for name in ("source", "target")
         )
         bench = Bench(folder, source, target)
-        for backlog in (SMALL, LARGE):
+        for backlog in COMPARED:
             source.create_topic(backlog.topic, backlog.partitions)
-        for backlog, mirror_maker in zip((SMALL, LARGE), bench.mirror_maker([SMALL, LARGE]), strict=True):
+        for backlog, mirror_maker in zip(COMPARED, bench.mirror_maker(COMPARED), strict=True):
             weir, bare = bench.weir(backlog), bench.bare_loop(backlog)
             bench.check(backlog, "weir", "mm2", "bare")
             report(backlog, weir, "MirrorMaker 2", mirror_maker)

@@ -27,6 +27,7 @@ struct PartitionMetadata {
   std::vector<std::int32_t> replicas;
   std::vector<std::int32_t> isr;
   std::vector<std::int32_t> offline;
+  std::int32_t leader_epoch = -1;
 };
 
 struct TopicMetadata {

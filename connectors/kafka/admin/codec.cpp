@@ -118,11 +118,12 @@ std::optional<std::size_t> Reader::length(std::size_t width) {
   return value;
 }
 
-void Reader::end_struct() {
+void Reader::end_struct(const TakeTag& take_tag) {
   if (!flexible_) return;
   for (std::uint32_t tags = varint(); tags > 0; --tags) {
-    varint();
-    take(varint());
+    const std::uint32_t tag = varint();
+    const std::string_view bytes = take(varint());
+    if (take_tag) take_tag(tag, bytes);
   }
 }
 

@@ -45,7 +45,10 @@ class Writer {
   void string(std::string_view value);
   void bytes(std::string_view value);
   void strings(const std::vector<std::string>& values);
+  void raw(std::string_view value) { out_ += value; }
+  void reserve(std::size_t more) { out_.reserve(out_.size() + more); }
   void null_uuid() { out_.append(kUuidBytes, 0); }
+  void null_string() { length(-1, 2); }
   void null_array() { length(-1, 4); }
   void array_size(std::size_t count) { length(static_cast<std::int64_t>(count), 4); }
   void end_struct();
@@ -107,11 +110,14 @@ class Reader {
     end_struct();
   }
 
+  // For a struct whose tagged fields matter, which is read without structs().
+  using TakeTag = std::function<void(std::uint32_t tag, std::string_view bytes)>;
+  void end_struct(const TakeTag& take_tag = {});
+
  private:
   std::uint64_t fixed(std::size_t width);
   std::uint32_t varint();
   std::optional<std::size_t> length(std::size_t width);
-  void end_struct();
 
   std::string_view rest_;
   std::int16_t version_;

@@ -23,6 +23,17 @@ inline void enter_only_result(Reader& in) {
   if (in.array_size() != 1) throw MalformedReply("it does not hold the one result asked for");
 }
 
+// As Kafka's tools print it.
+inline std::string read_topic_id(Reader& in) {
+  const std::string_view bytes = in.take(kUuidBytes);
+  if (bytes.find_first_not_of('\0') == std::string_view::npos) return "";
+  std::string id = to_base64(bytes);
+  id.erase(id.find('='));
+  std::ranges::replace(id, '+', '-');
+  std::ranges::replace(id, '/', '_');
+  return id;
+}
+
 inline void write_timeout(Writer& out, Millis timeout) {
   out.int32(static_cast<std::int32_t>(
       std::clamp<std::int64_t>(timeout.count(), 1, std::numeric_limits<std::int32_t>::max())));

@@ -28,17 +28,6 @@ std::optional<std::int64_t> known(std::int64_t value) {
   return value < 0 ? std::nullopt : std::optional(value);
 }
 
-// As Kafka's tools print it.
-std::string read_topic_id(Reader& in) {
-  const std::string_view bytes = in.take(kUuidBytes);
-  if (bytes.find_first_not_of('\0') == std::string_view::npos) return "";
-  std::string id = to_base64(bytes);
-  id.erase(id.find('='));
-  std::ranges::replace(id, '+', '-');
-  std::ranges::replace(id, '/', '_');
-  return id;
-}
-
 BrokerMetadata read_broker(Reader& in) {
   return {.id = in.int32(), .host = in.string(), .port = in.int32(), .rack = in.nullable_string()};
 }
@@ -47,7 +36,7 @@ PartitionMetadata read_partition(Reader& in) {
   read_code(in);  // It only repeats that there is no leader.
   PartitionMetadata partition{.index = in.int32()};
   if (const std::int32_t leader = in.int32(); leader >= 0) partition.leader = leader;
-  if (in.version() >= 7) in.int32();  // The leader's epoch.
+  if (in.version() >= 7) partition.leader_epoch = in.int32();
   partition.replicas = in.int32s();
   partition.isr = in.int32s();
   if (in.version() >= 5) partition.offline = in.int32s();

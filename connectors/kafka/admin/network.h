@@ -3,11 +3,13 @@
 #include <chrono>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "config/errors.h"
+#include "config/units.h"
 #include "connectors/kafka/admin/codec.h"
 #include "connectors/kafka/client/cluster.h"
 
@@ -78,6 +80,24 @@ class Network {
  private:
   void check_not_cancelled() const;
 
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// The same connections for a caller that must not wait. Calls to one broker that overlap take a
+// connection each. Safe from any thread. Callbacks run on its own, must not throw, and end with it.
+class Courier {
+ public:
+  using Done = std::function<void(Reply)>;
+
+  explicit Courier(Cluster cluster);
+  ~Courier();
+
+  // A call whose connection breaks may reach the broker twice.
+  void send(Call call, Millis timeout, Done done);
+  void run_at(Deadline time, std::function<void()> job);
+
+ private:
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -19,11 +19,14 @@ std::optional<typename Map::mapped_type> look_up(const Map& map, const auto& key
 Cluster cluster_to_fetch(const TaskParts& parts) {
   Cluster cluster = parts.cluster;
   if (parts.spec.mode != SourceMode::kAssigned) return cluster;
-  cluster.client = overlay({{"fetch.max.bytes", "4194304"},
-                            {"queued.max.messages.kbytes", "32768"},
-                            {"queued.min.messages", "100000"}},
-                           cluster.client);
+  cluster.client.emplace("queued.max.messages.kbytes", "16384");
   return cluster;
+}
+
+// Only a whole batch can be passed on as it is, but flow control cannot stop in the middle of a
+// run.
+std::size_t whole_bytes(const TaskParts& parts) {
+  return parts.spec.mode == SourceMode::kAssigned ? 0 : parts.settings.flow.bytes / 4;
 }
 
 }  // namespace
@@ -33,11 +36,10 @@ Assignment::Assignment(TaskParts& parts, Delivery& delivery, Committer& committe
     : parts_(parts),
       delivery_(delivery),
       committer_(committer),
-      wake_(std::move(wake)),
+      fetcher_(cluster_to_fetch(parts), parts.settings.metadata_interval, whole_bytes(parts),
+               std::move(wake)),
       controls_(Controls::read(parts.stream.metadata)),
-      earlier_ids_(parts.spec.topic_ids) {
-  fetcher_.emplace(cluster_to_fetch(parts_), parts_.settings.metadata_interval, wake_);
-}
+      earlier_ids_(parts.spec.topic_ids) {}
 
 std::vector<TopicPartition> Assignment::unlocated() const {
   std::vector<TopicPartition> names;
@@ -70,8 +72,6 @@ void Assignment::set_topics(const std::vector<SourceTopic>& topics, Instant now)
     restart(entry, std::nullopt, now);
     entry.second.located = false;
   }
-  // The client remembers the old topic's leader epochs, and would take the new ones for stale.
-  fetcher_.emplace(cluster_to_fetch(parts_), parts_.settings.metadata_interval, wake_);
 }
 
 void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instant now) {
@@ -183,6 +183,20 @@ void Assignment::lose_position(Entry& entry, const std::string& cause) {
   if (!partition.lost_at) parts_.warn(parts_.last_loss);
 }
 
+void Assignment::follow_truncation(Entry& entry, std::int64_t offset, Instant now) {
+  auto& [name, partition] = entry;
+  const std::string cause = fmt::format(
+      "a new leader has cut its log back to offset {}, after it was read up to offset {}", offset,
+      partition.ledger.next().value_or(offset));
+  if (parts_.spec.reset == OffsetReset::kNone) return lose_position(entry, cause);
+  parts_.metrics.record(Measure::kPositionsLost, 1);
+  const std::int64_t from = std::min(offset, partition.ledger.committable().value_or(offset));
+  restart(entry, from, now);
+  committer_.hurry();
+  parts_.last_loss = fmt::format("{}: {}; it goes on from {}", name.name(), cause, from);
+  parts_.warn(parts_.last_loss);
+}
+
 void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
   auto& [name, partition] = entry;
   if (partition.ledger.next()) return;
@@ -216,7 +230,7 @@ void Assignment::learn(const Bounds& bounds) {
 }
 
 void Assignment::halt(Entry& entry) {
-  if (std::exchange(entry.second.fetching, false)) fetcher_->stop(entry.first);
+  if (std::exchange(entry.second.fetching, false)) fetcher_.stop(entry.first);
 }
 
 void Assignment::follow_ledger(Entry& entry) {
@@ -224,8 +238,8 @@ void Assignment::follow_ledger(Entry& entry) {
   if (!partition.located || !partition.ledger.may_read()) return halt(entry);
   if (std::exchange(partition.fetching, true)) return;
   const bool at_end = partition.start_at == OffsetReset::kLatest;
-  fetcher_->start(name,
-                  partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest));
+  fetcher_.start(name, partition.stamp.source_topic_id,
+                 partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest));
 }
 
 void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
@@ -236,7 +250,7 @@ void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Insta
 }
 
 std::optional<std::size_t> Assignment::fetch(Instant now) {
-  const Fetched* fetched = fetcher_->next();
+  const Fetched* fetched = fetcher_.next();
   if (fetched == nullptr) return std::nullopt;
   const auto entry = partitions_.find(fetched->partition);
   if (entry == partitions_.end() || !entry->second.fetching) return 0;
@@ -253,17 +267,17 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
 
 std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Instant now) {
   Partition& partition = entry.second;
-  arrive(entry, fetched.records.front().offset, now);
-  const std::size_t count = delivery_.dispatch(entry, fetched.records, now);
-  if (count < fetched.records.size() || !partition.ledger.may_read()) halt(entry);
+  arrive(entry, fetched.run.records.front().offset, now);
+  const std::size_t count = delivery_.dispatch(entry, fetched.run, now);
+  if (count < fetched.run.records.size() || !partition.ledger.may_read()) halt(entry);
   partition.end_is_stale = true;
   if (count == 0) return 0;
-  const Record& last = fetched.records[count - 1];
+  const Record& last = fetched.run.records[count - 1];
   Position& position = partition.position;
   position.last_offset = last.offset;
   position.last_record_ms = last.timestamp_ms;
   position.last_poll_ms = parts_.context.clock().epoch_ms();
-  position.delay_ms = fetched.broker_time ? *position.last_poll_ms - last.timestamp_ms : -1;
+  position.delay_ms = fetched.run.broker_time ? *position.last_poll_ms - last.timestamp_ms : -1;
   return count;
 }
 
@@ -280,6 +294,9 @@ void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
     return;
   }
   halt(entry);
+  if (fetched.kind == Fetched::Kind::kTruncated && ledger.next()) {
+    return follow_truncation(entry, fetched.end_offset, now);
+  }
   if (fetched.kind == Fetched::Kind::kOutOfRange && ledger.next()) {
     return lose_position(entry, fmt::format("offset {} is out of range", *ledger.next()));
   }
@@ -309,7 +326,7 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     }
     check_destination(entry, readiness);
     if (std::exchange(partition.end_is_stale, false)) {
-      if (const auto end = fetcher_->high_watermark(name)) {
+      if (const auto end = fetcher_.last_stable(name)) {
         partition.ledger.learn_end(*end);
         partition.position.end_known_ms = partition.position.last_poll_ms;
         if (!partition.first_end) partition.first_end = end;

@@ -9,7 +9,7 @@
 #include "connectors/kafka/base/controls.h"
 #include "connectors/kafka/base/delivery.h"
 #include "connectors/kafka/base/source_watch.h"
-#include "connectors/kafka/client/fetcher.h"
+#include "connectors/kafka/traffic/fetcher.h"
 
 namespace weir::kafka {
 
@@ -49,6 +49,7 @@ class Assignment {
   void begin_at(Entry& entry, const Start& start, Instant now);
   void arrive(Entry& entry, std::int64_t offset, Instant now);
   void lose_position(Entry& entry, const std::string& cause);
+  void follow_truncation(Entry& entry, std::int64_t offset, Instant now);
   std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
   void take_news(Entry& entry, const Fetched& fetched, Instant now);
   [[nodiscard]] Readiness ask(RecordHandler& handler, const std::string& topic) const;
@@ -57,8 +58,7 @@ class Assignment {
   TaskParts& parts_;
   Delivery& delivery_;
   Committer& committer_;
-  std::function<void()> wake_;
-  std::optional<Fetcher> fetcher_;
+  Fetcher fetcher_;
   Controls controls_;
   std::map<std::string, SourceTopic> topics_;
   std::optional<std::map<std::string, SourceTopic>> first_topics_;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "connectors/kafka/traffic/batch_sender.h"
+
 namespace weir::kafka {
 namespace {
 
@@ -13,15 +15,27 @@ InFlight amount_of(std::span<const Record> records) {
   return amount;
 }
 
+// It has the very same views, so its bytes need no comparing.
+bool is_untouched(const Record& sent, const Record& read) {
+  const auto same = [](const auto& one, const auto& other) {
+    return one.data() == other.data() && one.size() == other.size();
+  };
+  const auto same_bytes = [&](const Bytes& one, const Bytes& other) {
+    return one && other ? same(*one, *other) : !one && !other;
+  };
+  return sent.timestamp_ms == read.timestamp_ms && same_bytes(sent.key, read.key) &&
+         same_bytes(sent.value, read.value) && same(sent.headers, read.headers);
+}
+
 }  // namespace
 
 Delivery::Delivery(TaskParts& parts, RecordHandler& handler, std::function<void()> wake)
     : parts_(parts), handler_(handler), wake_(std::move(wake)), flow_(parts.settings.flow) {}
 
-std::size_t Delivery::dispatch(Partitions::value_type& entry, std::span<const Record> records,
-                               Instant now) {
+std::size_t Delivery::dispatch(Partitions::value_type& entry, const Run& run, Instant now) {
   Ledger& ledger = entry.second.ledger;
-  records = records.first(flow_.admit(ledger, records, now));
+  auto records = run.records.first(flow_.admit(ledger, run.records, now));
+  run_ = &run;
   current_ = &entry;
   now_ = now;
   sent_ = {};
@@ -56,7 +70,13 @@ void Delivery::send(std::span<const Record> records) {
   partition.ledger.sent(records.front().offset, amount, now_);
   sent_.records += amount.records;
   sent_.bytes += amount.bytes;
-  sender_->send(*partition.lane, records);
+  auto* batches = dynamic_cast<BatchSender*>(sender_.get());
+  if (batches != nullptr && run_->packed &&
+      std::ranges::equal(records, run_->records, is_untouched)) {
+    batches->send_packed(*partition.lane, records, *run_->packed);
+  } else {
+    sender_->send(*partition.lane, records);
+  }
 }
 
 void Delivery::refuse(std::int64_t offset, std::string cause) {

@@ -7,6 +7,7 @@
 #include "connectors/kafka/base/flow_control.h"
 #include "connectors/kafka/base/partition.h"
 #include "connectors/kafka/base/task_parts.h"
+#include "connectors/kafka/records/log_reader.h"
 
 namespace weir::kafka {
 
@@ -17,7 +18,7 @@ class Delivery final : private Outlet {
   Delivery(TaskParts& parts, RecordHandler& handler, std::function<void()> wake);
 
   // Returns how many records it took. If that is not all, the rest must be fetched again.
-  std::size_t dispatch(Partitions::value_type& entry, std::span<const Record> records, Instant now);
+  std::size_t dispatch(Partitions::value_type& entry, const Run& run, Instant now);
 
   // Reads the transport's reports. Returns the partitions that it has rewound.
   [[nodiscard]] std::vector<Partitions::value_type*> collect(Instant now);
@@ -51,6 +52,7 @@ class Delivery final : private Outlet {
 
   // The dispatch that is under way.
   Partitions::value_type* current_ = nullptr;
+  const Run* run_ = nullptr;
   Instant now_;
   InFlight sent_;
   std::optional<std::pair<std::int64_t, std::string>> refusal_;

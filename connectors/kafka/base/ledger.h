@@ -22,8 +22,8 @@ struct InFlight {
   std::int64_t records = 0;
   std::int64_t bytes = 0;
 
-  // The memory that they take, with the client's own for each record.
-  [[nodiscard]] std::int64_t weight() const { return bytes + 256 * records; }
+  // The memory that they take, with the sender's books for each record.
+  [[nodiscard]] std::int64_t weight() const { return bytes + 64 * records; }
 };
 
 // The books of one source partition: how far it is read, what may be committed, and why it waits.

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "config/errors.h"
 #include "config/text.h"
+#include "connectors/kafka/traffic/start_offsets.h"
 #include "framework/api/log.h"
 
 namespace weir::kafka {
@@ -75,7 +77,7 @@ Millis SourceWatch::run() {
     refresh_topics();
     problem = metadata_.topics.empty() ? selector_.none_at(cluster_)
                                        : leaderless_problem(metadata_, cluster_);
-    answer_locate();
+    if (std::string unplaced = answer_locate(); problem.empty()) problem = std::move(unplaced);
     answer_bounds();
   } catch (const std::exception& error) {
     problem = fmt::format("source: {}", error.what());
@@ -130,30 +132,43 @@ void SourceWatch::refuse_strangers() {
       spec_.group_id, json_quote(members[0].client_id), members[0].host));
 }
 
-void SourceWatch::answer_locate() {
+std::string SourceWatch::answer_locate() {
   std::unique_lock lock(mutex_);
   Located located{.partitions = to_locate_};
   const std::uint64_t number = locate_number_;
   lock.unlock();
-  if (located.partitions.empty()) return;
+  if (located.partitions.empty()) return {};
+  std::optional<std::int64_t> since;
   if (spec_.read_back) {
-    const std::int64_t since =
-        std::max<std::int64_t>(0, clock_.epoch_ms() - spec_.read_back->count());
-    located.by_time = group_.offsets_since(located.partitions, since);
+    since = std::max<std::int64_t>(0, clock_.epoch_ms() - spec_.read_back->count());
   } else {
     located.committed = group_.committed(located.partitions);
   }
-  if (spec_.start_at_end) {
-    std::vector<TopicPartition> unread = located.partitions;
-    std::erase_if(unread,
-                  [&](const TopicPartition& name) { return located.committed.contains(name); });
-    if (!unread.empty()) located.by_time = group_.offsets_since(unread, RD_KAFKA_OFFSET_END);
+  if (spec_.start_at_end) since.reset();
+  std::vector<TopicPartition> unplaced;
+  if (spec_.read_back || spec_.start_at_end) {
+    unplaced = located.partitions;
+    std::erase_if(unplaced, [&](const auto& name) { return located.committed.contains(name); });
+  }
+  if (!unplaced.empty()) {
+    located.by_time = offsets_since(cluster_, metadata_, unplaced, since, kLeaderPatience);
+    // These wait for their leaders, and the others do not wait for them.
+    std::erase_if(unplaced, [&](const auto& name) { return located.by_time.contains(name); });
+    const std::set<TopicPartition> waiting(unplaced.begin(), unplaced.end());
+    std::erase_if(located.partitions, [&](const auto& name) { return waiting.contains(name); });
   }
   lock.lock();
-  if (number != locate_number_) return;
-  to_locate_.clear();
-  news_.located = std::move(located);
+  if (number != locate_number_) return {};
+  to_locate_ = unplaced;
+  if (!news_.located) news_.located.emplace();
+  std::ranges::move(located.partitions, std::back_inserter(news_.located->partitions));
+  news_.located->committed.merge(located.committed);
+  news_.located->by_time.merge(located.by_time);
   wake_();
+  if (unplaced.empty()) return {};
+  return fmt::format("source: Kafka at {} has not said where to start in {}, such as {}",
+                     cluster_.address(), count_of(std::ssize(unplaced), "partition"),
+                     unplaced.front().name());
 }
 
 void SourceWatch::answer_bounds() {

@@ -55,7 +55,7 @@ class SourceWatch {
   [[nodiscard]] Millis run();
   void refresh_topics();
   void refuse_strangers();
-  void answer_locate();
+  [[nodiscard]] std::string answer_locate();  // Returns why some must wait, if they must.
   void answer_bounds();
 
   const Cluster cluster_;

@@ -169,6 +169,12 @@ void read_consumer(const Settings& settings, TaskSettings& task) {
   }
   task.consumer = translate_client_settings(given, prefix);
   check_client_settings(task.consumer, prefix);
+  for (const char* key : {"queued.min.messages", "fetch.queue.backoff.ms"}) {
+    if (!given.contains(key)) continue;
+    throw InputError(fmt::format(
+        "{}{}: weir fetches ahead by bytes alone. Set queued.max.messages.kbytes instead.", prefix,
+        key));
+  }
   task.consumer_factory = find_factory(settings);
 }
 

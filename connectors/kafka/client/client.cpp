@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "config/errors.h"
+#include "config/text.h"
 #include "framework/api/clock.h"
 #include "framework/api/log.h"
 
@@ -117,8 +118,8 @@ void Client::on_log(const rd_kafka_t* handle, int level, const char* facility, c
   const bool notable =
       level <= LOG_WARNING && kind != "CONFWARN" && kind != "FATAL" && kind != "AUTOCREATE";
   const std::string line = fmt::format("Kafka at {}: {}", client.address_, said);
-  if (notable && is_news(line)) {
-    log::warning(line);
+  if (notable) {
+    log_trouble(line);
   } else {
     log::debug(line);
   }
@@ -187,6 +188,27 @@ void Client::resume_fetching() const {
 
 void check_client_settings(const Properties& settings, std::string_view prefix) {
   set_all(ConfHandle(rd_kafka_conf_new()).get(), settings, prefix);
+}
+
+int number_setting(const Cluster& cluster, std::initializer_list<std::string_view> names,
+                   int fallback) {
+  for (const std::string_view name : names) {
+    if (const auto number = to_integer(cluster.setting(name))) return static_cast<int>(*number);
+  }
+  return fallback;
+}
+
+bool flag_setting(const Cluster& cluster, std::string_view name, bool fallback) {
+  const std::string text = to_lower(cluster.setting(name));
+  return text.empty() ? fallback : text.starts_with('t') || text == "1";
+}
+
+void log_trouble(const std::string& line) {
+  if (is_news(line)) {
+    log::warning(line);
+  } else {
+    log::debug(line);
+  }
 }
 
 void call_on_news(rd_kafka_queue_t* queue, std::function<void()>* wake) {

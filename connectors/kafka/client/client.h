@@ -65,6 +65,14 @@ class Client {
 // key, and never a secret.
 void check_client_settings(const Properties& settings, std::string_view prefix);
 
+// A client setting, which librdkafka has checked, under the first of its names that is given.
+[[nodiscard]] int number_setting(const Cluster& cluster,
+                                 std::initializer_list<std::string_view> names, int fallback);
+[[nodiscard]] bool flag_setting(const Cluster& cluster, std::string_view name, bool fallback);
+
+// A warning, unless one like it was logged within the last minute.
+void log_trouble(const std::string& line);
+
 // Calls `wake` whenever the queue stops being empty, on one of librdkafka's threads and under its
 // locks. Null ends that, and must come before `wake` or the queue's handle goes.
 void call_on_news(rd_kafka_queue_t* queue, std::function<void()>* wake);

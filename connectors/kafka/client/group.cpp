@@ -213,25 +213,6 @@ CommittedOffsets Group::committed(const std::vector<TopicPartition>& partitions)
   return offsets;
 }
 
-std::map<TopicPartition, std::int64_t> Group::offsets_since(
-    const std::vector<TopicPartition>& partitions, std::int64_t epoch_ms) const {
-  std::map<TopicPartition, std::int64_t> offsets;
-  // The ends come first: they stand for partitions with no record that recent, and none is missed.
-  for (const std::int64_t time : {std::int64_t{RD_KAFKA_OFFSET_END}, epoch_ms}) {
-    const PartitionList list = list_of(partitions, time);
-    const rd_kafka_resp_err_t error = first_error(
-        rd_kafka_offsets_for_times(client_.get(), list.get(), kQueryTimeoutMs), list.get());
-    if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {
-      throw RetriableError("cannot look up offsets by time: " +
-                           client_.explain(error, "Describe", partitions.front().topic));
-    }
-    for (const rd_kafka_topic_partition_t& item : items(list.get())) {
-      if (item.offset >= 0) offsets[{item.topic, item.partition}] = item.offset;
-    }
-  }
-  return offsets;
-}
-
 Millis Group::session_timeout() const {
   return Millis{std::stoll(client_.setting("session.timeout.ms"))};
 }

@@ -52,10 +52,8 @@ class Group {
   // Nothing while it is under way; then why it failed, or an empty text.
   [[nodiscard]] std::optional<std::string> commit_outcome(Millis wait);
 
-  // Both block, and throw RetriableError.
+  // Blocks, and throws RetriableError.
   [[nodiscard]] CommittedOffsets committed(const std::vector<TopicPartition>& partitions) const;
-  [[nodiscard]] std::map<TopicPartition, std::int64_t> offsets_since(
-      const std::vector<TopicPartition>& partitions, std::int64_t epoch_ms) const;
 
   [[nodiscard]] Millis session_timeout() const;
 

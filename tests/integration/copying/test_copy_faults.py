@@ -1,16 +1,20 @@
 """Copying while hosts are killed and brokers go away."""
 
+import os
+import signal
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import pytest
-from support import Cluster, unique, wait_until
-from support.copying import LASTING, Copy, Rig, first_arrivals, numbers
+from support import ROOT, Cluster, unique, wait_until, wire
+from support.copying import LASTING, PREFIX, Copy, Rig, first_arrivals, numbers
 
 
 @pytest.fixture(scope="module")
 def two_brokers(own_kafka: Callable[..., Cluster]) -> Cluster:
-    return own_kafka(brokers=2)
+    selector = {"replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector"}
+    return own_kafka(brokers=2, racks=["a", "b"], properties=selector)
 
 
 def await_flow(copy: Copy, partition: int, timeout: float = 60) -> None:
@@ -119,6 +123,114 @@ def test_a_caught_up_partition_without_a_leader_is_shown(rig: Rig, two_brokers: 
     assert not copy.status()["healthy"]
     rig.source.start(2)
     copy.await_idle()
+
+
+def test_leaders_move_at_both_ends_without_loss_or_duplicates(rig: Rig, two_brokers: Cluster) -> None:
+    rig.source = rig.target = two_brokers
+    topic = two_brokers.create_topic(unique("copy"), replicas=[[1], [2]])
+    moved = two_brokers.create_topic(f"moved.{topic}", replicas=[[2], [1]])
+    copy = rig.copy(
+        rig.host(maxInFlightBytes="64KiB", partitionFetchIntervalMs=60_000), topic, {PREFIX: "moved."}
+    )
+    copy.topic, each = moved, 20_000
+    for turn, name in enumerate([topic, moved, topic, moved]):
+        for partition in range(2):
+            two_brokers.produce(topic, numbers(each, turn * each), partition=partition)
+        leaders = [3 - partition.leader for partition in two_brokers.partitions(name)]
+        for partition, leader in enumerate(leaders):
+            wire.reassign(two_brokers.address(), name, partition, [leader])
+        wait_until(lambda n=name, to=leaders: [p.leader for p in two_brokers.partitions(n)] == to, "a move")  # type: ignore[misc]
+    copy.await_ends([4 * each] * 2)
+    assert first_arrivals(two_brokers, moved) == dict.fromkeys(range(2), list(range(4 * each)))
+    assert copy.metric("errorRate") == 0
+
+
+def test_a_batch_whose_answer_never_came_is_not_written_twice(rig: Rig, two_brokers: Cluster) -> None:
+    rig.target = two_brokers
+    topic = rig.topic()
+    rig.target.create_topic(topic, replicas=[[2]])
+    copy = rig.copy(rig.host({"transportProvider.kafka.request.timeout.ms": 500}), topic)
+    rig.source.produce(topic, ["0"])
+    wait_until(lambda: copy.committed() == {0: 1}, "a commit")
+    broker = rig.target.pid(2)
+    assert broker
+    os.kill(broker, signal.SIGSTOP)
+    try:
+        rig.source.produce(topic, numbers(9, 1))
+        wait_until(lambda: "no answer in time" in copy.host.log(), "the request to time out")
+    finally:
+        os.kill(broker, signal.SIGCONT)
+    wait_until(lambda: copy.committed() == {0: 10}, "a commit")
+    assert copy.values() == numbers(10)
+
+
+def test_client_rack_reads_from_the_follower_in_that_rack(rig: Rig, two_brokers: Cluster) -> None:
+    def written_by_follower() -> int:
+        return int(Path(f"/proc/{two_brokers.pid(2)}/io").read_text().split("wchar:")[1].split()[0])
+
+    rig.source = two_brokers
+    topic = rig.source.create_topic(unique("copy"), replicas=[[1, 2]])
+    rig.source.produce(topic, numbers(3000, width=1000))
+    before = written_by_follower()
+    rig.copy(rig.host(**{"consumer.client.rack": "b"}), topic).await_ends([3000])
+    assert written_by_follower() - before > 2_000_000
+
+
+def test_a_partition_without_a_leader_delays_only_its_own_start(rig: Rig, two_brokers: Cluster) -> None:
+    rig.source = two_brokers
+    topic = rig.source.create_topic(unique("copy"), replicas=[[1], [2]])
+    for partition in range(2):
+        rig.source.produce(topic, ["old"], partition=partition)
+    rig.source.stop(2)
+    copy = rig.copy(rig.host(), topic, {"system.auto.offset.reset": "latest"})
+    wait_until(lambda: copy.committed() == {0: 1}, "the start of the partition that has a leader")
+    rig.source.produce(topic, ["first"], partition=0)
+    copy.await_ends([1, 0])
+    rig.source.start(2)
+    wait_until(lambda: copy.committed() == {0: 2, 1: 1}, "the start of the other")
+    rig.source.produce(topic, ["second"], partition=1)
+    copy.await_ends([1, 1])
+    assert copy.values() == ["first", "second"]
+
+
+def test_logs_that_were_cut_back_or_written_by_an_old_kafka(rig: Rig, two_brokers: Cluster) -> None:
+    def segment(name: str) -> Path:
+        return two_brokers.folder / "node-2" / "data-1" / name / f"{0:020}.log"
+
+    rig.source = two_brokers
+    cut = rig.source.create_topic(unique("cut"), replicas=[[2]])
+    old = rig.source.create_topic(unique("old"), replicas=[[2], [2]], configs={"retention.ms": -1})
+    rig.source.produce(cut, numbers(5))
+    logs = {f"{cut}-0": segment(f"{cut}-0").read_bytes()}
+    for partition, name in enumerate(["every-format", "gaps"]):
+        logs[f"{old}-{partition}"] = (ROOT / "tests" / "fixtures" / "records" / f"{name}.log").read_bytes()
+    rig.source.produce(cut, numbers(5, 5))
+    host = rig.host()
+    copy = rig.copy(host, cut)
+    wait_until(lambda: copy.committed() == {0: 10}, "a commit")
+    copy.pause("0")
+    wait_until(lambda: copy.metric("numConfigPausedPartitions"), "the pause")
+    rig.source.stop(2)
+    for name, log in logs.items():
+        for index in segment(name).parent.glob("0*"):
+            index.unlink()
+        segment(name).write_bytes(log)
+    rig.source.start(2)
+
+    # The new log has passed the position, so only the leader's epoch shows that it is another.
+    rig.source.produce(cut, numbers(10, 100))
+    copy.resume("0")
+    copy.await_error(f"{cut}-0", "back to offset 5", "up to offset 10")
+    copy.await_ends([20])
+    assert (copy.values(), copy.metric("numPositionsLost")) == (numbers(10) + numbers(10, 100), 1)
+
+    copy = rig.copy(host, old)
+    wait_until(lambda: copy.committed() == {0: 39, 1: 20}, "a commit past the empty batch")
+    expected = [(f"v{n}", -1 if n < 12 else 1000 + n) for n in range(39)]
+    expected += [
+        (f"v{n}", 5000 if n in (6, 7, 14, 15) else 1000 + n) for n in (0, 2, 5, 6, 7, 10, 13, 14, 15)
+    ]
+    assert [(record.value, record.timestamp) for record in rig.target.consume(old)] == expected
 
 
 def test_a_source_outage_is_shown_and_survived(rig: Rig, two_brokers: Cluster) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +23,7 @@ USERS = {
     "copier": SECRET,
 }
 UNRESTRICTED = ["ANONYMOUS", "CN=client", "CN=deep", "weir", "quote", "$ConnectionString", "slash"]
+LOGIN_LIFETIME_MS = 1000
 STATE_TOPIC = "persisted.data.kafka.topic.name"
 
 
@@ -29,6 +31,7 @@ STATE_TOPIC = "persisted.data.kafka.topic.name"
 def clusters(own_kafka):
     """Two brokers that enforce ACLs, each with a certificate authority of its own."""
     properties = {"super.users": ";".join(f"User:{name}" for name in UNRESTRICTED)}
+    properties["listener.name.sasl_plaintext.scram-sha-256.connections.max.reauth.ms"] = LOGIN_LIFETIME_MS
     with ThreadPoolExecutor() as pool:
         spec = {"secure": True, "authorizer": True, "users": USERS, "properties": properties}
         return list(pool.map(lambda _: own_kafka(**spec), range(2)))
@@ -318,6 +321,31 @@ def test_a_topic_that_may_not_be_read_is_paused_until_it_may(east, west, sides, 
     east.allow("copier", "Read", "Topic", topic)
     wait_until(lambda: [record.value for record in west.consume(topic)] == ["waiting"], "the copy")
     wait_until(lambda: host.status(topic)["healthy"], "a healthy datastream")
+
+
+def test_a_destination_needs_the_write_acl_and_outlasts_its_logins(east, west, serve):
+    topic, address = unique("orders"), west.listener("SASL_PLAINTEXT")
+    for cluster in (east, west):
+        cluster.create_topic(topic)
+    west.allow("copier", "Describe,DescribeConfigs", "Topic", topic)
+    settings = {"persisted.data.backing.method": "memory", "connector.mirror.partitionFetchIntervalMs": 200}
+    host = serve(settings=settings | block("west", address, login("copier", "SCRAM-SHA-256")))
+    host.call("POST", "/datastream", datastream(topic, "mirror", east.url(topic), f"kafka://{address}/*"))
+    east.produce(topic, ["0"])
+    wait_until(
+        lambda: f"Write on topic {topic} is missing" in str(host.status(topic)["lastError"]), "the ACL"
+    )
+    west.allow("copier", "Write", "Topic", topic)
+    wait_until(lambda: west.offsets(topic) == [1] and host.status(topic)["healthy"], "the copy")
+
+    values, until = ["0"], time.monotonic() + 3 * LOGIN_LIFETIME_MS / 1000
+    while time.monotonic() < until:
+        values.append(str(len(values)))
+        east.produce(topic, values[-1:])
+        wait_until(lambda: west.offsets(topic) == [len(values)], "the next record")
+        assert host.status(topic)["healthy"]
+    assert [record.value for record in west.consume(topic)] == values
+    assert "cannot reach" not in host.log()
 
 
 @pytest.mark.parametrize("broken", ["east", "west"])

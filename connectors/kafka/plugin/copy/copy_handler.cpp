@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kOriginHeaderName = "weir.origin";
 constexpr Millis kRetryInterval = 1s;
+constexpr Millis kTrimInterval = 5s;
 
 // The task asks about each of its topics every second, so one that it does not has left it.
 constexpr Millis kForgetAfter = 3s;
@@ -61,6 +62,14 @@ void CopyHandler::handle(std::span<const Record> records, Outlet& outlet) {
   if (options_.mark_origin) mark_origin();
   outlet.send(outgoing_);
   if (refusal) outlet.refuse(records[accepted].offset, *refusal);
+}
+
+// An idle task need not keep the room that its largest run took.
+void CopyHandler::tick(Instant now, const SourceProgress& /*progress*/) {
+  if (now - trimmed_at_ < kTrimInterval) return;
+  trimmed_at_ = now;
+  outgoing_ = std::vector<Record>();
+  headers_ = std::vector<Header>();
 }
 
 void CopyHandler::mark_origin() {

@@ -27,6 +27,7 @@ class CopyHandler final : public RecordHandler {
   void handle(std::span<const Record> records, Outlet& outlet) override;
   [[nodiscard]] Readiness readiness(const SourceTopic& topic,
                                     const std::optional<std::string>& copied_to) override;
+  void tick(Instant now, const SourceProgress& progress) override;
 
  private:
   struct Check {
@@ -52,6 +53,7 @@ class CopyHandler final : public RecordHandler {
   std::vector<Check> checks_;
   std::vector<Record> outgoing_;
   std::vector<Header> headers_;
+  Instant trimmed_at_;
 
   std::mutex mutex_;
   std::map<std::string, Topic> topics_;

@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
-#include <deque>
-#include <tuple>
-#include <unordered_map>
+#include <mutex>
 #include <utility>
 
-#include "connectors/kafka/plugin/copy/pipe.h"
-#include "framework/api/clock.h"
+#include "connectors/kafka/client/client.h"
+#include "connectors/kafka/plugin/copy/producer_settings.h"
+#include "connectors/kafka/traffic/batch_sender.h"
+#include "connectors/kafka/traffic/requests.h"
+#include "connectors/kafka/traffic/router.h"
 
 namespace weir::kafka {
 namespace {
@@ -19,367 +19,364 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t kKafkaDefaultLimit = 1'048'588;
 constexpr std::int64_t kLargestBatch = 1'000'000;
-constexpr std::int64_t kSmallestBatch = 256;
-constexpr std::int64_t kBatchOverhead = 128;
-constexpr std::int64_t kRecordOverhead = 16;
+constexpr std::int64_t kLargestRequest = 4 << 20;
 
-// A broker takes any sequence number from a producer that it does not know, or has forgotten. Were
-// the first batch refused, the second would overtake it. So a cold lane sends one record first.
-constexpr auto kWarmFor = 1min;
+// A broker works on one request of a connection at a time, so each takes its own. A request that is
+// not worth one waits for those under way, unless they are slow.
+constexpr int kMaxRequests = 5;
+constexpr std::size_t kWorthwhileBytes = 256 << 10;
+constexpr Millis kSlowRequest = 250ms;
+constexpr Millis kLinger = 5ms;
 
-// Records that wait for their turn, with bytes of their own.
-class HeldRun {
- public:
-  explicit HeldRun(std::span<const Record> records) : records_(records.begin(), records.end()) {
-    std::size_t bytes = 0;
-    std::size_t headers = 0;
-    for (const Record& record : records) {
-      bytes += record.topic.size() + payload_size(record);
-      headers += record.headers.size();
-    }
-    bytes_.reserve(bytes);
-    headers_.reserve(headers);
-    std::string_view topic;
-    for (Record& record : records_) {
-      if (record.topic != topic) topic = *keep(record.topic);
-      record.topic = topic;
-      record.key = keep(record.key);
-      record.value = keep(record.value);
-      for (const Header& header : record.headers) {
-        headers_.push_back({*keep(header.name), keep(header.value)});
-      }
-      record.headers = std::span(headers_).last(record.headers.size());
-    }
-    unsent = records_;
-  }
-  HeldRun(const HeldRun&) = delete;
-  HeldRun& operator=(const HeldRun&) = delete;
+constexpr Millis kLongestWrite = 30s;
+constexpr Millis kProducerIdTimeout = 5s;
+constexpr auto kFollowTopicFor = 5min;
 
-  std::span<const Record> unsent;
-
- private:
-  Bytes keep(const Bytes& source) {
-    if (!source) return source;
-    bytes_ += *source;
-    return std::string_view(bytes_).substr(bytes_.size() - source->size());
-  }
-
-  std::string bytes_;
-  std::vector<Header> headers_;
-  std::vector<Record> records_;
-};
-
-struct LaneState;
-
-// A record that a pipe was given. Its address is what the delivery report carries.
-struct Ticket {
-  LaneState* lane;
-  std::int64_t offset;
-  std::int32_t bytes;
-  bool delivered = false;
-};
-
-struct LaneState {
-  std::deque<Ticket> tickets;
-  std::deque<HeldRun> held;
-  std::int64_t outstanding = 0;
-  Pipe* pipe = nullptr;  // Of the last record sent.
-  const Pipe* warm_pipe = nullptr;
-  Instant warm_until;
-
-  // Where the last record went.
-  std::string topic;
-  std::int32_t partition = 0;
-  std::int64_t limit = kKafkaDefaultLimit;
-  Pipe* batch_pipe = nullptr;
-
-  std::int64_t suspect_until = -1;  // Records up to this offset go singly.
-  std::optional<SendFailure> failure;
-  bool closed = false;
-  bool has_news = false;
-};
-
-// These say only that something else went wrong first.
-bool is_aftermath(rd_kafka_resp_err_t error) {
-  return error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT ||
-         error == RD_KAFKA_RESP_ERR__FATAL ||
-         error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER;
+rd_kafka_resp_err_t error_of(const wire::Status& status) {
+  return static_cast<rd_kafka_resp_err_t>(status.code);
 }
 
-class KafkaSender final : public Sender {
- public:
-  KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake)
-      : cluster_(std::move(cluster)), limits_(std::move(limits)), wake_(std::move(wake)) {}
+// The broker's memory of this producer does not go with the batch's numbering.
+bool is_misnumbered(rd_kafka_resp_err_t error) {
+  return error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER ||
+         error == RD_KAFKA_RESP_ERR_UNKNOWN_PRODUCER_ID ||
+         error == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH ||
+         error == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_ID_MAPPING ||
+         error == RD_KAFKA_RESP_ERR_PRODUCER_FENCED;
+}
 
-  void send(Lane id, std::span<const Record> records) override;
+class KafkaSender final : public BatchSender {
+ public:
+  KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake);
+
+  void send(Lane lane, std::span<const Record> records) override { add(lane, records, nullptr); }
+  void send_packed(Lane lane, std::span<const Record> records, const Packed& packed) override {
+    add(lane, records, &packed);
+  }
   std::vector<LaneProgress> progress() override;
-  void close(Lane id) override;
+  void close(Lane lane) override {
+    outbox_.close(lane);
+    changed_ = true;
+  }
   [[nodiscard]] std::string trouble() const override;
 
  private:
-  // A lane that follows a failed one is known by where it starts.
-  using LaneStart = std::tuple<std::string, std::int32_t, std::int64_t>;
+  struct Topic {
+    Instant used_at;
+    std::int64_t learnt_limit = kLargestBatch;
+  };
 
-  Pipe& pipe(std::int64_t batch_bytes);
-  void aim(LaneState& lane, const Record& record);
-  std::span<const Record> send_some(LaneState& lane, std::span<const Record> records,
-                                    Pipe::Room& room);
-  bool try_send(LaneState& lane, const Record& record, Pipe::Room& room);
-  void send_held(LaneState& lane);
-  void take_report(const Pipe& from, std::span<void* const> tickets, rd_kafka_resp_err_t error);
-  void blame(const Pipe& from, std::span<void* const> tickets, rd_kafka_resp_err_t error);
-  void abandon(const Pipe& broken);
-  [[nodiscard]] LaneProgress sum_up(Lane id, LaneState& lane);
-  [[nodiscard]] SendFailure describe(const Pipe& from, const Ticket& ticket,
-                                     rd_kafka_resp_err_t error) const;
+  void add(Lane lane, std::span<const Record> records, const Packed* packed);
+  [[nodiscard]] BatchRules rules();
+  [[nodiscard]] std::vector<std::string> topics();
+  void follow_metadata();
+  void ask_brokers();
+  [[nodiscard]] std::optional<std::int32_t> route(OutQueue& queue, Instant now);
+  [[nodiscard]] bool is_numbered(OutQueue& queue);
+  void ask_for_id(std::int32_t broker, OutQueue& queue, Instant now);
+  void serve(std::int32_t broker, std::span<OutQueue*> queues, Instant now);
+  void produce(std::int32_t broker, std::vector<OutQueue*> queues);
+  void take_outcome(OutQueue& queue, const wire::Status& status);
+  void give_up(OutQueue& queue, const wire::Status& status);
+  [[nodiscard]] std::string describe(const OutQueue& queue, const wire::Status& status);
 
-  Cluster cluster_;
-  SizeLimits limits_;
-  std::function<void()> wake_;
-  std::unordered_map<Lane, LaneState> lanes_;
-  std::map<std::int64_t, Pipe> pipes_;  // By batch size, which is one setting for a whole client.
-  std::map<LaneStart, std::int64_t> suspects_;
-  std::map<std::string, std::int64_t, std::less<>> learnt_limits_;
-  bool has_news_ = false;
-  bool culprit_found_ = false;
+  const Cluster cluster_;
+  const SizeLimits limits_;
+  const std::function<void()> wake_;
+  const std::int64_t batch_bytes_ = number_setting(cluster_, {"batch.size"}, kLargestBatch);
+  const std::int64_t request_bytes_ = number_setting(cluster_, {"message.max.bytes"}, 100'000'000);
+  const Millis timeout_{number_setting(cluster_, {"socket.timeout.ms"}, 60'000)};
+  const Millis retry_backoff_{number_setting(cluster_, {"retry.backoff.ms"}, 100)};
+
+  Outbox outbox_;
+  std::map<std::string, Topic> topics_;
+  std::optional<Numbering> identity_;
+  bool asking_for_id_ = false;
+  std::string cluster_id_;
+  std::uint64_t edition_ = 0;
+  std::uint64_t requests_ = 0;
+  std::vector<OutQueue*> waiting_;
+  bool changed_ = false;
+
+  std::mutex mutex_;
+  std::vector<Router::Job> jobs_;
+  Router router_;
 };
 
-Pipe& KafkaSender::pipe(std::int64_t batch_bytes) {
-  return pipes_.try_emplace(batch_bytes, cluster_, batch_bytes, wake_).first->second;
+KafkaSender::KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake)
+    : cluster_(std::move(cluster)),
+      limits_(std::move(limits)),
+      wake_(std::move(wake)),
+      outbox_(rules()),
+      router_(cluster_, 10s,
+              {.run =
+                   [this](Router::Job job) {
+                     const std::lock_guard lock(mutex_);
+                     jobs_.push_back(std::move(job));
+                     wake_();
+                   },
+               .topics = [this] { return topics(); }}) {}
+
+BatchRules KafkaSender::rules() {
+  BatchRules rules = batch_rules(cluster_);
+  rules.max_bytes = [this](const std::string& topic) {
+    return std::min({batch_bytes_, request_bytes_, topics_[topic].learnt_limit,
+                     limits_(topic).value_or(kKafkaDefaultLimit)});
+  };
+  return rules;
 }
 
-void KafkaSender::aim(LaneState& lane, const Record& record) {
-  lane.topic = record.topic;
-  lane.limit = limits_(record.topic).value_or(kKafkaDefaultLimit);
-  std::int64_t batch = lane.limit;
-  if (const auto learnt = learnt_limits_.find(record.topic); learnt != learnt_limits_.end()) {
-    batch = std::min(batch, learnt->second);
-  }
-  const auto rounded = std::bit_floor(static_cast<std::uint64_t>(std::max(batch, kSmallestBatch)));
-  lane.batch_pipe =
-      &pipe(batch >= kLargestBatch ? kLargestBatch : static_cast<std::int64_t>(rounded));
-  if (lane.warm_pipe != nullptr && system_clock().now() > lane.warm_until) lane.warm_pipe = nullptr;
+void KafkaSender::add(Lane lane, std::span<const Record> records, const Packed* packed) {
+  outbox_.add(lane, records, packed, system_clock().epoch_ms());
+  // They go with the next progress(), together with all that comes before it.
+  if (!std::exchange(changed_, true)) wake_();
 }
 
-void KafkaSender::send(Lane id, std::span<const Record> records) {
-  const auto [entry, is_new] = lanes_.try_emplace(id);
-  LaneState& lane = entry->second;
-  const Record& first = records.front();
-  if (is_new) {
-    lane.partition = first.partition;
-    const auto suspect =
-        suspects_.extract({std::string(first.topic), first.partition, first.offset});
-    if (suspect) lane.suspect_until = suspect.mapped();
+std::vector<std::string> KafkaSender::topics() {
+  const Instant now = system_clock().now();
+  for (const OutQueue* queue : waiting_) topics_[queue->to.topic].used_at = now;
+  std::vector<std::string> names;
+  for (const auto& [name, topic] : topics_) {
+    if (topic.used_at != Instant{} && now - topic.used_at < kFollowTopicFor) names.push_back(name);
   }
-  Pipe::Room room;
-  if (lane.held.empty()) records = send_some(lane, records, room);
-  if (!records.empty()) lane.held.emplace_back(records);
-}
-
-// Returns the records that must wait.
-std::span<const Record> KafkaSender::send_some(LaneState& lane, std::span<const Record> records,
-                                               Pipe::Room& room) {
-  while (!records.empty() && try_send(lane, records.front(), room)) records = records.subspan(1);
-  return records;
-}
-
-// `room` is what is left of the batch that this call is filling. A lane has one batch under way at
-// a time. librdkafka would send no more than that, and its thread spins while further records wait.
-bool KafkaSender::try_send(LaneState& lane, const Record& record, Pipe::Room& room) {
-  const bool opens_batch = lane.outstanding == 0;
-  if (lane.failure || (!opens_batch && (room.records == 0 || lane.topic != record.topic)))
-    return false;
-  if (opens_batch) aim(lane, record);
-  const std::int64_t bytes = payload_size(record);
-  const std::int64_t encoded = bytes + kRecordOverhead + 6 * std::ssize(record.headers);
-  const bool may_not_fit = encoded + kBatchOverhead > lane.limit;
-  Pipe& chosen =
-      may_not_fit || record.offset <= lane.suspect_until ? pipe(Pipe::kSingly) : *lane.batch_pipe;
-  if (opens_batch) {
-    room = &chosen == lane.warm_pipe ? chosen.batch() : Pipe::Room{.records = 1};
-  } else if (&chosen != lane.pipe || encoded + kBatchOverhead > room.bytes) {
-    return false;
-  }
-  room = {room.records - 1, room.bytes - encoded};
-
-  lane.pipe = &chosen;
-  Ticket& ticket =
-      lane.tickets.emplace_back(Ticket{&lane, record.offset, static_cast<std::int32_t>(bytes)});
-  const rd_kafka_resp_err_t error = chosen.send(record, &ticket);
-  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    ++lane.outstanding;
-    return true;
-  }
-  if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
-    lane.failure = {fmt::format("the record has {} bytes, over the producer's limit of {}. Raise "
-                                "max.request.size for the destination",
-                                bytes, chosen.client().setting("message.max.bytes")),
-                    false};
-  } else {
-    lane.failure = is_aftermath(error) ? SendFailure{} : describe(chosen, ticket, error);
-  }
-  lane.has_news = has_news_ = true;
-  wake_();
-  return true;
-}
-
-void KafkaSender::send_held(LaneState& lane) {
-  Pipe::Room room;
-  for (; !lane.held.empty(); lane.held.pop_front()) {
-    HeldRun& run = lane.held.front();
-    run.unsent = send_some(lane, run.unsent, room);
-    if (!run.unsent.empty()) return;
-  }
-}
-
-SendFailure KafkaSender::describe(const Pipe& from, const Ticket& ticket,
-                                  rd_kafka_resp_err_t error) const {
-  const std::string& topic = ticket.lane->topic;
-  std::string cause = from.client().explain(error, "Write", topic);
-  if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
-      error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
-    const bool over_segment = error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
-    std::optional<std::int64_t> limit = over_segment ? std::nullopt : limits_(topic);
-    if (limit > ticket.bytes + kBatchOverhead) limit.reset();  // It has been lowered since.
-    cause = fmt::format("the record has {} bytes, too large for topic {} at {}. Raise its {}{}",
-                        ticket.bytes, topic, cluster_.address(),
-                        over_segment ? "segment.bytes" : "max.message.bytes",
-                        limit ? fmt::format(", which is {}", *limit) : "");
-  } else if (error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
-    cause += fmt::format(
-        ". Raise message.timestamp.after.max.ms or message.timestamp.before.max.ms "
-        "of topic {}",
-        topic);
-  } else if (error == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
-    cause += fmt::format(
-        ". If the record has no key, topic {} cannot take it while its "
-        "cleanup.policy is compact",
-        topic);
-  }
-  return {cause, is_retriable(error)};
-}
-
-void KafkaSender::take_report(const Pipe& from, std::span<void* const> tickets,
-                              rd_kafka_resp_err_t error) {
-  const bool delivered = error == RD_KAFKA_RESP_ERR_NO_ERROR;
-  const Instant warm_until = system_clock().now() + kWarmFor;
-  if (!delivered) blame(from, tickets, error);
-  for (void* opaque : tickets) {
-    Ticket& ticket = *static_cast<Ticket*>(opaque);
-    LaneState& lane = *ticket.lane;
-    ticket.delivered = delivered;
-    --lane.outstanding;
-    lane.has_news = true;
-    if (!delivered || from.singly()) continue;
-    lane.warm_pipe = &from;
-    lane.warm_until = warm_until;
-  }
-  has_news_ = true;
-}
-
-void KafkaSender::blame(const Pipe& from, std::span<void* const> tickets,
-                        rd_kafka_resp_err_t error) {
-  std::int64_t bytes = 0;
-  for (void* opaque : tickets) {
-    const Ticket& ticket = *static_cast<Ticket*>(opaque);
-    LaneState& lane = *ticket.lane;
-    bytes += ticket.bytes;
-    if (!lane.failure) lane.failure.emplace();
-    if (is_aftermath(error)) continue;
-    culprit_found_ |= !from.singly();
-    if (!from.singly() && !is_retriable(error)) {
-      lane.suspect_until = std::max(lane.suspect_until, ticket.offset);
-    } else if (lane.failure->cause.empty()) {
-      lane.failure = describe(from, ticket, error);
-    }
-    // With the culprit known, the rest of its batch is no more suspect than any other record.
-    if (from.singly()) lane.suspect_until = ticket.offset;
-  }
-  // The topic's limit is lower than was thought, so every later batch would fail as well.
-  if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && tickets.size() > 1) {
-    learnt_limits_[static_cast<Ticket*>(tickets.front())->lane->topic] = bytes / 2;
-  }
-}
-
-void KafkaSender::abandon(const Pipe& broken) {
-  // With no culprit all must share the blame, or they would try again without a pause.
-  const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(broken.client().get(), nullptr, 0);
-  const bool shared = !std::exchange(culprit_found_, false) && fatal != RD_KAFKA_RESP_ERR_NO_ERROR;
-  for (auto& [id, lane] : lanes_) {
-    if (lane.batch_pipe == &broken) lane.batch_pipe = nullptr;
-    if (lane.warm_pipe == &broken) lane.warm_pipe = nullptr;
-    if (lane.pipe != &broken) continue;
-    lane.pipe = nullptr;
-    if (std::exchange(lane.outstanding, 0) > 0 && !lane.failure) lane.failure.emplace();
-    if (shared && lane.failure && lane.failure->cause.empty()) {
-      lane.failure->cause = broken.client().explain(fatal, "Write", lane.topic);
-    }
-    lane.has_news = has_news_ = true;
-  }
-}
-
-LaneProgress KafkaSender::sum_up(Lane id, LaneState& lane) {
-  LaneProgress progress{.lane = id};
-  for (; !lane.tickets.empty() && lane.tickets.front().delivered; lane.tickets.pop_front()) {
-    ++progress.records;
-    progress.bytes += lane.tickets.front().bytes;
-  }
-  send_held(lane);
-  if (!lane.tickets.empty()) {
-    progress.oldest_pending = lane.tickets.front().offset;
-  } else if (!lane.held.empty()) {
-    progress.oldest_pending = lane.held.front().unsent.front().offset;
-  }
-  // Waiting for the rest makes the delivered run as long as it can be, which spares duplicates.
-  if (lane.failure && lane.outstanding == 0) {
-    progress.failure = lane.failure;
-    lane.closed = true;
-    if (progress.oldest_pending && progress.oldest_pending <= lane.suspect_until) {
-      suspects_[{lane.topic, lane.partition, *progress.oldest_pending}] = lane.suspect_until;
-    }
-  }
-  return progress;
+  return names;
 }
 
 std::vector<LaneProgress> KafkaSender::progress() {
-  for (auto entry = pipes_.begin(); entry != pipes_.end();) {
-    Pipe& each = entry->second;
-    const auto report = [&](std::span<void* const> tickets, rd_kafka_resp_err_t error) {
-      take_report(each, tickets, error);
-    };
-    each.serve(report);
-    if (!each.broken()) {
-      ++entry;
-      continue;
-    }
-    each.wind_down(report);
-    abandon(each);
-    entry = pipes_.erase(entry);
+  std::unique_lock lock(mutex_);
+  const std::vector<Router::Job> jobs = std::exchange(jobs_, {});
+  lock.unlock();
+  for (const Router::Job& job : jobs) job();
+  if (std::exchange(changed_, false) || !jobs.empty()) {
+    follow_metadata();
+    ask_brokers();
   }
-  std::vector<LaneProgress> news;
-  if (!std::exchange(has_news_, false)) return news;
-  for (auto entry = lanes_.begin(); entry != lanes_.end();) {
-    LaneState& lane = entry->second;
-    if (std::exchange(lane.has_news, false) && !lane.closed)
-      news.push_back(sum_up(entry->first, lane));
-    entry = lane.closed && lane.outstanding == 0 ? lanes_.erase(entry) : std::next(entry);
-  }
+  std::vector<LaneProgress> news = outbox_.progress();
+  if (changed_) wake_();
   return news;
 }
 
-void KafkaSender::close(Lane id) {
-  const auto found = lanes_.find(id);
-  if (found == lanes_.end()) return;
-  found->second.closed = true;
-  found->second.held.clear();
-  if (found->second.outstanding == 0) lanes_.erase(found);
+void KafkaSender::follow_metadata() {
+  if (std::exchange(edition_, router_.edition()) == router_.edition()) return;
+  // Another cluster may have given the same id to another producer.
+  if (std::exchange(cluster_id_, router_.cluster_id()) != router_.cluster_id()) identity_.reset();
+  for (const auto& [name, topic] : topics_) {
+    const TopicMetadata* known = router_.topic(name);
+    if (known == nullptr) continue;
+    std::vector<std::int32_t> led;
+    for (const PartitionMetadata& partition : known->partitions) {
+      if (partition.leader) led.push_back(partition.index);
+    }
+    outbox_.set_partitions(name, static_cast<std::int32_t>(known->partitions.size()),
+                           std::move(led));
+  }
+  // A deposed leader may never answer. The new one knows the batch if it has arrived.
+  for (OutQueue* queue : waiting_) {
+    const auto leader = router_.leader(queue->to);
+    if (leader && leader->broker != queue->under_way_to) queue->under_way_to.reset();
+  }
+}
+
+void KafkaSender::ask_brokers() {
+  const Instant now = system_clock().now();
+  waiting_ = outbox_.filled();
+  std::map<std::int32_t, std::vector<OutQueue*>> shares;
+  for (OutQueue* queue : waiting_) {
+    const auto broker = route(*queue, now);
+    if (!broker) continue;
+    if (is_numbered(*queue)) {
+      shares[*broker].push_back(queue);
+    } else {
+      ask_for_id(*broker, *queue, now);
+    }
+  }
+  for (auto& [broker, queues] : shares) {
+    std::ranges::sort(queues, {}, &OutQueue::request);
+    serve(broker, queues, now);
+  }
+}
+
+std::optional<std::int32_t> KafkaSender::route(OutQueue& queue, Instant now) {
+  if (queue.under_way_to || !router_.reached(queue.rests_until, now)) return std::nullopt;
+  if (const auto leader = router_.leader(queue.to)) return leader->broker;
+  router_.doubt();
+  const wire::Status refusal = router_.refusal(queue.to.topic);
+  if (!is_retriable(error_of(refusal))) {
+    give_up(queue, refusal);
+  } else if (queue.trouble.empty()) {
+    queue.trouble = router_.trouble();
+  }
+  return std::nullopt;
+}
+
+bool KafkaSender::is_numbered(OutQueue& queue) {
+  Numbering& own = queue.numbering;
+  const bool same_id = identity_ && identity_->producer_id == own.producer_id;
+  if (own.epoch < Outbox::kLastEpoch && (same_id || queue.tried)) return true;
+  if (same_id) identity_.reset();
+  if (identity_) own = *identity_;
+  return identity_.has_value();
+}
+
+void KafkaSender::ask_for_id(std::int32_t broker, OutQueue& queue, Instant now) {
+  if (asking_for_id_ || !router_.reached(router_.load(broker).rests_until, now)) return;
+  asking_for_id_ = true;
+  const auto take = [this, &queue](const auto& reply) {
+    const wire::Result<Numbering> result = reply->read(wire::read_producer_id);
+    asking_for_id_ = false;
+    if (result.status.ok()) {
+      identity_ = result.value;
+    } else if (result.status.denied() && !queue.batches.empty()) {
+      give_up(queue, result.status);
+    } else {
+      queue.trouble = describe(queue, result.status);
+      return retry_backoff_;
+    }
+    return Millis{};
+  };
+  const auto fail = [this, &queue](const std::string& cause) {
+    asking_for_id_ = false;
+    queue.trouble = cause;
+  };
+  router_.ask(broker, wire::new_producer_id(), kProducerIdTimeout, take, fail);
+}
+
+void KafkaSender::serve(std::int32_t broker, std::span<OutQueue*> queues, Instant now) {
+  const Router::Load& load = router_.load(broker);
+  while (!queues.empty() && load.requests < kMaxRequests &&
+         router_.reached(load.rests_until, now)) {
+    std::size_t count = 0;
+    std::size_t bytes = 0;
+    bool more_behind = false;
+    for (; count < queues.size(); ++count) {
+      const std::size_t size = queues[count]->batches.front().size() + kBatchHeaderBytes;
+      if (count > 0 && std::cmp_greater(bytes + size, std::min(kLargestRequest, request_bytes_)))
+        break;
+      bytes += size;
+      more_behind |= queues[count]->batches.size() > 1;
+    }
+    const bool urgent = bytes >= kWorthwhileBytes || (more_behind && load.requests == 0);
+    const Millis wait = load.requests > 0 || load.backoff > 0ms ? kSlowRequest : kLinger;
+    if ((!urgent || load.backoff > 0ms) && !router_.reached(load.asked_at + wait, now)) return;
+    produce(broker, {queues.begin(), queues.begin() + static_cast<std::ptrdiff_t>(count)});
+    queues = queues.subspan(count);
+  }
+}
+
+void KafkaSender::produce(std::int32_t broker, std::vector<OutQueue*> queues) {
+  const std::uint64_t request = ++requests_;
+  const Instant now = system_clock().now();
+  std::ranges::sort(queues, {}, &OutQueue::to);
+  std::vector<wire::Parcel> parcels;
+  for (OutQueue* queue : queues) {
+    const OutBatch& batch = outbox_.seal_first(*queue);
+    if (batch.packed.count == 1 && std::cmp_greater(batch.size(), request_bytes_)) {
+      outbox_.refuse(*queue,
+                     {fmt::format("the record has {} bytes, over the producer's limit of {}. "
+                                  "Raise max.request.size for the destination",
+                                  outbox_.first_payload_size(*queue), request_bytes_),
+                      false});
+      changed_ = true;
+      continue;
+    }
+    queue->under_way_to = broker;
+    queue->request = request;
+    topics_[queue->to.topic].used_at = now;
+    parcels.push_back({queue->to, batch_header(batch.packed, queue->numbering), batch.sealed});
+  }
+  if (parcels.empty()) return;
+  const auto came_back = [request](OutQueue* queue) {
+    return queue->request == request && std::exchange(queue->under_way_to, std::nullopt);
+  };
+  const auto take = [this, queues, came_back](const auto& reply) {
+    wire::ProduceReply answer = reply->read(wire::read_produce);
+    const wire::Status unanswered{static_cast<wire::Code>(RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION)};
+    for (OutQueue* queue : queues) {
+      if (!came_back(queue)) continue;
+      take_outcome(*queue, answer.outcomes.try_emplace(queue->to, unanswered).first->second);
+      if (answer.throttle > 0ms && queue->trouble.empty()) {
+        queue->trouble = fmt::format("a quota at {} holds the producer back", cluster_.address());
+      }
+    }
+    return answer.throttle;
+  };
+  const auto fail = [queues, came_back](const std::string& cause) {
+    for (OutQueue* queue : queues) {
+      if (came_back(queue)) queue->trouble = cause;
+    }
+  };
+  router_.ask(broker, wire::produce(std::move(parcels), std::min(kLongestWrite, timeout_)),
+              timeout_, take, fail);
+}
+
+void KafkaSender::take_outcome(OutQueue& queue, const wire::Status& status) {
+  const rd_kafka_resp_err_t error = error_of(status);
+  queue.trouble.clear();
+  if (status.ok() || error == RD_KAFKA_RESP_ERR_DUPLICATE_SEQUENCE_NUMBER) {
+    return outbox_.delivered(queue);
+  }
+  if (is_retriable(error)) {
+    queue.trouble = describe(queue, status);
+    queue.rests_until = system_clock().now() + retry_backoff_;
+    if (!is_misnumbered(error)) return router_.doubt();
+    if (error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER) {
+      log_trouble(fmt::format("{} at {} may have lost records that it had acknowledged: {}.",
+                              queue.to.name(), cluster_.address(), status.text()));
+    }
+    return outbox_.renumber(queue);
+  }
+  const OutBatch& batch = queue.batches.front();
+  const bool too_large = error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+                         error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+  if (too_large && batch.packed.count > 1) {
+    // The topic's limit is lower than was thought, so every later batch would fail as well.
+    std::int64_t& limit = topics_[queue.to.topic].learnt_limit;
+    limit = std::min(limit, static_cast<std::int64_t>(batch.size() + kBatchHeaderBytes) / 2);
+  }
+  if (status.denied() || !outbox_.split(queue)) give_up(queue, status);
+}
+
+void KafkaSender::give_up(OutQueue& queue, const wire::Status& status) {
+  outbox_.refuse(queue, {describe(queue, status), false});
+  changed_ = true;
+}
+
+std::string KafkaSender::describe(const OutQueue& queue, const wire::Status& status) {
+  const std::string& topic = queue.to.topic;
+  const rd_kafka_resp_err_t error = error_of(status);
+  if (status.denied()) {
+    std::string cause = missing_acl(cluster_, "Write", AclResource::kTopic, topic);
+    cause.pop_back();
+    return cause;
+  }
+  const bool over_segment = error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+  if (over_segment || error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+    std::optional<std::int64_t> limit = over_segment ? std::nullopt : limits_(topic);
+    const auto size = static_cast<std::int64_t>(queue.batches.front().size() + kBatchHeaderBytes);
+    if (limit >= size) limit.reset();  // It has been lowered since.
+    return fmt::format("the record has {} bytes, too large for topic {} at {}. Raise its {}{}",
+                       outbox_.first_payload_size(queue), topic, cluster_.address(),
+                       over_segment ? "segment.bytes" : "max.message.bytes",
+                       limit ? fmt::format(", which is {}", *limit) : "");
+  }
+  std::string cause = fmt::format("Kafka at {} answers: {}", cluster_.address(), status.text());
+  if (error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
+    cause += ". Raise message.timestamp.after.max.ms or message.timestamp.before.max.ms of topic ";
+    cause += topic;
+  } else if (error == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
+    cause += fmt::format(
+        ". If the record has no key, topic {} cannot take it while its cleanup.policy is compact",
+        topic);
+  }
+  return cause;
 }
 
 std::string KafkaSender::trouble() const {
-  for (const auto& [batch_bytes, each] : pipes_) {
-    const std::string cause = each.client().trouble();
-    if (!cause.empty())
-      return fmt::format("Kafka at {} last failed with: {}", cluster_.address(), cause);
+  for (const OutQueue* queue : waiting_) {
+    if (queue->trouble.empty()) continue;
+    std::string_view cause = queue->trouble;
+    if (cause.ends_with('.')) cause.remove_suffix(1);
+    return fmt::format("Kafka at {} last failed with: {}", cluster_.address(), cause);
   }
   return fmt::format("check that Kafka at {} has a leader and enough in-sync replicas for it",
                      cluster_.address());

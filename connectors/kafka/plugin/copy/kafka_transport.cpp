@@ -10,8 +10,8 @@
 #include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/client/client.h"
 #include "connectors/kafka/plugin/copy/kafka_sender.h"
+#include "connectors/kafka/plugin/copy/producer_settings.h"
 #include "connectors/kafka/plugin/copy/stream_keys.h"
 
 namespace weir::kafka {
@@ -57,7 +57,7 @@ Properties producer_settings(Properties given, const std::string& prefix) {
            std::ranges::count(kNotForProducers, entry.first) > 0;
   });
   Properties client = translate_client_settings(given, prefix);
-  check_client_settings(client, prefix);
+  check_producer_settings(client, prefix);
   return client;
 }
 

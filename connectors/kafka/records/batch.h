@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connectors/kafka/records/compression.h"
+#include "connectors/kafka/records/fields.h"
+
+// Kafka's record batch, as its protocol guide describes it. What reads one throws BadBatch.
+namespace weir::kafka {
+
+inline constexpr std::size_t kBatchHeaderBytes = 61;
+
+// A batch's records, still compressed, with all that is needed to read them or to send them.
+struct Packed {
+  Codec codec = Codec::kNone;
+  std::int32_t count = 0;
+  std::int64_t base_timestamp = 0;
+  std::int64_t max_timestamp = 0;
+  std::string_view bytes;
+};
+
+// One entry of a log. In formats 0 and 1 it is a message, and only the first four are set.
+struct Batch {
+  std::string_view bytes;
+  std::int8_t format = 2;
+  std::int64_t base_offset = 0;
+  std::int64_t last_offset = 0;
+  std::int32_t leader_epoch = -1;
+  std::int64_t producer_id = -1;
+  bool broker_time = false;
+  bool transactional = false;
+  bool control = false;
+  Packed packed;
+};
+
+// Removes the first batch from `log`. Nothing if there is none, or the broker has cut it off.
+[[nodiscard]] std::optional<Batch> take_batch(std::string_view& log);
+
+void check_crc(const Batch& batch);
+
+// Reads a record, whose offset and timestamp are relative to its batch. Its headers are appended to
+// `headers`, and their number is returned.
+std::size_t read_record(FieldReader& in, Record& record, std::vector<Header>& headers);
+
+// Appends a record with this relative offset and timestamp.
+void write_record(const Record& record, std::int64_t offset, std::int64_t timestamp, Buffer& out);
+
+// No less than write_record() takes.
+[[nodiscard]] inline std::size_t encoded_bound(std::size_t payload_bytes, std::size_t headers) {
+  return payload_bytes + 36 + 10 * headers;
+}
+
+// Who sends a batch, and its place among those that they have sent to the partition.
+struct Numbering {
+  std::int64_t producer_id = -1;
+  std::int16_t epoch = 0;
+  std::int32_t sequence = 0;
+};
+
+// What goes before the records when they are sent. Their offsets must count up from 0.
+[[nodiscard]] std::string batch_header(const Packed& packed, const Numbering& numbering);
+
+}  // namespace weir::kafka

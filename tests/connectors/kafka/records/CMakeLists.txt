@@ -1,0 +1,1 @@
+weir_gtest(records_test unit USES weir_kafka)
