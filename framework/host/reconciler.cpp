@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "framework/api/log.h"
@@ -127,7 +128,10 @@ void Reconciler::pass(bool stopping) {
   coordinator_.refresh();
   if (stopping) {
     supervisor_.converge({});
-    return coordinator_.steer(listing_, supervisor_.tasks(), true);
+    coordinator_.steer(listing_, supervisor_.tasks(), true);
+    const std::scoped_lock lock(mutex_);
+    cluster_.assignment = coordinator_.assignment();  // So that requests follow the tasks.
+    return;
   }
   const Instant now = context_.clock().now();
   const bool chore_wrote = chores_.collect(now);

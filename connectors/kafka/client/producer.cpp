@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <optional>
-#include <utility>
 
 #include "config/errors.h"
 #include "connectors/kafka/client/client.h"
@@ -34,7 +33,6 @@ struct Producer::State {
   std::string last_topic;
   bool transactions_ready = false;
   bool in_transaction = false;
-  bool has_written = false;
 
   static void on_delivery(rd_kafka_t*, const rd_kafka_message_t* message, void* opaque) {
     if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) return;
@@ -50,31 +48,13 @@ struct Producer::State {
     topics.clear();
     client.reset();
     failure.reset();
-    transactions_ready = in_transaction = has_written = false;
+    transactions_ready = in_transaction = false;
   }
 
   rd_kafka_topic_t* topic(std::string_view name) {
     auto found = topics.find(name);
     if (found == topics.end()) found = topics.emplace(name, client->topic(std::string(name))).first;
     return found->second.get();
-  }
-
-  // librdkafka asks for a producer id when metadata arrives. If the connection is just then taking
-  // on its broker's id, it waits 500 ms for the next chance, unless more metadata comes.
-  void hasten_first_write(Instant deadline) {
-    if (std::exchange(has_written, true) || topics.empty()) return;
-    const auto within = [&](Millis most) {
-      return timeout_ms(std::min<Instant::duration>(most, deadline - system_clock().now()));
-    };
-    for (int round = 0; round < 3; ++round) {
-      if (rd_kafka_flush(handle(), within(25ms)) == RD_KAFKA_RESP_ERR_NO_ERROR) return;
-      const rd_kafka_metadata_t* metadata = nullptr;
-      if (rd_kafka_metadata(handle(), 0, topics.begin()->second.get(), &metadata, within(200ms)) !=
-          RD_KAFKA_RESP_ERR_NO_ERROR) {
-        return;
-      }
-      rd_kafka_metadata_destroy(metadata);
-    }
   }
 
   void note(rd_kafka_resp_err_t error, std::string_view topic_name) {
@@ -137,11 +117,8 @@ void Producer::send(const Record& record) {
 
 void Producer::flush(Millis timeout) {
   State& state = *state_;
-  const Instant deadline = system_clock().now() + timeout;
-  if (!state.failure) state.hasten_first_write(deadline);
   if (!state.failure) {
-    const rd_kafka_resp_err_t error =
-        rd_kafka_flush(state.handle(), timeout_ms(deadline - system_clock().now()));
+    const rd_kafka_resp_err_t error = rd_kafka_flush(state.handle(), timeout_ms(timeout));
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR) state.note(error, state.last_topic);
   }
   if (state.failure) state.give_up(*state.failure);

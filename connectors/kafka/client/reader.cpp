@@ -62,6 +62,16 @@ struct PartitionReader::State {
     }
   }
 
+  // As late as possible: if the leader is not yet known, librdkafka looks again only after 500 ms.
+  void start() {
+    if (started) return;
+    if (rd_kafka_consume_start_queue(topic.get(), partition, RD_KAFKA_OFFSET_BEGINNING,
+                                     queue.get()) != 0) {
+      fail(rd_kafka_last_error());
+    }
+    started = true;
+  }
+
   void take(const rd_kafka_message_t& message, const Sink& sink) {
     if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       position = message.offset;  // Steps over transaction markers at the end.
@@ -85,24 +95,21 @@ struct PartitionReader::State {
   TopicHandle topic;
   QueueHandle queue;
   std::vector<Header> headers;
+  bool started = false;
   std::int64_t position = 0;
   rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;  // Since the last record.
 };
 
 PartitionReader::PartitionReader(const Cluster& cluster, std::string topic, std::int32_t partition,
                                  const Properties& overrides)
-    : state_(std::make_unique<State>(cluster, std::move(topic), partition, overrides)) {
-  if (rd_kafka_consume_start_queue(state_->topic.get(), partition, RD_KAFKA_OFFSET_BEGINNING,
-                                   state_->queue.get()) != 0) {
-    state_->fail(rd_kafka_last_error());
-  }
-}
+    : state_(std::make_unique<State>(cluster, std::move(topic), partition, overrides)) {}
 
 PartitionReader::~PartitionReader() {
-  rd_kafka_consume_stop(state_->topic.get(), state_->partition);
+  if (state_->started) rd_kafka_consume_stop(state_->topic.get(), state_->partition);
 }
 
 void PartitionReader::poll(Millis timeout, const Sink& sink) {
+  state_->start();
   rd_kafka_poll(state_->client.get(), 0);
   int count = 0;
   for (; count < kMaxRecordsPerPoll; ++count) {
