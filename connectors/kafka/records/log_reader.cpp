@@ -36,6 +36,7 @@ const Run* LogReader::next() {
     open({});
     throw BadBatch(fmt::format("the batch that {} is unreadable: {}", which, fault.what()));
   }
+  open({});  // A batch that is cut off may remain, and its bytes need not.
   return nullptr;
 }
 

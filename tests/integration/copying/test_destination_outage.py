@@ -49,4 +49,5 @@ def test_memory_stays_flat_and_diag_says_why(rig: Rig, own_kafka: Callable[..., 
     copy.await_idle()
     late.await_idle()
     assert first_arrivals(rig.target, copy.topic) == dict.fromkeys(range(PARTITIONS), list(range(EACH + 1)))
+    assert "cannot read" not in host.log()
     rig.source.delete_topic(copy.topic)

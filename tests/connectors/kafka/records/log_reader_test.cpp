@@ -110,6 +110,16 @@ TEST(LogReader, LeavesOutALastBatchThatIsCutOff) {
   EXPECT_EQ(before, 36);
 }
 
+TEST(LogReader, LetsGoOfTheBytesAtTheirEnd) {
+  std::string log = data(0, -1) + data(1, -1, 50);
+  LogReader reader({.check_crcs = false});
+  reader.open({.bytes = std::string_view(log).substr(0, log.size() - 1)});
+  ASSERT_NE(reader.next(), nullptr);
+  ASSERT_EQ(reader.next(), nullptr);
+  std::ranges::fill(log, '\xff');
+  EXPECT_EQ(reader.next(), nullptr);
+}
+
 TEST(LogReader, NoticesEveryChangedByteThatAChecksumCovers) {
   const std::string log = fixture("every-format");
   for (std::string_view rest = log; const auto batch = take_batch(rest);) {
