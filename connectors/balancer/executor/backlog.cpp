@@ -114,8 +114,8 @@ void Backlog::survey(const Rules& rules) {
     if (item.status == Status::kBegun) continue;
 
     // One that has changed begins only to be looked at closely and skipped.
-    const bool changed =
-        partition == nullptr || !rules.interference(entry, *partition, entry.from).empty();
+    const bool changed = partition == nullptr || !rules.dead_end(entry).empty() ||
+                         !rules.interference(entry, *partition, entry.from).empty();
     const bool unchanging = item.copies.empty() && entry.from == entry.to;
     std::string cause;
     if (!changed && !unchanging) cause = rules.obstacle(found, entry.to);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "connectors/balancer/executor/machine.h"
 
@@ -31,6 +32,10 @@ bool safe_to_cancel(const View& view, const Partition& partition) {
 bool looks_cancelled(const BrokerList& now, const BrokerList& at, const MoveStep& step) {
   const BrokerList stayers = without(step.to, without(step.to, at));
   return now != at && std::equal(stayers.begin(), stayers.end(), now.begin());
+}
+
+std::string why_not_started(const std::string& trouble) {
+  return trouble.empty() ? "Kafka does not show its move" : "Kafka does not start it: " + trouble;
 }
 
 }  // namespace
@@ -108,18 +113,27 @@ void Machine::follow_list(Case& c, Round& round) {
   const Partition& partition = *c.found.partition;
   const MoveStep& step = *c.move.step;
   if (runs(partition, step)) return follow_running(c, round);
-  if (!partition.reassigning() && partition.replicas == step.to) return complete_step(c, round);
+  if (!partition.reassigning() && partition.replicas == step.to) {
+    // A move that only adds has its target's list all along, and shows it for a moment if
+    // cancelled.
+    c.watch.progress_at = round.now;
+    if (c.move.undo && !quiet(c.watch, round.now)) return;
+    const bool caught_up = !step.broker || in_sync(partition, *step.broker);
+    if (caught_up || lasts(c, "its new replica is out of sync", round)) complete_step(c, round);
+    return;
+  }
 
   if (!partition.reassigning() && same_brokers(partition.replicas, c.move.at)) {
     const bool ran = c.watch.seen_running || (!same_brokers(step.to, c.move.at) &&
                                               looks_cancelled(partition.replicas, c.move.at, step));
     if (!ran && partition.replicas == c.move.at) {
       c.watch.odd_since.reset();
-      c.watch.cause = "Kafka does not start it: " + c.watch.trouble;
+      c.watch.cause = why_not_started(c.watch.trouble);
       if (quiet(c.watch, round.now)) drop_step(c);
       return;
     }
     if (c.move.undo || ran) {
+      c.watch.progress_at = round.now;
       const bool sure = c.move.undo ? quiet(c.watch, round.now)
                                     : lasts(c, "another tool cancelled its move", round);
       if (!sure) return;
@@ -137,7 +151,7 @@ void Machine::follow_list(Case& c, Round& round) {
 void Machine::follow_running(Case& c, Round& round) {
   const Partition& partition = *c.found.partition;
   const MoveStep& step = *c.move.step;
-  c.watch.seen_running = true;
+  if (!std::exchange(c.watch.seen_running, true)) c.watch.progress_at = round.now;
   c.watch.odd_since.reset();
   if (step.broker) measure(c, size_on(partition, *step.broker), round);
   const bool overdue = round.now >= c.watch.progress_at + execution_.plan.settings.stall_after;
@@ -176,6 +190,7 @@ void Machine::follow_dir(Case& c, Round& round) {
     if (!lasts(c, round.rules.interference(c.entry, partition, c.move.at), round)) return;
     c.outcome = {c.position, Kind::kSkipped, c.watch.cause};
   } else if (dir == step.dir) {
+    c.watch.progress_at = round.now;
     if (!c.move.undo || quiet(c.watch, round.now)) complete_step(c, round);
   } else if (dir.empty()) {
     c.watch.cause = round.view.offline(partition, broker)
@@ -189,7 +204,7 @@ void Machine::follow_dir(Case& c, Round& round) {
     if (!lasts(c, "its move between log directories was cancelled", round)) return;
     end(c, Kind::kSkipped, c.watch.cause);
   } else {
-    c.watch.cause = "Kafka does not start it: " + c.watch.trouble;
+    c.watch.cause = why_not_started(c.watch.trouble);
     if (quiet(c.watch, round.now)) drop_step(c);
   }
 }

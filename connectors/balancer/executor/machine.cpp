@@ -12,7 +12,9 @@ using namespace executing;
 constexpr std::size_t kPartitionsSurveyedPerMs = 5;
 
 Instant doubt_after_loading(const Execution& execution, const ExecutorTiming& timing, Instant now) {
-  return execution.state.handed_over ? now : now + timing.late;
+  const ExecutionState& state = execution.state;
+  const bool nothing_in_hand = state.moves.empty() && state.throttles.empty();
+  return state.handed_over || nothing_in_hand ? now : now + timing.late;
 }
 
 }  // namespace

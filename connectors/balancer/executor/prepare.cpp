@@ -113,24 +113,25 @@ BrokerSet replaced_brokers(const View& view, const std::vector<PlanEntry>& entri
   return replaced;
 }
 
-// What the verifier lets pass, as Kafka would take it, but what could never end or be undone.
+// What the verifier lets pass because it changes nothing, or because Kafka would take it.
 void find_dead_ends(const View& view, const std::vector<PlanEntry>& entries, Prepared& prepared) {
+  std::vector<std::string> blocked;
   for (std::size_t position = 0; position < entries.size(); ++position) {
     const PlanEntry& entry = entries[position];
     const Partition& now = *view.observation.snapshot.find_partition(entry.topic, entry.partition);
-    const auto breach = [&](std::string message) {
+    const PartitionName name{entry.topic, entry.partition};
+    if (now.reassigning()) {
       prepared.breaches.push_back(
-          {position, show(PartitionName{entry.topic, entry.partition}), 0, std::move(message)});
-    };
-    if (now.reassigning()) breach("it is being reassigned; wait for that to end");
-    if (same_brokers(now.replicas, entry.replicas)) continue;
-    if (const auto id = view.first_offline(now, entry.replicas)) {
-      breach(
-          fmt::format("{}, and a move ends only when its whole list is in sync; replace that "
-                      "replica too",
-                      view.why_offline(*id)));
+          {position, show(name), 0, "it is being reassigned; wait for that to end"});
     }
+    const auto offline = view.first_offline(now, entry.replicas);
+    if (!offline || same_brokers(now.replicas, entry.replicas)) continue;
+    blocked.push_back(fmt::format(
+        "{} cannot move while {}, as a move ends only when its whole list is in sync; replace that "
+        "replica too",
+        show(name), view.why_offline(*offline)));
   }
+  add_capped(std::move(blocked), "keep a replica that is offline", prepared);
 }
 
 // Why an entry that was carried out as far as `left` cannot be taken back.

@@ -130,6 +130,18 @@ std::string Rules::interference(const ExecutionEntry& entry, const Partition& pa
   return {};
 }
 
+std::string Rules::dead_end(const ExecutionEntry& entry) const {
+  for (const BrokerId id : entry.to) {
+    if (!plan_.remove_brokers.contains(id) || view_.alive(id)) continue;
+    if (same_brokers(entry.from, entry.to)) break;
+    return fmt::format(
+        "it keeps broker {}, which is down and being removed, and a move ends only when its whole "
+        "list is in sync",
+        id);
+  }
+  return {};
+}
+
 std::string Rules::rack_breach(const ExecutionEntry& entry) const {
   return plan_.label.rollback ? "" : racks_.check_change(entry.from, entry.to);
 }
@@ -143,7 +155,12 @@ bool Rules::urgent(const ExecutionEntry& entry, const Partition& partition) cons
 
 std::string Rules::obstacle(const Found& found, const BrokerList& goal) const {
   const Partition& partition = *found.partition;
-  if (const auto id = view_.first_offline(partition, goal)) return view_.why_offline(*id);
+  const bool reorder = goal != partition.replicas && same_brokers(goal, partition.replicas);
+  for (const BrokerId id : goal) {
+    // Kafka changes a list's order at once, so that need not wait for a broker that is gone.
+    const bool excused = reorder && plan_.remove_brokers.contains(id);
+    if (!excused && view_.offline(partition, id)) return view_.why_offline(id);
+  }
   if (!partition.leader) return "it has no leader";
   std::int64_t in_sync_after = 0;
   for (const BrokerId id : goal) {
@@ -192,10 +209,10 @@ BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
   for (const BrokerId leaver : leavers) {
     for (const BrokerId arrival : arrivals) {
       BrokerList list = list_with(now, goal, arrival, without(leavers, {leaver}));
-      if (racks_.check_change(now, list).empty()) return list;
+      const bool sound =
+          racks_.check_change(now, list).empty() || racks_.check_change(goal, list).empty();
+      if (sound) return list;
     }
-    // Dropping one that is in sync in place of one that lags would leave fewer in sync.
-    if (!in_sync(partition, leaver)) break;
   }
   return grown;
 }

@@ -64,6 +64,9 @@ class Rules {
   // Whether the partition is other than weir left it, at `expected` and at rest.
   [[nodiscard]] std::string interference(const ExecutionEntry& entry, const Partition& partition,
                                          const BrokerList& expected) const;
+
+  // What will not pass, so that the entry is skipped.
+  [[nodiscard]] std::string dead_end(const ExecutionEntry& entry) const;
   [[nodiscard]] std::string rack_breach(const ExecutionEntry& entry) const;
 
   // Whether it replaces an offline replica, or has dropped one and is still short of it.

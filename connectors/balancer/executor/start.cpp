@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "connectors/balancer/executor/machine.h"
 
@@ -34,7 +35,7 @@ void Machine::wait(Case& c, std::string cause) {
 
 void Machine::start(Case& c, Round& round) {
   if (round.now < c.watch.doubt_until) {
-    c.watch.cause = "a request about it got no answer: " + c.watch.trouble;
+    c.watch.cause = "a request about it got no answer";
     if (c.found.partition != nullptr && c.move.step) {
       throttles_.want(c.entry.partition, c.move.at, *c.move.step);
     }
@@ -66,7 +67,9 @@ void Machine::start(Case& c, Round& round) {
     if (!start_dir(c, round)) elect(c, round);
     return;
   }
-  std::string cause = round.rules.obstacle(c.found, c.entry.to);
+  std::string cause = round.rules.dead_end(c.entry);
+  if (!cause.empty()) return end(c, Kind::kSkipped, std::move(cause));
+  cause = round.rules.obstacle(c.found, c.entry.to);
   if (cause.empty()) cause = round.rules.hold(c.entry, *partition);
   if (!cause.empty()) return wait(c, std::move(cause));
   if (untouched) cause = round.rules.rack_breach(c.entry);
@@ -100,6 +103,9 @@ void Machine::start_list(Case& c, const BrokerList& goal, Round& round) {
   MoveStep step{.to = round.rules.next_list(partition, goal, arrivals), .restoring = c.move.undo};
   if (arrivals.empty()) return send(c, std::move(step), round);
 
+  if (std::string cause = round.rules.obstacle(c.found, step.to); !cause.empty()) {
+    return wait(c, std::move(cause));
+  }
   const BrokerId broker = without(step.to, c.move.at).front();
   const auto& dirs = goal == c.entry.to ? c.entry.to_dirs : c.entry.from_dirs;
   if (round.slots.sending[*partition.leader] >= limit) {

@@ -202,6 +202,9 @@ bool Throttles::reconcile_list(const ListKey& key, Changes& changes) {
   }
   const OwnSettings* own = settings_of(view_->observation.topic_throttles, key.first);
   if (own == nullptr || !exists) return false;
+  if (const auto held = held_.lists.find(key); held != held_.lists.end()) {
+    if (!own->contains(key.second)) held->second.earlier.reset();  // Someone has deleted it.
+  }
   append_wanted(key, *own, changes);
   return !held_.lists.contains(key) || lift_unwanted(key, *own, changes);
 }
