@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "config/errors.h"
 #include "config/files.h"
@@ -17,17 +18,13 @@ namespace {
 std::vector<Json> values_in(const std::string& text, const std::string& file) {
   std::vector<Json> values;
   std::size_t start = 0;
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (quoted && c == '\\') ++at;
-    if (c == '"') quoted = !quoted;
-    if (!quoted && (c == '{' || c == '[')) ++depth;
-    if (quoted || (c != '}' && c != ']') || --depth != 0) continue;
-    values.push_back(Json::parse(text.substr(start, at + 1 - start), nullptr, false));
-    if (values.back().is_discarded()) break;
-    start = at + 1;
+  for (std::istringstream in(text); in >> std::ws && (in.peek() == '{' || in.peek() == '[');) {
+    try {
+      in >> values.emplace_back();
+    } catch (const Json::exception&) {
+      break;
+    }
+    start = static_cast<std::size_t>(in.tellg());
   }
   if (start > 0 && trim(text.substr(start)).empty()) return values;
   // Blanks out what was good, so that the error has the line and column of the file.
@@ -42,8 +39,8 @@ std::vector<Json> values_in(const std::string& text, const std::string& file) {
 void normalise(Json& stream) {
   if (!stream.is_object()) return;
   if (stream.contains("metadata") && stream["metadata"].is_object()) {
-    stream["metadata"].erase(
-        "numTasks");  // Brooklin adds it to replies and refuses it in requests.
+    // Brooklin adds it to replies and refuses it in requests.
+    stream["metadata"].erase("numTasks");
     for (Json& value : stream["metadata"]) {
       if (!value.is_string() && !value.is_null()) value = json_text(value);
     }

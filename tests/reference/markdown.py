@@ -53,8 +53,8 @@ def users_of(rows: list[Row], connectors: list[Row], field: str) -> str:
 
 def commands(declared: Row) -> str:
     blocks = [
-        "`weir COMMAND --help` prints the same. Sizes, rates and times need a unit (`500GiB`, `50MB/s`, `10m`), "
-        "a fraction may be a percentage, and `-` is standard input or output.",
+        "`weir COMMAND --help` prints the same. Sizes, rates and times need a unit (`500GiB`, `50MB/s`, "
+        "`10m`), a fraction may be a percentage, and `-` is standard input or output.",
         table(["Exit status", "Meaning"], ([str(status), text] for status, text in EXIT_STATUSES.items())),
         table(["Variable", "Meaning"], ([code(name), text] for name, text in ENVIRONMENT.items())),
     ]
@@ -87,8 +87,9 @@ def settings(declared: Row) -> str:
     connectors = declared["connectors"]
     base = shared([connector["keys"] for connector in connectors])
     blocks = [
-        "A size, rate or duration takes a unit (`16MiB`, `50MB/s`, `30s`); a key that ends in `Ms` also takes "
-        "plain milliseconds. A fraction may be a percentage. [The host](../host.md) has the file's syntax.",
+        "A size, rate or duration takes a unit (`16MiB`, `50MB/s`, `30s`); a key that ends in `Ms` also "
+        "takes plain milliseconds. A fraction may be a percentage. "
+        "[The host](../host.md) has the file's syntax.",
         "## The host",
         key_table(declared["settings"]),
         "Under `connector.<name>.`, `transportProvider.<name>.` and `serde.<name>.`:",
@@ -123,10 +124,11 @@ def metrics(declared: Row) -> str:
     connectors = declared["connectors"]
     base = shared([connector["metrics"] for connector in connectors])
     blocks = [
-        "`GET /metrics` gives the Prometheus names, in base units, with the labels `connector` and `datastream`. "
-        "`GET /metrics?format=json` gives one flat object by `<connector>.<task class>.<datastream>.<name>`, less "
-        "the parts that do not apply. There a rate is per second over the last minute, and a histogram is its "
-        "mean, with `.count` beside it. [Monitoring](../monitoring.md) has alerts.",
+        "`GET /metrics` gives the Prometheus names, in base units, with the labels `connector` and "
+        "`datastream`. [Monitoring](../monitoring.md) has alerts on them.",
+        "`GET /metrics?format=json` gives one flat object by `<connector>.<task class>.<datastream>.<name>`, "
+        "less the parts that do not apply. There a rate is per second over the last minute, and a histogram "
+        "is its mean, with `.count` beside it.",
         "## The host",
         metric_table(declared["metrics"]),
         "## The Kafka base",
