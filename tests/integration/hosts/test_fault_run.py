@@ -1,6 +1,6 @@
 """Three hosts mirror and balance on three brokers, while both kinds are killed, frozen and restarted.
 
-WEIR_FAULT_SECONDS (60) is how long the faults go on. WEIR_FAULT_SEED (1) picks their order, victims and
+WEIR_FAULT_SECONDS (60) is how long the faults go on. WEIR_FAULT_SEED picks their order, victims and
 lengths; how they interleave with the work depends on the machine.
 """
 
@@ -23,7 +23,7 @@ from support.echo import echo_stream
 from support.hosts import Hosts, frozen
 
 SECONDS = float(os.environ.get("WEIR_FAULT_SECONDS", 60))
-SEED = int(os.environ.get("WEIR_FAULT_SEED", 1))
+SEED = int(os.environ.get("WEIR_FAULT_SEED", 598))  # Its first minute freezes a host past its lease.
 PARTITIONS = 3
 BATCH = 200
 UNANSWERED = (OSError, http.client.HTTPException)
