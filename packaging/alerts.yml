@@ -54,3 +54,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.datastream }} lacks metrics of some brokers. Its balancer_state names them."
+
+      - alert: WeirMoveStalled
+        expr: max by (datastream) (weir_executor_stalled) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A move of {{ $labels.datastream }} has stalled. `weir apply --status` names it and the cause."
+
+      - alert: WeirPlanAwaitsApproval
+        expr: max by (datastream) (weir_executor_awaiting_approval) > 0
+        for: 4h
+        labels: {severity: info}
+        annotations:
+          summary: "A plan has waited four hours for approval at {{ $labels.datastream }}."

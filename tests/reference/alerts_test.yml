@@ -78,3 +78,25 @@ tests:
       - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples: [{labels: '{alertname="WeirBrokersWithoutData", datastream="prod"}', value: 1}]
+
+  - name: a move stalls for good, or for a moment
+    interval: 1m
+    input_series:
+      - {series: 'weir_executor_stalled{datastream="prod"}', values: 1x10}
+      - {series: 'weir_executor_stalled{datastream="moment"}', values: 1x2 0x8}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 4m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="WeirMoveStalled", datastream="prod"}', value: 1}]
+
+  - name: a plan is forgotten, or approved after an hour
+    interval: 1m
+    input_series:
+      - {series: 'weir_executor_awaiting_approval{datastream="prod"}', values: 1x300}
+      - {series: 'weir_executor_awaiting_approval{datastream="approved"}', values: 1x60 0x240}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 230m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 250m
+        exp_samples: [{labels: '{alertname="WeirPlanAwaitsApproval", datastream="prod"}', value: 1}]
