@@ -92,8 +92,12 @@ class Bench:
         options = [f"transactional.id={unique('fill')}", "transaction.timeout.ms=600000", "linger.ms=50"]
         command = ["kcat", "-q", "-P", "-b", self.source.bootstrap, "-t", backlog.topic, "-K:"]
         options += [f"compression.codec={backlog.codec}", f"batch.size={backlog.batch_bytes}"]
+        # kcat gives what is queued only a few seconds at the commit.
+        options.append(f"queue.buffering.max.kbytes={backlog.batch_bytes // 8}")
         command += [f"-X{option}" for option in options]
-        writer = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        log = self.folder / "fill.log"
+        with open(log, "wb") as errors:
+            writer = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors)
         assert writer.stdin
         for start in range(0, backlog.records, 10_000):
             lines = (f"{n:08}:{bodies[n % len(bodies)]}\n" for n in range(start, start + 10_000))
@@ -101,7 +105,7 @@ class Bench:
 
         def commit() -> None:
             writer.communicate()
-            assert writer.returncode == 0, "kcat could not write the backlog"
+            assert writer.returncode == 0, f"kcat could not write the backlog: {log.read_text()[-1000:]}"
 
         return commit
 
