@@ -25,7 +25,7 @@ constexpr Key kForceFlag{
     .help = "Mark a STOPPING datastream STOPPED without waiting for its tasks."};
 constexpr Key kPartitionFlag{.name = "partition",
                              .placeholder = "TOPIC-N",
-                             .help = "The source partition, which must be paused."};
+                             .help = "The source partition."};
 constexpr Key kToFlag{.name = "to",
                       .type = KeyType::kInteger,
                       .placeholder = "OFFSET",
@@ -314,7 +314,7 @@ void add_stream_commands(Registry& registry) {
       "weir stream delete orders-mirror", {}, changer("delete", "DELETING", "deleted"));
   add("stream offsets", "NAME", "Show how far a datastream has read and committed.",
       "weir stream offsets orders-mirror", {kJsonFlag}, offsets);
-  add("stream reset-offsets", "NAME", "Move a paused partition on, as past a bad record.",
+  add("stream reset-offsets", "NAME", "Move a partition to another offset, as past a bad record.",
       "weir stream reset-offsets orders-mirror --partition orders-3 --to 1042",
       {kPartitionFlag, kToFlag}, reset_offsets);
 }

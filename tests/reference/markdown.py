@@ -128,11 +128,14 @@ def metrics(declared: Row) -> str:
         "`datastream`. [Monitoring](../monitoring.md) has alerts on them.",
         "`GET /metrics?format=json` gives one flat object by `<connector>.<task class>.<datastream>.<name>`, "
         "less the parts that do not apply. There a rate is per second over the last minute, and a histogram "
-        "is its mean, with `.count` beside it.",
+        "is its mean, with `.count` beside it. The task class is `KafkaMirrorMakerConnectorTask`, "
+        "`KafkaConnectorTask`, `CollectorTask`, `BalancerTask` or `ExecutorTask`.",
         "## The host",
         metric_table(declared["metrics"]),
         "## The Kafka base",
-        f"For the connectors on the {BASE}: {users_of(base, connectors, 'metrics')}.",
+        f"For the connectors on the {BASE}: {users_of(base, connectors, 'metrics')}. In JSON, `aggregate` "
+        "in place of the datastream gives the sum, for all but the histograms, `numPolls` and "
+        "`timeSinceLastEventReceivedMs`.",
         metric_table(base),
     ]
     for connector in connectors:

@@ -40,7 +40,7 @@ constexpr Key kPollTimeout{
     .name = "pollTimeoutMs",
     .type = kDuration,
     .fallback = "30000",
-    .help = "The longest wait for records. A task looks up once a second at least."};
+    .help = "The longest wait for records. No wait is over half a second, whatever this says."};
 constexpr Key kRetryCount{
     .name = "retryCount",
     .type = kInteger,
@@ -71,7 +71,7 @@ constexpr Key kStuckThreshold{
     .name = "stuckThresholdMs",
     .type = kDuration,
     .fallback = "60000",
-    .help = "A partition with lag that has not advanced for this long is stuck."};
+    .help = "A partition is stuck if it has lag, is not paused by hand, and has not advanced for this long."};
 constexpr Key kConsumerFactory{
     .name = "consumerFactoryClassName",
     .fallback = "KafkaConsumerFactoryImpl",
@@ -98,7 +98,7 @@ constexpr Key kMetadataInterval{.name = "partitionFetchIntervalMs",
                                 .fallback = "5000",
                                 .min = 100,
                                 .alias = "PartitionFetchIntervalMs",
-                                .help = "Time between looks for new, grown and recreated topics."};
+                                .help = "Time between looks for new, grown and recreated topics, at both ends."};
 constexpr Key kInFlightBytes{
     .name = "maxInFlightBytes",
     .type = kSize,

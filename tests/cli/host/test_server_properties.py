@@ -104,10 +104,10 @@ def test_a_host_needs_a_cluster_for_its_state() -> None:
 
 
 def test_the_manual_has_each_default_of_the_host() -> None:
-    manual = (ROOT / "docs" / "host.md").read_text().split("\n## Settings")[1].split("\n## ")[0]
-    rows = dict(re.findall(r"^\| `([\w.]+)` \| `([^`]+)` \|", manual, re.MULTILINE))
+    manual = (ROOT / "docs/reference/settings.md").read_text().split("\n## The host")[1].split("\n## ")[0]
+    rows = dict(re.findall(r"^\| `([\w.]+)` \| [^|]+ \| `([^`]+)` \|", manual, re.MULTILINE))
     shown = settings_in(weir("serve", "--check").stdout)
     own = [key for key in shown if re.match(r"http|log|coordinator\.(cluster|retry)|persisted\.data\.b", key)]
     assert own and all(key in rows for key in own)
     for key, default in rows.items():
-        assert shown.get(key, shown.get(f"connector.mirror.{key}")) == default, key
+        assert shown.get(key) == default, key
