@@ -23,9 +23,8 @@ constexpr Key kForceFlag{
     .name = "force",
     .type = KeyType::kBoolean,
     .help = "Mark a STOPPING datastream STOPPED without waiting for its tasks."};
-constexpr Key kPartitionFlag{.name = "partition",
-                             .placeholder = "TOPIC-N",
-                             .help = "The source partition."};
+constexpr Key kPartitionFlag{
+    .name = "partition", .placeholder = "TOPIC-N", .help = "The source partition."};
 constexpr Key kToFlag{.name = "to",
                       .type = KeyType::kInteger,
                       .placeholder = "OFFSET",

@@ -67,11 +67,12 @@ constexpr Key kSlowProcessing{
     .fallback = "60000",
     .alias = "processingDelayLogThresholdMs",
     .help = "A poll whose records take longer to dispatch counts in numProcessingOverThreshold."};
-constexpr Key kStuckThreshold{
-    .name = "stuckThresholdMs",
-    .type = kDuration,
-    .fallback = "60000",
-    .help = "A partition is stuck if it has lag, is not paused by hand, and has not advanced for this long."};
+constexpr Key kStuckThreshold{.name = "stuckThresholdMs",
+                              .type = kDuration,
+                              .fallback = "60000",
+                              .help =
+                                  "A partition is stuck if it has lag, is not paused by hand, and "
+                                  "has not advanced for this long."};
 constexpr Key kConsumerFactory{
     .name = "consumerFactoryClassName",
     .fallback = "KafkaConsumerFactoryImpl",
@@ -93,12 +94,13 @@ constexpr Key kOffsetInterval{.name = "brokerOffsetsFetchIntervalMs",
                               .min = 100,
                               .alias = "kafkaPositionTracker.brokerOffsetsFetchIntervalMs",
                               .help = "The age at which an end offset is asked for again."};
-constexpr Key kMetadataInterval{.name = "partitionFetchIntervalMs",
-                                .type = kDuration,
-                                .fallback = "5000",
-                                .min = 100,
-                                .alias = "PartitionFetchIntervalMs",
-                                .help = "Time between looks for new, grown and recreated topics, at both ends."};
+constexpr Key kMetadataInterval{
+    .name = "partitionFetchIntervalMs",
+    .type = kDuration,
+    .fallback = "5000",
+    .min = 100,
+    .alias = "PartitionFetchIntervalMs",
+    .help = "Time between looks for new, grown and recreated topics, at both ends."};
 constexpr Key kInFlightBytes{
     .name = "maxInFlightBytes",
     .type = kSize,
