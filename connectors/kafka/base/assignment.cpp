@@ -140,7 +140,7 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
   try {
     if (partition.committed) {
       facts.committed = partition.committed->offset;
-      facts.stamp = decode_stamp(partition.committed->metadata);
+      facts.stamp = decode_stamp(partition.committed->metadata, *facts.committed);
     }
   } catch (const std::runtime_error& error) {
     partition.stamp.reset_ms = facts.order ? facts.order->time_ms : 0;
@@ -178,6 +178,7 @@ void Assignment::lose_position(Entry& entry, const std::string& cause) {
   }
   partition.lost_at = partition.ledger.next();
   partition.ledger.lose_position();
+  partition.stamp.term = {};
   parts_.last_loss = fmt::format("{}: {}; it goes on from its {}", name.name(), cause,
                                  partition.start_at == OffsetReset::kLatest ? "end" : "beginning");
   if (!partition.lost_at) parts_.warn(parts_.last_loss);
@@ -192,6 +193,7 @@ void Assignment::follow_truncation(Entry& entry, std::int64_t offset, Instant no
   parts_.metrics.record(Measure::kPositionsLost, 1);
   const std::int64_t from = std::min(offset, partition.ledger.committable().value_or(offset));
   restart(entry, from, now);
+  partition.stamp.term = {};
   committer_.hurry();
   parts_.last_loss = fmt::format("{}: {}; it goes on from {}", name.name(), cause, from);
   parts_.warn(parts_.last_loss);
@@ -239,7 +241,8 @@ void Assignment::follow_ledger(Entry& entry) {
   if (std::exchange(partition.fetching, true)) return;
   const bool at_end = partition.start_at == OffsetReset::kLatest;
   fetcher_.start(name, partition.stamp.source_topic_id,
-                 partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest));
+                 partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest),
+                 partition.stamp.term);
 }
 
 void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
@@ -268,6 +271,7 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
 std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Instant now) {
   Partition& partition = entry.second;
   arrive(entry, fetched.run.records.front().offset, now);
+  partition.stamp.term = fetched.term;
   const std::size_t count = delivery_.dispatch(entry, fetched.run, now);
   if (count < fetched.run.records.size() || !partition.ledger.may_read()) halt(entry);
   partition.end_is_stale = true;
@@ -287,6 +291,7 @@ void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
   if (fetched.kind == Fetched::Kind::kEnd) {
     arrive(entry, fetched.end_offset, now);
     ledger.reached_end(fetched.end_offset, now);
+    partition.stamp.term = fetched.term;
     partition.end_is_stale = false;
     partition.first_end =
         std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);

@@ -23,13 +23,17 @@ bool is_due(const ResetOrder& order, const StartFacts& facts) {
 
 }  // namespace
 
-std::string encode(const Stamp& stamp) {
-  return fmt::format("{}{} source={} cluster={} topic={} reset={}", kMark, kVersion,
-                     stamp.source_topic_id, stamp.destination_cluster_id,
-                     stamp.destination_topic_id, stamp.reset_ms);
+std::string encode(const Stamp& stamp, std::int64_t offset) {
+  std::string text = fmt::format("{}{} source={} cluster={} topic={} reset={}", kMark, kVersion,
+                                 stamp.source_topic_id, stamp.destination_cluster_id,
+                                 stamp.destination_topic_id, stamp.reset_ms);
+  if (stamp.term.leads_to(offset)) {
+    text += fmt::format(" epoch={} from={}", stamp.term.epoch, stamp.term.from);
+  }
+  return text;
 }
 
-std::optional<Stamp> decode_stamp(std::string_view metadata) {
+std::optional<Stamp> decode_stamp(std::string_view metadata, std::int64_t offset) {
   if (!metadata.starts_with(kMark)) return std::nullopt;
   const std::vector<std::string> words = split_list(metadata, ' ');
   const auto version = to_integer(std::string_view(words.front()).substr(kMark.size()));
@@ -44,10 +48,13 @@ std::optional<Stamp> decode_stamp(std::string_view metadata) {
     }
     return std::string();
   };
+  const Term term{static_cast<std::int32_t>(to_integer(field("epoch=")).value_or(-1)),
+                  to_integer(field("from=")).value_or(offset), offset};
   return Stamp{.source_topic_id = field("source="),
                .destination_cluster_id = field("cluster="),
                .destination_topic_id = field("topic="),
-               .reset_ms = to_integer(field("reset=")).value_or(0)};
+               .reset_ms = to_integer(field("reset=")).value_or(0),
+               .term = term.leads_to(offset) ? term : Term{}};
 }
 
 Start choose_start(const StartFacts& facts) {
@@ -62,9 +69,11 @@ Start choose_start(const StartFacts& facts) {
     start.offset = facts.order->offset;
     start.stamp.destination_cluster_id.clear();
     start.stamp.destination_topic_id.clear();
+    start.stamp.term = {};
   } else if (anew) {
     start.topic_made_anew = true;
     start.otherwise = facts.reset;
+    start.stamp.term = {};
   } else {
     start.offset = facts.committed ? facts.committed : facts.start_offset;
   }

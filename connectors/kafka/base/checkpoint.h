@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "connectors/kafka/base/source_spec.h"
+#include "connectors/kafka/records/term.h"
 
 namespace weir::kafka {
 
@@ -15,13 +16,14 @@ struct Stamp {
   std::string destination_cluster_id;
   std::string destination_topic_id;
   std::int64_t reset_ms = 0;  // The last reset by hand that it takes in.
+  Term term;                  // Stored only if it leads to the offset, which then is its end.
   bool operator==(const Stamp&) const = default;
 };
 
-[[nodiscard]] std::string encode(const Stamp& stamp);
+[[nodiscard]] std::string encode(const Stamp& stamp, std::int64_t offset);
 
 // Nothing for what another client wrote. Throws for the stamp of a newer weir.
-[[nodiscard]] std::optional<Stamp> decode_stamp(std::string_view metadata);
+[[nodiscard]] std::optional<Stamp> decode_stamp(std::string_view metadata, std::int64_t offset);
 
 // A person's order to go on from another offset. It is carried out once.
 struct ResetOrder {

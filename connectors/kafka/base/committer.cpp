@@ -48,7 +48,7 @@ void Committer::begin(const Partitions& partitions, Instant now) {
   for (const auto& [name, partition] : partitions) {
     const std::optional<std::int64_t> offset = partition.ledger.committable();
     if (!offset) continue;
-    CommittedOffset entry{*offset, encode(partition.stamp)};
+    CommittedOffset entry{*offset, encode(partition.stamp, *offset)};
     if (entry != partition.committed) pending_.emplace(name, std::move(entry));
   }
   if (pending_.empty()) return problem_.clear();

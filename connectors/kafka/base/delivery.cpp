@@ -27,6 +27,13 @@ bool is_untouched(const Record& sent, const Record& read) {
          same_bytes(sent.value, read.value) && same(sent.headers, read.headers);
 }
 
+// A handler's own 0 means now, but the source's is a time like any other.
+bool asks_for_now(const Record& sent, std::span<const Record> read) {
+  if (sent.timestamp_ms != 0) return false;
+  const auto source = std::ranges::lower_bound(read, sent.offset, {}, &Record::offset);
+  return source == read.end() || source->offset != sent.offset || source->timestamp_ms != 0;
+}
+
 }  // namespace
 
 Delivery::Delivery(TaskParts& parts, RecordHandler& handler, std::function<void()> wake)
@@ -71,12 +78,12 @@ void Delivery::send(std::span<const Record> records) {
   sent_.records += amount.records;
   sent_.bytes += amount.bytes;
   auto* batches = dynamic_cast<BatchSender*>(sender_.get());
-  if (batches != nullptr && run_->packed &&
-      std::ranges::equal(records, run_->records, is_untouched)) {
-    batches->send_packed(*partition.lane, records, *run_->packed);
-  } else {
-    sender_->send(*partition.lane, records);
+  const bool whole = run_->packed && std::ranges::equal(records, run_->records, is_untouched);
+  const auto needs_time = [&](const Record& each) { return asks_for_now(each, run_->records); };
+  if (batches == nullptr || (!whole && std::ranges::any_of(records, needs_time))) {
+    return sender_->send(*partition.lane, records);
   }
+  batches->send_copies(*partition.lane, records, whole ? &*run_->packed : nullptr);
 }
 
 void Delivery::refuse(std::int64_t offset, std::string cause) {

@@ -48,6 +48,7 @@ bool FlowControl::on_probation(const Ledger& ledger, Instant now) const {
 
 std::size_t FlowControl::admit(const Ledger& ledger, std::span<const Record> records,
                                Instant now) const {
+  if (ledger.retrying()) return 1;
   std::int64_t count = std::ssize(records);
   if (limits_.max_records) {
     count = std::min(count, *limits_.max_records + 1 - ledger.in_flight().records);

@@ -110,7 +110,10 @@ void Ledger::tick(Instant now) {
   if (by_hand_ || lag().value_or(0) == 0) advanced_at_ = now;
 }
 
-bool Ledger::may_read() const { return !by_hand_ && !awaiting_topic_ && !throttle_ && !hold_; }
+bool Ledger::may_read() const {
+  const bool on_trial = retrying() && in_flight_.records > 0;
+  return !by_hand_ && !awaiting_topic_ && !throttle_ && !hold_ && !on_trial;
+}
 
 std::optional<PauseReason> Ledger::auto_pause() const {
   if (by_hand_) return std::nullopt;

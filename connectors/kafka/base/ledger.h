@@ -64,6 +64,10 @@ class Ledger {
   void throttle(InFlight resume_at) { throttle_ = resume_at; }
   void tick(Instant now);
 
+  // The next record has failed before, so it goes alone. What followed it to other destination
+  // partitions would be written there again with each try.
+  [[nodiscard]] bool retrying() const { return error_offset_ && committable() == error_offset_; }
+
   [[nodiscard]] bool may_read() const;
   [[nodiscard]] bool paused_by_hand() const { return by_hand_; }
   [[nodiscard]] bool throttled() const { return throttle_.has_value(); }

@@ -163,11 +163,22 @@ std::pair<std::string, std::string> in_library_terms(const std::string& key,
   return {key, value};
 }
 
+// Java has a level for each codec, and uses that of the chosen one.
+void choose_compression_level(Properties& given) {
+  const auto codec = given.find("compression.type");
+  if (codec == given.end()) return;
+  const auto found = given.find(fmt::format("compression.{}.level", to_lower(codec->second)));
+  const auto level = found == given.end() ? std::nullopt : to_integer(found->second);
+  constexpr std::int64_t kHighest = 12;  // That librdkafka takes.
+  if (level > 0) given.emplace("compression.level", std::to_string(std::min(*level, kHighest)));
+}
+
 }  // namespace
 
 Properties translate_client_settings(const Properties& java, std::string_view prefix) {
   Properties rest = java;
   Properties translated = take_security_settings(rest, prefix);
+  choose_compression_level(rest);
   const std::unique_ptr<rd_kafka_conf_t, decltype(&rd_kafka_conf_destroy)> trial(
       rd_kafka_conf_new(), rd_kafka_conf_destroy);
   for (const auto& [key, given] : rest) {

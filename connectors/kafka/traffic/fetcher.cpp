@@ -69,17 +69,13 @@ Fetcher::Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t w
                .topics = [this] { return topics(); }}) {}
 
 void Fetcher::start(const TopicPartition& partition, const std::string& topic_id,
-                    std::int64_t offset) {
+                    std::int64_t offset, const Term& term) {
   stop(partition);
   const std::lock_guard lock(mutex_);
-  Cursor& cursor = cursors_[partition];
-  // A log that was cut during a pause must still be noticed.
-  const bool same_term =
-      cursor.topic_id == topic_id && cursor.term.from < offset && offset <= cursor.offset;
-  cursor = {.started = true,
-            .topic_id = topic_id,
-            .offset = offset,
-            .term = same_term ? cursor.term : Term{}};
+  cursors_[partition] = {.started = true,
+                         .topic_id = topic_id,
+                         .offset = offset,
+                         .term = term.leads_to(offset) ? term : Term{}};
   // Not now, so that partitions which start together share their first request.
   asking_is_due_ = true;
   wake_();
@@ -326,7 +322,7 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
       if (batch->last_offset < cursor.offset) continue;
       if (batch->leader_epoch != cursor.term.epoch)
         cursor.term = {batch->leader_epoch, cursor.offset};
-      cursor.offset = batch->last_offset + 1;
+      cursor.offset = cursor.term.to = batch->last_offset + 1;
     }
   } catch (const BadBatch&) {
     damaged = true;  // The reader says how, after the records before it.
@@ -335,8 +331,9 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
     cursor.served = cursor.request;
     cursor.started = !damaged;
     queued_bytes_ += found.log.size();
-    arrivals_.push_back(
-        {{.partition = name}, {{}, name.index, from, found.log, std::move(found.aborted)}, reply});
+    arrivals_.push_back({{.partition = name, .term = cursor.term},
+                         {{}, name.index, from, found.log, std::move(found.aborted)},
+                         reply});
   }
   if (found.last_stable >= 0) cursor.last_stable = found.last_stable;
   if (cursor.last_stable && cursor.offset >= cursor.last_stable &&
@@ -368,11 +365,9 @@ void Fetcher::rest(Cursor& cursor) {
 }
 
 void Fetcher::report(Entry& entry, Kind kind, std::int64_t offset, std::string cause) {
-  arrivals_.push_back(
-      {{.kind = kind, .partition = entry.first, .end_offset = offset, .cause = std::move(cause)}});
-  if (kind == Kind::kEnd) return;
-  entry.second.started = false;
-  if (kind == Kind::kOutOfRange || kind == Kind::kTruncated) entry.second.term = {};
+  auto& [name, cursor] = entry;
+  arrivals_.push_back({{kind, name, {}, cursor.term, offset, std::move(cause)}});
+  if (kind != Kind::kEnd) cursor.started = false;
 }
 
 }  // namespace weir::kafka

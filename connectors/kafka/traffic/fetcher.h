@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 
+#include "connectors/kafka/records/term.h"
 #include "connectors/kafka/traffic/requests.h"
 #include "connectors/kafka/traffic/router.h"
 
@@ -16,6 +17,7 @@ struct Fetched {
   Kind kind = Kind::kRecords;
   TopicPartition partition;
   Run run;
+  Term term;  // For kRecords and kEnd, the latest as of their fetch.
 
   // For kEnd, the position, before which all that is stable has been read. For kTruncated, from
   // where the log differs from what was read.
@@ -34,8 +36,10 @@ class Fetcher {
   Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t whole_bytes,
           std::function<void()> wake);
 
-  // With a `topic_id`, a later topic of the same name gives nothing.
-  void start(const TopicPartition& partition, const std::string& topic_id, std::int64_t offset);
+  // With a `topic_id`, a later topic of the same name gives nothing. If `term` leads to the
+  // offset, a log that has been cut back since is noticed.
+  void start(const TopicPartition& partition, const std::string& topic_id, std::int64_t offset,
+             const Term& term);
   void stop(const TopicPartition& partition);  // Drops what was fetched ahead.
 
   // Null if nothing has arrived.
@@ -45,12 +49,6 @@ class Fetcher {
   [[nodiscard]] std::optional<std::int64_t> last_stable(const TopicPartition& partition);
 
  private:
-  // The offsets of one leader's term that have been fetched.
-  struct Term {
-    std::int32_t epoch = -1;
-    std::int64_t from = 0;
-  };
-
   struct Cursor {
     bool started = false;
     std::string topic_id;

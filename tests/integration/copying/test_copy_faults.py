@@ -207,7 +207,9 @@ def test_logs_that_were_cut_back_or_written_by_an_old_kafka(rig: Rig, two_broker
     rig.source.produce(cut, numbers(5, 5))
     host = rig.host()
     copy = rig.copy(host, cut)
-    wait_until(lambda: copy.committed() == {0: 10}, "a commit")
+    stopped = rig.copy(host, cut, {PREFIX: "stopped-"})
+    wait_until(lambda: copy.committed() == stopped.committed() == {0: 10}, "the commits")
+    stopped.stop()
     copy.pause("0")
     wait_until(lambda: copy.metric("numConfigPausedPartitions"), "the pause")
     rig.source.stop(2)
@@ -223,6 +225,11 @@ def test_logs_that_were_cut_back_or_written_by_an_old_kafka(rig: Rig, two_broker
     copy.await_error(f"{cut}-0", "back to offset 5", "up to offset 10")
     copy.await_ends([20])
     assert (copy.values(), copy.metric("numPositionsLost")) == (numbers(10) + numbers(10, 100), 1)
+
+    stopped.start()  # A new task has only the commit to go by.
+    stopped.await_error(f"{cut}-0", "back to offset 5", "up to offset 10")
+    wait_until(lambda: stopped.committed() == {0: 15}, "a commit in the new log")
+    assert [record.value for record in rig.target.consume(f"stopped-{cut}")] == copy.values()
 
     copy = rig.copy(host, old)
     wait_until(lambda: copy.committed() == {0: 39, 1: 20}, "a commit past the empty batch")

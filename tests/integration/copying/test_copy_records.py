@@ -1,5 +1,6 @@
 """What arrives, and what becomes of records that cannot."""
 
+import re
 import subprocess
 from dataclasses import replace
 
@@ -19,11 +20,11 @@ def test_records_arrive_unchanged(rig: Rig, through: str) -> None:
         replace(plain, key=""),
         replace(plain, headers=headers),
         replace(plain, timestamp=IN_2019 - 5),
+        replace(plain, timestamp=0),
     ]
-    # The first of a partition go through the sender's own copies, and later ones do not.
     records = [replace(record, offset=offset) for offset, record in enumerate(variants * 2)]
     copy = rig.copy(rig.host(), rig.topic(configs={"retention.ms": -1}), through=through)
-    for half in (records[:6], records[6:]):
+    for half in (records[: len(variants)], records[len(variants) :]):
         produce_exactly(rig.source, copy.topic, half)
         copy.await_ends([half[-1].offset + 1])
     assert rig.target.consume(copy.topic) == records
@@ -97,6 +98,24 @@ def test_a_refused_record_is_found_in_its_batch_and_nothing_overtakes_it(rig: Ri
     rig.target.set_topic_configs(topic, {"cleanup.policy": "delete"})
     copy.await_idle()
     assert first_arrivals(rig.target, topic) == dict.fromkeys(range(2), list(range(30_000)))
+
+
+def test_trying_a_refused_record_again_does_not_repeat_those_placed_elsewhere(rig: Rig) -> None:
+    topic = rig.topic()
+    rig.target.create_topic(topic, 4, configs={"max.message.bytes": 5000})
+    rig.source.produce(topic, ["large:" + "x" * 9000, *(f"{n}:{n}" for n in range(100))], "-K:")
+    copy = rig.copy(rig.host(), topic, {IDENTITY: "false"})
+
+    def tries() -> float:
+        page = copy.host.request("GET", "/metrics").text
+        return sum(map(float, re.findall(r"^weir_send_errors_total\S* (\S+)", page, re.MULTILINE)))
+
+    wait_until(lambda: tries() >= 3, "three tries")
+    assert sum(copy.ends()) < 100
+
+    rig.target.set_topic_configs(topic, {"max.message.bytes": 20_000})
+    copy.await_idle()
+    assert len({record.key for record in rig.target.consume(topic)}) == 101
 
 
 def test_batches_fit_a_small_limit_and_a_large_record_may_fit_compressed(rig: Rig) -> None:

@@ -59,6 +59,19 @@ def test_partitions_await_a_topic_that_weir_cannot_make_or_that_goes(rig: Rig) -
     copy.await_error("destination topic was made anew", "before offset 3")
 
 
+def test_keys_are_placed_again_in_a_destination_made_anew_with_fewer_partitions(rig: Rig) -> None:
+    topic = rig.topic()
+    rig.target.create_topic(topic, 8)
+    keyed = [f"{number}:{number}" for number in range(50)]
+    rig.source.produce(topic, keyed, "-K:")
+    copy = rig.copy(rig.host(), topic, {IDENTITY: "false"})
+    wait_until(lambda: copy.committed() == {0: 50}, "a commit")
+    rig.target.delete_topic(topic)
+    rig.source.produce(topic, keyed, "-K:")
+    wait_until(lambda: copy.committed() == {0: 100}, "a commit of the rest")
+    assert len(copy.ends()) == 1 and set(copy.values()) == {str(number) for number in range(50)}
+
+
 def test_a_pattern_matches_whole_names_and_finds_new_topics(rig: Rig) -> None:
     stem = unique("family")
     copy = rig.copy(rig.host(), rf"{stem}-\d+", {PREFIX: "east."})

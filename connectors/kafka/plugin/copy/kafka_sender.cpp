@@ -49,9 +49,11 @@ class KafkaSender final : public BatchSender {
  public:
   KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake);
 
-  void send(Lane lane, std::span<const Record> records) override { add(lane, records, nullptr); }
-  void send_packed(Lane lane, std::span<const Record> records, const Packed& packed) override {
-    add(lane, records, &packed);
+  void send(Lane lane, std::span<const Record> records) override {
+    add(lane, records, nullptr, system_clock().epoch_ms());
+  }
+  void send_copies(Lane lane, std::span<const Record> records, const Packed* packed) override {
+    add(lane, records, packed, 0);
   }
   std::vector<LaneProgress> progress() override;
   void close(Lane lane) override {
@@ -66,7 +68,7 @@ class KafkaSender final : public BatchSender {
     std::int64_t learnt_limit = kLargestBatch;
   };
 
-  void add(Lane lane, std::span<const Record> records, const Packed* packed);
+  void add(Lane lane, std::span<const Record> records, const Packed* packed, std::int64_t now_ms);
   [[nodiscard]] BatchRules rules();
   [[nodiscard]] std::vector<std::string> topics();
   void follow_metadata();
@@ -126,8 +128,9 @@ BatchRules KafkaSender::rules() {
   return rules;
 }
 
-void KafkaSender::add(Lane lane, std::span<const Record> records, const Packed* packed) {
-  outbox_.add(lane, records, packed, system_clock().epoch_ms());
+void KafkaSender::add(Lane lane, std::span<const Record> records, const Packed* packed,
+                      std::int64_t now_ms) {
+  outbox_.add(lane, records, packed, now_ms);
   // They go with the next progress(), together with all that comes before it.
   if (!std::exchange(changed_, true)) wake_();
 }

@@ -49,7 +49,7 @@ void Outbox::add(Lane id, std::span<const Record> records, const Packed* packed,
     lane.tickets.push_back(
         {record.offset, static_cast<std::int32_t>(payload_size(record)), record.partition});
     alike &= record.partition == first.partition && record.topic.data() == first.topic.data() &&
-             record.topic.size() == first.topic.size() && record.timestamp_ms != 0;
+             record.topic.size() == first.topic.size() && (record.timestamp_ms != 0 || now_ms == 0);
   }
   alike &= first.partition != kAnyPartition;
 
@@ -176,6 +176,9 @@ void Outbox::set_partitions(const std::string& name, std::int32_t count,
   Topic& topic = topic_named(name);
   topic.partitions = count;
   topic.led = std::move(led);
+  for (auto gone = topic.queues.lower_bound(count); gone != topic.queues.end(); ++gone) {
+    recall_placed(gone->second);
+  }
   const auto unplaced = topic.queues.find(kAnyPartition);
   if (unplaced == topic.queues.end()) return;
   for (const OutBatch& batch : std::exchange(unplaced->second.batches, {})) {
@@ -184,6 +187,17 @@ void Outbox::set_partitions(const std::string& name, std::int32_t count,
       append(room_in(queue_for(topic, record), topic, bound_of(record)), record,
              record.timestamp_ms, one);
     });
+  }
+}
+
+// A topic that is made anew may have fewer partitions, and the others will never have a leader.
+void Outbox::recall_placed(const OutQueue& queue) {
+  for (const OutBatch& batch : queue.batches) {
+    for (const Stretch& stretch : batch.stretches) {
+      if (live_count(stretch) == 0) continue;
+      const LaneState& lane = lanes_.at(stretch.lane);
+      if (lane.tickets[stretch.first - lane.first].partition == kAnyPartition) cut_at(stretch, {});
+    }
   }
 }
 
@@ -293,13 +307,15 @@ bool Outbox::split(OutQueue& queue) {
 }
 
 void Outbox::refuse(OutQueue& queue, const SendFailure& failure) {
-  for (const Stretch& stretch : queue.batches.front().stretches) {
-    if (live_count(stretch) == 0) continue;
-    LaneState& lane = lanes_.at(stretch.lane);
-    lane.cut = stretch.first;
-    lane.failure = failure;
-    lane.has_news = has_news_ = has_dead_ = true;
-  }
+  for (const Stretch& stretch : queue.batches.front().stretches) cut_at(stretch, failure);
+}
+
+void Outbox::cut_at(const Stretch& stretch, const SendFailure& failure) {
+  if (live_count(stretch) == 0) return;
+  LaneState& lane = lanes_.at(stretch.lane);
+  lane.cut = stretch.first;
+  lane.failure = failure;
+  lane.has_news = has_news_ = has_dead_ = true;
 }
 
 std::int64_t Outbox::first_payload_size(const OutQueue& queue) {

@@ -65,11 +65,13 @@ class Outbox {
 
   explicit Outbox(BatchRules rules) : rules_(std::move(rules)) {}
 
-  // `packed` is the source's form of exactly these records, if they have one.
+  // `packed` is the source's form of exactly these records, if they have one. A timestamp of 0
+  // becomes `now_ms`.
   void add(Lane lane, std::span<const Record> records, const Packed* packed, std::int64_t now_ms);
   void close(Lane lane);
 
-  // Records that name no partition wait in a queue for kAnyPartition until this is known.
+  // Records that name no partition wait in a queue for kAnyPartition until this is known. If they
+  // were placed in one that is gone, their lanes fail, with no cause.
   void set_partitions(const std::string& topic, std::int32_t count, std::vector<std::int32_t> led);
 
   // Drops what closed and failed lanes have left, and returns the queues that have batches.
@@ -125,6 +127,8 @@ class Outbox {
   void for_live_records(const OutBatch& batch, const Visit& visit) const;
   void rewrite(OutQueue& queue, std::list<OutBatch>::iterator batch, std::int32_t max_records);
   void prune(OutQueue& queue);
+  void cut_at(const Stretch& stretch, const SendFailure& failure);
+  void recall_placed(const OutQueue& queue);
 
   BatchRules rules_;
   std::unordered_map<Lane, LaneState> lanes_;

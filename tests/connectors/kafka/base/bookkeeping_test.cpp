@@ -202,14 +202,45 @@ TEST(Start, FollowsOrdersThenCommitsThenSettings) {
 TEST(Stamp, ReadsVersionOneAndLeavesOthersAlone) {
   std::string stored = read_file(WEIR_FIXTURES "/formats/offset-stamp-v1.txt");
   stored.pop_back();
-  const Stamp stamp{"9Ym0v1Z6QdWl3r8kXb2FqA", "wT3nK1c0S7y5cHkQe4uLpg", "Lq7s0c1BRpOa8w2tYf6NzA",
-                    1773484200000};
-  EXPECT_EQ(decode_stamp(stored), stamp);
-  EXPECT_EQ(encode(stamp), stored);
-  EXPECT_EQ(decode_stamp(encode({})), Stamp{});
+  const Stamp stamp{"9Ym0v1Z6QdWl3r8kXb2FqA",
+                    "wT3nK1c0S7y5cHkQe4uLpg",
+                    "Lq7s0c1BRpOa8w2tYf6NzA",
+                    1773484200000,
+                    {4, 120, 500}};
+  EXPECT_EQ(decode_stamp(stored, 500), stamp);
+  EXPECT_EQ(encode(stamp, 500), stored);
+  EXPECT_EQ(decode_stamp(encode({}, 0), 0), Stamp{});
   for (const char* foreign : {"", "{}", "weir/", "weir/x y"})
-    EXPECT_EQ(decode_stamp(foreign), nullopt) << foreign;
-  EXPECT_THROW((void)decode_stamp("weir/2 source=a"), std::runtime_error);
+    EXPECT_EQ(decode_stamp(foreign, 0), nullopt) << foreign;
+  EXPECT_THROW((void)decode_stamp("weir/2 source=a", 0), std::runtime_error);
+}
+
+TEST(Stamp, HasAnEpochOnlyForTheRecordBeforeItsOffset) {
+  const Stamp stamp{.source_topic_id = "id", .term = {4, 120, 500}};
+  for (const auto& [offset, epoch] : {std::pair{120, -1}, {121, 4}, {500, 4}, {501, -1}}) {
+    EXPECT_EQ(decode_stamp(encode(stamp, offset), offset)->term.epoch, epoch) << offset;
+  }
+  StartFacts facts{.topic_id = "id", .committed = 500, .stamp = stamp};
+  EXPECT_EQ(choose_start(facts).stamp.term, stamp.term);
+  facts.order = ResetOrder{500, 1, "id"};  // Or a partition that is held could not be let go on.
+  EXPECT_EQ(choose_start(facts).stamp.term, Term{});
+}
+
+TEST(FlowControl, TriesAFailedRecordAlone) {
+  const FlowControl flow({.bytes = 1 << 20});
+  const std::vector<Record> records(3);
+  Ledger ledger = three_in_flight();
+  ledger.rewind();
+  ledger.fail("refused", false, kRetry, kStart);
+  ledger.tick(kStart + 1s);
+  EXPECT_TRUE(ledger.may_read());
+  EXPECT_EQ(flow.admit(ledger, records, kStart), 1);
+  ledger.sent(10, {1, 10}, kStart);
+  ledger.read_to(11, kStart);
+  EXPECT_FALSE(ledger.may_read());
+  ledger.delivered({1, 10}, nullopt, kStart);
+  EXPECT_TRUE(ledger.may_read());
+  EXPECT_EQ(flow.admit(ledger, records, kStart), 3);
 }
 
 // A task's loop against a destination that acknowledges only some partitions, at a set pace.

@@ -204,6 +204,24 @@ TEST(Outbox, PassesOnLargeOrLoneBatchesOfItsOwnCodecAndJoinsTheRest) {
   }
 }
 
+TEST(Outbox, RecallsWhatItPlacedInAPartitionThatIsGone) {
+  Outbox outbox(rules(Codec::kNone, 10'000));
+  outbox.set_partitions("t", 4, {0, 1, 2, 3});
+  outbox.add(Lane{1}, SourceBatch(0, 4, kAnyPartition, Codec::kNone).records, nullptr, 1);
+  outbox.add(Lane{2}, SourceBatch(9, 1, 3, Codec::kNone).records, nullptr, 1);
+  outbox.set_partitions("t", 2, {0, 1});
+  for (OutQueue* queue : outbox.filled()) {
+    const std::vector<std::int64_t> keys = keys_in(outbox.seal_first(*queue));
+    EXPECT_EQ(keys, std::vector<std::int64_t>{queue->to.index == 3 ? 9 : queue->to.index});
+    if (queue->to.index < 2) outbox.delivered(*queue);
+  }
+  const std::vector<LaneProgress> news = outbox.progress();
+  ASSERT_EQ(news.size(), 1);  // The lane that named its partition waits for it.
+  EXPECT_EQ(news[0].oldest_pending, 2);
+  ASSERT_TRUE(news[0].failure);
+  EXPECT_EQ(news[0].failure->cause, "");
+}
+
 TEST(Outbox, SequenceNumbersWrapAsKafkasDo) {
   Outbox outbox(rules(Codec::kNone, 10'000));
   outbox.add(Lane{1}, SourceBatch(0, 5, 0, Codec::kNone).records, nullptr, 1);
