@@ -34,7 +34,8 @@ def test_a_missing_topic_is_created_by_a_writer_alone(kafka, topic, broker):
     assert topic.encode() not in kafka.kcat("-L")
     broker("demote 1", {"topic.partition.count": 2, "topic.additional.configs.map": "segment.ms=7000;"})
     assert len(kafka.partitions(topic)) == 2
-    assert kafka.topic_configs(topic).items() >= {"cleanup.policy": "compact", "segment.ms": "7000"}.items()
+    want = {"cleanup.policy": "compact", "segment.ms": "7000", "segment.bytes": str(32 << 20)}
+    assert kafka.topic_configs(topic).items() >= want.items()
     assert {record.partition for record in kafka.consume(topic)} == {0}
     assert marks(broker) == ["demoted"]
 

@@ -20,8 +20,10 @@ NewTopic new_state_topic(const StoreSettings& settings, const Metadata& metadata
   const Properties defaults{
       {"min.insync.replicas", replicas >= 3 ? "2" : "1"},
       {"unclean.leader.election.enable", "false"},
-      // Kafka compacts only closed segments, and each renewal of a lease adds a record.
+      // Kafka compacts only closed segments, and every process reads the open one. Each renewal of
+      // a lease adds a record, and each step of a large execution a large one.
       {"segment.ms", "3600000"},
+      {"segment.bytes", "33554432"},
       {"delete.retention.ms", "3600000"}};
   return {.name = settings.topic,
           .partitions = settings.partitions,
