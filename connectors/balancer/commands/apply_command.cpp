@@ -99,6 +99,15 @@ void warn_of_replicas_left(AppliedCluster& cluster, const BrokerSet& removed) {
   }
 }
 
+// A broker that is down and holds no replica has left the cluster. Its rates are remembered in case
+// it returns, but must not fail every later run.
+bool leaves_throttles(AppliedCluster& cluster, const Progress& progress) {
+  if (progress.throttles_left.empty()) return false;
+  const Snapshot snapshot = cluster.observe().snapshot;
+  return std::ranges::any_of(progress.throttles_left,
+                             [&](BrokerId id) { return snapshot.find_broker(id) != nullptr; });
+}
+
 ExitStatus run_to_end(AppliedCluster& cluster, ApplySession& session,
                       const ApplySession::Enough& enough = &Progress::ended) {
   const Progress progress = session.run(enough);
@@ -107,7 +116,7 @@ ExitStatus run_to_end(AppliedCluster& cluster, ApplySession& session,
     const auto execution = read_execution(session.store(), cluster.id);
     warn_of_replicas_left(cluster, execution.value().plan.remove_brokers);
   }
-  if (!progress.throttles_left.empty()) return ExitStatus::kFailed;
+  if (leaves_throttles(cluster, progress)) return ExitStatus::kFailed;
   const bool whole = progress.state == RunState::kDone && progress.skipped == 0;
   return whole ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
 }
@@ -289,7 +298,7 @@ ExitStatus steer(Invocation& invocation) {
   for (const Mark& mark : read_marks(session.store(), cluster.id, cluster.now_ms())) {
     if (mark.since_ms == progress.label.started_at_ms) warn(describe(mark, cluster.now_ms()));
   }
-  return progress.throttles_left.empty() ? ExitStatus::kDone : ExitStatus::kFailed;
+  return leaves_throttles(cluster, progress) ? ExitStatus::kFailed : ExitStatus::kDone;
 }
 
 ExitStatus show_status(Invocation& invocation) {

@@ -33,8 +33,8 @@ kafka::Cluster named_cluster(Invocation& invocation) {
 }
 
 ClusterFacts given_facts(const Settings& flags) {
-  if (!has_cluster_facts(flags)) return {};
-  return [&flags](Snapshot& snapshot) { apply_cluster_facts(flags, snapshot); };
+  return {[&flags](Snapshot& snapshot) { apply_cluster_facts(flags, snapshot); },
+          gives_capacity(flags)};
 }
 
 std::string this_process() {

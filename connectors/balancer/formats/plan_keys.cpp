@@ -241,6 +241,8 @@ bool has_cluster_facts(const Settings& settings) {
   return settings.given(kRack) || settings.given(kCapacity) || settings.given(kAssumeBrokers);
 }
 
+bool gives_capacity(const Settings& settings) { return settings.given(kCapacity); }
+
 std::vector<std::string> apply_cluster_facts(const Settings& settings, Snapshot& snapshot) {
   std::vector<std::string> warnings;
   std::map<BrokerId, std::string> racks = read_racks(settings, kRack);

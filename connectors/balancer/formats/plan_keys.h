@@ -41,6 +41,7 @@ inline constexpr Key kIgnoreMarks{
 
 // Whether apply_cluster_facts has anything to apply.
 [[nodiscard]] bool has_cluster_facts(const Settings& settings);
+[[nodiscard]] bool gives_capacity(const Settings& settings);
 
 // Applies --rack, --capacity and --assume-brokers, where given, to a normalized snapshot.
 // Returns warnings.

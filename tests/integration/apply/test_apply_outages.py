@@ -71,6 +71,9 @@ def test_f14_a_move_that_cannot_end_is_named_with_its_cause(site):
     run.ends(1)
     assert site.lists(topic) == [[1, 2]] and site.moving() == {}
 
+    # Once it is replaced, its rates are remembered but fail no run.
+    assert "still set on broker 2" in site.apply(site.plan("--remove-brokers", 2, "--goals", "none"), "--yes")
+
     site.cluster.start(2)
     assert site.throttles()[2][LEADER_RATE] == "1024"
     site.apply("--resume")

@@ -407,14 +407,22 @@ def test_it_waits_for_weir_apply(cluster: Cluster, serve: Serve, tmp_path: Path)
     executor = Executor.deploy(serve(kafka=cluster), cluster)
     moves = {"version": 1, "partitions": [{"topic": heavy, "partition": 0, "replicas": [1, 4]}]}
     with slow_apply(executor, moves, tmp_path):
-        executor.publish(1, light, {0: [1, 3]})
+        # An approved plan that has once been void does not start when the cause is gone.
+        executor.publish(1, light, {0: [3, 2]})
         executor.act("approve", {"sequence": 1})
-        state = executor.wait_for("waiting", 1, "approved")
+        weir("broker", "demote", 3, *executor.flags())
+        executor.wait_for("idle", 1, "void")
+        weir("broker", "restore", 3, *executor.flags())
+        executor.refuses("approve", 1, "demoted brokers have changed")
+
+        executor.publish(2, light, {0: [1, 3]})
+        executor.act("approve", {"sequence": 2})
+        state = executor.wait_for("waiting", 2, "approved")
         assert "weir apply" in state["holder"] and state["holder"] in state["why"]
         assert state["execution"]["state"] == "running" and not state["ownExecution"]
-        executor.refuses("cancel", 1, "weir apply --cancel")
+        executor.refuses("cancel", 2, "weir apply --cancel")
         assert lists(cluster, light) == [[1, 2]]
-    executor.wait_for("idle", 1, "done")
+    executor.wait_for("idle", 2, "done")
     assert (lists(cluster, heavy), lists(cluster, light)) == ([[1, 4]], [[1, 3]])
 
 

@@ -76,7 +76,7 @@ void Driver::release() {
   keeper_.reset();
 }
 
-Observation Driver::observe() { return admin_.observe({.everything = true}); }
+Observation Driver::observe(const Scope& scope) { return admin_.observe(scope); }
 
 // The marks come before the execution, so that no crash leaves a run without them.
 void Driver::check_may_begin(const ExecutionPlan& plan) {

@@ -35,8 +35,8 @@ class Driver {
   // Lets a successor in at once. Running moves go on, throttled.
   void release();
 
-  // The whole cluster. It needs no lease. Throws RetriableError.
-  [[nodiscard]] Observation observe();
+  // It needs no lease. Throws RetriableError.
+  [[nodiscard]] Observation observe(const Scope& scope = {.everything = true});
 
   // Checks the ACLs, marks those of these brokers that have no such mark, and stores the execution.
   // Throws RetriableError without the lease, and otherwise as begin_execution().

@@ -100,8 +100,7 @@ KafkaClusterAdmin::KafkaClusterAdmin(kafka::Cluster cluster, const Clock& clock,
       facts_(std::move(facts)) {}
 
 Observation KafkaClusterAdmin::observe(const Scope& scope) {
-  // A given capacity is counted against all of a broker's logs.
-  const bool everything = scope.everything || facts_;
+  const bool everything = scope.everything || facts_.counts_logs;
   const ClusterPlacement placement =
       everything ? ask_placement(admin_) : ask_about(admin_, scope.partitions);
   brokers_ = placement.metadata.brokers;
@@ -113,7 +112,7 @@ Observation KafkaClusterAdmin::observe(const Scope& scope) {
 
   Observation seen{.snapshot =
                        assemble_snapshot(placement, settings_, disks, clock_.epoch_ms()).snapshot};
-  if (facts_) facts_(seen.snapshot);
+  if (facts_.apply) facts_.apply(seen.snapshot);
   for (const kafka::TopicMetadata& topic : placement.metadata.topics) {
     seen.topic_ids.emplace(topic.name, topic.id);
   }

@@ -13,7 +13,10 @@
 namespace weir::balancer {
 
 // What a user knows of the brokers and Kafka does not say, such as --rack and --capacity.
-using ClusterFacts = std::function<void(Snapshot&)>;
+struct ClusterFacts {
+  std::function<void(Snapshot&)> apply;
+  bool counts_logs = false;  // As a given capacity does, so that no look can be a narrow one.
+};
 
 // The executor's view of a real cluster. One thread at a time, except for cancel().
 class KafkaClusterAdmin final : public ClusterAdmin {

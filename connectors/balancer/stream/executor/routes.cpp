@@ -153,7 +153,7 @@ void rule(ExecutorState& state, const Order& order, const Clock& clock) {
   (void)decide(docket);  // Refuses what it can without asking the cluster.
   TargetCluster& target = state.target.value();
   target.store()->sync();
-  if (approving && judge(docket).pending) {
+  if (approving && judge(docket).state == PlanState::kAwaitingApproval) {
     KafkaClusterAdmin admin(target.cluster(), clock, [] { return false; }, target.facts());
     target.inspect(docket, admin.observe({.everything = true}));
   }

@@ -23,12 +23,12 @@ ManagedCluster find_cluster(const ExecutorDeployment& deployment, const Publishe
 
 // The balancer's own corrections, without which the two would disagree about room.
 ClusterFacts facts_of(const Settings& given, bool on_one_machine) {
-  if (!on_one_machine && !has_cluster_facts(given)) return {};
-  return [given, on_one_machine](Snapshot& snapshot) {
+  const auto apply = [given, on_one_machine](Snapshot& snapshot) {
     const auto share = on_one_machine ? share_of_common_volume(snapshot) : std::nullopt;
     if (share) assume_capacity(snapshot, *share);
     apply_cluster_facts(given, snapshot);
   };
+  return {apply, on_one_machine || gives_capacity(given)};
 }
 
 }  // namespace
@@ -65,7 +65,20 @@ std::optional<ExecutionPlan> TargetCluster::inspect(Docket& docket, const Observ
   const PublishedPlan& plan = *docket.plan;
   read(docket);  // An execution may have begun during the look.
   if (!judge(docket).pending) return std::nullopt;
-  docket.objection = find_objection(plan, seen.snapshot, read_marks(*store_, id_, docket.now_ms));
+  const auto objection = [&] {
+    return find_objection(plan, seen.snapshot, read_marks(*store_, id_, docket.now_ms));
+  };
+  docket.objection.clear();
+  const PlanState unopposed = judge(docket).state;
+  docket.objection = objection();
+
+  // An objection may pass, as between two restarts, and the plan must not then start by itself.
+  const bool cleared_to_run = unopposed == PlanState::kApproved || unopposed == PlanState::kRunning;
+  if (cleared_to_run && !docket.objection.empty()) {
+    store_->sync();  // The balancer may have seen a mark that has yet to show here.
+    docket.objection = objection();
+    if (!docket.objection.empty()) make_void(docket, docket.objection);
+  }
   if (docket.cluster_busy() || judge(docket).state == PlanState::kVoid) return std::nullopt;
   try {
     Prepared prepared = prepare_execution(seen, plan.plan, settings_, docket.now_ms);

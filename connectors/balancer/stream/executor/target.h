@@ -27,7 +27,8 @@ class TargetCluster {
   bool rule(Docket& docket, const std::function<std::optional<Ruling>(const Docket&)>& decide);
 
   // Holds a pending plan against the cluster, and gives its execution if it could begin. Otherwise
-  // the docket says why not. A fault that the balancer cannot see for itself is stored.
+  // the docket says why not. That is stored if the plan was approved, or if the balancer cannot see
+  // it for itself.
   std::optional<ExecutionPlan> inspect(Docket& docket, const Observation& seen);
 
   // Stores that the docket's plan is void, unless its fate is settled.

@@ -254,7 +254,7 @@ bool ExecutorWorker::throttles_to_restore() {
   const Instant now = clock_.now();
   if (now >= restore_due_) {
     restore_due_ = now + kRestoreEvery;
-    const Snapshot cluster = driver_->observe().snapshot;
+    const Snapshot cluster = driver_->observe(Scope{}).snapshot;
     const bool returned = std::ranges::any_of(docket.execution->throttles_left, [&](BrokerId id) {
       const Broker* broker = cluster.find_broker(id);
       return broker != nullptr && broker->alive;
