@@ -89,7 +89,7 @@ struct ConfigEdit {
 using ConfigEdits = std::vector<ConfigEdit>;
 
 // Why one item of a change was not made, or may not have been.
-struct Refusal {
+struct ChangeFailure {
   enum class Kind {
     kNotNow,   // It took no effect, but asking again may work.
     kFinal,    // It took no effect, and asking again will not help.
@@ -99,7 +99,7 @@ struct Refusal {
   std::string reason;  // It names the missing ACL where that is the cause.
 };
 template <typename Item>
-using Refusals = std::map<Item, Refusal>;
+using ChangeFailures = std::map<Item, ChangeFailure>;
 
 // No list cancels the partition's reassignment.
 using ReplicaTargets = std::map<TopicPartition, std::optional<std::vector<std::int32_t>>>;
@@ -174,16 +174,16 @@ class Admin {
   // Changes of placement and throttles. Each is sent once, so that none arrives long after its
   // caller decided on it; if one throws, its outcome is unknown. They return the items that failed,
   // and finding one done already is no failure.
-  [[nodiscard]] Refusals<TopicPartition> reassign(const ReplicaTargets& targets);
-  [[nodiscard]] Refusals<TopicPartition> elect_preferred_leaders(
+  [[nodiscard]] ChangeFailures<TopicPartition> reassign(const ReplicaTargets& targets);
+  [[nodiscard]] ChangeFailures<TopicPartition> elect_preferred_leaders(
       const std::vector<TopicPartition>& partitions);
   // For a replica that has yet to arrive, the broker remembers the directory.
-  [[nodiscard]] Refusals<TopicPartition> move_logs(
+  [[nodiscard]] ChangeFailures<TopicPartition> move_logs(
       const BrokerMetadata& broker, const std::map<TopicPartition, std::string>& directories);
-  [[nodiscard]] Refusals<std::string> edit_topic_configs(
+  [[nodiscard]] ChangeFailures<std::string> edit_topic_configs(
       const std::map<std::string, ConfigEdits>& edits);
   // Only a broker itself takes its settings, so one that is not among `brokers` is refused.
-  [[nodiscard]] Refusals<std::int32_t> edit_broker_configs(
+  [[nodiscard]] ChangeFailures<std::int32_t> edit_broker_configs(
       const std::vector<BrokerMetadata>& brokers, const std::map<std::int32_t, ConfigEdits>& edits,
       Millis patience);
 

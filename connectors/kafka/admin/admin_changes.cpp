@@ -11,7 +11,7 @@ namespace {
 
 using wire::Code;
 using wire::ConfigOwner;
-using Kind = Refusal::Kind;
+using Kind = ChangeFailure::Kind;
 
 Kind kind_of(const wire::Status& status) {
   switch (status.code) {
@@ -29,20 +29,20 @@ Kind kind_of(const wire::Status& status) {
   }
 }
 
-Refusal refusal(const wire::Session& session, const wire::Status& status,
-                const wire::Purpose& purpose) {
+ChangeFailure failure_of(const wire::Session& session, const wire::Status& status,
+                         const wire::Purpose& purpose) {
   if (!status.denied()) return {kind_of(status), status.text()};
   return {Kind::kFinal,
           missing_acl(session.cluster(), purpose.operation, purpose.resource, purpose.name)};
 }
 
-Refusals<TopicPartition> refusals(const wire::Session& session,
-                                  const wire::PartitionStatuses& statuses,
-                                  const wire::Purpose& purpose, Code as_good_as_done) {
-  Refusals<TopicPartition> failed;
+ChangeFailures<TopicPartition> failures_of(const wire::Session& session,
+                                           const wire::PartitionStatuses& statuses,
+                                           const wire::Purpose& purpose, Code as_good_as_done) {
+  ChangeFailures<TopicPartition> failed;
   for (const auto& [partition, status] : statuses) {
     if (status.ok() || status.code == as_good_as_done) continue;
-    failed[partition] = refusal(session, status, purpose);
+    failed[partition] = failure_of(session, status, purpose);
   }
   return failed;
 }
@@ -159,55 +159,56 @@ void Admin::check_may_reassign(const std::vector<std::string>& throttled_topics)
   }
 }
 
-Refusals<TopicPartition> Admin::reassign(const ReplicaTargets& targets) {
+ChangeFailures<TopicPartition> Admin::reassign(const ReplicaTargets& targets) {
   std::vector<TopicPartition> partitions;
   partitions.reserve(targets.size());
   for (const auto& [partition, replicas] : targets) partitions.push_back(partition);
   const wire::Purpose purpose{"reassign partitions", "Alter"};
   const auto request = [&](Millis timeout) { return wire::alter_reassignments(targets, timeout); };
-  return refusals(
+  return failures_of(
       *state_,
       tell_controller(*state_, partitions, request, wire::read_altered_reassignments, purpose),
       purpose, Code::kNoReassignmentInProgress);
 }
 
-Refusals<TopicPartition> Admin::elect_preferred_leaders(
+ChangeFailures<TopicPartition> Admin::elect_preferred_leaders(
     const std::vector<TopicPartition>& partitions) {
   const wire::Purpose purpose{"elect leaders", "Alter"};
   const auto request = [&](Millis timeout) {
     return wire::elect_preferred_leaders(wire::by_topic(partitions), timeout);
   };
-  return refusals(*state_,
-                  tell_controller(*state_, partitions, request, wire::read_elections, purpose),
-                  purpose, Code::kElectionNotNeeded);
+  return failures_of(*state_,
+                     tell_controller(*state_, partitions, request, wire::read_elections, purpose),
+                     purpose, Code::kElectionNotNeeded);
 }
 
-Refusals<TopicPartition> Admin::move_logs(
+ChangeFailures<TopicPartition> Admin::move_logs(
     const BrokerMetadata& broker, const std::map<TopicPartition, std::string>& directories) {
   const auto statuses = send_once(*state_, [&] {
     return state_->ask({broker.host, broker.port}, wire::alter_log_dirs(directories))
         .read(wire::read_altered_log_dirs);
   });
-  return refusals(*state_, statuses, {"move logs", "Alter"}, Code::kReplicaNotAvailable);
+  return failures_of(*state_, statuses, {"move logs", "Alter"}, Code::kReplicaNotAvailable);
 }
 
-Refusals<std::string> Admin::edit_topic_configs(const std::map<std::string, ConfigEdits>& edits) {
+ChangeFailures<std::string> Admin::edit_topic_configs(
+    const std::map<std::string, ConfigEdits>& edits) {
   const auto statuses = send_once(*state_, [&] {
     return state_->ask_any(wire::edit_configs(ConfigOwner::kTopic, edits))
         .read(wire::read_config_edits);
   });
-  Refusals<std::string> failed;
+  ChangeFailures<std::string> failed;
   for (const auto& [topic, status] : statuses) {
     if (status.ok()) continue;
-    failed[topic] = refusal(*state_, status, wire::on_topic("change", topic, "AlterConfigs"));
+    failed[topic] = failure_of(*state_, status, wire::on_topic("change", topic, "AlterConfigs"));
   }
   return failed;
 }
 
-Refusals<std::int32_t> Admin::edit_broker_configs(const std::vector<BrokerMetadata>& brokers,
-                                                  const std::map<std::int32_t, ConfigEdits>& edits,
-                                                  Millis patience) {
-  Refusals<std::int32_t> failed;
+ChangeFailures<std::int32_t> Admin::edit_broker_configs(
+    const std::vector<BrokerMetadata>& brokers, const std::map<std::int32_t, ConfigEdits>& edits,
+    Millis patience) {
+  ChangeFailures<std::int32_t> failed;
   std::vector<std::int32_t> asked;
   std::vector<wire::Call> calls;
   for (const auto& [id, own] : edits) {
@@ -224,7 +225,8 @@ Refusals<std::int32_t> Admin::edit_broker_configs(const std::vector<BrokerMetada
   for (std::size_t i = 0; i < asked.size(); ++i) {
     try {
       for (const auto& [name, status] : replies[i].read(wire::read_config_edits)) {
-        if (!status.ok()) failed[asked[i]] = refusal(*state_, status, {"change", "AlterConfigs"});
+        if (!status.ok())
+          failed[asked[i]] = failure_of(*state_, status, {"change", "AlterConfigs"});
       }
     } catch (const std::runtime_error& error) {
       failed[asked[i]] = {Kind::kUnknown, error.what()};

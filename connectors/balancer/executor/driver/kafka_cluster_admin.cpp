@@ -43,11 +43,11 @@ std::map<Key, Value> only(const std::map<Key, Value>& map, const std::vector<Key
   return part;
 }
 
-Reply to_reply(const kafka::Refusal& refusal) {
-  using Kind = kafka::Refusal::Kind;
-  if (refusal.kind == Kind::kNotNow) return {Reply::Kind::kNotNow, refusal.reason};
-  if (refusal.kind == Kind::kFinal) return {Reply::Kind::kRefused, refusal.reason};
-  return {Reply::Kind::kUnknown, refusal.reason};
+Reply to_reply(const kafka::ChangeFailure& failure) {
+  using Kind = kafka::ChangeFailure::Kind;
+  if (failure.kind == Kind::kNotNow) return {Reply::Kind::kNotNow, failure.reason};
+  if (failure.kind == Kind::kFinal) return {Reply::Kind::kRefused, failure.reason};
+  return {Reply::Kind::kUnknown, failure.reason};
 }
 
 OwnSettings own_settings(const kafka::TopicConfig& config, bool kafka::ConfigValue::* own) {
@@ -170,7 +170,7 @@ std::map<Item, Reply> KafkaClusterAdmin::send(const std::vector<Item>& items, Se
     std::map<Item, Reply> replies;
     try {
       if (may_act_()) {
-        for (const auto& [item, refusal] : request(batch)) replies[item] = to_reply(refusal);
+        for (const auto& [item, failure] : request(batch)) replies[item] = to_reply(failure);
       } else {
         rest = {Reply::Kind::kNotNow, "the lease is no longer held"};
       }

@@ -36,10 +36,10 @@ CopyHandler::CopyHandler(Context& context, const Datastream& stream, const CopyP
   }
 }
 
-weir::Refusal CopyHandler::check(const Record& record) const {
+Refusal CopyHandler::check(const Record& record) const {
   for (const Check& each : checks_) {
     const Bytes& bytes = record.*each.field;
-    if (const weir::Refusal refusal = bytes ? each.serde->validate(*bytes) : std::nullopt) {
+    if (const Refusal refusal = bytes ? each.serde->validate(*bytes) : std::nullopt) {
       return fmt::format("the serde {} refuses its {}: {}. Change destination.{}", each.name,
                          each.part, *refusal,
                          each.field == &Record::key ? "keySerDe" : "payloadSerDe");
@@ -51,7 +51,7 @@ weir::Refusal CopyHandler::check(const Record& record) const {
 void CopyHandler::handle(std::span<const Record> records, Outlet& outlet) {
   const std::string topic = plan_.destination_of(std::string(records.front().topic));
   outgoing_.clear();
-  weir::Refusal refusal;
+  Refusal refusal;
   for (const Record& record : records) {
     if (!checks_.empty() && (refusal = check(record))) break;
     Record& copy = outgoing_.emplace_back(record);

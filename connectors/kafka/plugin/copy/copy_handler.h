@@ -42,7 +42,7 @@ class CopyHandler final : public RecordHandler {
     Instant asked_at;
   };
 
-  [[nodiscard]] weir::Refusal check(const Record& record) const;
+  [[nodiscard]] Refusal check(const Record& record) const;
   void mark_origin();
   [[nodiscard]] Millis keep_topics();
 
