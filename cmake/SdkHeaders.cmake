@@ -10,6 +10,11 @@ list(PREPEND plugin_headers config/errors.h config/properties.h config/settings.
 set(kafka_headers kafka_connector.h record_handler.h source_spec.h)
 list(TRANSFORM kafka_headers PREPEND connectors/kafka/base/)
 
+# What only weir's own code calls. A plugin reads values through `Settings` and hides them through
+# `masked`, and the log's level is the host's to set.
+set(withheld flag_name is_secret parse_assignment parse_duration parse_fraction parse_properties
+  parse_rate parse_size set_level)
+
 # Adds a header to `body`, after those that it includes, and what it takes from the standard
 # library to `standard`.
 function(append header)
@@ -31,6 +36,14 @@ function(append header)
     endif()
   endforeach()
   string(REGEX REPLACE "(#pragma once|#include [^\n]+)\n+" "" text "${text}")
+  foreach(name IN LISTS withheld)
+    string(REGEX REPLACE "\n(//[^\n]*\n)*[^ /\n][^\n]* ${name}\\([^\n]*;[^\n]*" "" text "${text}")
+    if(text MATCHES "[^a-z_]${name}\\(")
+      message(FATAL_ERROR "${header}: ${name} is left out of the SDK, so declare it on one line "
+                          "and call it from no public header")
+    endif()
+  endforeach()
+  string(REGEX REPLACE "\n\n\n+" "\n\n" text "${text}")
   string(APPEND body "\n${text}")
   return(PROPAGATE done standard body)
 endfunction()
