@@ -26,20 +26,10 @@ HeadersHandle copy_headers(std::span<const Header> headers) {
   return copy;
 }
 
-}  // namespace
-
-Record view_of(const rd_kafka_message_t& message, std::string_view topic) {
-  return {.topic = topic,
-          .partition = message.partition,
-          .offset = message.offset,
-          .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr),
-          .key = bytes_of(message.key, message.key_len),
-          .value = bytes_of(message.payload, message.len)};
-}
-
-std::size_t append_headers(const rd_kafka_message_t& message, std::vector<Header>& headers) {
+void read_headers(const rd_kafka_message_t& message, std::vector<Header>& headers) {
+  headers.clear();
   rd_kafka_headers_t* parsed = nullptr;  // The message owns them.
-  if (rd_kafka_message_headers(&message, &parsed) != RD_KAFKA_RESP_ERR_NO_ERROR) return 0;
+  if (rd_kafka_message_headers(&message, &parsed) != RD_KAFKA_RESP_ERR_NO_ERROR) return;
   const std::size_t count = rd_kafka_header_cnt(parsed);
   for (std::size_t index = 0; index < count; ++index) {
     const char* name = nullptr;
@@ -48,11 +38,23 @@ std::size_t append_headers(const rd_kafka_message_t& message, std::vector<Header
     rd_kafka_header_get_all(parsed, index, &name, &value, &size);
     headers.push_back({.name = name, .value = bytes_of(value, size)});
   }
-  return count;
 }
 
-rd_kafka_resp_err_t produce(rd_kafka_t* producer, rd_kafka_topic_t* topic, const Record& record,
-                            void* opaque) {
+}  // namespace
+
+Record view_of(const rd_kafka_message_t& message, std::string_view topic,
+               std::vector<Header>& headers) {
+  read_headers(message, headers);
+  return {.topic = topic,
+          .partition = message.partition,
+          .offset = message.offset,
+          .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr),
+          .key = bytes_of(message.key, message.key_len),
+          .value = bytes_of(message.payload, message.len),
+          .headers = headers};
+}
+
+rd_kafka_resp_err_t produce(rd_kafka_t* producer, rd_kafka_topic_t* topic, const Record& record) {
   HeadersHandle headers = copy_headers(record.headers);
   // The RD_KAFKA_V_ macros are not ISO C++, so the tags are spelt out.
   const rd_kafka_resp_err_t error =
@@ -63,7 +65,7 @@ rd_kafka_resp_err_t produce(rd_kafka_t* producer, rd_kafka_topic_t* topic, const
                         RD_KAFKA_VTYPE_VALUE, data_of(record.value), size_of(record.value),  //
                         RD_KAFKA_VTYPE_TIMESTAMP, record.timestamp_ms,                       //
                         RD_KAFKA_VTYPE_HEADERS, headers.get(),                               //
-                        RD_KAFKA_VTYPE_OPAQUE, opaque, RD_KAFKA_VTYPE_END);
+                        RD_KAFKA_VTYPE_END);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) (void)headers.release();  // The message owns them now.
   return error;
 }

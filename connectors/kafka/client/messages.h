@@ -7,14 +7,12 @@
 
 namespace weir::kafka {
 
-// A view of a fetched message, without its headers.
-[[nodiscard]] Record view_of(const rd_kafka_message_t& message, std::string_view topic);
+// A view of a fetched message. The views of its headers replace what `headers` held.
+[[nodiscard]] Record view_of(const rd_kafka_message_t& message, std::string_view topic,
+                             std::vector<Header>& headers);
 
-// Appends views of the message's headers, and returns how many it has.
-std::size_t append_headers(const rd_kafka_message_t& message, std::vector<Header>& headers);
-
-// Queues a copy of the record for `topic`. Its delivery report carries `opaque`.
+// Queues a copy of the record for `topic`.
 [[nodiscard]] rd_kafka_resp_err_t produce(rd_kafka_t* producer, rd_kafka_topic_t* topic,
-                                          const Record& record, void* opaque);
+                                          const Record& record);
 
 }  // namespace weir::kafka

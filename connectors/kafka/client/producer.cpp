@@ -104,7 +104,7 @@ void Producer::send(const Record& record) {
   if (state.last_topic != record.topic) state.last_topic = record.topic;
   std::optional<Instant> deadline;
   while (!state.failure) {
-    const rd_kafka_resp_err_t error = produce(handle, state.topic(record.topic), record, nullptr);
+    const rd_kafka_resp_err_t error = produce(handle, state.topic(record.topic), record);
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
     const Instant now = system_clock().now();
     if (!deadline) deadline = now + kFullQueuePatience;

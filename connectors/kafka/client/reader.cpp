@@ -79,12 +79,8 @@ struct PartitionReader::State {
       error = message.err;
       return;
     } else {
-      Record record = view_of(message, name);
-      headers.clear();
-      append_headers(message, headers);
-      record.headers = headers;
       position = message.offset + 1;
-      sink(record);
+      sink(view_of(message, name, headers));
     }
     error = RD_KAFKA_RESP_ERR_NO_ERROR;
   }
