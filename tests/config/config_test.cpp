@@ -9,6 +9,7 @@
 #include "config/files.h"
 #include "config/settings.h"
 #include "config/text.h"
+#include "tests/support/input_error.h"
 
 namespace weir {
 namespace {
@@ -18,15 +19,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-
-std::string error_of(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 std::string scratch(std::string_view name, std::string_view content) {
   std::string path = testing::TempDir() + std::to_string(::getpid()) + std::string(name);

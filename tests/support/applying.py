@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from support import wire
-from support.cluster import Cluster, unique
+from support.cluster import Cluster, lists, unique
 from support.program import WEIR, weir
 from support.waiting import wait_until
 
@@ -148,7 +148,7 @@ class Site:
         return [(m["id"], m["mark"]) for m in json.loads(self.weir("broker", "list", "--json").stdout)]
 
     def lists(self, topic: str) -> list[list[int]]:
-        return [partition.replicas for partition in self.cluster.partitions(topic)]
+        return lists(self.cluster, topic)
 
     def settles(self, topic: str, *lists: list[int]) -> None:
         """With these lists, each in sync and led by its first. A broker hears of it a little late."""

@@ -1,14 +1,13 @@
 """A deployed balancer as its users see it, and rounds of metrics written without weir."""
 
 import json
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from support.cluster import Cluster, unique
 from support.host import Host
-from support.waiting import wait_until
+from support.waiting import now_ms, wait_until
 
 Placement = list[list[int]]
 
@@ -59,7 +58,7 @@ class Balancer:
 
     def stamped(self, lines: list[str]) -> list[str]:
         """The series as a complete round that is newer than the last."""
-        self.last_stamp = max(self.last_stamp + 1, int(time.time() * 1000))
+        self.last_stamp = max(self.last_stamp + 1, now_ms())
         count = f'weir_round_series{{cluster="{self.name}"}} {len(lines)}'
         return [f"{line} {self.last_stamp}" for line in [*lines, count]]
 

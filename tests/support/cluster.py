@@ -121,6 +121,15 @@ class Cluster(Brokers):
         )
 
 
+def lists(cluster: Cluster, topic: str) -> list[list[int]]:
+    return [partition.replicas for partition in cluster.partitions(topic)]
+
+
+def placement(cluster: Cluster) -> dict[tuple[str, int], list[int]]:
+    topics = cluster.metadata().topics
+    return {(name, index): p.replicas for name, each in topics.items() for index, p in enumerate(each)}
+
+
 def run(command: Sequence[str | Path], stdin: bytes = b"", timeout: float = 180) -> bytes:
     done = subprocess.run(command, input=stdin, capture_output=True, timeout=timeout)
     output = (done.stderr + done.stdout[-2000:]).decode(errors="replace")

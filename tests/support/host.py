@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -187,6 +188,12 @@ class Host:
         if self.process.poll() is not None:
             raise RuntimeError(f"weir serve ended with {self.process.returncode}:\n{self.log()[-3000:]}")
         return self.log()
+
+
+def fetch(url: str) -> Any:
+    """The JSON at the URL of a host that is no `Host`, such as the demo's."""
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60) as reply:
+        return json.load(reply)
 
 
 def datastream(

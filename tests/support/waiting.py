@@ -7,6 +7,10 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
+def now_ms() -> int:
+    return int(time.time() * 1000)
+
+
 def wait_until(probe: Callable[[], T | None], what: str, timeout: float = 60) -> T:
     """The first true result of `probe`. A failed assert inside it means "not yet"."""
     deadline = time.monotonic() + timeout

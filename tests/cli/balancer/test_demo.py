@@ -4,12 +4,11 @@ import json
 import re
 import signal
 import subprocess
-import urllib.request
 from pathlib import Path
-from typing import Any
 
 import pytest
 from support import WEIR, weir
+from support.host import fetch
 
 
 def write_cluster(file: Path, partitions: int, loaded: int, racks: str = "") -> Path:
@@ -23,11 +22,6 @@ def write_cluster(file: Path, partitions: int, loaded: int, racks: str = "") -> 
         json.dumps({"version": 1, "brokers": brokers, "topics": [{"name": "t", "partitions": rows}]})
     )
     return file
-
-
-def fetch(url: str) -> Any:
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60) as reply:
-        return json.load(reply)
 
 
 def test_shows_a_plan_from_the_plan_topic(tmp_path: Path) -> None:

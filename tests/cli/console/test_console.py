@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from selenium.webdriver import Keys
 from support import WEIR, Host, wait_until
 from support.browser import Console, browser, card
 from support.echo import PLUGINS, await_status, echo_host, echo_stream
+from support.host import fetch
 
 MARKUP = "<img src=x onerror=alert(1)> & 'a/b?c#d%' <b>"
 TOKEN = "a-token-that-may-write"
@@ -42,11 +42,6 @@ def demo(*args: object) -> Iterator[str]:
             yield next(found[1] for line in process.stderr if (found := re.search(r"running at (\S+)", line)))
         finally:
             process.kill()
-
-
-def fetch(url: str) -> Any:
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60) as reply:
-        return json.load(reply)
 
 
 def loads(plan: Any, measure: Callable[[Any, Any], float]) -> dict[str, Any]:

@@ -7,17 +7,12 @@
 
 #include "config/errors.h"
 #include "config/files.h"
+#include "tests/support/manual_clock.h"
 
 namespace weir {
 namespace {
 
 using namespace std::literals;
-
-struct ManualClock final : Clock {
-  Instant now() const override { return time; }
-  std::int64_t epoch_ms() const override { return 0; }
-  Instant time;
-};
 
 // One process's view of a map, whose writes or their answers can go missing.
 struct FlakyMap final : PersistedMap {
@@ -53,7 +48,7 @@ class LeaseTest : public testing::Test {
 };
 
 TEST_F(LeaseTest, StaysWithAHolderThatRenews) {
-  for (int second_count = 0; second_count < 60; ++second_count, clock.time += 1s) {
+  for (int second_count = 0; second_count < 60; ++second_count, clock.advance(1s)) {
     ASSERT_TRUE(first.maintain());
     ASSERT_FALSE(second.maintain());
   }
@@ -64,10 +59,10 @@ TEST_F(LeaseTest, StaysWithAHolderThatRenews) {
 TEST_F(LeaseTest, PassesOnAfterATermOfSilence) {
   ASSERT_TRUE(first.maintain());
   ASSERT_FALSE(second.maintain());
-  clock.time += Lease::kTerm - 1ms;
+  clock.advance(Lease::kTerm - 1ms);
   EXPECT_FALSE(first.held());
   EXPECT_FALSE(second.maintain());
-  clock.time += 1ms;
+  clock.advance(1ms);
   EXPECT_TRUE(second.maintain());
   EXPECT_EQ(second.epoch(), 2);
   EXPECT_FALSE(first.maintain());
@@ -76,10 +71,11 @@ TEST_F(LeaseTest, PassesOnAfterATermOfSilence) {
 TEST_F(LeaseTest, CountsTheSilenceThatItsMapHasSeen) {
   ASSERT_TRUE(first.maintain());
   FlakyMap watching(*map);
-  clock.time += watching.age = Lease::kTerm - 1ms;
+  watching.age = Lease::kTerm - 1ms;
+  clock.advance(watching.age);
   Lease late{watching, clock, "lease", "late"};
   EXPECT_FALSE(late.maintain());
-  clock.time += 1ms;
+  clock.advance(1ms);
   EXPECT_TRUE(late.maintain());
 }
 
@@ -97,7 +93,7 @@ TEST_F(LeaseTest, ReadsVersion1) {
   (void)map->put("lease", read_file(WEIR_FIXTURES "/formats/lease-v1.json"), kAbsent);
   EXPECT_FALSE(first.maintain());
   EXPECT_EQ(first.holder(), "east-1");
-  clock.time += Lease::kTerm;
+  clock.advance(Lease::kTerm);
   EXPECT_TRUE(first.maintain());
   EXPECT_EQ(first.epoch(), 8);
 }
@@ -106,7 +102,7 @@ TEST_F(LeaseTest, LeavesANewerVersionAlone) {
   const std::string newer = R"({"version":2,"holder":"","epoch":1})";
   (void)map->put("lease", newer, kAbsent);
   EXPECT_FALSE(first.maintain());
-  clock.time += 1h;
+  clock.advance(1h);
   EXPECT_FALSE(first.maintain());
   EXPECT_EQ(map->get("lease")->value, newer);
 }
@@ -119,7 +115,7 @@ TEST_F(LeaseTest, NeverHasTwoHoldersAndEachHasItsOwnEpoch) {
     leases.emplace_back(views.emplace_back(*map), clock, "l", std::to_string(i));
   std::map<std::int64_t, const Lease*> by_epoch;
   for (int step = 0; step < 20'000; ++step) {
-    clock.time += Millis{random() % 1500};
+    clock.advance(Millis{random() % 1500});
     const std::size_t actor = random() % leases.size();
     views[actor].drops_writes = random() % 3 == 0;
     views[actor].drops_answers = random() % 4 == 0;

@@ -9,22 +9,13 @@
 
 #include "diag/metric_registry.h"
 #include "framework/host/supervisor.h"
+#include "tests/support/manual_clock.h"
 
 namespace weir {
 namespace {
 
 using namespace std::chrono_literals;
 using ::testing::HasSubstr;
-
-class ManualClock final : public Clock {
- public:
-  Instant now() const override { return Instant{} + elapsed_.load(); }
-  std::int64_t epoch_ms() const override { return elapsed_.load().count(); }
-  void advance(Millis time) { elapsed_ = elapsed_.load() + time; }
-
- private:
-  std::atomic<Millis> elapsed_{1h};
-};
 
 TEST(MetricRegistry, ARateCoversTheLastMinuteAndGaugesGoWithTheirHandles) {
   static constexpr Metric kRate{

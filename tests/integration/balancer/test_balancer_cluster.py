@@ -3,7 +3,6 @@
 import json
 import math
 import random
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +11,8 @@ from typing import Any
 import pytest
 from support import Cluster, Host, wait_until, weir
 from support.balancer import Balancer
+from support.cluster import placement
+from support.waiting import now_ms
 
 RACKS = {1: "a", 2: "b", 3: "c", 4: "a"}
 
@@ -21,10 +22,6 @@ QUICK = {
     "connector.balancer.balancer.intervalMs": 500,
     "persisted.data.kafka.topic.additional.configs.map": "segment.ms=1000;min.cleanable.dirty.ratio=0.01",
 }
-
-
-def now_ms() -> int:
-    return int(time.time() * 1000)
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +51,6 @@ def balancer(cluster: Cluster) -> Iterator[Balancer]:
     started = now_ms()
     with start_host(cluster, "--balance") as host:
         yield Balancer(host, cluster, "balancer", "weir-metrics", "weir-plans", last_stamp=started)
-
-
-def placement(cluster: Cluster) -> dict[tuple[str, int], list[int]]:
-    topics = cluster.metadata().topics
-    return {(name, index): p.replicas for name, each in topics.items() for index, p in enumerate(each)}
 
 
 def changes(plan: Any) -> dict[tuple[str, int], list[int]]:

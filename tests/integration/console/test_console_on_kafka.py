@@ -8,6 +8,7 @@ import pytest
 from selenium.webdriver import Keys
 from support import Cluster, Host, unique, wait_until, wire
 from support.browser import Console, browser, card
+from support.cluster import lists
 
 SETTINGS = {
     "connector.collector.collector.intervalMs": 500,
@@ -41,10 +42,6 @@ def page(host: Host) -> Iterator[Console]:
         console.open(host.url)
         yield console
         assert console.faults() == []
-
-
-def lists(cluster: Cluster) -> list[list[int]]:
-    return [partition.replicas for partition in cluster.partitions("orders")]
 
 
 def test_pauses_and_resumes_a_copy(page: Console, host: Host, kafka: Cluster, other_kafka: Cluster) -> None:
@@ -95,7 +92,7 @@ def test_rejects_cancels_and_runs_plans(page: Console, host: Host, cluster: Clus
     page.wait_for("10.0 KiB/s", card(f"Execution of plan {sequence}"))
     choose(page, f"Cancel plan {sequence}", "Cancel the execution")
     page.wait_for("0 of 2 partitions changed", card(f"Execution of plan {sequence}"))
-    wait_until(lambda: lists(cluster) == [[1]] * 4, "the lists to be as they were")
+    wait_until(lambda: lists(cluster, "orders") == [[1]] * 4, "the lists to be as they were")
 
     whole = offered(page, host, sequence)
     plan, sequence = whole["plan"], whole["plan"]["sequence"]
@@ -109,12 +106,14 @@ def test_rejects_cancels_and_runs_plans(page: Console, host: Host, cluster: Clus
     page.wait_for(f"{plan['bytesMoved'] / 2**20:.1f} MiB", "dialog")
     for words in (plan["cluster"], "Replicas leave broker 1.", "Replicas arrive on broker 2.", "orders"):
         assert words in page.text("dialog")
-    assert lists(cluster) == [[1]] * 4
+    assert lists(cluster, "orders") == [[1]] * 4
     page.press(Keys.TAB, Keys.ENTER)
     page.button(f"Cancel plan {sequence}")
     host.call("POST", "/executor/run?action=throttle", {"throttle": "500MiB/s"})
     page.wait_for("2 of 2 partitions changed", card(f"Execution of plan {sequence}"))
 
     moved = {entry["partition"] for entry in whole["partitions"]}
-    wait_until(lambda: lists(cluster) == [[2 if n in moved else 1] for n in range(4)], "the new lists")
+    wait_until(
+        lambda: lists(cluster, "orders") == [[2 if n in moved else 1] for n in range(4)], "the new lists"
+    )
     assert cluster.offsets("orders") == [300] * 4

@@ -4,7 +4,6 @@ import json
 import math
 import random
 import subprocess
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,8 +14,10 @@ from typing import Any
 import pytest
 from support import Cluster, Host, unique, wait_until, weir, wire
 from support.balancer import Balancer
+from support.cluster import lists, placement
 from support.host import STATE_TOPIC_KEY, Response, datastream
 from support.program import WEIR
+from support.waiting import now_ms
 
 Serve = Callable[..., Host]
 BROKERS = (1, 2, 3, 4)
@@ -31,10 +32,6 @@ QUICK = {
 }
 
 
-def now_ms() -> int:
-    return int(time.time() * 1000)
-
-
 def fill(cluster: Cluster, topic: str, partition: int, records: int) -> None:
     payload = random.Random(partition)
     values = [payload.randbytes(5000).hex() for _ in range(records)]
@@ -45,15 +42,6 @@ def fill(cluster: Cluster, topic: str, partition: int, records: int) -> None:
 def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
     # Small fetches, so that a throttle bites from the first megabyte on.
     return own_kafka(brokers=4, properties={"replica.fetch.max.bytes": 200_000})
-
-
-def placement(cluster: Cluster) -> dict[tuple[str, int], list[int]]:
-    topics = cluster.metadata().topics
-    return {(name, index): p.replicas for name, each in topics.items() for index, p in enumerate(each)}
-
-
-def lists(cluster: Cluster, topic: str) -> list[list[int]]:
-    return [partition.replicas for partition in cluster.partitions(topic)]
 
 
 def rates(cluster: Cluster) -> set[str]:

@@ -10,6 +10,7 @@
 #include "connectors/balancer/formats/plan_report.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/model/topic_filter.h"
+#include "tests/support/input_error.h"
 
 namespace weir::balancer {
 namespace {
@@ -21,15 +22,6 @@ using testing::Not;
 std::string fixture(const std::string& name) { return read_file(WEIR_FIXTURES "/formats/" + name); }
 Snapshot snapshot_of(const std::string& text) { return parse_snapshot(text, "s.json"); }
 Plan fixture_plan() { return parse_plan(fixture("plan-v1.json"), "p.json").plan; }
-
-std::string refusal(const auto& action) {
-  try {
-    (void)action();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "accepted";
-}
 
 std::string with_partition(std::string_view fields) {
   return fmt::format(R"({{"topics":[{{"name":"t","partitions":[{{{}}}]}}]}})", fields);
@@ -104,7 +96,7 @@ TEST(SnapshotJson, RefusesBadInputAndSaysWhere) {
       {with_partition(good + R"(,"replicaSizeBytes":[1,2])"), "but 2 replica sizes"},
   };
   for (const auto& row : cases) {
-    EXPECT_THAT(refusal([&] { return snapshot_of(row.first); }), HasSubstr(row.second));
+    EXPECT_THAT(error_of([&] { return snapshot_of(row.first); }), HasSubstr(row.second));
   }
 }
 
@@ -137,7 +129,7 @@ TEST(SnapshotJson, ReadsALargeFileAsASmallOne) {
     const std::size_t at = bad.find("\"sizeBytes\":", near) + 12;
     const auto line = std::ranges::count(bad.substr(0, at), '\n');
     bad.insert(at, "-1");
-    EXPECT_THAT(refusal([&] { return snapshot_of(bad); }),
+    EXPECT_THAT(error_of([&] { return snapshot_of(bad); }),
                 HasSubstr(fmt::format("line {},", line + 1)));
   }
 }
@@ -182,6 +174,20 @@ TEST(PlanJson, ReadsAndWritesVersionOne) {
   EXPECT_EQ(to_json(plan), fixture("plan-v1.json"));
 }
 
+TEST(PlanJson, ReadsAndWritesAPublishedPlanOfVersionOne) {
+  const std::string stored = fixture("published-plan-v1.json");
+  const PlanFile file = parse_plan(stored, "p.json");
+  const Publication want{.datastream = "balance",
+                         .sequence = 12,
+                         .created_at_ms = 1767225600000,
+                         .expires_at_ms = 1767229200000,
+                         .healed = {BrokerId{7}},
+                         .removed_by_mark = {BrokerId{8}},
+                         .demoted_by_mark = {BrokerId{1}}};
+  EXPECT_EQ(file.publication, want);
+  EXPECT_EQ(to_json(file.plan, want) + "\n", stored);
+}
+
 TEST(PlanJson, CutsIntoPartsThatAddUp) {
   Plan plan = fixture_plan();
   plan.entries.resize(200, plan.entries[0]);
@@ -219,7 +225,7 @@ TEST(PlanJson, RefusesBadInput) {
        "one item for each"},
   };
   for (const auto& row : cases) {
-    EXPECT_THAT(refusal([&] { return parse_plan(row.first, "p.json"); }), HasSubstr(row.second));
+    EXPECT_THAT(error_of([&] { return parse_plan(row.first, "p.json"); }), HasSubstr(row.second));
   }
 }
 
