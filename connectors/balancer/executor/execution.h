@@ -45,6 +45,7 @@ struct ExecutionPlan {
   BrokerSet to_brokers;
   std::map<std::string, std::string, std::less<>> topic_ids;
   std::vector<ExecutionEntry> entries;
+  BrokerSet gone_brokers;  // All that were verified as removed: also marked ones and replaced ones.
   bool operator==(const ExecutionPlan&) const = default;
 };
 

@@ -143,9 +143,13 @@ void Machine::follow_list(Case& c, Round& round) {
       return drop_step(c);
     }
   }
-  if (lasts(c, round.rules.interference(c.entry, partition, c.move.at), round)) {
-    c.outcome = {c.position, Kind::kSkipped, c.watch.cause};
-  }
+  if (!lasts(c, round.rules.interference(c.entry, partition, c.move.at), round)) return;
+  // Old and new replicas together are what a broker shows that has yet to hear of the move's end.
+  const bool merged =
+      !partition.reassigning() && without(step.to, partition.replicas).empty() &&
+      same_brokers(without(partition.replicas, step.to), without(c.move.at, step.to));
+  if (merged && round.now < *c.watch.odd_since + timing_.patience) return;
+  c.outcome = {c.position, Kind::kSkipped, c.watch.cause};
 }
 
 void Machine::follow_running(Case& c, Round& round) {

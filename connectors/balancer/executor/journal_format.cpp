@@ -232,6 +232,7 @@ std::string write_plan(const ExecutionPlan& plan) {
   json["maxDisk"] = plan.max_disk;
   json["removeBrokers"] = plan.remove_brokers;
   json["demoteBrokers"] = plan.demote_brokers;
+  json["goneBrokers"] = plan.gone_brokers;
   json["toBrokers"] = plan.to_brokers;
   json["topicIds"] = plan.topic_ids;
   Json& entries = json["entries"] = Json::array();
@@ -257,6 +258,7 @@ ExecutionPlan read_plan(const std::string& value) {
         json.at("maxDisk")};
     take(json, "removeBrokers", plan.remove_brokers);
     take(json, "demoteBrokers", plan.demote_brokers);
+    take(json, "goneBrokers", plan.gone_brokers);
     take(json, "toBrokers", plan.to_brokers);
     take(json, "topicIds", plan.topic_ids);
     for (const Json& entry : json.at("entries")) plan.entries.push_back(entry_from(entry));

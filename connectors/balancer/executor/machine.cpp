@@ -73,6 +73,7 @@ Decision Machine::decide(const Scope& scope, const Observation& observation,
   execution_.state.handed_over = false;
   asked_.clear();
 
+  prolong_doubts(now);
   take_requests(requests);
   throttles_.begin(view, execution_.progress.throttle, now);
   survey(scope, round);
@@ -108,6 +109,16 @@ bool Machine::must_store(const Progress& before, const Round& round) const {
     if (execution_.state != stored_) return true;
   }
   return !progress.ended() && (!stored_at_ || round.now >= *stored_at_ + timing_.heartbeat);
+}
+
+void Machine::prolong_doubts(Instant now) {
+  const std::optional<Instant> since = std::exchange(blind_since_, std::nullopt);
+  if (!since) return;
+  const auto prolong = [&](Instant& until) {
+    if (until > *since) until += now - *since;
+  };
+  for (auto& [entry, watch] : watches_) prolong(watch.doubt_until);
+  throttles_.for_each_doubt(prolong);
 }
 
 void Machine::take_requests(const ExecutionRequests& requests) {
@@ -241,6 +252,7 @@ void Machine::heard(const PartitionName& election, const Reply& reply, Instant n
 }
 
 bool Machine::hand_over(Instant now) {
+  now = blind_since_.value_or(now);
   const bool in_doubt =
       now < throttles_.doubt_until() ||
       std::ranges::any_of(

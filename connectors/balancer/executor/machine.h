@@ -51,6 +51,10 @@ class Machine {
   void heard(const ReplicaChange& change, const Reply& reply, Instant now);
   void heard(const PartitionName& election, const Reply& reply, Instant now);
 
+  // A look has failed. A broker keeps a request while there is no controller, so the time until the
+  // next look does not count towards the wait for a late one.
+  void blind(Instant now) { blind_since_ = blind_since_.value_or(now); }
+
   void start_nothing() { starts_ = false; }
 
   // Notes in the execution that no request is in doubt; false if one is.
@@ -102,6 +106,7 @@ class Machine {
   };
 
   // machine.cpp: the execution as a whole.
+  void prolong_doubts(Instant now);
   void take_requests(const ExecutionRequests& requests);
   void survey(const Scope& scope, Round& round);
   void advance_moves(Round& round);
@@ -152,6 +157,7 @@ class Machine {
   std::map<PartitionName, std::uint32_t> asked_;  // By the last decision.
   executing::Holds holds_;
   BrokerList alive_;
+  std::optional<Instant> blind_since_;
   Instant survey_at_;
   Instant acted_at_;
   Instant busy_at_;

@@ -37,6 +37,40 @@ void add_capped(std::vector<std::string> sentences, std::string_view rest, Prepa
   for (std::string& sentence : sentences) prepared.warnings.push_back(std::move(sentence));
 }
 
+// An arrival in any directory goes to the emptiest, which could take the room of a later entry that
+// names it. So on a broker where entries name directories, all go where the verifier put them.
+void fix_open_dirs(const View& view, ExecutionPlan& plan) {
+  BrokerSet named;
+  for (const ExecutionEntry& entry : plan.entries) {
+    for (const Copy& copy : copies_of(entry)) {
+      if (!copy.dir.empty()) named.insert(copy.broker);
+    }
+  }
+  if (named.empty()) return;
+  const Snapshot& snapshot = view.observation.snapshot;
+  DiskLedger ledger(snapshot, view.index, plan.max_disk);
+  for (ExecutionEntry& entry : plan.entries) {
+    const Partition& now = *snapshot.find_partition(entry.partition.topic, entry.partition.index);
+    const std::int64_t size = now.size_bytes.value_or(0);
+    for (std::size_t place = 0; place < entry.to.size(); ++place) {
+      const BrokerId id = entry.to[place];
+      if (!named.contains(id)) continue;
+      entry.to_dirs.resize(entry.to.size());
+      std::string& dir = entry.to_dirs[place];
+      if (!holds(entry.from, id)) {
+        if (dir.empty()) dir = ledger.assumed_dir(id, size);
+        (void)ledger.arrive(id, dir, size);
+      } else if (!dir.empty() && dir != dir_of(now, id)) {
+        (void)ledger.enter_dir(id, dir, size_on(now, id).value_or(size));
+        ledger.leave_dir(id, dir_of(now, id), size_on(now, id).value_or(size));
+      }
+    }
+    for (const BrokerId id : without(entry.from, entry.to)) {
+      ledger.depart(id, dir_of(now, id), size_on(now, id).value_or(size));
+    }
+  }
+}
+
 // The entries must have passed the verifier.
 void add_entries(const View& view, const std::vector<PlanEntry>& entries, Prepared& prepared) {
   ExecutionPlan& plan = prepared.plan;
@@ -76,6 +110,7 @@ void add_entries(const View& view, const std::vector<PlanEntry>& entries, Prepar
         "the throttle",
         show(entry.partition), format_size(*now.bytes_in_per_sec), format_size(throttle)));
   }
+  fix_open_dirs(view, plan);
   add_capped(std::move(too_fast), "take more writes than the throttle", prepared);
   prepared.duration =
       Millis(static_cast<std::int64_t>(1000 * static_cast<double>(traffic.most()) / throttle));
@@ -179,6 +214,7 @@ Prepared prepare_execution(const Observation& cluster, const Plan& plan,
   prepared.plan.max_disk = options.max_disk;
   prepared.plan.remove_brokers = plan.options.remove_brokers;
   prepared.plan.demote_brokers = plan.options.demote_brokers;
+  prepared.plan.gone_brokers = options.remove_brokers;
   prepared.plan.to_brokers = plan.options.to_brokers;
   add_entries(view, plan.entries, prepared);
   return prepared;

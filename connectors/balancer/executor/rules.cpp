@@ -75,6 +75,10 @@ Room::Place Room::find(const Copy& copy, std::int64_t bytes) {
   if (broker == nullptr) return {};
   if (broker->log_dirs.size() < 2) return {.lack = try_out(copy, bytes)};
   if (!copy.dir.empty()) return {std::string(copy.dir), try_out(copy, bytes)};
+  // Before Kafka 3.3 no directory reports its space, and Kafka's choice is as good as any.
+  if (std::ranges::none_of(broker->log_dirs, [](const LogDir& dir) { return !!dir.free_bytes; })) {
+    return {.lack = try_out(copy, bytes)};
+  }
 
   std::vector<const LogDir*> dirs;
   for (const LogDir& dir : broker->log_dirs) dirs.push_back(&dir);
@@ -101,7 +105,7 @@ Rules::Rules(const View& view, const ExecutionPlan& plan, const Holds& held)
     : view_(view),
       plan_(plan),
       held_(held),
-      options_{.remove_brokers = plan.remove_brokers, .to_brokers = plan.to_brokers},
+      options_{.remove_brokers = plan.gone_brokers, .to_brokers = plan.to_brokers},
       racks_(view.observation.snapshot, view.index, options_) {}
 
 Rules::Found Rules::find(const ExecutionEntry& entry) const {
@@ -132,7 +136,7 @@ std::string Rules::interference(const ExecutionEntry& entry, const Partition& pa
 
 std::string Rules::dead_end(const ExecutionEntry& entry) const {
   for (const BrokerId id : entry.to) {
-    if (!plan_.remove_brokers.contains(id) || view_.alive(id)) continue;
+    if (!plan_.gone_brokers.contains(id) || view_.alive(id)) continue;
     if (same_brokers(entry.from, entry.to)) break;
     return fmt::format(
         "it keeps broker {}, which is down and being removed, and a move ends only when its whole "
@@ -158,7 +162,7 @@ std::string Rules::obstacle(const Found& found, const BrokerList& goal) const {
   const bool reorder = goal != partition.replicas && same_brokers(goal, partition.replicas);
   for (const BrokerId id : goal) {
     // Kafka changes a list's order at once, so that need not wait for a broker that is gone.
-    const bool excused = reorder && plan_.remove_brokers.contains(id);
+    const bool excused = reorder && plan_.gone_brokers.contains(id);
     if (!excused && view_.offline(partition, id)) return view_.why_offline(id);
   }
   if (!partition.leader) return "it has no leader";

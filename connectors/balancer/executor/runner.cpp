@@ -60,7 +60,13 @@ StepReport Runner::step() {
   // The time before looking: what is seen is at least as new as that.
   const Instant now = clock_.now();
   const Scope scope = machine_->scope(now);
-  const Observation observation = admin_.observe(scope);
+  Observation observation;
+  try {
+    observation = admin_.observe(scope);
+  } catch (...) {
+    machine_->blind(now);
+    throw;
+  }
   if (observation.snapshot.cluster != label.cluster) {
     throw std::runtime_error(fmt::format(
         "the execution is for cluster {}, but the brokers now belong to {}. Check their addresses.",

@@ -289,6 +289,12 @@ void Throttles::heard(const SettingChange& change, const Reply& reply, Instant n
   for (auto& [item, touch] : memory.items) answer(touch);
 }
 
+void Throttles::for_each_doubt(const std::function<void(Instant&)>& change) {
+  change(doubt_until_);
+  for (auto& [key, memory] : rates_) change(memory.doubt_until);
+  for (auto& [key, memory] : lists_) change(memory.doubt_until);
+}
+
 BrokerList Throttles::given_up() const {
   BrokerList brokers;
   for (const auto& [key, memory] : rates_) {

@@ -45,6 +45,7 @@ class Throttles {
   [[nodiscard]] bool settled() const;                     // Nothing is left but on those brokers.
   [[nodiscard]] std::vector<std::string> causes() const;  // Why something is.
   [[nodiscard]] Instant doubt_until() const { return doubt_until_; }
+  void for_each_doubt(const std::function<void(Instant&)>& change);
 
  private:
   using RateKey = std::pair<BrokerId, std::string_view>;

@@ -76,6 +76,12 @@ std::string DiskLedger::excess(const Volume& volume) const {
   return {};
 }
 
+std::string_view DiskLedger::assumed_dir(BrokerId broker, std::int64_t bytes) const {
+  const Disks& disks = disks_[index_.find(broker)];
+  const auto place = disks.kafkas_choice(bytes);
+  return place ? disks.broker->log_dirs[*place].path : std::string_view{};
+}
+
 std::string DiskLedger::check_dir(BrokerId broker, std::string_view dir) const {
   const Disks& disks = disks_[index_.find(broker)];
   if (disks.dirs.empty()) return {};

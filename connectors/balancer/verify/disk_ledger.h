@@ -23,6 +23,9 @@ class DiskLedger {
   void depart(BrokerId broker, std::string_view dir, std::int64_t bytes);
   void leave_dir(BrokerId broker, std::string_view dir, std::int64_t bytes);
 
+  // The directory that arrive() would take for an empty `dir`; empty if there is none.
+  [[nodiscard]] std::string_view assumed_dir(BrokerId broker, std::int64_t bytes) const;
+
   // Why a replica cannot be in this directory, if it cannot.
   [[nodiscard]] std::string check_dir(BrokerId broker, std::string_view dir) const;
 

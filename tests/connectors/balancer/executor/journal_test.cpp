@@ -28,6 +28,7 @@ Execution sample() {
     if (index < 128) execution.outcomes.push_back({static_cast<std::uint32_t>(index), Kind::kDone});
   }
   execution.plan.entries[130] = {{"t", 130}, ids({1, 2}), ids({3, 4}), {"/a", ""}, {"", "/b"}, 900};
+  execution.plan.gone_brokers = {BrokerId{1}, BrokerId{7}};
   execution.outcomes.push_back({129, Kind::kSkipped, "its topic was deleted"});
   execution.outcomes.push_back({128, Kind::kCancelled, "", ids({1})});
   execution.state.moves[130] = {ids({3, 2}), MoveStep{ids({1, 2}), BrokerId{1}, "/a", true, true},

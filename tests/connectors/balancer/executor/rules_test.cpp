@@ -164,6 +164,18 @@ TEST_F(Executor, AnArrivalGoesWhereThereIsRoomAtThePeak) {
               ElementsAre(AllOf(HasSubstr("t-1 was skipped"), HasSubstr("limit of 85"))));
 }
 
+TEST_F(Executor, AnArrivalInAnyDirectoryLeavesRoomForOneThatNamesIt) {
+  brokers("---", 2);
+  kafka.add_partition("small", ids({3}), kMiB);
+  world.fill_disk(BrokerId{3}, "/d2", kGiB);
+  move("t", {1}, {3}, 30 * kGiB);
+  move("t", {2}, {3}, 30 * kGiB);
+  plan.entries[1].log_dirs = {"/d1"};
+  begin();
+  ASSERT_TRUE(world.finish());
+  EXPECT_EQ(world.progress.done, 2);
+}
+
 TEST_F(Executor, WaitsForTheSpaceThatAnEarlierEntryFrees) {
   move("t", {2}, {3}, 50 * kGiB);
   move("t", {1}, {2}, 50 * kGiB);

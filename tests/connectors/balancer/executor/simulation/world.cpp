@@ -184,6 +184,7 @@ void World::fill_disk(BrokerId id, const std::string& dir, std::int64_t bytes) {
 Observation World::observe(const Scope& scope) {
   if (happens(faults.blind)) throw RetriableError("no answer");
   Observation seen = kafka.observe(scope, happens(faults.stale));
+  if (faults.distort) faults.distort(seen);
   for (const Topic& topic : seen.snapshot.topics)
     counts.partitions_seen += std::ssize(topic.partitions);
   return seen;

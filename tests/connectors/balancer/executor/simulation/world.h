@@ -32,6 +32,7 @@ struct Faults {
   Fate crash_fate{};
   Millis most_downtime{20'000};
 
+  std::function<void(Observation&)> distort;
   bool refuse_settings = false;
 };
 
