@@ -49,12 +49,26 @@ DatastreamStore::DatastreamStore(std::shared_ptr<PersistedMap> map, std::string_
 
 DatastreamStore::Listing DatastreamStore::list() const {
   Listing listing;
-  for (const auto& [key, stored] : map_->scan(prefix_)) {
-    const std::string name = key.substr(prefix_.size());
-    try {
-      listing.streams.push_back(decode(name, stored.value).stream);
-    } catch (const HttpError& error) {
-      listing.unreadable[name] = error.what();
+  const std::scoped_lock lock(parsed_mutex_);
+  std::map<std::string, Stored> values = map_->scan(prefix_);
+  std::erase_if(parsed_, [&](const auto& entry) { return !values.contains(entry.first); });
+  listing.streams.reserve(values.size());
+  for (auto& [key, stored] : values) {
+    const std::string_view name = std::string_view(key).substr(prefix_.size());
+    auto known = parsed_.find(key);
+    if (known == parsed_.end() || known->second.value != stored.value) {
+      Parsed parsed{.value = std::move(stored.value)};
+      try {
+        parsed.stream = decode(name, parsed.value).stream;
+      } catch (const HttpError& error) {
+        parsed.fault = error.what();
+      }
+      known = parsed_.insert_or_assign(key, std::move(parsed)).first;
+    }
+    if (known->second.stream) {
+      listing.streams.push_back(*known->second.stream);
+    } else {
+      listing.unreadable.emplace(name, known->second.fault);
     }
   }
   return listing;

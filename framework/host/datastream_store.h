@@ -47,9 +47,19 @@ class DatastreamStore {
   [[nodiscard]] std::string assignment_key() const { return "assignments/" + cluster_; }
 
  private:
+  // A stored value, and what list() made of it.
+  struct Parsed {
+    std::string value;
+    std::optional<Datastream> stream;
+    std::string fault;  // Why there is none.
+  };
+
   std::shared_ptr<PersistedMap> map_;
   std::string cluster_;
   std::string prefix_;
+
+  mutable std::mutex parsed_mutex_;
+  mutable std::map<std::string, Parsed> parsed_;  // By key, as of the last list().
 
   std::mutex mutex_;
   std::shared_future<void> sync_;  // The latest, which all callers share.
