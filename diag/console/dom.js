@@ -1,10 +1,17 @@
 // Views describe elements with h(), and render() changes only what differs. So a refresh keeps the
 // focus, the selection and what is being typed. Strings only ever become text nodes.
 
+// A class, so that no object in a reply's JSON can pass for one.
+class Description {
+  constructor(tag, attributes, children) {
+    Object.assign(this, { tag, attributes, children });
+  }
+}
+
 // A child is a description, a DOM node, text, a list of children, or null or false for nothing.
 // `key` tells an element from its siblings, and `onclick` and the like are handlers.
 export function h(tag, attributes, ...children) {
-  return { tag, attributes: attributes ?? {}, children };
+  return new Description(tag, attributes ?? {}, children);
 }
 
 const drawn = new WeakMap(); // The attributes and the children by key that an element last got.
@@ -20,7 +27,8 @@ function flatten(children, path, found) {
     if (child === null || child === undefined || child === false) return;
     if (Array.isArray(child)) return flatten(child, `${path}${index}.`, found);
     if (child instanceof Node) return found.set(child, child);
-    found.set(`${path}${child.attributes?.key ?? index}:${child.tag}`, child);
+    if (!(child instanceof Description)) return found.set(`${path}${index}`, child);
+    found.set(`${path}${child.attributes.key ?? index}:${child.tag}`, child);
   });
   return found;
 }
@@ -40,7 +48,7 @@ function setAttributes(element, attributes) {
 
 function update(node, child) {
   if (child instanceof Node) return child;
-  if (!child.tag) {
+  if (!(child instanceof Description)) {
     node ??= document.createTextNode("");
     if (node.data !== String(child)) node.data = child;
     return node;

@@ -137,6 +137,18 @@ def test_the_keyboard_pauses_a_stream_whose_name_is_markup(page: Console, tmp_pa
         assert len(page.rows("Datastreams")) == 2
 
 
+def test_an_object_in_a_reply_stays_text(page: Console) -> None:
+    script = """return import('./console/dom.js').then(({ h, render }) => {
+        const root = document.createElement('div');
+        render(root, [h('p', null, arguments[0])]);
+        return [...root.querySelectorAll('*')].map((element) => element.localName);
+    })"""
+    with echo_host() as host:
+        page.open(host.url)
+        assert page.run(script, {"tag": "a", "attributes": {"href": "/"}, "children": ["x"]}) == ["p"]
+        page.open("about:blank")
+
+
 def test_asks_for_the_token(page: Console) -> None:
     with echo_host({"httpToken": TOKEN, "httpReadToken": READ_TOKEN}) as host:
         create(host, "orders")
