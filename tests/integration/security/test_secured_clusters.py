@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from support import Cluster, datastream, unique, wait_until, weir
 from support.certificates import issue, openssl
+from support.echo import WITH_ECHO, run_stream
+from support.hosts import running
 from support.layout import jaas_quote, write_properties
 
 SECRET = "s3cr3t-marker"
@@ -255,6 +257,26 @@ def test_a_host_balances_with_the_documented_acls_and_topics_made_beforehand(wes
     assert all(host.status(name)["healthy"] for name in ("collector", "balancer"))
     assert "ACL" not in host.log()
     assert SECRET.encode() not in west.kcat("-C", "-e", "-t", "__weir_state")
+
+
+def test_a_host_without_the_groups_acl_works_alone_until_it_has_it(east, serve, tmp_path):
+    state = unique("alone")
+    east.create_topic(state, configs={"cleanup.policy": "compact"})
+    east.allow("host", "Read,Write,DescribeConfigs", "Topic", state)
+    connection = flags(tmp_path, east.listener("SASL_PLAINTEXT"), login("host"))
+    host = serve(*connection, settings={STATE_TOPIC: state}, env=WITH_ECHO)
+    run_stream(host, "s")
+    host.restart()
+    assert running(host) == {"s_0": "s"}
+
+    def errors():
+        return [each["error"] for each in host.get("/hosts")["hosts"]]
+
+    [error] = wait_until(lambda: any(found := errors()) and found, "the refusal")
+    assert "works only alone" in error and "the ACL Read on group" in error
+    assert "works only alone" in host.log() and host.status("s")["healthy"]
+    east.allow("host", "Read", "Group", "weir-hosts-*")
+    wait_until(lambda: errors() == [None], "the host to join")
 
 
 @pytest.fixture

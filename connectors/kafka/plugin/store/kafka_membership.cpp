@@ -80,7 +80,9 @@ class KafkaMembership final : public Membership {
     while (await_news()) {
       while (const std::optional<GroupNews> news = group.poll()) {
         if (news->kind == GroupNews::Kind::kFailure) {
-          view.trouble = cannot_join(news->cause);
+          // A member's passing fault would show until the next rebalance. One that lasts ends its
+          // session, and is told then.
+          if (!view.joined) view.trouble = cannot_join(news->cause);
           continue;
         }
         view = {.joined = news->kind == GroupNews::Kind::kAssigned};
