@@ -59,20 +59,21 @@ Response envelope(const Host& host, const Assignment& assignment, Form form,
 }
 
 // Under q=status too it covers all hosts, since one host's share says little of a datastream.
-Answers overview(const Host& host, const Assignment& assignment, const Peers* peers) {
+Answers overview(const Host& host, const Assignment& assignment, const Peers* peers,
+                 bool for_peer) {
   Overview overview(host, assignment);
   Properties failures;
   if (peers != nullptr) {
     const Request question{.method = "GET",
                            .path = std::string(kDiagPath),
                            .parameters = {{"q", "status"}, {"format", "json"}}};
-    failures =
-        peers->ask_all(assignment, "", question,
-                       [&](const Member&, const std::string& body) { overview.add_reply(body); });
+    failures = peers->ask_all(
+        assignment, "", question,
+        [&](const Member& from, const std::string& body) { overview.add_reply(from, body); });
   }
   for (const auto& [instance, cause] : failures)
     overview.add_silent(*assignment.find(instance), cause);
-  return {overview.payloads(), std::move(failures)};
+  return {overview.payloads(for_peer), std::move(failures)};
 }
 
 const HostedConnector& connector_in(const Host& host, const Request& request) {
@@ -208,7 +209,8 @@ Response diag_reply(const Host& host, const Request& request, const Peers* peers
   const Assignment& assignment = *shared;
   const Properties& given = request.parameters;
   if (!given.contains("type") && !given.contains("scope") && !given.contains("content")) {
-    return envelope(host, assignment, form, overview(host, assignment, peers));
+    const bool for_peer = request.headers.contains(kInstanceHeader);
+    return envelope(host, assignment, form, overview(host, assignment, peers, for_peer));
   }
   const Subquery asked = subquery_in(host, request);
   const std::vector<TaskView> tasks =

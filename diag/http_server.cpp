@@ -29,8 +29,9 @@ using Error = boost::system::error_code;
 
 constexpr std::size_t kMostConnections = 1024;
 constexpr std::size_t kWorkers = 16;
-// Calls that need a worker or another host. They cannot be closed to make room, so they get only a
-// share.
+// Calls that need a worker. They cannot be closed to make room, so they get only a share. Those
+// that wait for other hosts are counted apart, by Detours, so that neither kind shuts out the
+// other.
 constexpr std::size_t kMostCalls = 256;
 // Of requests and replies under way, over all connections.
 constexpr std::size_t kMostHeldBytes = std::size_t{64} << 20;
@@ -149,10 +150,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     head_ = arrival.head;
     Call call = shared_.router.route(std::move(arrival.request));
     if (!call.blocking && !call.wait) return send(call.run());
-    if (shared_.calls >= kMostCalls || shared_.held_bytes > kMostHeldBytes) {
+    if ((call.blocking && shared_.calls >= kMostCalls) || shared_.held_bytes > kMostHeldBytes) {
       return send(error_response({}, 503, "Too many requests are under way. Try again."));
     }
-    ++shared_.calls;
     answering_ = true;
     timer_.expires_at(Instant::max());
     // The reference moves from thread to thread, so that a connection ends on the server's own.
@@ -163,17 +163,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
                    [owner = std::move(self), finish = std::move(run)] { owner->answer(finish()); });
       });
     }
+    ++shared_.calls;
     asio::post(workers_, [self = shared_from_this(), executor = socket_.get_executor(),
                           run = std::move(call.run)]() mutable {
       Response response = run();
       asio::post(executor, [owner = std::move(self), reply = std::move(response)]() mutable {
+        --owner->shared_.calls;
         owner->answer(std::move(reply));
       });
     });
   }
 
   void answer(Response response) {
-    --shared_.calls;
     answering_ = false;
     send(std::move(response));
   }
@@ -241,7 +242,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string outbox_;
   std::size_t written_ = 0;
   Step after_writing_ = nullptr;
-  bool answering_ = false;  // Its call is one of `Shared::calls`.
+  bool answering_ = false;  // It waits for a worker, or for other hosts.
   bool keep_alive_ = false;
   bool head_ = false;
 };

@@ -8,7 +8,7 @@
 
 namespace weir {
 
-void Overview::add_reply(const std::string& body) {
+void Overview::add_reply(const Member& from, const std::string& body) {
   const Json reply = parse_json(body, "the reply");
   std::map<std::string, StreamHealth> theirs;
   for (const Json& element : reply.at("elements")) {
@@ -20,6 +20,9 @@ void Overview::add_reply(const std::string& body) {
     }
   }
   for (const auto& [name, health] : theirs) health_[name].add(health);
+  for (const TaskId& task : from.tasks) {
+    if (theirs[task.datastream].tasks == 0) idle_[task.datastream] = &from;
+  }
 }
 
 void Overview::add_silent(const Member& member, const std::string& cause) {
@@ -32,15 +35,32 @@ void Overview::add_silent(const Member& member, const std::string& cause) {
   }
 }
 
-std::vector<std::string> Overview::payloads() const {
+StreamHealth Overview::health_of(const Datastream& stream, bool steady) const {
+  const auto found = health_.find(stream.name);
+  StreamHealth health = found == health_.end() ? StreamHealth{} : found->second;
+  const auto idle = idle_.find(stream.name);
+  if (steady && stream.status == DatastreamStatus::kReady && idle != idle_.end()) {
+    health.add({.healthy = false,
+                .last_error = fmt::format("its host {} has not started it, and may be unable to "
+                                          "read it from the state topic. See that host's log",
+                                          assignment_.name_of(*idle->second))});
+    health.lag.reset();
+  }
+  return health;
+}
+
+std::vector<std::string> Overview::payloads(bool for_peer) const {
+  const ClusterView cluster = host_.cluster();
+  const bool steady = cluster.steady && cluster.assignment.get() == &assignment_;
   std::map<std::string, Json> by_connector;
   for (const auto& entry : host_.connectors()) by_connector[entry.first] = Json::array();
   std::vector<std::pair<const Member*, std::string>> names;
-  for (const Member& member : assignment_.hosts)
-    names.emplace_back(&member, assignment_.name_of(member));
+  for (const Member& member : assignment_.hosts) {
+    if (!for_peer) names.emplace_back(&member, assignment_.name_of(member));
+  }
   for (const Datastream& stream : host_.listing().streams) {
-    const auto found = health_.find(stream.name);
-    const StreamHealth health = found == health_.end() ? StreamHealth{} : found->second;
+    if (for_peer && !health_.contains(stream.name)) continue;
+    const StreamHealth health = health_of(stream, steady);
     Json hosts = Json::array();
     for (const auto& [member, name] : names) {
       if (has_task_of(member->tasks, stream.name)) hosts.push_back(name);

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/errors.h"
+#include "config/text.h"
 #include "diag/uri.h"
 #include "framework/host/guard.h"
 #include "framework/host/json.h"
@@ -22,6 +23,15 @@ constexpr Key kAdvertisedUrlKey{.name = "httpAdvertisedUrl",
                                     "By default the address that it "
                                     "listens on, or the machine's name if that is every address."};
 
+constexpr const char* kNoTls =
+    "it has no TLS, and a host that has sends nothing in the clear. Give it httpTls.certificate";
+
+bool has_tls(std::string_view url) { return url.starts_with("https://"); }
+
+bool may_call(const Host& from, const Member& to) {
+  return has_tls(to.url) || !has_tls(from.self().url);
+}
+
 std::string given_url(const Properties& all) {
   const Settings settings(all);
   std::string url = settings.text(kAdvertisedUrlKey);
@@ -34,12 +44,24 @@ std::string given_url(const Properties& all) {
     throw InputError(fmt::format("{} must be like https://NAME:PORT, with no user, query or space.",
                                  kAdvertisedUrlKey.name));
   }
+  if (all.contains("httpTls.certificate") && !has_tls(url)) {
+    settings.refuse(kAdvertisedUrlKey, "it must start with https://, since this host has TLS");
+  }
   return url;
+}
+
+// Written anew, so that nothing in a caller's path can lead to another host or route.
+std::string plain_path(std::string_view path) {
+  std::string plain;
+  for (const std::string& segment : split_list(path, '/')) {
+    plain += '/' + percent_encode(percent_decode(segment));
+  }
+  return plain;
 }
 
 HttpCall call_to(const Member& host, const Request& request, Millis timeout) {
   HttpCall call{.method = request.method,
-                .url = host.url + request.path,
+                .url = host.url + plain_path(request.path),
                 .body = request.body,
                 .headers = request.headers,
                 .timeout = timeout};
@@ -90,8 +112,15 @@ std::string advertised_url(const Properties& settings, std::string listening_url
 
 Response Peers::forward(const Assignment& assignment, const Member& to,
                         const Request& request) const {
+  if (!may_call(host_, to)) {
+    throw RetriableError(
+        fmt::format("The datastream runs on the host {}, but {}.", assignment.name_of(to), kNoTls));
+  }
   HttpOutcome outcome = client_.send(call_to(to, request, kForwardTimeout));
-  if (outcome.reply && !refuses_this_host(*outcome.reply)) return std::move(*outcome.reply);
+  if (outcome.reply && !refuses_this_host(*outcome.reply)) {
+    outcome.reply->headers.erase("x-restli-protocol-version");  // The router adds its own.
+    return std::move(*outcome.reply);
+  }
   const bool in_doubt = !outcome.reply && request.method != "GET";
   throw RetriableError(fmt::format(
       "The datastream runs on the host {}, which cannot be asked ({}).{} If that host has died, "
@@ -104,14 +133,18 @@ Properties Peers::ask_all(const Assignment& assignment, const std::string& conne
                           const Request& request, const Take& take) const {
   std::vector<const Member*> asked;
   std::vector<HttpCall> calls;
+  Properties failures;
   for (const Member& host : assignment.hosts) {
     if (host.instance == host_.instance_name()) continue;
     if (!connector.empty() && !host.connectors.contains(connector)) continue;
+    if (!may_call(host_, host)) {
+      failures[host.instance] = kNoTls;
+      continue;
+    }
     asked.push_back(&host);
     calls.push_back(call_to(host, request, kAskTimeout));
   }
   const std::vector<HttpOutcome> outcomes = client_.send_all(calls);
-  Properties failures;
   for (std::size_t at = 0; at < asked.size(); ++at) {
     const Member& host = *asked[at];
     const std::optional<Response>& reply = outcomes[at].reply;

@@ -131,6 +131,7 @@ void Reconciler::pass(bool stopping) {
     coordinator_.steer(listing_, supervisor_.tasks(), true);
     const std::scoped_lock lock(mutex_);
     cluster_.assignment = coordinator_.assignment();  // So that requests follow the tasks.
+    cluster_.steady = false;
     return;
   }
   const Instant now = context_.clock().now();
@@ -149,7 +150,11 @@ void Reconciler::pass(bool stopping) {
   }
   std::unique_lock lock(mutex_);
   problems_.swap(problems);
-  cluster_ = {coordinator_.assignment(), coordinator_.settled(), coordinator_.trouble()};
+  if (cluster_.assignment != coordinator_.assignment()) assigned_at_ = now;
+  cluster_ = {.assignment = coordinator_.assignment(),
+              .settled = coordinator_.settled(),
+              .trouble = coordinator_.trouble(),
+              .steady = now - assigned_at_ >= kPlacedWithin};
   lock.unlock();
   record_metrics();
 }

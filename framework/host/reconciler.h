@@ -35,6 +35,8 @@ struct ClusterView {
   std::shared_ptr<const Assignment> assignment = std::make_shared<Assignment>();
   bool settled = false;  // This host is enrolled, and the tasks of all datastreams are placed.
   std::string trouble;   // What keeps this host from taking part.
+  bool steady =
+      false;  // The assignment has stood for long enough that every host should follow it.
 };
 
 using Deleted = std::function<void(const std::string& datastream)>;
@@ -98,6 +100,7 @@ class Reconciler {
   DatastreamStore::Listing listing_;
   std::map<std::string, Known> known_;
   Instant settled_at_;
+  Instant assigned_at_;  // When the assignment last changed.
   Coordinator coordinator_;
   Chores chores_;
   Supervisor supervisor_;

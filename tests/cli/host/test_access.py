@@ -186,6 +186,7 @@ def test_the_stream_command_takes_a_token_and_an_authority(host: Host, pki: Path
         ("httpTls.certificate=chain.pem httpTls.key=root.key", 2, "root.key is not the key of"),
         ("httpTls.certificate=chain.pem httpTls.key=shut.key", 2, "shut.key is encrypted"),
         ("httpTls.certificate=old.pem httpTls.key=host.key", 0, "has expired"),
+        ("httpTls.certificate=both.pem httpAdvertisedUrl=http://localhost:1", 2, "must start with https://"),
         ("httpTls.ca=cut.pem", 2, "httpTls.ca: cut.pem cannot be used"),
     ],
 )
