@@ -17,7 +17,7 @@
     chromium chromium-driver python3-selenium
   )
   packaging_packages=(dpkg-dev file python3)
-  lint_packages=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev python3-venv shellcheck)
+  lint_packages=(clang-19 clang-format-19 clang-tidy-22 libclang-rt-19-dev python3-venv shellcheck)
 }
 
 # "NAME>=VERSION|OTHER" is NAME where the distribution has it in that version, and else OTHER.
