@@ -128,8 +128,9 @@ def metrics(declared: Row) -> str:
         "`datastream`. [Monitoring](../monitoring.md) has alerts on them.",
         "`GET /metrics?format=json` gives one flat object by `<connector>.<task class>.<datastream>.<name>`, "
         "less the parts that do not apply. There a rate is per second over the last minute, and a histogram "
-        "is its mean, with `.count` beside it. The task class is `KafkaMirrorMakerConnectorTask`, "
-        "`KafkaConnectorTask`, `CollectorTask`, `BalancerTask` or `ExecutorTask`.",
+        "is its mean, with `.count` beside it. For the Kafka base the task class is "
+        "`KafkaMirrorMakerConnectorTask` in a mirror and `KafkaConnectorTask` otherwise. For a connector's "
+        "own metrics it is `CollectorTask`, `BalancerTask` or `ExecutorTask`.",
         "## The host",
         metric_table(declared["metrics"]),
         "## The Kafka base",
