@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "connectors/balancer/model/find_sorted.h"
+
 namespace weir::balancer {
 namespace {
 
@@ -31,12 +33,6 @@ class Hash {
   std::uint64_t value_ = 0xcbf29ce484222325;
 };
 
-template <typename Item, typename Key, typename Field>
-Item* find_sorted(std::vector<Item>& items, const Key& key, Field field) {
-  const auto found = std::ranges::lower_bound(items, key, {}, field);
-  return found != items.end() && (*found).*field == key ? &*found : nullptr;
-}
-
 void use_space(Broker* broker, std::string_view dir, std::int64_t bytes) {
   if (broker == nullptr) return;
   if (broker->free_bytes) *broker->free_bytes -= bytes;
@@ -49,7 +45,7 @@ void use_space(Broker* broker, std::string_view dir, std::int64_t bytes) {
 // Adds the partition's replicas to their disks, or with a sign of -1 takes them off.
 void account(std::vector<Broker>& brokers, const Partition& partition, int sign) {
   for (std::size_t at = 0; at < partition.replicas.size(); ++at) {
-    use_space(find_sorted(brokers, partition.replicas[at], &Broker::id),
+    use_space(find_sorted(brokers, &Broker::id, partition.replicas[at]),
               at < partition.log_dirs.size() ? partition.log_dirs[at] : "",
               sign * partition.replica_size(at).value_or(0));
   }
@@ -70,7 +66,7 @@ Partition changed(const Partition& old, const PlanEntry& entry, std::vector<Brok
   BrokerList live;
   for (std::size_t at = 0; at < entry.replicas.size(); ++at) {
     const BrokerId id = entry.replicas[at];
-    const Broker* broker = find_sorted(brokers, id, &Broker::id);
+    const Broker* broker = find_sorted(brokers, &Broker::id, id);
     const std::size_t old_at = std::ranges::find(old.replicas, id) - old.replicas.begin();
     if (broker != nullptr && broker->alive) live.push_back(id);
     if (!old.replica_size_bytes.empty()) {
@@ -102,9 +98,9 @@ std::string plan_id(const std::vector<PlanEntry>& entries) {
 
 Snapshot apply_plan(Snapshot snapshot, const std::vector<PlanEntry>& entries) {
   for (const PlanEntry& entry : entries) {
-    Topic* topic = find_sorted(snapshot.topics, entry.topic, &Topic::name);
+    Topic* topic = find_sorted(snapshot.topics, &Topic::name, entry.topic);
     if (topic == nullptr) continue;
-    Partition* partition = find_sorted(topic->partitions, entry.partition, &Partition::index);
+    Partition* partition = find_sorted(topic->partitions, &Partition::index, entry.partition);
     if (partition == nullptr) continue;
     account(snapshot.brokers, *partition, -1);
     *partition = changed(*partition, entry, snapshot.brokers);

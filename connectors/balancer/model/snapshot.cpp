@@ -10,18 +10,13 @@
 
 #include "config/errors.h"
 #include "connectors/balancer/model/broker_index.h"
+#include "connectors/balancer/model/find_sorted.h"
 
 namespace weir::balancer {
 namespace {
 
 // A cluster's bytes must add up in 63 bits, with room for the copies that a plan adds.
 constexpr double kMaxClusterBytes = 0x1p61;
-
-template <class Item, class Key, class Wanted>
-const Item* find_sorted(const std::vector<Item>& items, Key Item::* key, const Wanted& wanted) {
-  const auto found = std::ranges::lower_bound(items, wanted, std::less<>{}, key);
-  return found != items.end() && (*found).*key == wanted ? &*found : nullptr;
-}
 
 // Sorts by `key`, and returns an item whose key occurs twice, if there is one.
 template <class Item, class Key>
