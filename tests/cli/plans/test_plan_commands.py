@@ -46,7 +46,7 @@ def final_lists(result: Json) -> list[list[int]]:
 
 def test_reports_and_saves_a_plan_that_verifies(snapshot: Path, tmp_path: Path) -> None:
     saved = tmp_path / "plan.json"
-    done = weir("plan", "-i", snapshot, "-o", saved)
+    done = weir("plan", "-i", snapshot, "-o", saved.name, cwd=tmp_path)  # The report repeats this path.
     result = json.loads(saved.read_text())
     assert result["partitions"] and result == plan(snapshot)
     assert result == json.loads(weir("plan", "-i", "-", "-o", "-", stdin=snapshot.read_text()).stdout)
