@@ -213,13 +213,13 @@ def test_f07_an_arrival_goes_to_its_directory_unless_that_has_filled_meanwhile(s
     places = enumerate((roomy, roomy, filling))
     plan = site.file(*({"topic": topic, "partition": i, "replicas": [4], "log_dirs": [d]} for i, d in places))
 
-    run = site.start(plan, "--yes", "--concurrency", 1, "--capacity", "16MiB", "--stall-after", "2s", *CRAWL)
+    run = site.start(plan, "--yes", "--concurrency", 1, "--capacity", "16MiB", *CRAWL)
     site.copying(4, topic)
-    site.fill(filler, 0, 7 << 10)
+    site.fill(filler, 0, 7680)  # Of the directory's 8 MiB.
     site.apply(*FAST)
-    run.says(filling)
-    site.apply("--cancel")
-    assert f"{topic}-2" in run.ends(3)
+    run.ends(3)
+    (skipped,) = site.status()["skipped"]
+    assert skipped["partition"] == 2 and f"log directory {filling} of broker 4" in skipped["why"]
     site.settles(topic, [4], [4], [1])
     assert [log.directory for log in site.logs(4, topic)] == [roomy, roomy]
 
