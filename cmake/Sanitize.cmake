@@ -20,6 +20,7 @@ endif()
 
 # Every target shares the precompiled headers, so all must be compiled alike.
 set(CMAKE_CXX_COMPILE_OPTIONS_PIE -fPIC)
+set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS) # Its -pthread.
 function(weir_precompile name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
   add_library(${name} OBJECT "${PROJECT_BINARY_DIR}/${name}.cpp")
