@@ -83,6 +83,8 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
 // A setting that shows is not to be trusted while a request to lift it may be on its way.
 void Throttles::weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const {
   if (touch.lifting || now_ < memory.doubt_until) readiness.ready = false;
+  // Nor just after a failure to set it again, as its lifting may not show yet.
+  if (!touch.accepted && now_ < touch.at + timing_.spread) readiness.ready = false;
   if (memory.trouble.kind == Reply::Kind::kDone) return;
   readiness.cause = "its throttle cannot be set: " + memory.trouble.cause;
   if (memory.trouble.kind == Reply::Kind::kRefused) readiness.refusal = readiness.cause;
@@ -283,6 +285,7 @@ void Throttles::heard(const SettingChange& change, const Reply& reply, Instant n
   const auto answer = [&](Touch& touch) {
     if (touch.at != now_ || touch.lifting != lifting || touch.answered) return;
     touch.at = now;
+    touch.accepted = reply.kind == Reply::Kind::kDone;
     touch.answered = reply.kind == Reply::Kind::kDone || reply.kind == Reply::Kind::kRefused;
   };
   answer(memory.touch);

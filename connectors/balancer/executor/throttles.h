@@ -56,6 +56,7 @@ class Throttles {
     Instant at;
     bool lifting = false;
     bool answered = false;  // Finally, so there is no need to repeat it.
+    bool accepted = false;
   };
   struct Memory {
     Instant doubt_until;

@@ -46,6 +46,11 @@ TEST(Simulation, NoHistoryBreaksARule) {
   }
 }
 
+TEST(Simulation, RareHistoriesThatOnceBrokeARuleDoNot) {
+  Tally tally;
+  for (const int seed : {3781, 4098, 7906}) holds_up(seed, {}, tally);
+}
+
 TEST(Simulation, ACrashInAnyRequestOrWriteLosesNothing) {
   const int histories = from_environment("WEIR_HISTORIES", 300) / 300;
   int crashes = 0;
