@@ -1,2 +1,5 @@
 weir_gtest(kafka_cluster_admin_test kafka USES weir_driver)
 weir_pytest(kafka)
+
+# Long, and mostly waiting: start early.
+set_tests_properties(test_apply_moves test_apply_outages test_apply_recovery PROPERTIES COST 900)
