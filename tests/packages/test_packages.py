@@ -197,7 +197,7 @@ def test_the_libraries_export_only_their_own_symbols(tarball):
 
     for library in ("libweir.so.1", "libweir_kafka.so.1"):
         names = exported(f"runtime/{library}")
-        assert names and not [name for name in names if not re.match(r"_Z(T\w+?)?NK?4weir", name)]
+        assert names and not [name for name in names if not re.match(r"_Z(T\w+?)?N[KO]?4weir", name)]
     for plugin in ("balancer.so", "kafka.so", "serde.so"):
         assert exported(plugin) == ["weir_plugin"]
 
