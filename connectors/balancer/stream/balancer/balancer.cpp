@@ -7,6 +7,7 @@
 #include "connectors/balancer/stream/balancer/balancer_metrics.h"
 #include "connectors/balancer/stream/balancer/handler.h"
 #include "connectors/balancer/stream/connectors.h"
+#include "connectors/balancer/stream/topic_endpoint.h"
 #include "framework/api/log.h"
 
 namespace weir::balancer {
@@ -16,12 +17,6 @@ constexpr std::string_view kSourceField = "source.connectionString";
 constexpr std::string_view kDestinationField = "destination.connectionString";
 constexpr std::string_view kDefaultSerde = "prometheus";
 constexpr std::string_view kDefaultPlanTopic = "weir-plans";
-
-kafka::ConnectionString parse_topic(const Endpoint& endpoint, std::string_view field) {
-  kafka::ConnectionString where = kafka::parse_connection_string(endpoint.connection_string, field);
-  kafka::check_topic_name(where.topic, field);
-  return where;
-}
 
 const SampleSerde& sample_serde(Context& context, std::string_view name) {
   try {

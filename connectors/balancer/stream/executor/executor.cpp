@@ -5,6 +5,7 @@
 #include "config/errors.h"
 #include "connectors/balancer/stream/connectors.h"
 #include "connectors/balancer/stream/executor/event_log.h"
+#include "connectors/balancer/stream/topic_endpoint.h"
 
 namespace weir::balancer {
 namespace {
@@ -12,12 +13,6 @@ namespace {
 constexpr std::string_view kSourceField = "source.connectionString";
 constexpr std::string_view kDestinationField = "destination.connectionString";
 constexpr std::string_view kDefaultEventTopic = "weir-executions";
-
-kafka::ConnectionString parse_topic(const Endpoint& endpoint, std::string_view field) {
-  kafka::ConnectionString where = kafka::parse_connection_string(endpoint.connection_string, field);
-  kafka::check_topic_name(where.topic, field);
-  return where;
-}
 
 }  // namespace
 
