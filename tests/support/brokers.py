@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
@@ -17,6 +19,7 @@ from support.layout import CONTROLLER_ID, Spec, lay_out
 from support.waiting import wait_until
 
 START_SECONDS = 240  # Several JVMs on a busy machine.
+ZOOKEEPER = "org.apache.zookeeper.server.ZooKeeperServerMain"
 
 
 class Brokers:
@@ -74,10 +77,13 @@ class Brokers:
 
     def start(self, *brokers: int) -> None:
         """Returns when every running broker lists these."""
+        if self.kafka.zookeeper:  # It refuses the id until a killed broker's session has ended.
+            stopped = set(brokers) - set(self.running())
+            wait_until(lambda: not stopped & self._registered(), "ZooKeeper to drop the brokers")
         self._start(self._known(brokers))
 
     def stop(self, *brokers: int, kill: bool = False) -> None:
-        """Kafka notices a killed broker only after 9 s; one that is stopped hands over first."""
+        """Kafka notices a killed broker after 9 s (ZooKeeper: 18 s); a stopped one hands over first."""
         self._end(self._known(brokers), signal.SIGKILL if kill else signal.SIGTERM)
 
     def down(self) -> None:
@@ -121,7 +127,7 @@ class Brokers:
         def listing(name: str) -> list[str]:
             return [f"-XX:DumpLoadedClassList={scratch / name}.classes"]
 
-        options = jvm.FRUGAL + listing("broker")
+        options = jvm.FRUGAL + listing("node-%p")
         with cls._launch(scratch, Spec(version=kafka.version), options, detach=False) as cluster:
             wire.create_topic(cluster.address(), "training", (1, 1), {})
             wait_until(lambda: wire.committed(cluster.address(), "training") == {}, "a coordinator")
@@ -135,6 +141,14 @@ class Brokers:
         for broker in set(brokers) - set(self.ids):
             raise RigError(f"the cluster has no broker {broker}; its brokers are 1 to {len(self.ids)}.")
         return brokers
+
+    def _registered(self) -> set[int]:
+        """The brokers that have a session with ZooKeeper."""
+        host, port = self._nodes[CONTROLLER_ID]["CONTROLLER"].split(":")
+        with socket.create_connection((host, int(port)), 60) as connection:
+            connection.sendall(b"dump")
+            with connection.makefile() as reply:
+                return set(map(int, re.findall(r"/brokers/ids/(\d+)", reply.read())))
 
     def _erase(self) -> None:
         self.down()
@@ -170,7 +184,8 @@ class Brokers:
 
     def _spawn(self, node: int) -> subprocess.Popen[bytes]:
         home = self._home(node)
-        command = self.kafka.java("kafka.Kafka", [str(home / "server.properties")], self._options)
+        main = ZOOKEEPER if self.kafka.zookeeper and node == CONTROLLER_ID else "kafka.Kafka"
+        command = self.kafka.java(main, [str(home / "server.properties")], self._options)
         with open(home / "log", "ab") as log:
             child = subprocess.Popen(
                 command, cwd=home, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 DEFAULT_VERSION = "4.1.2"
-LATEST_OF = {"3.9": "3.9.2", "3.9.x": "3.9.2", "4": DEFAULT_VERSION, "4.x": DEFAULT_VERSION}
+LATEST_OF = {"2.8": "2.8.2", "3.9": "3.9.2", "3.9.x": "3.9.2", "4": DEFAULT_VERSION, "4.x": DEFAULT_VERSION}
 
 TOOLS = {
     "acls": "org.apache.kafka.tools.AclCommand",
@@ -29,6 +29,14 @@ TOOLS = {
 TOOLS_BEFORE_4 = {
     "acls": "kafka.admin.AclCommand",
     "broker-api-versions": "kafka.admin.BrokerApiVersionsCommand",
+}
+TOOLS_OF_2 = {
+    "console-consumer": "kafka.tools.ConsoleConsumer",
+    "consumer-groups": "kafka.admin.ConsumerGroupCommand",
+    "leader-election": "kafka.admin.LeaderElectionCommand",
+    "log-dirs": "kafka.admin.LogDirsCommand",
+    "reassign-partitions": "kafka.admin.ReassignPartitionsCommand",
+    "topics": "kafka.admin.TopicCommand",
 }
 
 # A short-lived JVM spends most of its time compiling and verifying classes.
@@ -64,8 +72,11 @@ class Distribution:
     def __init__(self, version: str | None = None) -> None:
         version = version or os.environ.get("WEIR_KAFKA_VERSION") or DEFAULT_VERSION
         self.version = LATEST_OF.get(version, version)
-        if not re.fullmatch(r"(3\.9|[4-9]\.\d+)\.\d+", self.version):
-            raise RigError(f"cannot run Kafka {version}. Name a release from 3.9.0 on, as {DEFAULT_VERSION}.")
+        if not re.fullmatch(r"(2\.8|3\.9|[4-9]\.\d+)\.\d+", self.version):
+            raise RigError(
+                f"cannot run Kafka {version}. Name 2.8, or a release from 3.9.0 on, as {DEFAULT_VERSION}."
+            )
+        self.zookeeper = self.version.startswith("2.")
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.home = cache / "weir" / "kafka" / self.version
         java = Path(program("java")).resolve()
@@ -82,7 +93,8 @@ class Distribution:
         return [*command, *shlex.split(os.environ.get("KAFKA_OPTS", "")), main, *args]
 
     def tool(self, name: str, args: Sequence[str], options: Sequence[str] = ()) -> list[str]:
-        main = (TOOLS | TOOLS_BEFORE_4 if self.version.startswith("3.") else TOOLS)[name]
+        older = {"2": TOOLS_BEFORE_4 | TOOLS_OF_2, "3": TOOLS_BEFORE_4}.get(self.version.split(".")[0], {})
+        main = (TOOLS | older)[name]
         return self.java(main, args, [*(FULL_SPEED if name == "mirror-maker" else FRUGAL), *options])
 
     def formatted_log_dir(self) -> Path:
@@ -129,7 +141,7 @@ class Distribution:
         pom.write_text(POM.format("".join(DEPENDENCY.format(*artifact) for artifact in artifacts)))
         command = [program("mvn"), "--batch-mode", "--quiet", "--file", str(pom)]
         command += ["dependency:copy-dependencies", f"-DoutputDirectory={libs}", "-DincludeScope=runtime"]
-        self._run([*command, "-DexcludeArtifactIds=slf4j-reload4j,log4j-slf4j-impl"], "fetch")
+        self._run([*command, "-DexcludeArtifactIds=slf4j-reload4j,slf4j-log4j12,log4j-slf4j-impl"], "fetch")
 
     def _format(self, log_dir: Path) -> None:
         config = self.home / "format.properties"

@@ -15,6 +15,8 @@ from support.jvm import Distribution, RigError
 
 CONTROLLER_ID = 1000
 SECURE_LISTENERS = {"SSL": "SSL", "MTLS": "SSL", "SASL_PLAINTEXT": "SASL_PLAINTEXT", "SASL_SSL": "SASL_SSL"}
+KRAFT_AUTHORIZER = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+ZOOKEEPER_AUTHORIZER = "kafka.security.authorizer.AclAuthorizer"
 
 DEFAULTS: dict[str, object] = {
     "auto.create.topics.enable": "false",
@@ -35,6 +37,8 @@ FRUGAL_DEFAULTS: dict[str, object] = {
     "group.coordinator.threads": 1,
     "metadata.max.idle.interval.ms": 0,
 }
+# Brokers start beside ZooKeeper and wait for it.
+ZOOKEEPER_TIMEOUTS = {"zookeeper.connection.timeout.ms": 240_000}
 
 
 @dataclass(frozen=True)
@@ -111,11 +115,10 @@ def secure_settings(tls: Path, users: Mapping[str, str]) -> dict[str, object]:
     return settings
 
 
-def shared_settings(folder: Path, spec: Spec) -> dict[str, object]:
+def shared_settings(folder: Path, spec: Spec, kafka: Distribution) -> dict[str, object]:
     protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **SECURE_LISTENERS}
     settings = DEFAULTS | ({} if spec.full_speed else FRUGAL_DEFAULTS)
     settings |= {
-        "controller.listener.names": "CONTROLLER",
         "inter.broker.listener.name": "PLAINTEXT",
         "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in protocols.items()),
         "offsets.topic.replication.factor": min(spec.brokers, 3),
@@ -124,7 +127,7 @@ def shared_settings(folder: Path, spec: Spec) -> dict[str, object]:
     if spec.secure:
         settings |= secure_settings(folder / "tls", spec.users)
     if spec.authorizer:
-        settings["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+        settings["authorizer.class.name"] = ZOOKEEPER_AUTHORIZER if kafka.zookeeper else KRAFT_AUTHORIZER
         settings["super.users"] = "User:ANONYMOUS"
     return settings
 
@@ -133,32 +136,59 @@ def lay_out(folder: Path, spec: Spec, kafka: Distribution) -> dict[int, dict[str
     """Writes node-ID/ for each node, and returns the address of each node's listeners.
 
     One broker is its own controller. More get a separate one, so that any of them can be stopped.
+    ZooKeeper takes that node's place.
     """
     ports = free_ports()
     names = ["PLAINTEXT", *(SECURE_LISTENERS if spec.secure else ())]
     nodes = {n: {name: f"127.0.0.1:{next(ports)}" for name in names} for n in range(1, spec.brokers + 1)}
-    controller = 1 if spec.brokers == 1 else CONTROLLER_ID
-    nodes.setdefault(controller, {})["CONTROLLER"] = f"127.0.0.1:{next(ports)}"
-    shared = shared_settings(folder, spec)
-    shared["controller.quorum.voters"] = f"{controller}@{nodes[controller]['CONTROLLER']}"
+    controller = 1 if spec.brokers == 1 and not kafka.zookeeper else CONTROLLER_ID
+    quorum = nodes.setdefault(controller, {})["CONTROLLER"] = f"127.0.0.1:{next(ports)}"
+    shared = shared_settings(folder, spec, kafka)
     cluster_id = kafka_uuid()
     for node, listeners in nodes.items():
         home = folder / f"node-{node}"
+        home.mkdir(parents=True, exist_ok=True)
+        if kafka.zookeeper and node == controller:
+            write_properties(home / "server.properties", zookeeper_settings(home, quorum))
+            continue
         log_dirs = [home / f"data-{index}" for index in range(1, spec.log_dirs + 1)]
-        if node == controller:
-            shutil.copytree(kafka.formatted_log_dir(), log_dirs[0])
-        for log_dir in log_dirs:
-            log_dir.mkdir(parents=True, exist_ok=True)
-            meta = {"version": 1, "cluster.id": cluster_id, "node.id": node, "directory.id": kafka_uuid()}
-            write_properties(log_dir / "meta.properties", meta)
-        roles = ["broker"] * (node != CONTROLLER_ID) + ["controller"] * (node == controller)
         settings = shared | {
-            "node.id": node,
-            "process.roles": ",".join(roles),
             "listeners": ",".join(f"{name}://{address}" for name, address in listeners.items()),
             "log.dirs": ",".join(map(str, log_dirs)),
         }
+        if kafka.zookeeper:
+            settings |= {"broker.id": node, "zookeeper.connect": quorum, **ZOOKEEPER_TIMEOUTS}
+        else:
+            if node == controller:
+                shutil.copytree(kafka.formatted_log_dir(), log_dirs[0])
+            format_log_dirs(log_dirs, cluster_id, node)
+            roles = ["broker"] * (node != CONTROLLER_ID) + ["controller"] * (node == controller)
+            settings |= {
+                "node.id": node,
+                "process.roles": ",".join(roles),
+                "controller.listener.names": "CONTROLLER",
+                "controller.quorum.voters": f"{controller}@{quorum}",
+            }
         if spec.racks and node != CONTROLLER_ID:
             settings["broker.rack"] = spec.racks[node - 1]
         write_properties(home / "server.properties", {**settings, **spec.properties})
     return nodes
+
+
+def format_log_dirs(log_dirs: Sequence[Path], cluster_id: str, node: int) -> None:
+    for log_dir in log_dirs:
+        log_dir.mkdir(exist_ok=True)
+        meta = {"version": 1, "cluster.id": cluster_id, "node.id": node, "directory.id": kafka_uuid()}
+        write_properties(log_dir / "meta.properties", meta)
+
+
+def zookeeper_settings(home: Path, address: str) -> dict[str, object]:
+    host, port = address.split(":")
+    return {
+        "dataDir": home / "data",
+        "clientPortAddress": host,
+        "clientPort": port,
+        "admin.enableServer": "false",
+        "forceSync": "no",
+        "4lw.commands.whitelist": "dump",
+    }
