@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "connectors/kafka/admin/admin_state.h"
+#include "connectors/kafka/admin/new_topic.h"
 
 namespace weir::kafka {
 namespace {
@@ -14,7 +15,6 @@ using wire::after;
 using wire::Code;
 using wire::on_topic;
 
-constexpr std::size_t kDefaultReplication = 3;
 constexpr std::size_t kTopicsPerConfigRequest = 2000;
 
 std::int32_t partition_count(const Metadata& one_topic) {
@@ -157,11 +157,7 @@ bool Admin::create_topic(const NewTopic& topic) {
     // Looking first spares the owner of an existing topic the Create ACL.
     const Metadata found = state_->metadata(std::vector{topic.name});
     if (!created && found.topics.empty()) {
-      NewTopic wanted = topic;
-      wanted.replication_factor = topic.replication_factor.value_or(
-          static_cast<std::int32_t>(std::min(kDefaultReplication, found.brokers.size())));
-      const auto status = state_->ask_controller(wire::create_topic(wanted, state_->time_left()))
-                              .read(wire::read_topic_change);
+      const wire::Status status = wire::create_durable_topic(*state_, topic, found.brokers);
       if (status.code != Code::kTopicExists) {
         state_->check(status, on_topic("create", topic.name, "Create"));
       }

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <type_traits>
 
+#include "config/text.h"
 #include "connectors/kafka/admin/admin_state.h"
 
 // Admin's calls for running a plan.
@@ -102,6 +104,61 @@ void check_may_configure(wire::Session& session, const std::vector<std::string>&
   });
 }
 
+bool edits_a_list(const ConfigEdit& edit) {
+  return edit.op == ConfigEdit::Op::kAppend || edit.op == ConfigEdit::Op::kSubtract;
+}
+
+// The edit that sets the list to what `edit` would make of it.
+ConfigEdit whole_list(const ConfigEdit& edit, const ConfigValue& current) {
+  std::vector<std::string> items = split_list(current.value);
+  const std::size_t before = items.size();
+  for (const std::string& item : split_list(edit.value)) {
+    if (edit.op == ConfigEdit::Op::kSubtract) {
+      std::erase(items, item);
+    } else if (std::ranges::count(items, item) == 0) {
+      items.push_back(item);
+    }
+  }
+  if (!current.set_on_topic && items.size() == before) return {edit.key, ConfigEdit::Op::kDelete};
+  return {edit.key, ConfigEdit::Op::kSet, fmt::to_string(fmt::join(items, ","))};
+}
+
+// With ZooKeeper before Kafka 3.3.2, appending to an empty list stores ",0:1", which throttles
+// nothing and fails the broker's next start. KRaft before 3.3 takes several items for one. On such
+// clusters this turns each edit of a list into a setting of the whole. It takes out the topics that
+// it cannot read, and returns why.
+std::map<std::string, wire::Status> replace_list_edits(wire::Session& session,
+                                                       std::map<std::string, ConfigEdits>& edits) {
+  std::vector<std::string> topics;
+  std::set<std::string> keys;
+  for (const auto& [topic, own] : edits) {
+    if (std::ranges::any_of(own, edits_a_list)) topics.push_back(topic);
+    for (const ConfigEdit& edit : own) keys.insert(edit.key);
+  }
+  if (topics.empty()) return {};
+  const wire::Versions offered = wire::offered_versions(session);
+  if (!wire::uses_zookeeper(offered) && !wire::is_before_3_3(offered)) return {};
+
+  auto found =
+      session
+          .ask_any(wire::describe_configs(ConfigOwner::kTopic, topics, {keys.begin(), keys.end()}))
+          .read(wire::read_configs);
+  std::map<std::string, wire::Status> unread;
+  for (const std::string& topic : topics) {
+    if (!found.contains(topic)) found[topic].status.code = Code::kUnknownTopic;
+    auto& [status, current] = found[topic];
+    if (!status.ok()) {
+      unread[topic] = status;
+      edits.erase(topic);
+      continue;
+    }
+    for (ConfigEdit& edit : edits[topic]) {
+      if (edits_a_list(edit)) edit = whole_list(edit, current[edit.key]);
+    }
+  }
+  return unread;
+}
+
 }  // namespace
 
 std::map<std::int32_t, BrokerConfig> Admin::broker_configs(
@@ -194,8 +251,12 @@ ChangeFailures<TopicPartition> Admin::move_logs(
 ChangeFailures<std::string> Admin::edit_topic_configs(
     const std::map<std::string, ConfigEdits>& edits) {
   const auto statuses = send_once(*state_, [&] {
-    return state_->ask_any(wire::edit_configs(ConfigOwner::kTopic, edits))
-        .read(wire::read_config_edits);
+    std::map<std::string, ConfigEdits> safe = edits;
+    std::map<std::string, wire::Status> answers = replace_list_edits(*state_, safe);
+    if (safe.empty()) return answers;
+    answers.merge(state_->ask_any(wire::edit_configs(ConfigOwner::kTopic, std::move(safe)))
+                      .read(wire::read_config_edits));
+    return answers;
   });
   ChangeFailures<std::string> failed;
   for (const auto& [topic, status] : statuses) {

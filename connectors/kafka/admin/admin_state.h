@@ -18,6 +18,12 @@ inline Purpose on_topic(const std::string& verb, const std::string& topic,
   return {verb + " topic " + topic, operation, AclResource::kTopic, topic};
 }
 
+inline Versions offered_versions(Session& session) {
+  auto result = session.ask_any(api_versions()).read(read_api_versions);
+  session.check(result.status, {"list the requests that the broker takes", "Describe"});
+  return std::move(result.value);
+}
+
 inline PartitionsByTopic by_topic(const std::vector<TopicPartition>& partitions) {
   PartitionsByTopic topics;
   for (const auto& [topic, index] : partitions) topics[topic].push_back(index);

@@ -82,6 +82,16 @@ std::optional<std::int16_t> agree_version(const Api& api, const Versions& offere
   return version;
 }
 
+bool uses_zookeeper(const Versions& offered) {
+  constexpr std::int16_t kLeaderAndIsr = 4;  // Only a ZooKeeper controller sends it.
+  return offered.contains(kLeaderAndIsr);
+}
+
+bool is_before_3_3(const Versions& offered) {
+  const auto found = offered.find(kDescribeLogDirs.key);
+  return found != offered.end() && found->second.newest < 4;
+}
+
 Request api_versions() {
   return {kApiVersions, [](Writer&) {}};
 }
@@ -245,14 +255,23 @@ Result<std::map<TopicPartition, Reassignment>> read_reassignments(Reader& in) {
   return result;
 }
 
-Request create_topic(NewTopic topic, Millis timeout) {
-  return {kCreateTopics, [topic = std::move(topic), timeout](Writer& out) {
+Request create_topic(NewTopic topic, Millis timeout, ReplicaLists replicas) {
+  if (!replicas.empty()) {  // Kafka refuses counts beside lists.
+    topic.partitions = -1;
+    topic.replication_factor.reset();
+  }
+  return {kCreateTopics,
+          [topic = std::move(topic), timeout, replicas = std::move(replicas)](Writer& out) {
             out.single([&] {
               out.string(topic.name);
               out.int32(topic.partitions);
               out.int16(static_cast<std::int16_t>(
                   std::min<std::int32_t>(topic.replication_factor.value_or(-1), kNever)));
-              out.array_size(0);  // Kafka places the replicas.
+              std::int32_t index = 0;
+              out.structs(replicas, [&](const std::vector<std::int32_t>& brokers) {
+                out.int32(index++);
+                write_int32s(out, brokers);
+              });
               out.structs(topic.configs, [&](const auto& entry) {
                 out.string(entry.first);
                 out.string(entry.second);

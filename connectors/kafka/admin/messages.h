@@ -29,6 +29,10 @@ using Versions = std::map<std::int16_t, VersionRange>;  // By Api::key.
 
 [[nodiscard]] std::optional<std::int16_t> agree_version(const Api& api, const Versions& offered);
 
+// What the offered versions tell of the cluster.
+[[nodiscard]] bool uses_zookeeper(const Versions& offered);
+[[nodiscard]] bool is_before_3_3(const Versions& offered);
+
 [[nodiscard]] Request api_versions();
 [[nodiscard]] Result<Versions> read_api_versions(Reader& in);
 
@@ -96,7 +100,9 @@ enum class ConfigOwner : std::int8_t { kTopic = 2, kBroker = 4 };
 
 // Topics.
 
-[[nodiscard]] Request create_topic(NewTopic topic, Millis timeout);
+// With no `replicas`, a list for each partition, Kafka places them.
+using ReplicaLists = std::vector<std::vector<std::int32_t>>;
+[[nodiscard]] Request create_topic(NewTopic topic, Millis timeout, ReplicaLists replicas = {});
 [[nodiscard]] Request create_partitions(std::string topic, std::int32_t count, Millis timeout);
 [[nodiscard]] Status read_topic_change(Reader& in);  // Of either.
 

@@ -21,6 +21,7 @@ enum class Code : std::int16_t {
   kUnsupportedVersion = 35,
   kTopicExists = 36,
   kInvalidPartitions = 37,
+  kInvalidReplicationFactor = 38,
   kNotController = 41,
   kGroupNotFound = 69,
   kPreferredLeaderNotAvailable = 80,

@@ -1,0 +1,185 @@
+#include "connectors/kafka/admin/new_topic.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "config/text.h"
+#include "connectors/kafka/admin/admin_state.h"
+
+namespace weir::kafka::wire {
+namespace {
+
+constexpr std::int32_t kUsualReplicas = 3;
+constexpr const char* kMinIsr = "min.insync.replicas";
+constexpr const char* kDefaultReplicas = "default.replication.factor";
+constexpr const char* kOffsetsReplicas = "offsets.topic.replication.factor";
+
+std::optional<std::int32_t> to_count(std::string_view text) {
+  const auto count = to_integer(text);
+  if (!count || *count < 1 || *count >= 32'767) return std::nullopt;
+  return static_cast<std::int32_t>(*count);
+}
+
+// A broker's own settings. Those that this user may not read are unknown.
+class BrokerDefaults {
+ public:
+  BrokerDefaults(Session& session, const std::vector<BrokerMetadata>& live) {
+    std::exception_ptr failure;
+    for (const BrokerMetadata& broker : live) {
+      const std::string name = std::to_string(broker.id);
+      const Call call{{broker.host, broker.port},
+                      describe_configs(ConfigOwner::kBroker, {name},
+                                       {kMinIsr, kDefaultReplicas, kOffsetsReplicas})};
+      try {
+        // A frozen broker must leave time for the next.
+        const auto replies = session.network().exchange({call}, after(session.time_left() / 3));
+        values_ = replies.front().read(read_configs)[name].value;
+        return;
+      } catch (const UnsupportedRequest&) {
+        return;
+      } catch (const RetriableError&) {
+        failure = std::current_exception();
+      }
+    }
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  [[nodiscard]] std::optional<std::int32_t> count(std::string_view key) const {
+    const auto found = values_.find(key);
+    return found == values_.end() ? std::nullopt : to_count(found->second.value);
+  }
+
+ private:
+  TopicConfig values_;
+};
+
+// None leaves the topic with the brokers' default.
+std::optional<std::int32_t> choose_min_isr(std::int32_t replicas,
+                                           std::optional<std::int32_t> inherited) {
+  if (inherited.value_or(2) > replicas)
+    return replicas;  // Kafka before 3.7 would refuse every write.
+  if (replicas < kUsualReplicas || inherited > 2) return std::nullopt;
+  return inherited ? 2 : replicas / 2 + 1;
+}
+
+// ZooKeeper forgets a broker that is down, but the partitions on it still name it.
+std::vector<std::int32_t> brokers_down(const Metadata& cluster) {
+  std::set<std::int32_t> down;
+  for (const TopicMetadata& topic : cluster.topics) {
+    for (const PartitionMetadata& partition : topic.partitions) {
+      down.insert(partition.replicas.begin(), partition.replicas.end());
+    }
+  }
+  for (const BrokerMetadata& broker : cluster.brokers) down.erase(broker.id);
+  return {down.begin(), down.end()};
+}
+
+// Live brokers take turns to lead, and those that are down come last.
+ReplicaLists place(const NewTopic& topic, const std::vector<BrokerMetadata>& live,
+                   const std::vector<std::int32_t>& down) {
+  ReplicaLists lists(std::max(topic.partitions, 1));
+  std::size_t turn = std::hash<std::string>{}(topic.name) % live.size();
+  for (std::vector<std::int32_t>& list : lists) {
+    for (std::size_t at = 0; std::cmp_less(at, *topic.replication_factor); ++at) {
+      list.push_back(at < live.size() ? live[(turn + at) % live.size()].id
+                                      : down[(turn + at) % down.size()]);
+    }
+    ++turn;
+  }
+  return lists;
+}
+
+class Creation {
+ public:
+  Creation(Session& session, const NewTopic& topic, const std::vector<BrokerMetadata>& live)
+      : session_(session), topic_(topic), live_(live), defaults_(session, live) {}
+
+  Status run() {
+    if (topic_.replication_factor) return ask(*topic_.replication_factor);
+    const auto given = topic_.configs.find(kMinIsr);
+    const auto min_isr =
+        given == topic_.configs.end() ? defaults_.count(kMinIsr) : to_count(given->second);
+    // One more than the minimum keeps the topic writable while a broker restarts. Not every KRaft
+    // lists its brokers that are down, so the cluster's size shows only in what it refuses.
+    for (std::int32_t replicas = std::max(kUsualReplicas, min_isr.value_or(1) + 1);; --replicas) {
+      const Status status = ask(replicas);
+      if (status.ok() || status.retriable() || status.code == Code::kTopicExists) return status;
+      if (replicas > std::ssize(live_)) {
+        if (status.code == Code::kInvalidReplicationFactor) wait_if_forming(replicas);
+      } else if (status.code == Code::kInvalidReplicationFactor && has_lost_a_broker()) {
+        throw RetriableError(
+            fmt::format("cannot create topic {}: a broker of Kafka at {} has just stopped.",
+                        topic_.name, session_.cluster().address()));
+      } else {
+        return status;
+      }
+    }
+  }
+
+ private:
+  Status ask(std::int32_t replicas) {
+    NewTopic wanted = topic_;
+    wanted.replication_factor = replicas;
+    wanted.configs.emplace("unclean.leader.election.enable", "false");
+    if (const auto min_isr = choose_min_isr(replicas, defaults_.count(kMinIsr))) {
+      wanted.configs.emplace(kMinIsr, std::to_string(*min_isr));
+    }
+    ReplicaLists lists;
+    // KRaft itself places replicas on brokers that are down, when it has too few others.
+    if (replicas > std::ssize(live_) && uses_zookeeper(offered_versions(session_))) {
+      const std::vector<std::int32_t> down = brokers_down(cluster());
+      const auto& up = cluster().brokers;
+      if (replicas > std::ssize(up) && replicas <= std::ssize(up) + std::ssize(down)) {
+        lists = place(wanted, up, down);
+      }
+    }
+    return session_
+        .ask_controller(create_topic(std::move(wanted), session_.time_left(), std::move(lists)))
+        .read(read_topic_change);
+  }
+
+  // A new cluster does not know the brokers that have yet to join it, but its settings count them.
+  // Kafka too waits for those before it makes its offsets topic.
+  void wait_if_forming(std::int32_t refused) {
+    const char* key = kOffsetsReplicas;
+    // A lone broker for development often keeps that setting's default of 3.
+    if (live_.size() == 1) key = kDefaultReplicas;
+    const std::int32_t expected = defaults_.count(key).value_or(1);
+    if (expected < refused) return;
+    if (std::ranges::count(cluster().topics, "__consumer_offsets", &TopicMetadata::name) > 0)
+      return;
+    throw RetriableError(fmt::format(
+        "cannot create topic {} yet: Kafka at {} has {} up, but its {} is {}. Start the other "
+        "brokers, lower that setting, or create the topic yourself.",
+        topic_.name, session_.cluster().address(), count_of(std::ssize(live_), "broker"), key,
+        expected));
+  }
+
+  bool has_lost_a_broker() {
+    return session_.metadata(std::vector<std::string>{}).brokers.size() < live_.size();
+  }
+
+  // With all topics, so it is asked for only where few brokers are up.
+  const Metadata& cluster() {
+    if (!cluster_) cluster_ = session_.metadata(std::nullopt);
+    return *cluster_;
+  }
+
+  Session& session_;
+  const NewTopic& topic_;
+  const std::vector<BrokerMetadata>& live_;
+  const BrokerDefaults defaults_;
+  std::optional<Metadata> cluster_;
+};
+
+}  // namespace
+
+Status create_durable_topic(Session& session, const NewTopic& topic,
+                            const std::vector<BrokerMetadata>& live) {
+  return Creation(session, topic, live).run();
+}
+
+}  // namespace weir::kafka::wire
