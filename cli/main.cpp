@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 #include <iostream>
+#include <sstream>
 
 #include "cli/command_line.h"
 #include "cli/commands.h"
@@ -85,7 +86,9 @@ ExitStatus run(Words words) {
 
 ExitStatus fail(ExitStatus status, const std::string& message) {
   std::fflush(stdout);
-  std::fprintf(stderr, "weir: %s\n", without_credentials(message).c_str());
+  std::istringstream lines("weir: " + without_credentials(message));
+  for (std::string line; std::getline(lines, line);)
+    std::fprintf(stderr, "%s\n", printable(line).c_str());
   return status;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/service.h"
 #include "config/errors.h"
+#include "config/invisible.h"
 #include "config/text.h"
 #include "framework/api/log.h"
 #include "framework/host/datastream_json.h"
@@ -120,7 +121,7 @@ std::string escaped(std::string_view text) {
     if (text[at] == '\\' || text[at] == '\n' || text[at] == '\r') out += '\\';
     out += text[at] == '\n' ? 'n' : text[at] == '\r' ? 'r' : text[at];
   }
-  return out;
+  return escape_invisible(std::move(out));
 }
 
 ExitStatus serve(Catalog& catalog, const Invocation& invocation) {

@@ -90,16 +90,18 @@ std::string without_credentials(std::string_view message) {
 
 std::string printable(std::string_view text) {
   std::string out;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    const auto next = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : 0);
-    const bool two_byte_control = byte == 0xC2 && next >= 0x80 && next < 0xA0;
-    if (two_byte_control) ++at;
-    if (byte < ' ' || byte == 0x7F || two_byte_control) {
-      out += fmt::format("\\x{:02x}", two_byte_control ? next : byte);
+  while (!text.empty()) {
+    const std::size_t length = utf8_length(text);
+    const auto first = static_cast<unsigned char>(text[0]);
+    const auto last = static_cast<unsigned char>(text[std::max<std::size_t>(length, 1) - 1]);
+    // A terminal that is not in UTF-8 takes a lone byte from 0x80 to 0x9F for a control too.
+    const bool c1 = (length == 0 || first == 0xC2) && last < 0xA0;
+    if (first < ' ' || first == 0x7F || c1) {
+      out += fmt::format("\\x{:02x}", last);
     } else {
-      out += text[at];
+      out += text.substr(0, std::max<std::size_t>(length, 1));
     }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return out;
 }

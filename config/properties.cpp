@@ -8,6 +8,7 @@
 
 #include "config/errors.h"
 #include "config/files.h"
+#include "config/invisible.h"
 #include "config/text.h"
 
 namespace weir {
@@ -88,6 +89,16 @@ std::string as_utf8(std::string_view text) {
   return converted;
 }
 
+// The line is not shown, since it may hold a secret.
+void check_visible(std::string_view line, std::string_view source, std::size_t number) {
+  const auto found = find_invisible(line);
+  if (!found) return;
+  throw InputError(
+      fmt::format("{}:{}: the line has the invisible character {}. Delete it, or write \\u{:04X} "
+                  "if it is meant.",
+                  source, number, found->name(), static_cast<std::uint32_t>(found->code)));
+}
+
 Properties parse_file(const std::string& path) {
   return parse_properties(decode_text(read_file(path), path), path);
 }
@@ -147,8 +158,10 @@ Properties parse_properties(std::string_view bytes, std::string_view source) {
     if (part.empty() || part[0] == '#' || part[0] == '!') continue;
     std::string line;
     for (; continues(part); part = take_line(text), ++lines_read) {
+      check_visible(part, source, lines_read);
       line += part.substr(0, part.size() - 1);
     }
+    check_visible(part, source, lines_read);
     line += part;
     if (line.empty()) continue;
     const std::string_view key = std::string_view(line).substr(0, key_length(line));
@@ -175,6 +188,7 @@ Properties::value_type parse_assignment(std::string_view text, std::string_view 
   const std::size_t equals = text.find('=');
   const std::string_view key = trim(text.substr(0, equals));
   if (equals == kEnd || key.empty()) throw InputError(fmt::format("{} takes KEY=VALUE", what));
+  refuse_invisible(fmt::format("the key of {}", what), key);
   return {std::string(key), std::string(trim(text.substr(equals + 1)))};
 }
 

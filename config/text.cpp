@@ -6,6 +6,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "config/invisible.h"
+
 namespace weir {
 namespace {
 
@@ -178,7 +180,7 @@ std::string json_quote(std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   out += '"';
-  return out;
+  return escape_invisible(std::move(out));
 }
 
 }  // namespace weir

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/errors.h"
+#include "config/invisible.h"
 #include "config/text.h"
 #include "framework/host/life_cycle.h"
 
@@ -23,6 +24,8 @@ class Fields {
     }
     for (const auto& item : json.items()) {
       if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
+      if (!known.empty())
+        refuse_invisible("the field " + prefix_ + json_quote(item.key()), item.key());
       if (const auto meant = nearest(item.key(), known)) {
         refuse(item.key(), fmt::format("is not a field. Did you mean {}?", *meant));
       }

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/errors.h"
+#include "config/invisible.h"
 #include "config/text.h"
 
 namespace weir {
@@ -49,17 +50,22 @@ Json parse_json(std::string_view text, std::string_view source) {
   } catch (const Json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte - 1);
     const bool comment = text.find_first_of("/#`", before.size()) == before.size();
-    throw InputError(fmt::format(
-        "{} is not valid JSON at line {}, column {}: {}.", source,
-        std::count(before.begin(), before.end(), '\n') + 1, before.size() - before.rfind('\n'),
-        comment ? "JSON has no comments or code fences; remove it" : reason(error.what())));
+    std::string cause(comment ? "JSON has no comments or code fences; remove it"
+                              : reason(error.what()));
+    if (const auto found = find_invisible(text.substr(std::min(before.size(), text.size()), 4));
+        found && found->at == 0) {
+      cause = fmt::format("it has the invisible character {}", found->name());
+    }
+    throw InputError(fmt::format("{} is not valid JSON at line {}, column {}: {}.", source,
+                                 std::count(before.begin(), before.end(), '\n') + 1,
+                                 before.size() - before.rfind('\n'), cause));
   } catch (const Json::out_of_range&) {
     throw InputError(fmt::format("{} is not valid JSON: a number is too large.", source));
   }
 }
 
 std::string json_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return escape_invisible(json.dump(indent, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace weir
