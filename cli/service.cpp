@@ -17,7 +17,7 @@ std::vector<Route> all_routes(const Catalog& catalog, Host& host, const MetricRe
   add_datastream_routes(routes, host);
   add_diag_routes(routes, host);
   add_hosts_route(routes, host);
-  add_probe_routes(routes, metrics, ready);
+  add_probe_routes(routes, host, metrics, ready);
   add_console_routes(routes, catalog);
   routes.insert(routes.end(), catalog.routes().begin(), catalog.routes().end());
   return routes;

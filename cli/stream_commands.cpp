@@ -8,6 +8,7 @@
 #include "cli/stream_files.h"
 #include "config/errors.h"
 #include "config/masking.h"
+#include "config/shell.h"
 #include "config/text.h"
 #include "diag/uri.h"
 #include "framework/host/datastream_json.h"
@@ -35,6 +36,7 @@ constexpr std::size_t kAny = std::numeric_limits<std::size_t>::max();
 constexpr Millis kSetUpWait{13'000};
 constexpr Millis kPoll{50};
 
+using enum DatastreamStatus;
 using Table = std::vector<std::vector<std::string>>;
 
 HostClient client_of(const Invocation& invocation) { return HostClient(invocation.flags()); }
@@ -43,6 +45,8 @@ std::string path_of(std::string_view name) {
   if (trim(name).empty()) throw InputError("a datastream's name cannot be empty.");
   return "/datastream/" + percent_encode(name);
 }
+
+bool is_stopped(DatastreamStatus status) { return status == kStopping || status == kStopped; }
 
 // For a terminal, which would act on control characters in a user's or a broker's text.
 std::string cell(const Json& value) {
@@ -91,17 +95,31 @@ std::map<std::string, Json> health_of(HostClient& host) {
   return streams;
 }
 
-// Creates or updates one datastream, and says which it was.
-std::string_view apply_one(HostClient& host, Datastream stream, bool stopped) {
-  if (stream.status == DatastreamStatus::kDeleting) return "skipped, since it is DELETING";
-  const std::string path = path_of(stream.name);
-  const Response found = host.send("GET", path);
-  if (found.status == 404) {
-    host.ask("POST", stopped ? "/datastream?stopped=true" : "/datastream",
-             json_text(datastream_to_json(stream)));
-    return stopped ? "created, stopped" : "created";
+std::string create_one(HostClient& host, const Datastream& stream, bool stopped) {
+  const char* held = stopped || is_stopped(stream.status) ? "stopped"
+                     : stream.status == kPaused           ? "paused"
+                                                          : nullptr;
+  host.ask("POST", held != nullptr ? fmt::format("/datastream?{}=true", held) : "/datastream",
+           json_text(datastream_to_json(stream)));
+  return held != nullptr ? fmt::format("created, {}", held) : "created";
+}
+
+// Pauses or stops a datastream whose file says so, and returns the word for it.
+std::string hold(HostClient& host, const std::string& path, DatastreamStatus now,
+                 DatastreamStatus wanted) {
+  const bool runs = now == kReady || now == kInitializing;
+  const bool stop = is_stopped(wanted) && (runs || now == kPaused);
+  if (runs && (stop || wanted == kPaused)) {
+    host.ask("POST", path + "?action=pause", R"({"force":true})");
+    if (!stop) return "paused";
   }
-  Datastream before = datastream_from_json(host.accept(found));
+  if (stop) host.ask("POST", path + "?action=stop");
+  return stop ? "stopped" : "";
+}
+
+// Says whether it was updated or unchanged.
+std::string update_one(HostClient& host, const std::string& path, Datastream stream,
+                       Datastream before) {
   stream.status = before.status;
   if (stream.destination.connection_string.empty()) {
     stream.destination.connection_string = before.destination.connection_string;
@@ -110,6 +128,39 @@ std::string_view apply_one(HostClient& host, Datastream stream, bool stopped) {
   const Datastream now = datastream_from_json(host.ask("GET", path));
   before.status = now.status;
   return now == before ? "unchanged" : "updated";
+}
+
+// Creates or updates one datastream, and says what it did.
+std::string apply_one(HostClient& host, const Datastream& stream, bool stopped) {
+  if (stream.status == kDeleting) return "skipped, since it is DELETING";
+  const std::string path = path_of(stream.name);
+  const Response found = host.send("GET", path);
+  if (found.status == 404) return create_one(host, stream, stopped);
+  Datastream before = datastream_from_json(host.accept(found));
+  // First, so that it never runs with the file's settings.
+  const std::string held = hold(host, path, before.status, stream.status);
+  if (!held.empty()) {
+    before = datastream_from_json(host.ask("GET", path));
+    try {
+      return update_one(host, path, stream, before) == "updated" ? "updated, " + held : held;
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("it is {}, but not updated: {}", held, error.what()));
+    }
+  }
+  const std::string outcome = update_one(host, path, stream, before);
+  // A file that was saved earlier must not undo a person's pause.
+  const bool waits = before.status == kPaused || is_stopped(before.status);
+  if (stream.status != kReady || !waits) return outcome;
+  return fmt::format("{}, and stays {} until `weir stream resume {}{}`", outcome,
+                     status_name(before.status), stream.name.starts_with('-') ? "-- " : "",
+                     shell_quote(stream.name));
+}
+
+void print_warnings(const std::string& name, const Json& health) {
+  if (!health.contains("warnings")) return;
+  for (const Json& warning : health["warnings"]) {
+    fmt::print(stderr, "weir: {}: {}\n", printable(name), cell(warning));
+  }
 }
 
 // So that a script's next command finds them READY, and a person learns why one is not.
@@ -124,6 +175,7 @@ void await_set_up(HostClient& host, const std::vector<FiledStream>& streams) {
       std::this_thread::sleep_for(kPoll);
       health = health_of(host);
     }
+    print_warnings(name, health[name]);
     if (!initializing()) continue;
     const Json& cause = health[name]["lastError"];
     fmt::print(stderr, "weir: {} is still INITIALIZING, and the host keeps trying{}\n", name,
@@ -140,7 +192,8 @@ ExitStatus apply(Invocation& invocation) {
       fmt::print("{}: {}\n", stream.name,
                  apply_one(host, stream, invocation.flags().boolean(kStoppedFlag)));
     } catch (const InputError& error) {
-      fmt::print(stderr, "weir: {}: {}: {}\n", file, json_quote(stream.name), error.what());
+      fmt::print(stderr, "weir: {}: {}: {}\n", printable(file), json_quote(stream.name),
+                 error.what());
       status = ExitStatus::kBadInput;
     }
   }
@@ -154,7 +207,7 @@ ExitStatus list(Invocation& invocation) {
   Table table{{"NAME", "CONNECTOR", "STATUS", "HEALTHY", "TASKS", "LAG", "LAST ERROR"}};
   for (const auto& [name, stream] : health_of(host)) {
     all.push_back(stream);
-    table.push_back({name, cell(stream.at("connector")), cell(stream.at("status")),
+    table.push_back({printable(name), cell(stream.at("connector")), cell(stream.at("status")),
                      stream.at("healthy") == true ? "yes" : "no", cell(stream.at("tasks")),
                      cell(stream.at("lag")), cell(stream.at("lastError"))});
   }
@@ -162,8 +215,11 @@ ExitStatus list(Invocation& invocation) {
     fmt::print("{}\n", json_text(all, 2));
   } else {
     print_table(table);
+    for (const Json& stream : all) print_warnings(stream.at("name"), stream);
   }
-  for (const Json& cause : host.ask("GET", "/health").value("unreadableDatastreams", Json())) {
+  const Json health = host.ask("GET", "/health");
+  if (health.contains("stateError")) fmt::print(stderr, "weir: {}\n", cell(health["stateError"]));
+  for (const Json& cause : health.value("unreadableDatastreams", Json())) {
     fmt::print(stderr, "weir: {}\n", cell(cause));
   }
   return ExitStatus::kDone;
@@ -273,7 +329,7 @@ ExitStatus reset_offsets(Invocation& invocation) {
   const std::string& name = invocation.arguments().front();
   const Json body{{"partition", flags.text(kPartitionFlag)}, {"offset", flags.integer(kToFlag)}};
   client_of(invocation).ask("POST", path_of(name) + "?action=resetOffsets", json_text(body));
-  fmt::print("{}: {} goes on from offset {}\n", name, flags.text(kPartitionFlag),
+  fmt::print("{}: {} goes on from offset {}\n", name, printable(flags.text(kPartitionFlag)),
              flags.integer(kToFlag));
   return ExitStatus::kDone;
 }

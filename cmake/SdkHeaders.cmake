@@ -5,7 +5,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 file(GLOB plugin_headers RELATIVE "${SOURCE}" "${SOURCE}/framework/api/*.h")
-list(REMOVE_ITEM plugin_headers framework/api/watchers.h)
+list(REMOVE_ITEM plugin_headers framework/api/store_upkeep.h framework/api/watchers.h)
 list(PREPEND plugin_headers config/errors.h config/properties.h config/settings.h config/units.h)
 set(kafka_headers kafka_connector.h record_handler.h source_spec.h)
 list(TRANSFORM kafka_headers PREPEND connectors/kafka/base/)

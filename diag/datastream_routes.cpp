@@ -67,10 +67,12 @@ Response create(Host& host, const Request& request) {
   if (request.parameters.contains("action")) {
     throw InputError("action: it needs a datastream. POST to /datastream/NAME?action=ACTION.");
   }
-  const bool stopped = Settings(request.parameters).boolean(kStoppedParameter);
+  const Settings parameters(request.parameters);
+  DatastreamStatus status = DatastreamStatus::kInitializing;
+  if (parameters.boolean(kPausedParameter)) status = DatastreamStatus::kPaused;
+  if (parameters.boolean(kStoppedParameter)) status = DatastreamStatus::kStopped;
   const Datastream stream = datastream_from_json(body_of(request));
-  host.datastreams().create(stream,
-                            stopped ? DatastreamStatus::kStopped : DatastreamStatus::kInitializing);
+  host.datastreams().create(stream, status);
   const std::string id = percent_encode(stream.name);
   return {.status = 201,
           .headers = {{"Location", "/datastream/" + id}, {protocol_header(request, "Id"), id}}};
@@ -141,7 +143,7 @@ Response act(Host& host, const Request& request) {
   if (!force.is_boolean()) throw InputError("force must be true or false.");
 
   if (action == "pause") {
-    datastreams.apply(Transition::kPause, name);
+    datastreams.apply(force.get<bool>() ? Transition::kForcePause : Transition::kPause, name);
   } else if (action == "resume") {
     datastreams.apply(Transition::kResume, name);
   } else if (action == "stop") {
@@ -171,7 +173,7 @@ void add_datastream_routes(std::vector<Route>& routes, Host& host) {
   add(create, {.method = "POST",
                .path = "/datastream",
                .help = "Creates a datastream, and gives its Location; 409 if the name is taken.",
-               .parameters = {kStoppedParameter},
+               .parameters = {kStoppedParameter, kPausedParameter},
                .sample_request = kSampleNewStream,
                .status = 201});
   add(update_batch, {.method = "PUT",

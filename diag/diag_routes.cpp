@@ -174,6 +174,7 @@ Response health(const Host& host) {
   const DatastreamStore::Listing listing = host.listing();
   std::map<std::string_view, const Datastream*> streams;
   for (const Datastream& stream : listing.streams) streams[stream.name] = &stream;
+  const std::string lost = host.state_loss();
   std::map<std::string, Json> tasks;
   for (const TaskReport& report : host.reports()) {
     const auto stream = streams.find(report.view.datastream);
@@ -186,8 +187,8 @@ Response health(const Host& host) {
          {"destination", stream->second->destination.connection_string},
          {"partitions", fmt::format("[{}]", fmt::join(status.partitions, ", "))},
          {"sourceCheckpoint", status.checkpoint.empty() ? "{}" : status.checkpoint},
-         {"statusCode", report.healthy ? "OK" : "ERROR"},
-         {"statusMessage", report.error}});
+         {"statusCode", report.healthy && lost.empty() ? "OK" : "ERROR"},
+         {"statusMessage", lost.empty() ? report.error : lost}});
   }
   Json reply{{"clusterName", host.cluster_name()},
              {"instanceName", host.instance_name()},
@@ -195,6 +196,7 @@ Response health(const Host& host) {
   for (const auto& [name, list] : tasks) {
     reply["connectors"].push_back({{"connectorName", name}, {"tasks", list}});
   }
+  if (!lost.empty()) reply["stateError"] = lost;
   if (!listing.unreadable.empty()) reply["unreadableDatastreams"] = listing.unreadable;
   return {.body = json_text(reply)};
 }

@@ -73,6 +73,9 @@ std::vector<std::string> Overview::payloads(bool for_peer) const {
          {"lastError", health.last_error.empty() ? Json() : Json(health.last_error)},
          {"tasks", health.tasks},
          {"hosts", std::move(hosts)}});
+    if (const auto warnings = host_.warnings(stream); !warnings.empty()) {
+      by_connector[stream.connector_name].back()["warnings"] = warnings;
+    }
   }
   std::vector<std::string> payloads;
   for (const auto& [name, streams] : by_connector) {

@@ -15,7 +15,7 @@ Response metrics_reply(const Request& request, const MetricRegistry& metrics) {
 
 }  // namespace
 
-void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
+void add_probe_routes(std::vector<Route>& routes, const Host& host, const MetricRegistry& metrics,
                       const std::atomic<bool>& ready) {
   routes.push_back({.method = "GET",
                     .path = "/metrics",
@@ -38,11 +38,15 @@ void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
                     }});
   routes.push_back({.method = "GET",
                     .path = "/ready",
-                    .help = "200 once the state is loaded; 503 before that, and while stopping.",
+                    .help = "200 once the state is loaded; 503 before that, while stopping, and if "
+                            "the state topic is deleted.",
                     .sample_reply = R"({"ready": true})",
                     .anonymous = true,
-                    .handle = [&ready](const Request&, const HostView&) {
+                    .handle = [&host, &ready](const Request&, const HostView&) {
                       if (!ready) throw RetriableError("The host is starting or stopping.");
+                      // Anyone may ask, so it names no topic or broker.
+                      if (!host.state_loss().empty())
+                        throw RetriableError("The host's state topic was deleted. See its log.");
                       return Response{.body = R"({"ready":true})"};
                     }});
 }

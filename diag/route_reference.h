@@ -14,6 +14,9 @@ inline constexpr Key kCountParameter{
 inline constexpr Key kStoppedParameter{.name = "stopped",
                                        .type = KeyType::kBoolean,
                                        .help = "Creates it STOPPED, to wait for a resume."};
+inline constexpr Key kPausedParameter{.name = "paused",
+                                      .type = KeyType::kBoolean,
+                                      .help = "Creates it PAUSED, to wait for a resume."};
 inline constexpr Key kIdsParameter{
     .name = "ids",
     .repeatable = true,
@@ -22,7 +25,8 @@ inline constexpr Key kActionParameter{
     .name = "action",
     .help =
         "pause, resume, stop or one of its connector's actions. A stop with force in the body "
-        "marks a STOPPING datastream STOPPED at once."};
+        "marks a STOPPING datastream STOPPED at once, and a pause with force also takes one that "
+        "is INITIALIZING."};
 
 [[nodiscard]] inline Keys diag_parameters() {
   return {{.name = "q",

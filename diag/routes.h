@@ -27,7 +27,7 @@ void add_datastream_routes(std::vector<Route>& routes, Host& host);
 void add_diag_routes(std::vector<Route>& routes, const Host& host);
 
 // /metrics, /live and /ready.
-void add_probe_routes(std::vector<Route>& routes, const MetricRegistry& metrics,
+void add_probe_routes(std::vector<Route>& routes, const Host& host, const MetricRegistry& metrics,
                       const std::atomic<bool>& ready);
 
 // The console: / and /console/...

@@ -20,6 +20,10 @@ function healthOf({ status, healthy }) {
   return [status.toLowerCase(), status === "PAUSED" ? "warn" : ""];
 }
 
+function troubleOf({ lastError, warnings = [] }) {
+  return [lastError, ...warnings].filter(Boolean).join(" ") || null;
+}
+
 function toggle({ name, status }) {
   const text = { READY: "Pause", PAUSED: "Resume", STOPPED: "Resume" }[status];
   const act = () => post(`datastream/${encodeURIComponent(name)}?action=${text.toLowerCase()}`);
@@ -39,7 +43,7 @@ const list = new PagedTable({
     { title: "Connector", cell: (stream) => stream.connector },
     { title: "Health", cell: (stream) => badge(...healthOf(stream)) },
     { title: "Lag", kind: "number", cell: ({ lag }) => lag === null ? null : number(lag) },
-    { title: "Last error", kind: "wide", cell: (stream) => stream.lastError },
+    { title: "Last error", kind: "wide", cell: troubleOf },
     { title: "Action", kind: "action", cell: toggle },
   ],
 });

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "config/errors.h"
+#include "config/invisible.h"
 #include "config/masking.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
@@ -73,6 +74,20 @@ void check_datastream(const Datastream& stream) {
   refuse_secret("destination.connectionString", stream.destination.connection_string);
   for (const auto& [key, value] : stream.metadata) refuse_secret("metadata." + key, value);
   metadata.check({kStreamTasksKey, kCreatedKey, kTimeToLiveKey});
+}
+
+void check_visible(const Datastream& stream, const Datastream& before) {
+  const auto check = [](std::string_view field, const std::string& text,
+                        const std::string& earlier) {
+    if (text != earlier) refuse_invisible(field, text);
+  };
+  check("source.connectionString", stream.source.connection_string,
+        before.source.connection_string);
+  check("destination.connectionString", stream.destination.connection_string,
+        before.destination.connection_string);
+  const Key group{.name = "group.id"};
+  check("metadata.group.id", Settings(stream.metadata).text(group),
+        Settings(before.metadata).text(group));
 }
 
 void check_serdes(const Datastream& stream, const std::vector<std::string>& serdes) {

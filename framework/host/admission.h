@@ -11,6 +11,10 @@ namespace weir {
 // Required fields, the host's metadata keys, and that nothing in it is a secret.
 void check_datastream(const Datastream& stream);
 
+// That what it has changed of `before` in its addresses and its group has no invisible character,
+// which would make a pattern match nothing or a group another one.
+void check_visible(const Datastream& stream, const Datastream& before);
+
 // That each serde it names is one of `serdes`, also in fields that its connector does not read.
 void check_serdes(const Datastream& stream, const std::vector<std::string>& serdes);
 

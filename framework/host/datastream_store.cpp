@@ -6,6 +6,7 @@
 
 #include "config/errors.h"
 #include "framework/api/route.h"
+#include "framework/api/store_upkeep.h"
 #include "framework/host/datastream_json.h"
 #include "framework/host/guard.h"
 #include "framework/host/host_keys.h"
@@ -81,6 +82,9 @@ std::optional<StreamRecord> DatastreamStore::find(std::string_view name) const {
 }
 
 void DatastreamStore::change(std::string_view name, const Edit& edit) {
+  if (const std::string lost = loss(); !lost.empty()) {
+    throw RetriableError(fmt::format("'{}' cannot be changed: {}.", name, lost));
+  }
   const std::string key = prefix_ + std::string(name);
   for (;;) {
     const auto stored = map_->get(key);
@@ -116,6 +120,11 @@ void DatastreamStore::catch_up() {
 
 std::unique_ptr<PersistedMap::Watch> DatastreamStore::watch(std::function<void()> changed) {
   return map_->watch(prefix_, std::move(changed));
+}
+
+std::string DatastreamStore::loss() const {
+  const auto* upkeep = dynamic_cast<const StoreUpkeep*>(map_.get());
+  return upkeep != nullptr ? upkeep->loss() : "";
 }
 
 std::string DatastreamStore::lease_key(std::string_view name) const {

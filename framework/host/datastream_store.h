@@ -42,6 +42,9 @@ class DatastreamStore {
 
   [[nodiscard]] std::unique_ptr<PersistedMap::Watch> watch(std::function<void()> changed);
 
+  // Why the store has lost what this host shows; empty if it has not.
+  [[nodiscard]] std::string loss() const;
+
   [[nodiscard]] PersistedMap& map() { return *map_; }
   [[nodiscard]] std::string lease_key(std::string_view name) const;
   [[nodiscard]] std::string assignment_key() const { return "assignments/" + cluster_; }

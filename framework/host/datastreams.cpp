@@ -7,6 +7,7 @@
 #include "framework/api/log.h"
 #include "framework/host/admission.h"
 #include "framework/host/host_keys.h"
+#include "framework/host/metadata_review.h"
 
 namespace weir {
 namespace {
@@ -76,6 +77,8 @@ void Datastreams::create(Datastream stream, DatastreamStatus status) {
                      no_such("transport", stream.transport_name, transports));
   }
   refuse_if_taken(store_.find(stream.name));
+  refuse_mistaken_keys(stream, nullptr, lineup);
+  check_visible(stream, {});
 
   stream.status = status;
   stream.metadata.emplace(kTaskPrefixKey.name, stream.name);
@@ -88,11 +91,24 @@ void Datastreams::create(Datastream stream, DatastreamStatus status) {
     record = {.stream = stream};
   });
   log::info(fmt::format("datastream {} is created", stream.name));
+  log_stray_keys(stream);
+}
+
+void Datastreams::log_stray_keys(const Datastream& stream) const {
+  for (const StrayKey& stray : stray_keys(stream, context_.lineup())) {
+    log::warning(fmt::format("datastream {}: {}", stream.name, stray.cause));
+  }
 }
 
 Datastream Datastreams::validated_update(const Datastream& update, const Datastream& stored) {
   check_datastream(update);
+  refuse_mistaken_keys(update, &stored, context_.lineup());
+  check_visible(update, stored);
   Datastream stream = complete_update(update, stored);
+  // These are not the host's, so leaving one out removes it.
+  for (const StrayKey& stray : stray_keys(stored, context_.lineup())) {
+    if (!update.metadata.contains(stray.key)) stream.metadata.erase(stray.key);
+  }
   validate(stream, &stored);
   check_update(stream, stored);
   return stream;
@@ -123,6 +139,7 @@ void Datastreams::update(const std::vector<Datastream>& updates) {
     }
     if (checked[at].result != checked[at].against) {
       log::info(fmt::format("datastream {} is updated", updates[at].name));
+      log_stray_keys(checked[at].result);
     }
   }
   await_placement();

@@ -21,7 +21,7 @@ class Datastreams {
   // Lets a request see what other hosts have stored before it came. It waits a second at most.
   void catch_up();
 
-  // `status` is kInitializing, or kStopped to do nothing until it is resumed.
+  // `status` is kInitializing, or kPaused or kStopped to do nothing until it is resumed.
   void create(Datastream stream, DatastreamStatus status);
 
   // Checks them all before it stores any.
@@ -32,6 +32,9 @@ class Datastreams {
 
   // Runs one of the connector's actions.
   void act(std::string_view name, std::string_view action, std::string_view json_body);
+
+  // Warns of each key of its metadata that has no effect.
+  void log_stray_keys(const Datastream& stream) const;
 
  private:
   [[nodiscard]] const HostedConnector& connector_of(const Datastream& stream) const;

@@ -1,7 +1,9 @@
 #include "framework/host/host.h"
 
 #include "config/errors.h"
+#include "framework/api/store_upkeep.h"
 #include "framework/host/host_keys.h"
+#include "framework/host/metadata_review.h"
 
 namespace weir {
 
@@ -47,6 +49,8 @@ void Host::start(const std::string& url) {
   for (const auto& [name, hosted] : connectors_) self_.connectors[name] = hosted.strategy;
   running_ = std::make_unique<Running>(*this, context_.store("", StoreAccess::kReadWrite), self_);
   loaded_ = true;
+  if (auto* upkeep = dynamic_cast<StoreUpkeep*>(&running_->store.map())) upkeep->allow_repairs();
+  for (const Datastream& stream : listing().streams) running_->datastreams.log_stray_keys(stream);
   running_->reconciler.await(kFirstTasksWait, [&] { return cluster().settled; });
 }
 
@@ -76,6 +80,15 @@ std::map<std::string, StreamHealth> Host::health() const {
 
 ClusterView Host::cluster() const {
   return loaded_ ? running_->reconciler.cluster() : ClusterView{};
+}
+
+std::string Host::state_loss() const { return loaded_ ? running_->store.loss() : ""; }
+
+std::vector<std::string> Host::warnings(const Datastream& stream) const {
+  std::vector<std::string> causes;
+  for (StrayKey& stray : stray_keys(stream, context_.lineup()))
+    causes.push_back(std::move(stray.cause));
+  return causes;
 }
 
 std::string Host::host_name() const {

@@ -38,6 +38,10 @@ class Host final : public HostView {
   [[nodiscard]] std::vector<TaskReport> reports() const;
   [[nodiscard]] std::map<std::string, StreamHealth> health() const;
   [[nodiscard]] ClusterView cluster() const;
+  [[nodiscard]] std::string state_loss() const;  // Why the state is gone, if it is.
+
+  // A sentence for each key of its metadata that has no effect.
+  [[nodiscard]] std::vector<std::string> warnings(const Datastream& stream) const;
 
   [[nodiscard]] std::string host_name() const override;
   [[nodiscard]] std::optional<Datastream> datastream(std::string_view name) const override;

@@ -49,6 +49,9 @@ DatastreamStatus after(Transition transition, const StreamRecord& record) {
     case Transition::kPause:
       require_status(stream, "pause", {kReady});
       return kPaused;
+    case Transition::kForcePause:
+      require_status(stream, "pause", {kReady, kInitializing});
+      return kPaused;
     case Transition::kResume:
       require_status(stream, "resume", {kPaused, kStopped});
       return record.prepared ? kReady : kInitializing;

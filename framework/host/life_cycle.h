@@ -18,7 +18,7 @@ struct StreamRecord {
   bool operator==(const StreamRecord&) const = default;
 };
 
-enum class Transition { kPause, kResume, kStop, kForceStop, kDelete };
+enum class Transition { kPause, kForcePause, kResume, kStop, kForceStop, kDelete };
 
 // The status that a user's request leads to. Throws HttpError 405 where it is not allowed.
 [[nodiscard]] DatastreamStatus after(Transition transition, const StreamRecord& record);

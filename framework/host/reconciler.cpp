@@ -252,6 +252,7 @@ void Reconciler::advance(const Datastream& stream, bool has_tasks, Instant now) 
 }
 
 std::string Reconciler::problem(const Datastream& stream, Instant now) const {
+  if (std::string lost = store_.loss(); !lost.empty()) return lost;
   const Assignment& assignment = *coordinator_.assignment();
   if (!connectors_.contains(stream.connector_name)) {
     return assignment.preparer(stream.connector_name) == nullptr ? lacks_connector(stream) : "";

@@ -87,6 +87,56 @@ def test_an_import_goes_on_past_a_refusal_and_starts_nothing(host: Host) -> None
     assert "echo: prepared kept" in host.log()
 
 
+def test_saved_datastreams_come_back_in_their_status_without_running(host: Host) -> None:
+    stream(host, "apply", "-", stdin=json.dumps([echo_stream(name) for name in ("p", "r", "s")]))
+    stream(host, "pause", "p")
+    stream(host, "stop", "s")
+    saved = host.request("GET", "/datastream").text
+    with echo_host() as new:
+        assert (
+            stream(new, "apply", "-", stdin=saved) == "p: created, paused\nr: created\ns: created, stopped\n"
+        )
+        await_log(new, "echo: r_0 runs")
+        assert [new.status(name)["status"] for name in "prs"] == ["PAUSED", "READY", "STOPPED"]
+        assert "prepared p" not in new.log() and "p_0" not in new.log() and "s_0" not in new.log()
+        stream(new, "resume", "p")
+        await_log(new, "echo: p_0 runs")
+
+
+def test_a_files_status_holds_a_datastream_and_never_starts_one(host: Host, tmp_path: Path) -> None:
+    def apply(status: str, metadata: dict[str, object] | None = None) -> str:
+        return stream(host, "apply", "-", stdin=json.dumps(echo_stream("a;b", metadata) | {"Status": status}))
+
+    apply("READY")
+    assert apply("PAUSED", {"echo.note": "new"}) == "a;b: updated, paused\n"
+    assert (host.status("a;b")["status"], host.status("a;b")["tasks"]) == ("PAUSED", 0)
+    assert apply("READY") == "a;b: updated, and stays PAUSED until `weir stream resume 'a;b'`\n"
+    assert apply("STOPPED") == "a;b: stopped\n"
+    assert apply("PAUSED") == "a;b: unchanged\n"
+    assert host.status("a;b")["status"] == "STOPPED"
+
+    stuck = echo_stream("stuck", {"echo.fault": "fail-prepare", "echo.while": tmp_path})
+    assert "still INITIALIZING" in stream(host, "apply", "-", stdin=json.dumps(stuck))
+    assert stream(host, "apply", "-", stdin=json.dumps(stuck | {"Status": "PAUSED"})) == "stuck: paused\n"
+
+
+def test_control_characters_do_not_reach_the_terminal(host: Host, tmp_path: Path) -> None:
+    controls = "\x1b[2J\x9b2J\x7f"
+    (file := tmp_path / f"{controls}.json").write_text(json.dumps(echo_stream("a", connector="none")))
+    stream(host, "apply", "-", stdin=json.dumps(echo_stream("b", {"note": controls})))
+    shown = stream(host, "show", "b")
+    assert json.loads(shown)["metadata"]["note"] == controls
+    for said in (
+        shown,
+        stream(host, "apply", file, status=2),
+        stream(host, "apply", f"missing{controls}", status=2),
+        stream(host, controls, status=2),
+        weir("serve", "--check", "--override", f"coordinator.cluster=a{controls}").stdout,
+        weir("serve", "--check", "--override", f"httpPort={controls}", status=2).stderr,
+    ):
+        assert "2J" in said and not set(said) & set("\x1b\x9b\x7f")
+
+
 def test_list_and_the_actions(host: Host) -> None:
     stream(host, "apply", "-", stdin=json.dumps([echo_stream("one"), echo_stream("two")]))
     assert "Did you mean two?" in stream(host, "pause", "one", "tow", status=2)

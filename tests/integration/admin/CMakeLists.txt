@@ -1,1 +1,2 @@
 weir_gtest(admin_kafka_test kafka USES weir_kafka)
+weir_pytest(kafka)

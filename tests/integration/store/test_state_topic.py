@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import unique, wait_until, weir
+from support.echo import WITH_ECHO, echo_stream, run_stream
 
 PREFIX = "persisted.data.kafka."
 
@@ -121,3 +122,30 @@ def test_the_host_keeps_its_state_on_the_cluster_that_is_named(serve, other_kafk
     }
     serve(settings=settings)
     assert other_kafka.topic_configs(topic)["cleanup.policy"] == "compact"
+
+
+@pytest.mark.parametrize("made_again", [False, True])
+def test_a_deleted_topic_is_named_and_its_datastreams_can_be_restored(serve, kafka, made_again):
+    host = serve(kafka=kafka, env=WITH_ECHO)
+    for name in ("paused", "running"):
+        run_stream(host, name)
+    host.action("paused", "pause")
+    kafka.delete_topic(host.state_topic)
+    if made_again:
+        kafka.create_topic(host.state_topic)
+
+    cause = f"the state topic {host.state_topic} on {kafka.bootstrap} was deleted"
+    wait_until(lambda: cause in str(host.status("running")["lastError"]), "the host to notice", 30)
+    assert not host.status("running")["healthy"] and cause in host.log()
+    assert host.request("GET", "/ready").status == 503
+    health = host.get("/health")
+    assert cause in health["stateError"] and health["connectors"][0]["tasks"][0]["statusCode"] == "ERROR"
+    refusal = host.request("POST", "/datastream", echo_stream("new"))
+    assert refusal.status == 503 and cause in refusal.text
+    assert kafka.offsets(host.state_topic) == [0] * made_again
+
+    saved = host.request("GET", "/datastream").text
+    host.restart()
+    weir("stream", "apply", "-", "--url", host.url, stdin=saved)
+    assert [host.status(name)["status"] for name in ("paused", "running")] == ["PAUSED", "READY"]
+    assert host.log().count("starting task paused_0") == 1

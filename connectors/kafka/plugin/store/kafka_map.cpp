@@ -24,7 +24,7 @@ Millis time_left(Instant deadline) {
 
 }  // namespace
 
-KafkaMap::KafkaMap(const Cluster& cluster, const StoreSettings& settings)
+KafkaMap::KafkaMap(const Cluster& cluster, const StoreSettings& settings, std::string topic_id)
     : cluster_(cluster),
       settings_(settings),
       reader_(cluster, settings.topic, 0, settings.consumer) {
@@ -35,6 +35,10 @@ KafkaMap::KafkaMap(const Cluster& cluster, const StoreSettings& settings)
                            settings_.topic));
   }
   report_unreadable();
+  topic_watch_.emplace(cluster_, settings_.topic, std::move(topic_id),
+                       [this](Admin& admin, const Metadata& metadata) {
+                         if (may_repair_) repair_.advance(admin, metadata);
+                       });
   follower_ = std::thread([this] { follow(); });
 }
 
@@ -70,6 +74,8 @@ std::unique_ptr<PersistedMap::Watch> KafkaMap::watch(std::string prefix,
 
 WriteResult KafkaMap::put(std::string_view key, std::optional<std::string_view> value,
                           Revision expected) {
+  // In a new topic of that name, a write would stand beside none of the state that it rests on.
+  if (std::string lost = loss(); !lost.empty()) return {.cause = std::move(lost)};
   const Instant deadline = system_clock().now() + kPatience;
   const std::unique_lock writing(writing_, deadline - kBriefly);
   if (!writing) return unknown("an earlier write has not finished");
@@ -136,12 +142,14 @@ void KafkaMap::collect_garbage() {
 }
 
 WriteResult KafkaMap::unknown(std::string_view cause) const {
+  if (std::string lost = loss(); !lost.empty()) return {.cause = std::move(lost)};
   return {.outcome = WriteOutcome::kUnknown,
           .cause = fmt::format("cannot write to the state topic {} on {}: {}", settings_.topic,
                                cluster_.address(), cause)};
 }
 
 void KafkaMap::sync() {
+  if (const std::string lost = loss(); !lost.empty()) throw RetriableError(lost);
   std::unique_lock lock(mutex_);
   const std::int64_t ticket = ++syncs_asked_;
   reader_.wake();
@@ -154,6 +162,10 @@ void KafkaMap::sync() {
 void KafkaMap::follow() {
   const PartitionReader::Sink sink = [this](const Record& record) { apply(record); };
   for (std::unique_lock lock(mutex_); !stopping_;) {
+    if (!loss().empty()) {  // What is in memory stays as it was, to be saved.
+      progressed_.wait_for(lock, kBriefly, [&] { return stopping_; });
+      continue;
+    }
     const std::int64_t asked = syncs_asked_;
     const bool syncing = asked > syncs_done_;
     lock.unlock();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -10,18 +11,21 @@
 #include "connectors/kafka/client/producer.h"
 #include "connectors/kafka/client/reader.h"
 #include "connectors/kafka/plugin/store/state_log.h"
+#include "connectors/kafka/plugin/store/state_topic_repair.h"
+#include "connectors/kafka/plugin/store/state_topic_watch.h"
 #include "connectors/kafka/plugin/store/store_settings.h"
 #include "framework/api/clock.h"
+#include "framework/api/store_upkeep.h"
 #include "framework/api/watchers.h"
 
 namespace weir::kafka {
 
 // A PersistedMap on partition 0 of an existing state topic. That one log orders all writes: a
 // writer appends its record, then reads up to it to learn whether another came first.
-class KafkaMap final : public PersistedMap {
+class KafkaMap final : public PersistedMap, public StoreUpkeep {
  public:
-  // Returns once the topic is loaded.
-  KafkaMap(const Cluster& cluster, const StoreSettings& settings);
+  // Returns once the topic is loaded. `topic_id` tells it from a later topic of its name.
+  KafkaMap(const Cluster& cluster, const StoreSettings& settings, std::string topic_id = "");
   ~KafkaMap() override;
 
   std::optional<Stored> get(std::string_view key) const override;
@@ -30,6 +34,9 @@ class KafkaMap final : public PersistedMap {
                   Revision expected) override;
   void sync() override;
   std::unique_ptr<Watch> watch(std::string prefix, std::function<void()> changed) override;
+
+  std::string loss() const override { return topic_watch_->loss(); }
+  void allow_repairs() override { may_repair_ = true; }
 
   // Whether the topic has records that no weir wrote.
   [[nodiscard]] bool has_foreign_records() const;
@@ -61,6 +68,9 @@ class KafkaMap final : public PersistedMap {
   bool stopping_ = false;
 
   bool newer_reported_ = false;
+  std::atomic<bool> may_repair_ = false;
+  StateTopicRepair repair_{settings_, *this};
+  std::optional<StateTopicWatch> topic_watch_;
   std::thread follower_;
 };
 

@@ -14,21 +14,15 @@
 namespace weir::kafka {
 namespace {
 
-NewTopic new_state_topic(const StoreSettings& settings, const Metadata& metadata) {
-  const std::int32_t replicas = settings.replication_factor.value_or(
-      static_cast<std::int32_t>(std::min<std::size_t>(3, metadata.brokers.size())));
-  const Properties defaults{
-      {"min.insync.replicas", replicas >= 3 ? "2" : "1"},
-      {"unclean.leader.election.enable", "false"},
-      // Kafka compacts only closed segments, and every process reads the open one. Each renewal of
-      // a lease adds a record, and each step of a large execution a large one.
-      {"segment.ms", "3600000"},
-      {"segment.bytes", "33554432"},
-      {"delete.retention.ms", "3600000"}};
+NewTopic new_state_topic(const StoreSettings& settings) {
   return {.name = settings.topic,
           .partitions = settings.partitions,
-          .replication_factor = replicas,
-          .configs = overlay(defaults, settings.topic_configs)};
+          .replication_factor = settings.replication_factor,
+          .configs = overlay(state_topic_defaults(), settings.topic_configs)};
+}
+
+std::string topic_id(const Metadata& one_topic) {
+  return one_topic.topics.empty() ? "" : one_topic.topics.front().id;
 }
 
 // Half of the topic's limit leaves room for a record's key and framing.
@@ -78,16 +72,17 @@ class StoreOpener {
     const bool exists = !metadata.topics.empty();
     if (access == StoreAccess::kReadOnly) {
       if (!exists) return make_memory_map();
-      return std::make_shared<KafkaMap>(cluster, settings);
+      return std::make_shared<KafkaMap>(cluster, settings, topic_id(metadata));
     }
 
     const std::string identity = metadata.cluster_id + '/' + settings.topic;
     if (auto shared = share(identity, nullptr)) return shared;
-    if (!exists && admin.create_topic(new_state_topic(settings, metadata))) {
+    if (!exists && admin.create_topic(new_state_topic(settings))) {
       log::info(fmt::format("created the state topic {} on {}", settings.topic, cluster.address()));
     }
     fit_chunks(admin, settings);
-    const auto map = std::make_shared<KafkaMap>(cluster, settings);
+    const auto map = std::make_shared<KafkaMap>(
+        cluster, settings, topic_id(exists ? metadata : admin.metadata({settings.topic})));
     if (exists) bring_up_to_settings(admin, metadata.topics.front(), settings, *map);
     return share(identity, map);
   }

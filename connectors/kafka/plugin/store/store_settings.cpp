@@ -19,12 +19,13 @@ constexpr Key kPartitions{.name = "persisted.data.kafka.topic.partition.count",
                           .min = 1,
                           .max = 10'000,
                           .help = "The fewest partitions that the topic should have."};
-constexpr Key kReplicationFactor{
-    .name = "persisted.data.kafka.topic.replication.factor",
-    .type = KeyType::kInteger,
-    .min = 1,
-    .max = 32'767,
-    .help = "Replicas of a new topic; by default the smaller of 3 and the number of brokers."};
+constexpr Key kReplicationFactor{.name = "persisted.data.kafka.topic.replication.factor",
+                                 .type = KeyType::kInteger,
+                                 .min = 1,
+                                 .max = 32'767,
+                                 .help =
+                                     "Replicas of a new topic; by default the smaller of 3 and the "
+                                     "number of brokers, with those that are down."};
 constexpr Key kTopicConfigs{.name = "persisted.data.kafka.topic.additional.configs.map",
                             .help = "Settings for the topic, as key=value;key=value."};
 constexpr Key kProducerConfigs{.name = "persisted.data.kafka.producer.additional.configs.map",

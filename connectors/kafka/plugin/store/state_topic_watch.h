@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+
+#include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/base/background.h"
+
+namespace weir::kafka {
+
+// Notices that the state topic is deleted, whether or not a new one has taken its name.
+class StateTopicWatch {
+ public:
+  // Called on the watch's thread after each look that finds the topic, alone in the metadata.
+  using Found = std::function<void(Admin&, const Metadata&)>;
+
+  // With no `topic_id`, it is that of the first look.
+  StateTopicWatch(const Cluster& cluster, std::string topic, std::string topic_id, Found found);
+
+  // That the topic was deleted, and what to do; else empty. Safe from any thread.
+  [[nodiscard]] std::string loss() const;
+
+ private:
+  Millis run();
+  void look();
+
+  const std::string address_;
+  const std::string topic_;
+  std::string topic_id_;
+  const Found found_;
+  Admin admin_;
+  bool started_ = false;
+  int misses_ = 0;
+
+  mutable std::mutex mutex_;
+  std::string loss_;
+  Background background_;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,183 @@
+#include "framework/host/metadata_review.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "config/errors.h"
+#include "config/invisible.h"
+#include "config/text.h"
+#include "framework/host/host_keys.h"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view kSystem = "system.";
+constexpr std::string_view kSourceFacts = "system.source.";  // What a connector found at creation.
+
+// Written or read by the Kafka base and the transport, whichever the connector.
+constexpr std::array kSetByWeir{"group.id",
+                                "system.IsConnectorManagedDestination",
+                                "system.IsUserManagedDestination",
+                                "system.destination.KafkaBrokers",
+                                "system.pausedSourcePartitions",
+                                "system.resetOffsets",
+                                "system.uid"};
+
+// Brooklin's own records, and its switches for what weir does or omits anyway.
+constexpr std::array kBrooklinRecords{"datastreamUUID",
+                                      "system.createValidationTime.ms",
+                                      "system.destination.creation.ms",
+                                      "system.destination.retention.ms",
+                                      "system.isBootstrapComplete",
+                                      "system.reuseExistingDestination",
+                                      "throughputViolatingTopics"};
+
+// What users ask of Brooklin and weir does not do.
+constexpr std::array kBrooklinSettings{"maxPartitionsPerTask",
+                                       "minTasks",
+                                       "partitionFullnessThresholdPct",
+                                       "partitionsPerTask",
+                                       "producersPerTask",
+                                       "system.cdcBootstrapRequired",
+                                       "system.customCheckpoint",
+                                       "system.destination.encryptionRequired",
+                                       "system.destination.keySchemaName",
+                                       "system.destination.payloadSchemaName",
+                                       "system.enableTopicAutoCreation",
+                                       "system.event.metadata",
+                                       "system.source.decryptionRequired",
+                                       "system.usePassthroughCompression"};
+
+bool listed(const auto& names, std::string_view key) {
+  return std::ranges::find(names, key) != names.end();
+}
+
+bool declares(const Keys& keys, std::string_view name) {
+  return std::ranges::any_of(keys, [&](const Key& key) {
+    if (key.name.ends_with(".*")) return name.starts_with(key.name.substr(0, key.name.size() - 1));
+    return name == key.name || (!key.alias.empty() && name == key.alias);
+  });
+}
+
+std::string_view family_of(std::string_view key) { return key.substr(0, key.rfind('.') + 1); }
+
+// Stricter than nearest(), since a note such as "group" or "cluster" must pass.
+bool is_slip(std::string_view key, std::string_view known) {
+  // A known key without its start, as "auto.offset.reset", unless that leaves a plain word.
+  const bool plain_word = key.find('.') == std::string_view::npos && to_lower(key) == key;
+  if (!plain_word && known.ends_with(fmt::format(".{}", key))) return true;
+  if (family_of(key) == family_of(known)) {
+    const std::size_t shared = family_of(key).size();
+    key.remove_prefix(shared);
+    known.remove_prefix(shared);
+  }
+  return std::abs(std::ssize(key) - std::ssize(known)) <= 2 && nearest(key, {std::string(known)});
+}
+
+class Review {
+ public:
+  Review(const Lineup& lineup, const Instance<Connector>& connector, bool saved)
+      : lineup_(lineup),
+        connector_(connector),
+        own_(connector.offered->factory.metadata_keys),
+        known_(own_ + stream_keys()),
+        saved_(saved) {}
+
+  [[nodiscard]] std::optional<StrayKey> judge(const std::string& key) const {
+    const auto stray = [&](std::string_view cause, bool mistake) {
+      return StrayKey{key, fmt::format("metadata: the key {} {}", json_quote(key), cause), mistake};
+    };
+    if (declares(known_, key) || listed(kSetByWeir, key) || listed(kBrooklinRecords, key))
+      return {};
+    if (const auto invisible = find_invisible(key)) {
+      return stray(fmt::format("has the invisible character {}. Delete it.", invisible->name()),
+                   true);
+    }
+    if (listed(kBrooklinSettings, key))
+      return stray("is Brooklin's, and has no effect in weir.", false);
+    if (const auto* other = connector_that_declares(key)) {
+      if (own_.empty()) return {};  // A plugin need not say what it reads.
+      return stray(
+          fmt::format("is one of the connector {}, not of {}.", other->name, connector_.name),
+          false);
+    }
+    if (const auto meant = slip_for(key)) {
+      return stray(fmt::format("is unknown. Did you mean {}?", *meant), true);
+    }
+    if (own_.empty() || key.starts_with(kSourceFacts)) return {};
+    if (declares(connector_.offered->factory.keys, key)) {
+      return stray(fmt::format("has no effect here. It belongs in the host's settings, after {}",
+                               connector_.prefix),
+                   false);
+    }
+    const std::vector<std::string> choices = system_keys();
+    if (!key.starts_with(kSystem) || choices.empty()) return {};
+    // A saved datastream may come from a Brooklin that has keys of its own.
+    return stray(fmt::format("is unknown. The connector {} takes {}.", connector_.name,
+                             fmt::join(choices, ", ")),
+                 !saved_);
+  }
+
+ private:
+  [[nodiscard]] const Instance<Connector>* connector_that_declares(std::string_view key) const {
+    for (const Instance<Connector>& other : lineup_.connectors) {
+      if (declares(other.offered->factory.metadata_keys, key)) return &other;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::optional<std::string> slip_for(const std::string& key) const {
+    std::vector<std::string> near;
+    for (const Key& known : known_) {
+      // A datastream has its owner already, so "owners" is a note.
+      if (known.name != kOwnerKey.name && is_slip(key, known.name)) near.emplace_back(known.name);
+    }
+    if (near.empty()) return std::nullopt;
+    return nearest(key, near).value_or(near.front());
+  }
+
+  [[nodiscard]] std::vector<std::string> system_keys() const {
+    std::vector<std::string> names = names_of(own_);
+    std::erase_if(names, [](const std::string& name) { return !name.starts_with(kSystem); });
+    return names;
+  }
+
+  const Lineup& lineup_;
+  const Instance<Connector>& connector_;
+  const Keys& own_;
+  const Keys known_;
+  const bool saved_;
+};
+
+std::vector<StrayKey> review(const Datastream& stream, const Lineup& lineup, bool saved) {
+  const auto connector =
+      std::ranges::find(lineup.connectors, stream.connector_name, &Instance<Connector>::name);
+  if (connector == lineup.connectors.end()) return {};
+  const Review review(lineup, *connector, saved);
+  std::vector<StrayKey> strays;
+  for (const auto& entry : stream.metadata) {
+    if (auto stray = review.judge(entry.first)) strays.push_back(std::move(*stray));
+  }
+  return strays;
+}
+
+}  // namespace
+
+std::vector<StrayKey> stray_keys(const Datastream& stream, const Lineup& lineup) {
+  return review(stream, lineup, false);
+}
+
+void refuse_mistaken_keys(const Datastream& stream, const Datastream* stored,
+                          const Lineup& lineup) {
+  const bool saved = stored == nullptr && stream.metadata.contains(kCreatedKey.name);
+  for (const StrayKey& stray : review(stream, lineup, saved)) {
+    if (!stray.mistake) continue;
+    const bool as_stored = stored != nullptr && stored->metadata.contains(stray.key) &&
+                           stored->metadata.at(stray.key) == stream.metadata.at(stray.key);
+    if (!as_stored) throw InputError(stray.cause);
+  }
+}
+
+}  // namespace weir
