@@ -77,7 +77,11 @@ Reply Session::ask_any(const Request& request) {
 Reply Session::ask_controller(const Request& request) {
   if (std::exchange(told_not_controller_, false)) {
     (void)metadata(std::vector<std::string>{});
-    if (controller_) return ask(*controller_, request);
+    if (controller_) {
+      Reply reply = ask(*controller_, request);
+      any_ = controller_;  // The next request is likely to be the controller's too.
+      return reply;
+    }
   }
   return ask_any(request);
 }
