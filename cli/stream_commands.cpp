@@ -147,13 +147,15 @@ std::string apply_one(HostClient& host, const Datastream& stream, bool stopped) 
       throw InputError(fmt::format("it is {}, but not updated: {}", held, error.what()));
     }
   }
-  const std::string outcome = update_one(host, path, stream, before);
+  std::string outcome = update_one(host, path, stream, before);
   // A file that was saved earlier must not undo a person's pause.
   const bool waits = before.status == kPaused || is_stopped(before.status);
-  if (stream.status != kReady || !waits) return outcome;
-  return fmt::format("{}, and stays {} until `weir stream resume {}{}`", outcome,
-                     status_name(before.status), stream.name.starts_with('-') ? "-- " : "",
-                     shell_quote(stream.name));
+  if (stream.status == kReady && waits && !stopped) {
+    fmt::print(stderr, "weir: {} stays {} until `weir stream resume {}{}`.\n", stream.name,
+               status_name(before.status), stream.name.starts_with('-') ? "-- " : "",
+               shell_quote(stream.name));
+  }
+  return outcome;
 }
 
 void print_warnings(const std::string& name, const Json& health) {

@@ -100,6 +100,11 @@ Datastream datastream_from_json(const Json& json) {
   const Fields fields(json, "",
                       {"name", "connectorName", "transportProviderName", "source", "destination",
                        "Status", "metadata"});
+  for (const auto& item : json.items()) {
+    if (item.key() == "maxTasks" || item.key().find('.') != std::string::npos) {
+      fields.refuse(item.key(), "is not a field. Put a setting inside metadata.");
+    }
+  }
   Datastream stream{.name = std::string(trim(fields.text("name"))),
                     .connector_name = fields.text("connectorName"),
                     .transport_name = fields.text("transportProviderName"),

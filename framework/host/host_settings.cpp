@@ -106,6 +106,19 @@ bool may_be_stray_line(const Properties::value_type& entry, const Rows& rows) {
   return !unknown.empty() && !nearest(name, names_of(rows.keys()));
 }
 
+// A warning is too little for a slip that leaves the host open to any cluster.
+void refuse_slipped_guards(const Rows& rows, const Properties& settings) {
+  const std::vector<std::string> names = names_of(rows.keys());
+  for (const auto& entry : settings) {
+    if (Settings({entry}).unknown(rows.keys()).empty()) continue;
+    const auto meant = nearest(entry.first, names);
+    if (!meant || !meant->ends_with(".whiteListedClusters")) continue;
+    throw InputError(fmt::format(
+        "{} is no setting, and the host would run without that protection. Did you mean {}?",
+        entry.first, *meant));
+  }
+}
+
 Properties effective(const Rows& rows, const Lineup& lineup, const Properties& settings) {
   Properties shown;
   const Settings given(settings);
@@ -175,6 +188,7 @@ SettingsReview review_settings(const Catalog& catalog, const Lineup& lineup,
     }
   }
   Settings(used).check(rows.keys());
+  refuse_slipped_guards(rows, used);
   for (const auto& group : catalog.settings()) {
     if (group.check) group.check(settings);
   }

@@ -61,6 +61,12 @@ def test_an_update_cannot_add_one(host: Host) -> None:
     assert host.get("/datastream/s") == stored
 
 
+def test_a_setting_beside_the_metadata_is_refused(host: Host) -> None:
+    for key in ("maxTasks", PREFIX):
+        said = host.request("POST", "/datastream", echo_stream("beside") | {key: "2"}).text
+        assert f"{key} is not a field" in said
+
+
 def test_notes_and_a_plugins_undeclared_keys_pass(host: Host, nowhere: str) -> None:
     notes: dict[str, object] = dict.fromkeys(
         ("team", "group", "owners", "cluster", "mirror", "position", "maxLag", "example.com/ticket"), "x"

@@ -62,6 +62,7 @@ def test_flags_beat_the_file() -> None:
         ("httpToken\u00a0=hunter2", 2, "U+00A0 (no-break space)"),
         ("coordinator.cluster=a\\\n  b\ufeff", 2, ":2: the line has the invisible character U+FEFF"),
         ("# a\u00a0note\ncoordinator.cluster=a\\u00A0b", 0, ""),
+        ("connector.mirror.whitelistedCluster=a:1", 2, "Did you mean connector.mirror.whiteListedClusters?"),
         ("httpPort=70000", 2, "httpPort"),
         ("httpPort=1\nbrooklin.server.httpPort=2", 2, "one setting but differ"),
         ("httpPort=${WEIR_TEST_UNSET}", 2, "WEIR_TEST_UNSET is not set"),

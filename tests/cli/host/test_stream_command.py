@@ -110,7 +110,7 @@ def test_a_files_status_holds_a_datastream_and_never_starts_one(host: Host, tmp_
     apply("READY")
     assert apply("PAUSED", {"echo.note": "new"}) == "a;b: updated, paused\n"
     assert (host.status("a;b")["status"], host.status("a;b")["tasks"]) == ("PAUSED", 0)
-    assert apply("READY") == "a;b: updated, and stays PAUSED until `weir stream resume 'a;b'`\n"
+    assert apply("READY") == "a;b: updated\nweir: a;b stays PAUSED until `weir stream resume 'a;b'`.\n"
     assert apply("STOPPED") == "a;b: stopped\n"
     assert apply("PAUSED") == "a;b: unchanged\n"
     assert host.status("a;b")["status"] == "STOPPED"
