@@ -61,7 +61,9 @@ def test_settings_that_are_given_and_a_higher_default_stand(cluster):
     def set_default(value):
         wire.edit_configs(cluster.address(), wire.BROKER, "", {MIN_ISR: value})
         for address in map(cluster.address, cluster.ids):
-            wait_until(lambda at=address: wire.own_configs(at, wire.BROKER, "")[MIN_ISR] == value, MIN_ISR)
+            wait_until(
+                lambda at=address: wire.own_configs(at, wire.BROKER, "").get(MIN_ISR) == value, MIN_ISR
+            )
 
     set_default("3")
     try:
