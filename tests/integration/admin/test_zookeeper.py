@@ -77,10 +77,13 @@ def test_a_plan_empties_a_broker_and_leaves_anothers_throttle(site, cluster):
     assert site.marks() == [(3, "removed")]
 
 
+@pytest.mark.parametrize("exists", [False, True])
 @pytest.mark.parametrize("old_is_source", [True, False])
-def test_a_mirror_goes_on_after_its_host_restarts(cluster, kafka, serve, old_is_source):
+def test_a_mirror_goes_on_after_its_host_restarts(cluster, kafka, serve, old_is_source, exists):
     source, target = (cluster, kafka) if old_is_source else (kafka, cluster)
     topic = source.create_topic(unique("orders"))
+    if exists:
+        target.create_topic(topic)
     source.produce(topic, ["a", "b"], "-zgzip")
     host = serve(kafka=cluster, settings=connector("mirror", QUICK))
     host.create(topic, "mirror", source.url(topic), target.url("*"))

@@ -149,3 +149,23 @@ def test_a_deleted_topic_is_named_and_its_datastreams_can_be_restored(serve, kaf
     weir("stream", "apply", "-", "--url", host.url, stdin=saved)
     assert [host.status(name)["status"] for name in ("paused", "running")] == ["PAUSED", "READY"]
     assert host.log().count("starting task paused_0") == 1
+
+
+def test_the_login_of_the_states_clients_goes_to_no_other_cluster(serve, own_kafka, kafka, topic):
+    login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.username": "weir"}
+    login["sasl.password"] = "weir-secret"
+    block = login | {"bootstrap.servers": own_kafka(secure=True).listener("SASL_PLAINTEXT")}
+    settings = {f"cluster.home.{key}": value for key, value in block.items()}
+    settings |= {f"{PREFIX}cluster": "home", f"{PREFIX}topic.name": topic}
+    for client in ("producer", "consumer"):
+        settings[f"{PREFIX}{client}.additional.configs.map"] = ";".join(map("=".join, login.items()))
+    host = serve(settings=settings)
+    metrics = kafka.url(unique("metrics"))
+    host.create("b", "balancer", metrics, kafka.url(unique("plans")))
+    host.create("c", "collector", kafka.url(topic), metrics, {"collector.intervalMs": 200})
+
+    # The mark is kept on the balanced cluster, whose listener ends a connection that tries to log in.
+    wait_until(
+        lambda: host.request("POST", "/balancer/b/brokers/1?action=demote").status == 200, "the mark", 40
+    )
+    assert any("marks/" in record.key for record in kafka.consume(topic))

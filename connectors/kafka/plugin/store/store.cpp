@@ -65,8 +65,8 @@ class StoreOpener {
  public:
   std::shared_ptr<PersistedMap> open(const Properties& host_settings, std::string_view location,
                                      StoreAccess access) {
-    StoreSettings settings = read_store_settings(host_settings);
     const Cluster cluster = store_cluster(host_settings, location);
+    StoreSettings settings = read_store_settings(host_settings, cluster);
     Admin admin(cluster);
     const Metadata metadata = admin.metadata({settings.topic});
     const bool exists = !metadata.topics.empty();

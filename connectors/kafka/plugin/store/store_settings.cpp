@@ -1,5 +1,7 @@
 #include "connectors/kafka/plugin/store/store_settings.h"
 
+#include <algorithm>
+
 #include "config/errors.h"
 #include "config/text.h"
 
@@ -61,6 +63,17 @@ std::optional<Cluster> default_transport_cluster(const Properties& host, const C
                           translate_client_settings(transport, prefix));
 }
 
+bool keeps_own_state(const Properties& host_settings, const Cluster& cluster) {
+  try {
+    const Cluster own = store_cluster(host_settings, "");
+    return std::ranges::all_of(cluster.brokers, [&](const std::string& broker) {
+      return std::ranges::count(own.brokers, broker) > 0;
+    });
+  } catch (const InputError&) {
+    return false;  // No cluster is given for it.
+  }
+}
+
 }  // namespace
 
 Keys store_keys() {
@@ -82,6 +95,14 @@ StoreSettings read_store_settings(const Properties& host_settings) {
   if (store.topic_configs.try_emplace("cleanup.policy", "compact").first->second != "compact") {
     settings.refuse(kTopicConfigs, "cleanup.policy must be compact, or Kafka would delete state");
   }
+  return store;
+}
+
+StoreSettings read_store_settings(const Properties& host_settings, const Cluster& cluster) {
+  StoreSettings store = read_store_settings(host_settings);
+  if (keeps_own_state(host_settings, cluster)) return store;
+  store.producer = without_security(std::move(store.producer));
+  store.consumer = without_security(std::move(store.consumer));
   return store;
 }
 

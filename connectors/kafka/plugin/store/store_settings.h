@@ -25,6 +25,10 @@ struct StoreSettings {
 
 [[nodiscard]] StoreSettings read_store_settings(const Properties& host_settings);
 
+// The same for a store on `cluster`. A login among them is for the host's own state alone.
+[[nodiscard]] StoreSettings read_store_settings(const Properties& host_settings,
+                                                const Cluster& cluster);
+
 // Throws InputError for a bad `persisted.data.kafka.*` value. It connects to nothing.
 void check_store_settings(const Properties& host_settings);
 
