@@ -336,6 +336,13 @@ ExitStatus reset_offsets(Invocation& invocation) {
   return ExitStatus::kDone;
 }
 
+ExitStatus accept_loss(Invocation& invocation) {
+  const std::string& name = invocation.arguments().front();
+  client_of(invocation).ask("POST", path_of(name) + "?action=acceptLoss", "{}");
+  fmt::print("{}: the losses found so far are accepted\n", name);
+  return ExitStatus::kDone;
+}
+
 auto changer(const char* action, const char* goal, const char* outcome) {
   return [=](Invocation& invocation) { return change_each(invocation, action, goal, outcome); };
 }
@@ -374,6 +381,8 @@ void add_stream_commands(Registry& registry) {
   add("stream reset-offsets", "NAME", "Move a partition to another offset, as past a bad record.",
       "weir stream reset-offsets orders-mirror --partition orders-3 --to 1042",
       {kPartitionFlag, kToFlag}, reset_offsets);
+  add("stream accept-loss", "NAME", "Accept lost records, so that a datastream is healthy again.",
+      "weir stream accept-loss orders-mirror", {}, accept_loss);
 }
 
 }  // namespace weir

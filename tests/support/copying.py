@@ -16,6 +16,7 @@ Serve = Callable[..., Host]
 PROBES = {"plugin.path": BUILD / "tests" / "copy_probes"}
 IDENTITY = "system.destination.identityPartitioningEnabled"
 PREFIX = "system.destination.destinationTopicPrefix"
+CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 LASTING = {"persisted.data.backing.method": "kafka"}
 
 # A killed host's place in its group is free after one session.
@@ -60,6 +61,13 @@ class Copy:
     def committed(self) -> dict[int, int]:
         return {index: offset for (_, index), offset in self.source.committed(self.group()).items()}
 
+    def stamp(self) -> str:
+        """The metadata of partition 0's committed offset."""
+        wanted = wire.array([wire.text(self.topic) + wire.array([wire.pack("i", 0)])])
+        reply = wire.call(self.source.address(), 9, 1, wire.text(self.group()) + wanted)
+        reply.skip(4).text()
+        return str(reply.skip(16).text())
+
     def ends(self) -> list[int]:
         return self.target.offsets(self.topic)
 
@@ -102,6 +110,9 @@ class Copy:
         self.host.action(
             self.name, "resetOffsets", {"partition": f"{self.topic}-{partition}", "offset": offset}
         )
+
+    def accept_loss(self) -> None:
+        self.host.action(self.name, "acceptLoss")
 
     def stop(self) -> None:
         self.host.action(self.name, "stop")
@@ -154,6 +165,23 @@ def first_arrivals(cluster: Cluster, topic: str) -> dict[int, list[int]]:
         partition, number = line.split()
         arrivals.setdefault(int(partition), {})[int(number)] = None
     return {partition: list(seen) for partition, seen in arrivals.items()}
+
+
+def batches(cluster: Cluster, topic: str, partition: int = 0) -> list[tuple[str, int, bytes]]:
+    """Each batch's codec, its number of records, and their bytes as the broker keeps them."""
+    wanted = wire.array([wire.text(topic) + wire.array([wire.pack("iiqqi", partition, -1, 0, -1, 1 << 26)])])
+    request = wire.pack("iiiibii", -1, 0, 1, 1 << 26, 0, 0, -1) + wanted + wire.array([])
+    reply = wire.call(cluster.address(), 1, 10, request).skip(14)
+    reply.text()
+    reply.skip(8).check()
+    end = reply.skip(28).number() + reply.at
+    found = []
+    while reply.at < end:
+        after = reply.skip(8).number() + reply.at
+        codec = CODECS[reply.skip(9).number("h") & 7]
+        found.append((codec, reply.skip(34).number(), reply.data[reply.at : after]))
+        reply.at = after
+    return found
 
 
 def produce_exactly(cluster: Cluster, topic: str, records: Sequence[Record]) -> None:

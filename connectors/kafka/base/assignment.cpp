@@ -58,9 +58,11 @@ bool Assignment::caught_up() const {
 
 void Assignment::set_topics(const std::vector<SourceTopic>& topics, Instant now) {
   topics_.clear();
+  parts_.source_topics.clear();
   bool any_anew = false;
   for (const SourceTopic& topic : topics) {
     topics_[topic.name] = topic;
+    parts_.source_topics.insert(topic.name);
     any_anew |= ids_differ(earlier_ids_.emplace(topic.name, topic.id).first->second, topic.id);
   }
   if (!first_topics_) first_topics_ = topics_;
@@ -84,6 +86,7 @@ void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instan
     restart(*entry, std::nullopt, now);
     entry = partitions_.erase(entry);
   }
+  if (partitions_.empty()) delivery_.forget_acknowledged();
   const Position position{.assigned_ms = parts_.context.clock().epoch_ms()};
   for (const TopicPartition& name : names) {
     const auto entry =
@@ -93,20 +96,30 @@ void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instan
 }
 
 void Assignment::set_controls(Controls controls, Instant now) {
+  const bool accepted = controls.loss_accepted_ms > controls_.loss_accepted_ms;
   controls_ = std::move(controls);
   for (Entry& entry : partitions_) {
     auto& [name, partition] = entry;
     partition.ledger.pause_by_hand(controls_.is_paused(name));
+    if (accepted && std::exchange(partition.stamp.loss, std::nullopt)) committer_.hurry();
     const std::optional<ResetOrder> order = controls_.order(name);
     if (partition.located && order && order->time_ms > partition.stamp.reset_ms) {
-      log::info(fmt::format("datastream {}: {} is reset to offset {}", parts_.stream.name,
-                            name.name(), order->offset));
-      const Stamp stamp{.source_topic_id = partition.stamp.source_topic_id,
-                        .reset_ms = order->time_ms};
-      begin_at(entry, {.offset = order->offset, .stamp = stamp}, now);
+      carry_out(entry, *order, now);
     }
     if (!partition.ledger.may_read()) halt(entry);
   }
+}
+
+void Assignment::carry_out(Entry& entry, const ResetOrder& order, Instant now) {
+  auto& [name, partition] = entry;
+  log::info(fmt::format("datastream {}: {} is reset to offset {}", parts_.stream.name, name.name(),
+                        order.offset));
+  const StartFacts facts{.topic_id = partition.stamp.source_topic_id,
+                         .committed = partition.ledger.committable(),
+                         .stamp = partition.stamp,
+                         .order = ResetOrder{order.offset, order.time_ms},
+                         .now_ms = parts_.context.clock().epoch_ms()};
+  begin_at(entry, choose_start(facts), now);
 }
 
 void Assignment::locate(const Located& located, Instant now) {
@@ -129,7 +142,6 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
                    .earlier_topic_id = earlier_ids_[name.topic],
                    .order = controls_.order(name),
                    .start_offset = look_up(spec.start_offsets, name.index),
-
                    .reset = spec.reset,
                    .now_ms = parts_.context.clock().epoch_ms()};
   if (!is_new && !facts.start_offset) facts.start_offset = look_up(located.by_time, name);
@@ -137,18 +149,40 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
     facts.stamp = Stamp{.reset_ms = facts.order ? facts.order->time_ms : 0};  // It is history.
   }
   partition.committed = look_up(located.committed, name);
+  const std::optional<CommittedOffset> stored = look_up(located.stored, name);
+  const std::optional<CommittedOffset>& last = partition.committed ? partition.committed : stored;
+  const auto hold = [&](const std::string& cause) {
+    const std::string error = fmt::format("{} is held: {}", entry.first.name(), cause);
+    parts_.warn(error);
+    entry.second.stamp = {.source_topic_id = facts.topic_id,
+                          .reset_ms = facts.order ? facts.order->time_ms : 0};
+    entry.second.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
+  };
   try {
-    if (partition.committed) {
-      facts.committed = partition.committed->offset;
-      facts.stamp = decode_stamp(partition.committed->metadata, *facts.committed);
+    if (last) {
+      facts.committed = last->offset;
+      facts.stamp = decode_stamp(last->metadata, last->offset);
     }
+    const bool foreign = last && !facts.stamp;
+    // Someone may have moved weir's own offset with another tool, after weir's last order.
+    const std::optional<Stamp> own =
+        foreign && stored ? decode_stamp(stored->metadata, stored->offset) : std::nullopt;
+    if (own && facts.order && facts.order->time_ms <= own->reset_ms) {
+      facts.stamp = Stamp{.reset_ms = own->reset_ms};
+    }
+    Start start = choose_start(facts);
+    if (own) {
+      start.stamp.loss = own->loss;
+    } else if (foreign && !spec.group_is_named && !start.ordered) {
+      return hold(fmt::format(
+          "group {} has an offset for it that weir did not commit. Give the datastream a group.id "
+          "of its own, or to take this one over: {}",
+          spec.group_id, reset_command(parts_.stream.name, name, std::to_string(last->offset))));
+    }
+    begin_at(entry, start, now);
   } catch (const std::runtime_error& error) {
-    partition.stamp.reset_ms = facts.order ? facts.order->time_ms : 0;
-    return partition.ledger.hold(PauseReason::kPositionLost,
-                                 fmt::format("{} is held: {}", name.name(), error.what()),
-                                 std::nullopt);
+    hold(error.what());
   }
-  begin_at(entry, choose_start(facts), now);
 }
 
 void Assignment::begin_at(Entry& entry, const Start& start, Instant now) {
@@ -156,66 +190,14 @@ void Assignment::begin_at(Entry& entry, const Start& start, Instant now) {
   restart(entry, start.offset, now);
   partition.stamp = start.stamp;
   partition.start_at = start.otherwise;
+  partition.expected = false;
+  std::optional<Loss>& loss = partition.stamp.loss;
+  if (loss && loss->time_ms <= controls_.loss_accepted_ms) loss.reset();
   if (start.offset) committer_.hurry();
-  if (start.topic_made_anew) {
-    lose_position(entry,
-                  fmt::format("topic {} was made anew, so what was unread in the old one is lost",
-                              entry.first.topic));
-  }
-}
-
-void Assignment::lose_position(Entry& entry, const std::string& cause) {
-  auto& [name, partition] = entry;
-  parts_.metrics.record(Measure::kPositionsLost, 1);
-  partition.start_at = parts_.spec.reset;
-  if (partition.start_at == OffsetReset::kNone) {
-    const std::string error = fmt::format(
-        "{} is held: {}, and auto.offset.reset is none. To go on: weir stream reset-offsets {} "
-        "--partition {} --to OFFSET",
-        name.name(), cause, parts_.stream.name, name.name());
-    parts_.warn(error);
-    return partition.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
-  }
-  partition.lost_at = partition.ledger.next();
-  partition.ledger.lose_position();
-  partition.stamp.term = {};
-  parts_.last_loss = fmt::format("{}: {}; it goes on from its {}", name.name(), cause,
-                                 partition.start_at == OffsetReset::kLatest ? "end" : "beginning");
-  if (!partition.lost_at) parts_.warn(parts_.last_loss);
-}
-
-void Assignment::follow_truncation(Entry& entry, std::int64_t offset, Instant now) {
-  auto& [name, partition] = entry;
+  if (!start.topic_made_anew) return;
   const std::string cause = fmt::format(
-      "a new leader has cut its log back to offset {}, after it was read up to offset {}", offset,
-      partition.ledger.next().value_or(offset));
-  if (parts_.spec.reset == OffsetReset::kNone) return lose_position(entry, cause);
-  parts_.metrics.record(Measure::kPositionsLost, 1);
-  const std::int64_t from = std::min(offset, partition.ledger.committable().value_or(offset));
-  restart(entry, from, now);
-  partition.stamp.term = {};
-  committer_.hurry();
-  parts_.last_loss = fmt::format("{}: {}; it goes on from {}", name.name(), cause, from);
-  parts_.warn(parts_.last_loss);
-}
-
-void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
-  auto& [name, partition] = entry;
-  if (partition.ledger.next()) return;
-  partition.ledger.read_to(offset, now);
-  committer_.hurry();
-  const std::optional<std::int64_t> lost_at = std::exchange(partition.lost_at, std::nullopt);
-  if (!lost_at) return;
-  parts_.last_loss =
-      *lost_at < offset
-          ? fmt::format(
-                "{}: offset {} is out of range, so offsets {} to {} are lost; it goes on from {}",
-                name.name(), *lost_at, *lost_at, offset - 1, offset)
-          : fmt::format(
-                "{}: offset {} is out of range, past the end of a log that was cut or made "
-                "anew; it goes on from {}",
-                name.name(), *lost_at, offset);
-  parts_.warn(parts_.last_loss);
+      "topic {} was made anew, so what was unread in the old one is lost", entry.first.topic);
+  if (lose_position(entry, cause)) record_loss(entry, {.kind = Loss::Kind::kMadeAnew});
 }
 
 void Assignment::learn(const Bounds& bounds) {
@@ -242,7 +224,7 @@ void Assignment::follow_ledger(Entry& entry) {
   const bool at_end = partition.start_at == OffsetReset::kLatest;
   fetcher_.start(name, partition.stamp.source_topic_id,
                  partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest),
-                 partition.stamp.term);
+                 partition.stamp.terms);
 }
 
 void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
@@ -250,6 +232,8 @@ void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Insta
   delivery_.forget(entry.second);
   entry.second.ledger.restart_at(offset, now);
   entry.second.lost_at.reset();
+  entry.second.goal.reset();
+  entry.second.sending_again = false;
 }
 
 std::optional<std::size_t> Assignment::fetch(Instant now) {
@@ -271,7 +255,7 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
 std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Instant now) {
   Partition& partition = entry.second;
   arrive(entry, fetched.run.records.front().offset, now);
-  partition.stamp.term = fetched.term;
+  partition.stamp.terms = fetched.terms;
   const std::size_t count = delivery_.dispatch(entry, fetched.run, now);
   if (count < fetched.run.records.size() || !partition.ledger.may_read()) halt(entry);
   partition.end_is_stale = true;
@@ -291,19 +275,20 @@ void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
   if (fetched.kind == Fetched::Kind::kEnd) {
     arrive(entry, fetched.end_offset, now);
     ledger.reached_end(fetched.end_offset, now);
-    partition.stamp.term = fetched.term;
+    partition.stamp.terms = fetched.terms;
     partition.end_is_stale = false;
     partition.first_end =
         std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);
     partition.position.end_known_ms = parts_.context.clock().epoch_ms();
     return;
   }
+  if (fetched.kind == Fetched::Kind::kGap) return judge_gap(entry, fetched.end_offset);
   halt(entry);
   if (fetched.kind == Fetched::Kind::kTruncated && ledger.next()) {
-    return follow_truncation(entry, fetched.end_offset, now);
+    return follow_truncation(entry, fetched, now);
   }
   if (fetched.kind == Fetched::Kind::kOutOfRange && ledger.next()) {
-    return lose_position(entry, fmt::format("offset {} is out of range", *ledger.next()));
+    return (void)lose_position(entry, fmt::format("offset {} is out of range", *ledger.next()));
   }
   const std::string error = fmt::format("cannot read {}: {}", name.name(), fetched.cause);
   if (error != ledger.error()) parts_.warn(error);
@@ -315,12 +300,16 @@ void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
 }
 
 void Assignment::collect(Instant now) {
-  for (Entry* rewound : delivery_.collect(now)) halt(*rewound);
+  const Delivery::Reports reports = delivery_.collect(now);
+  for (Entry* rewound : reports.rewound) halt(*rewound);
+  for (const Truncation& truncation : reports.truncations) {
+    for (Entry& entry : partitions_) repair(entry, truncation, now);
+  }
   delivery_.review(partitions_, now);
 }
 
 void Assignment::review(RecordHandler& handler, Instant now) {
-  destination_problem_.clear();
+  destination_problems_.clear();
   const std::string* topic = nullptr;
   Readiness readiness;
   for (Entry& entry : partitions_) {
@@ -328,8 +317,14 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     if (topic == nullptr || *topic != name.topic) {
       topic = &name.topic;
       readiness = ask(handler, name.topic);
+      std::vector<std::string>& problems = destination_problems_;
+      // A destination that is away gives every topic the same one.
+      if (!readiness.problem.empty() &&
+          (problems.empty() || problems.back() != readiness.problem)) {
+        problems.push_back(readiness.problem);
+      }
     }
-    check_destination(entry, readiness);
+    check_destination(entry, readiness, now);
     if (std::exchange(partition.end_is_stale, false)) {
       if (const auto end = fetcher_.last_stable(name)) {
         partition.ledger.learn_end(*end);
@@ -337,6 +332,7 @@ void Assignment::review(RecordHandler& handler, Instant now) {
         if (!partition.first_end) partition.first_end = end;
       }
     }
+    note_currency(partition);
     partition.ledger.tick(now);
     follow_ledger(entry);
   }
@@ -356,37 +352,44 @@ Readiness Assignment::ask(RecordHandler& handler, const std::string& topic) cons
   return handler.readiness(known->second, copied_to);
 }
 
-void Assignment::check_destination(Entry& entry, const Readiness& readiness) {
+void Assignment::check_destination(Entry& entry, const Readiness& readiness, Instant now) {
   auto& [name, partition] = entry;
-  const bool waiting = name.index >= readiness.partitions;
-  partition.ledger.await_topic(waiting);
-  if (waiting && destination_problem_.empty()) destination_problem_ = readiness.problem;
-  if (waiting || !partition.located || readiness.cluster_id.empty()) return;
-
   Stamp& stamp = partition.stamp;
+  // The partition's last owner may have known of a later topic than the handler does.
+  const bool outdated = ids_differ(stamp.destination_topic_id, readiness.topic_id) &&
+                        readiness.as_of_ms < partition.position.assigned_ms;
+  const bool waiting = name.index >= readiness.partitions || outdated;
+  partition.ledger.await_topic(waiting);
+  if (!partition.located) return;
+  if (readiness.marks_origin && stamp.marks_origin != readiness.marks_origin) {
+    stamp.has_unmarked |= stamp.marks_origin == false && !stamp.placements.ends.empty();
+    stamp.marks_origin = readiness.marks_origin;
+    committer_.hurry();
+  }
+  if (waiting || readiness.cluster_id.empty()) return;
+
   if (ids_differ(stamp.destination_cluster_id, readiness.cluster_id)) {
     if (partition.ledger.auto_pause() == PauseReason::kDestinationChanged) return;
     return partition.ledger.hold(
         PauseReason::kDestinationChanged,
         fmt::format("{} is held: its records so far went to cluster {}, but the destination is now "
-                    "cluster {}. To copy it again: weir stream reset-offsets {} --partition {} "
-                    "--to OFFSET; or give the datastream a new group.id",
+                    "cluster {}. To copy it again: {}; or give the datastream a new group.id",
                     name.name(), stamp.destination_cluster_id, readiness.cluster_id,
-                    parts_.stream.name, name.name()),
+                    reset_command(parts_.stream.name, name, "OFFSET")),
         std::nullopt);
   }
-  if (ids_differ(stamp.destination_topic_id, readiness.topic_id)) {
-    parts_.last_loss = fmt::format(
-        "{}: its destination topic was made anew, and lacks what was copied before offset {}. To "
-        "copy that again: weir stream reset-offsets {} --partition {} --to OFFSET",
-        name.name(), partition.ledger.committable().value_or(0), parts_.stream.name, name.name());
-    parts_.warn(parts_.last_loss);
-  }
-  if (stamp.destination_cluster_id.empty() || stamp.destination_topic_id != readiness.topic_id) {
+  const bool afresh = ids_differ(stamp.destination_topic_id, readiness.topic_id);
+  if (afresh) copy_afresh(entry, now);
+  if (stamp.destination_cluster_id.empty() || stamp.destination_topic_id != readiness.topic_id ||
+      stamp.onward_topic_ids != readiness.onward_topic_ids) {
     committer_.hurry();
   }
   stamp.destination_cluster_id = readiness.cluster_id;
   stamp.destination_topic_id = readiness.topic_id;
+  stamp.onward_topic_ids = readiness.onward_topic_ids;
+  partition.destination_topic = readiness.topic;
+  partition.tombstone_life = readiness.tombstone_life;
+  if (afresh || !stamp.placements.ends.empty()) delivery_.expect(partition);
 }
 
 }  // namespace weir::kafka

@@ -24,7 +24,9 @@ class Assignment {
   [[nodiscard]] const Controls& controls() const { return controls_; }
   [[nodiscard]] std::vector<TopicPartition> unlocated() const;
   [[nodiscard]] bool caught_up() const;
-  [[nodiscard]] const std::string& destination_problem() const { return destination_problem_; }
+  [[nodiscard]] const std::vector<std::string>& destination_problems() const {
+    return destination_problems_;
+  }
 
   void set_topics(const std::vector<SourceTopic>& topics, Instant now);
   void set_partitions(const std::vector<TopicPartition>& names, Instant now);
@@ -47,13 +49,23 @@ class Assignment {
   void restart(Entry& entry, std::optional<std::int64_t> offset, Instant now);
   void start(Entry& entry, const Located& located, Instant now);
   void begin_at(Entry& entry, const Start& start, Instant now);
-  void arrive(Entry& entry, std::int64_t offset, Instant now);
-  void lose_position(Entry& entry, const std::string& cause);
-  void follow_truncation(Entry& entry, std::int64_t offset, Instant now);
+  void carry_out(Entry& entry, const ResetOrder& order, Instant now);
   std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
   void take_news(Entry& entry, const Fetched& fetched, Instant now);
   [[nodiscard]] Readiness ask(RecordHandler& handler, const std::string& topic) const;
-  void check_destination(Entry& entry, const Readiness& readiness);
+  void check_destination(Entry& entry, const Readiness& readiness, Instant now);
+
+  // In assignment_losses.cpp.
+  void note_event(const Entry& entry, const std::string& text);
+  void record_loss(Entry& entry, Loss loss);
+  bool lose_position(Entry& entry, const std::string& cause);
+  void arrive(Entry& entry, std::int64_t offset, Instant now);
+  void follow_truncation(Entry& entry, const Fetched& fetched, Instant now);
+  void judge_gap(Entry& entry, std::int64_t offset);
+  static void note_currency(Partition& partition);
+  void send_again(Entry& entry, std::optional<std::int64_t> offset, Instant now);
+  void repair(Entry& entry, const Truncation& truncation, Instant now);
+  void copy_afresh(Entry& entry, Instant now);
 
   TaskParts& parts_;
   Delivery& delivery_;
@@ -64,7 +76,7 @@ class Assignment {
   std::optional<std::map<std::string, SourceTopic>> first_topics_;
   Properties earlier_ids_;
   Partitions partitions_;
-  std::string destination_problem_;
+  std::vector<std::string> destination_problems_;
 };
 
 }  // namespace weir::kafka

@@ -3,27 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "connectors/kafka/base/source_spec.h"
-#include "connectors/kafka/records/term.h"
+#include "connectors/kafka/base/stamp.h"
 
 namespace weir::kafka {
-
-// What a committed offset refers to. It is stored as that offset's metadata.
-struct Stamp {
-  std::string source_topic_id;
-  std::string destination_cluster_id;
-  std::string destination_topic_id;
-  std::int64_t reset_ms = 0;  // The last reset by hand that it takes in.
-  Term term;                  // Stored only if it leads to the offset, which then is its end.
-  bool operator==(const Stamp&) const = default;
-};
-
-[[nodiscard]] std::string encode(const Stamp& stamp, std::int64_t offset);
-
-// Nothing for what another client wrote. Throws for the stamp of a newer weir.
-[[nodiscard]] std::optional<Stamp> decode_stamp(std::string_view metadata, std::int64_t offset);
 
 // A person's order to go on from another offset. It is carried out once.
 struct ResetOrder {
@@ -50,14 +34,10 @@ struct Start {
   OffsetReset otherwise = OffsetReset::kEarliest;  // With no offset. kNone: do not start.
   Stamp stamp;
   bool topic_made_anew = false;
+  bool ordered = false;
   bool operator==(const Start&) const = default;
 };
 
 [[nodiscard]] Start choose_start(const StartFacts& facts);
-
-// Whether both ids are known and differ.
-[[nodiscard]] inline bool ids_differ(std::string_view one, std::string_view other) {
-  return !one.empty() && !other.empty() && one != other;
-}
 
 }  // namespace weir::kafka

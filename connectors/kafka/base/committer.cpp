@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weir::kafka {
 namespace {
 
 constexpr Millis kRetryInterval{1000};
+constexpr std::chrono::minutes kSaveInterval{5};
 
 }  // namespace
 
@@ -25,6 +27,7 @@ void Committer::tick(Partitions& partitions, Instant now) {
 
 void Committer::finish(Partitions& partitions, Instant deadline) {
   const Clock& clock = parts_.context.clock();
+  hurry();
   begin(partitions, clock.now());
   if (!pending_.empty()) {
     const auto wait = std::chrono::ceil<Millis>(std::min(deadline, expires_at_) - clock.now());
@@ -39,20 +42,31 @@ void Committer::finish(Partitions& partitions, Instant deadline) {
 }
 
 void Committer::begin(const Partitions& partitions, Instant now) {
-  hurried_ = false;
+  const bool saving = std::exchange(hurried_, false) || now >= save_at_;
   due_at_ = now + parts_.settings.commit_interval;
   expires_at_ = now + parts_.settings.commit_timeout;
   pending_.clear();
   // A singleton is no member of its group, so Kafka would take its commit over a successor's.
   if (parts_.lease != nullptr && !parts_.lease->held()) return;
+  CommittedOffsets all;
   for (const auto& [name, partition] : partitions) {
     const std::optional<std::int64_t> offset = partition.ledger.committable();
     if (!offset) continue;
     CommittedOffset entry{*offset, encode(partition.stamp, *offset)};
+    if (saving) all.emplace(name, entry);
     if (entry != partition.committed) pending_.emplace(name, std::move(entry));
   }
+  if (!all.empty()) save(std::move(all), now);
   if (pending_.empty()) return problem_.clear();
   group_.commit(pending_);
+}
+
+void Committer::save(CommittedOffsets offsets, Instant now) {
+  if (parts_.spec.read_back) return;
+  save_at_ = now + kSaveInterval;
+  const StoredPositions::Reader reader{creation_of(parts_.stream), parts_.spec.group_id,
+                                       parts_.source_cluster_id};
+  parts_.positions.save(parts_.stream.name, {reader, std::move(offsets)}, parts_.source_topics);
 }
 
 void Committer::conclude(Partitions& partitions, const std::optional<std::string>& failure,

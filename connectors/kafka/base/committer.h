@@ -8,7 +8,8 @@
 
 namespace weir::kafka {
 
-// Commits what has changed, once in each interval and without blocking the task.
+// Commits what has changed, once in each interval and without blocking the task. The state topic
+// gets a copy of each urgent commit, and of others now and then.
 class Committer {
  public:
   Committer(TaskParts& parts, Group& group, Instant now);
@@ -26,11 +27,13 @@ class Committer {
 
  private:
   void begin(const Partitions& partitions, Instant now);
+  void save(CommittedOffsets offsets, Instant now);
   void conclude(Partitions& partitions, const std::optional<std::string>& failure, Instant now);
 
   TaskParts& parts_;
   Group& group_;
   Instant due_at_;
+  Instant save_at_;
   bool hurried_ = false;
   CommittedOffsets pending_;
   Instant expires_at_;

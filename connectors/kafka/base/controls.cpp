@@ -15,6 +15,7 @@ using nlohmann::json;
 
 constexpr const char* kPausedKey = "system.pausedSourcePartitions";
 constexpr const char* kResetsKey = "system.resetOffsets";
+constexpr const char* kAcceptedKey = "system.lossAcceptedMs";
 
 // Runs `read` on the JSON object in `text`; whatever it trips over is reported with an example.
 auto read_object(std::string_view text, std::string_view field, std::string_view example,
@@ -179,6 +180,11 @@ void reset(Datastream& stream, std::string_view body, const ActionSource& source
   store(resets, stream);
 }
 
+void accept_loss(Datastream& stream, const Clock& clock) {
+  const std::int64_t last = Controls::read(stream.metadata).loss_accepted_ms;
+  stream.metadata[kAcceptedKey] = std::to_string(std::max(clock.epoch_ms(), last + 1));
+}
+
 }  // namespace
 
 Controls Controls::read(const Properties& metadata) {
@@ -190,12 +196,14 @@ Controls Controls::read(const Properties& metadata) {
   return {
       .paused = read_object(value(kPausedKey), kPausedKey, R"({"orders":["0","2"]})", read_paused),
       .resets = read_object(value(kResetsKey), kResetsKey, "{}, or as resetOffsets wrote it",
-                            read_resets)};
+                            read_resets),
+      .loss_accepted_ms = to_integer(value(kAcceptedKey)).value_or(0)};
 }
 
 bool Controls::only_change(const Datastream& before, const Datastream& after) {
   const auto rest = [](Datastream stream) {
-    for (const char* key : {kPausedKey, kResetsKey, "owner"}) stream.metadata.erase(key);
+    for (const char* key : {kPausedKey, kResetsKey, kAcceptedKey, "owner"})
+      stream.metadata.erase(key);
     return stream;
   };
   return rest(before) == rest(after);
@@ -221,7 +229,9 @@ std::vector<StreamAction> control_actions(
           {"resetOffsets", "Go on from another offset in one source partition.",
            [source, &clock](Datastream& stream, std::string_view body) {
              reset(stream, body, source(stream), clock);
-           }}};
+           }},
+          {"acceptLoss", "Accept the losses found so far, which keep the datastream unhealthy.",
+           [&clock](Datastream& stream, std::string_view) { accept_loss(stream, clock); }}};
 }
 
 }  // namespace weir::kafka

@@ -29,6 +29,7 @@ struct Controls {
 
   PartitionSets paused;
   std::map<std::string, ResetOrder> resets;  // By "topic-partition".
+  std::int64_t loss_accepted_ms = 0;
 };
 
 struct ActionSource {
@@ -36,7 +37,7 @@ struct ActionSource {
   TopicSelector topics;
 };
 
-// pauseSourcePartitions, resumeSourcePartitions and resetOffsets.
+// pauseSourcePartitions, resumeSourcePartitions, resetOffsets and acceptLoss.
 [[nodiscard]] std::vector<StreamAction> control_actions(
     const std::function<ActionSource(const Datastream&)>& source, const Clock& clock);
 

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
-#include "connectors/kafka/traffic/batch_sender.h"
+#include <utility>
 
 namespace weir::kafka {
 namespace {
@@ -63,12 +62,30 @@ std::size_t Delivery::dispatch(Partitions::value_type& entry, const Run& run, In
   return records.size();
 }
 
+void Delivery::open() {
+  if (sender_) return;
+  sender_ = parts_.context.transport(parts_.stream.transport_name).open(parts_.stream, wake_);
+}
+
+void Delivery::expect(Partition& partition) {
+  if (partition.destination_topic.empty() || std::exchange(partition.expected, true)) return;
+  open();
+  if (BatchSender* sender = batches()) {
+    sender->expect(partition.destination_topic, partition.stamp.destination_topic_id,
+                   partition.stamp.placements.ends);
+  }
+}
+
+void Delivery::forget_acknowledged() {
+  confirmed_.clear();
+  if (BatchSender* sender = batches()) sender->forget_acknowledged();
+}
+
 void Delivery::send(std::span<const Record> records) {
   if (records.empty()) return;
-  if (!sender_) {
-    sender_ = parts_.context.transport(parts_.stream.transport_name).open(parts_.stream, wake_);
-  }
+  open();
   Partition& partition = current_->second;
+  expect(partition);
   if (!partition.lane) {
     partition.lane = Lane{++lanes_opened_};
     lanes_[*partition.lane] = current_;
@@ -77,25 +94,36 @@ void Delivery::send(std::span<const Record> records) {
   partition.ledger.sent(records.front().offset, amount, now_);
   sent_.records += amount.records;
   sent_.bytes += amount.bytes;
-  auto* batches = dynamic_cast<BatchSender*>(sender_.get());
+  BatchSender* sender = batches();
   const bool whole = run_->packed && std::ranges::equal(records, run_->records, is_untouched);
   const auto needs_time = [&](const Record& each) { return asks_for_now(each, run_->records); };
-  if (batches == nullptr || (!whole && std::ranges::any_of(records, needs_time))) {
+  if (sender == nullptr || (!whole && std::ranges::any_of(records, needs_time))) {
     return sender_->send(*partition.lane, records);
   }
-  batches->send_copies(*partition.lane, records, whole ? &*run_->packed : nullptr);
+  sender->send_copies(*partition.lane, records, {run_->codec, whole ? &*run_->packed : nullptr});
 }
 
 void Delivery::refuse(std::int64_t offset, std::string cause) {
   if (!refusal_) refusal_.emplace(offset, std::move(cause));
 }
 
-std::vector<Partitions::value_type*> Delivery::collect(Instant now) {
-  std::vector<Partitions::value_type*> rewound;
+Delivery::Reports Delivery::collect(Instant now) {
   busy_ = false;
-  if (!sender_) return rewound;
+  if (!sender_) return {};
+  const std::vector<LaneProgress> all_progress = sender_->progress();
+  DestinationNews news = batches() != nullptr ? batches()->take_news() : DestinationNews{};
+  for (const Receipt& receipt : news.receipts) {
+    const auto found = lanes_.find(receipt.lane);
+    if (found == lanes_.end() || found->second->second.destination_topic.empty()) continue;
+    found->second->second.stamp.placements.add(receipt);
+  }
+  news.confirmed.merge(confirmed_);
+  confirmed_ = std::move(news.confirmed);
+  for (const Truncation& each : news.truncations) confirmed_.erase(each.partition);
+
+  Reports reports{.truncations = std::move(news.truncations)};
   std::int64_t bytes = 0;
-  for (const LaneProgress& progress : sender_->progress()) {
+  for (const LaneProgress& progress : all_progress) {
     busy_ = true;
     const auto found = lanes_.find(progress.lane);
     if (found == lanes_.end()) continue;
@@ -107,10 +135,10 @@ std::vector<Partitions::value_type*> Delivery::collect(Instant now) {
     forget(entry.second);
     ledger.rewind();
     if (!progress.failure->cause.empty()) fail(entry, *progress.failure, now);
-    rewound.push_back(&entry);
+    reports.rewound.push_back(&entry);
   }
   if (bytes > 0) parts_.metrics.record(Measure::kBytes, bytes);
-  return rewound;
+  return reports;
 }
 
 void Delivery::fail(Partitions::value_type& entry, const SendFailure& failure, Instant now) {
@@ -119,9 +147,8 @@ void Delivery::fail(Partitions::value_type& entry, const SendFailure& failure, I
   const std::int64_t offset = ledger.next().value_or(0);
   std::string error = fmt::format("{} is held at offset {}: {}", name, offset, failure.cause);
   if (!failure.retriable) {
-    error +=
-        fmt::format(". To skip the record: weir stream reset-offsets {} --partition {} --to {}",
-                    parts_.stream.name, name, offset + 1);
+    error += ". To skip the record: " +
+             reset_command(parts_.stream.name, entry.first, std::to_string(offset + 1));
   }
   if (error != ledger.error()) parts_.warn(error);
   parts_.metrics.record(Measure::kErrors, 1);
@@ -130,9 +157,22 @@ void Delivery::fail(Partitions::value_type& entry, const SendFailure& failure, I
 
 void Delivery::review(Partitions& partitions, Instant now) {
   if (!sender_ && !flow_.full()) return;
+  if (!confirmed_.empty()) note_confirmed(partitions);
   ledgers_.clear();
   for (auto& [name, partition] : partitions) ledgers_.push_back(&partition.ledger);
   flow_.review(ledgers_, now);
+}
+
+void Delivery::note_confirmed(Partitions& partitions) {
+  for (auto& [name, partition] : partitions) {
+    if (!partition.expected) continue;
+    Placements& placements = partition.stamp.placements;
+    for (const auto& [index, known] : placements.ends) {
+      const auto found = confirmed_.find({partition.destination_topic, index});
+      if (found != confirmed_.end()) placements.confirm(index, found->second);
+    }
+  }
+  confirmed_.clear();
 }
 
 void Delivery::forget(Partition& partition) {

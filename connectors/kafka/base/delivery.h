@@ -8,6 +8,7 @@
 #include "connectors/kafka/base/partition.h"
 #include "connectors/kafka/base/task_parts.h"
 #include "connectors/kafka/records/log_reader.h"
+#include "connectors/kafka/traffic/batch_sender.h"
 
 namespace weir::kafka {
 
@@ -20,8 +21,15 @@ class Delivery final : private Outlet {
   // Returns how many records it took. If that is not all, the rest must be fetched again.
   std::size_t dispatch(Partitions::value_type& entry, const Run& run, Instant now);
 
-  // Reads the transport's reports. Returns the partitions that it has rewound.
-  [[nodiscard]] std::vector<Partitions::value_type*> collect(Instant now);
+  struct Reports {
+    std::vector<Partitions::value_type*> rewound;
+    std::vector<Truncation> truncations;
+  };
+  [[nodiscard]] Reports collect(Instant now);
+
+  // Has the transport watch over what the partition's stamp says that its destination has.
+  void expect(Partition& partition);
+  void forget_acknowledged();
 
   void review(Partitions& partitions, Instant now);
   [[nodiscard]] bool busy() const { return busy_; }  // Whether the last collect() had reports.
@@ -36,8 +44,11 @@ class Delivery final : private Outlet {
   [[nodiscard]] std::string trouble() const { return sender_ ? sender_->trouble() : ""; }
 
  private:
+  [[nodiscard]] BatchSender* batches() const { return dynamic_cast<BatchSender*>(sender_.get()); }
   void send(std::span<const Record> records) override;
   void refuse(std::int64_t offset, std::string cause) override;
+  void open();
+  void note_confirmed(Partitions& partitions);
   void fail(Partitions::value_type& entry, const SendFailure& failure, Instant now);
 
   TaskParts& parts_;
@@ -47,6 +58,7 @@ class Delivery final : private Outlet {
   std::vector<Ledger*> ledgers_;
   std::unique_ptr<Sender> sender_;
   std::unordered_map<Lane, Partitions::value_type*> lanes_;
+  std::map<TopicPartition, Acknowledged> confirmed_;  // Since the last review.
   std::uint64_t lanes_opened_ = 0;
   bool busy_ = false;
 

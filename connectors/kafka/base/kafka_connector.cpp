@@ -1,16 +1,25 @@
 #include "connectors/kafka/base/kafka_connector.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
+
+#include "config/errors.h"
+#include "config/text.h"
 #include "connectors/kafka/base/bundled_connector.h"
 #include "connectors/kafka/base/kafka_task.h"
 #include "connectors/kafka/base/task_metrics.h"
+#include "connectors/kafka/client/login.h"
 
 namespace weir::kafka {
 namespace {
 
 ConnectionString source_of(const Datastream& stream) {
   return parse_connection_string(stream.source.connection_string, "source.connectionString");
+}
+
+TopicSelector selector_of(const Datastream& stream, const SourceSpec& spec) {
+  return {source_of(stream).topic, spec.topic_is_pattern, spec.only_by_name};
 }
 
 }  // namespace
@@ -33,10 +42,42 @@ struct KafkaConnector::Parts {
   TaskSettings settings;
   Clusters clusters;
 
+  std::unique_ptr<PositionStore> positions = std::make_unique<PositionStore>(context);
+
+  [[nodiscard]] bool is_allowed(const std::string& broker) const {
+    return std::ranges::count(settings.allowed_brokers, to_lower(broker), to_lower) > 0;
+  }
+
   [[nodiscard]] Cluster source_cluster(const Datastream& stream) const {
     ConnectionString where = source_of(stream);
-    if (!settings.consumer_brokers.empty()) where.brokers = settings.consumer_brokers;
+    std::vector<std::string> trusted = settings.consumer_brokers;
+    if (trusted.empty()) {
+      std::ranges::copy_if(where.brokers, std::back_inserter(trusted),
+                           [&](const std::string& broker) { return is_allowed(broker); });
+    }
+    if (trusted.empty()) {
+      return resolve_stranger(clusters, where, settings.consumer, settings.consumer_prefix,
+                              kAllowedClusters.name);
+    }
+    where.brokers = std::move(trusted);
     return clusters.resolve(where, settings.consumer);
+  }
+
+  // An update that keeps its source is not judged by it again, so that it can always be made.
+  void check_source(const Datastream& stream, const Datastream* stored,
+                    const SourceSpec& spec) const {
+    (void)Controls::read(stream.metadata);
+    const TopicSelector selector = selector_of(stream, spec);
+    if (stored != nullptr && stored->source.connection_string == stream.source.connection_string)
+      return;
+    selector.refuse_impossible();
+    for (const std::string& broker : source_of(stream).brokers) {
+      if (settings.allowed_brokers.empty() || is_allowed(broker)) continue;
+      throw InputError(fmt::format("source.connectionString: {} is not in {}. Name only {}.",
+                                   broker, kAllowedClusters.name,
+                                   fmt::join(settings.allowed_brokers, ", ")));
+    }
+    (void)source_cluster(stream);
   }
 };
 
@@ -63,20 +104,20 @@ KafkaConnector::~KafkaConnector() = default;
 
 Context& KafkaConnector::context() const { return parts_->context; }
 
-void KafkaConnector::validate(Datastream& stream, const Datastream* /*stored*/) {
-  (void)Controls::read(stream.metadata);
-  (void)TopicSelector(source_of(stream).topic, source(stream).topic_is_pattern);
-  (void)parts_->source_cluster(stream);
+void KafkaConnector::validate(Datastream& stream, const Datastream* stored) {
+  parts_->check_source(stream, stored, source(stream));
 }
 
 SourceSpec KafkaConnector::source(const Datastream& stream) const {
   const TaskSettings& settings = parts_->settings;
   std::string group = settings.consumer_group_id;
   if (group.empty()) group = Settings(stream.metadata).text({.name = "group.id"});
-  if (group.empty()) {
+  const bool named = !group.empty();
+  if (!named) {
     group = fmt::format("weir-{}-{}-{}", parts_->name, context().cluster_name(), stream.name);
   }
   return {.group_id = std::move(group),
+          .group_is_named = named,
           .start_at_end = settings.consumer_reset == OffsetReset::kLatest,
           .reset = settings.consumer_reset.value_or(OffsetReset::kEarliest)};
 }
@@ -92,13 +133,14 @@ std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskCo
   const MetricScope scope{parts_->name, std::string(spec.task_class), stream.name};
   TaskParts parts{.context = context(),
                   .settings = settings,
+                  .positions = *parts_->positions,
                   .stream = stream,
                   .spec = spec,
                   .cluster = std::move(cluster),
                   .metrics = {context().metrics(), scope, settings.additional_metrics},
                   .lease = task.lease()};
   return std::make_unique<KafkaTask>(
-      std::move(parts), task, TopicSelector(source_of(stream).topic, spec.topic_is_pattern),
+      std::move(parts), task, selector_of(stream, spec),
       [&](std::function<void()> wake) { return make_handler(stream, task, std::move(wake)); });
 }
 
@@ -106,8 +148,7 @@ std::vector<DiagQuery> KafkaConnector::queries() { return source_queries(); }
 
 std::vector<StreamAction> KafkaConnector::actions() {
   const auto action_source = [this](const Datastream& stream) {
-    return ActionSource{parts_->source_cluster(stream),
-                        {source_of(stream).topic, source(stream).topic_is_pattern}};
+    return ActionSource{parts_->source_cluster(stream), selector_of(stream, source(stream))};
   };
   return control_actions(action_source, context().clock());
 }
@@ -124,8 +165,7 @@ std::map<TopicPartition, BundledConnector::StoredOffset> BundledConnector::store
   Cluster cluster = parts.source_cluster(stream);
   parts.settings.consumer_factory(cluster.client);
   Admin admin(cluster, kPatience);
-  const Metadata metadata =
-      TopicSelector(source_of(stream).topic, spec.topic_is_pattern).look_up(admin);
+  const Metadata metadata = selector_of(stream, spec).look_up(admin);
 
   std::map<TopicPartition, StoredOffset> offsets;
   std::vector<TopicPartition> partitions;
@@ -136,8 +176,12 @@ std::map<TopicPartition, BundledConnector::StoredOffset> BundledConnector::store
   }
   if (partitions.empty()) return offsets;
   const Group group(cluster, spec.group_id, parts.settings.metadata_interval, [] {});
-  for (const auto& [name, kept] : group.committed(partitions))
-    offsets[name].committed = kept.offset;
+  CommittedOffsets committed = group.committed(partitions);
+  committed.merge(parts.positions->load(stream.name,
+                                        {creation_of(stream), spec.group_id, metadata.cluster_id}));
+  for (auto& [name, offset] : offsets) {
+    if (committed.contains(name)) offset.committed = committed.at(name).offset;
+  }
   for (const auto& [name, end] : admin.offsets(metadata, OffsetKind::kLastStable, kPatience)) {
     offsets[name].end = end;
   }

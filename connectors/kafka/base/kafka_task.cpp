@@ -21,6 +21,12 @@ constexpr int kMaxRunsPerPoll = 1024;
 
 double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
+Cluster member_cluster(const TaskParts& parts) {
+  Cluster cluster = parts.cluster;
+  cluster.client["client.id"] = MemberTag::of(parts.stream).client_id(cluster.setting("client.id"));
+  return cluster;
+}
+
 }  // namespace
 
 KafkaTask::KafkaTask(TaskParts parts, TaskContext& task, const TopicSelector& selector,
@@ -28,14 +34,13 @@ KafkaTask::KafkaTask(TaskParts parts, TaskContext& task, const TopicSelector& se
     : parts_(std::move(parts)),
       clock_(parts_.context.clock()),
       handler_(make_handler(ring_for_review_)),
-      group_(parts_.cluster, parts_.spec.group_id, parts_.settings.metadata_interval,
+      group_(member_cluster(parts_), parts_.spec.group_id, parts_.settings.metadata_interval,
              ring_for_review_),
       delivery_(parts_, *handler_, ring_),
       committer_(parts_, group_, clock_.now()),
       assignment_(parts_, delivery_, committer_, ring_),
       reporter_(parts_, task),
-      watch_(parts_.cluster, selector, parts_.spec, group_, clock_,
-             parts_.settings.metadata_interval, ring_for_review_),
+      watch_(parts_, selector, group_, ring_for_review_),
       session_timeout_(group_.session_timeout()) {
   unassigned_since_ = last_record_at_ = last_poll_began_ = last_poll_ended_ = clock_.now();
 }
@@ -168,7 +173,11 @@ void KafkaTask::take_source_news(Instant now) {
   const SourceNews news = watch_.take();
   if (!news.problem.empty() && source_problem_.empty()) parts_.warn(news.problem);
   source_problem_ = news.problem;
-  if (news.topics) assignment_.set_topics(*news.topics, now);
+  if (news.unmatched) unmatched_ = *news.unmatched;
+  if (news.topics) {
+    parts_.source_cluster_id = news.cluster_id;
+    assignment_.set_topics(*news.topics, now);
+  }
   if (news.located) assignment_.locate(*news.located, now);
   if (news.bounds) assignment_.learn(*news.bounds);
   if (news.topics) follow_topics(*news.topics, now);
@@ -212,23 +221,36 @@ void KafkaTask::review(Instant now) {
   changed_ = false;
   take_source_news(now);
   assignment_.review(*handler_, now);
+  log_new({&unmatched_.names, &unmatched_.patterns, &assignment_.destination_problems()});
   caught_up_ = caught_up_ || (parts_.assigned && assignment_.caught_up());
   ask_for_stale_ends(now);
   parts_.metrics.record(Measure::kSinceLastRecord, seconds(now - last_record_at_));
-  reporter_.survey(assignment_.partitions(), assignment_.controls().paused, problem(now),
-                   delivery_.trouble(), now);
+  reporter_.survey(assignment_.partitions(), assignment_.controls().paused, problems(now),
+                   unmatched_.patterns, delivery_.trouble(), now);
 }
 
-std::string KafkaTask::problem(Instant now) const {
-  for (const std::string* problem : {&source_problem_, &poll_problem_,
-                                     &assignment_.destination_problem(), &committer_.problem()}) {
-    if (!problem->empty()) return *problem;
+void KafkaTask::log_new(std::initializer_list<const std::vector<std::string>*> lists) {
+  std::set<std::string> present;
+  for (const auto* list : lists) present.insert(list->begin(), list->end());
+  for (const std::string& each : present) {
+    if (!logged_.contains(each)) parts_.warn(each);
   }
+  logged_ = std::move(present);
+}
+
+std::vector<std::string> KafkaTask::problems(Instant now) const {
+  std::vector<std::string> found{source_problem_, poll_problem_, committer_.problem()};
+  std::erase(found, "");
   // A dead member keeps its partitions for a whole session, and that is no fault.
-  if (parts_.assigned ||
-      now - unassigned_since_ < session_timeout_ + parts_.settings.stuck_threshold)
-    return {};
-  return fmt::format("group {} has given this task no assignment yet", parts_.spec.group_id);
+  if (found.empty() && !parts_.assigned &&
+      now - unassigned_since_ >= session_timeout_ + parts_.settings.stuck_threshold) {
+    found.push_back(
+        fmt::format("group {} has given this task no assignment yet", parts_.spec.group_id));
+  }
+  for (const auto* list : {&assignment_.destination_problems(), &unmatched_.names}) {
+    found.insert(found.end(), list->begin(), list->end());
+  }
+  return found;
 }
 
 bool KafkaTask::update(const Datastream& stream) {
@@ -243,6 +265,7 @@ void KafkaTask::stop(Instant deadline) {
   const Instant now = clock_.now();
   hand_back(std::min(deadline, now + 2 * kDrainTime), true);
   group_.leave(std::min(deadline, clock_.now() + 2s));
+  parts_.positions.await_saved(parts_.stream.name, std::min<Duration>(deadline - clock_.now(), 2s));
 }
 
 }  // namespace weir::kafka

@@ -35,7 +35,8 @@ class KafkaTask final : public Task {
   void follow_topics(const std::vector<SourceTopic>& topics, Instant now);
   void ask_for_stale_ends(Instant now);
   void review(Instant now);
-  [[nodiscard]] std::string problem(Instant now) const;
+  void log_new(std::initializer_list<const std::vector<std::string>*> lists);
+  [[nodiscard]] std::vector<std::string> problems(Instant now) const;
 
   TaskParts parts_;
   const Clock& clock_;
@@ -59,6 +60,8 @@ class KafkaTask final : public Task {
   std::vector<std::string> subscription_;
   std::string source_problem_;
   std::string poll_problem_;
+  TopicSelector::Unmatched unmatched_;
+  std::set<std::string> logged_;
   std::int64_t failed_polls_ = 0;
   bool more_waiting_ = true;
   bool changed_ = false;  // Since the last review.

@@ -30,6 +30,17 @@ struct Partition {
   bool located = false;
   OffsetReset start_at = OffsetReset::kEarliest;  // While the ledger has no position.
   std::optional<std::int64_t> lost_at;            // Until the lost range is known.
+  bool sending_again = false;                     // What the destination has lost.
+
+  std::string destination_topic;  // If the handler has said.
+  bool expected = false;          // The sender knows what the stamp says of that topic.
+
+  std::optional<Millis> tombstone_life;
+  struct Goal {
+    std::int64_t end = 0;
+    std::int64_t time_ms = 0;
+  };
+  std::optional<Goal> goal;  // Once it is reached, the copy is current as of its time.
 
   bool fetching = false;
   bool end_is_stale = false;  // A fetch has brought a newer one.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "framework/api/clock.h"
 #include "framework/api/datastream.h"
@@ -49,11 +50,22 @@ struct SourceTopic {
 // How far the destination can take a source topic's records.
 struct Readiness {
   std::int32_t partitions = std::numeric_limits<std::int32_t>::max();  // The rest wait.
-  std::string problem;  // Why they wait; empty while the destination is only being prepared.
+  std::string
+      problem;  // It makes the task unhealthy. Empty while the destination is being prepared.
 
   // Where the records go. Offsets that were committed for another cluster are not trusted.
   std::string cluster_id;
   std::string topic_id;
+  std::string topic;
+  std::int64_t as_of_ms = std::numeric_limits<std::int64_t>::max();  // When these were looked up.
+
+  // The source's delete.retention.ms, if it is compacted. A reader that falls further behind may
+  // miss tombstones.
+  std::optional<Millis> tombstone_life;
+
+  // Committed with the offsets, so that another datastream can tell whether it would close a loop.
+  std::optional<bool> marks_origin;
+  std::vector<std::string> onward_topic_ids;  // Where others copy the destination topic to.
 };
 
 // What a connector on the Kafka base does with records. Called on the task's thread alone.

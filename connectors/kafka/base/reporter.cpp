@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/shell.h"
 #include "config/text.h"
 
 namespace weir::kafka {
@@ -17,6 +18,14 @@ constexpr Millis kAlarmingSilence = 5s;
 std::string with_others(std::string first, std::int64_t count) {
   if (count > 1) first += fmt::format(" (and {})", count_of(count - 1, "more partition"));
   return first;
+}
+
+void shorten(std::vector<std::string>& messages) {
+  constexpr std::size_t kMostShown = 10;
+  if (messages.size() <= kMostShown) return;
+  const std::size_t more = messages.size() - kMostShown;
+  messages.resize(kMostShown);
+  messages.push_back(fmt::format("the log has {} more", more));
 }
 
 Measure gauge_of(PauseReason reason) {
@@ -65,7 +74,8 @@ Reporter::Reporter(TaskParts& parts, TaskContext& task)
                 .tracked = parts.settings.track_positions} {}
 
 void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_by_hand,
-                      const std::string& problem, const std::string& trouble, Instant now) {
+                      std::vector<std::string> problems, std::vector<std::string> notes,
+                      const std::string& trouble, Instant now) {
   auto source = std::make_shared<SourceStatus>(identity_);
   source->paused_by_hand = paused_by_hand;
   status_.partitions.clear();
@@ -78,12 +88,16 @@ void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_
   status_.checkpoint = checkpoint_text(partitions, parts_.spec.topic_is_pattern);
   status_.lag = parts_.assigned ? total_lag(partitions) : std::nullopt;
 
-  std::vector<std::string> problems{problem, partition_problem(partitions, trouble, now)};
+  shorten(problems);
+  problems.push_back(partition_problem(partitions, trouble, now));
   std::erase(problems, "");
   if (problems.empty()) problems.push_back(stuck_problem(partitions, now));
-  status_.healthy = problems.front().empty();
-  status_.last_error =
-      status_.healthy ? parts_.last_loss : fmt::to_string(fmt::join(problems, "; "));
+  problems.push_back(loss_problem(partitions));
+  std::erase(problems, "");
+  shorten(notes);
+  if (!parts_.last_event.empty()) notes.push_back(parts_.last_event);
+  status_.healthy = problems.empty();
+  status_.last_error = fmt::to_string(fmt::join(status_.healthy ? notes : problems, "; "));
   set_gauges(partitions, now);
   fresh_ = true;
 }
@@ -107,6 +121,17 @@ std::string Reporter::partition_problem(const Partitions& partitions, const std:
   if (silent == 0) return with_others(error, failing);
   return fmt::format("{}: {}{}{}", with_others(silence, silent), trouble, failing > 0 ? "; " : "",
                      with_others(error, failing));
+}
+
+std::string Reporter::loss_problem(const Partitions& partitions) const {
+  std::vector<std::string> losses;
+  for (const auto& [name, partition] : partitions) {
+    if (partition.stamp.loss) losses.push_back(describe(*partition.stamp.loss, name));
+  }
+  if (losses.empty()) return {};
+  shorten(losses);
+  return fmt::format("{}. To accept that: weir stream accept-loss {}", fmt::join(losses, "; "),
+                     shell_quote(parts_.stream.name));
 }
 
 std::string Reporter::stuck_problem(const Partitions& partitions, Instant now) const {

@@ -13,9 +13,10 @@ class Reporter {
  public:
   Reporter(TaskParts& parts, TaskContext& task);
 
-  // `problem` is the task's own, if it has one. `trouble` is the transport's.
+  // `problems` are the task's own, and `notes` leave it healthy. `trouble` is the transport's.
   void survey(const Partitions& partitions, const PartitionSets& paused_by_hand,
-              const std::string& problem, const std::string& trouble, Instant now);
+              std::vector<std::string> problems, std::vector<std::string> notes,
+              const std::string& trouble, Instant now);
 
   // Does nothing unless a survey or the handler's status is new.
   void publish(std::shared_ptr<const HandlerStatus> handler);
@@ -24,6 +25,7 @@ class Reporter {
   void set_gauges(const Partitions& partitions, Instant now);
   [[nodiscard]] std::string partition_problem(const Partitions& partitions,
                                               const std::string& trouble, Instant now) const;
+  [[nodiscard]] std::string loss_problem(const Partitions& partitions) const;
   [[nodiscard]] std::string stuck_problem(const Partitions& partitions, Instant now) const;
 
   TaskParts& parts_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -23,9 +24,14 @@ enum class OffsetReset { kEarliest, kLatest, kNone };
 struct SourceSpec {
   SourceMode mode = SourceMode::kSubscribed;
   std::string group_id;
+
+  // Only in a group that a person has named does weir take over another client's offsets.
+  bool group_is_named = true;
+
   std::optional<Millis> read_back;  // Start this long ago, whatever was committed.
 
-  bool topic_is_pattern = false;  // RE2, over the whole name.
+  bool topic_is_pattern = false;       // RE2, over the whole name.
+  std::set<std::string> only_by_name;  // Topics that the pattern selects only by spelling them out.
 
   // Where a partition starts that has no committed offset: by its index, else at its end if so
   // asked and it is older than the task, else at its beginning.

@@ -8,6 +8,7 @@
 
 #include "config/errors.h"
 #include "config/text.h"
+#include "connectors/kafka/base/stamp.h"
 #include "connectors/kafka/traffic/start_offsets.h"
 #include "framework/api/log.h"
 
@@ -35,17 +36,19 @@ std::string leaderless_problem(const Metadata& metadata, const Cluster& cluster)
 
 }  // namespace
 
-SourceWatch::SourceWatch(const Cluster& cluster, TopicSelector selector, const SourceSpec& spec,
-                         const Group& group, const Clock& clock, Millis interval,
+SourceWatch::SourceWatch(const TaskParts& parts, TopicSelector selector, const Group& group,
                          std::function<void()> wake)
-    : cluster_(cluster),
+    : cluster_(parts.cluster),
       selector_(std::move(selector)),
-      spec_(spec),
+      spec_(parts.spec),
+      stream_name_(parts.stream.name),
+      tag_(MemberTag::of(parts.stream)),
+      positions_(parts.positions),
       group_(group),
-      clock_(clock),
-      interval_(interval),
+      clock_(parts.context.clock()),
+      interval_(parts.settings.metadata_interval),
       wake_(std::move(wake)),
-      admin_(cluster),
+      admin_(parts.cluster),
       background_([this] { return run(); }, [this] { admin_.cancel(); }) {}
 
 void SourceWatch::locate(std::vector<TopicPartition> partitions) {
@@ -96,40 +99,72 @@ void SourceWatch::refresh_topics() {
   // A start is judged by the topic's id, so that must be fresh.
   std::unique_lock lock(mutex_);
   if (to_locate_.empty() && clock_.now() < refresh_at_) return;
+  const bool just_assigned = !to_locate_.empty();
   asking_since_ = clock_.now();
   lock.unlock();
   metadata_ = selector_.look_up(admin_);
+  TopicSelector::Unmatched unmatched = selector_.unmatched(metadata_, cluster_);
   lock.lock();
   asking_since_.reset();
+  news_.unmatched = std::move(unmatched);
   lock.unlock();
-  if (spec_.mode == SourceMode::kSubscribed && (!topics_ || topics_->empty())) refuse_strangers();
+  const bool joined = topics_ && !topics_->empty();
+  if (spec_.mode == SourceMode::kSubscribed && (!joined || just_assigned)) {
+    if (const std::string problem = strangers(joined); !problem.empty()) {
+      if (joined) report_topics({});
+      throw RetriableError(problem);
+    }
+  }
   refresh_at_ = clock_.now() + interval_;
 
   std::vector<SourceTopic> topics;
   for (const TopicMetadata& topic : metadata_.topics) {
     topics.push_back({topic.name, topic.id, static_cast<std::int32_t>(topic.partitions.size())});
   }
-  if (topics == topics_) return;
-  topics_ = topics;
-  lock.lock();
-  news_.topics = std::move(topics);
+  report_topics(std::move(topics));
 }
 
-void SourceWatch::refuse_strangers() {
+void SourceWatch::report_topics(std::vector<SourceTopic> topics) {
+  if (topics == topics_) return;
+  topics_ = topics;
+  const std::lock_guard lock(mutex_);
+  news_.topics = std::move(topics);
+  news_.cluster_id = metadata_.cluster_id;
+}
+
+std::string SourceWatch::strangers(bool joined) {
   std::vector<GroupMember> members;
   try {
     members = admin_.group_members(spec_.group_id);
   } catch (const UnsupportedRequest&) {
-    return;
+    return {};
   }
-  std::erase_if(members, [](const GroupMember& member) {
-    return member.client_id.starts_with(Group::kClientPrefix);
-  });
-  if (members.empty()) return;
-  throw RetriableError(fmt::format(
-      "group {} has members that are not weir's, such as client {} on {}. Stop them, or give the "
-      "datastream another group.id",
-      spec_.group_id, json_quote(members[0].client_id), members[0].host));
+  for (const GroupMember& member : members) {
+    const bool foreign = !member.client_id.starts_with(Group::kClientPrefix);
+    const MemberTag other = MemberTag::in(member.client_id);
+    // Of two datastreams that have joined at once, the older stays.
+    const bool rival = tag_.is_rival(other, spec_.group_is_named) && (!joined || other < tag_);
+    if (!foreign && !rival) continue;
+    return fmt::format(
+        "group {} has members {}, such as client {} on {}. Stop them, or give the datastream "
+        "another group.id",
+        spec_.group_id, foreign ? "that are not weir's" : "of another datastream",
+        json_quote(member.client_id), member.host);
+  }
+  return {};
+}
+
+void SourceWatch::read_offsets(Located& located) {
+  located.committed = group_.committed(located.partitions);
+  std::optional<CommittedOffsets> stored;
+  for (const TopicPartition& name : located.partitions) {
+    const auto found = located.committed.find(name);
+    if (found != located.committed.end() && is_stamp(found->second.metadata)) continue;
+    if (!stored) {
+      stored = positions_.load(stream_name_, {tag_.created, spec_.group_id, metadata_.cluster_id});
+    }
+    located.stored.insert(stored->extract(name));
+  }
 }
 
 std::string SourceWatch::answer_locate() {
@@ -142,13 +177,15 @@ std::string SourceWatch::answer_locate() {
   if (spec_.read_back) {
     since = std::max<std::int64_t>(0, clock_.epoch_ms() - spec_.read_back->count());
   } else {
-    located.committed = group_.committed(located.partitions);
+    read_offsets(located);
   }
   if (spec_.start_at_end) since.reset();
   std::vector<TopicPartition> unplaced;
   if (spec_.read_back || spec_.start_at_end) {
     unplaced = located.partitions;
-    std::erase_if(unplaced, [&](const auto& name) { return located.committed.contains(name); });
+    std::erase_if(unplaced, [&](const auto& name) {
+      return located.committed.contains(name) || located.stored.contains(name);
+    });
   }
   if (!unplaced.empty()) {
     located.by_time = offsets_since(cluster_, metadata_, unplaced, since, kLeaderPatience);
@@ -163,6 +200,7 @@ std::string SourceWatch::answer_locate() {
   if (!news_.located) news_.located.emplace();
   std::ranges::move(located.partitions, std::back_inserter(news_.located->partitions));
   news_.located->committed.merge(located.committed);
+  news_.located->stored.merge(located.stored);
   news_.located->by_time.merge(located.by_time);
   wake_();
   if (unplaced.empty()) return {};

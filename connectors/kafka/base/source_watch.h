@@ -9,8 +9,8 @@
 
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/base/background.h"
-#include "connectors/kafka/base/record_handler.h"
-#include "connectors/kafka/base/source_spec.h"
+#include "connectors/kafka/base/members.h"
+#include "connectors/kafka/base/task_parts.h"
 #include "connectors/kafka/base/topic_selector.h"
 #include "connectors/kafka/client/group.h"
 
@@ -22,6 +22,7 @@ using Offsets = std::map<TopicPartition, std::int64_t>;
 struct Located {
   std::vector<TopicPartition> partitions;
   CommittedOffsets committed;
+  CommittedOffsets stored;  // From the state topic, where the group has none of weir's.
   Offsets by_time;
 };
 
@@ -33,17 +34,19 @@ struct Bounds {
 
 struct SourceNews {
   std::optional<std::vector<SourceTopic>> topics;  // When they have changed.
+  std::string cluster_id;
+  std::optional<TopicSelector::Unmatched> unmatched;
   std::optional<Located> located;
   std::optional<Bounds> bounds;
   std::string problem;  // The present one.
 };
 
 // Asks the source cluster all that a task would otherwise wait for. It reports no topics while the
-// group has members that are not weir's, so that the task does not join them.
+// group has members that are not this datastream's, so that the task does not join them.
 class SourceWatch {
  public:
-  SourceWatch(const Cluster& cluster, TopicSelector selector, const SourceSpec& spec,
-              const Group& group, const Clock& clock, Millis interval, std::function<void()> wake);
+  SourceWatch(const TaskParts& parts, TopicSelector selector, const Group& group,
+              std::function<void()> wake);
 
   // Replaces any earlier request, and its answer.
   void locate(std::vector<TopicPartition> partitions);
@@ -54,13 +57,18 @@ class SourceWatch {
  private:
   [[nodiscard]] Millis run();
   void refresh_topics();
-  void refuse_strangers();
+  [[nodiscard]] std::string strangers(bool joined);
+  void report_topics(std::vector<SourceTopic> topics);
+  void read_offsets(Located& located);
   [[nodiscard]] std::string answer_locate();  // Returns why some must wait, if they must.
   void answer_bounds();
 
   const Cluster cluster_;
   const TopicSelector selector_;
   const SourceSpec& spec_;
+  const std::string stream_name_;
+  const MemberTag tag_;
+  PositionStore& positions_;
   const Group& group_;
   const Clock& clock_;
   const Millis interval_;

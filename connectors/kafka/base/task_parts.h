@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/kafka/base/position_store.h"
 #include "connectors/kafka/base/record_handler.h"
 #include "connectors/kafka/base/task_metrics.h"
 #include "connectors/kafka/base/task_settings.h"
@@ -18,13 +19,16 @@ namespace weir::kafka {
 struct TaskParts {
   Context& context;
   const TaskSettings& settings;
+  PositionStore& positions;
   Datastream stream;
   SourceSpec spec;
   Cluster cluster;
   TaskMetrics metrics;
   const Lease* lease = nullptr;  // A singleton's.
   bool assigned = false;         // False before the first assignment and during a rebalance.
-  std::string last_loss;         // Stays on show, since nothing else remains of it.
+  std::string source_cluster_id;
+  std::set<std::string> source_topics;
+  std::string last_event;  // What befell a partition and needs nobody, such as a repair.
 
   void warn(std::string_view message) const {
     log::warning("datastream " + stream.name + ": " + std::string(message));

@@ -161,6 +161,11 @@ ConsumerFactory find_factory(const Settings& settings) {
 void read_consumer(const Settings& settings, TaskSettings& task) {
   std::string prefix = settings.spelling(kConsumer);
   if (prefix.ends_with('*')) prefix.pop_back();
+  task.consumer_prefix = prefix;
+  if (!settings.list(kAllowedClusters).empty()) {
+    task.allowed_brokers =
+        parse_brokers(settings.text(kAllowedClusters), settings.spelling(kAllowedClusters));
+  }
   Properties given = settings.family(kConsumer);
   if (const auto entry = given.extract("bootstrap.servers")) {
     task.consumer_brokers = parse_brokers(entry.mapped(), prefix + entry.key());
@@ -228,7 +233,7 @@ Keys TaskSettings::keys() {
           kPollTimeout,     kRetryCount,        kRetrySleep,       kPauseOnError,    kErrorPause,
           kSlowProcessing,  kStuckThreshold,    kConsumerFactory,  kPositionTracker, kOffsetFetcher,
           kOffsetInterval,  kMetadataInterval,  kInFlightBytes,    kFlowControl,     kMaxInFlight,
-          kMinInFlight,     kAdditionalMetrics, kStreamInClientId, kConsumer};
+          kMinInFlight,     kAdditionalMetrics, kStreamInClientId, kAllowedClusters, kConsumer};
 }
 
 TaskSettings TaskSettings::read(const Settings& settings, Context& context) {

@@ -47,10 +47,17 @@ struct TaskSettings {
 
   ConsumerFactory consumer_factory;
   Properties consumer;  // Under librdkafka's names, less the three below.
+  std::string consumer_prefix;
   std::vector<std::string> consumer_brokers;
   std::string consumer_group_id;
   std::optional<OffsetReset> consumer_reset;
+  std::vector<std::string> allowed_brokers;
 };
+
+inline constexpr Key kAllowedClusters{
+    .name = "whiteListedClusters",
+    .type = KeyType::kList,
+    .help = "If set, a source may name only these brokers, and they get the login of consumer.*."};
 
 // `system.taskPrefix`, which is the stream's name unless it came from elsewhere.
 [[nodiscard]] std::string task_prefix(const Datastream& stream);

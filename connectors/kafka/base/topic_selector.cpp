@@ -3,12 +3,72 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <algorithm>
+
 #include "config/errors.h"
 #include "config/text.h"
 
 namespace weir::kafka {
+namespace {
 
-TopicSelector::TopicSelector(std::string text, bool is_pattern) : text_(std::move(text)) {
+// The pattern with an x for each byte of an escape, a class or a count, so that only syntax and
+// plain characters remain.
+std::string outline_of(std::string pattern) {
+  static const RE2 kOpaque(
+      R"((\\Q.*?(?:\\E|$)|\\[pPx]\{.*?\}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\{\d*,?\d*\}))");
+  re2::StringPiece rest = pattern;
+  for (re2::StringPiece found; RE2::FindAndConsume(&rest, kOpaque, &found);) {
+    std::fill_n(pattern.begin() + (found.data() - pattern.data()), found.size(), 'x');
+  }
+  return pattern;
+}
+
+void split_alternatives(const std::string& pattern, std::vector<std::string>& found) {
+  const std::string outline = outline_of(pattern);
+  int depth = 0;
+  std::size_t from = 0;
+  std::size_t first_close = std::string::npos;
+  for (std::size_t at = 0; at < outline.size(); ++at) {
+    depth += outline[at] == '(' ? 1 : outline[at] == ')' ? -1 : 0;
+    if (depth == 0 && outline[at] == ')') first_close = std::min(first_close, at);
+    if (depth > 0 || outline[at] != '|') continue;
+    split_alternatives(pattern.substr(from, at - from), found);
+    from = at + 1;
+  }
+  if (from > 0) return split_alternatives(pattern.substr(from), found);
+  if (outline.starts_with('^')) return split_alternatives(pattern.substr(1), found);
+  if (outline.ends_with('$'))
+    return split_alternatives(pattern.substr(0, pattern.size() - 1), found);
+  if (outline.starts_with('(') && first_close == outline.size() - 1) {
+    const std::size_t opening = outline.starts_with("(?:") ? 3 : 1;
+    return split_alternatives(pattern.substr(opening, first_close - opening), found);
+  }
+  if (!pattern.empty()) found.push_back(pattern);
+}
+
+std::string fault_of(const std::string& alternative) {
+  static const RE2 kNeverInName(R"(([^\w.\-|()*+?^$:])(?:[^*?]|$))");
+  if (std::string letter; RE2::PartialMatch(outline_of(alternative), kNeverInName, &letter)) {
+    return fmt::format("no topic's name has a {}. Part the names with | alone, as in a|b|c",
+                       json_quote(letter));
+  }
+  static const RE2 kInternal(R"(^__(?:[^*?{]|$))");
+  return RE2::PartialMatch(alternative, kInternal)
+             ? "a pattern never selects a topic whose name starts with __"
+             : "";
+}
+
+std::string name_in(std::string alternative) {
+  static const RE2 kPlain(R"((?:[\w.-]|\\[._-])+)");
+  if (!RE2::FullMatch(alternative, kPlain)) return {};
+  std::erase(alternative, '\\');
+  return alternative;
+}
+
+}  // namespace
+
+TopicSelector::TopicSelector(std::string text, bool is_pattern, std::set<std::string> only_by_name)
+    : text_(std::move(text)), unselected_(std::move(only_by_name)) {
   if (!is_pattern) {
     check_topic_name(text_, "source.connectionString");
     return;
@@ -20,11 +80,29 @@ TopicSelector::TopicSelector(std::string text, bool is_pattern) : text_(std::mov
         "for two; RE2 has no look-ahead.",
         json_quote(text_), pattern_->error()));
   }
+  // A flag such as (?i) reaches across alternatives, so they cannot be judged one by one.
+  if (RE2::PartialMatch(outline_of(text_), R"(\(\?[^:])")) return;
+  std::vector<std::string> parts;
+  split_alternatives(text_, parts);
+  for (const std::string& part : parts) {
+    alternatives_.push_back(
+        {part, name_in(part), fault_of(part), std::make_shared<const RE2>(part, RE2::Quiet)});
+    unselected_.erase(alternatives_.back().name);
+  }
+}
+
+void TopicSelector::refuse_impossible() const {
+  for (const Alternative& each : alternatives_) {
+    if (each.fault.empty()) continue;
+    throw InputError(fmt::format("source.connectionString: {} can select no topic: {}.",
+                                 json_quote(each.text), each.fault));
+  }
 }
 
 bool TopicSelector::selects(const std::string& topic) const {
   if (!pattern_) return topic == text_;
-  return !topic.starts_with("__") && RE2::FullMatch(topic, *pattern_);
+  return !topic.starts_with("__") && !unselected_.contains(topic) &&
+         RE2::FullMatch(topic, *pattern_);
 }
 
 Metadata TopicSelector::look_up(Admin& admin) const {
@@ -39,6 +117,35 @@ std::string TopicSelector::none_at(const Cluster& cluster) const {
   if (!pattern_) return fmt::format("Kafka at {} has no topic {} yet", cluster.address(), text_);
   return fmt::format("no topic of Kafka at {} matches {}. Check the pattern and the Describe ACLs",
                      cluster.address(), json_quote(text_));
+}
+
+TopicSelector::Unmatched TopicSelector::unmatched(const Metadata& selected,
+                                                  const Cluster& cluster) const {
+  Unmatched found;
+  for (const Alternative& each : alternatives_) {
+    const auto matches = [&](const TopicMetadata& topic) {
+      return RE2::FullMatch(topic.name, *each.pattern);
+    };
+    if (std::ranges::binary_search(selected.topics, each.name, {}, &TopicMetadata::name) ||
+        std::ranges::any_of(selected.topics, matches)) {
+      continue;
+    }
+    if (!each.fault.empty()) {
+      found.names.push_back(
+          fmt::format("{} in the source selects no topic: {}", json_quote(each.text), each.fault));
+    } else if (selected.topics.empty()) {
+      continue;  // none_at() says it.
+    } else if (!each.name.empty()) {
+      found.names.push_back(
+          fmt::format("the source names topic {}, which Kafka at {} lacks, or hides for want of "
+                      "the Describe ACL",
+                      each.name, cluster.address()));
+    } else {
+      found.patterns.push_back(
+          fmt::format("{} in the source matches no topic yet", json_quote(each.text)));
+    }
+  }
+  return found;
 }
 
 }  // namespace weir::kafka

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,11 @@ namespace weir::kafka {
 // matches an internal topic, nor one whose name starts with two underscores.
 class TopicSelector {
  public:
-  TopicSelector(std::string text, bool is_pattern);  // Throws InputError.
+  // A pattern matches those of `only_by_name` only if it spells them out. Throws InputError.
+  TopicSelector(std::string text, bool is_pattern, std::set<std::string> only_by_name = {});
+
+  // Throws InputError if the pattern has an alternative that can never select a topic.
+  void refuse_impossible() const;
 
   [[nodiscard]] bool selects(const std::string& topic) const;
 
@@ -26,9 +31,25 @@ class TopicSelector {
   // What to say when there are none.
   [[nodiscard]] std::string none_at(const Cluster& cluster) const;
 
+  // The alternatives that select none of these topics, each with its cause.
+  struct Unmatched {
+    std::vector<std::string> names;
+    std::vector<std::string> patterns;  // Their topics may be yet to come.
+  };
+  [[nodiscard]] Unmatched unmatched(const Metadata& selected, const Cluster& cluster) const;
+
  private:
+  struct Alternative {
+    std::string text;
+    std::string name;   // If it has no wildcard.
+    std::string fault;  // Why it can never select a topic.
+    std::shared_ptr<const re2::RE2> pattern;
+  };
+
   std::string text_;
   std::shared_ptr<const re2::RE2> pattern_;
+  std::vector<Alternative> alternatives_;
+  std::set<std::string> unselected_;
 };
 
 }  // namespace weir::kafka

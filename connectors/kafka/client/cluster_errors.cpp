@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <librdkafka/rdkafka.h>
 
+#include "config/shell.h"
 #include "connectors/kafka/client/cluster.h"
 
 namespace weir::kafka {
@@ -36,8 +37,8 @@ std::string missing_acl(const Cluster& cluster, std::string_view operation, AclR
   // A user name can be half of a secret, as with API keys, so the principal stays a placeholder.
   return fmt::format(
       "Kafka at {0} denies access: the ACL {1} on {2}{4} is missing. Grant it with `kafka-acls "
-      "--add --allow-principal User:NAME --operation {1} {3}{4}`.",
-      cluster.address(), operation, noun, flag, name);
+      "--add --allow-principal User:NAME --operation {1} {3}{5}`.",
+      cluster.address(), operation, noun, flag, name, name.empty() ? "" : shell_quote(name));
 }
 
 std::string explain_client_error(const Cluster& cluster, std::string_view reason) {

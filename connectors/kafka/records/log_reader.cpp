@@ -49,6 +49,7 @@ bool LogReader::open_batch() {
     if (!batch_) return false;
     if (limits_.check_crcs) check_crc(*batch_);
     if (!is_committed_data(*batch_) || batch_->last_offset < slice_.from) continue;
+    codec_ = codec_of(*batch_);
     if (batch_->format < 2) batch_ = modernise(*batch_, limits_.expanded_bytes, expanded_);
     left_ = batch_->packed.count;
     if (left_ == 0) continue;
@@ -116,7 +117,7 @@ void LogReader::read_run() {
     records_[index].headers = rest.first(count);
     rest = rest.subspan(count);
   }
-  run_ = {.records = records_, .broker_time = batch.broker_time};
+  run_ = {.records = records_, .broker_time = batch.broker_time, .codec = codec_};
   const std::int32_t count = batch.packed.count;
   if (whole && !batch.broker_time && std::ssize(records_) == count &&
       records_.front().offset == batch.base_offset &&

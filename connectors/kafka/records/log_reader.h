@@ -32,6 +32,7 @@ struct ReadLimits {
 struct Run {
   std::span<const Record> records;
   bool broker_time = false;  // The broker set their timestamps.
+  Codec codec = Codec::kNone;
 
   // Set if they are all of the batch, and a copy of it would read the same.
   std::optional<Packed> packed;
@@ -61,6 +62,7 @@ class LogReader {
   LogSlice slice_;
   std::set<std::int64_t> aborting_;  // Producers whose open transaction will be aborted.
   std::optional<Batch> batch_;
+  Codec codec_ = Codec::kNone;
   FieldReader unread_;
   std::int32_t left_ = 0;
   Buffer expanded_;

@@ -33,6 +33,10 @@ Buffer unwrap(const Batch& entry, const Message& wrapper, std::size_t limit) {
 
 }  // namespace
 
+Codec codec_of(const Batch& batch) {
+  return batch.format == 2 ? batch.packed.codec : read_message(batch).codec;
+}
+
 Batch modernise(const Batch& message, std::size_t limit, Buffer& out) {
   const Message outer = read_message(message);
   const Buffer inner = outer.codec == Codec::kNone ? Buffer() : unwrap(message, outer, limit);

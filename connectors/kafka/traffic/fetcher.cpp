@@ -52,6 +52,13 @@ bool is_passing(const wire::Status& status) {
   }
 }
 
+// Markers and aborted records keep their offsets, so only compaction leaves any out. A message of
+// an old format does not show where it starts.
+bool follows_gap(const Batch& batch, std::int64_t position) {
+  return batch.format == 2 && (batch.base_offset > position ||
+                               batch.packed.count <= batch.last_offset - batch.base_offset);
+}
+
 }  // namespace
 
 Fetcher::Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t whole_bytes,
@@ -69,13 +76,11 @@ Fetcher::Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t w
                .topics = [this] { return topics(); }}) {}
 
 void Fetcher::start(const TopicPartition& partition, const std::string& topic_id,
-                    std::int64_t offset, const Term& term) {
+                    std::int64_t offset, const Terms& terms) {
   stop(partition);
   const std::lock_guard lock(mutex_);
-  cursors_[partition] = {.started = true,
-                         .topic_id = topic_id,
-                         .offset = offset,
-                         .term = term.leads_to(offset) ? term : Term{}};
+  cursors_[partition] = {
+      .started = true, .topic_id = topic_id, .offset = offset, .terms = terms.before(offset)};
   // Not now, so that partitions which start together share their first request.
   asking_is_due_ = true;
   wake_();
@@ -260,8 +265,9 @@ void Fetcher::fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_
     cursor.request = request;
     cursor.asked_replica = cursor.replica >= 0;
     const std::int32_t epoch = cursor.leader->epoch;
-    wishes.push_back({name, cursor.topic_id, cursor.offset, epoch,
-                      cursor.term.epoch <= epoch ? cursor.term.epoch : -1});
+    const std::int32_t last_epoch = cursor.terms.last_epoch();
+    wishes.push_back(
+        {name, cursor.topic_id, cursor.offset, epoch, last_epoch <= epoch ? last_epoch : -1});
     names.try_emplace(cursor.topic_id, name.topic);
   }
   const auto take = [this, request, names = std::move(names)](const auto& reply) mutable {
@@ -303,9 +309,8 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
     return false;
   }
   if (found.divergence) {
-    const bool whole_term = found.divergence->epoch < cursor.term.epoch;
-    const std::int64_t read = whole_term ? cursor.term.from : cursor.offset;
-    report(entry, Kind::kTruncated, std::min(found.divergence->end_offset, read),
+    report(entry, Kind::kTruncated,
+           cursor.terms.shared_end(found.divergence->epoch, found.divergence->end_offset),
            "a new leader has cut its log back");
     return false;
   }
@@ -317,21 +322,23 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
   }
   const std::int64_t from = cursor.offset;
   bool damaged = false;
+  std::optional<std::int64_t> gap;
   try {
     for (std::string_view log = found.log; const std::optional<Batch> batch = take_batch(log);) {
       if (batch->last_offset < cursor.offset) continue;
-      if (batch->leader_epoch != cursor.term.epoch)
-        cursor.term = {batch->leader_epoch, cursor.offset};
-      cursor.offset = cursor.term.to = batch->last_offset + 1;
+      if (!gap && follows_gap(*batch, cursor.offset)) gap = cursor.offset;
+      cursor.terms.add(batch->leader_epoch, cursor.offset, batch->last_offset + 1);
+      cursor.offset = batch->last_offset + 1;
     }
   } catch (const BadBatch&) {
     damaged = true;  // The reader says how, after the records before it.
   }
+  if (gap) report(entry, Kind::kGap, *gap);
   if (cursor.offset > from || damaged) {
     cursor.served = cursor.request;
     cursor.started = !damaged;
     queued_bytes_ += found.log.size();
-    arrivals_.push_back({{.partition = name, .term = cursor.term},
+    arrivals_.push_back({{.partition = name, .terms = cursor.terms},
                          {{}, name.index, from, found.log, std::move(found.aborted)},
                          reply});
   }
@@ -366,8 +373,8 @@ void Fetcher::rest(Cursor& cursor) {
 
 void Fetcher::report(Entry& entry, Kind kind, std::int64_t offset, std::string cause) {
   auto& [name, cursor] = entry;
-  arrivals_.push_back({{kind, name, {}, cursor.term, offset, std::move(cause)}});
-  if (kind != Kind::kEnd) cursor.started = false;
+  arrivals_.push_back({{kind, name, {}, cursor.terms, offset, std::move(cause)}});
+  if (kind != Kind::kEnd && kind != Kind::kGap) cursor.started = false;
 }
 
 }  // namespace weir::kafka

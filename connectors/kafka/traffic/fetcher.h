@@ -4,7 +4,7 @@
 #include <exception>
 #include <mutex>
 
-#include "connectors/kafka/records/term.h"
+#include "connectors/kafka/records/terms.h"
 #include "connectors/kafka/traffic/requests.h"
 #include "connectors/kafka/traffic/router.h"
 
@@ -12,15 +12,16 @@ namespace weir::kafka {
 
 // A run of one partition's records, or news of that partition. Valid until the next one.
 struct Fetched {
-  enum class Kind { kRecords, kEnd, kOutOfRange, kTruncated, kNotAuthorized, kFailure };
+  enum class Kind { kRecords, kEnd, kGap, kOutOfRange, kTruncated, kNotAuthorized, kFailure };
 
   Kind kind = Kind::kRecords;
   TopicPartition partition;
   Run run;
-  Term term;  // For kRecords and kEnd, the latest as of their fetch.
+  Terms terms;  // For kRecords and kEnd, as of their fetch.
 
   // For kEnd, the position, before which all that is stable has been read. For kTruncated, from
-  // where the log differs from what was read.
+  // where the log differs from what was read. For kGap, the first that compaction has removed of
+  // the records that come next.
   std::int64_t end_offset = 0;
   std::string cause;
 };
@@ -36,10 +37,10 @@ class Fetcher {
   Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t whole_bytes,
           std::function<void()> wake);
 
-  // With a `topic_id`, a later topic of the same name gives nothing. If `term` leads to the
+  // With a `topic_id`, a later topic of the same name gives nothing. If `terms` lead to the
   // offset, a log that has been cut back since is noticed.
   void start(const TopicPartition& partition, const std::string& topic_id, std::int64_t offset,
-             const Term& term);
+             const Terms& terms);
   void stop(const TopicPartition& partition);  // Drops what was fetched ahead.
 
   // Null if nothing has arrived.
@@ -53,7 +54,7 @@ class Fetcher {
     bool started = false;
     std::string topic_id;
     std::int64_t offset = 0;
-    Term term;
+    Terms terms;
     std::optional<std::int64_t> last_stable;
     std::optional<std::int64_t> ended_at;
     std::optional<Router::Leader> leader;

@@ -14,6 +14,7 @@ constexpr Api kProduce{"Produce", 0, 7, 9, 9};
 constexpr Api kFetch{"Fetch", 1, 10, 13, 12};
 constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6};
 constexpr Api kInitProducerId{"InitProducerId", 22, 0, 2, 2};
+constexpr Api kOffsetForLeaderEpoch{"OffsetForLeaderEpoch", 23, 3, 4, 4};
 
 constexpr std::int16_t kFetchById = 13;
 constexpr std::int32_t kNoReplica = -1;
@@ -71,18 +72,18 @@ FetchedPartition read_fetched(Reader& in, const std::string& topic) {
   return found;
 }
 
-Status read_outcome(Reader& in) {
-  Status status = read_code(in);
-  in.take(3 * sizeof(std::int64_t));  // The base offset, the time and the log's start.
-  if (in.version() < 8) return status;
+Result<std::int64_t> read_outcome(Reader& in) {
+  Result<std::int64_t> result{read_code(in), in.int64()};
+  in.take(2 * sizeof(std::int64_t));  // The time and the log's start.
+  if (in.version() < 8) return result;
   std::string of_record;
   in.structs([&] {
     in.int32();
     of_record = in.string();
   });
-  status.message = in.string();
-  if (!of_record.empty()) status.message = std::move(of_record);
-  return status;
+  result.status.message = in.string();
+  if (!of_record.empty()) result.status.message = std::move(of_record);
+  return result;
 }
 
 }  // namespace
@@ -192,6 +193,33 @@ ProduceReply read_produce(Reader& in) {
   });
   reply.throttle = read_throttle(in);
   return reply;
+}
+
+Request find_epoch_ends(std::vector<EpochQuestion> questions) {
+  return {kOffsetForLeaderEpoch, [questions = std::move(questions)](Writer& out) {
+            out.int32(kNoReplica);
+            by_topic(
+                out, questions,
+                [&](const EpochQuestion& each) { out.string(each.partition.topic); },
+                [&](const EpochQuestion& each) {
+                  out.int32(each.leader_epoch);
+                  out.int32(each.epoch);
+                });
+          }};
+}
+
+FoundOffsets read_epoch_ends(Reader& in) {
+  FoundOffsets found{read_throttle(in)};
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const Status status = read_code(in);
+      const std::int32_t index = in.int32();
+      in.int32();  // The latest epoch that it has, up to the one asked for.
+      found.offsets[{topic, index}] = {status, in.int64()};
+    });
+  });
+  return found;
 }
 
 Request new_producer_id() {

@@ -72,12 +72,22 @@ struct Parcel {
 
 struct ProduceReply {
   Millis throttle{};
-  std::map<TopicPartition, Status> outcomes;
+  std::map<TopicPartition, Result<std::int64_t>> outcomes;  // With the first record's offset.
 };
 
 // One batch for each partition, to be acknowledged by all in-sync replicas.
 [[nodiscard]] Request produce(std::vector<Parcel> parcels, Millis timeout);
 [[nodiscard]] ProduceReply read_produce(Reader& in);
+
+struct EpochQuestion {
+  TopicPartition partition;
+  std::int32_t leader_epoch = -1;
+  std::int32_t epoch = -1;
+};
+
+// Where each epoch ends; for the leader's own, where its log does. -1 if the broker cannot tell.
+[[nodiscard]] Request find_epoch_ends(std::vector<EpochQuestion> questions);
+[[nodiscard]] FoundOffsets read_epoch_ends(Reader& in);
 
 [[nodiscard]] Request new_producer_id();
 [[nodiscard]] Result<Numbering> read_producer_id(Reader& in);

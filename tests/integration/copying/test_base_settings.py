@@ -1,6 +1,7 @@
 """Each setting of the Kafka base, beside a connector that leaves it alone."""
 
 import os
+import re
 import signal
 from collections.abc import Callable, Mapping
 
@@ -36,7 +37,7 @@ def refuses(part: str) -> Check:
 def hashes_group(rig: Rig, usual: Copy, changed: Copy) -> None:
     feed(changed)
     changed.await_ends([1])
-    assert usual.group() == usual.name
+    assert usual.group().startswith(f"weir-{usual.name}-")
     assert changed.group().startswith(f"{changed.host.settings['coordinator.cluster']}.")
     assert changed.committed()
 
@@ -100,12 +101,12 @@ def joins_as(client_id: str) -> Check:
     def check(rig: Rig, usual: Copy, changed: Copy) -> None:
         usual.await_idle()
         changed.await_idle()
-        groups = ["--group", usual.name, "--group", changed.name]
+        groups = ["--group", usual.group(), "--group", changed.group()]
         rows = [
             line.split() for line in rig.source.tool("consumer-groups", "--describe", *groups).splitlines()
         ]
-        clients = {row[0]: row[-1] for row in rows if row}
-        assert (clients[usual.name], clients[changed.name]) == ("weir", client_id.format(changed.name))
+        clients = {row[0]: re.sub(r"\.\d+\.\w{8}", "", row[-1]) for row in rows if row}
+        assert (clients[usual.group()], clients[changed.group()]) == ("weir", client_id.format(changed.name))
 
     return check
 
@@ -197,8 +198,9 @@ def test_commit_timeout_ends_the_wait_for_a_frozen_source(
     changed.host.action(changed.name, "pause")
     wait_until(lambda: changed.metric("numCommitFailures") == 1, "the commit to time out")
     assert "took longer than commitTimeout (300 ms)" in changed.host.log()
+    group = usual.group()
     assert usual.host.terminate() == 0
-    assert f"group {usual.name}: no answer before the task had to stop" in usual.host.log()
+    assert f"group {group}: no answer before the task had to stop" in usual.host.log()
 
 
 @pytest.mark.parametrize(

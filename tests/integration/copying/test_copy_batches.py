@@ -5,27 +5,9 @@ from pathlib import Path
 import pytest
 from support import Cluster, unique, wait_until, weir, wire
 from support.cluster import run
-from support.copying import IDENTITY, Rig, numbers
+from support.copying import CODECS, IDENTITY, Rig, batches, numbers
 
-CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 PRODUCER = "transportProvider.kafka."
-
-
-def batches(cluster: Cluster, topic: str, partition: int = 0) -> list[tuple[str, int, bytes]]:
-    """Each batch's codec, its number of records, and their bytes as the broker keeps them."""
-    wanted = wire.array([wire.text(topic) + wire.array([wire.pack("iiqqi", partition, -1, 0, -1, 1 << 26)])])
-    request = wire.pack("iiiibii", -1, 0, 1, 1 << 26, 0, 0, -1) + wanted + wire.array([])
-    reply = wire.call(cluster.address(), 1, 10, request).skip(14)
-    reply.text()
-    reply.skip(8).check()
-    end = reply.skip(28).number() + reply.at
-    found = []
-    while reply.at < end:
-        after = reply.skip(8).number() + reply.at
-        codec = CODECS[reply.skip(9).number("h") & 7]
-        found.append((codec, reply.skip(34).number(), reply.data[reply.at : after]))
-        reply.at = after
-    return found
 
 
 @pytest.fixture(scope="module")

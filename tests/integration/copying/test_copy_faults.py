@@ -88,10 +88,11 @@ def test_sigterm_commits_so_that_nothing_comes_twice(rig: Rig) -> None:
         rig.source.produce(topic, numbers(50_000), partition=partition)
     host = rig.host(LASTING, commitIntervalMs=600_000, maxInFlightBytes="256KiB")
     copy = rig.copy(host, topic)
+    group = copy.group()
     await_flow(copy, 0)
     assert host.terminate() == 0
     copied = copy.ends()
-    assert [rig.source.committed(copy.name).get((topic, index), 0) for index in range(2)] == copied
+    assert [rig.source.committed(group).get((topic, index), 0) for index in range(2)] == copied
     host.start()
     copy.await_idle()
     assert copy.ends() == [50_000, 50_000]

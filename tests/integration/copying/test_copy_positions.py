@@ -48,6 +48,8 @@ def test_retention_overtakes_the_commit(rig: Rig, policy: str, goes_on_from: int
         copy.reset(0, goes_on_from)
     else:
         copy.await_error(f"{copy.topic}-0", f"offsets 10 to {goes_on_from - 1} are lost")
+        assert not copy.status()["healthy"]
+        copy.accept_loss()
     copy.await_idle()
     assert copy.values() == numbers(10) + numbers(60 - goes_on_from, goes_on_from)
     assert copy.metric("numPositionsLost") == 1
@@ -75,7 +77,8 @@ def test_topic_made_anew_is_reported_and_read_from_its_start(rig: Rig, through: 
         copy.await_error("made anew")
         copy.resume("0")
     wait_until(lambda: set(copy.values()) == {*numbers(10), *numbers(15, 100)}, "all of the new topic")
-    wait_until(lambda: "was made anew" in copy.host.log(), "the report")
+    copy.await_error("was made anew", "accept-loss")
+    assert not copy.status()["healthy"]
 
 
 def test_a_wiped_destination_holds_the_copy_until_its_offsets_are_reset(
@@ -87,11 +90,12 @@ def test_a_wiped_destination_holds_the_copy_until_its_offsets_are_reset(
     rig.source.produce(copy.topic, numbers(10_000))
     copy.await_ends([10_000])
     copy.stop()
+    group = {"group.id": copy.group()}
     host.call("DELETE", f"/datastream/{copy.name}")
     old_id = rig.target.metadata().cluster_id
     rig.target.down()
     with Cluster.launch(rig.target.folder, Spec()) as copy.target:
-        again = (copy.name, "mirror", rig.source.url(copy.topic), copy.target.url("*"))
+        again = (copy.name, "mirror", rig.source.url(copy.topic), copy.target.url("*"), group)
         wait_until(lambda: host.create(*again) or True, "the name to be free")  # type: ignore[func-returns-value]
         rig.source.produce(copy.topic, ["10000"])
         copy.await_error(old_id, copy.target.metadata().cluster_id, "reset-offsets")

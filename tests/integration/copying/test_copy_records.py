@@ -70,7 +70,6 @@ def test_one_oversized_record_holds_only_its_partition(rig: Rig) -> None:
     copy.await_ends([1000, 1000, 500])
     assert copy.pauses() == {2: "SEND_ERROR"} and not copy.status()["healthy"]
     assert "offset 500" in copy.state()["partitionErrors"][f"{topic}-2"]
-    assert "below its source's 8388608" in host.log()
     rig.source.produce(topic, ["1000"], partition=0)
     wait_until(lambda: copy.committed() == {0: 1001, 1: 1000, 2: 500}, "the delivered runs to be committed")
 
@@ -90,7 +89,7 @@ def test_a_refused_record_is_found_in_its_batch_and_nothing_overtakes_it(rig: Ri
     rig.source.produce(topic, records, "-K:", partition=1)
     records[culprit] = str(culprit)  # A compacted topic refuses a record with no key.
     rig.source.produce(topic, records, "-K:", partition=0)
-    copy = rig.copy(rig.host(), topic)
+    copy = rig.copy(rig.host(), topic, {"acceptDestinationSettings": "cleanup.policy"})
     copy.await_error(f"{topic}-0 is held at offset {culprit}", "cleanup.policy")
     wait_until(lambda: copy.committed() == {0: culprit, 1: 30_000}, "the delivered runs to be committed")
     assert copy.ends()[0] == culprit

@@ -32,12 +32,11 @@ def test_a_new_topic_has_its_sources_count_and_settings_and_grows_with_it(rig: R
 
 def test_an_existing_topic_with_another_count_is_held_until_someone_decides(rig: Rig) -> None:
     topic = rig.topic(3, {"cleanup.policy": "compact"})
-    rig.target.create_topic(topic, 1)
+    rig.target.create_topic(topic, 1, configs={"cleanup.policy": "compact"})
     rig.source.produce(topic, ["key:value"], "-K:", partition=2)
     copy = rig.copy(rig.host(), topic)
     copy.await_error(topic, "3 partitions", "has 1", IDENTITY)
     assert copy.pauses() == dict.fromkeys(range(3), "TOPIC_NOT_CREATED") and copy.ends() == [0]
-    assert "has cleanup.policy=delete, but its source has compact" in copy.host.log()
     copy.update({IDENTITY: "true"})
     copy.await_ends([0, 0, 1])
 
@@ -55,8 +54,8 @@ def test_partitions_await_a_topic_that_weir_cannot_make_or_that_goes(rig: Rig) -
     wait_until(lambda: copy.pauses() == {0: "TOPIC_NOT_CREATED"}, "the pause")
     rig.source.produce(topic, ["3"])
     rig.target.create_topic(topic)
-    copy.await_ends([1])
-    copy.await_error("destination topic was made anew", "before offset 3")
+    copy.await_ends([4])
+    copy.await_error("destination topic was made anew", "from offset 0 are copied again")
 
 
 def test_keys_are_placed_again_in_a_destination_made_anew_with_fewer_partitions(rig: Rig) -> None:
@@ -182,6 +181,8 @@ def test_bad_datastreams_get_400_and_are_not_stored(rig: Rig) -> None:
         (kafka({"system.auto.offset.reset": "first"}), "system.auto.offset.reset"),
         (kafka({"system.pausedSourcePartitions": "0,1"}), "system.pausedSourcePartitions"),
         (kafka({IDENTITY: "maybe"}), IDENTITY),
+        (kafka({"acceptDestinationSettings": "retention.mss"}), "retention.ms?"),
+        (kafka(source={"envelopeSerDe": "json"}), "source.envelopeSerDe"),
     ]
     for stream, words in cases:
         reply = host.request("POST", "/datastream", stream)

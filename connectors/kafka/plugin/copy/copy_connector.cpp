@@ -1,15 +1,14 @@
 #include "connectors/kafka/plugin/copy/copy_connector.h"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/plugin/copy/copy_handler.h"
+#include "connectors/kafka/plugin/copy/group_id.h"
 #include "connectors/kafka/plugin/copy/stream_keys.h"
 #include "framework/api/log.h"
 
@@ -22,10 +21,6 @@ using StartOffsets = std::map<std::int32_t, std::int64_t>;
 constexpr std::string_view kSourceField = "source.connectionString";
 constexpr Millis kLookUpTimeout{8000};
 constexpr std::size_t kMaxRememberedTopics = 1000;
-
-constexpr Key kAllowedClusters{.name = "whiteListedClusters",
-                               .type = KeyType::kList,
-                               .help = "If set, a source must name one of these brokers."};
 
 ConnectionString source_of(const Datastream& stream) {
   return parse_connection_string(stream.source.connection_string, kSourceField);
@@ -114,24 +109,8 @@ void settle_partitions(Datastream& stream) {
 
 }  // namespace
 
-std::string default_group_id(const Datastream& stream, bool mirror,
-                             std::optional<std::string_view> hashing_cluster) {
-  if (!hashing_cluster) {
-    return mirror ? stream.name
-                  : stream.source.connection_string + "-to-" + stream.destination.connection_string;
-  }
-  const std::string prefix = task_prefix(stream);
-  std::array<unsigned char, 16> digest{};
-  if (EVP_Digest(prefix.data(), prefix.size(), digest.data(), nullptr, EVP_md5(), nullptr) != 1) {
-    throw InputError(
-        "isGroupIdHashingEnabled needs MD5, which OpenSSL does not offer here. Give a group.id.");
-  }
-  return fmt::format("{}.{:02x}", *hashing_cluster, fmt::join(digest, ""));
-}
-
 Keys CopyConnector::keys(bool mirror) {
-  return KafkaConnector::keys() +
-         (mirror ? Keys{kAllowedClusters, kOriginHeader} : Keys{kAllowedClusters});
+  return KafkaConnector::keys() + (mirror ? Keys{kOriginHeader} : Keys{});
 }
 
 CopyConnector::CopyConnector(Context& context, const std::string& name, const Settings& settings,
@@ -139,19 +118,13 @@ CopyConnector::CopyConnector(Context& context, const std::string& name, const Se
     : BundledConnector(context, name, settings),
       context_(context),
       mirror_(mirror),
-      mark_origin_(mirror && settings.boolean(kOriginHeader)) {
-  if (!settings.list(kAllowedClusters).empty()) {
-    allowed_brokers_ =
-        parse_brokers(settings.text(kAllowedClusters), settings.spelling(kAllowedClusters));
-  }
-}
+      mark_origin_(mirror && settings.boolean(kOriginHeader)) {}
 
 void CopyConnector::validate(Datastream& stream, const Datastream* stored) {
-  validate_controls(stream);
-  complete_source(stream);
+  if (!mirror_) stream.source.connection_string = source_of(stream).canonical();
+  KafkaConnector::validate(stream, stored);
   complete_destination(stream, stored);
   (void)CopyPlan(stream, mirror_);
-  (void)source(stream);
   (void)marks_origin(stream);
 
   // An update that changes neither end needs no cluster, so it works during an outage.
@@ -167,21 +140,27 @@ void CopyConnector::validate(Datastream& stream, const Datastream* stored) {
   }
   if (!mirror_) settle_partitions(stream);
 
-  if (Settings(stream.metadata).text(kGroupId).empty()) {
-    const auto hashing =
-        task_settings().hash_group_ids ? std::optional(context_.cluster_name()) : std::nullopt;
-    set_metadata(stream, kGroupId, default_group_id(stream, mirror_, hashing));
+  if (!Settings(stream.metadata).text(kGroupId).empty()) return;
+  if (task_settings().hash_group_ids) {
+    return set_metadata(stream, kGroupId, hashed_group_id(stream, context_.cluster_name()));
   }
+  const std::string group =
+      mirror_ ? mirror_group_id(stream, context_.cluster_name(), destination_identity(stream))
+              : topic_group_id(stream);
+  set_metadata(stream, kGroupId, group);
+  set_metadata(stream, kChosenGroupId, group);
 }
 
-void CopyConnector::complete_source(Datastream& stream) const {
-  const ConnectionString where = source_of(stream);
-  if (!allowed_brokers_.empty() &&
-      std::ranges::find_first_of(where.brokers, allowed_brokers_) == where.brokers.end()) {
-    throw InputError(fmt::format("{}: none of its brokers is in {}. Name one of {}.", kSourceField,
-                                 kAllowedClusters.name, fmt::join(allowed_brokers_, ", ")));
+// Two sites may well know their own clusters by the same address.
+std::string CopyConnector::destination_identity(const Datastream& stream) const {
+  std::string id;
+  try {
+    id = context_.transport(stream.transport_name).destination(stream)->cluster_id();
+  } catch (const std::runtime_error& error) {
+    log::warning(
+        fmt::format("datastream {} will wait for its destination: {}", stream.name, error.what()));
   }
-  if (!mirror_) stream.source.connection_string = where.canonical();
+  return id.empty() ? stream.destination.connection_string : id;
 }
 
 void CopyConnector::complete_destination(Datastream& stream, const Datastream* stored) const {
@@ -206,9 +185,10 @@ void CopyConnector::complete_destination(Datastream& stream, const Datastream* s
   };
   settle(destination.key_serde, task_settings().default_key_serde, "keySerDe");
   settle(destination.payload_serde, task_settings().default_value_serde, "payloadSerDe");
-  if (!destination.envelope_serde.empty()) {
+  if (!destination.envelope_serde.empty() || !stream.source.envelope_serde.empty()) {
     throw InputError(
-        "destination.envelopeSerDe: records are copied without an envelope. Leave it out.");
+        fmt::format("{}.envelopeSerDe: records are copied without an envelope. Leave it out.",
+                    destination.envelope_serde.empty() ? "source" : "destination"));
   }
 }
 
@@ -278,19 +258,22 @@ void CopyConnector::prepare(const Datastream& stream) {
   }
   // What a person must mend is left for the task to report, where /diag shows it.
   TopicKeeper(stream.name, plan, cluster,
-              context_.transport(stream.transport_name).destination(stream))
+              context_.transport(stream.transport_name).destination(stream), context_.clock(),
+              std::nullopt)
       .keep(wanted, [](const WantedTopic&, const Readiness&) {});
 }
 
 SourceSpec CopyConnector::source(const Datastream& stream) const {
   const Settings metadata(stream.metadata);
   const std::string& configured_group = task_settings().consumer_group_id;
-  SourceSpec spec{.group_id = configured_group.empty() ? metadata.text(kGroupId) : configured_group,
+  const std::string group = configured_group.empty() ? metadata.text(kGroupId) : configured_group;
+  SourceSpec spec{.group_id = group,
+                  .group_is_named = group != metadata.text(kChosenGroupId),
                   .topic_is_pattern = mirror_,
+                  .only_by_name = topics_only_by_name(stream, context_.settings()),
                   .start_offsets = read_offsets(metadata, kStartPosition),
                   .topic_ids = read_topic_ids(metadata)};
   if (mirror_) spec.task_class = "KafkaMirrorMakerConnectorTask";
-  if (spec.group_id.empty()) spec.group_id = default_group_id(stream, mirror_, std::nullopt);
 
   std::optional<OffsetReset> reset = task_settings().consumer_reset;
   if (const std::string own = metadata.text(kOffsetReset); !own.empty()) {
@@ -319,8 +302,12 @@ bool CopyConnector::marks_origin(const Datastream& stream) const {
 std::unique_ptr<RecordHandler> CopyConnector::make_handler(const Datastream& stream,
                                                            TaskContext& /*task*/,
                                                            std::function<void()> wake) {
-  const CopyOptions options{source_cluster(stream), task_settings().metadata_interval,
-                            marks_origin(stream)};
+  const SourceSpec spec = source(stream);
+  const bool start_is_given = spec.start_at_end || !spec.start_offsets.empty() ||
+                              !Settings(stream.metadata).text(kOffsetReset).empty();
+  const CopyOptions options{source_cluster(stream),
+                            task_settings().metadata_interval,
+                            {marks_origin(stream), !start_is_given}};
   return std::make_unique<CopyHandler>(context_, stream, CopyPlan(stream, mirror_), options,
                                        std::move(wake));
 }

@@ -22,20 +22,15 @@ class CopyConnector final : public BundledConnector {
                                                             TaskContext& task,
                                                             std::function<void()> wake) override;
 
-  void complete_source(Datastream& stream) const;
   void complete_destination(Datastream& stream, const Datastream* stored) const;
   [[nodiscard]] std::optional<Metadata> survey_source(Datastream& stream) const;
   void refuse_loops(const Datastream& stream, const std::optional<Metadata>& source) const;
+  [[nodiscard]] std::string destination_identity(const Datastream& stream) const;
   [[nodiscard]] bool marks_origin(const Datastream& stream) const;
 
   Context& context_;
   bool mirror_;
   bool mark_origin_;
-  std::vector<std::string> allowed_brokers_;
 };
-
-// Brooklin's, for a stream whose source is in canonical form. It hashes if given a cluster's name.
-[[nodiscard]] std::string default_group_id(const Datastream& stream, bool mirror,
-                                           std::optional<std::string_view> hashing_cluster);
 
 }  // namespace weir::kafka

@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kOriginHeaderName = "weir.origin";
 constexpr Millis kRetryInterval = 1s;
+constexpr Millis kRecheckInterval = 5s;  // For a topic that has a problem, but flows.
 constexpr Millis kTrimInterval = 5s;
 
 // The task asks about each of its topics every second, so one that it does not has left it.
@@ -26,10 +27,15 @@ CopyHandler::CopyHandler(Context& context, const Datastream& stream, const CopyP
       options_(options),
       wake_(std::move(wake)),
       keeper_(stream.name, plan, options.source,
-              context.transport(stream.transport_name).destination(stream)),
+              context.transport(stream.transport_name).destination(stream), clock_, options.loops),
       background_([this] { return keep_topics(); }, [this] { keeper_.cancel(); }) {
-  for (Check each : {Check{"key", &Record::key, stream.destination.key_serde},
-                     Check{"value", &Record::value, stream.destination.payload_serde}}) {
+  const Endpoint& from = stream.source;
+  const Endpoint& to = stream.destination;
+  for (Check each :
+       {Check{"key", "source.keySerDe", &Record::key, from.key_serde},
+        Check{"value", "source.payloadSerDe", &Record::value, from.payload_serde},
+        Check{"key", "destination.keySerDe", &Record::key, to.key_serde},
+        Check{"value", "destination.payloadSerDe", &Record::value, to.payload_serde}}) {
     if (each.name.empty()) continue;
     each.serde = &context.serde(each.name);
     checks_.push_back(std::move(each));
@@ -40,9 +46,8 @@ Refusal CopyHandler::check(const Record& record) const {
   for (const Check& each : checks_) {
     const Bytes& bytes = record.*each.field;
     if (const Refusal refusal = bytes ? each.serde->validate(*bytes) : std::nullopt) {
-      return fmt::format("the serde {} refuses its {}: {}. Change destination.{}", each.name,
-                         each.part, *refusal,
-                         each.field == &Record::key ? "keySerDe" : "payloadSerDe");
+      return fmt::format("the serde {} refuses its {}: {}. Change {}", each.name, each.part,
+                         *refusal, each.setting);
     }
   }
   return std::nullopt;
@@ -59,7 +64,7 @@ void CopyHandler::handle(std::span<const Record> records, Outlet& outlet) {
     if (!plan_.keeps_partitions()) copy.partition = kAnyPartition;
   }
   const std::size_t accepted = outgoing_.size();
-  if (options_.mark_origin) mark_origin();
+  if (options_.loops.marks_origin) mark_origin();
   outlet.send(outgoing_);
   if (refusal) outlet.refuse(records[accepted].offset, *refusal);
 }
@@ -97,7 +102,11 @@ Readiness CopyHandler::readiness(const SourceTopic& topic,
   const std::lock_guard lock(mutex_);
   Topic& known = topics_[topic.name];
   const Instant now = clock_.now();
-  if (known.wanted.source != topic || now - known.asked_at > kForgetAfter) background_.run_soon();
+  const bool elsewhere =
+      copied_to && copied_to != known.wanted.copied_to && copied_to != known.readiness.topic_id;
+  if (known.wanted.source != topic || elsewhere || now - known.asked_at > kForgetAfter) {
+    background_.run_soon();
+  }
   known.wanted.source = topic;
   if (copied_to) known.wanted.copied_to = copied_to;
   known.asked_at = now;
@@ -113,24 +122,28 @@ Millis CopyHandler::keep_topics() {
   lock.unlock();
   if (wanted.empty()) return options_.topic_interval;
 
-  bool settled = true;
+  // Datastreams that start together learn of each other one step at a time, so it is soon at first.
+  const auto age = std::chrono::ceil<Millis>(clock_.now() - began_);
+  Millis wait = std::min(options_.topic_interval, std::max(age, kRetryInterval / 2));
   try {
     keeper_.keep(wanted, [&](const WantedTopic& topic, const Readiness& readiness) {
       const std::lock_guard held(mutex_);
-      settled &= readiness.problem.empty();
+      if (!readiness.problem.empty()) wait = std::min(wait, kRecheckInterval);
+      if (readiness.partitions < topic.source.partitions) wait = std::min(wait, kRetryInterval);
       if (source_cluster_id_.empty()) source_cluster_id_ = keeper_.source_cluster_id();
       if (!readiness.cluster_id.empty()) destination_cluster_id_ = readiness.cluster_id;
       Readiness& known = topics_[topic.source.name].readiness;
-      if (std::exchange(known, readiness).partitions != readiness.partitions) wake_();
+      const Readiness before = std::exchange(known, readiness);
+      if (before.partitions != known.partitions || before.topic_id != known.topic_id) wake_();
     });
   } catch (const std::exception& error) {
     // What was ready stays so: the sender waits for the destination, and keeps the order.
-    settled = false;
+    wait = std::min(wait, kRetryInterval);
     lock.lock();
     for (auto& [name, topic] : topics_)
       topic.readiness.problem = fmt::format("destination: {}", error.what());
   }
-  return settled ? options_.topic_interval : std::min(options_.topic_interval, kRetryInterval);
+  return wait;
 }
 
 }  // namespace weir::kafka

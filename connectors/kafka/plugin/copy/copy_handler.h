@@ -15,7 +15,7 @@ namespace weir::kafka {
 struct CopyOptions {
   Cluster source;
   Millis topic_interval{};
-  bool mark_origin = false;
+  LoopRules loops;
 };
 
 // Sends each record on as it is, and has the destination's topics kept in the background.
@@ -32,6 +32,7 @@ class CopyHandler final : public RecordHandler {
  private:
   struct Check {
     const char* part;
+    const char* setting;
     Bytes Record::* field;
     std::string name;
     const Serde* serde;
@@ -53,6 +54,7 @@ class CopyHandler final : public RecordHandler {
   std::vector<Check> checks_;
   std::vector<Record> outgoing_;
   std::vector<Header> headers_;
+  const Instant began_ = clock_.now();
   Instant trimmed_at_;
 
   std::mutex mutex_;

@@ -3,36 +3,30 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/plugin/copy/stream_keys.h"
+#include "connectors/kafka/plugin/copy/topic_settings.h"
 
 namespace weir::kafka {
 namespace {
 
-// By the start of their names. They describe the source's brokers, or would change or refuse
-// records that the source has taken.
-constexpr std::array kNotCopied{"min.insync.replicas",
-                                "leader.replication.throttled.",
-                                "follower.replication.throttled.",
-                                "message.timestamp.type",
-                                "message.timestamp.before.",
-                                "message.timestamp.difference.",
-                                "message.format.",
-                                "message.downconversion.",
-                                "remote.",
-                                "local.retention.",
-                                "confluent."};
-
-// These decide what survives and what fits, so they are copied even where the broker sets them.
-bool is_unusual(std::string_view key, std::string_view value) {
-  return (key == "cleanup.policy" && value != "delete") ||
-         (key == "max.message.bytes" && value != "1048588");
+// Under the same names in another cluster, a balancer or an executor there would act on them.
+std::set<std::string> weirs_own_topics(const Properties& host_settings) {
+  std::set<std::string> names{"weir-metrics", "weir-plans", "weir-executions"};
+  names.insert(Settings(host_settings).text({.name = "persisted.data.kafka.topic.name"}));
+  names.erase("");
+  return names;
 }
 
 }  // namespace
+
+std::set<std::string> topics_only_by_name(const Datastream& stream,
+                                          const Properties& host_settings) {
+  if (!Settings(stream.metadata).text(kTopicPrefix).empty()) return {};
+  return weirs_own_topics(host_settings);
+}
 
 CopyPlan::CopyPlan(const Datastream& stream, bool is_mirror)
     : mirror(is_mirror),
@@ -41,6 +35,13 @@ CopyPlan::CopyPlan(const Datastream& stream, bool is_mirror)
           mirror) {
   const Settings metadata(stream.metadata);
   if (metadata.given(kIdentityPartitioning)) identity = metadata.boolean(kIdentityPartitioning);
+  accepted_settings = metadata.list(kAcceptedSettings);
+  for (const std::string& each : accepted_settings) {
+    if (each == kEverySetting || std::ranges::count(deciding_settings(), each) > 0) continue;
+    throw InputError(fmt::format("{}: weir holds no topic for a setting {}.{}",
+                                 kAcceptedSettings.name, json_quote(each),
+                                 did_you_mean(each, deciding_settings())));
+  }
   const std::string& destination = stream.destination.connection_string;
   target = trim(std::string_view(destination).substr(destination.rfind('/') + 1));
   if (mirror != (target == kEveryTopic)) {
@@ -73,35 +74,10 @@ std::string CopyPlan::loop_through(const std::string& source_topic) const {
              : "cluster or topic");
 }
 
-Properties settings_to_copy(const TopicConfig& source) {
-  Properties copied;
-  for (const auto& [key, config] : source) {
-    const std::string_view name = key;
-    if (std::ranges::any_of(kNotCopied, [&](const char* start) { return name.starts_with(start); }))
-      continue;
-    if (config.set_on_topic || is_unusual(key, config.value)) copied[key] = config.value;
-  }
-  return copied;
-}
-
-std::vector<std::string> mismatches(const TopicConfig& source, const Properties& destination) {
-  std::vector<std::string> found;
-  for (const auto& [key, there] : destination) {
-    const auto here = source.find(key);
-    if (here == source.end()) continue;
-    const std::string& value = here->second.value;
-    if (key == "cleanup.policy" && there != value) {
-      found.push_back(fmt::format("has cleanup.policy={}, but its source has {}", there, value));
-    } else if (key == "max.message.bytes" && to_integer(there) < to_integer(value)) {
-      found.push_back(
-          fmt::format("has max.message.bytes={}, below its source's {}, so a large record "
-                      "would hold its partition",
-                      there, value));
-    } else if (key == "message.timestamp.type" && there == "LogAppendTime") {
-      found.emplace_back("has message.timestamp.type=LogAppendTime, which replaces the timestamps");
-    }
-  }
-  return found;
+bool CopyPlan::accepts(std::string_view setting) const {
+  return std::ranges::any_of(accepted_settings, [&](const std::string& each) {
+    return each == setting || each == kEverySetting;
+  });
 }
 
 Fit judge_fit(std::int32_t source_partitions, const TopicState& destination,

@@ -17,6 +17,7 @@ struct CopyPlan {
 
   [[nodiscard]] std::string destination_of(const std::string& source_topic) const;
   [[nodiscard]] bool keeps_partitions() const { return identity.value_or(true); }
+  [[nodiscard]] bool accepts(std::string_view setting) const;  // Of the destination, as it is.
 
   // Why the topic cannot be copied within one cluster; empty if it can.
   [[nodiscard]] std::string loop_through(const std::string& source_topic) const;
@@ -26,14 +27,18 @@ struct CopyPlan {
   std::string target;  // The destination topic, or a mirror's prefix.
   std::optional<bool> identity;
   std::optional<std::int32_t> asked_partitions;  // Where they are not to be the source's.
+  std::vector<std::string> accepted_settings;
 };
 
-// The settings that a new destination topic takes over from its source.
-[[nodiscard]] Properties settings_to_copy(const TopicConfig& source);
+// Those that a mirror's pattern selects only by spelling them out.
+[[nodiscard]] std::set<std::string> topics_only_by_name(const Datastream& stream,
+                                                        const Properties& host_settings);
 
-// Differences between a source and an existing destination that may surprise someone later.
-[[nodiscard]] std::vector<std::string> mismatches(const TopicConfig& source,
-                                                  const Properties& destination);
+struct WantedTopic {
+  SourceTopic source;
+  std::optional<std::string> copied_to;
+  bool operator==(const WantedTopic&) const = default;
+};
 
 enum class Fit { kFits, kMustGrow, kUndecided };
 

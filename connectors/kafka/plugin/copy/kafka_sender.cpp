@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "connectors/kafka/client/client.h"
+#include "connectors/kafka/plugin/copy/loss_watch.h"
 #include "connectors/kafka/plugin/copy/producer_settings.h"
 #include "connectors/kafka/traffic/batch_sender.h"
 #include "connectors/kafka/traffic/requests.h"
@@ -50,11 +51,18 @@ class KafkaSender final : public BatchSender {
   KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake);
 
   void send(Lane lane, std::span<const Record> records) override {
-    add(lane, records, nullptr, system_clock().epoch_ms());
+    add(lane, records, {}, system_clock().epoch_ms());
   }
-  void send_copies(Lane lane, std::span<const Record> records, const Packed* packed) override {
-    add(lane, records, packed, 0);
+  void send_copies(Lane lane, std::span<const Record> records, const SourceForm& form) override {
+    add(lane, records, form, 0);
   }
+  void expect(const std::string& topic, const std::string& topic_id,
+              const std::map<std::int32_t, Acknowledged>& earlier) override {
+    losses_.expect(topic, topic_id, earlier);
+    if (!std::exchange(changed_, true)) wake_();
+  }
+  void forget_acknowledged() override { losses_.forget(); }
+  DestinationNews take_news() override { return std::exchange(losses_.news(), {}); }
   std::vector<LaneProgress> progress() override;
   void close(Lane lane) override {
     outbox_.close(lane);
@@ -68,7 +76,7 @@ class KafkaSender final : public BatchSender {
     std::int64_t learnt_limit = kLargestBatch;
   };
 
-  void add(Lane lane, std::span<const Record> records, const Packed* packed, std::int64_t now_ms);
+  void add(Lane lane, std::span<const Record> records, const SourceForm& form, std::int64_t now_ms);
   [[nodiscard]] BatchRules rules();
   [[nodiscard]] std::vector<std::string> topics();
   void follow_metadata();
@@ -78,7 +86,7 @@ class KafkaSender final : public BatchSender {
   void ask_for_id(std::int32_t broker, OutQueue& queue, Instant now);
   void serve(std::int32_t broker, std::span<OutQueue*> queues, Instant now);
   void produce(std::int32_t broker, std::vector<OutQueue*> queues);
-  void take_outcome(OutQueue& queue, const wire::Status& status);
+  void take_outcome(OutQueue& queue, const wire::Result<std::int64_t>& outcome);
   void give_up(OutQueue& queue, const wire::Status& status);
   [[nodiscard]] std::string describe(const OutQueue& queue, const wire::Status& status);
 
@@ -103,6 +111,7 @@ class KafkaSender final : public BatchSender {
   std::mutex mutex_;
   std::vector<Router::Job> jobs_;
   Router router_;
+  LossWatch losses_{router_};
 };
 
 KafkaSender::KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake)
@@ -128,9 +137,9 @@ BatchRules KafkaSender::rules() {
   return rules;
 }
 
-void KafkaSender::add(Lane lane, std::span<const Record> records, const Packed* packed,
+void KafkaSender::add(Lane lane, std::span<const Record> records, const SourceForm& form,
                       std::int64_t now_ms) {
-  outbox_.add(lane, records, packed, now_ms);
+  outbox_.add(lane, records, form, now_ms);
   // They go with the next progress(), together with all that comes before it.
   if (!std::exchange(changed_, true)) wake_();
 }
@@ -138,6 +147,7 @@ void KafkaSender::add(Lane lane, std::span<const Record> records, const Packed* 
 std::vector<std::string> KafkaSender::topics() {
   const Instant now = system_clock().now();
   for (const OutQueue* queue : waiting_) topics_[queue->to.topic].used_at = now;
+  for (const std::string& name : losses_.topics()) topics_[name].used_at = now;
   std::vector<std::string> names;
   for (const auto& [name, topic] : topics_) {
     if (topic.used_at != Instant{} && now - topic.used_at < kFollowTopicFor) names.push_back(name);
@@ -183,6 +193,7 @@ void KafkaSender::follow_metadata() {
 void KafkaSender::ask_brokers() {
   const Instant now = system_clock().now();
   waiting_ = outbox_.filled();
+  losses_.ask(now);
   std::map<std::int32_t, std::vector<OutQueue*>> shares;
   for (OutQueue* queue : waiting_) {
     const auto broker = route(*queue, now);
@@ -201,7 +212,14 @@ void KafkaSender::ask_brokers() {
 
 std::optional<std::int32_t> KafkaSender::route(OutQueue& queue, Instant now) {
   if (queue.under_way_to || !router_.reached(queue.rests_until, now)) return std::nullopt;
-  if (const auto leader = router_.leader(queue.to)) return leader->broker;
+  if (const auto leader = router_.leader(queue.to)) {
+    if (losses_.is_open(queue.to, *leader)) return leader->broker;
+    if (losses_.is_another(queue.to.topic)) {
+      queue.trouble = fmt::format("topic {} was made anew", queue.to.topic);
+      router_.doubt();
+    }
+    return std::nullopt;
+  }
   router_.doubt();
   const wire::Status refusal = router_.refusal(queue.to.topic);
   if (!is_retriable(error_of(refusal))) {
@@ -293,7 +311,7 @@ void KafkaSender::produce(std::int32_t broker, std::vector<OutQueue*> queues) {
   };
   const auto take = [this, queues, came_back](const auto& reply) {
     wire::ProduceReply answer = reply->read(wire::read_produce);
-    const wire::Status unanswered{static_cast<wire::Code>(RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION)};
+    const wire::Result<std::int64_t> unanswered{{wire::Code::kNetworkException}};
     for (OutQueue* queue : queues) {
       if (!came_back(queue)) continue;
       take_outcome(*queue, answer.outcomes.try_emplace(queue->to, unanswered).first->second);
@@ -312,20 +330,22 @@ void KafkaSender::produce(std::int32_t broker, std::vector<OutQueue*> queues) {
               timeout_, take, fail);
 }
 
-void KafkaSender::take_outcome(OutQueue& queue, const wire::Status& status) {
+void KafkaSender::take_outcome(OutQueue& queue, const wire::Result<std::int64_t>& outcome) {
+  const auto& [status, offset] = outcome;
   const rd_kafka_resp_err_t error = error_of(status);
   queue.trouble.clear();
   if (status.ok() || error == RD_KAFKA_RESP_ERR_DUPLICATE_SEQUENCE_NUMBER) {
+    if (status.ok() && offset >= 0 &&
+        losses_.acknowledge(queue.to, offset, queue.batches.front().packed.count)) {
+      outbox_.add_receipts(queue, offset, losses_.news().receipts);
+    }
     return outbox_.delivered(queue);
   }
   if (is_retriable(error)) {
     queue.trouble = describe(queue, status);
     queue.rests_until = system_clock().now() + retry_backoff_;
     if (!is_misnumbered(error)) return router_.doubt();
-    if (error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER) {
-      log_trouble(fmt::format("{} at {} may have lost records that it had acknowledged: {}.",
-                              queue.to.name(), cluster_.address(), status.text()));
-    }
+    if (error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER) losses_.suspect(queue.to);
     return outbox_.renumber(queue);
   }
   const OutBatch& batch = queue.batches.front();

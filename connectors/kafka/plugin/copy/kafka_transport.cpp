@@ -10,14 +10,18 @@
 #include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/client/login.h"
 #include "connectors/kafka/plugin/copy/kafka_sender.h"
 #include "connectors/kafka/plugin/copy/producer_settings.h"
 #include "connectors/kafka/plugin/copy/stream_keys.h"
+#include "connectors/kafka/plugin/copy/topic_settings.h"
 
 namespace weir::kafka {
 namespace {
 
 constexpr std::string_view kDestinationField = "destination.connectionString";
+constexpr const char* kBeforeLimit = "message.timestamp.before.max.ms";
+constexpr const char* kAfterLimit = "message.timestamp.after.max.ms";
 
 constexpr Key kBrokers{
     .name = "bootstrap.servers",
@@ -87,10 +91,13 @@ class LimitBook {
   std::map<std::string, std::map<std::string, std::int64_t, std::less<>>> limits_;
 };
 
-class KafkaDestination final : public Destination {
+class TopicSession final : public KafkaDestination {
  public:
-  KafkaDestination(const Cluster& cluster, const TopicDefaults& defaults, LimitBook& limits)
-      : address_(cluster.address()), admin_(cluster), defaults_(defaults), limits_(limits) {}
+  TopicSession(const Cluster& cluster, const TopicDefaults& defaults, LimitBook& limits)
+      : cluster_(cluster), admin_(cluster), defaults_(defaults), limits_(limits) {}
+
+  const Cluster& cluster() const override { return cluster_; }
+  const Properties& chosen_settings() const override { return defaults_.configs; }
 
   std::string cluster_id() override {
     return admin_.metadata(std::vector<std::string>{}).cluster_id;
@@ -109,14 +116,27 @@ class KafkaDestination final : public Destination {
       Properties& known = found[topic].configs;
       for (const auto& [key, config] : configs) known[key] = config.value;
       if (const auto limit = to_integer(known["max.message.bytes"]))
-        limits_.note(address_, topic, *limit);
+        limits_.note(cluster_.address(), topic, *limit);
     }
     return found;
   }
 
   void create(const TopicSpec& topic) override {
-    admin_.create_topic({topic.name, topic.partitions, defaults_.replication_factor,
-                         overlay(topic.configs, defaults_.configs)});
+    NewTopic wanted{topic.name, topic.partitions, defaults_.replication_factor,
+                    overlay(topic.configs, defaults_.configs)};
+    try {
+      admin_.create_topic(wanted);
+    } catch (const std::runtime_error& error) {
+      // Before 3.6, Kafka has one limit on timestamps in place of these two.
+      const std::string_view cause = error.what();
+      const auto before = wanted.configs.extract(kBeforeLimit);
+      if (!before ||
+          (cause.find(kBeforeLimit) == cause.npos && cause.find(kAfterLimit) == cause.npos))
+        throw;
+      wanted.configs.erase(kAfterLimit);
+      wanted.configs.emplace("message.timestamp.difference.max.ms", before.mapped());
+      admin_.create_topic(wanted);
+    }
   }
 
   void grow(const std::string& topic, std::int32_t partitions) override {
@@ -127,14 +147,13 @@ class KafkaDestination final : public Destination {
  private:
   std::map<std::string, TopicConfig> read_configs(const std::vector<std::string>& topics) {
     try {
-      return admin_.topic_configs(
-          topics, {"cleanup.policy", "max.message.bytes", "message.timestamp.type"});
+      return admin_.topic_configs(topics, deciding_settings());
     } catch (const UnsupportedRequest&) {
       return {};
     }
   }
 
-  std::string address_;
+  Cluster cluster_;
   Admin admin_;
   const TopicDefaults& defaults_;
   LimitBook& limits_;
@@ -143,9 +162,10 @@ class KafkaDestination final : public Destination {
 class KafkaTransport final : public Transport {
  public:
   KafkaTransport(Context& context, const std::string& name, const Settings& settings)
-      : clock_(context.clock()), clusters_(context.settings()) {
-    const std::string prefix = fmt::format("transportProvider.{}.", name);
-    client_ = producer_settings(with_prefix(context.settings(), prefix), prefix);
+      : clock_(context.clock()),
+        clusters_(context.settings()),
+        prefix_(fmt::format("transportProvider.{}.", name)),
+        client_(producer_settings(with_prefix(context.settings(), prefix_), prefix_)) {
     if (settings.given(kBrokers))
       brokers_ = parse_brokers(settings.text(kBrokers), settings.spelling(kBrokers));
     if (settings.given(kReplication)) {
@@ -171,7 +191,7 @@ class KafkaTransport final : public Transport {
   }
 
   std::unique_ptr<Destination> destination(const Datastream& stream) override {
-    return std::make_unique<KafkaDestination>(cluster_of(stream), defaults_, limits_);
+    return std::make_unique<TopicSession>(cluster_of(stream), defaults_, limits_);
   }
 
   std::unique_ptr<Sender> open(const Datastream& stream, std::function<void()> wake) override {
@@ -221,13 +241,16 @@ class KafkaTransport final : public Transport {
         std::ranges::find_first_of(where.brokers, brokers_) == where.brokers.end();
     if (elsewhere) return clusters_.resolve(where, without_security(client_));
     if (auto brokers = set_brokers(stream); !brokers.empty()) where.brokers = std::move(brokers);
-    return clusters_.resolve(where, client_);
+    if (!brokers_.empty()) return clusters_.resolve(where, client_);
+    return resolve_stranger(clusters_, where, client_, prefix_,
+                            prefix_ + std::string(kBrokers.name));
   }
 
   const Clock& clock_;
   Clusters clusters_;
-  std::vector<std::string> brokers_;
+  std::string prefix_;
   Properties client_;
+  std::vector<std::string> brokers_;
   TopicDefaults defaults_;
   LimitBook limits_;
 };

@@ -1,6 +1,7 @@
 #include "connectors/kafka/plugin/copy/outbox.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace weir::kafka {
@@ -9,6 +10,15 @@ namespace {
 // A source batch with this share of the limit goes alone. Smaller ones are joined while they wait,
 // since a partition moves one batch in a round trip.
 constexpr std::int64_t kAloneFraction = 4;
+
+// For the same reason, batches of different codecs are joined once this many wait.
+constexpr std::size_t kMostKeptApart = 32;
+
+Codec tighter(Codec one, Codec other) {
+  constexpr std::array kLoosestFirst{Codec::kNone, Codec::kSnappy, Codec::kLz4, Codec::kGzip,
+                                     Codec::kZstd};
+  return *std::max(std::ranges::find(kLoosestFirst, one), std::ranges::find(kLoosestFirst, other));
+}
 
 void append(OutBatch& batch, const Record& record, std::int64_t timestamp) {
   Packed& packed = batch.packed;
@@ -35,7 +45,7 @@ std::size_t bound_of(const Record& record) {
 
 }  // namespace
 
-void Outbox::add(Lane id, std::span<const Record> records, const Packed* packed,
+void Outbox::add(Lane id, std::span<const Record> records, const SourceForm& form,
                  std::int64_t now_ms) {
   const auto [entry, is_new] = lanes_.try_emplace(id);
   LaneState& lane = entry->second;
@@ -55,8 +65,9 @@ void Outbox::add(Lane id, std::span<const Record> records, const Packed* packed,
 
   Topic* topic = &topic_named(first.topic);
   OutQueue* queue = &queue_for(*topic, first);
-  if (packed != nullptr && alike &&
-      pass_on(*queue, *topic, *packed, records, {id, number, std::ssize(records)})) {
+  const Codec codec = rules_.codec.value_or(form.codec);
+  if (form.packed != nullptr && form.packed->codec == codec && alike &&
+      pass_on(*queue, *topic, *form.packed, records, {id, number, std::ssize(records)})) {
     return;
   }
   for (const Record& record : records) {
@@ -64,7 +75,7 @@ void Outbox::add(Lane id, std::span<const Record> records, const Packed* packed,
       if (record.topic != topic->name) topic = &topic_named(record.topic);
       queue = &queue_for(*topic, record);
     }
-    append(room_in(*queue, *topic, bound_of(record)), record,
+    append(room_in(*queue, *topic, bound_of(record), codec), record,
            record.timestamp_ms == 0 ? now_ms : record.timestamp_ms, {id, number++, 1});
   }
 }
@@ -92,29 +103,35 @@ OutQueue& Outbox::queue_for(Topic& topic, const Record& record) {
   return entry->second;
 }
 
-bool Outbox::fits(const OutBatch& batch, const Topic& topic, std::size_t bytes) const {
-  return batch.open && batch.packed.count < rules_.max_records &&
-         std::cmp_less_equal(batch.plain.size() + bytes, topic.max_bytes);
+bool Outbox::may_join(const OutQueue& queue, const Topic& topic, std::size_t bytes,
+                      Codec codec) const {
+  const OutBatch& last = queue.batches.back();
+  return last.open && last.packed.count < rules_.max_records &&
+         std::cmp_less_equal(last.plain.size() + bytes, topic.max_bytes) &&
+         (last.packed.codec == codec || queue.batches.size() >= kMostKeptApart);
 }
 
-OutBatch& Outbox::room_in(OutQueue& queue, const Topic& topic, std::size_t bytes) {
+OutBatch& Outbox::room_in(OutQueue& queue, const Topic& topic, std::size_t bytes, Codec codec) {
   if (queue.batches.empty()) {
     filled_.push_back(&queue);
-    return queue.batches.emplace_back();
+    return queue.batches.emplace_back(OutBatch{.packed = {codec}});
   }
   OutBatch& last = queue.batches.back();
-  if (fits(last, topic, bytes)) return last;
+  if (may_join(queue, topic, bytes, codec)) {
+    if (last.packed.codec != codec) last.packed.codec = tighter(last.packed.codec, codec);
+    return last;
+  }
   const bool was_full =
       topic.max_bytes > 0 && std::cmp_greater(2 * last.plain.size(), topic.max_bytes);
   seal(last);
-  OutBatch& next = queue.batches.emplace_back();
+  OutBatch& next = queue.batches.emplace_back(OutBatch{.packed = {codec}});
   if (was_full) (void)next.plain.room(topic.max_bytes);  // So will this one be, most likely.
   return next;
 }
 
 bool Outbox::pass_on(OutQueue& queue, const Topic& topic, const Packed& packed,
                      std::span<const Record> records, const Stretch& stretch) {
-  if (packed.codec != rules_.codec || rules_.level || packed.count > rules_.max_records ||
+  if (rules_.level || packed.count > rules_.max_records ||
       std::ssize(packed.bytes) > topic.max_bytes || queue.to.index == kAnyPartition) {
     return false;
   }
@@ -123,7 +140,7 @@ bool Outbox::pass_on(OutQueue& queue, const Topic& topic, const Packed& packed,
   const bool alone = std::cmp_greater_equal(plain_bytes * kAloneFraction, topic.max_bytes);
   if (queue.batches.empty()) {
     filled_.push_back(&queue);
-  } else if (!alone && fits(queue.batches.back(), topic, plain_bytes)) {
+  } else if (!alone && may_join(queue, topic, plain_bytes, packed.codec)) {
     return false;
   } else {
     seal(queue.batches.back());
@@ -153,13 +170,12 @@ void Outbox::seal(OutBatch& batch) const {
   Buffer plain = std::exchange(batch.plain, {});
   if (batch.sealed) return;
   Buffer bytes;
-  if (rules_.codec == Codec::kNone && 2 * plain.size() >= plain.capacity()) {
+  if (batch.packed.codec == Codec::kNone && 2 * plain.size() >= plain.capacity()) {
     bytes = std::move(plain);
   } else {
-    compress(rules_.codec, rules_.level, plain.view(), bytes);
+    compress(batch.packed.codec, rules_.level, plain.view(), bytes);
   }
   batch.sealed = std::make_shared<Buffer>(std::move(bytes));
-  batch.packed.codec = rules_.codec;
   batch.packed.bytes = batch.sealed->view();
   batch.passed_on = false;
 }
@@ -184,7 +200,7 @@ void Outbox::set_partitions(const std::string& name, std::int32_t count,
   for (const OutBatch& batch : std::exchange(unplaced->second.batches, {})) {
     for_live_records(batch, [&](Record record, const Stretch& one, const Ticket& ticket) {
       record.partition = ticket.partition;
-      append(room_in(queue_for(topic, record), topic, bound_of(record)), record,
+      append(room_in(queue_for(topic, record), topic, bound_of(record), batch.packed.codec), record,
              record.timestamp_ms, one);
     });
   }
@@ -240,7 +256,9 @@ void Outbox::rewrite(OutQueue& queue, std::list<OutBatch>::iterator batch,
   std::list<OutBatch> pieces;
   if (any_live) {
     for_live_records(*batch, [&](const Record& record, const Stretch& one, const Ticket&) {
-      if (pieces.empty() || pieces.back().packed.count == max_records) pieces.emplace_back();
+      if (pieces.empty() || pieces.back().packed.count == max_records) {
+        pieces.emplace_back().packed.codec = batch->packed.codec;
+      }
       append(pieces.back(), record, record.timestamp_ms, one);
     });
   }
@@ -272,6 +290,19 @@ const std::vector<OutQueue*>& Outbox::filled() {
   }
   std::erase_if(filled_, [](const OutQueue* queue) { return queue->batches.empty(); });
   return filled_;
+}
+
+void Outbox::add_receipts(const OutQueue& queue, std::int64_t offset,
+                          std::vector<Receipt>& out) const {
+  for (const Stretch& stretch : queue.batches.front().stretches) {
+    if (const std::int64_t live = live_count(stretch); live > 0) {
+      const LaneState& lane = lanes_.at(stretch.lane);
+      const auto first = lane.tickets.begin() + (stretch.first - lane.first);
+      out.push_back(
+          {stretch.lane, queue.to.index, offset, live, first->offset, first[live - 1].offset + 1});
+    }
+    offset += stretch.count;
+  }
 }
 
 void Outbox::delivered(OutQueue& queue) {

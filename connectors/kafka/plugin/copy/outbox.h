@@ -8,14 +8,13 @@
 #include <unordered_map>
 
 #include "connectors/kafka/client/topic_partition.h"
-#include "connectors/kafka/records/batch.h"
+#include "connectors/kafka/traffic/batch_sender.h"
 #include "framework/api/clock.h"
-#include "framework/api/transport.h"
 
 namespace weir::kafka {
 
 struct BatchRules {
-  Codec codec = Codec::kNone;
+  std::optional<Codec> codec;  // Else that of the source.
   std::optional<int> level;
   std::int32_t max_records = std::numeric_limits<std::int32_t>::max();
   std::function<std::int64_t(const std::string& topic)> max_bytes;
@@ -32,8 +31,8 @@ struct Stretch {
 };
 
 struct OutBatch {
-  Packed packed;                         // Its bytes are those of `sealed`.
-  Buffer plain;                          // While it takes records.
+  Packed packed;  // Its bytes are those of `sealed`. It has its codec at once.
+  Buffer plain;   // While it takes records.
   std::shared_ptr<const Buffer> sealed;  // With `plain` too, until a further record outdates it.
   bool open = true;
   bool passed_on = false;  // It has the source's bytes.
@@ -65,9 +64,8 @@ class Outbox {
 
   explicit Outbox(BatchRules rules) : rules_(std::move(rules)) {}
 
-  // `packed` is the source's form of exactly these records, if they have one. A timestamp of 0
-  // becomes `now_ms`.
-  void add(Lane lane, std::span<const Record> records, const Packed* packed, std::int64_t now_ms);
+  // A timestamp of 0 becomes `now_ms`.
+  void add(Lane lane, std::span<const Record> records, const SourceForm& form, std::int64_t now_ms);
   void close(Lane lane);
 
   // Records that name no partition wait in a queue for kAnyPartition until this is known. If they
@@ -79,6 +77,9 @@ class Outbox {
 
   // The first batch, ready to be sent.
   const OutBatch& seal_first(OutQueue& queue);
+
+  // Those of the first batch, if its first record has that offset at the destination.
+  void add_receipts(const OutQueue& queue, std::int64_t offset, std::vector<Receipt>& out) const;
 
   // What may become of the first batch.
   void delivered(OutQueue& queue);
@@ -118,8 +119,10 @@ class Outbox {
 
   [[nodiscard]] Topic& topic_named(std::string_view name);
   [[nodiscard]] OutQueue& queue_for(Topic& topic, const Record& record);
-  [[nodiscard]] bool fits(const OutBatch& batch, const Topic& topic, std::size_t bytes) const;
-  [[nodiscard]] OutBatch& room_in(OutQueue& queue, const Topic& topic, std::size_t bytes);
+  [[nodiscard]] bool may_join(const OutQueue& queue, const Topic& topic, std::size_t bytes,
+                              Codec codec) const;
+  [[nodiscard]] OutBatch& room_in(OutQueue& queue, const Topic& topic, std::size_t bytes,
+                                  Codec codec);
   [[nodiscard]] bool pass_on(OutQueue& queue, const Topic& topic, const Packed& packed,
                              std::span<const Record> records, const Stretch& stretch);
   void seal(OutBatch& batch) const;

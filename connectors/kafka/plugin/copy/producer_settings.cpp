@@ -46,9 +46,11 @@ auto partitioner(const std::string& name) {
 BatchRules batch_rules(const Cluster& cluster) {
   BatchRules rules;
   for (const char* key : {"compression.codec", "compression.type"}) {
-    rules.codec = codec_named(to_lower(cluster.setting(key))).value_or(rules.codec);
+    if (const auto codec = codec_named(to_lower(cluster.setting(key)))) rules.codec = codec;
   }
-  if (const int level = number_setting(cluster, {"compression.level"}, -1); level >= 0) {
+  // Each codec has its own range of levels.
+  if (const int level = number_setting(cluster, {"compression.level"}, -1);
+      rules.codec && level >= 0) {
     rules.level = level;
   }
   rules.max_records = number_setting(cluster, {"batch.num.messages"}, rules.max_records);

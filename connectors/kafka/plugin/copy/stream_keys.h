@@ -10,7 +10,14 @@
 namespace weir::kafka {
 
 inline constexpr Key kGroupId{
-    .name = "group.id", .help = "The consumer group; by default the one that Brooklin would use."};
+    .name = "group.id", .help = "The consumer group; by default one of the datastream's own."};
+inline constexpr Key kAcceptedSettings{
+    .name = "acceptDestinationSettings",
+    .type = KeyType::kList,
+    .help =
+        "Settings, such as retention.ms, by which a destination topic may keep less than its "
+        "source. * accepts all, and unreadable ones too."};
+inline constexpr std::string_view kEverySetting = "*";
 inline constexpr Key kStartPosition{
     .name = "system.start.position",
     .help = R"(Offsets by partition, as {"0":23,"1":15}, for those with no committed offset.)"};
@@ -42,9 +49,17 @@ inline constexpr Key kOriginHeader{.name = "mirror.originHeader",
 
 // Those that users set.
 [[nodiscard]] inline Keys copying_metadata_keys(bool mirror) {
-  return Keys{kGroupId, kStartPosition, kOffsetReset, kIdentityPartitioning, kDestinationBrokers} +
+  return Keys{kGroupId,
+              kStartPosition,
+              kOffsetReset,
+              kIdentityPartitioning,
+              kDestinationBrokers,
+              kAcceptedSettings} +
          (mirror ? Keys{kTopicPrefix, kOriginHeader} : Keys{});
 }
+
+// The group, if weir chose it.
+inline constexpr Key kChosenGroupId{.name = "system.chosenGroupId"};
 
 // The source as it was when the stream was made.
 inline constexpr Key kSourceTopicIds{.name = "system.source.topicIds"};

@@ -3,7 +3,6 @@
 #include <deque>
 #include <random>
 
-#include "config/files.h"
 #include "connectors/kafka/base/checkpoint.h"
 #include "connectors/kafka/base/flow_control.h"
 #include "connectors/kafka/base/ledger.h"
@@ -199,31 +198,20 @@ TEST(Start, FollowsOrdersThenCommitsThenSettings) {
   }
 }
 
-TEST(Stamp, ReadsVersionOneAndLeavesOthersAlone) {
-  std::string stored = read_file(WEIR_FIXTURES "/formats/offset-stamp-v1.txt");
-  stored.pop_back();
-  const Stamp stamp{"9Ym0v1Z6QdWl3r8kXb2FqA",
-                    "wT3nK1c0S7y5cHkQe4uLpg",
-                    "Lq7s0c1BRpOa8w2tYf6NzA",
-                    1773484200000,
-                    {4, 120, 500}};
-  EXPECT_EQ(decode_stamp(stored, 500), stamp);
-  EXPECT_EQ(encode(stamp, 500), stored);
-  EXPECT_EQ(decode_stamp(encode({}, 0), 0), Stamp{});
-  for (const char* foreign : {"", "{}", "weir/", "weir/x y"})
-    EXPECT_EQ(decode_stamp(foreign, 0), nullopt) << foreign;
-  EXPECT_THROW((void)decode_stamp("weir/2 source=a", 0), std::runtime_error);
-}
-
-TEST(Stamp, HasAnEpochOnlyForTheRecordBeforeItsOffset) {
-  const Stamp stamp{.source_topic_id = "id", .term = {4, 120, 500}};
-  for (const auto& [offset, epoch] : {std::pair{120, -1}, {121, 4}, {500, 4}, {501, -1}}) {
-    EXPECT_EQ(decode_stamp(encode(stamp, offset), offset)->term.epoch, epoch) << offset;
-  }
-  StartFacts facts{.topic_id = "id", .committed = 500, .stamp = stamp};
-  EXPECT_EQ(choose_start(facts).stamp.term, stamp.term);
-  facts.order = ResetOrder{500, 1, "id"};  // Or a partition that is held could not be let go on.
-  EXPECT_EQ(choose_start(facts).stamp.term, Term{});
+TEST(Start, ForgetsTheEpochsAndTheDestinationOnlyForAnOrder) {
+  const Stamp stamp{.source_topic_id = "id",
+                    .destination_topic_id = "there",
+                    .terms = {{{4, 120}}, 500},
+                    .first = 120,
+                    .placements = {.ends = {{0, {380}}}},
+                    .loss = Loss{}};
+  StartFacts facts{.topic_id = "id", .committed = 500, .stamp = stamp, .now_ms = 9};
+  EXPECT_EQ(choose_start(facts).stamp, stamp);
+  facts.order = ResetOrder{100, 1, "id"};  // Or a partition that is held could not be let go on.
+  EXPECT_EQ(
+      choose_start(facts).stamp,
+      (Stamp{
+          .source_topic_id = "id", .reset_ms = 1, .first = 100, .current_ms = 9, .loss = Loss{}}));
 }
 
 TEST(FlowControl, TriesAFailedRecordAlone) {

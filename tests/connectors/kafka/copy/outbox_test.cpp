@@ -15,7 +15,7 @@ constexpr std::int64_t kSources = 3;
 constexpr std::int64_t kEach = 120;
 constexpr std::int32_t kPartitions = 2;
 
-BatchRules rules(Codec codec, std::int64_t max_bytes) {
+BatchRules rules(std::optional<Codec> codec, std::int64_t max_bytes) {
   return {.codec = codec,
           .max_bytes = [max_bytes](const std::string&) { return max_bytes; },
           .place = [](const Bytes& key, std::int32_t count) { return key->back() % count; }};
@@ -104,7 +104,7 @@ class Simulation {
     if (count == 0) return;
     const auto own = static_cast<std::int32_t>(source.next / 1000 % kPartitions);
     const SourceBatch batch(source.next, count, by_key_ ? kAnyPartition : own, codec_);
-    outbox_.add(source.lane, batch.records, pick(2) == 0 ? &batch.packed : nullptr, 1);
+    outbox_.add(source.lane, batch.records, {codec_, pick(2) == 0 ? &batch.packed : nullptr}, 1);
     source.next += count;
   }
 
@@ -191,7 +191,7 @@ TEST(Outbox, PassesOnLargeOrLoneBatchesOfItsOwnCodecAndJoinsTheRest) {
     std::int64_t next = 0;
     for (const std::int64_t count : c.counts) {
       const SourceBatch batch(std::exchange(next, next + count), count, 0, c.source);
-      outbox.add(Lane{1}, batch.records, &batch.packed, 1);
+      outbox.add(Lane{1}, batch.records, {c.source, &batch.packed}, 1);
     }
     std::vector<std::pair<std::int32_t, bool>> sent;
     while (!outbox.filled().empty()) {
@@ -204,11 +204,33 @@ TEST(Outbox, PassesOnLargeOrLoneBatchesOfItsOwnCodecAndJoinsTheRest) {
   }
 }
 
+TEST(Outbox, KeepsEachBatchsCodecUntilTooManyWait) {
+  Outbox outbox(rules(std::nullopt, 100'000));
+  const std::array codecs{Codec::kNone, Codec::kGzip, Codec::kLz4};
+  for (std::int64_t index = 0; index < 100; ++index) {
+    const SourceBatch batch(2 * index, 2, 0, codecs[index % 3]);
+    outbox.add(Lane{1}, batch.records,
+               {batch.packed.codec, index % 2 == 0 ? &batch.packed : nullptr}, 1);
+  }
+  std::vector<std::int64_t> keys;
+  std::size_t count = 0;
+  for (; !outbox.filled().empty(); ++count) {
+    OutQueue& queue = *outbox.filled().front();
+    const OutBatch& batch = outbox.seal_first(queue);
+    EXPECT_EQ(batch.packed.codec, queue.batches.size() > 1 ? codecs[count % 3] : Codec::kGzip);
+    std::ranges::copy(keys_in(batch), std::back_inserter(keys));
+    outbox.delivered(queue);
+  }
+  EXPECT_EQ(count, 32);
+  EXPECT_EQ(keys.size(), 200);
+  EXPECT_TRUE(std::ranges::is_sorted(keys));
+}
+
 TEST(Outbox, RecallsWhatItPlacedInAPartitionThatIsGone) {
   Outbox outbox(rules(Codec::kNone, 10'000));
   outbox.set_partitions("t", 4, {0, 1, 2, 3});
-  outbox.add(Lane{1}, SourceBatch(0, 4, kAnyPartition, Codec::kNone).records, nullptr, 1);
-  outbox.add(Lane{2}, SourceBatch(9, 1, 3, Codec::kNone).records, nullptr, 1);
+  outbox.add(Lane{1}, SourceBatch(0, 4, kAnyPartition, Codec::kNone).records, {}, 1);
+  outbox.add(Lane{2}, SourceBatch(9, 1, 3, Codec::kNone).records, {}, 1);
   outbox.set_partitions("t", 2, {0, 1});
   for (OutQueue* queue : outbox.filled()) {
     const std::vector<std::int64_t> keys = keys_in(outbox.seal_first(*queue));
@@ -224,7 +246,7 @@ TEST(Outbox, RecallsWhatItPlacedInAPartitionThatIsGone) {
 
 TEST(Outbox, SequenceNumbersWrapAsKafkasDo) {
   Outbox outbox(rules(Codec::kNone, 10'000));
-  outbox.add(Lane{1}, SourceBatch(0, 5, 0, Codec::kNone).records, nullptr, 1);
+  outbox.add(Lane{1}, SourceBatch(0, 5, 0, Codec::kNone).records, {}, 1);
   OutQueue& queue = *outbox.filled().front();
   queue.numbering.sequence = std::numeric_limits<std::int32_t>::max() - 1;
   outbox.seal_first(queue);

@@ -1,0 +1,172 @@
+// What an Assignment does when its source or its destination loses records.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "connectors/kafka/base/assignment.h"
+
+namespace weir::kafka {
+
+void Assignment::note_event(const Entry& entry, const std::string& text) {
+  parts_.last_event = fmt::format("{}: {}", entry.first.name(), text);
+  parts_.warn(parts_.last_event);
+}
+
+void Assignment::record_loss(Entry& entry, Loss loss) {
+  auto& [name, partition] = entry;
+  parts_.warn(describe(loss, name));
+  // A reader that only looks back over a window has promised nobody every record.
+  if (parts_.spec.read_back) {
+    parts_.last_event = describe(loss, name);
+    return;
+  }
+  loss.time_ms = std::max(parts_.context.clock().epoch_ms(), controls_.loss_accepted_ms + 1);
+  if (partition.stamp.loss) loss.earlier = partition.stamp.loss->earlier + 1;
+  partition.stamp.loss = loss;
+  committer_.hurry();
+}
+
+// Returns whether it goes on by itself.
+bool Assignment::lose_position(Entry& entry, const std::string& cause) {
+  auto& [name, partition] = entry;
+  parts_.metrics.record(Measure::kPositionsLost, 1);
+  if (parts_.spec.reset == OffsetReset::kNone) {
+    const std::string error =
+        fmt::format("{} is held: {}, and auto.offset.reset is none. To go on: {}", name.name(),
+                    cause, reset_command(parts_.stream.name, name, "OFFSET"));
+    parts_.warn(error);
+    partition.start_at = OffsetReset::kNone;
+    partition.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
+    return false;
+  }
+  partition.start_at = partition.sending_again ? OffsetReset::kEarliest : parts_.spec.reset;
+  partition.lost_at = partition.ledger.next();
+  partition.ledger.lose_position();
+  partition.stamp.terms = {};
+  return true;
+}
+
+void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
+  Partition& partition = entry.second;
+  partition.sending_again = false;
+  if (partition.ledger.next()) return;
+  partition.ledger.read_to(offset, now);
+  committer_.hurry();
+  Stamp& stamp = partition.stamp;
+  const std::optional<std::int64_t> lost_at = std::exchange(partition.lost_at, std::nullopt);
+  if (!lost_at) {
+    stamp.first = offset;
+    return;
+  }
+  if (offset < *lost_at) {
+    stamp.placements.runs.clear();
+    stamp.first = offset;
+  }
+  record_loss(entry, {Loss::Kind::kOutOfRange, *lost_at, offset});
+}
+
+void Assignment::follow_truncation(Entry& entry, const Fetched& fetched, Instant now) {
+  Partition& partition = entry.second;
+  const std::int64_t offset = fetched.end_offset;
+  const std::string cause = fmt::format(
+      "a new leader has cut its log back to offset {}, after it was read up to offset {}", offset,
+      partition.ledger.next().value_or(offset));
+  if (parts_.spec.reset == OffsetReset::kNone) return (void)lose_position(entry, cause);
+  parts_.metrics.record(Measure::kPositionsLost, 1);
+  const std::int64_t from = std::min(offset, partition.ledger.committable().value_or(offset));
+  restart(entry, from, now);
+  Stamp& stamp = partition.stamp;
+  // With these the next fetch asks again, since the logs may part earlier still.
+  stamp.terms = fetched.terms.before(from);
+  // The offsets from here on now stand for other records.
+  std::erase_if(stamp.placements.runs, [&](const auto& run) { return run.source > from; });
+  for (auto& run : stamp.placements.runs) run.length = std::min(run.length, from - run.source);
+  committer_.hurry();
+  note_event(entry, fmt::format("{}; it goes on from {}", cause, from));
+  if (fetched.terms.before(offset).list.empty() && offset > stamp.first.value_or(0)) {
+    record_loss(entry, {.kind = Loss::Kind::kDiverged, .to = offset});
+  }
+  if (stamp.first > from) stamp.first = from;
+}
+
+// Kafka keeps a tombstone for delete.retention.ms after it has removed the key's older values.
+void Assignment::judge_gap(Entry& entry, std::int64_t offset) {
+  Partition& partition = entry.second;
+  Stamp& stamp = partition.stamp;
+  const std::int64_t now_ms = parts_.context.clock().epoch_ms();
+  const bool any_copied = partition.ledger.next() && offset > stamp.first.value_or(0);
+  if (!any_copied || !partition.tombstone_life ||
+      now_ms - stamp.current_ms <= partition.tombstone_life->count()) {
+    return;
+  }
+  record_loss(entry, {.kind = Loss::Kind::kTombstones, .from = offset});
+  stamp.current_ms = now_ms;
+  partition.goal.reset();
+}
+
+void Assignment::note_currency(Partition& partition) {
+  if (!partition.tombstone_life) return;
+  const Ledger& ledger = partition.ledger;
+  if (!partition.goal && ledger.end() && partition.position.end_known_ms) {
+    partition.goal = {*ledger.end(), *partition.position.end_known_ms};
+  }
+  if (!partition.goal || ledger.committable() < partition.goal->end) return;
+  partition.stamp.current_ms = std::max(partition.stamp.current_ms, partition.goal->time_ms);
+  partition.goal.reset();
+}
+
+void Assignment::send_again(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
+  Partition& partition = entry.second;
+  restart(entry, offset, now);
+  partition.start_at = OffsetReset::kEarliest;
+  partition.sending_again = true;
+  committer_.hurry();
+}
+
+void Assignment::repair(Entry& entry, const Truncation& truncation, Instant now) {
+  Partition& partition = entry.second;
+  Stamp& stamp = partition.stamp;
+  const std::optional<std::int64_t> position = partition.ledger.committable();
+  const Loss loss{.kind = Loss::Kind::kDestination, .to = position.value_or(0)};
+  if (partition.destination_topic.empty()) {
+    if (partition.lane) record_loss(entry, loss);  // Its handler may have sent anywhere.
+    return;
+  }
+  if (partition.destination_topic != truncation.partition.topic ||
+      !stamp.placements.reaches_past(truncation.partition.index, truncation.end)) {
+    return;
+  }
+  const auto [from, whole] = stamp.placements.truncate(truncation.partition.index, truncation.end);
+  if (!from) return record_loss(entry, loss);
+  if (!whole && stamp.first != from) record_loss(entry, {.kind = loss.kind, .to = *from});
+  send_again(entry, std::min(*from, position.value_or(*from)), now);
+  stamp.current_ms = 0;  // The source may have compacted these records since.
+  note_event(entry, fmt::format("{} has lost what it had acknowledged from offset {} on, so the "
+                                "records from offset {} are copied again",
+                                truncation.partition.name(), truncation.end, *from));
+}
+
+void Assignment::copy_afresh(Entry& entry, Instant now) {
+  auto& [name, partition] = entry;
+  Stamp& stamp = partition.stamp;
+  const auto start = parts_.spec.start_offsets.find(name.index);
+  // Where the stamp does not say, it began at its start position or else as early as it could.
+  if (!stamp.first && start != parts_.spec.start_offsets.end()) stamp.first = start->second;
+  stamp.placements = {};
+  stamp.current_ms = parts_.context.clock().epoch_ms();
+  partition.expected = false;
+  if (!partition.ledger.next()) return;
+  if (stamp.loss && stamp.loss->earlier == 0 &&
+      (stamp.loss->kind == Loss::Kind::kTombstones ||
+       stamp.loss->kind == Loss::Kind::kDestination)) {
+    stamp.loss.reset();
+  }
+  send_again(entry, stamp.first.value_or(0), now);
+  note_event(entry, fmt::format("its destination topic was made anew or is another, so the records "
+                                "from offset {} are copied again",
+                                stamp.first.value_or(0)));
+}
+
+}  // namespace weir::kafka

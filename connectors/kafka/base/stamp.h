@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connectors/kafka/base/loss.h"
+#include "connectors/kafka/base/placements.h"
+#include "connectors/kafka/records/terms.h"
+
+namespace weir::kafka {
+
+// What a committed offset refers to. It is stored as that offset's metadata.
+struct Stamp {
+  std::string source_topic_id;
+  std::string destination_cluster_id;
+  std::string destination_topic_id;
+  std::int64_t reset_ms = 0;  // The last reset by hand that it takes in.
+  Terms terms;                // Stored only as far as they lead to the offset.
+
+  std::optional<std::int64_t> first;  // The lowest offset that was read.
+  std::int64_t current_ms = 0;        // No unread tombstone that matters is older than this.
+  Placements placements;
+  std::optional<Loss> loss;  // The latest, until someone accepts it.
+
+  // For other datastreams, which learn from these whether they would close a loop.
+  std::optional<bool> marks_origin;
+  bool has_unmarked = false;  // It copied records before it began to mark them.
+  std::vector<std::string> onward_topic_ids;
+
+  bool operator==(const Stamp&) const = default;
+};
+
+[[nodiscard]] std::string encode(const Stamp& stamp, std::int64_t offset);
+
+// Nothing for what another client wrote. Throws for the stamp of a newer weir.
+[[nodiscard]] std::optional<Stamp> decode_stamp(std::string_view metadata, std::int64_t offset);
+
+// Whether weir wrote it, in whatever version.
+[[nodiscard]] bool is_stamp(std::string_view metadata);
+
+// Whether both ids are known and differ.
+[[nodiscard]] inline bool ids_differ(std::string_view one, std::string_view other) {
+  return !one.empty() && !other.empty() && one != other;
+}
+
+}  // namespace weir::kafka

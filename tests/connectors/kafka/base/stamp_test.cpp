@@ -1,0 +1,153 @@
+#include "connectors/kafka/base/stamp.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "config/files.h"
+#include "connectors/kafka/base/members.h"
+#include "connectors/kafka/base/position_store.h"
+
+namespace weir::kafka {
+namespace {
+
+using std::nullopt;
+
+std::string fixture(const std::string& name) {
+  std::string stored = read_file(WEIR_FIXTURES "/formats/" + name);
+  stored.pop_back();
+  return stored;
+}
+
+TEST(Stamp, ReadsVersionOneAndLeavesOthersAlone) {
+  const std::string stored = fixture("offset-stamp-v1.txt");
+  const Stamp stamp{"9Ym0v1Z6QdWl3r8kXb2FqA",
+                    "wT3nK1c0S7y5cHkQe4uLpg",
+                    "Lq7s0c1BRpOa8w2tYf6NzA",
+                    1773484200000,
+                    {{{4, 120}}, 500}};
+  EXPECT_EQ(decode_stamp(stored, 500), stamp);
+  EXPECT_EQ(encode(stamp, 500), stored);
+  EXPECT_EQ(decode_stamp(encode({}, 0), 0), Stamp{});
+  for (const char* foreign : {"", "{}", "weir/", "weir/x y"})
+    EXPECT_EQ(decode_stamp(foreign, 0), nullopt) << foreign;
+  EXPECT_THROW((void)decode_stamp("weir/2 source=a", 0), std::runtime_error);
+}
+
+TEST(Stamp, HasEpochsOnlyForTheRecordsBeforeItsOffset) {
+  const Stamp stamp{.source_topic_id = "id", .terms = {{{2, 100}, {4, 120}}, 500}};
+  for (const auto& [offset, epoch] :
+       {std::pair{100, -1}, {120, 2}, {121, 4}, {500, 4}, {501, -1}}) {
+    EXPECT_EQ(decode_stamp(encode(stamp, offset), offset)->terms.last_epoch(), epoch) << offset;
+  }
+}
+
+TEST(Stamp, FitsInWhatKafkaAllowsByDefault) {
+  constexpr std::int64_t kHuge = 999'999'999'999;
+  const std::string id(22, 'x');
+  Stamp stamp{id,   id,  id, kHuge, {}, kHuge, kHuge, {}, Loss{{}, kHuge, kHuge, kHuge, kHuge},
+              true, true};
+  for (std::int32_t i = 0; i < 1000; ++i) {
+    stamp.terms.add(100'000 + i, kHuge + i, kHuge + i + 1);
+    stamp.placements.ends[i] = {kHuge, 100'000, kHuge};
+    stamp.onward_topic_ids.push_back(id);
+  }
+  EXPECT_LE(encode(stamp, stamp.terms.to).size(), 4096);
+}
+
+TEST(StoredPositions, ReadsVersionOneWithEveryWordOfAStamp) {
+  const std::string stored = fixture("positions-v1.json");
+  const StoredPositions positions = decode_positions(stored);
+  EXPECT_EQ(encode(positions), stored);
+  EXPECT_EQ(positions.reader.group_id, "weir-orders-5d41402abc4b");
+  const CommittedOffset& committed = positions.offsets.at({"orders", 2});
+  const Stamp stamp = *decode_stamp(committed.metadata, committed.offset);
+  EXPECT_EQ(encode(stamp, 500), committed.metadata);
+  EXPECT_EQ(stamp.terms, (Terms{{{1, 20}, {3, 90}, {4, 120}}, 500}));
+  EXPECT_EQ(stamp.placements, (Placements{{{2, {430, 7, 400}}}, {{20, 0, 30}, {100, 30, 400}}}));
+  EXPECT_EQ(stamp.loss, (Loss{Loss::Kind::kOutOfRange, 50, 100, 1773484250000, 1}));
+  for (const char* unreadable : {"", "{}", R"({"version":2})"})
+    EXPECT_THROW((void)decode_positions(unreadable), std::runtime_error) << unreadable;
+}
+
+// Two logs share a beginning, and each goes on under epochs of its own.
+TEST(Terms, LeadBackToWhereTwoLogsPart) {
+  for (unsigned seed = 0; seed < 500; ++seed) {
+    std::mt19937 random(seed);
+    std::vector<std::int32_t> read(1 + random() % 5, 0);  // Each offset's epoch.
+    std::vector<std::int32_t> leaders = read;
+    const auto shared = std::ssize(read);
+    (random() % 2 == 0 ? read : leaders).resize(shared + random() % 4, 0);
+    for (std::int32_t epoch = 1; epoch < 10; ++epoch) {
+      std::vector<std::int32_t>& log = random() % 2 == 0 ? read : leaders;
+      log.resize(log.size() + 1 + random() % 4, epoch);
+    }
+    Terms terms;
+    for (std::int64_t at = 0; at < std::ssize(read); ++at) terms.add(read[at], at, at + 1);
+    for (;;) {
+      const auto end = std::ranges::upper_bound(leaders, terms.last_epoch());
+      const std::int32_t epoch = end[-1];
+      if (epoch == terms.last_epoch() && end - leaders.begin() >= terms.to) break;
+      terms = terms.before(terms.shared_end(epoch, end - leaders.begin()));
+      ASSERT_FALSE(terms.list.empty()) << seed;
+    }
+    EXPECT_EQ(terms.to, shared) << seed;
+  }
+}
+
+TEST(Placements, SendAgainAllThatIsLostAndNoMoreWhereOffsetsFollowEachOther) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    std::mt19937 random(seed);
+    const bool gaps = seed % 2 == 0;
+    Placements placements;
+    std::vector<std::optional<std::int64_t>> log;  // Source offsets, or other writers' records.
+    std::int64_t next = 7;
+    for (int batch = 0; batch < 200; ++batch) {
+      if (gaps && batch > 0) log.resize(log.size() + random() % 2);
+      Receipt receipt{.offset = std::ssize(log),
+                      .count = static_cast<std::int64_t>(1 + random() % 5),
+                      .source_from = next};
+      for (std::int64_t i = 0; i < receipt.count; ++i) {
+        log.emplace_back(next);
+        receipt.source_to = next + 1;
+        next += gaps && random() % 9 == 0 ? 2 : 1;
+      }
+      placements.add(receipt);
+    }
+    EXPECT_LE(placements.runs.size(), 16);
+    const auto end = static_cast<std::int64_t>(random() % log.size());
+    ASSERT_TRUE(placements.reaches_past(0, end));
+    const std::int64_t lost = **std::find_if(log.begin() + end, log.end(), std::identity{});
+    const Placements::Repair repair = placements.truncate(0, end);
+    ASSERT_TRUE(repair.whole) << seed;
+    EXPECT_LE(repair.from, lost) << seed;
+    EXPECT_GE(repair.from, gaps ? lost - 2 * (next - lost) - 10 : lost) << seed;
+    EXPECT_FALSE(placements.reaches_past(0, end));
+  }
+}
+
+TEST(Placements, SayWhenTheyCannotBringAllBack) {
+  Placements placements;
+  placements.add({.offset = 50, .count = 5, .source_from = 70, .source_to = 75});
+  EXPECT_EQ(Placements(placements).truncate(0, 40), (Placements::Repair{70, false}));
+  placements.add({.partition = 1, .count = 1, .source_from = 75, .source_to = 76});
+  EXPECT_EQ(placements.truncate(0, 52), Placements::Repair{});
+}
+
+TEST(MemberTag, TellsDatastreamsOfOneGroupApart) {
+  const auto tag = [](const char* name, const char* created) {
+    return MemberTag::of({.name = name, .metadata = {{"system.creation.ms", created}}});
+  };
+  const MemberTag own = tag("dr", "5");
+  for (const char* asked : {"", "weir-dr", "mine"})
+    EXPECT_EQ(MemberTag::in(own.client_id(asked)), own);
+  EXPECT_THAT(own.client_id("mine"), testing::MatchesRegex("weir\\.5\\.[0-9a-f]{8}-mine"));
+  EXPECT_FALSE(own.is_rival(own, false));
+  EXPECT_FALSE(own.is_rival(MemberTag::in("weir-dr"), false));
+  EXPECT_TRUE(own.is_rival(tag("dr", "6"), true));
+  EXPECT_TRUE(own.is_rival(tag("other", "5"), false));
+  EXPECT_FALSE(own.is_rival(tag("other", "6"), true));
+}
+
+}  // namespace
+}  // namespace weir::kafka
