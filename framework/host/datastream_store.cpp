@@ -127,6 +127,12 @@ std::string DatastreamStore::loss() const {
   return upkeep != nullptr ? upkeep->loss() : "";
 }
 
+void DatastreamStore::drop_positions(std::string_view name) {
+  const std::string key = fmt::format("positions/{}/{}", cluster_, name);
+  // They count for no later datastream of the name, so a failure leaves only a dead value.
+  if (const auto stored = map_->get(key)) (void)map_->put(key, std::nullopt, stored->revision);
+}
+
 std::string DatastreamStore::lease_key(std::string_view name) const {
   return fmt::format("task-leases/{}/{}", cluster_, name);
 }

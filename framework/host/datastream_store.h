@@ -47,6 +47,9 @@ class DatastreamStore {
 
   [[nodiscard]] PersistedMap& map() { return *map_; }
   [[nodiscard]] std::string lease_key(std::string_view name) const;
+
+  // Deletes the offsets that a deleted datastream's tasks kept.
+  void drop_positions(std::string_view name);
   [[nodiscard]] std::string assignment_key() const { return "assignments/" + cluster_; }
 
  private:

@@ -20,7 +20,9 @@ constexpr std::string_view kSourceFacts = "system.source.";  // What a connector
 constexpr std::array kSetByWeir{"group.id",
                                 "system.IsConnectorManagedDestination",
                                 "system.IsUserManagedDestination",
+                                "system.chosenGroupId",
                                 "system.destination.KafkaBrokers",
+                                "system.lossAcceptedMs",
                                 "system.pausedSourcePartitions",
                                 "system.resetOffsets",
                                 "system.uid"};

@@ -41,9 +41,9 @@ void move_on(DatastreamStore& store, const Datastream& seen, std::optional<Datas
     record->stream.status = *next;
     if (next == kReady) record->prepared = true;
   });
-  if (moved) {
-    log::info(fmt::format("datastream {} is {}", seen.name, next ? status_name(*next) : "deleted"));
-  }
+  if (!moved) return;
+  log::info(fmt::format("datastream {} is {}", seen.name, next ? status_name(*next) : "deleted"));
+  if (!next) store.drop_positions(seen.name);
 }
 
 }  // namespace
