@@ -21,14 +21,7 @@ std::optional<kafka::Cluster> live_cluster(Invocation& invocation) {
   return kafka::Clusters(invocation.context().settings()).named("default");
 }
 
-}  // namespace
-
-Keys cluster_input_flags() {
-  return Keys{kInputFlag, kBootstrapServerFlag, kCommandConfigFlag, kOverrideFlag} +
-         cluster_fact_keys();
-}
-
-Snapshot load_cluster(Invocation& invocation) {
+Snapshot read_cluster(Invocation& invocation) {
   const std::vector<std::string> files = invocation.flags().each(kInputFlag);
   std::optional<Snapshot> live;
   if (const auto cluster = live_cluster(invocation)) {
@@ -41,8 +34,34 @@ Snapshot load_cluster(Invocation& invocation) {
   }
   Input input = read_inputs(files, std::move(live));
   for (const std::string& warning : input.warnings) warn(warning);
-  for (const auto& warning : apply_cluster_facts(invocation.flags(), input.snapshot)) warn(warning);
   return std::move(input.snapshot);
+}
+
+}  // namespace
+
+Keys cluster_input_flags() {
+  return Keys{kInputFlag, kBootstrapServerFlag, kCommandConfigFlag, kOverrideFlag} +
+         cluster_fact_keys();
+}
+
+Snapshot load_cluster(Invocation& invocation) {
+  Snapshot snapshot = read_cluster(invocation);
+  for (const auto& warning : apply_cluster_facts(invocation.flags(), snapshot, Basis::kWhatIf))
+    warn(warning);
+  return snapshot;
+}
+
+Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded) {
+  const Settings& flags = invocation.flags();
+  Snapshot snapshot = read_cluster(invocation);
+  for (const auto& [id, rack] : override_stated_facts(recorded, flags).assumed_brokers) {
+    if (snapshot.find_broker(id) != nullptr) continue;
+    warn(fmt::format("broker {} is only assumed, and must join the cluster before the plan runs.",
+                     id));
+  }
+  const Basis basis = live_cluster(invocation) ? Basis::kLiveCluster : Basis::kWhatIf;
+  for (const auto& warning : apply_cluster_facts(flags, snapshot, basis, recorded)) warn(warning);
+  return snapshot;
 }
 
 std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,

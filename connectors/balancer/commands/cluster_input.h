@@ -29,6 +29,9 @@ inline constexpr Key kKafkaAddrFlag = [] {
 // The cluster that those flags describe, normalized. Warnings go to standard error.
 [[nodiscard]] Snapshot load_cluster(Invocation& invocation);
 
+// The same for checking a plan, whose facts hold where the flags give none.
+[[nodiscard]] Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded);
+
 // Adds a live cluster's marks to the options, and returns a line for each.
 [[nodiscard]] std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
                                                   PlanOptions& options);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "config/files.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
@@ -191,7 +192,7 @@ Snapshot cluster_to_show(Invocation& invocation) {
   if (invocation.flags().given(kInputFlag)) return load_cluster(invocation);
   progress("The sample is a shop's cluster, whose brokers 7 to 9 came after most of its topics.");
   Snapshot cluster = demo_cluster();
-  apply_cluster_facts(invocation.flags(), cluster);
+  apply_cluster_facts(invocation.flags(), cluster, Basis::kWhatIf);
   return cluster;
 }
 
@@ -207,7 +208,7 @@ void show(Invocation& invocation, const Plan& plan, const std::optional<Publicat
     progress("");
     write_file("-", plan_report(plan, invocation.colour()));
   }
-  if (!file.empty()) progress(fmt::format("\nSaved the plan to {}.", file));
+  if (!file.empty()) progress(fmt::format("\nSaved the plan to {}.", printable(file)));
 }
 
 ExitStatus run_demo(Invocation& invocation) {

@@ -8,6 +8,7 @@
 
 #include "config/errors.h"
 #include "config/files.h"
+#include "config/shell.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
@@ -118,8 +119,9 @@ std::string closing(const Plan& plan, const std::vector<std::string>& marks,
                      : fmt::format("Nothing was changed. The plan is in {}.", file),
                  Tint::kNone);
     if (!file.empty()) {
-      page.table(
-          "<", {{{fmt::format("To run it: weir apply {} --bootstrap-server {}", file, servers)}}});
+      const std::string path = file.starts_with('-') ? "./" + file : file;  // Or it is a flag.
+      page.table("<", {{{fmt::format("To run it: weir apply {} --bootstrap-server {}",
+                                     shell_quote(path), shell_quote(servers))}}});
     }
   }
   return page.text().empty() ? "" : "\n" + page.text();
@@ -172,7 +174,8 @@ ExitStatus run_verify(Invocation& invocation) {
       parse_plan(read_reassignment_json(path), path == "-" ? "standard input" : path);
   const Plan& plan = file.plan;
   PlanOptions options = override_plan_options(plan.options, invocation.flags());
-  const Snapshot& snapshot = load(invocation);
+  prepare_large_heap();
+  const Snapshot& snapshot = keep_until_exit(load_cluster_for(invocation, plan.options.stated));
   warn_if_old(invocation, snapshot);
   for (const std::string& mark : load_marks(invocation, snapshot, options)) warn(mark);
 

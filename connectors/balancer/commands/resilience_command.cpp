@@ -4,6 +4,7 @@
 
 #include "config/errors.h"
 #include "config/files.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
@@ -125,7 +126,7 @@ ExitStatus run(Invocation& invocation) {
   write_file(
       "-", flags.boolean(kJsonFlag) ? to_json(resilience, !design) : resilience_report(resilience));
   const std::vector<std::string> broken = broken_requirements(flags, resilience.scenarios);
-  for (const std::string& line : broken) fmt::print(stderr, "weir: {}\n", line);
+  for (const std::string& line : broken) fmt::print(stderr, "weir: {}\n", printable(line));
   return broken.empty() ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
 }
 

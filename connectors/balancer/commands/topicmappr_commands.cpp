@@ -5,6 +5,7 @@
 
 #include "config/errors.h"
 #include "config/files.h"
+#include "config/masking.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
@@ -161,7 +162,7 @@ std::string write_maps(const Settings& flags, std::span<const PlanEntry> entries
     const std::string path = std::filesystem::path(flags.text(kOutPath)) / (name + ".json");
     write_file(path, topicmappr::partition_map(changes));
     const bool combined = flags.given(kOutFile) && name == maps.front().first;
-    listing += fmt::format("  {}{}\n", path, combined ? " [combined map]" : "");
+    listing += fmt::format("  {}{}\n", printable(path), combined ? " [combined map]" : "");
   }
   return listing;
 }

@@ -147,7 +147,9 @@ std::string Rules::dead_end(const ExecutionEntry& entry) const {
 }
 
 std::string Rules::rack_breach(const ExecutionEntry& entry) const {
-  return plan_.label.rollback ? "" : racks_.check_change(entry.from, entry.to);
+  if (plan_.label.rollback) return {};
+  const Partition* now = find(entry).partition;
+  return racks_.check_change(entry.from, entry.to, now != nullptr ? now->offline : BrokerList{});
 }
 
 bool Rules::urgent(const ExecutionEntry& entry, const Partition& partition) const {

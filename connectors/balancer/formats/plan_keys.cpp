@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 #include <map>
 
 #include "config/errors.h"
@@ -145,53 +144,6 @@ std::map<BrokerId, std::string> read_racks(const Settings& settings, const Key& 
   return racks;
 }
 
-// Over the live brokers that have the figure.
-template <class Figure>
-auto median(const std::vector<Broker>& brokers, Figure figure) {
-  std::vector<std::remove_cvref_t<std::invoke_result_t<Figure, const Broker&>>> figures;
-  for (const Broker& broker : brokers) {
-    if (broker.alive && std::invoke(figure, broker)) figures.push_back(std::invoke(figure, broker));
-  }
-  std::ranges::sort(figures);
-  return figures.empty() ? std::nullopt : figures[(figures.size() - 1) / 2];
-}
-
-// What an empty broker would have free, where only free space is known.
-std::optional<std::int64_t> median_room(const Snapshot& snapshot) {
-  std::map<BrokerId, std::int64_t> logs;
-  for (const Topic& topic : snapshot.topics) {
-    for (const Partition& partition : topic.partitions) {
-      for (std::size_t i = 0; i < partition.replicas.size(); ++i) {
-        logs[partition.replicas[i]] += partition.replica_size(i).value_or(0);
-      }
-    }
-  }
-  return median(snapshot.brokers, [&](const Broker& broker) {
-    return broker.free_bytes ? std::optional(*broker.free_bytes + logs[broker.id]) : std::nullopt;
-  });
-}
-
-void assume_brokers(const Settings& settings, Snapshot& snapshot) {
-  const std::map<BrokerId, std::string> racks = read_racks(settings, kAssumeBrokers);
-  if (racks.empty()) return;
-  for (const auto& [id, rack] : racks) {
-    if (snapshot.find_broker(id) == nullptr) continue;
-    settings.refuse(kAssumeBrokers,
-                    fmt::format("the cluster has a broker {} already. Choose a new id", id));
-  }
-  const auto capacity = median(snapshot.brokers, &Broker::capacity_bytes);
-  Broker added{.capacity_bytes = capacity,
-               .free_bytes = capacity ? capacity : median_room(snapshot),
-               .network_in_capacity = median(snapshot.brokers, &Broker::network_in_capacity),
-               .network_out_capacity = median(snapshot.brokers, &Broker::network_out_capacity)};
-  for (const auto& [id, rack] : racks) {
-    added.id = id;
-    added.rack = rack;
-    snapshot.brokers.push_back(added);
-  }
-  std::ranges::sort(snapshot.brokers, {}, &Broker::id);
-}
-
 }  // namespace
 
 Keys cluster_fact_keys() { return {kRack, kCapacity}; }
@@ -206,9 +158,16 @@ Keys plan_keys() {
          Keys{kNoRackRepair, kMaxBytes, kMaxMoves, kMaxAge, kIgnoreMarks};
 }
 
+StatedFacts override_stated_facts(StatedFacts stated, const Settings& settings) {
+  for (auto& [id, rack] : read_racks(settings, kRack)) stated.racks[id] = std::move(rack);
+  if (settings.given(kCapacity)) stated.capacity_bytes = settings.integer(kCapacity);
+  if (settings.given(kAssumeBrokers)) stated.assumed_brokers = read_racks(settings, kAssumeBrokers);
+  return stated;
+}
+
 PlanOptions override_plan_options(PlanOptions options, const Settings& settings) {
   for (const Key& key : {kFromBrokers, kToBrokers, kTopics}) refuse_if_empty(settings, key);
-  for (const Key& key : {kRack, kAssumeBrokers}) read_racks(settings, key);  // To fail early.
+  options.stated = override_stated_facts(std::move(options.stated), settings);
   if (settings.given(kGoals)) options.goals = read_goals(settings);
   if (settings.given(kTolerance)) options.tolerance = settings.number(kTolerance);
   if (settings.given(kMaxDisk)) options.max_disk = settings.number(kMaxDisk);
@@ -243,27 +202,14 @@ bool has_cluster_facts(const Settings& settings) {
 
 bool gives_capacity(const Settings& settings) { return settings.given(kCapacity); }
 
-std::vector<std::string> apply_cluster_facts(const Settings& settings, Snapshot& snapshot) {
-  std::vector<std::string> warnings;
-  std::map<BrokerId, std::string> racks = read_racks(settings, kRack);
-  for (Broker& broker : snapshot.brokers) {
-    const auto given = racks.extract(broker.id);
-    if (!given) continue;
-    if (!broker.rack.empty() && broker.rack != given.mapped()) {
-      warnings.push_back(fmt::format("{} puts broker {} in rack {}, although the input says {}.",
-                                     settings.spelling(kRack), broker.id, given.mapped(),
-                                     broker.rack));
-    }
-    broker.rack = given.mapped();
+std::vector<std::string> apply_cluster_facts(const Settings& settings, Snapshot& snapshot,
+                                             Basis basis, StatedFacts recorded) {
+  for (const auto& [id, rack] : read_racks(settings, kAssumeBrokers)) {
+    if (snapshot.find_broker(id) == nullptr) continue;
+    settings.refuse(kAssumeBrokers,
+                    fmt::format("the cluster has a broker {} already. Choose a new id", id));
   }
-  for (const auto& [id, rack] : racks) {
-    warnings.push_back(
-        fmt::format("{} names broker {}, which the input does not have. {} adds one.",
-                    settings.spelling(kRack), id, settings.spelling(kAssumeBrokers)));
-  }
-  assume_brokers(settings, snapshot);
-  if (settings.given(kCapacity)) assume_capacity(snapshot, settings.integer(kCapacity));
-  return warnings;
+  return apply_stated_facts(override_stated_facts(std::move(recorded), settings), basis, snapshot);
 }
 
 }  // namespace weir::balancer

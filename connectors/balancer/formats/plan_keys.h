@@ -36,6 +36,9 @@ inline constexpr Key kIgnoreMarks{
 
 [[nodiscard]] PlanOptions read_plan_options(const Settings& settings);
 
+// `stated`, with each rack and each other fact that the settings give in place of its own.
+[[nodiscard]] StatedFacts override_stated_facts(StatedFacts stated, const Settings& settings);
+
 // `options`, with each value that the settings give in place of its own.
 [[nodiscard]] PlanOptions override_plan_options(PlanOptions options, const Settings& settings);
 
@@ -43,8 +46,10 @@ inline constexpr Key kIgnoreMarks{
 [[nodiscard]] bool has_cluster_facts(const Settings& settings);
 [[nodiscard]] bool gives_capacity(const Settings& settings);
 
-// Applies --rack, --capacity and --assume-brokers, where given, to a normalized snapshot.
-// Returns warnings.
-std::vector<std::string> apply_cluster_facts(const Settings& settings, Snapshot& snapshot);
+// Applies --rack, --capacity and --assume-brokers to a normalized snapshot: those given, over those
+// that a plan has `recorded`. Returns warnings.
+std::vector<std::string> apply_cluster_facts(const Settings& settings, Snapshot& snapshot,
+                                             Basis basis = Basis::kLiveCluster,
+                                             StatedFacts recorded = {});
 
 }  // namespace weir::balancer

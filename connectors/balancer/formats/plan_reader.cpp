@@ -53,6 +53,26 @@ PlanEntry read_entry(Value& value) {
   return entry;
 }
 
+template <bool kNeedsRack>
+std::map<BrokerId, std::string> read_racks(Value& list) {
+  std::map<BrokerId, std::string> racks;
+  json::for_each_item(list, [&](Value& item) {
+    BrokerId id{};
+    std::string rack;
+    json::object(item, required(field<json::broker_id>("id", id)), field<json::text>("rack", rack));
+    if (kNeedsRack && rack.empty()) json::refuse_key(json::position_of(item), "rack", "is missing");
+    if (!racks.emplace(id, std::move(rack)).second) {
+      json::refuse_key(json::position_of(item), "id", "is in the list twice");
+    }
+  });
+  return racks;
+}
+
+std::int64_t read_capacity(Value& value) {
+  return json::integer(
+      value, {.min = 1, .max = kMaxDiskBytes, .rounds = true, .expected = "bytes from 1 to 8 PiB"});
+}
+
 void read_options(Value& value, PlanOptions& options) {
   json::object(value, field<list_of<read_goal>>("goals", options.goals),
                field<read_fraction>("tolerance", options.tolerance),
@@ -64,7 +84,10 @@ void read_options(Value& value, PlanOptions& options) {
                field<kTexts>("topicsExclude", options.topics_exclude),
                field<json::index>("replicationFactor", options.replication_factor),
                field<json::count>("maxBytes", options.max_bytes),
-               field<json::count>("maxMoves", options.max_moves));
+               field<json::count>("maxMoves", options.max_moves),
+               field<read_racks<true>>("rack", options.stated.racks),
+               field<read_capacity>("capacity", options.stated.capacity_bytes),
+               field<read_racks<false>>("assumeBrokers", options.stated.assumed_brokers));
 }
 
 Balance read_balance(Value& value) {

@@ -28,6 +28,13 @@ void write_entry(Writer& out, const PlanEntry& entry) {
   out.field("bytes", entry.bytes).known("reason", entry.reason).close('}');
 }
 
+void write_racks(Writer& out, std::string_view key, const std::map<BrokerId, std::string>& racks) {
+  if (racks.empty()) return;
+  out.key(key).open('[');
+  for (const auto& [id, rack] : racks) out.open('{').field("id", id).known("rack", rack).close('}');
+  out.close(']');
+}
+
 void write_options(Writer& out, const PlanOptions& options) {
   out.open('{');
   if (options.goals) {
@@ -40,7 +47,11 @@ void write_options(Writer& out, const PlanOptions& options) {
   out.known("fromBrokers", options.from_brokers).known("toBrokers", options.to_brokers);
   out.known("topics", options.topics).known("topicsExclude", options.topics_exclude);
   out.known("replicationFactor", options.replication_factor);
-  out.known("maxBytes", options.max_bytes).known("maxMoves", options.max_moves).close('}');
+  out.known("maxBytes", options.max_bytes).known("maxMoves", options.max_moves);
+  write_racks(out, "rack", options.stated.racks);
+  out.known("capacity", options.stated.capacity_bytes);
+  write_racks(out, "assumeBrokers", options.stated.assumed_brokers);
+  out.close('}');
 }
 
 void write_balance(Writer& out, const Balance& balance) {

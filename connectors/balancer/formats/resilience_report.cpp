@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/masking.h"
 #include "config/text.h"
 
 namespace weir::balancer {
@@ -35,8 +36,8 @@ std::string at_risk(std::string_view harm, const std::vector<TopicPartitions>& t
   if (topics.size() > kShown) {
     names.push_back(fmt::format("{} more topics, which --json lists", topics.size() - kShown));
   }
-  return wrap(fmt::format("{} {}: {}", count_of(partition_count(topics), "partition"), harm,
-                          fmt::join(names, ", ")),
+  return wrap(printable(fmt::format("{} {}: {}", count_of(partition_count(topics), "partition"),
+                                    harm, fmt::join(names, ", "))),
               "  ", "    ");
 }
 
@@ -68,7 +69,7 @@ std::string to_json(const Scenario& scenario, bool with_partitions) {
 std::string resilience_report(const Resilience& resilience) {
   std::size_t width = 0;
   for (const Scenario& scenario : resilience.scenarios) {
-    width = std::max(width, describe(scenario).size());
+    width = std::max(width, printable(describe(scenario)).size());
   }
   const auto row = [&](std::string_view failure, std::string_view writable, std::string_view data,
                        std::string_view quorum) {
@@ -77,14 +78,15 @@ std::string resilience_report(const Resilience& resilience) {
   std::string table = row("If", "Writable partitions", "Acknowledged data", "Quorum");
   std::string details;
   for (const Scenario& scenario : resilience.scenarios) {
-    table += row(describe(scenario), pick(kAvailabilityNames, scenario.available),
+    table += row(printable(describe(scenario)), pick(kAvailabilityNames, scenario.available),
                  pick(kDataNames, scenario.data), pick(kQuorumNames, scenario.quorum));
     const std::string risks = at_risk("can refuse writes", scenario.unwritable) +
                               at_risk("can lose data", scenario.can_lose_data);
-    if (!risks.empty()) details += fmt::format("\nIf {}:\n{}", describe(scenario), risks);
+    if (!risks.empty())
+      details += fmt::format("\nIf {}:\n{}", printable(describe(scenario)), risks);
   }
   std::string notes;
-  for (const std::string& note : resilience.notes) notes += wrap(note, "- ", "  ");
+  for (const std::string& note : resilience.notes) notes += wrap(printable(note), "- ", "  ");
   return fmt::format("{}{}\n{}", table, details, notes);
 }
 

@@ -9,6 +9,8 @@
 #include "connectors/balancer/formats/json_pieces.h"
 #include "connectors/balancer/formats/json_reader.h"
 #include "connectors/balancer/formats/json_writer.h"
+#include "connectors/balancer/model/failed_disks.h"
+#include "connectors/balancer/model/shared_volumes.h"
 
 namespace weir::balancer {
 namespace {
@@ -69,7 +71,8 @@ LogDir read_log_dir(Value& value) {
   json::object(value, required(field<json::name>("path", dir.path)),
                field<read_disk_bytes>("capacityBytes", dir.capacity_bytes),
                field<read_disk_bytes>("freeBytes", dir.free_bytes),
-               field<json::boolean>("failed", dir.failed));
+               field<json::boolean>("failed", dir.failed),
+               field<json::index>("sharedBy", dir.shared_by));
   check_disk(dir, value);
   return dir;
 }
@@ -101,7 +104,8 @@ Partition read_partition(Value& value) {
       field<read_leader>("leader", partition.leader), field<kIds>("isr", partition.isr),
       field<list_of<read_size_or_unknown>>("replicaSizeBytes", partition.replica_size_bytes),
       field<list_of<read_dir_or_unknown>>("logDirs", partition.log_dirs),
-      field<kIds>("adding", partition.adding), field<kIds>("removing", partition.removing));
+      field<kIds>("adding", partition.adding), field<kIds>("removing", partition.removing),
+      field<kIds>("offline", partition.offline));
   return partition;
 }
 
@@ -115,7 +119,9 @@ Topic read_topic(Value& value, std::vector<Partition>& scratch) {
   };
   json::object(value, required(field<json::name>("name", topic.name)),
                field<json::index>("minIsr", topic.min_isr), field("partitions", read_partitions),
-               field<json::boolean>("uncleanElection", topic.unclean_election));
+               field<json::boolean>("uncleanElection", topic.unclean_election),
+               field<json::boolean>("placementConstraints", topic.constrained),
+               field<json::index>("observers", topic.observers));
   return topic;
 }
 
@@ -175,7 +181,8 @@ std::optional<Snapshot> read_in_pieces(std::string_view text) {
 
 void write_log_dir(Writer& out, const LogDir& dir) {
   out.open('{').field("path", dir.path).known("capacityBytes", dir.capacity_bytes);
-  out.known("freeBytes", dir.free_bytes).known("failed", dir.failed).close('}');
+  out.known("freeBytes", dir.free_bytes).known("failed", dir.failed);
+  out.known("sharedBy", dir.shared_by).close('}');
 }
 
 void write_broker(Writer& out, const Broker& broker) {
@@ -188,10 +195,11 @@ void write_broker(Writer& out, const Broker& broker) {
   out.close('}');
 }
 
-void write_partition(Writer& out, const Partition& partition) {
+void write_partition(Writer& out, const Snapshot& snapshot, const Partition& partition) {
   out.open('{').field("partition", partition.index).field("replicas", partition.replicas);
   out.known("leader", partition.leader).known("isr", partition.isr);
   out.known("adding", partition.adding).known("removing", partition.removing);
+  out.known("offline", unshown_offline_replicas(snapshot, partition));
   out.known("sizeBytes", partition.size_bytes);
   out.known("bytesInPerSec", partition.bytes_in_per_sec);
   out.known("bytesOutPerSec", partition.bytes_out_per_sec);
@@ -205,10 +213,14 @@ void write_partition(Writer& out, const Partition& partition) {
   out.close('}');
 }
 
-void write_topic(Writer& out, const Topic& topic) {
+void write_topic(Writer& out, const Snapshot& snapshot, const Topic& topic) {
   out.open('{').field("name", topic.name).known("minIsr", topic.min_isr);
   out.known("uncleanElection", topic.unclean_election);
-  out.lines("partitions", topic.partitions, write_partition).close('}');
+  out.known("placementConstraints", topic.constrained).known("observers", topic.observers);
+  out.lines("partitions", topic.partitions, [&](Writer& line, const Partition& partition) {
+    write_partition(line, snapshot, partition);
+  });
+  out.close('}');
 }
 
 }  // namespace
@@ -221,6 +233,7 @@ Snapshot parse_snapshot(const std::string& json, std::string_view source) {
   }
   try {
     normalize(*snapshot);
+    split_stored_volumes(*snapshot);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", source, error.what()));
   }
@@ -237,7 +250,8 @@ std::string to_json(const Snapshot& snapshot) {
   out.open('{').field("version", kVersion).known("cluster", snapshot.cluster);
   out.known("takenAtMs", snapshot.taken_at_ms);
   out.line().lines("brokers", snapshot.brokers, write_broker);
-  out.line().lines("topics", snapshot.topics, write_topic);
+  out.line().lines("topics", snapshot.topics,
+                   [&](Writer& line, const Topic& topic) { write_topic(line, snapshot, topic); });
   return out.close('}').finish();
 }
 

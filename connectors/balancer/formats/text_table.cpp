@@ -8,9 +8,9 @@
 namespace weir::balancer {
 namespace {
 
-// In code points.
+// In code points, as it is shown.
 std::size_t width_of(std::string_view text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
+  return std::ranges::count_if(printable(text), [](char c) { return (c & 0xC0) != 0x80; });
 }
 
 }  // namespace
@@ -19,13 +19,6 @@ std::string with_commas(std::int64_t number) {
   std::string digits = std::to_string(number);
   for (auto at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");
   return digits;
-}
-
-std::string printable(std::string_view text) {
-  std::string shown(text);
-  const auto control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
-  std::ranges::replace_if(shown, control, '?');
-  return shown;
 }
 
 void Page::put(std::string_view text, Tint tint) {

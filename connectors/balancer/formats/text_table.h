@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "config/masking.h"
+
 // The layout of reports for a terminal.
 namespace weir::balancer {
 
@@ -19,10 +21,7 @@ using Row = std::vector<Cell>;
 // "12,345".
 [[nodiscard]] std::string with_commas(std::int64_t number);
 
-// The text without control characters, since names come from files and brokers.
-[[nodiscard]] std::string printable(std::string_view text);
-
-// Collects a report, all of it printable.
+// Collects a report, all of it printable(), since names come from files and brokers.
 class Page {
  public:
   explicit Page(bool colour) : colour_(colour) {}

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "config/masking.h"
 #include "config/text.h"
 
 namespace weir::balancer::topicmappr {
@@ -78,7 +79,7 @@ class Report {
 
   template <typename... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    text_ += "  " + fmt::format(format, std::forward<Args>(args)...) + '\n';
+    text_ += "  " + printable(fmt::format(format, std::forward<Args>(args)...)) + '\n';
   }
 
   void section(std::string_view title, const std::vector<std::string>& lines) {
@@ -100,7 +101,11 @@ class Report {
       line("New broker {}", each.broker->id);
       ++added;
     }
-    if (added > 0) line("-\n  {} additional brokers added\n  -", added);
+    if (added > 0) {
+      line("-");
+      line("{} additional brokers added", added);
+      line("-");
+    }
     line("OK");
   }
 
@@ -141,7 +146,8 @@ class Report {
       if (by_source[source].empty()) line("[none]");
       if (verbose) line("Nothing more could move: {}", explain(run_.obstacles[source]));
     }
-    line("-\n  Total relocation volume: {:.2f}GB", gb(run_.bytes));
+    line("-");
+    line("Total relocation volume: {:.2f}GB", gb(run_.bytes));
   }
 
   void map_changes() {
@@ -162,7 +168,8 @@ class Report {
     std::vector<BrokerList> before;
     for (const PoolPartition& each : pool_.partitions) before.push_back(each.partition->replicas);
     heading("Broker distribution");
-    line("degree [min/max/avg]: {} -> {}\n  -", degrees(before), degrees(offload_.lists));
+    line("degree [min/max/avg]: {} -> {}", degrees(before), degrees(offload_.lists));
+    line("-");
     std::map<BrokerId, std::int64_t> leads;
     std::map<BrokerId, std::int64_t> holds;
     for (const BrokerList& list : offload_.lists) {
@@ -187,8 +194,9 @@ class Report {
     line("range spread: {} -> {}", percent(before.range(), before.min),
          percent(after.range(), after.min));
     line("std. deviation: {:.2f}GB -> {:.2f}GB", gb(before.deviation), gb(after.deviation));
-    line("min-max: {:.2f}GB, {:.2f}GB -> {:.2f}GB, {:.2f}GB\n  -", gb(before.min), gb(before.max),
+    line("min-max: {:.2f}GB, {:.2f}GB -> {:.2f}GB, {:.2f}GB", gb(before.min), gb(before.max),
          gb(after.min), gb(after.max));
+    line("-");
     for (std::size_t i = 0; i < pool_.brokers.size(); ++i) {
       const std::int64_t was = pool_.brokers[i].free;
       const std::int64_t change = run_.free[i] - was;

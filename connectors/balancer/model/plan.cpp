@@ -63,12 +63,14 @@ Partition changed(const Partition& old, const PlanEntry& entry, std::vector<Brok
   result.replicas = entry.replicas;
   result.replica_size_bytes.clear();
   result.log_dirs.clear();
+  std::erase_if(result.offline,
+                [&](BrokerId id) { return std::ranges::count(entry.replicas, id) == 0; });
   BrokerList live;
   for (std::size_t at = 0; at < entry.replicas.size(); ++at) {
     const BrokerId id = entry.replicas[at];
     const Broker* broker = find_sorted(brokers, &Broker::id, id);
     const std::size_t old_at = std::ranges::find(old.replicas, id) - old.replicas.begin();
-    if (broker != nullptr && broker->alive) live.push_back(id);
+    if (broker != nullptr && broker->alive && !old.on_failed_disk(id)) live.push_back(id);
     if (!old.replica_size_bytes.empty()) {
       const bool stays = old_at < old.replica_size_bytes.size();
       result.replica_size_bytes.push_back(stays ? old.replica_size_bytes[old_at] : old.size_bytes);

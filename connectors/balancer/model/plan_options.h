@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "connectors/balancer/model/snapshot.h"
+#include "connectors/balancer/model/stated_facts.h"
 
 namespace weir::balancer {
 
@@ -46,6 +47,9 @@ struct PlanOptions {
   std::optional<std::int32_t> replication_factor;
   std::optional<std::int64_t> max_bytes;
   std::optional<std::int64_t> max_moves;
+
+  // Only recorded here. Whoever reads the cluster applies it to the snapshot.
+  StatedFacts stated;
 
   bool operator==(const PlanOptions&) const = default;
 };

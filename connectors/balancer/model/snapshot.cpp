@@ -10,6 +10,7 @@
 
 #include "config/errors.h"
 #include "connectors/balancer/model/broker_index.h"
+#include "connectors/balancer/model/failed_disks.h"
 #include "connectors/balancer/model/find_sorted.h"
 
 namespace weir::balancer {
@@ -52,8 +53,14 @@ void normalize_broker(Broker& broker) {
                                  broker.id, repeat->path));
   }
   for (LogDir& dir : broker.log_dirs) forget_boundless(dir);
-  if (!broker.capacity_bytes) broker.capacity_bytes = sum_of_dirs(broker, &LogDir::capacity_bytes);
-  if (!broker.free_bytes) broker.free_bytes = sum_of_dirs(broker, &LogDir::free_bytes);
+  const auto capacity = sum_of_dirs(broker, &LogDir::capacity_bytes);
+  const auto free = sum_of_dirs(broker, &LogDir::free_bytes);
+  if (capacity && free && broker.capacity_bytes > capacity) {  // Not for a declared size alone.
+    broker.capacity_bytes = capacity;
+    broker.free_bytes = std::min(*free, broker.free_bytes.value_or(*free));
+  }
+  if (!broker.capacity_bytes) broker.capacity_bytes = capacity;
+  if (!broker.free_bytes) broker.free_bytes = free;
   forget_boundless(broker);
 }
 
@@ -99,6 +106,7 @@ void set_capacity(Broker& broker, Logs& logs, std::int64_t capacity) {
   for (const LogDir& dir : broker.log_dirs) unplaced -= dir.failed ? 0 : logs.by_dir[dir.path];
   for (LogDir& dir : broker.log_dirs) {
     if (dir.failed) continue;
+    dir.shared_by = 0;
     dir.capacity_bytes = capacity / working;
     dir.free_bytes = logs.room(capacity / working, logs.by_dir[dir.path] + unplaced / working);
   }
@@ -119,6 +127,11 @@ const Topic* Snapshot::find_topic(std::string_view name) const {
 const Partition* Snapshot::find_partition(std::string_view topic, std::int32_t index) const {
   const Topic* found = find_topic(topic);
   return found != nullptr ? found->find_partition(index) : nullptr;
+}
+
+bool Snapshot::is_live(const Partition& partition, BrokerId id) const {
+  const Broker* broker = find_broker(id);
+  return broker != nullptr && broker->alive && !partition.on_failed_disk(id);
 }
 
 const Partition* Topic::find_partition(std::int32_t index) const {
@@ -153,6 +166,7 @@ void normalize(Snapshot& snapshot) {
   for (Broker& broker : snapshot.brokers) normalize_broker(broker);
 
   const BrokerIndex known(snapshot.brokers);
+  const bool any_failed = std::ranges::any_of(snapshot.brokers, has_failed_disk);
   std::set<BrokerId> unlisted;
   double bytes = 0;
   for (Topic& topic : snapshot.topics) {
@@ -162,6 +176,9 @@ void normalize(Snapshot& snapshot) {
     }
     for (Partition& partition : topic.partitions) {
       normalize_partition(topic, partition);
+      if (any_failed || !partition.offline.empty()) {
+        partition.offline = offline_replicas(snapshot, partition);
+      }
       for (const BrokerId id : partition.replicas) {
         if (known.find(id) == BrokerIndex::kNone) unlisted.insert(id);
         bytes += static_cast<double>(partition.size_bytes.value_or(0));
@@ -176,13 +193,24 @@ void normalize(Snapshot& snapshot) {
   std::ranges::sort(snapshot.brokers, {}, &Broker::id);
 }
 
+std::int64_t working_part(const Broker& broker, std::int64_t capacity_bytes) {
+  const auto working = std::ranges::count(broker.log_dirs, false, &LogDir::failed);
+  if (working == 0 || working == std::ssize(broker.log_dirs)) return capacity_bytes;
+  return capacity_bytes / std::ssize(broker.log_dirs) * working;
+}
+
 void assume_capacity(Snapshot& snapshot, std::int64_t capacity_bytes) {
+  assume_capacities(snapshot, std::vector(snapshot.brokers.size(), capacity_bytes));
+}
+
+void assume_capacities(Snapshot& snapshot, const std::vector<std::int64_t>& capacities) {
   const BrokerIndex index(snapshot.brokers);
   std::vector<Logs> logs(snapshot.brokers.size());
   for (const Topic& topic : snapshot.topics) {
     for (const Partition& partition : topic.partitions) {
       for (std::size_t i = 0; i < partition.replicas.size(); ++i) {
         Logs& held = logs.at(index.find(partition.replicas[i]));
+        if (partition.on_failed_disk(partition.replicas[i])) continue;
         const auto size = partition.replica_size(i);
         (size ? held.any_sized : held.any_unsized) = true;
         held.bytes += size.value_or(0);
@@ -191,7 +219,7 @@ void assume_capacity(Snapshot& snapshot, std::int64_t capacity_bytes) {
     }
   }
   for (std::size_t i = 0; i < logs.size(); ++i) {
-    set_capacity(snapshot.brokers[i], logs[i], capacity_bytes);
+    set_capacity(snapshot.brokers[i], logs[i], capacities[i]);
   }
 }
 

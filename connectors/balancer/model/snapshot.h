@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
@@ -26,6 +27,11 @@ struct LogDir {
   std::optional<std::int64_t> capacity_bytes;
   std::optional<std::int64_t> free_bytes;
   bool failed = false;
+
+  // The directories on its volume, of whose space the figures above are this one's equal part.
+  // 0 where the question has not come up.
+  std::int32_t shared_by = 0;
+
   bool operator==(const LogDir&) const = default;
 };
 
@@ -61,10 +67,18 @@ struct Partition {
   std::vector<std::optional<std::int64_t>> replica_size_bytes;
   std::vector<std::string> log_dirs;
 
-  [[nodiscard]] bool reassigning() const { return !adding.empty() || !removing.empty(); }
+  // The brokers that are up, but whose replica was on a disk that has failed.
+  BrokerList offline;
 
-  // The size of the replica at this position: its own if known, else the partition's.
+  [[nodiscard]] bool reassigning() const { return !adding.empty() || !removing.empty(); }
+  [[nodiscard]] bool on_failed_disk(BrokerId id) const {
+    return std::find(offline.begin(), offline.end(), id) != offline.end();
+  }
+
+  // What the replica at this position takes of its broker's working disks: its own size if known,
+  // else the partition's.
   [[nodiscard]] std::optional<std::int64_t> replica_size(std::size_t position) const {
+    if (!offline.empty() && on_failed_disk(replicas[position])) return 0;
     const bool own = position < replica_size_bytes.size() && replica_size_bytes[position];
     return own ? replica_size_bytes[position] : size_bytes;
   }
@@ -77,6 +91,11 @@ struct Topic {
   std::optional<std::int32_t> min_isr;
   bool unclean_election = false;  // Known to allow unclean leader elections.
   std::vector<Partition> partitions;
+
+  // Confluent's placement constraints, which weir does not plan by, so it leaves the topic alone.
+  bool constrained = false;
+  std::int32_t observers =
+      0;  // The last replicas of each list, which are neither in sync nor lead.
 
   [[nodiscard]] const Partition* find_partition(std::int32_t index) const;  // As Snapshot's.
 
@@ -94,6 +113,9 @@ struct Snapshot {
   [[nodiscard]] const Topic* find_topic(std::string_view name) const;
   [[nodiscard]] const Partition* find_partition(std::string_view topic, std::int32_t index) const;
 
+  // Whether the broker is up, and the disk with its replica of this partition works.
+  [[nodiscard]] bool is_live(const Partition& partition, BrokerId id) const;
+
   bool operator==(const Snapshot&) const = default;
 };
 
@@ -102,12 +124,19 @@ struct Snapshot {
 
 // Brings a snapshot into the form that the planner, the verifier and the writers expect: brokers,
 // topics and partitions sorted; a down broker for each id known only from replica lists;
-// `size_bytes` from the replicas' sizes; a broker's disk from its directories'. Throws InputError
-// for a duplicate, an empty replica list, or lists of unequal length.
+// `size_bytes` from the replicas' sizes; `offline` from the failed directories; a broker's disk
+// from its working directories', and never more if they were measured. Throws InputError for a
+// duplicate, an empty replica list, or lists of unequal length.
 void normalize(Snapshot& snapshot);
 
-// Gives every broker of a normalized snapshot this much disk, in equal parts for its directories,
-// and counts only its logs as used. Free space is left unknown where the logs do not fit.
+// Gives every broker of a normalized snapshot this much disk, in equal parts for its working
+// directories, and counts only its logs as used. Free space is left unknown where they do not fit.
 void assume_capacity(Snapshot& snapshot, std::int64_t capacity_bytes);
+
+// The same with a capacity for each broker, in the snapshot's order.
+void assume_capacities(Snapshot& snapshot, const std::vector<std::int64_t>& capacities);
+
+// What is left of a broker's capacity without the equal parts of its failed directories.
+[[nodiscard]] std::int64_t working_part(const Broker& broker, std::int64_t capacity_bytes);
 
 }  // namespace weir::balancer

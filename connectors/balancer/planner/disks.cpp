@@ -51,7 +51,7 @@ double measure_dirs(Problem& problem, NodeInfo& node, const Broker& broker,
 }
 
 void record_sizes(Problem& problem, const PartInfo& part, const Partition& partition) {
-  bool differs = !problem.start_size.empty();
+  bool differs = !problem.start_size.empty() || !partition.offline.empty();
   for (const auto& size : partition.replica_size_bytes) {
     differs |= size && size != partition.size_bytes;
   }
@@ -69,7 +69,7 @@ void record_sizes(Problem& problem, const PartInfo& part, const Partition& parti
 }  // namespace
 
 void add_dirs(Problem& problem, const Snapshot& snapshot) {
-  for (Node at = 0; at < problem.node_count(); ++at) {
+  for (Node at = 0; at < std::ssize(snapshot.brokers); ++at) {
     const std::vector<LogDir>& dirs = snapshot.brokers[at].log_dirs;
     if (dirs.size() < 2) continue;
     NodeInfo& node = problem.nodes[at];
@@ -88,6 +88,7 @@ void add_replica_details(Problem& problem, const Snapshot& snapshot, const Parti
   problem.start.dir.resize(part.end(), kNone);
   for (Slot at = 0; at < std::ssize(partition.log_dirs); ++at) {
     const Node node = problem.start.node[part.first + at];
+    if (problem.nodes[node].failed_disk) continue;
     const std::vector<LogDir>& dirs = snapshot.brokers[node].log_dirs;
     const auto found = std::ranges::find(dirs, partition.log_dirs[at], &LogDir::path);
     if (dirs.size() < 2 || found == dirs.end()) continue;
@@ -98,7 +99,7 @@ void add_replica_details(Problem& problem, const Snapshot& snapshot, const Parti
 
 void measure_disks(Problem& problem, const Snapshot& snapshot) {
   const Usage logs = usage_of(problem, problem.start);
-  for (Node at = 0; at < problem.node_count(); ++at) {
+  for (Node at = 0; at < std::ssize(snapshot.brokers); ++at) {
     const Broker& broker = snapshot.brokers[at];
     NodeInfo& node = problem.nodes[at];
     const double log_bytes = logs.nodes[at][kDisk] + static_cast<double>(broker.hidden_bytes);

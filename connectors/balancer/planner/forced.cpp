@@ -4,6 +4,7 @@
 #include <optional>
 #include <tuple>
 
+#include "connectors/balancer/planner/failed_disks.h"
 #include "connectors/balancer/planner/search.h"
 
 namespace weir::balancer::planning {
@@ -35,7 +36,7 @@ std::vector<Loads> expected_loads(const Workspace& space, const std::vector<Part
   const Problem& problem = space.problem();
   Loads incoming{};
   std::vector<Loads> loads = space.placement().loads();
-  std::vector<Node> heir(problem.rack_members.size(), kNone);
+  std::vector<Node> heir(problem.takers.rack_members.size(), kNone);
   for (const Node node : problem.members) heir[problem.nodes[node].rack] = node;
   for (const Part part : parts) {
     const PartInfo& info = problem.parts[part];
@@ -73,7 +74,10 @@ class Repair {
     const bool crowds_in_vain =
         spread_of(problem_, nodes()).most > spread_of(problem_, start).most &&
         any_removed(problem_, nodes());
-    if (halfway || crowds_in_vain || !keeps_racks(problem_, start, nodes())) space_.roll_back(mark);
+    // A reassignment does not end while its list has a replica that cannot catch up.
+    const bool would_hang = holds_failed_disk(problem_, nodes());
+    if (halfway || crowds_in_vain || would_hang || !keeps_racks(problem_, info(), start, nodes()))
+      space_.roll_back(mark);
   }
 
  private:
@@ -108,28 +112,30 @@ class Repair {
 
   // With fewer racks than replicas, a sound partition replaces a replica within its rack.
   [[nodiscard]] bool must_stay_in_rack(Node from) const {
-    if (from == kNone || info().factor <= problem_.live_racks) return false;
+    const Takers& takers = problem_.takers_of(info());
+    if (from == kNone || info().factor <= takers.live_racks) return false;
     const std::span<const Node> start = problem_.start.nodes_of(info());
     const RackSpread spread = spread_of(problem_, start);
-    if (replica_count(start) != info().factor || spread.racks < problem_.live_racks ||
-        spread.most > problem_.rack_limit[info().factor]) {
+    if (replica_count(start) != info().factor || spread.racks < takers.live_racks ||
+        spread.most > takers.rack_limit[info().factor]) {
       return false;
     }
     const int rack = problem_.nodes[from].rack;
-    return problem_.rack_members[rack] >= count_in_rack(problem_, start, rack);
+    return takers.rack_members[rack] >= count_in_rack(problem_, start, rack);
   }
 
   // The candidate, if the rules allow the step and it is of use. Room is not checked.
   std::optional<Candidate> consider(Node from, Node to) {
     if (to != kNone && (!problem_.nodes[to].receives || holds(nodes(), to))) return std::nullopt;
+    if (holds(problem_.takers_of(info()).barred, to)) return std::nullopt;
     after_.assign(nodes().begin(), nodes().end());
     *std::ranges::find(after_, from) = to;
-    Candidate candidate{.moves_left = moves_to_sound(problem_, after_, info().factor),
+    Candidate candidate{.moves_left = moves_to_sound(problem_, info(), after_),
                         .frees_removed = from != kNone && problem_.nodes[from].removed};
     if (to != kNone) {
-      const bool progress = candidate.moves_left < moves_to_sound(problem_, nodes(), info().factor);
+      const bool progress = candidate.moves_left < moves_to_sound(problem_, info(), nodes());
       if (!progress && from != kNone && !candidate.frees_removed) return std::nullopt;
-      if (from != kNone && !keeps_racks(problem_, nodes(), after_)) return std::nullopt;
+      if (from != kNone && !keeps_racks(problem_, info(), nodes(), after_)) return std::nullopt;
     } else if (std::ranges::none_of(after_, [&](Node node) {
                  return node != kNone && problem_.nodes[node].alive;
                })) {
@@ -143,7 +149,7 @@ class Repair {
   void survey_room() {
     if (surveyed_at_ == space_.work()) return;
     surveyed_at_ = space_.work();
-    roomiest_.assign(problem_.rack_members.size(), -kUnlimited);
+    roomiest_.assign(problem_.takers.rack_members.size(), -kUnlimited);
     for (const Node node : problem_.members) {
       const NodeInfo& taker = problem_.nodes[node];
       // A byte more than there is, so that rounding never hides a place.
@@ -177,7 +183,7 @@ class Repair {
     const bool stays = must_stay_in_rack(from);
     const bool repairs = from != kNone && !problem_.nodes[from].removed;
     const int crowd = repairs ? count_in_rack(problem_, nodes(), problem_.nodes[from].rack) : 0;
-    const int moves_left = moves_to_sound(problem_, nodes(), info().factor);
+    const int moves_left = moves_to_sound(problem_, info(), nodes());
     const std::vector<Node>& members = problem_.members;
     std::size_t useful = 0;
     const std::size_t first = space_.pick(members.size());

@@ -20,6 +20,7 @@ Duty duty_of(const Problem& problem, const Layout& target, Part part) {
   }
   for (const Node node : before) {
     if (node == kNone || !problem.nodes[node].removed || holds(after, node)) continue;
+    if (problem.nodes[node].failed_disk) return Duty::kFailedDisk;
     duty = std::min(duty, problem.nodes[node].alive ? Duty::kRemove : Duty::kReplace);
   }
   return duty;

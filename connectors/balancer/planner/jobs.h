@@ -9,7 +9,15 @@
 namespace weir::balancer::planning {
 
 // Why a change must be made, most urgent first. `kReplace` is a removal of a broker that is down.
-enum class Duty : std::uint8_t { kReplace, kRemove, kRack, kFactor, kDemote, kNothing };
+enum class Duty : std::uint8_t {
+  kFailedDisk,
+  kReplace,
+  kRemove,
+  kRack,
+  kFactor,
+  kDemote,
+  kNothing
+};
 
 // What happens in one slot. Both brokers are the same where a log only changes directory.
 struct Leg {

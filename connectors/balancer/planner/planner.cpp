@@ -44,7 +44,7 @@ std::optional<Schedule> extended(const Snapshot& snapshot, const Problem& proble
                                  const Schedule& plan) {
   if (is_settled(problem, plan.standing)) return std::nullopt;
   const Problem later =
-      make_problem(apply_plan(snapshot, entries_of(snapshot, problem, plan)), options);
+      make_problem(apply_plan(snapshot, entries_of(snapshot, problem, plan)), options, snapshot);
   const std::optional<Schedule> more = worthwhile_pass(later, standing_of(later, later.start));
   if (!more) return std::nullopt;
   return schedule(problem, start, carry_over(problem, later, more->layout));
@@ -137,7 +137,7 @@ void summarize(Plan& plan, const Outcome& outcome, const Standing& start) {
     };
     plan.goals.push_back({goal, balance(start), balance(result.standing)});
   }
-  for (Node node = 0; node < problem.node_count(); ++node) {
+  for (Node node = 0; node < std::ssize(outcome.snapshot.brokers); ++node) {
     const Broker& broker = outcome.snapshot.brokers[node];
     plan.brokers.push_back({broker.id, broker.rack, broker.alive, broker.capacity_bytes,
                             load_of(problem, broker, start.usage.nodes[node]),

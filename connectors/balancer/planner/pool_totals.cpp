@@ -21,15 +21,17 @@ CountRange final_count(const Problem& problem, const PartInfo& part, int held, i
   if (part.freedom == Freedom::kPinned) {
     return {held, held + forced_moves(problem, part, problem.start.nodes_of(part))};
   }
-  if (sound && part.factor >= problem.live_racks) return {held, held};
-  if (!sound && !problem.options.rack_repair) return {0, std::min<int>(part.factor, members)};
-  return {part.factor >= problem.live_racks, std::min(problem.rack_limit[part.factor], members)};
+  if (sound && part.factor >= problem.takers.live_racks) return {held, held};
+  if (!sound && (!problem.options.rack_repair || part.fewer_takers != 0))
+    return {0, std::min<int>(part.factor, members)};
+  return {part.factor >= problem.takers.live_racks,
+          std::min(problem.takers.rack_limit[part.factor], members)};
 }
 
 void add_part(const Problem& problem, const PartInfo& part, std::vector<TotalRange>& totals) {
   const std::span<const Node> nodes = problem.start.nodes_of(part);
   const bool sound = problem.pools.size() > 1 && replica_count(nodes) == part.factor &&
-                     moves_to_sound(problem, nodes, part.factor) == 0;
+                     moves_to_sound(problem, part, nodes) == 0;
   for (std::int32_t pool = 0; pool < std::ssize(totals); ++pool) {
     int held = 0;
     double savings = 0;  // By how much the pool's replicas are smaller than a copy.

@@ -7,6 +7,7 @@
 
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/planner/disks.h"
+#include "connectors/balancer/planner/failed_disks.h"
 #include "connectors/balancer/planner/request.h"
 
 namespace weir::balancer::planning {
@@ -20,6 +21,7 @@ class NodeIndex {
  public:
   explicit NodeIndex(const std::vector<NodeInfo>& nodes) {
     for (Node node = 0; node < std::ssize(nodes); ++node) {
+      if (nodes[node].failed_disk) continue;
       const auto id = static_cast<std::uint32_t>(nodes[node].id);
       if (id < kTableIds) {
         low_.resize(std::max<std::size_t>(low_.size(), id + 1));
@@ -71,13 +73,13 @@ void add_racks(Problem& problem, const Snapshot& snapshot) {
     const auto next = static_cast<std::int32_t>(stays.size());
     node.rack = has_name ? named.emplace(name, next).first->second : next;
     stays.resize(std::max(next, node.rack + 1));
-    problem.rack_members.resize(stays.size());
-    problem.rack_members[node.rack] += node.member;
+    problem.takers.rack_members.resize(stays.size());
+    problem.takers.rack_members[node.rack] += node.member;
     if (has_name && !node.removed) stays[node.rack] = true;
   }
   for (std::size_t rack = 0; rack < stays.size(); ++rack) {
-    problem.live_racks += problem.rack_members[rack] > 0;
-    problem.down_racks += problem.rack_members[rack] == 0 && stays[rack];
+    problem.takers.live_racks += problem.takers.rack_members[rack] > 0;
+    problem.down_racks += problem.takers.rack_members[rack] == 0 && stays[rack];
   }
 }
 
@@ -122,6 +124,7 @@ void add_part(Problem& problem, const Partition& partition, bool selected, const
                 .topic = problem.topic_count(),
                 .factor = static_cast<std::int16_t>(partition.replicas.size())};
   for (const BrokerId id : partition.replicas) slots.push_back(index[id]);
+  if (!partition.offline.empty()) seat_on_failed_disks(problem, partition, part);
   part.width = part.factor;
   if (!selected || is_frozen(problem, partition, problem.start.nodes_of(part))) {
     part.freedom = Freedom::kFrozen;
@@ -153,8 +156,9 @@ void add_parts(Problem& problem, const Snapshot& snapshot) {
   const NodeIndex index(problem.nodes);
   problem.topic_start.push_back(0);
   for (std::size_t topic = 0; topic < snapshot.topics.size(); ++topic) {
+    const bool may_change = problem.selected_topics[topic] && !snapshot.topics[topic].constrained;
     for (const Partition& partition : snapshot.topics[topic].partitions) {
-      add_part(problem, partition, problem.selected_topics[topic], index);
+      add_part(problem, partition, may_change, index);
       add_replica_details(problem, snapshot, partition);
     }
     problem.topic_start.push_back(problem.part_count());
@@ -174,29 +178,29 @@ bool weigh_parts(Problem& problem) {
     total[kNetworkIn] += part.factor * part.bytes_in;
     total[kNetworkOut] += part.sent_by_leader(part.factor);
     widest = std::max<std::int32_t>(widest, part.width);
-    if (part.factor >= problem.live_racks) spanning += bytes;
-    problem.racks_are_closed &= part.factor >= problem.live_racks;
+    if (part.factor >= problem.takers.live_racks) spanning += bytes;
+    problem.racks_are_closed &= part.factor >= problem.takers.live_racks;
   }
   const auto mean = [](double sum, double count) { return sum > 0 ? sum / count : 1; };
   problem.unit.fill(1);
   problem.unit[kFill] = problem.unit[kDisk] = mean(total[kDisk], total[kReplicas]);
   problem.unit[kNetworkIn] = mean(total[kNetworkIn], total[kReplicas]);
   problem.unit[kNetworkOut] = mean(total[kNetworkOut], problem.part_count());
-  problem.rack_limit.resize(widest + 1);
+  problem.takers.rack_limit.resize(widest + 1);
   return spanning >= kPinnedShare * total[kDisk];
 }
 
 // ceil(factor / racks), or more where a rack has too few brokers to take its part.
-void set_rack_limits(Problem& problem) {
+void set_rack_limits(Takers& takers) {
   const auto places = [&](std::int32_t limit) {
     std::int32_t sum = 0;
-    for (const std::int32_t members : problem.rack_members) sum += std::min(members, limit);
+    for (const std::int32_t members : takers.rack_members) sum += std::min(members, limit);
     return sum;
   };
   std::int32_t limit = 1;
-  for (std::int32_t factor = 0; factor < std::ssize(problem.rack_limit); ++factor) {
+  for (std::int32_t factor = 0; factor < std::ssize(takers.rack_limit); ++factor) {
     while (limit < factor && places(limit) < factor) ++limit;
-    problem.rack_limit[factor] = limit;
+    takers.rack_limit[factor] = limit;
   }
 }
 
@@ -215,18 +219,25 @@ void add_pools(Problem& problem, bool by_rack) {
 bool Problem::wants(Measure measure) const { return std::ranges::count(measures, measure) > 0; }
 
 Problem make_problem(const Snapshot& snapshot, const PlanOptions& options) {
+  return make_problem(snapshot, options, snapshot);
+}
+
+Problem make_problem(const Snapshot& snapshot, const PlanOptions& options, const Snapshot& origin) {
   Problem problem{
       .options = options,
       .selected_topics = select_topics(snapshot, options.topics, options.topics_exclude)};
   check_request(snapshot, options, problem.selected_topics);
   add_nodes(problem, snapshot);
   add_racks(problem, snapshot);
+  add_failed_disks(problem, origin);
   set_weights(problem, snapshot);
   add_dirs(problem, snapshot);
   add_parts(problem, snapshot);
   measure_disks(problem, snapshot);
   add_pools(problem, weigh_parts(problem));
-  set_rack_limits(problem);
+  bar_former_holders(problem, origin);
+  set_rack_limits(problem.takers);
+  for (Takers& takers : problem.fewer_takers) set_rack_limits(takers);
 
   problem.options.goals = usable_goals(snapshot, problem);
   problem.measures.push_back(kFill);

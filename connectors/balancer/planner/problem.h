@@ -12,7 +12,7 @@
 // order.
 namespace weir::balancer::planning {
 
-using Node = std::int32_t;  // A broker's position.
+using Node = std::int32_t;  // A broker's position. After the brokers come their failed disks.
 using Part = std::int32_t;  // A partition's position, counted through all topics.
 using Slot = std::int32_t;  // A place for one replica. A partition's slots are adjacent.
 using Dir = std::int32_t;   // A log directory of a broker that has several.
@@ -33,6 +33,9 @@ struct NodeInfo {
   bool leads = false;   // A member that is not demoted.
   bool gives = false;
   bool receives = false;
+
+  // Stands for the failed disks of the broker with this id, as a removed broker that is down.
+  bool failed_disk = false;
 
   Loads other{};                        // Load that belongs to no known partition.
   Loads weight{};                       // Its fair share is in proportion to this.
@@ -67,6 +70,8 @@ struct PartInfo {
   std::int16_t width = 0;   // Slots: enough for the old list and for the new.
   std::int16_t factor = 0;  // The replication factor that it should end with.
   Freedom freedom = Freedom::kFree;
+  std::uint16_t fewer_takers =
+      0;  // If it lost a replica with a disk: its `Takers`, counted from 1.
 
   [[nodiscard]] Slot end() const { return first + width; }
   [[nodiscard]] double sent_by_leader(int replicas) const {
@@ -87,6 +92,17 @@ struct Layout {
   [[nodiscard]] Dir dir_of(Slot slot) const { return dir.empty() ? kNone : dir[slot]; }
 };
 
+// The members that may hold a partition, by rack.
+struct Takers {
+  std::vector<std::int32_t> rack_members;  // By rack.
+  std::int32_t live_racks = 0;             // Racks with a member.
+  std::vector<std::int32_t> rack_limit;    // By factor: the most replicas that a rack need hold.
+
+  // Those that lost the partition with a disk. Kafka copies it to none of them while they are in
+  // its list, so one entry cannot give it back to them.
+  std::vector<Node> barred;
+};
+
 struct Problem {
   PlanOptions options;            // With the goals that are used.
   std::vector<Measure> measures;  // By priority; `kFill` is first.
@@ -101,10 +117,9 @@ struct Problem {
 
   std::vector<Node> members;
   std::vector<std::vector<Node>> pools;
-  std::vector<std::int32_t> rack_members;  // By rack.
-  std::int32_t live_racks = 0;             // Racks with a member.
-  std::int32_t down_racks = 0;             // Named racks whose staying brokers are all down.
-  std::vector<std::int32_t> rack_limit;    // By factor: the most replicas that a rack need hold.
+  Takers takers;  // All members.
+  std::vector<Takers> fewer_takers;
+  std::int32_t down_racks = 0;  // Named racks whose staying brokers are all down.
 
   bool has_racks = false;
   bool has_sizes = false;
@@ -120,6 +135,9 @@ struct Problem {
     return static_cast<std::int32_t>(topic_start.size()) - 1;
   }
   [[nodiscard]] bool wants(Measure measure) const;
+  [[nodiscard]] const Takers& takers_of(const PartInfo& part) const {
+    return part.fewer_takers == 0 ? takers : fewer_takers[part.fewer_takers - 1];
+  }
 
   // The bytes that the replica in this slot takes on this broker.
   [[nodiscard]] double size_on(const PartInfo& part, Slot slot, Node node) const {
@@ -130,5 +148,9 @@ struct Problem {
 
 // Throws InputError for a request that cannot be planned.
 [[nodiscard]] Problem make_problem(const Snapshot& snapshot, const PlanOptions& options);
+
+// For what a plan has made of `origin`. Nodes and takers are those of the problem of `origin`.
+[[nodiscard]] Problem make_problem(const Snapshot& snapshot, const PlanOptions& options,
+                                   const Snapshot& origin);
 
 }  // namespace weir::balancer::planning

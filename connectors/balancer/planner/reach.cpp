@@ -69,11 +69,13 @@ std::optional<RackMisfit> rack_misfit(const Problem& problem, const std::vector<
   Loads least{};
   Loads most{};
   for (const PartInfo& part : problem.parts) {
-    const bool sound = part.freedom == Freedom::kFree && problem.options.rack_repair;
-    add_replica(least, part, part.size, sound && part.factor >= problem.live_racks);
-    add_replica(most, part, part.size, sound ? problem.rack_limit[part.factor] : part.factor);
+    const bool sound =
+        part.freedom == Freedom::kFree && problem.options.rack_repair && part.fewer_takers == 0;
+    add_replica(least, part, part.size, sound && part.factor >= problem.takers.live_racks);
+    add_replica(most, part, part.size,
+                sound ? problem.takers.rack_limit[part.factor] : part.factor);
   }
-  std::vector<Band> racks(problem.rack_members.size(), {.low = 0, .high = 0});
+  std::vector<Band> racks(problem.takers.rack_members.size(), {.low = 0, .high = 0});
   for (const Node node : problem.members) {
     const NodeInfo& info = problem.nodes[node];
     racks[info.rack].low += bands[node][measure].low - info.other[measure];

@@ -36,7 +36,7 @@ void check_factor(const Snapshot& snapshot, const PlanOptions& options,
   }
   for (std::size_t at = 0; at < snapshot.topics.size(); ++at) {
     const Topic& topic = snapshot.topics[at];
-    if (!selected[at] || topic.min_isr.value_or(0) <= factor) continue;
+    if (!selected[at] || topic.constrained || topic.min_isr.value_or(0) <= factor) continue;
     throw InputError(fmt::format(
         "--replication-factor {} is below min.insync.replicas of topic {}, which is {}, so writes "
         "would fail. Lower that setting first, or leave the topic out.",

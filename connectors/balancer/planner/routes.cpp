@@ -80,7 +80,7 @@ void add_routes(Workspace& space, Node node, bool giving, std::size_t count, boo
   const std::vector<Score::Appetite>& appetites = space.score().appetites(giving);
   const bool crosses_racks =
       problem.has_racks &&
-      others.size() != static_cast<std::size_t>(problem.rack_members[info.rack]);
+      others.size() != static_cast<std::size_t>(problem.takers.rack_members[info.rack]);
   Shortlist anywhere(count);
   Shortlist same_rack(1);  // The rules may leave little that can cross racks.
   for (const Node other : others) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connectors/balancer/planner/failed_disks.h"
 #include "connectors/balancer/planner/layout.h"
 
 namespace weir::balancer::planning {
@@ -48,36 +49,39 @@ RackSpread spread_of(const Problem& problem, std::span<const Node> nodes) {
   return spread;
 }
 
-int moves_to_sound(const Problem& problem, std::span<const Node> nodes, int factor) {
+int moves_to_sound(const Problem& problem, const PartInfo& part, std::span<const Node> nodes) {
+  const int factor = part.factor;
   if (std::ssize(nodes) == factor && is_plainly_sound(problem, nodes)) return 0;
+  const Takers& takers = problem.takers_of(part);
   int racks = 0;
   int kept = 0;
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     if (nodes[at] == kNone || !problem.nodes[nodes[at]].member) continue;
     const int earlier = earlier_in_rack(problem, nodes, at);
     racks += earlier == 0;
-    kept += earlier < problem.rack_limit[factor];
+    kept += earlier < takers.rack_limit[factor];
   }
-  return std::max({0, factor - kept, std::min(factor, problem.live_racks) - racks});
+  return std::max({0, factor - kept, std::min(factor, takers.live_racks) - racks});
 }
 
 int forced_moves(const Problem& problem, const PartInfo& part, std::span<const Node> nodes) {
   if (part.freedom == Freedom::kFrozen) return 0;
   if (problem.options.rack_repair && part.freedom == Freedom::kFree) {
-    return moves_to_sound(problem, nodes, part.factor);
+    return moves_to_sound(problem, part, nodes);
   }
   int kept = 0;
   for (const Node node : nodes) kept += node != kNone && problem.nodes[node].member;
   return std::max(0, part.factor - kept);
 }
 
-bool keeps_racks(const Problem& problem, std::span<const Node> before,
+bool keeps_racks(const Problem& problem, const PartInfo& part, std::span<const Node> before,
                  std::span<const Node> after) {
+  const Takers& takers = problem.takers_of(part);
   const int factor = replica_count(after);
   const RackSpread old = spread_of(problem, before);
   const RackSpread now = spread_of(problem, after);
-  return now.racks >= std::min({old.racks, problem.live_racks, factor}) &&
-         now.most <= std::max(old.most, problem.rack_limit[factor]);
+  return now.racks >= std::min({old.racks, takers.live_racks, factor}) &&
+         now.most <= std::max(old.most, takers.rack_limit[factor]);
 }
 
 bool may_change_rack(const Problem& problem, const Layout& layout, Part part, Node from, int rack) {
@@ -85,7 +89,7 @@ bool may_change_rack(const Problem& problem, const Layout& layout, Part part, No
   const std::span<const Node> nodes = layout.nodes_of(info);
   const int own = problem.nodes[from].rack;
   if (own == rack) return true;
-  if (info.factor > problem.live_racks) return false;  // Each site keeps its count.
+  if (info.factor > problem.takers.live_racks) return false;  // Each site keeps its count.
   // The replica joins a rack that then holds no more than the one that it leaves did.
   return count_in_rack(problem, nodes, rack) < count_in_rack(problem, nodes, own);
 }
@@ -96,6 +100,10 @@ bool may_move(const Problem& problem, const Layout& layout, Part part, Node from
   const NodeInfo& giver = problem.nodes[from];
   const NodeInfo& taker = problem.nodes[to];
   if (!taker.member || holds(nodes, to)) return false;
+  if (info.fewer_takers != 0 &&
+      (holds(problem.takers_of(info).barred, to) || holds_failed_disk(problem, nodes))) {
+    return false;
+  }
   if (!giver.gives || !taker.receives || info.freedom != Freedom::kFree) {
     // A planned move may still be sent elsewhere, or be taken back.
     const std::span<const Node> start = problem.start.nodes_of(info);

@@ -15,17 +15,18 @@ struct RackSpread {
 
 [[nodiscard]] int count_in_rack(const Problem& problem, std::span<const Node> nodes, int rack);
 
-// How many replicas must be added before the list has `factor` of them, none on a removed broker,
+// How many replicas must be added before the list has the part's factor, none on a removed broker,
 // and is as well spread as the live racks allow.
-[[nodiscard]] int moves_to_sound(const Problem& problem, std::span<const Node> nodes, int factor);
+[[nodiscard]] int moves_to_sound(const Problem& problem, const PartInfo& part,
+                                 std::span<const Node> nodes);
 
 // The same, but racks count only if this partition is to be repaired.
 [[nodiscard]] int forced_moves(const Problem& problem, const PartInfo& part,
                                std::span<const Node> nodes);
 
 // Whether rule 3 allows this change of list, given that the live racks may force some loss.
-[[nodiscard]] bool keeps_racks(const Problem& problem, std::span<const Node> before,
-                               std::span<const Node> after);
+[[nodiscard]] bool keeps_racks(const Problem& problem, const PartInfo& part,
+                               std::span<const Node> before, std::span<const Node> after);
 
 // Whether rule 3 allows an unforced move of the replica on `from` to some broker of this rack.
 [[nodiscard]] bool may_change_rack(const Problem& problem, const Layout& layout, Part part,

@@ -9,8 +9,8 @@
 namespace weir::balancer::planning {
 namespace {
 
-constexpr std::array<std::string_view, 5> kDutyNames{"remove", "remove", "rack",
-                                                     "replication-factor", "demote"};
+constexpr std::array<std::string_view, 6> kDutyNames{
+    "failed-disk", "remove", "remove", "rack", "replication-factor", "demote"};
 
 // Plays the jobs through on the brokers' loads, and takes each when it has room.
 class Rehearsal {

@@ -17,9 +17,11 @@ enum class Obstacle {
   kOffline,
   kDownBroker,
   kExcluded,
+  kConstrained,
   kUnknownSize,
   kDownRack,
   kTooFewBrokers,
+  kNoOtherBroker,
   kRestricted,
   kNoRoom,
 };
@@ -29,18 +31,22 @@ struct Wording {
   std::string_view hint;
 };
 
-constexpr std::array<Wording, 10> kWordings{{
+constexpr std::array<Wording, 12> kWordings{{
     {"the budget ends first", kBudgetHint},
     {"a reassignment is running", "Plan again when it has finished."},
-    {"no replica is alive to copy from", "Bring one of the brokers back."},
+    {"no replica is alive to copy from", "Bring one of the brokers or disks back."},
     {"a replica is on a broker that is down",
      "Bring that broker back, or add it to --remove-brokers if it is gone for good."},
     {"the topic is excluded", "Widen --topics, or narrow --topics-exclude."},
+    {"the topic has placement constraints", "Move it with Confluent's tools, which plan by them."},
     {"the size is unknown", "Add the sizes, from kafka-log-dirs for example, with --input."},
     {"every broker of a rack that could take a replica is down",
      "Bring the rack back, or add its brokers to --remove-brokers."},
     {"too few brokers stay for the replication factor",
      "Add a broker, or lower the factor with --replication-factor."},
+    {"no other broker is left to replace a replica on a failed disk",
+     "Replace the disk, or take it out of log.dirs, and restart the broker, which then copies the "
+     "replicas again."},
     {"no broker that may give and receive keeps the racks sound and has room",
      "Widen --from-brokers or --to-brokers."},
     {"no broker in a suitable rack has room below the disk limit", kRoomHint},
@@ -57,7 +63,8 @@ class Collector {
     bool on_removed = false;
     for (const Node node : nodes) {
       if (node == kNone || !problem_.nodes[node].removed) continue;
-      note("remove", obstacle(part), part, {&node, 1});
+      const bool asked = problem_.options.remove_brokers.contains(problem_.nodes[node].id);
+      note(asked ? "remove" : "failed-disk", obstacle(part), part, {&node, 1});
       on_removed = true;
     }
     if (problem_.nodes[layout.leader[part]].demoted && info.freedom == Freedom::kFrozen &&
@@ -98,7 +105,8 @@ class Collector {
   void look_at_racks(Part part, std::span<const Node> nodes) {
     const int factor = problem_.parts[part].factor;
     const bool owed = std::ranges::binary_search(outcome_.result.standing.unfinished, part);
-    const int racks = std::min(factor, problem_.live_racks + problem_.down_racks);
+    const int racks =
+        std::min(factor, problem_.takers_of(problem_.parts[part]).live_racks + problem_.down_racks);
     if (!owed && (problem_.down_racks == 0 || spread_of(problem_, nodes).racks >= racks)) return;
     std::vector<Node> crowded;
     for (const Node node : nodes) {
@@ -110,6 +118,8 @@ class Collector {
 
   [[nodiscard]] Obstacle why_frozen(Part part) const {
     if (!problem_.selected_topics[problem_.parts[part].topic]) return Obstacle::kExcluded;
+    if (outcome_.snapshot.topics[problem_.parts[part].topic].constrained)
+      return Obstacle::kConstrained;
     if (partition_of(outcome_.snapshot, problem_, part).reassigning())
       return Obstacle::kReassigning;
     const bool any_alive =
@@ -124,6 +134,9 @@ class Collector {
     if (!must_change(problem_, outcome_.result.layout, part)) return Obstacle::kUnknownSize;
     if (!must_change(problem_, outcome_.unbudgeted.layout, part)) return Obstacle::kBudget;
     if (info.factor > std::ssize(problem_.members)) return Obstacle::kTooFewBrokers;
+    const auto barred = std::ranges::count_if(
+        problem_.takers_of(info).barred, [&](Node node) { return problem_.nodes[node].member; });
+    if (info.factor > std::ssize(problem_.members) - barred) return Obstacle::kNoOtherBroker;
     const bool restricted =
         !problem_.options.from_brokers.empty() || !problem_.options.to_brokers.empty();
     return restricted ? Obstacle::kRestricted : Obstacle::kNoRoom;
@@ -146,7 +159,8 @@ std::vector<Unmet> unmet_duties(const Outcome& outcome) {
   const Problem& problem = outcome.problem;
   const PlanOptions& options = problem.options;
   if (outcome.result.standing.unfinished.empty() && options.remove_brokers.empty() &&
-      options.demote_brokers.empty() && !options.replication_factor && problem.down_racks == 0) {
+      options.demote_brokers.empty() && !options.replication_factor && problem.down_racks == 0 &&
+      problem.fewer_takers.empty()) {
     return {};
   }
   Collector collector(outcome);

@@ -217,8 +217,8 @@ class Diagnosis {
       }
       return Cause{
           why +
-              ": those partitions are excluded, being reassigned, of unknown size or on a down "
-              "broker.",
+              ": those partitions are excluded, under placement constraints, being reassigned, of "
+              "unknown size or on a down broker.",
           "Select more topics, wait for reassignments, or restore or remove down brokers."};
     }
     return std::nullopt;

@@ -61,6 +61,48 @@ void warn_of_brokers(const Outcome& outcome, Warnings& warnings) {
                   which));
 }
 
+void warn_of_disks(const Outcome& outcome, Warnings& warnings) {
+  const Problem& problem = outcome.problem;
+  BrokerList failed;
+  BrokerList in_doubt;
+  if (problem.dirs.empty() && problem.fewer_takers.empty()) return;
+  const Usage start = usage_of(problem, problem.start);
+  for (Node node = 0; node < problem.node_count(); ++node) {
+    const NodeInfo& info = problem.nodes[node];
+    if (info.failed_disk) failed.push_back(info.id);
+    if (!info.member || start.nodes[node][kReplicas] > 0) continue;
+    const auto shares = [](const LogDir& dir) { return dir.shared_by > 1; };
+    if (std::ranges::any_of(outcome.snapshot.brokers[node].log_dirs, shares))
+      in_doubt.push_back(info.id);
+  }
+  if (!failed.empty()) {
+    warnings.push_back(
+        fmt::format("Replicas on a failed disk of broker {} count as lost, and are replaced on "
+                    "other brokers where possible.",
+                    fmt::join(failed, ", ")));
+  }
+  if (!in_doubt.empty()) {
+    warnings.push_back(fmt::format(
+        "The empty log directories of broker {} are taken to share a volume. If they are disks of "
+        "their own, that shows once they hold logs, and the next plan fills them further.",
+        fmt::join(in_doubt, ", ")));
+  }
+}
+
+void warn_of_constraints(const Outcome& outcome, Warnings& warnings) {
+  std::vector<std::string_view> names;
+  for (std::size_t at = 0; at < outcome.snapshot.topics.size(); ++at) {
+    const Topic& topic = outcome.snapshot.topics[at];
+    if (topic.constrained && outcome.problem.selected_topics[at]) names.push_back(topic.name);
+  }
+  if (names.empty()) return;
+  constexpr std::ptrdiff_t kShown = 50;
+  const std::ptrdiff_t more = std::max<std::ptrdiff_t>(0, std::ssize(names) - kShown);
+  warnings.push_back(fmt::format("Topics with placement constraints are left alone: {}{}.",
+                                 fmt::join(names.begin(), names.end() - more, ", "),
+                                 more > 0 ? fmt::format(" and {} more", more) : ""));
+}
+
 void warn_of_partitions(const Outcome& outcome, Warnings& warnings) {
   const Problem& problem = outcome.problem;
   std::vector<Part> unsized;
@@ -136,6 +178,8 @@ std::vector<std::string> warnings_for(const Outcome& outcome, const PlanOptions&
   Warnings warnings;
   warn_of_missing_data(outcome, asked, warnings);
   warn_of_brokers(outcome, warnings);
+  warn_of_disks(outcome, warnings);
+  warn_of_constraints(outcome, warnings);
   warn_of_partitions(outcome, warnings);
   warn_of_uneven_racks(outcome, warnings);
   return warnings;

@@ -90,7 +90,7 @@ std::map<std::int32_t, SiteCounts> crowding_by_replication_factor(const Snapshot
   std::map<std::int32_t, SiteCounts> crowding;
   for (const Topic& topic : cluster.topics) {
     for (const Partition& partition : topic.partitions) {
-      const BrokerList replicas = settled_replicas(partition);
+      const BrokerList replicas = settled_replicas(topic, partition);
       const auto rack_of = [&](BrokerId id) -> const auto& {
         return cluster.find_broker(id)->rack;
       };
@@ -105,6 +105,20 @@ std::map<std::int32_t, SiteCounts> crowding_by_replication_factor(const Snapshot
   return crowding;
 }
 
+void note_failed_disks(const Snapshot& cluster, Notes& notes) {
+  std::int64_t lost = 0;
+  std::set<BrokerId> brokers;
+  for (const Topic& topic : cluster.topics) {
+    for (const Partition& partition : topic.partitions) {
+      lost += std::ssize(partition.offline);
+      brokers.insert(partition.offline.begin(), partition.offline.end());
+    }
+  }
+  if (lost == 0) return;
+  notes.push_back(fmt::format("Every row also counts the {} on a failed disk of broker {} as lost.",
+                              count_of(lost, "replica"), fmt::join(brokers, ", ")));
+}
+
 void note_topics(const Snapshot& cluster, Notes& notes) {
   const auto note = [&](std::string_view what, auto applies) {
     std::vector<std::string> names;
@@ -115,6 +129,8 @@ void note_topics(const Snapshot& cluster, Notes& notes) {
   };
   note("These topics allow unclean elections, which can lose data whatever the table says",
        [](const Topic& topic) { return topic.unclean_election; });
+  note("These topics have observers, which no row counts, as they take no part until promoted",
+       [](const Topic& topic) { return topic.observers > 0; });
   note("min.insync.replicas is unknown for these topics; --min-isr supplies it",
        [](const Topic& topic) { return !topic.min_isr; });
   note(
@@ -170,6 +186,7 @@ Notes advise(const Snapshot& cluster, const SiteCounts& brokers, const SiteCount
     notes.push_back(fmt::format("Every row also counts the {} down now as lost: {}.",
                                 count_of(std::ssize(down), "broker"), some_of(down)));
   }
+  note_failed_disks(cluster, notes);
   note_quorum(brokers, voters, scenarios, notes);
   const auto stopped = describe_if(scenarios, [](const auto& s) { return s.stops_commits; });
   if (!stopped.empty()) {

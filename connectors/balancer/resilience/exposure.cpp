@@ -15,10 +15,11 @@ void worsen(Exposure& exposure, PartitionRef ref, const Tally& before, const Tal
 
 void expose_partition(const Snapshot& cluster, std::size_t topic, const Partition& partition,
                       Exposures& exposures) {
-  const BrokerList replicas = settled_replicas(partition);
+  const BrokerList replicas = settled_replicas(cluster.topics[topic], partition);
   std::vector<const Broker*> live;
   for (const BrokerId id : replicas) {
-    if (const Broker* broker = cluster.find_broker(id); broker->alive) live.push_back(broker);
+    const Broker* broker = cluster.find_broker(id);
+    if (broker->alive && !partition.on_failed_disk(id)) live.push_back(broker);
   }
   const auto losing = [&](std::ptrdiff_t more) {
     const auto lost = std::ssize(replicas) - std::ssize(live) + more;
@@ -87,10 +88,11 @@ std::map<std::string, ReplicaRange> replica_ranges(const Design& design) {
   return ranges;
 }
 
-BrokerList settled_replicas(const Partition& partition) {
+BrokerList settled_replicas(const Topic& topic, const Partition& partition) {
   BrokerList replicas = partition.replicas;
   std::erase_if(replicas,
                 [&](BrokerId id) { return std::ranges::count(partition.adding, id) > 0; });
+  if (topic.observers < std::ssize(replicas)) replicas.resize(replicas.size() - topic.observers);
   return replicas.empty() ? partition.replicas : replicas;
 }
 

@@ -55,8 +55,8 @@ struct ReplicaRange {
 };
 [[nodiscard]] std::map<std::string, ReplicaRange> replica_ranges(const Design& design);
 
-// The replicas that count: one that is still being added has no promise to keep.
-[[nodiscard]] BrokerList settled_replicas(const Partition& partition);
+// The replicas that count: an observer, or one that is still being added, has no promise to keep.
+[[nodiscard]] BrokerList settled_replicas(const Topic& topic, const Partition& partition);
 
 [[nodiscard]] Exposures expose(const Design& design);
 [[nodiscard]] Exposures expose(const Snapshot& cluster);

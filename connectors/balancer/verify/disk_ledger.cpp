@@ -115,7 +115,7 @@ std::string DiskLedger::arrive(BrokerId broker, std::string_view dir, std::int64
   whole.growth += bytes;
   std::string dir_fault = enter_dir(broker, dir, bytes);
   const std::string state = excess(whole);
-  if (state.empty()) return dir_fault;
+  if (state.empty() || (!dir.empty() && !check_dir(broker, dir).empty())) return dir_fault;
   return fmt::format("{} more would leave broker {} {}", format_size(static_cast<double>(bytes)),
                      broker, state);
 }

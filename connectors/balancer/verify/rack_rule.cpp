@@ -76,13 +76,20 @@ RackRule::Counts RackRule::counts_of(const BrokerList& replicas) const {
 }
 
 // The brokers that a new list could be made of: those that may receive, and those that may stay.
-RackRule::Counts RackRule::choices_for(const BrokerList& before, const BrokerList& after) const {
+// One whose replica is on a failed disk gets no new copy by staying.
+RackRule::Counts RackRule::choices_for(const BrokerList& before, const BrokerList& after,
+                                       const BrokerList& lost) const {
   Counts choices = receiving_;
   for (const BrokerId broker : before) {
     const int rack = rack_of(broker);
     const bool leaves = std::ranges::count(after, broker) == 0;
     if (rack == kUnknown || (leaves && options_.remove_brokers.contains(broker))) continue;
-    if (!receives_[index_.find(broker)]) ++choices[rack];
+    const bool receives = receives_[index_.find(broker)];
+    if (leaves && std::ranges::count(lost, broker) > 0) {
+      choices[rack] -= receives ? 1 : 0;
+    } else if (!receives) {
+      ++choices[rack];
+    }
   }
   return choices;
 }
@@ -111,13 +118,14 @@ std::string RackRule::check_list(const BrokerList& replicas) const {
   return {};
 }
 
-std::string RackRule::check_change(const BrokerList& before, const BrokerList& after) const {
+std::string RackRule::check_change(const BrokerList& before, const BrokerList& after,
+                                   const BrokerList& lost) const {
   if (names_.empty()) return {};
   const Spread was = spread_of(before);
   const Spread now = spread_of(after);
   const auto change = [&] { return fmt::format("{} becomes {}", show(before), show(after)); };
   if (now.racks < was.racks || now.most > was.most) {
-    const Spread best = best_spread(choices_for(before, after), after.size());
+    const Spread best = best_spread(choices_for(before, after, lost), after.size());
     // A broker of unknown rack may well be in a new one.
     if (now.complete && now.racks < std::min(was.racks, best.racks)) {
       return fmt::format("it would span fewer racks: {}", change());
@@ -130,7 +138,8 @@ std::string RackRule::check_change(const BrokerList& before, const BrokerList& a
   const bool sites = rack_count_ < std::ssize(before) && before.size() == after.size();
   if (!sites || !was.complete || !now.complete || !check_list(before).empty()) return {};
   const Counts held = counts_of(before);
-  const bool could_keep = std::ranges::equal(held, choices_for(before, after), std::less_equal<>{});
+  const bool could_keep =
+      std::ranges::equal(held, choices_for(before, after, lost), std::less_equal<>{});
   if (!could_keep || held == counts_of(after)) return {};
   return fmt::format("it would change which rack holds the most replicas: {}", change());
 }

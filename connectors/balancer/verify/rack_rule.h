@@ -14,8 +14,10 @@ class RackRule {
  public:
   RackRule(const Snapshot& snapshot, const BrokerIndex& index, const PlanOptions& options);
 
-  // Whether going from one list to the other makes things worse than it must.
-  [[nodiscard]] std::string check_change(const BrokerList& before, const BrokerList& after) const;
+  // Whether going from one list to the other makes things worse than it must. `lost` has the
+  // brokers whose replica is on a failed disk.
+  [[nodiscard]] std::string check_change(const BrokerList& before, const BrokerList& after,
+                                         const BrokerList& lost = {}) const;
 
   // Whether a list needs repair.
   [[nodiscard]] std::string check_list(const BrokerList& replicas) const;
@@ -34,7 +36,8 @@ class RackRule {
   [[nodiscard]] int rack_of(BrokerId broker) const;
   [[nodiscard]] Spread spread_of(const BrokerList& replicas) const;
   [[nodiscard]] Counts counts_of(const BrokerList& replicas) const;
-  [[nodiscard]] Counts choices_for(const BrokerList& before, const BrokerList& after) const;
+  [[nodiscard]] Counts choices_for(const BrokerList& before, const BrokerList& after,
+                                   const BrokerList& lost) const;
   [[nodiscard]] std::string show(const BrokerList& replicas) const;
 
   const BrokerIndex& index_;

@@ -122,6 +122,10 @@ class Replay {
     return position != BrokerIndex::kNone && snapshot_.brokers[position].alive;
   }
 
+  [[nodiscard]] bool live(const Partition& partition, BrokerId id) const {
+    return alive(id) && !partition.on_failed_disk(id);
+  }
+
   void run(const PlanEntry& entry) {
     const auto found = topics_.find(entry.topic);
     if (found == topics_.end()) return breach(kFit, "the cluster has no such topic");
@@ -141,11 +145,11 @@ class Replay {
     if (!fits(step) || !step.changes_anything()) return;
     breach(kReplication, check_factor(step));
     check_receivers(step);
-    breach(kRacks, racks_.check_change(partition->replicas, entry.replicas));
+    breach(kRacks, racks_.check_change(partition->replicas, entry.replicas, partition->offline));
     move_bytes(step);
     const bool was_so = entry.replicas.front() == partition->replicas.front() &&
-                        !check_leader(partition->replicas).empty();
-    if (!was_so) breach(kDemotion, check_leader(entry.replicas));
+                        !check_leader(*partition, partition->replicas).empty();
+    if (!was_so) breach(kDemotion, check_leader(*partition, entry.replicas));
     breach(kUntouched, check_touchable(step));
   }
 
@@ -231,26 +235,44 @@ class Replay {
     }
   }
 
-  [[nodiscard]] std::string check_leader(const BrokerList& replicas) const {
+  [[nodiscard]] std::string check_leader(const Partition& partition,
+                                         const BrokerList& replicas) const {
     if (replicas.empty() || !demoted(replicas.front())) return {};
     const auto fit = std::ranges::find_if(
-        replicas, [&](BrokerId id) { return alive(id) && !demoted(id) && !removed(id); });
+        replicas, [&](BrokerId id) { return live(partition, id) && !demoted(id) && !removed(id); });
     if (fit == replicas.end()) return {};
     return fmt::format("demoted broker {} is first, although broker {} could lead",
                        replicas.front(), *fit);
   }
 
+  [[nodiscard]] static std::string check_failed_disks(const Step& step) {
+    const BrokerList& before = step.partition.replicas;
+    const BrokerList& after = step.entry.replicas;
+    for (std::size_t place = 0; place < after.size(); ++place) {
+      if (!step.partition.on_failed_disk(after[place])) continue;
+      const bool made_leader = place == 0 && after.front() != before.front();
+      if (made_leader || step.changes_dir(place) || !std::ranges::is_permutation(before, after)) {
+        return fmt::format("its replica on broker {} is on a failed disk; replace that one too",
+                           after[place]);
+      }
+    }
+    return {};
+  }
+
   [[nodiscard]] std::string check_touchable(const Step& step) const {
     const BrokerList& current = step.partition.replicas;
     if (!selected_[place_of(step.topic)]) return "its topic is excluded";
+    if (step.topic.constrained)
+      return "its topic has placement constraints, which weir cannot check";
     if (step.partition.reassigning()) return "it is being reassigned; wait for that to end";
-    if (std::ranges::none_of(current, [&](BrokerId id) { return alive(id); })) {
+    if (std::ranges::none_of(current, [&](BrokerId id) { return live(step.partition, id); })) {
       return "it has no live replica to copy from";
     }
+    if (std::string fault = check_failed_disks(step); !fault.empty()) return fault;
     const bool only_some_give =
         !options_.from_brokers.empty() && step.entry.replicas.size() >= current.size();
     for (const BrokerId id : current) {
-      if (removed(id)) continue;
+      if (removed(id) || step.partition.on_failed_disk(id)) continue;
       if (!alive(id)) {
         return fmt::format("broker {0} is down; if it is gone for good, give --remove-brokers {0}",
                            id);
@@ -282,14 +304,20 @@ class Replay {
       return fmt::format("has {}, fewer than its min.insync.replicas of {}",
                          count_of(std::ssize(list), "replica"), *topic.min_isr);
     });
+    check(kReplication, [&](const BrokerList& list) {
+      const auto lost = std::ranges::find_first_of(list, partition.offline);
+      if (lost == list.end()) return std::string();
+      return fmt::format("keeps a replica on a failed disk of broker {}", *lost);
+    });
     check(kReceivers, [&](const BrokerList& list) {
       const auto kept = std::ranges::find_if(list, [&](BrokerId id) { return removed(id); });
       if (kept == list.end()) return std::string();
       return fmt::format("keeps a replica on broker {}, which is being removed", *kept);
     });
     if (partition.reassigning()) return;  // Its list has both the old and the new replicas.
-    check(kRacks, [&](const BrokerList& list) { return racks_.check_list(list); });
-    check(kDemotion, [&](const BrokerList& list) { return check_leader(list); });
+    if (!topic.constrained)
+      check(kRacks, [&](const BrokerList& list) { return racks_.check_list(list); });
+    check(kDemotion, [&](const BrokerList& list) { return check_leader(partition, list); });
   }
 
   const Snapshot& snapshot_;

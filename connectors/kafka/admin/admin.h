@@ -104,7 +104,8 @@ using ChangeFailures = std::map<Item, ChangeFailure>;
 // No list cancels the partition's reassignment.
 using ReplicaTargets = std::map<TopicPartition, std::optional<std::vector<std::int32_t>>>;
 
-enum class OffsetKind { kEarliest, kLatest, kLastStable };
+// kEarliestLocal is the first offset on the leader's disk. Kafka before 3.5 gives no answer to it.
+enum class OffsetKind { kEarliest, kLatest, kLastStable, kEarliestLocal };
 
 struct NewTopic {
   std::string name;

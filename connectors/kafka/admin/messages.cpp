@@ -12,6 +12,7 @@ constexpr std::int16_t kNever = std::numeric_limits<std::int16_t>::max();
 
 // Name, key, oldest, newest, flexible from. Every range overlaps those of Kafka 2.8 to 4.x.
 constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6};
+constexpr Api kListLocalOffsets{"ListOffsets", 2, 8, 8, 6};  // Kafka 3.5 on.
 constexpr Api kMetadata{"Metadata", 3, 2, 12, 9};
 constexpr Api kFindCoordinator{"FindCoordinator", 10, 1, 3, 3};
 constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
@@ -205,14 +206,17 @@ Result<std::vector<LogDirReport>> read_log_dirs(Reader& in) {
 }
 
 Request list_offsets(PartitionsByTopic partitions, OffsetKind kind) {
-  return {kListOffsets, [partitions = std::move(partitions), kind](Writer& out) {
+  const bool local = kind == OffsetKind::kEarliestLocal;
+  return {local ? kListLocalOffsets : kListOffsets,
+          [partitions = std::move(partitions), kind, local](Writer& out) {
             out.int32(-1);  // Asked by a client, not by a replica.
             out.boolean(kind == OffsetKind::kLastStable);
             out.structs(partitions, [&](const auto& topic) {
               out.string(topic.first);
               out.structs(topic.second, [&](std::int32_t index) {
                 out.int32(index);
-                out.int64(kind == OffsetKind::kEarliest ? -2 : -1);
+                if (local) out.int32(-1);  // Of any leader epoch.
+                out.int64(local ? -4 : kind == OffsetKind::kEarliest ? -2 : -1);
               });
             });
           }};
@@ -228,6 +232,7 @@ std::map<TopicPartition, std::int64_t> read_offsets(Reader& in) {
       const Status status = read_code(in);
       in.int64();  // The timestamp.
       const std::int64_t offset = in.int64();
+      if (in.version() >= 4) in.int32();  // The leader epoch.
       if (status.ok() && offset >= 0) offsets[{topic, index}] = offset;
     });
   });

@@ -82,7 +82,9 @@ def test_the_current_assignment_is_chosen_by_its_title(save):
 
 def test_json_in_a_topics_settings_is_only_a_value(save):
     setting = 'confluent.placement.constraints={"version":1,"replicas":[{"count":2}]},min.insync.replicas=2'
-    assert Read(save(edited(TOPICS, "min.insync.replicas=2", setting))).json == Read(TOPICS).json
+    read = Read(save(edited(TOPICS, "min.insync.replicas=2", setting)))
+    assert read.topics["pay-eu-2"].pop("placementConstraints")
+    assert read.json == Read(TOPICS).json
 
 
 @pytest.mark.parametrize("brokers", ["", '"brokers": [{"id": 1, "alive": false}],'])
@@ -199,10 +201,10 @@ def test_directories_on_one_volume_share_its_space():
     assert [each["freeBytes"] for each in shared.brokers[2]["logDirs"]] == [3 * 10**11] * 2
 
 
-def test_directories_with_the_same_free_space_and_other_logs_are_one_volume(save):
+def test_directories_with_the_same_free_space_are_one_volume(save):
     read = Read(save(text(LOG_DIRS).replace('"error":', '"totalBytes":1e9,"usableBytes":4e8,"error":')))
     assert read.disk(1) == (10**9, 4 * 10**8)
-    assert read.disk(3) == (2 * 10**9, 8 * 10**8)  # Both are nearly empty, as two new disks would be.
+    assert read.disk(3) == (10**9, 4 * 10**8)  # Both are nearly empty.
 
 
 def test_topicmappr_metrics_and_a_capacity_file():

@@ -86,14 +86,38 @@ def test_limits_who_gives_and_receives(snapshot: Path) -> None:
     assert receivers(plan(snapshot, "--to-brokers", 10, "--to-brokers", 11)) == {10, 11}
 
 
-def test_assumes_brokers_but_does_not_verify_without_them(snapshot: Path, tmp_path: Path) -> None:
+def test_assumes_brokers_and_verifies_with_them(snapshot: Path, tmp_path: Path) -> None:
     flags = ("--assume-brokers", "21=zone-a,22=zone-b,23=zone-c")
     result = plan(snapshot, *flags)
     assert {21, 22, 23} <= receivers(result)
     assert result["plan"]["brokers"][-1]["capacityBytes"] == cluster()["brokers"][0]["capacityBytes"]
     saved = save(tmp_path / "plan.json", result)
     weir("verify", saved, "-i", snapshot, *flags)
-    assert "has no broker 2" in weir("verify", saved, "-i", snapshot, status=3).stdout
+    assert "broker 21 is only assumed" in weir("verify", saved, "-i", snapshot).stderr
+
+    joined = cluster()
+    size = joined["brokers"][0]["capacityBytes"]
+    joined["brokers"] += [{"id": n, "capacityBytes": size, "freeBytes": size} for n in (21, 22, 23)]
+    assert weir("verify", saved, "-i", save(tmp_path / "joined.json", joined)).stderr == ""
+    joined["brokers"][-1]["freeBytes"] = 0
+    assert "broker 23" in weir("verify", saved, "-i", save(tmp_path / "full.json", joined), status=3).stdout
+
+
+def test_verify_remembers_the_racks_and_the_capacity(tmp_path: Path) -> None:
+    topics = [{"name": "t", "partitions": [{"partition": 0, "replicas": [1, 2], "sizeBytes": 100}]}]
+    bare = save(tmp_path / "bare.json", {"brokers": [{"id": n} for n in range(1, 5)], "topics": topics})
+    result = plan(bare, "--remove-brokers", 2, "--rack", "1=a,2=b,3=b,4=a", "--capacity", "1000B")
+    assert result["partitions"][0]["replicas"] == [1, 3]
+    weir("verify", "-", "-i", bare, stdin=json.dumps(result))
+
+    topics[0]["partitions"][0]["sizeBytes"] = 900  # type: ignore[index]
+    grown = save(tmp_path / "grown.json", json.loads(bare.read_text()) | {"topics": topics})
+    assert "90.0% full" in weir("verify", "-", "-i", grown, stdin=json.dumps(result), status=3).stdout
+    weir("verify", "-", "-i", grown, "--capacity", "2000B", stdin=json.dumps(result))
+
+    result["partitions"][0]["replicas"] = [1, 4]
+    assert "fewer racks" in weir("verify", "-", "-i", bare, stdin=json.dumps(result), status=3).stdout
+    weir("verify", "-", "-i", bare, "--rack", "4=c", stdin=json.dumps(result))
 
 
 def test_selects_topics(snapshot: Path) -> None:

@@ -39,7 +39,9 @@ def test_a_snapshot_shows_real_sizes_and_plans_like_the_cluster(
     assert from_cluster["plan"]["cluster"] == snapshot["cluster"]
     assert kafka.partitions(state) == [], "planning must create nothing"
 
-    refusal = weir("verify", "-", *live(kafka, state), stdin=json.dumps(from_cluster), status=3)
+    verdict = weir("verify", "-", *live(kafka, state), stdin=json.dumps(from_cluster))
+    assert "broker 2 is only assumed" in verdict.stderr
+    refusal = weir("apply", "-", "--yes", *live(kafka, state), stdin=json.dumps(from_cluster), status=3)
     assert "the cluster has no broker 2" in refusal.stdout
 
 

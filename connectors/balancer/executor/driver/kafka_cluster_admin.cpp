@@ -139,8 +139,7 @@ void KafkaClusterAdmin::refresh_settings(const kafka::Metadata& metadata) {
     if (!settings_.topics.contains(topic.name)) missing.push_back(topic.name);
   }
   if (missing.empty()) return;
-  settings_.topics.merge(
-      admin_.topic_configs(missing, {"min.insync.replicas", "unclean.leader.election.enable"}));
+  settings_.topics.merge(admin_.topic_configs(missing, topic_setting_keys()));
   for (const std::string& topic : missing) settings_.topics.try_emplace(topic);  // ACLs hide it.
 }
 

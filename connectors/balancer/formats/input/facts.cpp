@@ -25,7 +25,11 @@ Facts facts_of(Snapshot snapshot, std::string source) {
     facts.brokers.push_back({.broker = std::move(broker), .sign = sign});
   }
   for (Topic& topic : snapshot.topics) {
-    facts.topics.push_back({topic.name, topic.min_isr, topic.unclean_election});
+    facts.topics.push_back({.name = topic.name,
+                            .min_isr = topic.min_isr,
+                            .unclean_election = topic.unclean_election,
+                            .constrained = topic.constrained,
+                            .observers = topic.observers});
     for (Partition& partition : topic.partitions) {
       facts.placements.push_back({topic.name, std::move(partition)});
     }
@@ -117,6 +121,7 @@ void add_placement(Facts& facts, Placement placement) {
   }
   for (const BrokerId id : partition.adding) among_replicas(id, "being added");
   for (const BrokerId id : partition.removing) among_replicas(id, "being removed");
+  for (const BrokerId id : partition.offline) among_replicas(id, "offline");
   facts.placements.push_back(std::move(placement));
 }
 

@@ -40,11 +40,14 @@ struct TopicFact {
   std::optional<std::int32_t> min_isr;
   bool unclean_election = false;
   std::size_t line = 0;
+  bool constrained = false;
+  std::int32_t observers = 0;
 };
 
 struct Holder {
   std::optional<BrokerId> broker;
   std::string dir;  // Empty in metrics.
+  std::string pod;  // Set if `broker` is only the number in this name.
 };
 
 struct Log {
@@ -54,11 +57,26 @@ struct Log {
   bool future = false;  // A copy on its way to another directory: it takes disk but is no replica.
 };
 
+struct Mount {
+  std::string path;
+  std::string device;
+  std::optional<std::int64_t> capacity_bytes;
+  std::optional<std::int64_t> free_bytes;
+};
+
+// A Kubernetes volume that nothing but its name gives to a broker.
+struct Claim {
+  std::string name_space;
+  Mount mount;  // Its path is the claim's name.
+  std::size_t line = 0;
+};
+
 // The file systems of one machine, of which only some hold Kafka's logs.
 struct Volumes {
   std::optional<BrokerId> broker;
   std::string host;
-  std::vector<LogDir> mounts;
+  std::string pod;  // As a holder's.
+  std::vector<Mount> mounts;
   std::vector<std::string> chosen;  // Empty: the merge has to tell.
   std::size_t line = 0;
 };
@@ -82,7 +100,9 @@ struct Facts {
   std::vector<BrokerFact> brokers;
   bool lists_all_brokers = false;  // So a broker that it lacks was down.
   std::vector<Volumes> volumes;
-  std::vector<Broker> capacities;  // Written by hand, so no sign that such a broker exists.
+  std::vector<Claim> claims;
+  std::optional<BrokerId> claims_of;  // The broker that the user gave the file for.
+  std::vector<Broker> capacities;     // Written by hand, so no sign that such a broker exists.
 
   std::vector<TopicFact> topics;
   std::vector<Placement> placements;

@@ -1,11 +1,10 @@
 // kafka-log-dirs --describe.
-#include <algorithm>
-#include <map>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "connectors/balancer/formats/input/readers.h"
+#include "connectors/balancer/model/shared_volumes.h"
 
 namespace weir::balancer::input {
 namespace {
@@ -31,26 +30,6 @@ std::int64_t read_log(const JsonValue& entry, std::uint32_t holder, Facts& facts
   return bytes;
 }
 
-// Each directory on a volume has the whole volume's figures. Separate disks would not have the
-// same free space while their logs differ.
-void split_shared_volumes(std::vector<LogDir>& dirs, const std::vector<double>& log_bytes) {
-  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<std::size_t>> alike;
-  for (std::size_t i = 0; i < dirs.size(); ++i) {
-    if (!dirs[i].capacity_bytes || !dirs[i].free_bytes) continue;
-    alike[{*dirs[i].capacity_bytes, *dirs[i].free_bytes}].push_back(i);
-  }
-  for (const auto& [figures, sharers] : alike) {
-    constexpr double kTelling = 1 << 20;
-    const auto [least, most] =
-        std::ranges::minmax(sharers, {}, [&](std::size_t i) { return log_bytes[i]; });
-    if (log_bytes[most] - log_bytes[least] < kTelling || figures.first > kMaxDiskBytes) continue;
-    for (const std::size_t i : sharers) {
-      dirs[i].capacity_bytes = figures.first / std::ssize(sharers);
-      dirs[i].free_bytes = figures.second / std::ssize(sharers);
-    }
-  }
-}
-
 void read_broker(const JsonValue& entry, Facts& facts) {
   Broker broker{.id = entry.at("broker").broker_id()};
   std::vector<double> log_bytes;
@@ -73,7 +52,7 @@ void read_broker(const JsonValue& entry, Facts& facts) {
       bytes += static_cast<double>(read_log(log, holder, facts));
     }
   }
-  split_shared_volumes(broker.log_dirs, log_bytes);
+  split_reported_volumes(broker.log_dirs, log_bytes);
   facts.brokers.push_back({.broker = std::move(broker), .sign = Sign::kAlive});
 }
 

@@ -114,6 +114,8 @@ Input merge(std::vector<Facts> inputs) {
       inputs.push_back(std::move(derived));
     }
   }
+  Notes notes;
+  place_kubernetes_names(inputs, notes);
   Input result;
   for (const Facts& facts : inputs) {
     result.warnings.insert(result.warnings.end(), facts.warnings.begin(), facts.warnings.end());
@@ -121,7 +123,6 @@ Input merge(std::vector<Facts> inputs) {
   warn_of_filters(inputs, result.warnings);
   merge_identity(inputs, result.snapshot);
 
-  Notes notes;
   MergedTopics merged = merge_topics(inputs, notes);
   result.snapshot.brokers = merge_brokers(inputs, merged, notes);
   result.snapshot.topics = std::move(merged.topics);

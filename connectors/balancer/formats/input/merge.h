@@ -47,6 +47,9 @@ class Notes {
   std::map<std::string, std::set<std::string>> names_;
 };
 
+// Gives pods' logs and volume claims to the brokers that the inputs know of by other means.
+void place_kubernetes_names(std::span<Facts> inputs, Notes& notes);
+
 // Logs on a broker's disks that are no replica of a known partition.
 struct HiddenLoad {
   std::int64_t replicas = 0;
@@ -70,6 +73,7 @@ struct MergedTopics {
 [[nodiscard]] Facts placement_from_logs(std::span<const Facts> inputs);
 
 // The disk of a broker with these log directories, out of its machine's file systems.
+// Each directory's `shared_by` is certain.
 [[nodiscard]] Broker disk_from_volumes(const Volumes& volumes, const Broker& broker,
                                        std::string_view source);
 

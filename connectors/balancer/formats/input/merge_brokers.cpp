@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "config/shell.h"
 #include "config/units.h"
 #include "connectors/balancer/formats/input/merge.h"
 
@@ -44,6 +45,25 @@ struct KnownBroker {
 };
 
 bool differ(double a, double b) { return std::abs(a - b) > kCapacitySlack * std::max(a, b); }
+
+bool is_same_volume(const LogDir& one, const LogDir& other) {
+  const auto whole = [](const LogDir& dir) {
+    return static_cast<double>(*dir.capacity_bytes) * std::max(1, dir.shared_by);
+  };
+  return one.capacity_bytes && other.capacity_bytes && !differ(whole(one), whole(other));
+}
+
+// Makes a directory's figures one of this many parts of its volume's. False if they were already.
+bool share_among(LogDir& dir, std::int32_t sharers) {
+  const std::int32_t before = std::max(1, std::exchange(dir.shared_by, sharers));
+  if (before == std::max(1, sharers)) return false;
+  for (auto* figure : {&dir.capacity_bytes, &dir.free_bytes}) {
+    if (!*figure) continue;
+    const double part = static_cast<double>(**figure) * before / std::max(1, sharers);
+    *figure = static_cast<std::int64_t>(std::min(part, 2.0 * kMaxDiskBytes));
+  }
+  return true;
+}
 
 std::string size_text(auto bytes) { return format_size(static_cast<double>(bytes)); }
 
@@ -86,8 +106,9 @@ class BrokerMerger {
       KnownBroker& known = brokers_[*id];
       known.broker.id = *id;
       known.measured = true;
-      add_figures(known, disk_from_volumes(volumes, known.with_dirs(), facts.source),
-                  {&facts, volumes.line});
+      Broker disk = disk_from_volumes(volumes, known.with_dirs(), facts.source);
+      for (const LogDir& dir : disk.log_dirs) agree_on_sharing(known, dir, dir.shared_by);
+      add_figures(known, std::move(disk), {&facts, volumes.line});
     }
   }
 
@@ -177,8 +198,8 @@ class BrokerMerger {
                  volumes.host);
       return std::nullopt;
     }
-    const std::string fix =
-        fmt::format("Give the file as `-i ID={}`, or add a `broker` label", facts.source);
+    const std::string fix = fmt::format("Give the file as `-i ID={}`, or add a `broker` label",
+                                        shell_quote(facts.source));
     if (facts.logs.empty()) {
       refuse(facts.source, volumes.line,
              fmt::format("nothing says which broker these disks belong to. {}.", fix));
@@ -232,7 +253,23 @@ class BrokerMerger {
     known.broker.hidden_bytes = std::max(known.broker.hidden_bytes, bytes);
   }
 
-  void add_figures(KnownBroker& known, const Broker& said, Origin origin) {
+  // Two inputs that give a directory the same volume may differ on how many share it.
+  static void agree_on_sharing(KnownBroker& known, const LogDir& said, std::int32_t sharers) {
+    const auto dir = known.dirs.find(said.path);
+    if (dir == known.dirs.end() || !is_same_volume(dir->second.first, said)) return;
+    if (!share_among(dir->second.first, sharers)) return;
+    known.broker.capacity_bytes = known.broker.free_bytes = std::nullopt;
+    known.disk = {};
+  }
+
+  void add_figures(KnownBroker& known, Broker said, Origin origin) {
+    for (LogDir& dir : said.log_dirs) {
+      const auto other = known.dirs.find(dir.path);
+      if (other == known.dirs.end() || !is_same_volume(other->second.first, dir)) continue;
+      const std::int32_t sharers = std::max(dir.shared_by, other->second.first.shared_by);
+      agree_on_sharing(known, dir, sharers);
+      if (share_among(dir, sharers)) said.capacity_bytes = said.free_bytes = std::nullopt;
+    }
     Broker& kept = known.broker;
     kept.id = said.id;
     if (!said.rack.empty()) check_name(said.rack, "the rack", kept.id, origin);
@@ -255,6 +292,7 @@ class BrokerMerger {
       auto& [known_dir, from] = known.dirs[dir.path];
       known_dir.path = dir.path;
       if (!known.live_dirs) known_dir.failed |= dir.failed;
+      if (known_dir.shared_by == 0) known_dir.shared_by = dir.shared_by;
       add_disk(known_dir, from, dir, origin, kept.id);
     }
     known.live_dirs |= origin.live() && !said.log_dirs.empty();
@@ -275,7 +313,9 @@ class BrokerMerger {
         entry.capacity_bytes = std::min(*entry.capacity_bytes + *dir.capacity_bytes, kMaxDiskBytes);
       }
     }
-    add_figures(known, entry, {&facts});
+    if (entry.capacity_bytes)
+      entry.capacity_bytes = working_part(known.with_dirs(), *entry.capacity_bytes);
+    add_figures(known, std::move(entry), {&facts});
   }
 
   static void check_room(const auto& disk, const DiskOrigins& from, BrokerId id) {

@@ -94,6 +94,8 @@ class TopicMerger {
       const auto found = topics_.find(said.name);
       if (found == topics_.end()) continue;
       KnownTopic& known = found->second;
+      known.topic.constrained |= said.constrained;
+      known.topic.observers = std::max(known.topic.observers, said.observers);
       if (known.min_isr_origin.live()) {
         if (said.min_isr && said.min_isr != known.topic.min_isr) {
           notes_.overruled(facts, "min.insync.replicas", said.name);
@@ -121,7 +123,7 @@ class TopicMerger {
       const std::string topic =
           from_metrics && !topics_.contains(reported) ? undotted(reported) : reported;
       for (const Log& log : logs) {
-        const auto& [broker, dir] = facts.holders[log.holder];
+        const auto& [broker, dir, pod] = facts.holders[log.holder];
         Placed* placed = find(topic, log.partition);
         if (placed != nullptr && !log.future &&
             (!broker || has(placed->partition.replicas, *broker))) {
@@ -195,6 +197,7 @@ class TopicMerger {
       }
     } else if (other.replicas == kept.replicas) {
       merge_sync_state(kept, other);
+      kept.offline.insert(kept.offline.end(), other.offline.begin(), other.offline.end());
       if (std::tie(other.adding, other.removing) > std::tie(kept.adding, kept.removing)) {
         kept.adding = other.adding;
         kept.removing = other.removing;

@@ -67,20 +67,6 @@ std::string_view label(const Sample& sample, std::initializer_list<std::string_v
   return {};
 }
 
-// Strimzi's pods are CLUSTER-POOL-ID, and their claims data-[VOLUME-]CLUSTER-POOL-ID.
-struct StrimziNode {
-  std::string_view pool;
-  BrokerId id{};
-};
-
-std::optional<StrimziNode> strimzi_node(std::string_view name) {
-  const auto parts = to_partition_name(name);
-  if (!parts) return std::nullopt;
-  const auto ends = [&](std::string_view pool) { return parts->topic.ends_with(pool); };
-  if (!ends("-kafka") && !ends("-broker") && !ends("-brokers")) return std::nullopt;
-  return StrimziNode{parts->topic, BrokerId{parts->index}};
-}
-
 bool holds_no_logs(const Sample& sample, std::string_view mount) {
   constexpr std::array<std::string_view, 8> kTypes{"tmpfs",    "devtmpfs", "ramfs",  "overlay",
                                                    "squashfs", "vfat",     "rootfs", "nsfs"};
@@ -141,30 +127,30 @@ class Reader {
   }
 
   void finish() {
-    for (const auto& [broker, holder] : holders_) {
-      if (broker) facts_.brokers.push_back({.broker = {.id = *broker}, .sign = Sign::kMeasured});
+    for (const auto& [whose, holder] : holders_) {
+      if (!whose.broker || !whose.pod.empty()) continue;
+      facts_.brokers.push_back({.broker = {.id = *whose.broker}, .sign = Sign::kMeasured});
     }
-    for (auto& [whose, machine] : machines_) {
-      Volumes volumes{.broker = whose.first, .host = whose.second, .line = machine.line};
-      for (auto& [path, mount] : machine.mounts) {
-        if (machine.claims) volumes.chosen.push_back(path);
-        volumes.mounts.push_back({path, mount.capacity_bytes, mount.free_bytes});
-      }
-      if (owner_ && !owner_->mounts.empty()) volumes.chosen = owner_->mounts;
+    for (auto& [key, machine] : machines_) {
+      const auto& [whose, host] = key;
+      Volumes volumes{.broker = whose.broker, .host = host, .pod = whose.pod, .line = machine.line};
+      for (auto& [path, mount] : machine.mounts) volumes.mounts.push_back(std::move(mount));
+      if (owner_) volumes.chosen = owner_->mounts;
       facts_.volumes.push_back(std::move(volumes));
     }
-    if (!unknown_claim_.empty()) {
-      facts_.warnings.push_back(fmt::format(
-          "{}: volume claims such as {} name no broker, and are left out. If one is a broker's, "
-          "give the file as `-i ID:CLAIM=FILE`.",
-          facts_.source, unknown_claim_));
-    }
+    for (auto& [name, claim] : claims_) facts_.claims.push_back(std::move(claim));
+    if (owner_ && !claims_.empty()) facts_.claims_of = owner_->broker;
   }
 
  private:
+  struct Whose {
+    std::optional<BrokerId> broker;
+    std::string pod;  // Set if `broker` is only the number in this name.
+    auto operator<=>(const Whose&) const = default;
+  };
+
   struct Machine {
-    std::map<std::string, LogDir> mounts;
-    bool claims = false;
+    std::map<std::string, Mount> mounts;
     std::size_t line = 0;
   };
 
@@ -197,7 +183,7 @@ class Reader {
     return BrokerId{*id};
   }
 
-  std::optional<BrokerId> whose(const Sample& sample) {
+  Whose whose(const Sample& sample) {
     std::optional<BrokerId> labelled;
     const std::string_view pod = label(sample, {"kubernetes_pod_name"});
     if (const std::string_view id = label(sample, {"broker", "broker_id"}); !id.empty()) {
@@ -206,8 +192,9 @@ class Reader {
       labelled = BrokerId{name->index};
       require_one(cluster_, label(sample, {"strimzi_io_cluster"}), "cluster");
       require_one(pods_[*labelled], pod, "cluster");
+      return {labelled, std::string(pod)};
     }
-    if (!owner_) return labelled;
+    if (!owner_) return {labelled};
     if (labelled && labelled != owner_->broker) {
       wrong(
           fmt::format("the sample is broker {}'s, but the file is given as broker {}'s. Drop the "
@@ -216,7 +203,7 @@ class Reader {
     }
     const std::string_view instance = label(sample, {"instance"});
     require_one(machine_, instance.empty() ? std::string(pod) : host_of(instance), "machine");
-    return owner_->broker;
+    return {owner_->broker};
   }
 
   void read_size(const Sample& sample) {
@@ -227,39 +214,35 @@ class Reader {
     }
     const bool future = label(sample, {"is_future", "isfuture"}) == "true";
     const auto [holder, first] = holders_.try_emplace(whose(sample));
-    if (first) holder->second = facts_.add_holder({holder->first});
+    if (first)
+      holder->second =
+          facts_.add_holder({.broker = holder->first.broker, .pod = holder->first.pod});
     facts_.logs[std::string(topic)].push_back(
         {*index, holder->second, bytes(sample, kMaxReplicaBytes), future});
   }
 
-  std::optional<BrokerId> claimant(const Sample& sample, std::string_view claim) {
-    if (owner_ && !owner_->mounts.empty()) return owner_->broker;
-    const auto node = claim.starts_with("data-") ? strimzi_node(claim) : std::nullopt;
-    if (!node) {
-      if (unknown_claim_.empty() && claim.find("-zookeeper-") == kNone) unknown_claim_ = claim;
-      return std::nullopt;
+  Mount& mount_for(const Series& series, const Sample& sample, const std::string& volume) {
+    const bool is_claim = series.volume_label == kClaim;
+    if (is_claim && (!owner_ || owner_->mounts.empty())) {
+      const std::string name_space(label(sample, {"namespace"}));
+      const Claim first{.name_space = name_space, .line = line_->number};
+      return claims_.try_emplace({name_space, volume}, first).first->second.mount;
     }
-    if (owner_ && node->id != owner_->broker) return std::nullopt;
-    std::string_view pool = node->pool.substr(node->pool.find('-') + 1);
-    if (to_index(pool.substr(0, pool.find('-')))) pool.remove_prefix(pool.find('-') + 1);
-    require_one(pools_[node->id], fmt::format("{}/{}", label(sample, {"namespace"}), pool),
-                "cluster");
-    return node->id;
+    const Whose owner = is_claim ? Whose{owner_->broker} : whose(sample);
+    Machine& machine = machines_[{owner, owner.broker ? "" : host_of(label(sample, {"instance"}))}];
+    if (machine.line == 0) machine.line = line_->number;
+    return machine.mounts[volume];
   }
 
   void read_disk(const Series& series, const Sample& sample) {
-    const std::string_view volume = label(sample, {series.volume_label});
-    const bool claim = series.volume_label == kClaim;
+    const std::string volume(label(sample, {series.volume_label}));
     const bool named = owner_ && std::ranges::count(owner_->mounts, volume) > 0;
     if ((!named && holds_no_logs(sample, volume)) || !label(sample, {"device_error"}).empty()) {
       return;
     }
-    const auto broker = claim ? claimant(sample, volume) : whose(sample);
-    if (claim && !broker) return;
-    Machine& machine = machines_[{broker, broker ? "" : host_of(label(sample, {"instance"}))}];
-    if (machine.line == 0) machine.line = line_->number;
-    machine.claims |= claim;
-    LogDir& mount = machine.mounts[std::string(volume)];
+    Mount& mount = mount_for(series, sample, volume);
+    mount.path = volume;
+    mount.device = label(sample, {"device"});
     auto& figure = series.role == Role::kFree ? mount.free_bytes : mount.capacity_bytes;
     const std::int64_t value = bytes(sample, kBoundless);
     figure = std::min(figure.value_or(value), value);
@@ -277,13 +260,12 @@ class Reader {
   const std::optional<Owner>& owner_;
   Facts& facts_;
   const Line* line_ = nullptr;
-  std::map<std::optional<BrokerId>, std::uint32_t> holders_;
-  std::map<std::pair<std::optional<BrokerId>, std::string>, Machine> machines_;
+  std::map<Whose, std::uint32_t> holders_;
+  std::map<std::pair<Whose, std::string>, Machine> machines_;
   std::map<BrokerId, std::string> pods_;
-  std::map<BrokerId, std::string> pools_;
+  std::map<std::pair<std::string, std::string>, Claim> claims_;
   std::string cluster_;
   std::string machine_;
-  std::string unknown_claim_;
 };
 
 // The series that a cut leaves half of may be any, and those after it are lost.
@@ -330,7 +312,8 @@ bool read_prometheus(std::span<const Line> lines, const std::optional<Owner>& ow
     if (!latest.superseded(line->text, sample.time_ms)) reader.read(*series, sample, *line);
   });
   reader.finish();
-  return !facts.brokers.empty() || !facts.logs.empty() || !facts.volumes.empty();
+  return !facts.brokers.empty() || !facts.logs.empty() || !facts.volumes.empty() ||
+         !facts.claims.empty();
 }
 
 }  // namespace weir::balancer::input

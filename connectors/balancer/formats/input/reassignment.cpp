@@ -116,6 +116,11 @@ bool read_assignment(const JsonValue& root, Title title, Facts& facts) {
   root.require_version(1);
   for (const JsonValue& entry : root.at("partitions").items()) {
     add_placement(facts, read_entry(entry));
+    const auto observers = entry.find("observers");  // Confluent's.
+    if (!observers || observers->items().empty()) continue;
+    facts.topics.push_back({.name = facts.placements.back().topic,
+                            .constrained = true,
+                            .observers = static_cast<std::int32_t>(observers->items().size())});
   }
   if (title == Title::kRollback) {
     facts.warnings.push_back(fmt::format(

@@ -8,6 +8,7 @@
 
 #include "config/text.h"
 #include "connectors/balancer/formats/input/readers.h"
+#include "connectors/balancer/model/placement_constraints.h"
 
 namespace weir::balancer::input {
 namespace {
@@ -68,6 +69,16 @@ std::string_view data_of(std::string_view line) {
   return start == 0 || sure ? data : std::string_view();
 }
 
+void read_constraints(std::string_view configs, TopicFact& fact) {
+  const std::string key = fmt::format("{}=", kConstraintsSetting);
+  const std::size_t at = configs.find(key);
+  if (at == kNone) return;
+  Topic topic;
+  set_placement_constraints(configs.substr(at + key.size()), topic);
+  fact.constrained = topic.constrained;
+  fact.observers = topic.observers;
+}
+
 class Reader {
  public:
   explicit Reader(Facts& facts) : facts_(facts) {}
@@ -123,6 +134,7 @@ class Reader {
     std::optional<std::int32_t> count;
     std::size_t line = 0;
     std::set<std::int32_t> partitions;
+    std::int32_t observers = 0;
     bool deleted = false;
   };
 
@@ -167,6 +179,7 @@ class Reader {
       }
       topic.unclean_election |= to_lower(config) == "unclean.leader.election.enable=true";
     }
+    read_constraints(fields_.find("Configs").value_or(""), topic);
     if (!seen.deleted) facts_.topics.push_back(std::move(topic));
   }
 
@@ -181,6 +194,13 @@ class Reader {
     partition.isr = brokers("Isr");
     partition.adding = brokers("Adding Replicas");
     partition.removing = brokers("Removing Replicas");
+    partition.offline = brokers("Offline");  // These two are Confluent's.
+    const auto observers = static_cast<std::int32_t>(brokers("Observers").size());
+    if (observers > seen.observers) {
+      seen.observers = observers;
+      facts_.topics.push_back(
+          {.name = std::string(name), .constrained = true, .observers = observers});
+    }
     if (fields_.find("Adding Replicas")) (void)required("Removing Replicas");
     if (ends_file) check_last_line(name, partition);
     has_elr_ = fields_.find("LastKnownElr").has_value();

@@ -3,22 +3,23 @@
 
 #include <fmt/format.h>
 
+#include "config/shell.h"
 #include "connectors/balancer/formats/input/merge.h"
 
 namespace weir::balancer::input {
 namespace {
 
-using Mounts = std::vector<const LogDir*>;
+using Mounts = std::vector<const Mount*>;
 
-const LogDir* mount_named(const Volumes& volumes, std::string_view path) {
-  const auto found = std::ranges::find(volumes.mounts, path, &LogDir::path);
+const Mount* mount_named(const Volumes& volumes, std::string_view path) {
+  const auto found = std::ranges::find(volumes.mounts, path, &Mount::path);
   return found == volumes.mounts.end() ? nullptr : &*found;
 }
 
 // The innermost mount that a directory is on.
-const LogDir* mount_of(const Volumes& volumes, std::string_view dir) {
+const Mount* mount_of(const Volumes& volumes, std::string_view dir) {
   for (; !dir.empty(); dir = dir.substr(0, dir.find('/') == dir.npos ? 0 : dir.rfind('/'))) {
-    if (const LogDir* mount = mount_named(volumes, dir)) return mount;
+    if (const Mount* mount = mount_named(volumes, dir)) return mount;
   }
   return mount_named(volumes, "/");
 }
@@ -26,13 +27,13 @@ const LogDir* mount_of(const Volumes& volumes, std::string_view dir) {
 [[noreturn]] void ask(const Volumes& volumes, const Broker& broker, std::string_view source,
                       std::string_view cause) {
   std::vector<std::string_view> paths;
-  for (const LogDir& mount : volumes.mounts) {
+  for (const Mount& mount : volumes.mounts) {
     if (!mount.path.empty()) paths.push_back(mount.path);
   }
   if (paths.empty()) refuse(source, volumes.line, "it has no mount points. Give only the id.");
   refuse(source, volumes.line,
-         fmt::format("{}. The file has {}; choose as in `-i {}:{}={}`.", cause,
-                     fmt::join(paths, ", "), broker.id, paths.back(), source));
+         fmt::format("{}. The file has {}; choose as in `-i {}`.", cause, fmt::join(paths, ", "),
+                     shell_quote(fmt::format("{}:{}={}", broker.id, paths.back(), source))));
 }
 
 Mounts choose(const Volumes& volumes, const Broker& broker, std::string_view source) {
@@ -43,13 +44,13 @@ Mounts choose(const Volumes& volumes, const Broker& broker, std::string_view sou
   }
   if (!chosen.empty()) return chosen;
   if (volumes.mounts.size() == 1) return {&volumes.mounts.front()};
-  if (const LogDir* redpandas_own = mount_named(volumes, "")) return {redpandas_own};
-  if (const LogDir* amazon_msk = mount_named(volumes, "/kafka/datalogs")) return {amazon_msk};
+  if (const Mount* redpandas_own = mount_named(volumes, "")) return {redpandas_own};
+  if (const Mount* amazon_msk = mount_named(volumes, "/kafka/datalogs")) return {amazon_msk};
   for (const LogDir& dir : broker.log_dirs) {
     if (!dir.failed) chosen.push_back(mount_of(volumes, dir.path));
   }
   // Everything is under "/", also a container's directory whose real disk is mounted elsewhere.
-  const auto doubtful = [](const LogDir* mount) { return mount == nullptr || mount->path == "/"; };
+  const auto doubtful = [](const Mount* mount) { return mount == nullptr || mount->path == "/"; };
   if (chosen.empty() || std::ranges::any_of(chosen, doubtful)) {
     ask(volumes, broker, source,
         fmt::format("weir cannot tell which file system holds the logs of broker {}", broker.id));
@@ -57,35 +58,72 @@ Mounts choose(const Volumes& volumes, const Broker& broker, std::string_view sou
   return chosen;
 }
 
-std::optional<std::int64_t> sum(const std::set<const LogDir*>& mounts,
-                                std::optional<std::int64_t> LogDir::* figure) {
+std::optional<std::int64_t> sum(const std::set<const Mount*>& mounts,
+                                std::optional<std::int64_t> Mount::* figure) {
   std::int64_t total = 0;
-  for (const LogDir* mount : mounts) {
+  for (const Mount* mount : mounts) {
     if (!(mount->*figure)) return std::nullopt;
     total = std::min(total + *(mount->*figure), kMaxDiskBytes + 1);
   }
   return total;
 }
 
+// One device may be mounted in several places. The first of them stands for all.
+const Mount* volume_of(const Volumes& volumes, const Mount* mount) {
+  if (mount == nullptr || mount->device.empty()) return mount;
+  return &*std::ranges::find_if(volumes.mounts, [&](const Mount& other) {
+    return other.device == mount->device && other.capacity_bytes == mount->capacity_bytes;
+  });
+}
+
+// A failed disk may still be mounted. Where it cannot be told which it is, the largest goes.
+void drop_failed(const Volumes& volumes, const Broker& broker, std::set<const Mount*>& disks) {
+  const bool one_each = disks.size() >= broker.log_dirs.size();
+  std::set<const Mount*> suspects = disks;
+  for (const LogDir& dir : broker.log_dirs) {
+    if (!dir.failed) suspects.erase(volume_of(volumes, mount_of(volumes, dir.path)));
+  }
+  std::size_t unplaced = 0;
+  for (const LogDir& dir : broker.log_dirs) {
+    if (!dir.failed) continue;
+    const Mount* mount = volume_of(volumes, mount_of(volumes, dir.path));
+    if (suspects.erase(mount) > 0) disks.erase(mount);
+    unplaced += mount == nullptr ? 1 : 0;
+  }
+  for (; one_each && unplaced > 0 && !suspects.empty(); --unplaced) {
+    const Mount* largest = *std::ranges::max_element(suspects, {}, &Mount::capacity_bytes);
+    suspects.erase(largest);
+    disks.erase(largest);
+  }
+}
+
 }  // namespace
 
 Broker disk_from_volumes(const Volumes& volumes, const Broker& broker, std::string_view source) {
-  const Mounts chosen = choose(volumes, broker, source);
-  const std::set<const LogDir*> distinct(chosen.begin(), chosen.end());
+  std::set<const Mount*> disks;
+  for (const Mount* mount : choose(volumes, broker, source))
+    disks.insert(volume_of(volumes, mount));
+  drop_failed(volumes, broker, disks);
+  if (disks.empty()) return {.id = broker.id};
   Broker disk{.id = broker.id,
-              .capacity_bytes = sum(distinct, &LogDir::capacity_bytes),
-              .free_bytes = sum(distinct, &LogDir::free_bytes)};
-  std::map<const LogDir*, std::vector<std::string>> dirs_on;
+              .capacity_bytes = sum(disks, &Mount::capacity_bytes),
+              .free_bytes = sum(disks, &Mount::free_bytes)};
+  std::map<const Mount*, std::vector<std::string>> dirs_on;
   for (const LogDir& dir : broker.log_dirs) {
-    const LogDir* mount = distinct.size() == 1 ? chosen.front() : mount_of(volumes, dir.path);
-    if (!dir.failed && distinct.contains(mount)) dirs_on[mount].push_back(dir.path);
+    const Mount* mount =
+        disks.size() == 1 ? *disks.begin() : volume_of(volumes, mount_of(volumes, dir.path));
+    if (!dir.failed && disks.contains(mount)) dirs_on[mount].push_back(dir.path);
   }
   for (const auto& [mount, paths] : dirs_on) {
-    const auto share = [sharers = std::ssize(paths)](std::optional<std::int64_t> bytes) {
+    const auto sharers = static_cast<std::int32_t>(paths.size());
+    const auto share = [&](std::optional<std::int64_t> bytes) {
       return bytes && bytes <= kMaxDiskBytes ? std::optional(*bytes / sharers) : std::nullopt;
     };
     for (const std::string& path : paths) {
-      disk.log_dirs.push_back({path, share(mount->capacity_bytes), share(mount->free_bytes)});
+      disk.log_dirs.push_back({.path = path,
+                               .capacity_bytes = share(mount->capacity_bytes),
+                               .free_bytes = share(mount->free_bytes),
+                               .shared_by = broker.log_dirs.size() > 1 ? sharers : 0});
     }
   }
   return disk;

@@ -92,7 +92,7 @@ void note_left_alone(Offload& offload, std::string_view why, auto applies) {
   std::vector<std::string> names;
   std::int64_t count = 0;
   for (const PoolPartition& each : offload.pool.partitions) {
-    if (!applies(*each.partition)) continue;
+    if (!applies(*each.topic, *each.partition)) continue;
     ++count;
     if (names.size() < kShown) {
       names.push_back(fmt::format("{} p{}", each.topic->name, each.partition->index));
@@ -124,8 +124,14 @@ Offload plan_offload(const Snapshot& snapshot, const Options& options) {
   Offload offload{.pool = make_pool(snapshot, options)};
   offload.run = relocate(offload.pool, options);
   write_lists(options, offload);
-  note_left_alone(offload, "of unknown size", [](const Partition& p) { return !p.size_bytes; });
-  note_left_alone(offload, "being reassigned", [](const Partition& p) { return p.reassigning(); });
+  note_left_alone(offload, "of unknown size",
+                  [](const Topic&, const Partition& p) { return !p.size_bytes; });
+  note_left_alone(offload, "being reassigned",
+                  [](const Topic&, const Partition& p) { return p.reassigning(); });
+  note_left_alone(offload, "with a replica on a failed disk",
+                  [](const Topic&, const Partition& p) { return !p.offline.empty(); });
+  note_left_alone(offload, "with placement constraints",
+                  [](const Topic& t, const Partition&) { return t.constrained; });
   warn(options, offload);
   return offload;
 }

@@ -39,9 +39,10 @@ void choose_topics(const Snapshot& snapshot, const Options& options, Pool& pool)
     if (matched[i]) (kept[i] ? pool.topics : pool.excluded_topics).push_back(topic.name);
     if (!kept[i]) continue;
     for (const Partition& partition : topic.partitions) {
-      pool.partitions.push_back(
-          {&topic, &partition,
-           partition.reassigning() || std::ranges::any_of(partition.replicas, is_down)});
+      pool.partitions.push_back({&topic, &partition,
+                                 partition.reassigning() || topic.constrained ||
+                                     !partition.offline.empty() ||
+                                     std::ranges::any_of(partition.replicas, is_down)});
     }
   }
   if (!pool.topics.empty()) return;

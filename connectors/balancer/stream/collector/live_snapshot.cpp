@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "config/text.h"
+#include "connectors/balancer/model/placement_constraints.h"
+#include "connectors/balancer/model/shared_volumes.h"
 #include "connectors/balancer/stream/metrics/reading.h"
 
 namespace weir::balancer {
@@ -29,20 +30,36 @@ BrokerList to_list(const std::vector<std::int32_t>& ids) {
   return list;
 }
 
+// Metadata goes on calling a broker's replicas offline for a while after it has started, so its
+// word counts only where the broker does not itself say that all its directories work.
+BrokerList offline_replicas(const kafka::PartitionMetadata& partition, const ClusterDisks& disks) {
+  BrokerList offline;
+  for (const std::int32_t id : partition.offline) {
+    const auto own = disks.find(id);
+    const auto works = [](const kafka::LogDirReport& dir) { return dir.error.empty(); };
+    const bool sound = own != disks.end() && !own->second.dirs.empty() &&
+                       std::ranges::all_of(own->second.dirs, works);
+    if (!sound) offline.push_back(BrokerId{id});
+  }
+  return offline;
+}
+
 Topic to_topic(const kafka::TopicMetadata& metadata, const ClusterPlacement& placement,
-               const ClusterSettings& settings) {
+               const ClusterSettings& settings, const ClusterDisks& disks) {
   Topic topic{.name = metadata.name};
   if (const auto count = to_integer(topic_setting(settings, topic.name, "min.insync.replicas"))) {
     topic.min_isr = static_cast<std::int32_t>(*count);
   }
   topic.unclean_election =
       topic_setting(settings, topic.name, "unclean.leader.election.enable") == "true";
+  set_placement_constraints(topic_setting(settings, topic.name, kConstraintsSetting), topic);
   kafka::TopicPartition key{topic.name};
   for (const kafka::PartitionMetadata& found : metadata.partitions) {
     if (found.replicas.empty()) continue;  // Still being created.
     Partition& partition = topic.partitions.emplace_back(Partition{
         .index = found.index, .replicas = to_list(found.replicas), .isr = to_list(found.isr)});
     if (found.leader) partition.leader = BrokerId{*found.leader};
+    partition.offline = offline_replicas(found, disks);
     key.index = found.index;
     const auto moving = placement.reassignments.find(key);
     if (moving == placement.reassignments.end()) continue;
@@ -53,32 +70,10 @@ Topic to_topic(const kafka::TopicMetadata& metadata, const ClusterPlacement& pla
   return topic;
 }
 
-std::int64_t log_bytes(const kafka::LogDirReport& dir) {
-  std::int64_t bytes = 0;
-  for (const kafka::Log& log : dir.logs) bytes += log.size_bytes;
+double log_bytes(const kafka::LogDirReport& dir) {
+  double bytes = 0;
+  for (const kafka::Log& log : dir.logs) bytes += static_cast<double>(log.size_bytes);
   return bytes;
-}
-
-// Kafka reports the volume's figures for each directory on it. Disks of one size look alike too,
-// but their free space would differ as their logs do.
-bool share_a_volume(const kafka::LogDirReport& one, const kafka::LogDirReport& other) {
-  if (!one.usable_bytes || !other.usable_bytes || one.total_bytes != other.total_bytes) {
-    return false;
-  }
-  constexpr std::int64_t kLeastTellingDifference = 64 << 10;
-  const std::int64_t logs_differ = std::abs(log_bytes(one) - log_bytes(other));
-  return logs_differ >= kLeastTellingDifference &&
-         std::abs(*one.usable_bytes - *other.usable_bytes) <= logs_differ / 1000;
-}
-
-LogDir to_log_dir(const kafka::LogDirReport& dir, const std::vector<kafka::LogDirReport>& all) {
-  if (!dir.error.empty()) return {.path = dir.path, .failed = true};
-  const auto sharers =
-      1 + std::ranges::count_if(all, [&](const auto& other) { return share_a_volume(dir, other); });
-  LogDir log_dir{.path = dir.path};
-  if (dir.total_bytes) log_dir.capacity_bytes = *dir.total_bytes / sharers;
-  if (dir.usable_bytes) log_dir.free_bytes = *dir.usable_bytes / sharers;
-  return log_dir;
 }
 
 void add_logs(const kafka::LogDirReport& dir, Broker& broker, Snapshot& snapshot) {
@@ -106,18 +101,35 @@ void add_disks(const kafka::BrokerLogDirs& disks, Broker& broker, LiveSnapshot& 
     live.warnings.push_back(
         fmt::format("broker {} did not report its log directories: {}", broker.id, disks.error));
   }
+  std::vector<double> held;
   for (const kafka::LogDirReport& dir : disks.dirs) {
-    broker.log_dirs.push_back(to_log_dir(dir, disks.dirs));
+    if (dir.path.starts_with("remote://")) continue;  // Redpanda's tiered storage.
+    held.push_back(log_bytes(dir));
     if (dir.error.empty()) {
+      broker.log_dirs.push_back({dir.path, dir.total_bytes, dir.usable_bytes});
       add_logs(dir, broker, live.snapshot);
     } else {
+      broker.log_dirs.push_back({.path = dir.path, .failed = true});
       live.warnings.push_back(fmt::format("the log directory {} of broker {} has failed: {}",
                                           dir.path, broker.id, dir.error));
     }
   }
+  split_reported_volumes(broker.log_dirs, held);
 }
 
 }  // namespace
+
+std::vector<std::string> topic_setting_keys() {
+  return {"min.insync.replicas",
+          "unclean.leader.election.enable",
+          std::string(kConstraintsSetting),
+          "cleanup.policy",
+          "retention.ms",
+          "retention.bytes",
+          "remote.storage.enable",
+          "confluent.tier.enable",
+          "redpanda.remote.write"};
+}
 
 std::string_view topic_setting(const ClusterSettings& settings, const std::string& topic,
                                std::string_view key) {
@@ -141,11 +153,7 @@ ClusterSettings ask_settings(kafka::Admin& admin, const kafka::Metadata& metadat
   std::vector<std::string> names;
   for (const kafka::TopicMetadata& topic : metadata.topics) names.push_back(topic.name);
   ClusterSettings settings;
-  if (!names.empty()) {
-    settings.topics =
-        admin.topic_configs(names, {"min.insync.replicas", "unclean.leader.election.enable",
-                                    "cleanup.policy", "retention.ms", "retention.bytes"});
-  }
+  if (!names.empty()) settings.topics = admin.topic_configs(names, topic_setting_keys());
   std::erase_if(names, [&](const std::string& name) { return settings.topics.contains(name); });
   if (!names.empty()) {
     settings.warnings.push_back(fmt::format(
@@ -164,7 +172,7 @@ LiveSnapshot assemble_snapshot(const ClusterPlacement& placement, const ClusterS
                     .warnings = settings.warnings};
   Snapshot& snapshot = live.snapshot;
   for (const kafka::TopicMetadata& topic : placement.metadata.topics) {
-    snapshot.topics.push_back(to_topic(topic, placement, settings));
+    snapshot.topics.push_back(to_topic(topic, placement, settings, disks));
   }
   for (const kafka::BrokerMetadata& found : placement.metadata.brokers) {
     Broker broker{.id = BrokerId{found.id}, .rack = found.rack.value_or("")};

@@ -39,6 +39,9 @@ using ClusterDisks = std::map<std::int32_t, kafka::BrokerLogDirs>;
                                              const ClusterSettings& settings,
                                              const ClusterDisks& disks, std::int64_t now_ms);
 
+// The settings of a topic that a snapshot and its rates depend on.
+[[nodiscard]] std::vector<std::string> topic_setting_keys();
+
 // A topic's setting, or an empty text if it is not known.
 [[nodiscard]] std::string_view topic_setting(const ClusterSettings& settings,
                                              const std::string& topic, std::string_view key);

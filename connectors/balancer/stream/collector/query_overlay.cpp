@@ -94,7 +94,8 @@ class Overlay {
     if (broker == nullptr) return false;
     Reading placed = reading;
     const bool capacity = reading.series == Series::kDiskCapacity;
-    if (capacity || reading.series == Series::kDiskFree) {
+    const bool is_space = capacity || reading.series == Series::kDiskFree;
+    if (is_space) {
       if (placed.dir.empty() && broker->log_dirs.size() == 1) placed.dir = broker->log_dirs[0].path;
       (capacity ? broker->capacity_bytes : broker->free_bytes).reset();
     }
@@ -104,6 +105,9 @@ class Overlay {
       refusal_ = fmt::format("broker {} has no log directory {}", broker->id, placed.dir);
       return false;
     }
+    // A query gives the whole volume's figure, as Kafka does.
+    const auto dir = std::ranges::find(broker->log_dirs, placed.dir, &LogDir::path);
+    if (is_space && dir != broker->log_dirs.end()) placed.value /= std::max(1, dir->shared_by);
     apply_reading(placed, *broker);
     return true;
   }

@@ -37,7 +37,20 @@ void add_replies(Replies& replies, Findings& findings) {
   }
 }
 
+// Apache Kafka's tiered storage, and that of others, whose brokers do not tell a local start.
+enum class Tiering { kUnknown, kNone, kKafka, kOther };
+
+Tiering tiering_of(const ClusterSettings& settings, const std::string& topic) {
+  const auto is_on = [&](std::string_view key) {
+    return topic_setting(settings, topic, key) == "true";
+  };
+  if (!settings.topics.contains(topic)) return Tiering::kUnknown;
+  if (is_on("confluent.tier.enable") || is_on("redpanda.remote.write")) return Tiering::kOther;
+  return is_on("remote.storage.enable") ? Tiering::kKafka : Tiering::kNone;
+}
+
 bool expires(const ClusterSettings& settings, const std::string& topic) {
+  if (tiering_of(settings, topic) != Tiering::kNone) return true;  // By its local retention.
   const auto setting = [&](std::string_view key) { return topic_setting(settings, topic, key); };
   return setting("cleanup.policy") != "compact" &&
          (setting("retention.ms") != "-1" || setting("retention.bytes") != "-1");
@@ -73,8 +86,9 @@ Findings Survey::measure(const CollectorOptions& options, const std::stop_token&
   auto asked_settings =
       std::async(std::launch::async, [&] { return ask_settings(any_broker_, metadata); });
   const ClusterDisks disks = brokers_.log_dirs(metadata.brokers, options.broker_timeout);
-  const LogEnds logs = ask_log_ends(metadata, disks, options.broker_timeout);
+  LogEnds logs = ask_log_ends(metadata, disks, options.broker_timeout);
   const ClusterSettings settings = asked_settings.get();
+  logs.local_starts = ask_local_starts(metadata, settings, logs.starts, options.broker_timeout);
 
   LiveSnapshot live = assemble_snapshot(placement, settings, disks, now_ms);
   Findings findings{.snapshot = std::move(live.snapshot),
@@ -113,6 +127,20 @@ Survey::LogEnds Survey::ask_log_ends(kafka::Metadata metadata, const ClusterDisk
   return logs;
 }
 
+Survey::Offsets Survey::ask_local_starts(kafka::Metadata metadata, const ClusterSettings& settings,
+                                         const Offsets& starts, Millis patience) {
+  std::erase_if(metadata.topics, [&](const kafka::TopicMetadata& topic) {
+    const Tiering tiering = tiering_of(settings, topic.name);
+    return tiering != Tiering::kKafka && tiering != Tiering::kUnknown;
+  });
+  for (kafka::TopicMetadata& topic : metadata.topics) {
+    std::erase_if(topic.partitions, [&](const kafka::PartitionMetadata& partition) {
+      return !starts.contains({topic.name, partition.index});
+    });
+  }
+  return brokers_.offsets(metadata, kafka::OffsetKind::kEarliestLocal, patience);
+}
+
 void Survey::add_traffic(const kafka::Metadata& metadata, const ClusterSettings& settings,
                          const LogEnds& logs, Snapshot& snapshot) {
   std::map<std::string, TopicMeters> earlier = std::exchange(meters_, {});
@@ -123,6 +151,7 @@ void Survey::add_traffic(const kafka::Metadata& metadata, const ClusterSettings&
     if (meters.topic_id != topic_id) meters = {.topic_id = topic_id};
     meters.partitions.resize(topic.partitions.size());
     const bool topic_expires = expires(settings, topic.name);
+    const Tiering tiering = tiering_of(settings, topic.name);
     kafka::TopicPartition key{topic.name};
     for (std::size_t p = 0; p < topic.partitions.size(); ++p) {
       Partition& partition = topic.partitions[p];
@@ -131,9 +160,15 @@ void Survey::add_traffic(const kafka::Metadata& metadata, const ClusterSettings&
       const auto end = logs.ends.find(key);
       const auto size = leader_size(partition);
       if (start == logs.starts.end() || end == logs.ends.end() || !size) continue;
+      std::optional<std::int64_t> first_local = start->second;
+      if (const auto local = logs.local_starts.find(key); local != logs.local_starts.end()) {
+        first_local = local->second;
+      } else if (tiering == Tiering::kKafka || tiering == Tiering::kOther) {
+        first_local.reset();
+      }
       partition.bytes_in_per_sec = meters.partitions[p].observe({.at = logs.at,
                                                                  .leader = *partition.leader,
-                                                                 .start_offset = start->second,
+                                                                 .start_offset = first_local,
                                                                  .end_offset = end->second,
                                                                  .size_bytes = *size,
                                                                  .expires = topic_expires});

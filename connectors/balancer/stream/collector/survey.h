@@ -37,6 +37,7 @@ class Survey {
     Instant at;
     Offsets starts;
     Offsets ends;
+    Offsets local_starts;  // Of topics that may be tiered.
   };
   struct TopicMeters {
     std::string topic_id;
@@ -46,6 +47,8 @@ class Survey {
   void keep_chosen_topics(kafka::Metadata& metadata) const;
   [[nodiscard]] LogEnds ask_log_ends(kafka::Metadata metadata, const ClusterDisks& disks,
                                      Millis patience);
+  [[nodiscard]] Offsets ask_local_starts(kafka::Metadata metadata, const ClusterSettings& settings,
+                                         const Offsets& starts, Millis patience);
   void add_traffic(const kafka::Metadata& metadata, const ClusterSettings& settings,
                    const LogEnds& logs, Snapshot& snapshot);
   void add_racks(Snapshot& snapshot);

@@ -15,7 +15,8 @@ std::optional<double> TrafficMeter::observe(const LogState& log) {
   if (records == 0) return 0;
 
   const auto growth = static_cast<double>(log.size_bytes - last->size_bytes);
-  const auto retained = static_cast<double>(log.end_offset - log.start_offset);
+  const auto retained =
+      static_cast<double>(log.end_offset - log.start_offset.value_or(log.end_offset));
   const bool expired = log.expires && log.start_offset != last->start_offset;
   if (growth > 0 && !expired && log.leader == last->leader) {
     learn(growth / records);
@@ -33,6 +34,9 @@ void TrafficMeter::learn(double record_bytes) {
 
 double TrafficMeter::record_bytes() const {
   const auto [newest, older, oldest] = measures_;
+  // A deletion that no offset shows can only make a measure too small.
+  if (!last_->start_offset)
+    return *std::max_element(measures_.begin(), measures_.begin() + measured_);
   if (measured_ < measures_.size()) return newest;
   return std::clamp(newest, std::min(older, oldest), std::max(older, oldest));
 }

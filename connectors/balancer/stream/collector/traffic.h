@@ -13,7 +13,11 @@ namespace weir::balancer {
 struct LogState {
   Instant at;
   BrokerId leader{};
-  std::int64_t start_offset = 0;
+
+  // The first offset that `size_bytes` covers, which is after those in remote storage. Not every
+  // broker with tiered storage tells it.
+  std::optional<std::int64_t> start_offset = 0;
+
   std::int64_t end_offset = 0;
   std::int64_t size_bytes = 0;
 

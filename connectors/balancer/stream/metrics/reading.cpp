@@ -30,10 +30,13 @@ constexpr std::array<SeriesRow, kKnownSeries> kSeries{{
     {"kafka_partition_size_bytes", Subject::kPartition, kBytes},
     {"kafka_topic_min_isr", Subject::kTopic, kCount},
     {"kafka_topic_unclean_election", Subject::kTopic, kFlag},
+    {"kafka_topic_placement_constraints", Subject::kTopic, kFlag},
+    {"kafka_topic_observers", Subject::kTopic, kCount},
     {"kafka_broker_up", Subject::kBroker, kFlag},
     {"kafka_log_dir_capacity_bytes", Subject::kBroker, kAnyDisk},
     {"kafka_log_dir_free_bytes", Subject::kBroker, kAnyDisk},
     {"kafka_log_dir_up", Subject::kBroker, kFlag},
+    {"kafka_log_dir_shared_by", Subject::kBroker, kCount},
     {"kafka_broker_network_in_capacity_bytes_per_second", Subject::kBroker, kBytes},
     {"kafka_broker_network_out_capacity_bytes_per_second", Subject::kBroker, kBytes},
     {"kafka_broker_hidden_replicas", Subject::kBroker, kCount},
@@ -150,7 +153,9 @@ Refusal check_labels(const Reading& reading) {
   if ((subject == Subject::kBroker || subject == Subject::kReplica) && reading.broker == kNoId) {
     return lacks("an id in the label broker");
   }
-  if (reading.series == Series::kLogDirUp && reading.dir.empty()) return lacks("the label dir");
+  const bool of_dir =
+      reading.series == Series::kLogDirUp || reading.series == Series::kLogDirSharedBy;
+  if (of_dir && reading.dir.empty()) return lacks("the label dir");
   return std::nullopt;
 }
 
@@ -198,6 +203,10 @@ void apply_reading(const Reading& reading, Broker& broker) {
     case Series::kLogDirUp:
       log_dir(broker, reading.dir).failed = reading.value == 0;
       break;
+    case Series::kLogDirSharedBy:
+      log_dir(broker, reading.dir).shared_by =
+          static_cast<std::int32_t>(whole(reading.value).value_or(0));
+      break;
     case Series::kNetworkInCapacity:
       broker.network_in_capacity = known(nonzero(reading.value));
       break;
@@ -218,6 +227,10 @@ void apply_reading(const Reading& reading, Broker& broker) {
 void apply_reading(const Reading& reading, Topic& topic) {
   if (reading.series == Series::kUncleanElection) {
     topic.unclean_election = reading.value != 0;
+  } else if (reading.series == Series::kPlacementConstraints) {
+    topic.constrained = reading.value != 0;
+  } else if (reading.series == Series::kObservers) {
+    topic.observers = static_cast<std::int32_t>(whole(reading.value).value_or(0));
   } else if (const auto count = whole(nonzero(reading.value))) {
     topic.min_isr = static_cast<std::int32_t>(*count);
   }

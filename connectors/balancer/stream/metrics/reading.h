@@ -20,10 +20,13 @@ enum class Series : std::uint8_t {
   kPartitionSize,
   kMinIsr,
   kUncleanElection,
+  kPlacementConstraints,
+  kObservers,
   kBrokerUp,
   kDiskCapacity,
   kDiskFree,
   kLogDirUp,
+  kLogDirSharedBy,
   kNetworkInCapacity,
   kNetworkOutCapacity,
   kHiddenReplicas,
@@ -44,8 +47,8 @@ enum class Subject : std::uint8_t { kCluster, kBroker, kTopic, kPartition, kRepl
 }
 
 // The labels of kafka_partition_info that hold broker ids.
-inline constexpr std::array<std::string_view, 5> kPlacementLabels{"replicas", "leader", "isr",
-                                                                  "adding", "removing"};
+inline constexpr std::array<std::string_view, 6> kPlacementLabels{
+    "replicas", "leader", "isr", "adding", "removing", "offline"};
 
 // A list known to be empty. To Prometheus, an empty label is one that is not there.
 inline constexpr std::string_view kNoBrokers = "none";

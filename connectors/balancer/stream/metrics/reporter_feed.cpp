@@ -127,7 +127,7 @@ void ReporterFeed::index_topology() {
     for (const Partition& partition : topology_->topics[t].partitions) {
       if (housekeeping && partition.size_bytes) continue;
       for (const BrokerId id : partition.replicas) {
-        if (!topology_->find_broker(id)->alive) continue;
+        if (!topology_->is_live(partition, id)) continue;
         for (const Fingerprint name : {spellings_[t].exact, spellings_[t].reported}) {
           index.insert(replica_key(name, partition.index, id),
                        static_cast<std::uint32_t>(replicas.size()));

@@ -8,6 +8,8 @@
 #include <map>
 #include <numeric>
 
+#include "connectors/balancer/model/shared_volumes.h"
+
 namespace weir::balancer {
 namespace {
 
@@ -289,6 +291,7 @@ Partition Round::partition_of(const Fact& info) const {
   partition.isr = next_list();
   partition.adding = next_list().value_or(BrokerList{});
   partition.removing = next_list().value_or(BrokerList{});
+  partition.offline = next_list().value_or(BrokerList{});
   return partition;
 }
 
@@ -368,6 +371,7 @@ std::vector<Topic> Round::build_topics() const {
 Snapshot Round::to_snapshot() const {
   Snapshot snapshot{.taken_at_ms = time_ms_, .brokers = build_brokers(), .topics = build_topics()};
   normalize(snapshot);
+  split_stored_volumes(snapshot);
   return snapshot;
 }
 

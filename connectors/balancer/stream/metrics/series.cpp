@@ -48,6 +48,8 @@ class RoundWriter {
       write(Series::kLogDirUp, {label, {"dir", dir.path}}, dir.failed ? 0 : 1);
       write_known(Series::kDiskCapacity, {label, {"dir", dir.path}}, dir.capacity_bytes);
       write_known(Series::kDiskFree, {label, {"dir", dir.path}}, dir.free_bytes);
+      if (dir.shared_by > 0)
+        write(Series::kLogDirSharedBy, {label, {"dir", dir.path}}, dir.shared_by);
     }
     write_known(Series::kNetworkInCapacity, {label}, broker.network_in_capacity);
     write_known(Series::kNetworkOutCapacity, {label}, broker.network_out_capacity);
@@ -64,6 +66,8 @@ class RoundWriter {
     if (topic.unclean_election || otherwise_unnamed) {
       write(Series::kUncleanElection, {label}, topic.unclean_election ? 1 : 0);
     }
+    if (topic.constrained) write(Series::kPlacementConstraints, {label}, 1);
+    if (topic.observers > 0) write(Series::kObservers, {label}, topic.observers);
     for (const Partition& partition : topic.partitions) write_partition(label, partition);
   }
 
@@ -84,7 +88,8 @@ class RoundWriter {
            {"leader", partition.leader ? id_text(*partition.leader) : ""},
            {"isr", isr},
            {"adding", list_text(partition.adding)},
-           {"removing", list_text(partition.removing)}},
+           {"removing", list_text(partition.removing)},
+           {"offline", list_text(partition.offline)}},
           1);
     std::optional<std::int64_t> largest;
     for (std::size_t i = 0; i < partition.replicas.size(); ++i) {

@@ -230,6 +230,24 @@ Case awkward_case(std::uint64_t seed) {
   return {snapshot, awkward_options(dice, snapshot)};
 }
 
+Case failed_disk_case(std::uint64_t seed) {
+  Case given = awkward_case(seed);
+  Dice dice(~seed);
+  for (int count = dice.between(1, 2); count > 0; --count) {
+    Broker& broker =
+        given.snapshot
+            .brokers[dice.between(0, static_cast<int>(given.snapshot.brokers.size()) - 1)];
+    if (broker.log_dirs.size() == 2) broker.log_dirs[1] = {.path = "/b", .failed = true};
+    for (Topic& topic : given.snapshot.topics) {
+      for (Partition& partition : topic.partitions) {
+        if (broker.log_dirs.empty() && dice.one_in(3)) partition.offline.push_back(broker.id);
+      }
+    }
+  }
+  normalize(given.snapshot);
+  return given;
+}
+
 Case tiny_case(std::uint64_t seed) {
   Dice dice(seed);
   Case tiny{cluster_of(

@@ -57,6 +57,9 @@ struct Case {
 // A small cluster with any mix of troubles, and a request with any mix of flags.
 [[nodiscard]] Case awkward_case(std::uint64_t seed);
 
+// The same, where one or two brokers have lost a disk.
+[[nodiscard]] Case failed_disk_case(std::uint64_t seed);
+
 // A cluster so small that all its placements can be tried, with goals that concern only data.
 [[nodiscard]] Case tiny_case(std::uint64_t seed);
 

@@ -96,6 +96,29 @@ TEST(PlannerProperty, PassesThatUndoEachOtherStillComeToRest) {
   expect_safe_honest_and_final(2235);
 }
 
+TEST(PlannerProperty, AReplicaOnAFailedDiskIsReplacedOrReported) {
+  int replaced = 0;
+  for_seeds(200, [&](std::uint64_t seed) {
+    const Case given = failed_disk_case(seed);
+    const Plan plan = make_plan(given.snapshot, given.options);
+    expect_safe(given, plan);
+    expect_honest_totals(given, plan);
+    replaced +=
+        static_cast<int>(std::ranges::count(plan.entries, "failed-disk", &PlanEntry::reason));
+    BrokerSet reported;
+    for (const Unmet& unmet : plan.unmet) {
+      if (unmet.goal != "failed-disk" && unmet.goal != "remove") continue;
+      reported.insert(unmet.brokers.begin(), unmet.brokers.end());
+    }
+    for (const Topic& topic : apply_plan(given.snapshot, plan.entries).topics) {
+      for (const Partition& partition : topic.partitions) {
+        for (const BrokerId id : partition.offline) EXPECT_TRUE(reported.contains(id)) << id;
+      }
+    }
+  });
+  EXPECT_GT(replaced, 0);
+}
+
 TEST(PlannerProperty, TheOrderOfTheInputDoesNotMatter) {
   for_seeds(40, [](std::uint64_t seed) {
     const Case given = awkward_case(seed);

@@ -58,6 +58,19 @@ TEST(TrafficMeter, FollowsWhatWasWrittenWhateverHappensToTheLog) {
   }
 }
 
+TEST(TrafficMeter, UsesOnlyGrowthWhereTheLocalStartIsUnknown) {
+  TrafficMeter meter;
+  Instant at;
+  const auto observe = [&](std::int64_t end, std::int64_t size) {
+    return meter.observe({at += std::chrono::seconds(1), k1, kUnknown, end, size});
+  };
+  EXPECT_EQ(observe(1'000'000, 5000), kUnknown);
+  EXPECT_EQ(observe(1'000'010, 4000), kUnknown);
+  EXPECT_EQ(observe(1'000'020, 5000), 1000);
+  EXPECT_EQ(observe(1'000'030, 5100), 1000) << "a segment left the disk meanwhile";
+  EXPECT_EQ(observe(1'000'040, 5200), 1000);
+}
+
 TEST(LiveSnapshot, CarriesMovesDownBrokersHiddenLogsAndFailures) {
   const ClusterPlacement placement{
       .metadata = {"id",
@@ -116,6 +129,54 @@ TEST(LiveSnapshot, CountsAVolumeOnceThoughTwoDirectoriesAreOnIt) {
   };
   EXPECT_EQ(capacity(6'000'000), 8'000'000);
   EXPECT_EQ(capacity(7'000'000), 16'000'000);
+}
+
+TEST(LiveSnapshot, TakesDirectoriesForOneVolumeUnlessTheFiguresTellThemApart) {
+  constexpr std::int64_t kGB = 1'000'000'000;
+  const struct {
+    const char* why;
+    std::int64_t free_a, logs_a, free_b, logs_b, disks;
+  } cases[] = {
+      {"empty", 90 * kGB, 0, 90 * kGB, 0, 1},
+      {"empty, and written to between the two looks", 90 * kGB, 0, 90 * kGB - 9'000'000, 0, 1},
+      {"equal logs", 60 * kGB, 20 * kGB, 60 * kGB, 20 * kGB, 1},
+      {"neither has room for the logs of both", 80 * kGB, 20 * kGB, 80 * kGB, 20 * kGB, 2},
+      {"free space follows small logs", 90 * kGB, 0, 90 * kGB - 5'000'000, 5'000'000, 2},
+      {"other free space", 90 * kGB, 0, 80 * kGB, 0, 2}};
+  for (const auto& c : cases) {
+    const ClusterDisks disks{{1,
+                              {.dirs = {{"/a", "", 100 * kGB, c.free_a, {{{"t", 0}, c.logs_a}}},
+                                        {"/b", "", 100 * kGB, c.free_b, {{{"t", 1}, c.logs_b}}},
+                                        {.path = "remote://bucket"}}}}};
+    const Snapshot live = assemble_snapshot({{"id", {{.id = 1}}}}, {}, disks, 0).snapshot;
+    EXPECT_EQ(live.brokers[0].capacity_bytes, c.disks * 100 * kGB) << c.why;
+  }
+}
+
+TEST(LiveSnapshot, TrustsMetadatasOfflineReplicasUnlessTheBrokerShowsSoundDisks) {
+  const ClusterPlacement placement{
+      .metadata = {"id",
+                   {{.id = 1}, {.id = 2}, {.id = 3}},
+                   {{.name = "t", .partitions = {{0, 1, {1, 2, 3, 4}, {1}, {2, 3, 4}}}}}}};
+  const ClusterDisks disks{{2, {.error = "no ACL"}}, {3, {.dirs = {{.path = "/a"}}}}};
+  EXPECT_THAT(assemble_snapshot(placement, {}, disks, 0).snapshot.topics[0].partitions[0].offline,
+              ElementsAre(k2));
+}
+
+TEST(LiveSnapshot, ReadsPlacementConstraints) {
+  const std::string key = "confluent.placement.constraints";
+  EXPECT_THAT(topic_setting_keys(), ::testing::Contains(key));
+  const auto read = [&](const std::string& value) {
+    const ClusterPlacement placement{.metadata = {.topics = {{.name = "t"}}}};
+    const Topic topic = assemble_snapshot(placement, {.topics = {{"t", {{key, {value}}}}}}, {}, 0)
+                            .snapshot.topics[0];
+    return std::pair(topic.constrained, topic.observers);
+  };
+  EXPECT_EQ(read(""), std::pair(false, 0));
+  EXPECT_EQ(read(R"({"version":1,"replicas":[{"count":3}]})"), std::pair(true, 0));
+  EXPECT_EQ(read(R"({"replicas":[{"count":2}],"observers":[{"count":1},{"count":2}]})"),
+            std::pair(true, 3));
+  EXPECT_EQ(read("[not what weir knows"), std::pair(true, 0));
 }
 
 class QueryOverlay : public ::testing::Test {
