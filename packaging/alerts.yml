@@ -48,6 +48,19 @@ groups:
         annotations:
           summary: "{{ $labels.datastream }} has been falling behind for half an hour. Raise its maxTasks."
 
+      - alert: WeirBrokerDown
+        expr: max by (datastream) (weir_balancer_broker_down_seconds) > 600
+        labels: {severity: critical}
+        annotations:
+          summary: "A broker with replicas has been down for 10 minutes. The balancer_state of {{ $labels.datastream }} names it and says when it is healed."
+
+      - alert: WeirPartitionsOffline
+        expr: max by (datastream) (weir_balancer_offline_partitions) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} partitions have no leader. The balancer_state of {{ $labels.datastream }} names the brokers that are down."
+
       - alert: WeirBrokersWithoutData
         expr: max by (datastream) (weir_balancer_brokers_without_data) > 0
         for: 15m

@@ -68,6 +68,28 @@ tests:
         eval_time: 40m
         exp_samples: [{labels: '{alertname="WeirLagGrowing", datastream="behind"}', value: 1}]
 
+  - name: a broker dies, or each in turn restarts
+    interval: 1m
+    input_series:
+      - {series: 'weir_balancer_broker_down_seconds{datastream="prod"}', values: 0+60x30}
+      - {series: 'weir_balancer_broker_down_seconds{datastream="rolling"}', values: 0+60x7 30+60x7 30+60x7 0x6}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 9m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing", severity="critical"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="WeirBrokerDown", datastream="prod"}', value: 1}]
+
+  - name: partitions are offline for good, or for one round
+    interval: 1m
+    input_series:
+      - {series: 'weir_balancer_offline_partitions{datastream="prod"}', values: 3x10}
+      - {series: 'weir_balancer_offline_partitions{datastream="moment"}', values: 0 0 3 0x7}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 1m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing", severity="critical"})
+        eval_time: 2m
+        exp_samples: [{labels: '{alertname="WeirPartitionsOffline", datastream="prod"}', value: 1}]
+
   - name: a broker is silent for good, or for a restart
     interval: 1m
     input_series:

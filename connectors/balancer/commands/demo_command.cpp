@@ -111,7 +111,7 @@ class Demo {
   std::shared_ptr<const PublishedPlan> read_plan() {
     wait_until([&] {
       return plans_.latest() || in(Phase::kBalanced) || in(Phase::kNoUsefulPlan) ||
-             in(Phase::kFailed);
+             in(Phase::kDegraded) || in(Phase::kFailed);
     });
     reader_.reset();
     return plans_.latest();
@@ -119,6 +119,12 @@ class Demo {
 
   void throw_if_failed() const {
     if (in(Phase::kFailed)) throw std::runtime_error("the balancer failed: " + why_);
+  }
+
+  [[nodiscard]] std::string why_no_plan() const {
+    return in(Phase::kDegraded)
+               ? fmt::format("The balancer published no plan: {}.", weir::printable(why_))
+               : "The balancer found nothing worth moving, so it published no plan.";
   }
 
   void keep(const Snapshot& cluster) {
@@ -229,7 +235,7 @@ ExitStatus run_demo(Invocation& invocation) {
     // This also words a fault in the input as `weir plan` does.
     const Plan unchanged = without_changes(make_plan(cluster, {}));
     demo.throw_if_failed();
-    progress("3. The balancer found nothing worth moving, so it published no plan.");
+    progress("3. " + demo.why_no_plan());
     show(invocation, unchanged, std::nullopt);
   }
 

@@ -15,7 +15,9 @@ export function planFigures({ bytesMoved, moves, entries, leaderChanges }) {
   );
 }
 
-function details({ entries, removeBrokers, demoteBrokers, unmet }) {
+function details(plan) {
+  const { entries, unmet, healedBrokers = [], removedByMark = [], demotedByMark = [] } = plan;
+  const except = (ids, ...others) => ids.filter((id) => !others.flat().includes(id));
   const distinct = (pick) => [...new Set(entries.flatMap(pick))];
   const brokers = (pick) => distinct(pick).sort((a, b) => a - b);
   const line = (label, items, show = brokerList) =>
@@ -26,8 +28,9 @@ function details({ entries, removeBrokers, demoteBrokers, unmet }) {
     line("Replicas leave", brokers(leaving)),
     line("Replicas arrive on", brokers(arriving)),
     line("Topics:", distinct((entry) => entry.topic), (topics) => some(topics, 6)),
-    line("It marks as removed:", removeBrokers),
-    line("It marks as demoted:", demoteBrokers),
+    line("It heals, and first cancels any stalled execution:", healedBrokers),
+    line("It marks as removed:", except(plan.removeBrokers, healedBrokers, removedByMark)),
+    line("It marks as demoted:", except(plan.demoteBrokers, demotedByMark)),
     line("Still unmet afterwards:", unmet.map(({ goal }) => goal), some),
   );
 }

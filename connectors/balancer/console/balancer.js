@@ -13,6 +13,7 @@ const STATES = {
   "balanced": ["balanced", "good"],
   "no-useful-plan": ["no useful plan", "warn"],
   "no-metrics": ["no metrics", "warn"],
+  "degraded": ["degraded", "bad"],
   "stale": ["stale metrics", "bad"],
   "failed": ["failed", "bad"],
 };

@@ -29,9 +29,6 @@ class BundledConnector : public KafkaConnector {
 
  protected:
   [[nodiscard]] const TaskSettings& task_settings() const;
-
-  // For a validate() that checks the source itself: checks the metadata that the base reads.
-  static void validate_controls(const Datastream& stream);
 };
 
 }  // namespace weir::kafka

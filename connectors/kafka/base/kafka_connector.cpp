@@ -190,8 +190,4 @@ std::map<TopicPartition, BundledConnector::StoredOffset> BundledConnector::store
 
 const TaskSettings& BundledConnector::task_settings() const { return parts_->settings; }
 
-void BundledConnector::validate_controls(const Datastream& stream) {
-  (void)Controls::read(stream.metadata);
-}
-
 }  // namespace weir::kafka

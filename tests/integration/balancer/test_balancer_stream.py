@@ -143,6 +143,80 @@ def test_settles_then_heals_without_a_mark(host: Host, kafka: Cluster) -> None:
     assert host.get(balancer.route("brokers")) == []
 
 
+def last_error(balancer: Balancer) -> str:
+    """Once the datastream is unhealthy."""
+
+    def unhealthy() -> str:
+        status = balancer.host.status(balancer.name)
+        assert not status["healthy"], balancer.state()
+        return str(status["lastError"])
+
+    return wait_until(unhealthy, "the balancer to be unhealthy", 20)
+
+
+def test_a_dead_broker_is_named_and_causes_no_rebalance(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka, {"settleMs": 0, "healAfterMs": "30m"})
+    balancer.show(ring(3) + [[2]] * 30, down=[1])
+    assert balancer.plans() == []
+    assert re.search(r"broker 1 is down .* 32 replicas: healing starts in (29|30)m", last_error(balancer))
+    [down] = balancer.wait_for("degraded")["downBrokers"]
+    assert (down["id"], down["healsAtMs"] - down["sinceMs"]) == (1, 1_800_000)
+    gauge = f"balancer.BalancerTask.{balancer.name}.brokerDownMs"
+    wait_until(lambda: host.metrics()[gauge] > 0, "the gauge")
+
+    balancer.show(ring(4))
+    balancer.wait_for("balanced")
+    wait_until(lambda: host.status(balancer.name)["healthy"] and host.metrics()[gauge] == 0, "health")
+
+
+def test_is_not_balanced_while_partitions_are_offline(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka, {"settleMs": 0, "goals": "none"})
+    balancer.show([*ring(3), [4], [4]], down=[4])
+    assert balancer.state()["state"] == "degraded"
+    assert "2 partitions are offline, such as t-48" in last_error(balancer)
+    assert host.metrics()[f"balancer.BalancerTask.{balancer.name}.offlinePartitions"] == 2
+
+
+def test_dropping_metrics_is_unhealthy_and_a_fallen_epoch_ends_it(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka)
+
+    def write(epoch: int) -> None:
+        lines = balancer.stamped(series(balancer.name, ring(4)))
+        # One record, since a collector dates all those of a round alike.
+        kafka.produce(balancer.source, ["\n".join(lines)], "-Hweir-writer=c@1", f"-Hweir-epoch={epoch}")
+
+    write(7)
+    balancer.wait_for("balanced")
+    write(1)
+    assert "drops the newest metrics" in last_error(balancer)
+    write(1)
+    balancer.wait_for_round(balancer.last_stamp)
+    wait_until(lambda: host.status(balancer.name)["healthy"], "the balancer to be healthy")
+
+
+def test_another_clusters_metrics_and_plans_are_left_out(host: Host, kafka: Cluster) -> None:
+    balancer = Balancer.deploy(host, kafka)
+    own = kafka.metadata().cluster_id
+
+    def write(cluster: str, *args: str) -> None:
+        lines = balancer.stamped(series(balancer.name, ring(3)))
+        kafka.produce(balancer.source, [line.replace(balancer.name, cluster) for line in lines], *args)
+
+    write("east", "-Hweir-local=true")
+    assert 'the topic has only "east"' in last_error(balancer)
+    write(own)
+    first = balancer.published(1)
+    assert first["plan"]["cluster"] == own
+
+    copied = first | {"plan": first["plan"] | {"cluster": "east", "sequence": 40}}
+    kafka.produce(balancer.destination, [json.dumps(copied)], "-k", balancer.name)
+    write("east")
+    host.action(balancer.name, "stop")
+    host.action(balancer.name, "resume")
+    assert balancer.wait_for("standing", sequence=1)["round"]["cluster"] == own
+    assert host.get(balancer.route("plan")) == first
+
+
 def test_is_unhealthy_while_metrics_are_stale(host: Host, kafka: Cluster) -> None:
     balancer = Balancer.deploy(host, kafka, {"maxAge": "30s"})
     old = int(balancer.stamped([])[0].split()[-1]) - 31_000

@@ -77,7 +77,7 @@ Deployment BalancerConnector::deployment(const Datastream& stream) {
                     .datastream = stream.name}};
 }
 
-void BalancerConnector::validate(Datastream& stream, const Datastream* /*stored*/) {
+void BalancerConnector::validate(Datastream& stream, const Datastream* stored) {
   if (stream.destination.connection_string.empty()) {
     kafka::ConnectionString to = parse_topic(stream.source, kSourceField);
     to.topic = kDefaultPlanTopic;
@@ -87,8 +87,9 @@ void BalancerConnector::validate(Datastream& stream, const Datastream* /*stored*
     throw InputError("destination.partitions: a plan topic has one partition. Leave it out.");
   }
   stream.destination.partitions = 1;
-  validate_controls(stream);
-  refuse_unfit_plan_topic(deployment(stream).destination);
+  const Deployment parts = deployment(stream);
+  KafkaConnector::validate(stream, stored);
+  refuse_unfit_plan_topic(parts.destination);
 }
 
 // Kafka makes its offsets and transaction logs on first use. Made now, their hundred partitions

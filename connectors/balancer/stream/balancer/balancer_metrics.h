@@ -34,6 +34,14 @@ inline constexpr Metric kRoundTime{
 inline constexpr Metric kBrokersWithoutData{.name = "weir_balancer_brokers_without_data",
                                             .dotted = "brokersWithoutData",
                                             .help = "Brokers from which there is no fresh data."};
+inline constexpr Metric kBrokerDownTime{
+    .name = "weir_balancer_broker_down_seconds",
+    .dotted = "brokerDownMs",
+    .dotted_scale = 1000,
+    .help = "The longest that a broker with replicas has now been down; 0 while none is."};
+inline constexpr Metric kOfflinePartitions{.name = "weir_balancer_offline_partitions",
+                                           .dotted = "offlinePartitions",
+                                           .help = "Partitions that have no leader."};
 inline constexpr Metric kPlanMoves{.name = "weir_balancer_plan_moves",
                                    .dotted = "planMoves",
                                    .help = "Moves in the latest plan; 0 once it is withdrawn."};
@@ -44,7 +52,8 @@ inline constexpr Metric kPlanBytes{
 
 [[nodiscard]] inline std::vector<Metric> balancer_metrics() {
   return {kPlansPublished, kPlanningTime,       kCompleteRounds, kUndecodableRecords,
-          kRoundTime,      kBrokersWithoutData, kPlanMoves,      kPlanBytes};
+          kRoundTime,      kBrokersWithoutData, kBrokerDownTime, kOfflinePartitions,
+          kPlanMoves,      kPlanBytes};
 }
 
 }  // namespace weir::balancer

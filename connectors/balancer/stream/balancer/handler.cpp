@@ -34,6 +34,18 @@ constexpr std::array kReadings{
             [](const BalancerState& s) {
               return static_cast<double>(s.model.brokers_without_data.size());
             }},
+    Reading{kBrokerDownTime,
+            [](const BalancerState& s) {
+              std::int64_t longest_ms = 0;
+              for (const DownBroker& broker : s.outlook.outage.brokers) {
+                longest_ms = std::max(longest_ms, s.now_ms - broker.since_ms);
+              }
+              return static_cast<double>(longest_ms) / 1000;
+            }},
+    Reading{kOfflinePartitions,
+            [](const BalancerState& s) {
+              return static_cast<double>(s.outlook.outage.offline_partitions);
+            }},
     Reading{kPlanMoves,
             [](const BalancerState& s) {
               return s.outlook.plan ? static_cast<double>(s.outlook.plan->plan.moves) : 0;
@@ -100,11 +112,12 @@ class BalancerHandler final : public kafka::RecordHandler {
 
   void tick(Instant now, const kafka::SourceProgress& progress) override {
     model_.set_now(deployment_.context.clock().epoch_ms());
+    std::shared_ptr<const Outlook> outlook = publisher_.outlook();
+    if (outlook->clusters) model_.keep_to(*outlook->clusters);
     if (model_.needs_topology()) topology_.feed(model_, now);
-    caught_up_ = progress.caught_up;
+    caught_up_ = progress.caught_up && outlook->clusters;
     if (caught_up_) offer_round();
 
-    std::shared_ptr<const Outlook> outlook = publisher_.outlook();
     if (outlook == outlook_ && round_ == state_->round && now < report_due_) return;
     outlook_ = std::move(outlook);
     report_due_ = now + kReportEvery;
@@ -126,9 +139,13 @@ class BalancerHandler final : public kafka::RecordHandler {
     state->outlook = *outlook_;
     state->model = model_.status();
     state->round = round_;
+    state->now_ms = deployment_.context.clock().epoch_ms();
+    if (!caught_up_) state->model.dropping.clear();  // A later round may have yet to be read.
     const Phase phase = outlook_->decision.phase;
-    const bool stopped = phase == Phase::kStale || phase == Phase::kFailed;
-    state->last_error = stopped ? state->waiting_for() : topology_.error();
+    const bool faulty = phase == Phase::kStale || phase == Phase::kFailed ||
+                        phase == Phase::kDegraded || outlook_->outage.offline_partitions > 0 ||
+                        !state->model.dropping.empty();
+    state->last_error = faulty ? state->waiting_for() : topology_.error();
     state->healthy = state->last_error.empty();
     for (std::size_t i = 0; i < kReadings.size(); ++i) {
       const auto& [metric, value] = kReadings[i];

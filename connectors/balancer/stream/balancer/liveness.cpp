@@ -8,7 +8,6 @@ namespace {
 // How long a round vouches that a broker is still down. Metrics that have stopped prove nothing.
 constexpr Millis kRoundVouchesFor = std::chrono::minutes{2};
 
-// Retired brokers that Kafka still lists hold nothing, and must not count towards the third.
 BrokerSet down_with_replicas(const Liveness& liveness, const Snapshot& snapshot) {
   BrokerSet found;
   for (const Topic& topic : snapshot.topics) {
@@ -46,6 +45,10 @@ Liveness observe(const Liveness& before, const Roll& roll, std::int64_t now_ms) 
   return after;
 }
 
+bool too_many_down(std::size_t down, const Liveness& liveness) {
+  return 3 * down > down + liveness.live.size();
+}
+
 BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot, Millis patience,
                           std::int64_t now_ms) {
   const std::int64_t known_until_ms =
@@ -55,8 +58,7 @@ BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot, Mi
   };
   if (std::ranges::none_of(liveness.down_since_ms, overdue)) return {};
 
-  const std::size_t missed = down_with_replicas(liveness, snapshot).size();
-  if (3 * missed > missed + liveness.live.size()) return {};
+  if (too_many_down(down_with_replicas(liveness, snapshot).size(), liveness)) return {};
   BrokerSet healed;
   for (const auto& down : liveness.down_since_ms) {
     if (overdue(down) && snapshot.find_broker(down.first) != nullptr) healed.insert(down.first);

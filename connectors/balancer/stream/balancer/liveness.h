@@ -38,8 +38,11 @@ struct Liveness {
 // The first roll of a cluster is no change.
 [[nodiscard]] Liveness observe(const Liveness& before, const Roll& roll, std::int64_t now_ms);
 
-// The brokers to plan without: those that have been down for `patience`. None if
-// more than a third are down, which looks like a lost site or a network fault.
+// More than a third, which looks like a lost site or a network fault. `down` counts only brokers
+// that hold replicas, as Kafka may still list retired ones.
+[[nodiscard]] bool too_many_down(std::size_t down, const Liveness& liveness);
+
+// The brokers to plan without: those that have been down for `patience`, unless too many are down.
 [[nodiscard]] BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot,
                                         Millis patience, std::int64_t now_ms);
 

@@ -27,6 +27,14 @@ bool on_one_machine(const std::vector<kafka::BrokerMetadata>& brokers) {
 
 }  // namespace
 
+std::string ask_cluster_id(const kafka::Cluster& cluster) {
+  try {
+    return kafka::Admin(cluster, kPatience).metadata(std::vector<std::string>{}).cluster_id;
+  } catch (const kafka::UnsupportedRequest&) {
+    return "";
+  }
+}
+
 ManagedCluster ManagedClusters::find(const std::string& cluster_id, const kafka::Cluster& source) {
   const auto key = std::pair(cluster_id, source.address());
   {

@@ -19,6 +19,9 @@ struct ManagedCluster {
   bool on_one_machine = false;            // All its brokers have one host name.
 };
 
+// Asks the cluster, and throws if it does not answer. Empty for one that does not tell.
+[[nodiscard]] std::string ask_cluster_id(const kafka::Cluster& cluster);
+
 // Finds managed clusters by their ids, and remembers them. Safe from any thread.
 class ManagedClusters {
  public:

@@ -14,8 +14,9 @@ class PlanSink {
  public:
   virtual ~PlanSink() = default;
 
-  // Shuts out earlier writers as far as that can be done, and reads what they wrote.
-  [[nodiscard]] virtual PlanAssembler take_over() = 0;
+  // Shuts out earlier writers as far as that can be done, and reads what they wrote for the
+  // cluster.
+  [[nodiscard]] virtual PlanAssembler take_over(const std::string& cluster) = 0;
 
   virtual void write(const std::vector<std::string>& parts) = 0;
 };
@@ -35,9 +36,13 @@ class PlanLog {
     bool cut_off = false;  // See Policy::set_published.
   };
 
-  // Finds the last plan, and sends it again if the topic lacks any of it. One that was created
-  // before `expired_before_ms` and has left no trace on the topic is forgotten instead.
-  [[nodiscard]] Recovered recover(std::int64_t expired_before_ms);
+  // Finds the cluster's last plan, and sends it again if the topic lacks any of it. One that was
+  // created before `expired_before_ms` and has left no trace on the topic is forgotten instead.
+  [[nodiscard]] Recovered recover(const std::string& cluster, std::int64_t expired_before_ms);
+
+  // Whether something else has written records that readers would follow or wait for. Then call
+  // recover() again.
+  [[nodiscard]] bool overtaken_by(const PlanAssembler& topic) const;
 
   // Fills in the datastream and the sequence.
   [[nodiscard]] std::shared_ptr<const PublishedPlan> publish(Plan plan, Publication publication);
@@ -47,6 +52,7 @@ class PlanLog {
   PlanJournal& journal_;
   PlanSink& sink_;
   std::int64_t sequence_ = 0;
+  bool cut_off_ = false;  // As recover() last said, until the next plan.
 };
 
 }  // namespace weir::balancer

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "config/errors.h"
-#include "connectors/kafka/client/reader.h"
 
 namespace weir::balancer {
 namespace {
@@ -70,17 +69,28 @@ void PlanTopic::prepare() {
   if (administered_) start_transactions(expect_transactions ? kPatience : kBriefPatience);
 }
 
-PlanAssembler PlanTopic::take_over() {
+PlanAssembler PlanTopic::take_over(const std::string& cluster) {
   producer_.reset();
   open_producer(ensure_topic());
-  PlanAssembler plans(address_.datastream);
-  kafka::PartitionReader(address_.cluster, address_.topic, 0)
-      .read_to_end(kPatience, [&](const Record& record) { plans.add(record); });
+  plans_.emplace(address_.datastream, cluster);
+  reader_.emplace(address_.cluster, address_.topic, 0);
+  reader_->read_to_end(kPatience, [&](const Record& record) { plans_->add(record); });
 
   // Epochs start again with a new store, and readers would then drop the rightful writer.
   check_lease();
-  epoch_ = std::max(plans.highest_epoch(), lease_ != nullptr ? lease_->epoch() : 0);
-  return plans;
+  epoch_ = std::max(plans_->highest_epoch(), lease_ != nullptr ? lease_->epoch() : 0);
+  return *plans_;
+}
+
+bool PlanTopic::has_overtaken(const PlanLog& log) {
+  const auto add = [&](const Record& record) { plans_->add(record); };
+  const auto overtaken = [&] {
+    return log.overtaken_by(*plans_) || plans_->highest_epoch() > epoch_;
+  };
+  reader_->poll(Millis{0}, add);
+  if (!overtaken()) return false;
+  reader_->read_to_end(kPatience, add);  // It may be in the middle of one of our own plans.
+  return overtaken();
 }
 
 void PlanTopic::write(const std::vector<std::string>& parts) {

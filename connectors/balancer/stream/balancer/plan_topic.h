@@ -7,6 +7,7 @@
 #include "connectors/balancer/stream/balancer/plan_log.h"
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/client/producer.h"
+#include "connectors/kafka/client/reader.h"
 #include "framework/api/lease.h"
 
 namespace weir::balancer {
@@ -30,8 +31,11 @@ class PlanTopic final : public PlanSink {
   // Creates the topic, and has Kafka create its transaction log.
   void prepare();
 
-  [[nodiscard]] PlanAssembler take_over() override;
+  [[nodiscard]] PlanAssembler take_over(const std::string& cluster) override;
   void write(const std::vector<std::string>& parts) override;
+
+  // Reads what has arrived since take_over(), and tells whether the log must recover from it.
+  [[nodiscard]] bool has_overtaken(const PlanLog& log);
 
   void cancel() { admin_.cancel(); }
 
@@ -51,6 +55,8 @@ class PlanTopic final : public PlanSink {
   kafka::Admin admin_;
   bool administered_ = true;
   std::optional<kafka::Producer> producer_;
+  std::optional<kafka::PartitionReader> reader_;
+  std::optional<PlanAssembler> plans_;
   std::optional<std::string> without_transactions_;
   std::int64_t epoch_ = 0;
 };

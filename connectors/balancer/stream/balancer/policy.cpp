@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "config/errors.h"
 #include "connectors/balancer/planner/planner.h"
@@ -22,11 +23,36 @@ std::optional<Millis> left_of(Millis span, std::optional<std::int64_t> since_ms,
   return span - Millis{now_ms - *since_ms};
 }
 
-PolicyDecision nothing_useful(const Plan& plan) {
-  std::string why = "no move is worth making";
+constexpr std::string_view kNoOrdinaryPlan = "load is not balanced meanwhile";
+
+PolicyDecision nothing_useful(const Plan& plan, const Outage& outage) {
+  std::string why(outage.any() ? kNoOrdinaryPlan : "no move is worth making");
   for (const Unmet& unmet : plan.unmet) why += fmt::format("; {}: {}", unmet.goal, unmet.why);
-  return {Phase::kNoUsefulPlan, why};
+  return {outage.any() ? Phase::kDegraded : Phase::kNoUsefulPlan, why};
 }
+
+// A plan without goals puts a removed broker's replicas wherever they fit. This makes the same
+// number of copies, but to the brokers that hold least, so that they need not move again.
+Plan with_even_targets(Plan plain, const Snapshot& round) {
+  PlanOptions options = plain.options;
+  if (options.remove_brokers.empty() || plain.moves == 0) return plain;
+  options.from_brokers = options.remove_brokers;
+  options.goals = {Goal::kReplicas};
+  if (plain.bytes_moved > 0) options.goals = {Goal::kDisk, Goal::kReplicas};
+  Plan even = make_plan(round, options);
+  if (even.moves != plain.moves || even.entries.size() != plain.entries.size() ||
+      even.bytes_moved != plain.bytes_moved ||
+      !find_breaches(round, even.entries, plain.options).empty()) {
+    return plain;
+  }
+  plain.entries = std::move(even.entries);
+  plain.id = std::move(even.id);
+  plain.leader_changes = even.leader_changes;
+  plain.brokers = std::move(even.brokers);
+  return plain;
+}
+
+bool healing_is_due(const DownBroker& broker) { return broker.healing == Healing::kDue; }
 
 PolicyDecision unsafe(const Finding& breach) {
   return {Phase::kFailed,
@@ -58,9 +84,86 @@ void Policy::set_published(std::shared_ptr<const PublishedPlan> last, bool cut_o
 }
 
 PolicyDecision Policy::decide(const Situation& situation) {
-  const std::int64_t now_ms = situation.now_ms;
   if (auto wait = wait_for_metrics(situation)) return *wait;
-  if (auto wait = wait_for_execution(situation)) return *wait;
+  PlanOptions options = options_for(situation);
+  assess_outage(situation, options.remove_brokers);
+  if (!outage_.any()) return decide_on_round(situation, std::move(options));
+
+  // Shares mean little while some brokers are missing, and healing must carry no routine move.
+  options.goals.emplace();
+  options.rack_repair = false;
+  PolicyDecision decision = decide_on_round(situation, std::move(options));
+  if (decision.phase == Phase::kFailed) return decision;
+  decision.why = fmt::format("{}; {}", describe(outage_, situation.now_ms), decision.why);
+  if (!held_back_by_stall(situation).empty()) {
+    decision.why +=
+        "; an execution has stalled, which an executor cancels to heal, as does `weir apply "
+        "--cancel`";
+  }
+  return decision;
+}
+
+void Policy::assess_outage(const Situation& situation, const BrokerSet& removed) {
+  if (std::exchange(outage_round_, situation.round) != situation.round) {
+    outage_ = outage_of(*situation.round);
+  }
+  const Liveness& liveness = situation.liveness;
+  const std::int64_t settled_ms =
+      liveness.changed_at_ms ? *liveness.changed_at_ms + settings_.settle.count() : 0;
+  for (DownBroker& broker : outage_.brokers) {
+    const auto since = liveness.down_since_ms.find(broker.id);
+    broker.since_ms = since != liveness.down_since_ms.end() ? since->second : situation.now_ms;
+    broker.heals_at_ms.reset();
+    if (removed.contains(broker.id)) {
+      broker.healing = settled_ms > situation.now_ms ? Healing::kLater : Healing::kDue;
+      if (broker.healing == Healing::kLater) broker.heals_at_ms = settled_ms;
+    } else if (!settings_.heal_after) {
+      broker.healing = Healing::kOff;
+    } else if (too_many_down(outage_.brokers.size(), liveness)) {
+      broker.healing = Healing::kTooManyDown;
+    } else {
+      broker.healing = Healing::kLater;
+      broker.heals_at_ms = std::max(settled_ms, broker.since_ms + settings_.heal_after->count());
+    }
+  }
+}
+
+// The brokers that are due for healing, and that the stalled execution is not itself emptying.
+BrokerSet Policy::held_back_by_stall(const Situation& situation) const {
+  BrokerSet brokers;
+  if (!situation.stalled) return brokers;
+  for (const DownBroker& broker : outage_.brokers) {
+    if (healing_is_due(broker) && !situation.stalled->plan.gone_brokers.contains(broker.id)) {
+      brokers.insert(broker.id);
+    }
+  }
+  return brokers;
+}
+
+std::shared_ptr<const Snapshot> Policy::round_after_cancel(const Situation& situation) {
+  if (after_cancel_.round != situation.round || after_cancel_.execution != situation.stalled) {
+    after_cancel_ = {
+        situation.round, situation.stalled,
+        std::make_shared<Snapshot>(as_if_cancelled(*situation.round, *situation.stalled))};
+  }
+  return after_cancel_.result;
+}
+
+PolicyDecision Policy::decide_on_round(const Situation& situation, PlanOptions options) {
+  const std::int64_t now_ms = situation.now_ms;
+  std::shared_ptr<const Snapshot> round = situation.round;
+  const std::optional<PolicyDecision> running = wait_for_execution(situation);
+  if (const BrokerSet held_back = held_back_by_stall(situation); held_back.empty()) {
+    healing_unannounced_ = false;
+    after_cancel_ = {};
+    if (running) return *running;
+  } else {
+    // Even an empty plan is news then: the cancel alone may take the last replica off a broker.
+    healing_unannounced_ =
+        !last_ || !std::ranges::includes(healed_by(*last_), held_back) ||
+        last_->publication.created_at_ms < situation.stalled->plan.label.started_at_ms;
+    round = round_after_cancel(situation);
+  }
   if (const auto left = left_of(settings_.settle, situation.liveness.changed_at_ms, now_ms)) {
     return {Phase::kSettling,
             fmt::format("the live brokers changed, and must stay the same for another {} "
@@ -68,9 +171,8 @@ PolicyDecision Policy::decide(const Situation& situation) {
                         format_duration(*left))};
   }
 
-  PlanOptions options = options_for(situation);
-  if (situation.round != current_.round || options != current_.options) {
-    current_ = {.round = situation.round, .options = std::move(options)};
+  if (round != current_.round || options != current_.options) {
+    current_ = {.round = std::move(round), .options = std::move(options)};
   }
   for (const Broker& broker : current_.round->brokers) {
     if (broker.free_bytes) disk_known_at_ms_[broker.id] = now_ms;
@@ -79,10 +181,13 @@ PolicyDecision Policy::decide(const Situation& situation) {
   if (auto wait = wait_for_silent_brokers(now_ms)) return *wait;
   if (current_.outcome && !outstanding()) return *current_.outcome;
   if (!current_.needed) {
-    current_.needed = needs_plan(*current_.round, current_.options, settings_.trigger);
+    // Where a broker cannot be healed, only planning tells why.
+    current_.needed = std::ranges::any_of(outage_.brokers, healing_is_due) ||
+                      needs_plan(*current_.round, current_.options, settings_.trigger);
   }
   if (!*current_.needed && !outstanding()) {
     last_outcome_.reset();
+    if (outage_.any()) return {Phase::kDegraded, std::string(kNoOrdinaryPlan)};
     return {Phase::kBalanced,
             fmt::format("no rule or mark needs a move, and every broker is within {:g}% of its "
                         "share (balancer.triggerTolerance)",
@@ -96,12 +201,13 @@ std::optional<Plan> Policy::plan(std::int64_t now_ms) {
   last_outcome_.reset();
   try {
     Plan plan = make_plan(*current_.round, current_.options);
+    if (outage_.any()) plan = with_even_targets(std::move(plan), *current_.round);
     if (current_.needed == true && worthwhile(plan)) {
       const auto breaches = find_breaches(*current_.round, plan.entries, plan.options);
       if (breaches.empty()) return plan;
       last_outcome_ = unsafe(breaches.front());
     } else if (current_.needed == true) {
-      last_outcome_ = nothing_useful(plan);
+      last_outcome_ = nothing_useful(plan, outage_);
     }
     current_.outcome = last_outcome_;
     if (outstanding()) return without_changes(std::move(plan));
@@ -208,9 +314,13 @@ PlanOptions Policy::options_for(const Situation& situation) const {
 std::optional<PolicyDecision> Policy::wait_for_last_plan(const Situation& situation) {
   const std::int64_t now_ms = situation.now_ms;
   ended_.reset();
-  if (!outstanding() || cut_off_) return std::nullopt;
+  if (!outstanding() || cut_off_ || healing_unannounced_) return std::nullopt;
   if (!current_.standing) {
     current_.standing = standing_of(last_->plan, *current_.round, current_.options);
+    const auto& goals = last_->plan.options.goals;
+    if (outage_.any() && goals && !goals->empty()) {
+      current_.standing->void_because = "it was made while nothing was down";
+    }
   }
   Standing& standing = *current_.standing;
   if (standing.done) {
@@ -245,7 +355,8 @@ std::optional<PolicyDecision> Policy::wait_for_turn(std::int64_t now_ms) const {
   }
   if (const auto left = left_of(settings_.interval, planned_at_ms_, now_ms)) {
     // The same verdict is likely next time, and health should not flicker in between.
-    if (last_outcome_) return last_outcome_;
+    const Phase outdated = outage_.any() ? Phase::kNoUsefulPlan : Phase::kDegraded;
+    if (last_outcome_ && last_outcome_->phase != outdated) return last_outcome_;
     return PolicyDecision{Phase::kWaiting,
                           fmt::format("{}; it plans again in {} (balancer.intervalMs)", why_plan(),
                                       format_duration(*left))};
@@ -259,6 +370,7 @@ std::optional<PolicyDecision> Policy::wait_for_turn(std::int64_t now_ms) const {
 
 std::string Policy::why_plan() const {
   if (cut_off_) return "the last plan on the topic lacks parts";
+  if (healing_unannounced_ || (outage_.any() && !outstanding())) return "replicas must move";
   if (!outstanding()) return "a rule or a mark needs moves, or a broker is far from its share";
   const std::int64_t sequence = last_->publication.sequence;
   if (current_.standing->done) return fmt::format("plan {} is done", sequence);
@@ -277,6 +389,8 @@ bool Policy::worthwhile(const Plan& plan) const {
   return worth_publishing(make_plan(*current_.round, unlimited), settings_.trigger);
 }
 
-bool Policy::outstanding() const { return cut_off_ || (last_ && !last_->plan.entries.empty()); }
+bool Policy::outstanding() const {
+  return cut_off_ || healing_unannounced_ || (last_ && !last_->plan.entries.empty());
+}
 
 }  // namespace weir::balancer

@@ -11,8 +11,10 @@
 
 #include "config/units.h"
 #include "connectors/balancer/stream/balancer/liveness.h"
+#include "connectors/balancer/stream/balancer/outage.h"
 #include "connectors/balancer/stream/balancer/published_plan.h"
 #include "connectors/balancer/stream/balancer/ruling.h"
+#include "connectors/balancer/stream/balancer/stalled_run.h"
 #include "connectors/balancer/stream/balancer/standing.h"
 #include "connectors/balancer/stream/marks.h"
 
@@ -41,12 +43,13 @@ enum class Phase {
   kWaiting,
   kPlanning,
   kNoUsefulPlan,
+  kDegraded,
   kFailed,
 };
 
-inline constexpr std::array<std::string_view, 12> kPhaseNames{
-    "starting", "catching-up", "no-metrics", "stale",    "settling",       "standing",
-    "running",  "balanced",    "waiting",    "planning", "no-useful-plan", "failed"};
+inline constexpr std::array<std::string_view, 13> kPhaseNames{
+    "starting", "catching-up", "no-metrics", "stale",          "settling", "standing", "running",
+    "balanced", "waiting",     "planning",   "no-useful-plan", "degraded", "failed"};
 
 constexpr std::string_view name_of(Phase phase) {
   return kPhaseNames[static_cast<std::size_t>(phase)];
@@ -67,6 +70,7 @@ struct Situation {
   std::vector<Mark> marks;
   std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
   std::optional<Ruling> ruling;
+  std::shared_ptr<const Execution> stalled;  // That execution, if StallWatch says so.
 };
 
 // When a balancer publishes, and what. It reads no clock, store or socket: the driver asks
@@ -89,6 +93,9 @@ class Policy {
   // What readers need to know of that plan: when it expires, and why it spares some brokers.
   [[nodiscard]] Publication terms(const Situation& situation) const;
 
+  // As of the last decide().
+  [[nodiscard]] const Outage& outage() const { return outage_; }
+
  private:
   // The answers for one round under one set of options, each worked out once.
   struct Assessment {
@@ -99,6 +106,17 @@ class Policy {
     std::optional<PolicyDecision> outcome;  // Of planning, where that published nothing.
   };
 
+  // A round as it will be once a stalled execution is cancelled.
+  struct AfterCancel {
+    std::shared_ptr<const Snapshot> round;
+    std::shared_ptr<const Execution> execution;
+    std::shared_ptr<const Snapshot> result;
+  };
+
+  void assess_outage(const Situation& situation, const BrokerSet& removed);
+  [[nodiscard]] PolicyDecision decide_on_round(const Situation& situation, PlanOptions options);
+  [[nodiscard]] BrokerSet held_back_by_stall(const Situation& situation) const;
+  [[nodiscard]] std::shared_ptr<const Snapshot> round_after_cancel(const Situation& situation);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_metrics(const Situation& situation) const;
   [[nodiscard]] std::optional<PolicyDecision> wait_for_execution(const Situation& situation);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_silent_brokers(std::int64_t now_ms) const;
@@ -113,13 +131,17 @@ class Policy {
   std::int64_t started_ms_;
   std::shared_ptr<const PublishedPlan> last_;
   bool cut_off_ = false;
-  std::optional<Ruling> ended_;  // The last plan's, if it is final and the plan is not done.
+  bool healing_unannounced_ = false;  // A stalled execution is in its way, and no plan says so.
+  std::optional<Ruling> ended_;       // The last plan's, if it is final and the plan is not done.
   std::string ended_execution_;
   std::int64_t moving_until_ms_ = 0;  // A round up to this time may show an execution half-way.
   std::optional<std::int64_t> done_seen_ms_;
   std::optional<std::int64_t> planned_at_ms_;
   std::optional<PolicyDecision> last_outcome_;
   std::map<BrokerId, std::int64_t> disk_known_at_ms_;
+  std::shared_ptr<const Snapshot> outage_round_;
+  Outage outage_;
+  AfterCancel after_cancel_;
   Assessment current_;
 };
 

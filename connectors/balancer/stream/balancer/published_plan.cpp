@@ -12,6 +12,9 @@
 namespace weir::balancer {
 namespace {
 
+// A balancer must be able to count on from any sequence on its topic.
+constexpr std::int64_t kHighestSequence = std::int64_t{1} << 52;
+
 std::optional<std::int64_t> epoch_of(const Record& record) {
   const auto header = std::ranges::find(record.headers, kEpochHeader, &Header::name);
   if (header == record.headers.end() || !header->value) return std::nullopt;
@@ -20,23 +23,42 @@ std::optional<std::int64_t> epoch_of(const Record& record) {
 
 }  // namespace
 
-void PlanAssembler::add(const Record& record) {
-  if (record.key != datastream_ || !record.value) return;
-  PlanFile part;
+BrokerSet healed_by(const PublishedPlan& plan) {
+  const PlanOptions& options = plan.plan.options;
+  if (options.goals && !options.goals->empty()) return {};
+  BrokerSet healed = plan.publication.healed;
+  for (const BrokerLoads& broker : plan.plan.brokers) {
+    if (!broker.alive && options.remove_brokers.contains(broker.id)) healed.insert(broker.id);
+  }
+  return healed;
+}
+
+std::optional<PlanPart> read_plan_part(const Record& record) {
+  if (!record.value) return std::nullopt;
   try {
-    part = parse_plan(std::string(*record.value),
-                      fmt::format("offset {} of {}", record.offset, record.topic));
+    PlanFile file = parse_plan(std::string(*record.value),
+                               fmt::format("offset {} of {}", record.offset, record.topic));
+    if (!file.publication || file.publication->sequence > kHighestSequence) return std::nullopt;
+    return PlanPart{std::move(file), epoch_of(record)};
   } catch (const InputError& error) {
     log::warning(fmt::format("skipped a record that is no plan: {}", error.what()));
-    return;
+    return std::nullopt;
   }
-  if (!part.publication) return;
-  highest_sequence_ = std::max(highest_sequence_, part.publication->sequence);
+}
 
-  const std::int64_t epoch = epoch_of(record).value_or(highest_epoch_);
+void PlanAssembler::add(const Record& record) {
+  if (record.key != datastream_) return;
+  if (std::optional<PlanPart> part = read_plan_part(record)) add(std::move(*part));
+}
+
+void PlanAssembler::add(PlanPart part) {
+  if (cluster_ && part.file.plan.cluster != *cluster_) return;
+  highest_sequence_ = std::max(highest_sequence_, part.file.publication->sequence);
+
+  const std::int64_t epoch = part.epoch.value_or(highest_epoch_);
   if (epoch < highest_epoch_) return;
   highest_epoch_ = epoch;
-  add_part(std::move(part));
+  add_part(std::move(part.file));
 }
 
 void PlanAssembler::add_part(PlanFile part) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,13 +18,29 @@ struct PublishedPlan {
   Publication publication;
 };
 
+// The brokers that are down and that the plan empties. None if it also pursues goals.
+[[nodiscard]] BrokerSet healed_by(const PublishedPlan& plan);
+
+// A record of a plan topic.
+struct PlanPart {
+  PlanFile file;  // It has a publication.
+  std::optional<std::int64_t> epoch;
+};
+
+// None for a record that is no published plan.
+[[nodiscard]] std::optional<PlanPart> read_plan_part(const Record& record);
+
 // Follows one datastream's records on a plan topic, in order, and joins their parts. It passes over
-// repeats, other datastreams, records that are no plan, and the late output of a replaced writer.
+// repeats, other datastreams and clusters, records that are no plan, and the late output of a
+// replaced writer.
 class PlanAssembler {
  public:
-  explicit PlanAssembler(std::string datastream) : datastream_(std::move(datastream)) {}
+  // With no `cluster`, it takes the plans of any.
+  explicit PlanAssembler(std::string datastream, std::optional<std::string> cluster = std::nullopt)
+      : datastream_(std::move(datastream)), cluster_(std::move(cluster)) {}
 
   void add(const Record& record);
+  void add(PlanPart part);  // Of a record with the datastream's key.
 
   // The newest plan that has all its parts; null before there is one.
   [[nodiscard]] const std::shared_ptr<const PublishedPlan>& latest() const { return latest_; }
@@ -39,6 +56,7 @@ class PlanAssembler {
   void add_part(PlanFile part);
 
   std::string datastream_;
+  std::optional<std::string> cluster_;
   std::shared_ptr<const PublishedPlan> latest_;
   std::map<std::int32_t, PlanFile> parts_;
   std::int64_t highest_sequence_ = 0;

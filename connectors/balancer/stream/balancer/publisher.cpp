@@ -91,8 +91,9 @@ void Publisher::run() {
 }
 
 void Publisher::step() {
-  if (!recovered_) recover();
+  if (!source_id_) load();
   take_offer();
+  follow_plan_topic();
   read_store();
   PolicyDecision decision = policy_.decide(situation_);
   if (decision.phase == Phase::kPlanning && managed_.store) {
@@ -112,13 +113,24 @@ void Publisher::step() {
   report(policy_.decide(situation_));
 }
 
-void Publisher::recover() {
-  const auto [last, cut_off] =
-      log_.recover(now_ms() - deployment_.settings.policy.plan_ttl.count());
-  if (!stored_liveness_) stored_liveness_ = situation_.liveness = journal_.read_liveness();
-  last_ = last;
-  policy_.set_published(last, cut_off);
-  recovered_ = true;
+void Publisher::load() {
+  journal_.sync();
+  stored_liveness_ = situation_.liveness = journal_.read_liveness();
+  source_id_ = ask_cluster_id(deployment_.source);
+}
+
+// A record of another writer may leave readers waiting, so the topic is read all along.
+void Publisher::follow_plan_topic() {
+  std::string cluster = deployment_.settings.cluster;
+  if (cluster.empty()) cluster = situation_.liveness.cluster.value_or(*source_id_);
+  if (situation_.round) cluster = situation_.round->cluster;
+  if (std::exchange(recovered_for_, std::nullopt) != cluster || topic_.has_overtaken(log_)) {
+    const auto [last, cut_off] =
+        log_.recover(cluster, now_ms() - deployment_.settings.policy.plan_ttl.count());
+    last_ = last;
+    policy_.set_published(last, cut_off);
+  }
+  recovered_for_ = std::move(cluster);
 }
 
 void Publisher::take_offer() {
@@ -136,6 +148,7 @@ void Publisher::take_offer() {
   }
   if (round == input_round_) return;
   situation_.round = nullptr;
+  situation_.stalled = nullptr;  // Its moves must be those of the round.
   if (round) {
     if (!deployment_.settings.ignore_marks) managed_ = deployment_.managed_cluster(round->cluster);
     situation_.round = planning_input(round, deployment_.settings,
@@ -155,13 +168,19 @@ void Publisher::read_store() {
       StoredRuling(managed_.store, cluster, deployment_.destination.topic, deployment_.name())
           .read();
   situation_.execution = read_progress(*managed_.store, cluster);
+  if (!stall_watch_.stalled(situation_.execution, situation_.now_ms)) {
+    situation_.stalled.reset();
+  } else if (!situation_.stalled && !policy_.outage().brokers.empty()) {
+    auto execution = read_execution(*managed_.store, cluster);
+    if (execution) situation_.stalled = std::make_shared<Execution>(std::move(*execution));
+  }
 }
 
 void Publisher::publish(Plan plan) {
   for (const Mark& mark : situation_.marks) plan.warnings.push_back(describe(mark, now_ms()));
-  recovered_ = false;
+  std::optional<std::string> cluster = std::exchange(recovered_for_, std::nullopt);
   last_ = log_.publish(std::move(plan), policy_.terms(situation_));
-  recovered_ = true;
+  recovered_for_ = std::move(cluster);
   policy_.set_published(last_);
   plans_published_->record(1);
   log::info(fmt::format("{}: published {}", deployment_.name(), summary(*last_)));
@@ -173,14 +192,17 @@ void Publisher::report(PolicyDecision decision) {
               .round_ms = situation_.round ? situation_.round->taken_at_ms : std::nullopt,
               .plan = last_,
               .marks = situation_.marks,
+              .outage = policy_.outage(),
               .without_transactions = topic_.without_transactions()});
+  if (source_id_) next->clusters = {*source_id_, situation_.liveness.cluster.value_or("")};
   std::unique_lock lock(mutex_);
   if (stopping_ || *next == *outlook_) return;
   const PolicyDecision before = std::exchange(outlook_, next)->decision;
   lock.unlock();
 
   const auto& [phase, why] = next->decision;
-  if (phase == Phase::kFailed || (phase == Phase::kStale && before.phase != phase)) {
+  const bool lasting_fault = phase == Phase::kStale || phase == Phase::kDegraded;
+  if (phase == Phase::kFailed || (lasting_fault && before.phase != phase)) {
     log::warning(fmt::format("{}: {}", deployment_.name(), why));
   } else if (phase != before.phase && (phase == Phase::kSettling || phase == Phase::kBalanced)) {
     log::info(fmt::format("{}: {}", deployment_.name(), why));

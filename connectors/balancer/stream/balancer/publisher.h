@@ -29,7 +29,8 @@ class Publisher {
  private:
   void run();
   void step();
-  void recover();
+  void load();
+  void follow_plan_topic();
   void take_offer();
   void read_store();
   void publish(Plan plan);
@@ -51,7 +52,9 @@ class Publisher {
   std::shared_ptr<const Snapshot> input_round_;  // What situation_.round was made from.
   ManagedCluster managed_;
   std::shared_ptr<const PublishedPlan> last_;
-  bool recovered_ = false;
+  std::optional<std::string> recovered_for_;  // The cluster whose plans the log follows.
+  std::optional<std::string> source_id_;
+  StallWatch stall_watch_;
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;

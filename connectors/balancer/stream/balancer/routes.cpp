@@ -8,6 +8,7 @@
 #include "connectors/balancer/formats/resilience_report.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/stream/balancer/balancer.h"
+#include "framework/api/log.h"
 
 namespace weir::balancer {
 namespace {
@@ -120,7 +121,13 @@ Response get_resilience(const Request& request, const HostView& host) {
 Response get_brokers(const Request& request, const HostView& host) {
   const auto [target, cluster] = target_and_cluster(request, host);
   const auto store = target.deployment.managed_cluster(cluster).store;
-  store->sync();
+  try {
+    store->sync();
+  } catch (const RetriableError& error) {
+    // Once the state topic is deleted, this host's copy of the marks is the only one.
+    log::warning(fmt::format("{}: answering with the marks last read: {}", target.deployment.name(),
+                             error.what()));
+  }
   return {.body =
               to_json(read_marks(*store, cluster, target.deployment.context.clock().epoch_ms()))};
 }
@@ -190,7 +197,7 @@ std::vector<Route> balancer_routes() {
            .handle = get_resilience},
           {.method = "GET",
            .path = "/balancer/{datastream}/brokers",
-           .help = "The demoted and removed brokers.",
+           .help = "The demoted and removed brokers; as last read, if the state topic cannot be.",
            .sample_reply = kSampleMarks,
            .blocking = true,
            .forwarded = true,

@@ -17,6 +17,11 @@ std::string encode(const Ruling& ruling) {
   out.open('{').field("version", kFormatVersion).field("sequence", ruling.sequence);
   out.field("createdAtMs", ruling.created_at_ms).field("state", name_of(ruling.state));
   out.field("atMs", ruling.at_ms).known("why", ruling.why).known("after", ruling.after);
+  out.known("healedBrokers", ruling.healed).known("displaced", ruling.displaced);
+  if (const auto& hold = ruling.hold) {
+    out.key("hold").open('{').field("why", hold->why).field("healedBrokers", hold->healing);
+    out.field("stateLost", hold->state_lost).close('}');
+  }
   return out.close('}').finish();
 }
 
@@ -101,12 +106,20 @@ std::optional<Ruling> StoredRuling::decode(const std::optional<Stored>& stored) 
       throw std::runtime_error(fmt::format(
           "cannot read {}: this weir knows no state {}. Upgrade weir.", key_, json_quote(name)));
     }
-    return Ruling{.sequence = value.at("sequence").get<std::int64_t>(),
+    Ruling ruling{.sequence = value.at("sequence").get<std::int64_t>(),
                   .created_at_ms = value.at("createdAtMs").get<std::int64_t>(),
                   .state = static_cast<PlanState>(state - kPlanStateNames.begin()),
                   .at_ms = value.at("atMs").get<std::int64_t>(),
                   .why = value.value("why", ""),
-                  .after = value.value("after", "")};
+                  .after = value.value("after", ""),
+                  .displaced = value.value("displaced", "")};
+    if (value.contains("healedBrokers")) ruling.healed = value.at("healedBrokers").get<BrokerSet>();
+    if (const auto hold = value.find("hold"); hold != value.end()) {
+      ruling.hold = Hold{.why = hold->at("why").get<std::string>(),
+                         .healing = hold->at("healedBrokers").get<BrokerSet>(),
+                         .state_lost = hold->at("stateLost").get<bool>()};
+    }
+    return ruling;
   });
 }
 

@@ -32,7 +32,16 @@ constexpr std::string_view name_of(PlanState state) {
   return kPlanStateNames[static_cast<std::size_t>(state)];
 }
 
-// What a user or an executor has settled about one published plan.
+// Why plans wait for approval even in auto mode. An approval ends it.
+struct Hold {
+  std::string why;
+  BrokerSet healing;        // A plan that heals any other broker does not wait.
+  bool state_lost = false;  // Every plan waits.
+  bool operator==(const Hold&) const = default;
+};
+
+// What a user or an executor has settled about one published plan. An executor's first ruling is
+// about none, and has sequence 0.
 struct Ruling {
   std::int64_t sequence = 0;
   std::int64_t created_at_ms = 0;  // The plan's. Sequences start again if topic and store are lost.
@@ -43,6 +52,10 @@ struct Ruling {
   // kRunning is stored before the execution is. This is the id of the cluster's execution until
   // then, by which a successor can tell a run that never began.
   std::string after;
+
+  std::optional<BrokerSet> healed;  // See healed_by(). Unknown in the first release's rulings.
+  std::optional<Hold> hold;         // One that began before this plan, and outlasts it.
+  std::string displaced;            // The id of the last execution that was cancelled to heal.
 
   [[nodiscard]] bool is_about(const Publication& plan) const {
     return sequence == plan.sequence && created_at_ms == plan.created_at_ms;
@@ -71,6 +84,7 @@ class StoredRuling {
   StoredRuling(std::shared_ptr<PersistedMap> store, std::string_view cluster_id,
                std::string_view plan_topic, std::string_view balancer);
 
+  [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] std::optional<Ruling> read() const;
 
   // Stores what `change` makes of the current one, unless that is none. It is called again after a

@@ -16,6 +16,15 @@ void write_plan(json::Writer& out, const PublishedPlan& last) {
   out.field("bytesMoved", last.plan.bytes_moved).close('}');
 }
 
+void write_outage(json::Writer& out, const Outage& outage) {
+  out.key("downBrokers").open('[');
+  for (const DownBroker& broker : outage.brokers) {
+    out.open('{').field("id", broker.id).field("sinceMs", broker.since_ms);
+    out.field("replicas", broker.replicas).field("healsAtMs", broker.heals_at_ms).close('}');
+  }
+  out.close(']').field("offlinePartitions", outage.offline_partitions);
+}
+
 void write_model(json::Writer& out, const LoadModelStatus& model) {
   out.known("nextRoundNeeds", model.waiting_for);
   out.field("brokersWithoutData", model.brokers_without_data);
@@ -30,8 +39,10 @@ void write_model(json::Writer& out, const LoadModelStatus& model) {
 std::string BalancerState::waiting_for() const {
   const auto& [phase, why] = outlook.decision;
   const bool about_metrics = phase == Phase::kNoMetrics || phase == Phase::kStale;
-  if (!about_metrics || model.waiting_for.empty()) return why;
-  return why + "; waiting for " + model.waiting_for;
+  std::string text = why;
+  if (about_metrics && !model.waiting_for.empty()) text += "; waiting for " + model.waiting_for;
+  if (!model.dropping.empty()) text += "; " + model.dropping;
+  return text;
 }
 
 std::string to_json(const BalancerState& state, std::string_view datastream) {
@@ -41,6 +52,7 @@ std::string to_json(const BalancerState& state, std::string_view datastream) {
   out.field("healthy", state.healthy).field("waitingFor", state.waiting_for());
   if (state.round) write_newest_round(out, *state.round);
   out.known("judgedRoundMs", outlook.round_ms);
+  write_outage(out, outlook.outage);
   write_model(out, state.model);
   if (outlook.plan) write_plan(out, *outlook.plan);
   out.key("marks").raw(to_json(outlook.marks));

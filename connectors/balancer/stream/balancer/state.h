@@ -17,6 +17,8 @@ struct Outlook {
   std::optional<std::int64_t> round_ms;  // Of the round that the decision is about.
   std::shared_ptr<const PublishedPlan> plan;
   std::vector<Mark> marks;
+  Outage outage;
+  std::optional<ClusterIds> clusters;               // None until they are known.
   std::optional<std::string> without_transactions;  // See PlanTopic.
   bool operator==(const Outlook&) const = default;
 };
@@ -25,6 +27,7 @@ struct BalancerState : kafka::HandlerStatus {
   Outlook outlook;
   LoadModelStatus model;
   std::shared_ptr<const Snapshot> round;
+  std::int64_t now_ms = 0;
 
   // The decision's reason, with what the model lacks where that is the cause.
   [[nodiscard]] std::string waiting_for() const;

@@ -8,9 +8,12 @@
 
 #include "config/errors.h"
 #include "connectors/balancer/stream/collector/collector_metrics.h"
+#include "connectors/balancer/stream/collector/epoch_origin.h"
 #include "connectors/balancer/stream/collector/survey.h"
 #include "connectors/balancer/stream/metrics/epoch_fence.h"
+#include "connectors/balancer/stream/metrics/load_model.h"
 #include "connectors/balancer/stream/metrics/metrics_topic.h"
+#include "connectors/balancer/stream/metrics/reading.h"
 #include "connectors/balancer/stream/metrics/series.h"
 #include "framework/api/lease.h"
 #include "framework/api/log.h"
@@ -32,9 +35,9 @@ std::string summary(std::vector<std::string> warnings) {
   return fmt::format("{}", fmt::join(warnings, "; "));
 }
 
-std::string writer_name(const Datastream& stream) {
+std::string creation_time(const Datastream& stream) {
   const auto created = stream.metadata.find("system.creation.ms");
-  return created == stream.metadata.end() ? stream.name : stream.name + '@' + created->second;
+  return created == stream.metadata.end() ? "" : created->second;
 }
 
 // A round runs on a thread of its own, so that the task can be stopped in the middle of one.
@@ -42,7 +45,8 @@ class CollectorTask final : public Task {
  public:
   CollectorTask(Context& context, TaskContext& task, const Datastream& stream, CollectorEnds ends,
                 Properties defaults)
-      : clock_(context.clock()),
+      : context_(context),
+        clock_(context.clock()),
         task_(task),
         stream_(stream),
         ends_(std::move(ends)),
@@ -83,7 +87,7 @@ class CollectorTask final : public Task {
 
   bool update(const Datastream& stream) override {
     if (stream.source != stream_.source || stream.destination != stream_.destination) return false;
-    if (writer_name(stream) != writer_name(stream_)) return false;
+    if (creation_time(stream) != creation_time(stream_)) return false;
     options_ = read_collector_options(defaults_, stream.metadata);
     return true;
   }
@@ -125,14 +129,23 @@ class CollectorTask final : public Task {
     changed_.notify_one();
   }
 
+  [[nodiscard]] std::string find_writer_name() const {
+    const std::int64_t origin = epoch_origin(
+        *context_.store("", StoreAccess::kReadWrite),
+        fmt::format("collector/{}/{}", context_.cluster_name(), stream_.name), clock_.epoch_ms());
+    return fmt::format("{}@{}@{}", stream_.name, creation_time(stream_), origin);
+  }
+
   void write(const Findings& findings, const CollectorOptions& options,
              const std::stop_token& stop) {
     const Snapshot& snapshot = findings.snapshot;
     const Lease* lease = task_.lease();
     const std::int64_t epoch = lease != nullptr ? lease->epoch() : 0;
     const std::string epoch_text = std::to_string(epoch);
-    const std::string writer = writer_name(stream_);
-    const std::array headers{Header{kEpochHeader, epoch_text}, Header{kWriterHeader, writer}};
+    if (writer_name_.empty()) writer_name_ = find_writer_name();
+    const std::array headers{Header{kEpochHeader, epoch_text}, Header{kWriterHeader, writer_name_},
+                             Header{kLocalHeader, "true"}};
+    const bool local = ends_.source.brokers == ends_.destination.brokers;
     serde::KeyMaker keys(options.key_schema,
                          options.salt.empty() ? snapshot.cluster : options.salt);
     std::int64_t sent = 0;
@@ -141,7 +154,8 @@ class CollectorTask final : public Task {
           (stop.stop_requested() || (lease != nullptr && !lease->held()))) {
         throw RetriableError("the round was dropped: this host no longer holds the lease");
       }
-      writer_.send(sample, keys, headers);
+      const bool last = sample.name == name_of(Series::kRoundSeries);
+      writer_.send(sample, keys, std::span(headers).first(local && last ? 3 : 2));
     };
     std::vector<Label> labels;
     for (const ExtraSample& extra : findings.extras) {
@@ -153,6 +167,7 @@ class CollectorTask final : public Task {
     writer_.flush();
   }
 
+  Context& context_;
   const Clock& clock_;
   TaskContext& task_;
   const Datastream stream_;
@@ -163,6 +178,7 @@ class CollectorTask final : public Task {
   // For the round's thread.
   Survey survey_;
   SampleWriter writer_;
+  std::string writer_name_;
   bool topic_in_doubt_ = false;
   std::string logged_;
   std::unique_ptr<MetricHandle> rounds_;

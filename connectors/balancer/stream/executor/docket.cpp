@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "connectors/balancer/stream/balancer/standing.h"
 
 namespace weir::balancer {
@@ -14,26 +16,93 @@ bool has_begun(const Docket& docket) {
   return docket.execution && executes(docket.execution->label, *docket.plan);
 }
 
+bool was_displaced(const Docket& docket) {
+  return docket.execution && docket.stored && !docket.stored->displaced.empty() &&
+         docket.stored->displaced == docket.execution->label.id;
+}
+
+bool state_lost(const Docket& docket) {
+  return docket.stored && docket.stored->hold && docket.stored->hold->state_lost;
+}
+
 std::string why_void(const Docket& docket) {
-  const Publication& plan = docket.plan->publication;
   if (docket.later_parts) return "a later plan supersedes it, although parts of that are missing";
-  if (docket.now_ms >= plan.expires_at_ms.value_or(plan.created_at_ms + kDefaultTtl.count())) {
+  if (docket.now_ms >= expiry_of(docket.plan->publication)) {
     return "it is older than balancer.planTtlMs";
   }
   return docket.objection;
 }
 
 // Whoever stopped the last plan would not want the next, which is much the same, to run unasked.
-std::string why_ask(const Docket& docket) {
+std::optional<Hold> hold_on(const Docket& docket) {
+  const Ruling stored = docket.stored.value_or(Ruling{});
+  if (stored.hold && stored.hold->state_lost) return stored.hold;
+  BrokerSet healing = stored.hold ? stored.hold->healing : BrokerSet{};
+  const auto with_stopped_healing = [&](std::string why) {
+    healing.merge(stored.healed.value_or(healed_by(*docket.plan)));
+    return Hold{std::move(why), healing};
+  };
+  if (stored.state == PlanState::kRejected) {
+    return with_stopped_healing("the plan before it was rejected");
+  }
   const std::optional<Progress>& run = docket.execution;
-  if (docket.stored && docket.stored->state == PlanState::kRejected) {
-    return "the plan before it was rejected";
+  if (run && run->label.rollback && !was_displaced(docket)) {
+    return Hold{"the last execution was a rollback", healing};
   }
-  if (run && run->label.rollback) return "the last execution was a rollback";
-  if (run && (run->state == RunState::kCancelled || run->state == RunState::kCancelling)) {
-    return "the last execution was cancelled";
+  if (run && (run->state == RunState::kCancelled || run->state == RunState::kCancelling) &&
+      !was_displaced(docket)) {
+    const std::string why = "the last execution was cancelled";
+    const bool ruled =
+        stored.state == PlanState::kCancelled ||
+        (stored.state == PlanState::kRunning && stored.sequence == run->label.sequence);
+    return ruled ? with_stopped_healing(why) : Hold{why, healing};
   }
-  return "";
+  return stored.hold;
+}
+
+// Empty if the plan needs no approval in auto mode.
+std::string why_ask(const Docket& docket) {
+  const std::optional<Hold> hold = hold_on(docket);
+  if (!hold) return "";
+  const bool heals_anew = !std::ranges::includes(hold->healing, healed_by(*docket.plan));
+  return heals_anew && !hold->state_lost ? "" : hold->why;
+}
+
+bool is_ruled(const Docket& docket) {
+  return docket.stored && docket.stored->is_about(docket.plan->publication);
+}
+
+// Adds what the rulings on later plans must know.
+Ruling completed(Ruling ruling, const Docket& docket) {
+  ruling.healed = healed_by(*docket.plan);
+  ruling.hold = is_ruled(docket) ? docket.stored->hold : hold_on(docket);
+  if (docket.stored) ruling.displaced = docket.stored->displaced;
+  return ruling;
+}
+
+Ruling ruling_for(const Docket& docket, PlanState state, std::string why = "") {
+  return completed(make_ruling(docket.plan->publication, state, docket.now_ms, std::move(why)),
+                   docket);
+}
+
+// An empty plan heals if the cancel alone takes the last replicas off its brokers.
+bool asks_only_for_a_cancel(const Docket& docket) {
+  const auto& [plan, publication] = *docket.plan;
+  return docket.automatic && why_ask(docket).empty() && why_void(docket).empty() &&
+         publication.created_at_ms >= docket.execution->label.started_at_ms &&
+         std::ranges::count(plan.unmet, "remove", &Unmet::goal) == 0;
+}
+
+// A refusal to heal a broker does not apply to its next failure.
+std::optional<Ruling> without_past_healing(const Docket& docket) {
+  std::optional<Ruling> ruling = docket.stored;
+  if (!ruling || ruling->sequence >= docket.plan->publication.sequence ||
+      !healed_by(*docket.plan).empty()) {
+    return std::nullopt;
+  }
+  ruling->healed.emplace();
+  if (ruling->hold) ruling->hold->healing.clear();
+  return ruling == docket.stored ? std::nullopt : ruling;
 }
 
 [[noreturn]] void refuse(const Docket& docket, std::string_view verb) {
@@ -62,7 +131,8 @@ Judgement judge(const Docket& docket) {
   if (std::string why = why_void(docket); !why.empty()) {
     return {.state = PlanState::kVoid, .why = std::move(why), .pending = true};
   }
-  const std::string ask = docket.automatic && !ruling ? why_ask(docket) : "";
+  const std::string ask =
+      !ruling && (docket.automatic || state_lost(docket)) ? why_ask(docket) : "";
   if (!ruling && (!docket.automatic || !ask.empty())) {
     return {.state = PlanState::kAwaitingApproval, .why = ask, .pending = true};
   }
@@ -105,40 +175,83 @@ std::optional<Ruling> approve(const Docket& docket, std::int64_t sequence) {
     return std::nullopt;
   }
   if (judgement.state != PlanState::kAwaitingApproval) refuse(docket, "approved");
-  return make_ruling(docket.plan->publication, PlanState::kApproved, docket.now_ms);
+  Ruling ruling = ruling_for(docket, PlanState::kApproved);
+  ruling.hold.reset();
+  return ruling;
 }
 
 std::optional<Ruling> reject(const Docket& docket, std::int64_t sequence) {
   require_newest(docket, sequence);
-  const Publication& plan = docket.plan->publication;
   const Judgement judgement = judge(docket);
   if (judgement.state == PlanState::kRejected) return std::nullopt;
 
   // Once claimed it may begin at any moment, however it looks from here.
-  const bool claimed = judgement.pending && docket.stored && docket.stored->is_about(plan) &&
-                       docket.stored->state == PlanState::kRunning;
+  const bool claimed =
+      judgement.pending && is_ruled(docket) && docket.stored->state == PlanState::kRunning;
   if (claimed || judgement.state == PlanState::kRunning) {
     throw Conflict(fmt::format("plan {} has been started. ?action=cancel ends it.", sequence));
   }
   if (!judgement.pending) refuse(docket, "rejected");
-  return make_ruling(plan, PlanState::kRejected, docket.now_ms);
+  return ruling_for(docket, PlanState::kRejected);
 }
 
 std::optional<Ruling> claim(const Docket& docket) {
   if (!judge(docket).runnable) return std::nullopt;
-  Ruling ruling = make_ruling(docket.plan->publication, PlanState::kRunning, docket.now_ms);
+  Ruling ruling = ruling_for(docket, PlanState::kRunning);
   if (docket.execution) ruling.after = docket.execution->label.id;
   return ruling;
 }
 
+std::optional<Ruling> displace(const Docket& docket) {
+  if (!docket.stalled || !docket.cluster_busy() || was_displaced(docket) ||
+      healed_by(*docket.plan).empty()) {
+    return std::nullopt;
+  }
+  const PlanState state = judge(docket).state;
+  const bool cleared =
+      state == PlanState::kEmpty ? asks_only_for_a_cancel(docket) : state == PlanState::kApproved;
+  if (!cleared) return std::nullopt;
+  Ruling ruling = ruling_for(docket, state);
+  ruling.displaced = docket.execution->label.id;
+  return ruling;
+}
+
+bool making_way(const Docket& docket) { return docket.cluster_busy() && was_displaced(docket); }
+
+std::optional<Ruling> invalidate(const Docket& docket, const std::string& why) {
+  if (!judge(docket).pending) return std::nullopt;
+  return ruling_for(docket, PlanState::kVoid, why);
+}
+
+Ruling first_ruling(bool state_lost, std::int64_t now_ms) {
+  Ruling ruling{.state = PlanState::kEmpty, .at_ms = now_ms, .healed = BrokerSet{}};
+  if (state_lost) {
+    ruling.hold = Hold{.why =
+                           "the executor's state was lost, and with it any broker marks. Set "
+                           "them again before you approve a plan",
+                       .state_lost = true};
+  }
+  return ruling;
+}
+
+bool held_for_lost_state(const Docket& docket) {
+  return docket.plan && state_lost(docket) && judge(docket).state == PlanState::kAwaitingApproval;
+}
+
 std::optional<Ruling> conclude(const Docket& docket) {
-  if (!has_begun(docket) || docket.cluster_busy()) return std::nullopt;
-  std::optional<Ruling> ruling = ruling_on(*docket.plan, docket.stored, docket.execution);
-  if (!docket.stored) return ruling;
-  const bool recorded = docket.stored->is_about(docket.plan->publication)
-                            ? docket.stored->state == ruling->state
-                            : ruling_on(*docket.plan, docket.stored, std::nullopt).has_value();
-  return recorded ? std::nullopt : ruling;
+  if (!has_begun(docket)) return without_past_healing(docket);
+  if (docket.cluster_busy()) return std::nullopt;
+  Ruling ruling = completed(*ruling_on(*docket.plan, docket.stored, docket.execution), docket);
+  if (is_ruled(docket)) {
+    return docket.stored->state == ruling.state ? std::nullopt : std::optional(ruling);
+  }
+  if (ruling_on(*docket.plan, docket.stored, std::nullopt)) return std::nullopt;
+  if (!state_lost(docket)) ruling.hold.reset();  // A person has run it.
+  return ruling;
+}
+
+std::int64_t expiry_of(const Publication& plan) {
+  return plan.expires_at_ms.value_or(plan.created_at_ms + kDefaultTtl.count());
 }
 
 ExecutionLabel label_for(const PublishedPlan& plan, std::int64_t now_ms) {

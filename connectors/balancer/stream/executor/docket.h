@@ -23,6 +23,7 @@ struct Docket {
   std::optional<Ruling> stored;
   std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
   std::string objection;              // What the last look at the cluster had against the plan.
+  bool stalled = false;               // See StallWatch.
 
   [[nodiscard]] bool cluster_busy() const { return execution && !execution->ended(); }
 };
@@ -59,8 +60,28 @@ class Conflict : public std::runtime_error {
 // The ruling that must be stored before the plan begins; none unless it is runnable.
 [[nodiscard]] std::optional<Ruling> claim(const Docket& docket);
 
-// The ruling that records how the plan's run ended, unless that is stored or it has not.
+// The ruling that must be stored before the cluster's execution is cancelled; none unless that has
+// stalled and the plan heals, is approved and has yet to begin.
+[[nodiscard]] std::optional<Ruling> displace(const Docket& docket);
+
+// Whether the cluster's execution has been displaced, and has yet to end.
+[[nodiscard]] bool making_way(const Docket& docket);
+
+// The ruling that makes the plan void; none if its fate is settled.
+[[nodiscard]] std::optional<Ruling> invalidate(const Docket& docket, const std::string& why);
+
+// The ruling that an executor stores where it finds none.
+[[nodiscard]] Ruling first_ruling(bool state_lost, std::int64_t now_ms);
+
+// Whether the plan waits for approval because the executor's state was lost.
+[[nodiscard]] bool held_for_lost_state(const Docket& docket);
+
+// The ruling that records how the plan's run ended, or that no broker needs healing any more. None
+// if there is nothing new to record.
 [[nodiscard]] std::optional<Ruling> conclude(const Docket& docket);
+
+// When a plan may no longer begin.
+[[nodiscard]] std::int64_t expiry_of(const Publication& plan);
 
 // The label under which executors run a plan. It is the same on every host, so that beginning twice
 // begins once.

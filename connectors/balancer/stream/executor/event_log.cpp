@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "config/errors.h"
 #include "connectors/balancer/stream/metrics/epoch_fence.h"
 #include "framework/api/log.h"
 
@@ -16,17 +18,36 @@ constexpr std::size_t kMostQueued = 10'000;  // Beyond it the oldest are dropped
 constexpr Millis kPatience = 5s;
 constexpr Millis kLastPatience = 2s;
 constexpr Millis kRetryAfter = 1s;
+constexpr Millis kRetention = std::chrono::days{30};
 
 }  // namespace
 
 void ensure_event_topic(kafka::Admin& admin, const std::string& topic) {
-  const Millis retention = std::chrono::days{30};
   try {
     admin.create_topic({.name = topic,
                         .configs = {{"cleanup.policy", "delete"},
-                                    {"retention.ms", std::to_string(retention.count())}}});
+                                    {"retention.ms", std::to_string(kRetention.count())}}});
   } catch (const kafka::UnsupportedRequest& error) {
     log::debug(error.what());  // Sending tells whether it exists.
+  }
+}
+
+bool event_topic_was_used(kafka::Admin& admin, const std::string& topic) {
+  try {
+    const kafka::Metadata metadata = admin.metadata({topic});
+    if (metadata.topics.empty()) return false;
+    auto configs = admin.topic_configs({topic}, {"retention.ms"});
+    const kafka::ConfigValue& retention = configs[topic]["retention.ms"];
+    if (retention.set_on_topic && retention.value == std::to_string(kRetention.count())) {
+      return true;
+    }
+    const auto ends = admin.offsets(metadata, kafka::OffsetKind::kLatest, kPatience);
+    if (ends.size() < metadata.topics.front().partitions.size()) {
+      throw RetriableError(fmt::format("topic {} has a partition that does not answer", topic));
+    }
+    return std::ranges::any_of(ends, [](const auto& end) { return end.second > 0; });
+  } catch (const kafka::UnsupportedRequest&) {
+    return false;
   }
 }
 

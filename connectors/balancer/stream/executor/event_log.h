@@ -15,6 +15,9 @@ namespace weir::balancer {
 // Creates the topic unless it exists.
 void ensure_event_topic(kafka::Admin& admin, const std::string& topic);
 
+// Whether the topic has ever had a record, or looks as ensure_event_topic() makes it.
+[[nodiscard]] bool event_topic_was_used(kafka::Admin& admin, const std::string& topic);
+
 // Writes an executor's events on a thread of its own, so that their topic never holds up a run.
 class EventLog {
  public:

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "config/errors.h"
+#include "config/text.h"
 #include "connectors/balancer/stream/connectors.h"
 #include "connectors/balancer/stream/executor/event_log.h"
+#include "connectors/balancer/stream/executor/executor_record.h"
 #include "connectors/balancer/stream/topic_endpoint.h"
 
 namespace weir::balancer {
@@ -20,6 +22,7 @@ ExecutorConnector::ExecutorConnector(Context& context, const std::string& name,
                                      const Settings& settings)
     : BundledConnector(context, name, settings),
       context_(context),
+      started_ms_(context.clock().epoch_ms()),
       defaults_(executor_defaults(settings)),
       managed_clusters_(context) {}
 
@@ -60,20 +63,26 @@ ExecutorDeployment ExecutorConnector::deployment(const Datastream& stream) {
                     .datastream = stream.name}};
 }
 
-void ExecutorConnector::validate(Datastream& stream, const Datastream* /*stored*/) {
+void ExecutorConnector::validate(Datastream& stream, const Datastream* stored) {
   if (stream.destination.connection_string.empty()) {
     kafka::ConnectionString to = parse_topic(stream.source, kSourceField);
     to.topic = kDefaultEventTopic;
     stream.destination.connection_string = to.canonical();
   }
-  validate_controls(stream);
   (void)deployment(stream);
+  KafkaConnector::validate(stream, stored);
 }
 
 void ExecutorConnector::prepare(const Datastream& stream) {
-  const TopicAddress events = deployment(stream).events;
-  kafka::Admin admin(events.cluster);
-  ensure_event_topic(admin, events.topic);
+  const ExecutorDeployment parts = deployment(stream);
+  kafka::Admin admin(parts.events.cluster);
+
+  // A datastream from a saved file keeps its time of creation.
+  const auto created = stream.metadata.find("system.creation.ms");
+  const bool restored = created != stream.metadata.end() &&
+                        to_integer(created->second).value_or(started_ms_) < started_ms_;
+  ExecutorRecord(parts).note_deployment(restored, event_topic_was_used(admin, parts.events.topic));
+  ensure_event_topic(admin, parts.events.topic);
 }
 
 std::vector<DiagQuery> ExecutorConnector::queries() {

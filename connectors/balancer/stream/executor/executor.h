@@ -33,6 +33,7 @@ class ExecutorConnector final : public kafka::BundledConnector {
       const Datastream& stream, TaskContext& task, std::function<void()> wake) override;
 
   Context& context_;
+  const std::int64_t started_ms_;
   const Properties defaults_;
   ManagedClusters managed_clusters_;
 };

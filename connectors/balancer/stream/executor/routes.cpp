@@ -135,6 +135,7 @@ ExecutorState caught_up_state(const Addressee& executor, const Order& order) {
     const auto& plan = state.docket.plan;
     if (state.ready && (plan ? plan->publication.sequence : 0) >= wanted) return state;
     if (waited >= kCatchUpPatience) {
+      if (state.ready && !state.refusal.empty()) throw Conflict(state.refusal + ".");
       if (state.ready && (plan || state.trouble.empty())) return state;
       throw RetriableError(fmt::format("executor {} cannot act yet: {}", executor.stream.name,
                                        state.activity().why));

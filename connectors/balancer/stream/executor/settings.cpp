@@ -15,11 +15,18 @@ constexpr Key kMode{.name = "mode",
                     .choices = "manual,auto",
                     .help =
                         "Whether each plan waits for approval. Even in auto, the plan after a "
-                        "rejection, a cancel or a rollback does."};
+                        "rejection, a cancel or a rollback does, unless it heals, and so does any "
+                        "after the state was lost."};
 constexpr Key kBalancer{.name = "balancer",
                         .help = "The balancer whose plans to run, where several share the topic."};
 
-Keys executor_keys() { return Keys{kMode, kBalancer} + execution_keys() + cluster_fact_keys(); }
+constexpr Key kCluster{
+    .name = "cluster",
+    .help = "The id of the one cluster that it may change; by default the plan topic's."};
+
+Keys executor_keys() {
+  return Keys{kMode, kBalancer, kCluster} + execution_keys() + cluster_fact_keys();
+}
 
 }  // namespace
 
@@ -31,6 +38,7 @@ ExecutorSettings read_executor_settings(const Properties& defaults, const Proper
   apply_cluster_facts(settings, no_brokers);  // Only this parses the racks.
   return {.automatic = settings.text(kMode) == "auto",
           .balancer = settings.text(kBalancer),
+          .cluster = settings.text(kCluster),
           .execution = read_execution_settings(settings),
           .given = settings};
 }

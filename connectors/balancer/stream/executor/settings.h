@@ -10,6 +10,7 @@ namespace weir::balancer {
 struct ExecutorSettings {
   bool automatic = false;
   std::string balancer;  // Empty for the only one on the topic.
+  std::string cluster;   // Its id; empty for the plan topic's.
   ExecutionSettings execution;
   Settings given;  // For what the user knows of the brokers; see apply_cluster_facts.
 };

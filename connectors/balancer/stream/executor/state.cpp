@@ -35,6 +35,11 @@ ActivityReport own_execution(const ExecutorState& state) {
   const Progress& run = *state.docket.execution;
   std::string why = fmt::format("plan {} is {}: {} of {} entries are done", run.label.sequence,
                                 name_of(run.state), run.done, run.entries);
+  if (state.docket.stalled && !healed_by(*state.docket.plan).empty() &&
+      judge(state.docket).state == PlanState::kAwaitingApproval) {
+    return {Activity::kAwaitingApproval,
+            fmt::format("{}, and cancels this run to heal: {}", describe_plan(state.docket), why)};
+  }
   if (state.driving || !state.holder) return {Activity::kRunning, std::move(why)};
   return {Activity::kWaiting, fmt::format("{}, and {}", why, who_holds(state))};
 }
@@ -43,7 +48,9 @@ ActivityReport newest_plan(const ExecutorState& state) {
   const Docket& docket = state.docket;
   const Judgement judgement = judge(docket);
   std::string why = describe_plan(docket);
-  if (docket.cluster_busy()) {
+  if (making_way(docket)) {
+    why += "; the stalled execution is being cancelled";
+  } else if (docket.cluster_busy()) {
     why += fmt::format("; an execution that this executor did not start is under way, and {}",
                        who_holds(state));
   } else if (judgement.runnable && state.holder && !state.driving) {
@@ -63,6 +70,9 @@ ActivityReport ExecutorState::activity() const {
   if (!trouble.empty()) return {Activity::kFailed, trouble};
   if (docket.cluster_busy() && owns_execution(docket)) return own_execution(*this);
   if (!ready) return {Activity::kStarting, "the plan topic has not been read yet"};
+  if (!refusal.empty() && !(docket.plan && judge(docket).pending)) {
+    return {Activity::kFailed, refusal};
+  }
   if (docket.plan) return newest_plan(*this);
   return {Activity::kIdle, docket.later_parts ? "parts of the first plan are missing"
                                               : "the plan topic has no plan yet"};

@@ -30,6 +30,7 @@ struct ExecutorState : kafka::HandlerStatus {
   bool driving = false;                 // This task holds the cluster's execution lease.
   std::optional<std::string> holder;    // Of that lease.
   std::string trouble;                  // What made the last step fail.
+  std::string refusal;                  // Of a plan for another cluster.
   std::vector<std::string> skips;       // The execution's first few, as sentences.
 
   [[nodiscard]] ActivityReport activity() const;

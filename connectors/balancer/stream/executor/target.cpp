@@ -7,6 +7,8 @@
 #include "connectors/balancer/executor/journal.h"
 #include "connectors/balancer/formats/plan_keys.h"
 #include "connectors/balancer/stream/balancer/planning_input.h"
+#include "connectors/balancer/stream/balancer/stalled_run.h"
+#include "connectors/balancer/stream/executor/executor_record.h"
 
 namespace weir::balancer {
 namespace {
@@ -45,6 +47,17 @@ TargetCluster::TargetCluster(const ExecutorDeployment& deployment, const Publish
       settings_(deployment.settings.execution),
       facts_(facts_of(deployment.settings.given, managed.on_one_machine)) {}
 
+void TargetCluster::ensure_ruling(const ExecutorDeployment& deployment) {
+  ExecutorRecord record(deployment);
+  const bool lost = record.expects_ruling(ruling_.key());
+  store_->sync();
+  ruling_.change([&](const std::optional<Ruling>& current) -> std::optional<Ruling> {
+    if (current) return std::nullopt;
+    return first_ruling(lost, deployment.context.clock().epoch_ms());
+  });
+  record.note_ruling(ruling_.key());
+}
+
 void TargetCluster::read(Docket& docket) const {
   docket.stored = ruling_.read();
   docket.execution = read_progress(*store_, id_);
@@ -65,10 +78,17 @@ std::optional<ExecutionPlan> TargetCluster::inspect(Docket& docket, const Observ
   const PublishedPlan& plan = *docket.plan;
   read(docket);  // An execution may have begun during the look.
   if (!judge(docket).pending) return std::nullopt;
-  const auto objection = [&] {
-    return find_objection(plan, seen.snapshot, read_marks(*store_, id_, docket.now_ms));
-  };
   docket.objection.clear();
+  if (making_way(docket)) return std::nullopt;  // Lists are on their way back.
+  std::optional<Snapshot> after_cancel;
+  if (docket.cluster_busy() && !healed_by(plan).empty()) {
+    const std::optional<Execution> execution = read_execution(*store_, id_);
+    if (execution) after_cancel = as_if_cancelled(seen.snapshot, *execution);
+  }
+  const auto objection = [&] {
+    return find_objection(plan, after_cancel ? *after_cancel : seen.snapshot,
+                          read_marks(*store_, id_, docket.now_ms));
+  };
   const PlanState unopposed = judge(docket).state;
   docket.objection = objection();
 
@@ -94,10 +114,7 @@ std::optional<ExecutionPlan> TargetCluster::inspect(Docket& docket, const Observ
 }
 
 void TargetCluster::make_void(Docket& docket, const std::string& why) {
-  rule(docket, [&](const Docket& now) -> std::optional<Ruling> {
-    if (!judge(now).pending) return std::nullopt;
-    return make_ruling(now.plan->publication, PlanState::kVoid, now.now_ms, why);
-  });
+  rule(docket, [&](const Docket& now) { return invalidate(now, why); });
 }
 
 }  // namespace weir::balancer

@@ -20,6 +20,9 @@ class TargetCluster {
   [[nodiscard]] const std::shared_ptr<PersistedMap>& store() const { return store_; }
   [[nodiscard]] const ClusterFacts& facts() const { return facts_; }
 
+  // Stores the first ruling, unless there is one. It holds every plan if one has been lost.
+  void ensure_ruling(const ExecutorDeployment& deployment);
+
   // Brings the docket's ruling and execution up to what the store shows.
   void read(Docket& docket) const;
 

@@ -6,6 +6,7 @@
 
 #include "config/errors.h"
 #include "config/text.h"
+#include "connectors/balancer/executor/journal.h"
 #include "connectors/kafka/client/reader.h"
 #include "framework/api/log.h"
 
@@ -20,6 +21,7 @@ constexpr Millis kPatience = 10s;
 constexpr Millis kProgressEvery = 10s;
 constexpr Millis kRestoreEvery = 1min;
 constexpr Millis kRestoreFor = 20s;
+constexpr Millis kPartsOverdueAfter = 10s;
 constexpr std::size_t kSkipsShown = 20;
 constexpr std::string_view kCouldNotBegin = "it could not begin: ";
 
@@ -37,8 +39,9 @@ std::string tally(const Progress& run) {
                      format_size(static_cast<double>(run.bytes_total)));
 }
 
-// What keeps a plan from finishing until someone helps: a missing ACL, or a stall.
+// What keeps a plan from finishing until someone helps: lost state, a missing ACL, or a stall.
 std::string obstacle_in(const Docket& docket) {
+  if (docket.automatic && held_for_lost_state(docket)) return describe_plan(docket);
   if (docket.plan && judge(docket).why.starts_with(kCouldNotBegin)) return describe_plan(docket);
   if (!owns_execution(docket) || docket.execution->state != RunState::kStalled) return "";
   const std::vector<std::string>& stalls = docket.execution->stalls;
@@ -61,10 +64,11 @@ ExecutorWorker::ExecutorWorker(const ExecutorDeployment& deployment, const Lease
       changed_(std::move(changed)),
       events_(deployment.events, deployment.name, lease != nullptr ? lease->epoch() : 0),
       next_(first_state(deployment)),
+      cluster_id_(deployment.settings.cluster),
       state_(std::make_shared<ExecutorState>(next_)),
       background_([this] { return run(); }, [this] { interrupt(); }) {}
 
-void ExecutorWorker::offer(NewestPlan newest) {
+void ExecutorWorker::offer(NewestPlans newest) {
   const std::lock_guard lock(mutex_);
   if (offered_ == newest) return;
   offered_ = std::move(newest);
@@ -114,7 +118,7 @@ Millis ExecutorWorker::step() {
   target.rule(docket, conclude);
   next_.holder = execution_holder(*target.store(), target.id());
   read_skips();
-  if (owns_execution(docket) && docket.cluster_busy()) {
+  if (make_way() || (owns_execution(docket) && docket.cluster_busy())) {
     next_.ready = true;
     return take_lease() ? drive() : kLookEvery;
   }
@@ -130,35 +134,74 @@ Millis ExecutorWorker::step() {
 void ExecutorWorker::take_offer() {
   std::unique_lock lock(mutex_);
   if (!offered_) return;
-  NewestPlan newest = *offered_;
+  NewestPlans offered = *offered_;
   lock.unlock();
 
   Docket& docket = next_.docket;
+  if (cluster_id_.empty() && !offered.empty()) {
+    cluster_id_ = ask_cluster_id(deployment_.plans.cluster);
+    if (cluster_id_.empty()) {
+      throw std::runtime_error(
+          "the plan topic's cluster does not tell its id. Set executor.cluster");
+    }
+  }
+  const std::string refusal = refusal_of_others(offered, cluster_id_, docket.now_ms);
+  if (std::exchange(next_.refusal, refusal) != refusal && !refusal.empty()) {
+    log::warning(fmt::format("{}: {}", deployment_.name, refusal));
+  }
+  NewestPlan newest = std::move(offered[cluster_id_]);
   feed_problem_ = std::move(newest.problem);
   docket.later_parts = newest.later_parts;
+  parts_missing_since_ = newest.later_parts
+                             ? std::optional(parts_missing_since_.value_or(clock_.now()))
+                             : std::nullopt;
   if (!newest.plan && !docket.plan) next_.ready = true;
   if (!newest.plan || newest.plan == docket.plan) return;
-  if (!next_.target || next_.target->id() != newest.plan->plan.cluster) {
-    if (owns_execution(docket) && docket.cluster_busy()) return;  // First things first.
-    rest();
-    docket = {
-        .now_ms = docket.now_ms, .automatic = docket.automatic, .later_parts = docket.later_parts};
-    next_.target.reset();
-    TargetCluster target(deployment_, *newest.plan);
-    target.store()->sync();
-    const auto instance = lease_ != nullptr ? lease_->holder() : std::nullopt;
-    auto driver = std::make_unique<Driver>(
-        target.cluster(), target.id(), target.store(), clock_,
-        fmt::format("executor {} on {}", deployment_.name, instance.value_or("a host")),
-        target.facts());
-    next_.target = std::move(target);
-    lock.lock();
-    driver_.swap(driver);
-    if (stopping_) driver_->interrupt();
-  }
+  if (!next_.target) open_target(*newest.plan);
   docket.plan = std::move(newest.plan);
   docket.objection.clear();
   inspection_due_ = {};
+}
+
+void ExecutorWorker::open_target(const PublishedPlan& plan) {
+  TargetCluster target(deployment_, plan);
+  target.ensure_ruling(deployment_);
+  const auto instance = lease_ != nullptr ? lease_->holder() : std::nullopt;
+  auto driver = std::make_unique<Driver>(
+      target.cluster(), target.id(), target.store(), clock_,
+      fmt::format("executor {} on {}", deployment_.name, instance.value_or("a host")),
+      target.facts());
+  next_.target = std::move(target);
+  const std::lock_guard lock(mutex_);
+  driver_.swap(driver);
+  if (stopping_) driver_->interrupt();
+}
+
+// Cancels a stalled execution that is in the way of healing. Returns whether one is being
+// cancelled.
+bool ExecutorWorker::make_way() {
+  Docket& docket = next_.docket;
+  TargetCluster& target = *next_.target;
+  docket.stalled = stall_watch_.stalled(docket.execution, docket.now_ms);
+  if (docket.stalled && !making_way(docket) && !healed_by(*docket.plan).empty()) {
+    inspect_if_due();
+    announce_plan();
+    if (feed_problem_.empty() && displace(docket) && topic_still_ends_with_plan()) {
+      target.store()->sync();
+      inspect();
+      target.rule(docket, displace);
+    }
+  }
+  if (!making_way(docket)) return false;
+  const ExecutionLabel& label = docket.execution->label;
+  if (asked_to_cancel_ != label.id) {
+    ask_execution(*target.store(), target.id(), {.cancel = true});
+    asked_to_cancel_ = label.id;
+    announce("warning",
+             fmt::format("the stalled execution {} is cancelled, so that plan {} can heal",
+                         label.id, docket.plan->publication.sequence));
+  }
+  return true;
 }
 
 void ExecutorWorker::inspect_if_due() {
@@ -212,7 +255,7 @@ Millis ExecutorWorker::begin() {
 // The task may be behind, as after its source was away, and then holds a superseded plan.
 bool ExecutorWorker::topic_still_ends_with_plan() const {
   const Publication& publication = next_.docket.plan->publication;
-  PlanAssembler plans(publication.datastream);
+  PlanAssembler plans(publication.datastream, cluster_id_);
   kafka::PartitionReader(deployment_.plans.cluster, deployment_.plans.topic, 0)
       .read_to_end(kPatience, [&](const Record& record) { plans.add(record); });
   return !plans.incomplete() &&
@@ -321,6 +364,13 @@ void ExecutorWorker::announce(std::string_view event, const std::string& message
 void ExecutorWorker::publish() {
   next_.last_error = next_.trouble;
   if (next_.last_error.empty()) next_.last_error = obstacle_in(next_.docket);
+  if (next_.last_error.empty()) next_.last_error = next_.refusal;
+  if (next_.last_error.empty() && parts_missing_since_ &&
+      clock_.now() - *parts_missing_since_ >= kPartsOverdueAfter) {
+    next_.last_error =
+        "parts of the newest plan are missing, so nothing can start. A running balancer replaces "
+        "it";
+  }
   if (next_.last_error.empty()) next_.last_error = events_.problem();
   next_.healthy = next_.last_error.empty();
   auto state = std::make_shared<const ExecutorState>(next_);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "connectors/balancer/executor/driver/driver.h"
+#include "connectors/balancer/stream/balancer/stalled_run.h"
 #include "connectors/balancer/stream/executor/event_log.h"
 #include "connectors/balancer/stream/executor/plan_feed.h"
 #include "connectors/balancer/stream/executor/state.h"
@@ -24,7 +25,7 @@ class ExecutorWorker {
                  std::function<void()> changed);
 
   // Says that the plan topic has been read to its end, with this result.
-  void offer(NewestPlan newest);
+  void offer(NewestPlans newest);
 
   [[nodiscard]] std::shared_ptr<const ExecutorState> state() const;
 
@@ -33,6 +34,8 @@ class ExecutorWorker {
   void interrupt();
   Millis step();
   void take_offer();
+  void open_target(const PublishedPlan& plan);
+  bool make_way();
   void inspect_if_due();
   std::optional<ExecutionPlan> inspect();
   Millis begin();
@@ -54,7 +57,11 @@ class ExecutorWorker {
 
   // The thread's own.
   ExecutorState next_;
+  std::string cluster_id_;  // The one cluster that it may change.
   std::string feed_problem_;
+  std::optional<Instant> parts_missing_since_;
+  StallWatch stall_watch_;
+  std::string asked_to_cancel_;  // An execution.
   std::vector<Mark> inspected_marks_;
   Instant inspection_due_;
   Instant progress_due_;
@@ -67,7 +74,7 @@ class ExecutorWorker {
 
   mutable std::mutex mutex_;
   bool stopping_ = false;
-  std::optional<NewestPlan> offered_;
+  std::optional<NewestPlans> offered_;
   std::shared_ptr<const ExecutorState> state_;
   std::unique_ptr<Driver> driver_;  // The thread alone replaces it, and needs no lock to use it.
 

@@ -33,10 +33,14 @@ bool EpochFence::admits(const Record& record) {
   } else if (*epoch == writer->epoch) {
     writer->first_ms = std::min(writer->first_ms, time_ms);
     writer->last_ms = std::max(writer->last_ms, time_ms);
-  } else if (*epoch > writer->epoch || time_ms - writer->last_ms > kLapseMs) {
+  } else if (time_ms < writer->first_ms) {
+    return true;
+  } else if (*epoch > writer->epoch || time_ms - writer->last_ms > kLapseMs ||
+             writer->goes_on_alone(*epoch, time_ms)) {
     *writer = {std::string(name), *epoch, time_ms, time_ms};
   } else {
-    return time_ms < writer->first_ms;
+    if (time_ms > writer->last_ms) writer->dropped = {*epoch, time_ms};
+    return false;
   }
   return true;
 }

@@ -21,6 +21,9 @@ constexpr std::size_t kMostClusters = 8;
 // A cluster whose last round is this much older than another's has left the stream.
 constexpr std::int64_t kRivalryMs = 60 * 60'000;
 
+// A stray record among good ones is no fault, but bad ones for this long in place of a round are.
+constexpr std::int64_t kUndecodableForMs = 5 * 60'000;
+
 std::string quoted_list(const std::set<std::string>& names) {
   return fmt::format("\"{}\"", fmt::join(names, "\", \""));
 }
@@ -72,38 +75,100 @@ struct LoadModel::State {
       ++counts.unknown_series;
       if (reading.cluster.empty() && reporter.has_samples()) return std::nullopt;
     }
+    if (reading.series == Series::kRoundSeries && local.size() < kMostClusters &&
+        std::ranges::count(headers, kLocalHeader, &Header::name) > 0) {
+      local.emplace(reading.cluster);
+    }
     RoundFeed* feed = feed_for(reading);
     return feed != nullptr ? feed->add(reading) : std::nullopt;
   }
 
-  // The feeds with a recent complete round. More than one leaves the choice to the user.
-  [[nodiscard]] std::vector<RoundFeed*> contenders() const {
-    std::int64_t newest_ms = 0;
-    for (const auto& feed : feeds) {
-      newest_ms = std::max(newest_ms, std::min(feed->newest_round_ms().value_or(0), horizon_ms));
-    }
+  // The feeds that may be of the balancer's cluster.
+  [[nodiscard]] std::vector<RoundFeed*> candidates() const {
     std::vector<RoundFeed*> found;
+    const bool choosing = options.cluster.empty() && !ids.source.empty();
     for (const auto& feed : feeds) {
-      if (feed->newest_round_ms() >= newest_ms - kRivalryMs) found.push_back(feed.get());
+      if (choosing && feed->cluster() == ids.source) {
+        if (feed->worth() > 0) return {feed.get()};
+      } else if (choosing && (ids.last_used == ids.source || is_copy(*feed))) {
+        continue;
+      }
+      found.push_back(feed.get());
     }
     return found;
   }
 
+  [[nodiscard]] bool is_copy(const RoundFeed& feed) const {
+    return local.contains(feed.cluster()) && feed.cluster() != ids.last_used;
+  }
+
+  // Those with a recent complete round. More than one leaves the choice to the user.
+  [[nodiscard]] std::vector<RoundFeed*> contenders() const {
+    std::vector<RoundFeed*> found = candidates();
+    std::int64_t newest_ms = 0;
+    for (const RoundFeed* feed : found) {
+      newest_ms = std::max(newest_ms, std::min(feed->newest_round_ms().value_or(0), horizon_ms));
+    }
+    std::erase_if(found, [&](const RoundFeed* feed) {
+      return feed->newest_round_ms() < newest_ms - kRivalryMs;
+    });
+    return found;
+  }
+
+  [[nodiscard]] bool replaces_last_used(const RoundFeed& feed) const {
+    return options.cluster.empty() && !ids.last_used.empty() && feed.cluster() != ids.last_used &&
+           feed.cluster() != ids.source;
+  }
+
   // The feed that the model speaks for, if that is clear.
   [[nodiscard]] ClusterFeed* chosen() {
-    const std::vector<RoundFeed*> found = contenders();
-    if (!found.empty()) return found.size() == 1 ? found.front() : nullptr;
+    std::vector<RoundFeed*> found = contenders();
+    if (!found.empty()) {
+      return found.size() == 1 && !replaces_last_used(*found.front()) ? found.front() : nullptr;
+    }
     if (reporter.has_samples()) return &reporter;
-    if (feeds.empty()) return nullptr;
-    return std::ranges::max_element(feeds, {}, &RoundFeed::worth)->get();
+    found = candidates();
+    return found.empty() ? nullptr : *std::ranges::max_element(found, {}, &RoundFeed::worth);
+  }
+
+  [[nodiscard]] std::set<std::string> clusters_with_rounds() const {
+    std::set<std::string> names;
+    for (const auto& feed : feeds) {
+      if (feed->newest_round_ms()) names.insert(feed->cluster());
+    }
+    return names;
+  }
+
+  void note_dropped(const Record& record, std::int64_t& latest_ms) const {
+    if (record.timestamp_ms <= horizon_ms) latest_ms = std::max(latest_ms, record.timestamp_ms);
+  }
+
+  [[nodiscard]] std::string why_dropping(const ClusterFeed* feed) const {
+    if (feed == nullptr && (!other_clusters.empty() || !clusters_with_rounds().empty())) {
+      return "it uses none of the topic's rounds";
+    }
+    const std::int64_t round_ms = feed != nullptr ? feed->newest_round_ms().value_or(-1) : -1;
+    if (fenced_ms > round_ms) {
+      return "it drops the newest metrics, as they come from a collector that has lost its lease";
+    }
+    if (undecodable_ms >= 0 && undecodable_ms > round_ms + kUndecodableForMs) {
+      return "it drops the newest metrics: " + counts.last_decode_error;
+    }
+    return "";
   }
 
   [[nodiscard]] std::string why_none_is_chosen() const {
     std::set<std::string> rivals;
     for (const RoundFeed* feed : contenders()) rivals.insert(feed->cluster());
-    if (!rivals.empty()) {
+    if (rivals.size() > 1) {
       return fmt::format("a choice of cluster: the topic has rounds of {}. Set balancer.cluster",
                          quoted_list(rivals));
+    }
+    if (const auto others = rivals.empty() ? clusters_with_rounds() : rivals; !others.empty()) {
+      return fmt::format(
+          "a round of its own cluster, \"{}\": the topic has only {}. To plan for another, set "
+          "balancer.cluster",
+          ids.last_used.empty() ? ids.source : ids.last_used, quoted_list(others));
     }
     if (!other_clusters.empty()) {
       return fmt::format("a round of cluster \"{}\": the topic has only {}. Check balancer.cluster",
@@ -120,6 +185,11 @@ struct LoadModel::State {
   EpochFence fence;
   std::vector<std::unique_ptr<RoundFeed>> feeds;
   std::set<std::string> other_clusters;
+  ClusterIds ids;
+  std::set<std::string, std::less<>> local;  // See kLocalHeader.
+  std::span<const Header> headers;           // Of the record that is being read.
+  std::int64_t fenced_ms = -1;               // The times of the latest records that were dropped.
+  std::int64_t undecodable_ms = -1;
   ReporterFeed reporter;
   LoadModelStatus counts;
 
@@ -144,12 +214,20 @@ LoadModel::~LoadModel() = default;
 
 void LoadModel::set_now(std::int64_t epoch_ms) { state_->horizon_ms = epoch_ms + kClockSkewMs; }
 
+void LoadModel::keep_to(const ClusterIds& clusters) {
+  if (state_->ids == clusters) return;
+  state_->ids = clusters;
+  ++state_->changes;
+}
+
 void LoadModel::add(const Record& record) {
   State& state = *state_;
   if (!state.fence.admits(record)) {
     ++state.counts.fenced_records;
+    state.note_dropped(record, state.fenced_ms);
     return;
   }
+  state.headers = record.headers;
   Refusal refusal = record.value
                         ? state.serde.decode(*record.value, record.timestamp_ms, state.sink)
                         : "the record has no value";
@@ -157,6 +235,7 @@ void LoadModel::add(const Record& record) {
   if (!refusal) refusal.swap(state.refusal_in_record);
   ++state.changes;
   ++state.counts.undecodable_records;
+  state.note_dropped(record, state.undecodable_ms);
   state.counts.last_decode_error = fmt::format("{}-{} at offset {}: {}", record.topic,
                                                record.partition, record.offset, *refusal);
 }
@@ -208,6 +287,7 @@ LoadModelStatus LoadModel::status() const {
   LoadModelStatus status = state.counts;
   status.waiting_for = state.shortfall.waiting_for;
   status.brokers_without_data = state.shortfall.brokers_without_data;
+  status.dropping = state.why_dropping(feed);
   status.complete_rounds = feed != nullptr ? feed->complete_rounds() : 0;
   return status;
 }

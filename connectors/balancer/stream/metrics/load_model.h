@@ -19,6 +19,17 @@ namespace weir::balancer {
 [[nodiscard]] bool is_housekeeping(const std::string& topic,
                                    std::span<const std::string> own_topics);
 
+// On the last record of a round that a collector wrote to the very cluster that it measured. In a
+// topic of any other cluster, that round is a copy.
+inline constexpr std::string_view kLocalHeader = "weir-local";
+
+// What tells a balancer's cluster from others in its topic. Each is empty if there is none.
+struct ClusterIds {
+  std::string source;     // Of the cluster that has the topic.
+  std::string last_used;  // Of the last round that the balancer took.
+  bool operator==(const ClusterIds&) const = default;
+};
+
 struct LoadModelStatus {
   std::string waiting_for;  // Why the newest round is not complete; empty if it is.
   BrokerList brokers_without_data;
@@ -28,6 +39,7 @@ struct LoadModelStatus {
   std::int64_t undecodable_records = 0;
   std::int64_t fenced_records = 0;  // From a collector that had lost its lease.
   std::string last_decode_error;
+  std::string dropping;  // Why the newest records are not used; empty if they are.
 };
 
 // Turns a metrics stream into snapshots. It reads no clock, and its memory does not grow with the
@@ -35,7 +47,7 @@ struct LoadModelStatus {
 class LoadModel {
  public:
   struct Options {
-    std::string cluster;                  // Empty: the only cluster in the stream.
+    std::string cluster;                  // Empty: see keep_to().
     Millis window{};                      // Rates are the mean over this long.
     std::vector<std::string> own_topics;  // See is_housekeeping.
   };
@@ -45,6 +57,10 @@ class LoadModel {
 
   // Tells it the time, so that samples dated in the future cannot displace real ones.
   void set_now(std::int64_t epoch_ms);
+
+  // Unless a cluster is named, the model takes the source's as soon as that has any sample. Without
+  // one it takes the stream's only cluster, if that is no copy and no other was used before.
+  void keep_to(const ClusterIds& clusters);
 
   // Records may come in any order and with any repeats. A bad one is counted and skipped.
   void add(const Record& record);

@@ -234,13 +234,44 @@ TEST(PlanFeed, FollowsOneBalancerAndWaitsForAllParts) {
   ASSERT_EQ(parts.size(), 2U);
   add("noise", "no plan");
   add("s", parts[1]);
-  EXPECT_EQ(any.newest(), NewestPlan{.later_parts = true});
+  EXPECT_TRUE(any.newest()["c"].later_parts);
+  EXPECT_EQ(any.newest()["c"].plan, nullptr);
   add("s", parts[0]);
-  EXPECT_EQ(any.newest().plan->plan.entries.size(), 30U);
+  for (const char* stray : {"a", "z"}) add(stray, parts[0]);
+  EXPECT_EQ(any.newest()["c"].plan->plan.entries.size(), 30U);
+  EXPECT_FALSE(any.newest()["c"].later_parts);
   add("other", to_json(large, Publication{"other", 5, kCreated}));
-  EXPECT_EQ(any.newest().plan, nullptr);
-  EXPECT_THAT(any.newest().problem, HasSubstr("executor.balancer"));
-  EXPECT_EQ(named.newest().plan->publication.sequence, 1);
+  EXPECT_EQ(any.newest()["c"].plan, nullptr);
+  EXPECT_THAT(any.newest()["c"].problem, HasSubstr("executor.balancer"));
+  EXPECT_EQ(named.newest()["c"].plan->publication.sequence, 1);
+}
+
+TEST(PlanFeed, KeepsOtherClustersPlansApart) {
+  PlanFeed feed("");
+  const auto add = [&](const char* cluster, std::int64_t sequence) {
+    Plan plan = plan_of(sequence)->plan;
+    plan.cluster = cluster;
+    const std::string value = to_json(plan, Publication{"s", sequence, kCreated});
+    feed.add({.key = "s", .value = value});
+    return refusal_of_others(feed.newest(), "c", kCreated);
+  };
+  EXPECT_THAT(add("east", 90), HasSubstr(R"(it is for cluster "east")"));
+  EXPECT_EQ(add("c", 1), "");
+  EXPECT_THAT(add("", 91), HasSubstr("names no cluster"));
+  EXPECT_EQ(feed.newest()["c"].plan->publication.sequence, 1);
+  EXPECT_EQ(refusal_of_others(feed.newest(), "c", kCreated + 86'400'000), "");
+}
+
+TEST(StoredRuling, KeepsAHold) {
+  const std::shared_ptr<PersistedMap> map = make_memory_map();
+  StoredRuling stored(map, "c", "plans", "s");
+  Ruling ruling{7, kCreated, kApproved, kCreated + 60'000};
+  ruling.healed = BrokerSet{BrokerId{4}};
+  ruling.hold = Hold{"the plan before it was rejected", {BrokerId{3}}};
+  ruling.displaced = "earlier";
+  stored.change([&](const auto&) { return ruling; });
+  EXPECT_EQ(map->get("ruling/c/plans/s")->value, fixture("ruling-with-hold-v1.json"));
+  EXPECT_EQ(stored.read(), ruling);
 }
 
 TEST(StoredRuling, ReadsVersionOneAndLeavesANewerOneAlone) {

@@ -91,7 +91,7 @@ const Fate kFates[] = {
        b.start_a_move();
        b.set_alive(format_as(b.partition_of(b.a_move()).adding.front()), false);
      },
-     Phase::kStanding, 2},
+     Phase::kDegraded, 2},
 };
 
 TEST(Policy, PublishesAgainOnlyWhenThePlanIsDoneOrVoid) {
@@ -102,7 +102,8 @@ TEST(Policy, PublishesAgainOnlyWhenThePlanIsDoneOrVoid) {
     fate.happen(b);
     EXPECT_EQ(b.rounds(30), fate.then) << b.decision.why;
     EXPECT_EQ(b.published, fate.published);
-    EXPECT_EQ(b.last->plan.entries.empty(), fate.then == Phase::kBalanced);
+    EXPECT_EQ(b.last->plan.entries.empty(),
+              fate.then == Phase::kBalanced || fate.then == Phase::kDegraded);
   }
 }
 
@@ -171,6 +172,61 @@ TEST(Policy, HealsOnlyWhenAskedAndWhileFewBrokersAreDown) {
     EXPECT_EQ(b.rounds(30), Phase::kBalanced);
     EXPECT_EQ(b.published, 2);
   }
+}
+
+TEST(Policy, NamesADeadBrokerAndBalancesNothingUntilItIsHealed) {
+  Balancer b(skewed(), [](PolicySettings& s) { s.heal_after = 30min; });
+  b.set_alive(1, false);
+  EXPECT_EQ(b.rounds(13), Phase::kDegraded);
+  EXPECT_THAT(b.decision.why, HasSubstr("broker 1 is down (for 12m 00s now) and holds 60 replicas: "
+                                        "healing starts in 18m 00s"));
+  EXPECT_EQ(b.published, 0);
+
+  ASSERT_EQ(b.rounds(18), Phase::kStanding);
+  EXPECT_EQ(b.last->plan.moves, 60) << "healing carries routine moves";
+  b.run_plan();
+  std::map<BrokerId, int> replicas;
+  for (const Partition& partition : b.cluster.topics[0].partitions) {
+    for (const BrokerId id : partition.replicas) ++replicas[id];
+  }
+  EXPECT_NEAR(replicas[BrokerId{5}], 30, 3);
+  EXPECT_NEAR(replicas[BrokerId{6}], 30, 3);
+  EXPECT_EQ(b.round(), Phase::kStanding);
+  EXPECT_THAT(healed_by(*b.last), testing::IsEmpty());
+}
+
+TEST(Policy, SaysWhyADeadBrokerIsNotHealed) {
+  const auto why = [](Snapshot cluster, std::optional<Millis> heal_after, const BrokerList& down) {
+    Balancer b(std::move(cluster), [&](PolicySettings& s) { s.heal_after = heal_after; });
+    for (const BrokerId id : down) b.set_alive(format_as(id), false);
+    EXPECT_EQ(b.rounds(5), Phase::kDegraded);
+    EXPECT_EQ(b.published, 0);
+    return b.decision.why;
+  };
+  EXPECT_THAT(why(level(), {}, ids({1})), HasSubstr("`weir broker remove 1`"));
+  EXPECT_THAT(why(level(), 1ms, ids({1, 3, 5})), HasSubstr("more than a third"));
+  EXPECT_THAT(why(level(), {}, ids({1, 2})), HasSubstr("20 partitions are offline, such as t-0"));
+
+  Snapshot lone = cluster_on(5);
+  lone.topics[0].partitions[7].replicas = ids({6});
+  EXPECT_THAT(why(lone, 1ms, ids({6})),
+              AllOf(HasSubstr("t-7 is offline"), HasSubstr("no replica is alive")));
+
+  Snapshot leaderless = level();
+  for (Partition& partition : leaderless.topics[0].partitions) {
+    partition.isr = partition.replicas;
+    if (partition.index != 3) partition.leader = partition.replicas.front();
+  }
+  EXPECT_THAT(why(leaderless, {}, {}), HasSubstr("t-3 is offline"));
+}
+
+TEST(Policy, FollowsMarksWhileABrokerIsDown) {
+  Balancer b(skewed());
+  b.set_alive(1, false);
+  b.situation.marks = {{.broker = BrokerId{3}, .kind = MarkKind::kDemoted}};
+  ASSERT_EQ(b.round(), Phase::kStanding);
+  EXPECT_EQ(b.last->plan.moves, 0);
+  EXPECT_THAT(b.decision.why, HasSubstr("broker 1 is down"));
 }
 
 TEST(Policy, DoesNotHealFromMetricsThatStopped) {

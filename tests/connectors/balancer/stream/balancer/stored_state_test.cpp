@@ -4,6 +4,8 @@
 #include "config/files.h"
 #include "config/text.h"
 #include "connectors/balancer/stream/balancer/plan_log.h"
+#include "connectors/balancer/stream/collector/epoch_origin.h"
+#include "connectors/balancer/stream/executor/executor_record.h"
 #include "connectors/balancer/stream/marks.h"
 
 namespace weir::balancer {
@@ -85,8 +87,8 @@ Plan three_parts() { return plan_of(7000, std::string(220, 't')); }
 
 // A plan topic whose writer can die after some more records.
 struct FakeTopic final : PlanSink {
-  PlanAssembler take_over() override {
-    PlanAssembler plans("s");
+  PlanAssembler take_over(const std::string& cluster) override {
+    PlanAssembler plans("s", cluster);
     for (const std::string& value : records) plans.add({.key = "s", .value = value});
     return plans;
   }
@@ -107,7 +109,7 @@ struct Process {
           std::int64_t expired_before = 0)
       : journal(map, "weir", "s", "plans"),
         log("s", journal, topic),
-        found(log.recover(expired_before)) {}
+        found(log.recover("", expired_before)) {}
   PlanJournal journal;
   PlanLog log;
   PlanLog::Recovered found;
@@ -125,7 +127,7 @@ TEST(PlanLog, CompletesAPlanWhereverItWasCutOff) {
 
     Process successor(map, topic);
     EXPECT_EQ(successor.found.last->publication, (Publication{"s", 2, 200}));
-    EXPECT_TRUE(topic.take_over().latest()->plan.entries == large.entries);
+    EXPECT_TRUE(topic.take_over("").latest()->plan.entries == large.entries);
     EXPECT_EQ(std::ssize(topic.records), 1 + sent + 3);
     EXPECT_EQ(Process(map, topic).found.last->publication.sequence, 2);
     EXPECT_EQ(std::ssize(topic.records), 1 + sent + 3) << "a whole plan was sent again";
@@ -167,6 +169,27 @@ TEST(PlanLog, GoesOnFromTheStoreWhenRetentionHasEmptiedTheTopic) {
   EXPECT_EQ(later.log.publish(plan_of(2), {.created_at_ms = 200})->publication.sequence, 2);
 }
 
+TEST(PlanLog, IsOvertakenByAStrayPartButNotByAnotherClustersPlan) {
+  const std::shared_ptr<PersistedMap> map = make_memory_map();
+  FakeTopic topic;
+  Process process(map, topic);
+  const auto overtaken = [&] { return process.log.overtaken_by(topic.take_over("")); };
+  (void)process.log.publish(plan_of(1), {.created_at_ms = 100});
+  Plan foreign = plan_of(2);
+  foreign.cluster = "another";
+  topic.records.push_back(to_json(foreign, Publication{"s", 50, 100}));
+  topic.records.push_back(to_json(plan_of(2), Publication{"s", std::int64_t{1} << 60, 100}));
+  EXPECT_FALSE(overtaken());
+
+  topic.records.push_back(to_json_parts(plan_of(40), {"s", 9, 100}, 1500).front());
+  EXPECT_TRUE(overtaken());
+  EXPECT_TRUE(process.log.recover("", 0).cut_off);
+  EXPECT_FALSE(overtaken());
+  EXPECT_EQ(process.log.publish(plan_of(1), {.created_at_ms = 200})->publication.sequence, 10);
+  EXPECT_FALSE(overtaken());
+  EXPECT_FALSE(topic.take_over("").incomplete());
+}
+
 TEST(PlanAssembler, PassesOverWhatIsNotTheNewestPlanOfItsDatastream) {
   PlanAssembler plans("s");
   const auto add = [&](std::string_view key, std::int64_t sequence, std::string_view epoch) {
@@ -183,6 +206,37 @@ TEST(PlanAssembler, PassesOverWhatIsNotTheNewestPlanOfItsDatastream) {
   plans.add({.key = "s", .value = "no JSON"});
   plans.add({.key = "s"});
   EXPECT_EQ(add("s", 7, "3"), 7);
+}
+
+TEST(EpochOrigin, LastsAsLongAsTheStore) {
+  const auto map = make_memory_map();
+  EXPECT_EQ(epoch_origin(*map, "collector/weir/c", 1767225600000), 1767225600000);
+  EXPECT_EQ(map->get("collector/weir/c")->value, fixture("collector-v1.json"));
+  EXPECT_EQ(epoch_origin(*map, "collector/weir/c", 5), 1767225600000);
+}
+
+TEST(ExecutorRecord, TellsAFirstStartFromOneAfterALoss) {
+  const std::string ruling = "ruling/c/plans/s";
+  const auto record = [](std::shared_ptr<PersistedMap> map, const char* name) {
+    return ExecutorRecord(std::move(map), "weir", name, "k1:9092/weir-executions");
+  };
+  const auto lost = [&](const auto& map, const char* name, bool restored, bool events_used) {
+    record(map, name).note_deployment(restored, events_used);
+    return record(map, name).expects_ruling(ruling);
+  };
+  using Map = std::shared_ptr<PersistedMap>;
+  EXPECT_TRUE(lost(Map(make_memory_map()), "e", true, false));
+  EXPECT_TRUE(lost(Map(make_memory_map()), "e", false, true));
+
+  const Map map = make_memory_map();
+  EXPECT_FALSE(record(map, "e").expects_ruling(ruling)) << "an upgrade";
+  EXPECT_FALSE(lost(map, "e", false, false));
+  EXPECT_FALSE(lost(map, "e", false, true)) << "deleted and made again";
+  EXPECT_FALSE(lost(map, "second", false, true)) << "it shares the events topic";
+  record(map, "e").note_ruling(ruling);
+  EXPECT_EQ(map->get("executor/weir/e")->value, fixture("executor-v1.json"));
+  EXPECT_TRUE(record(map, "e").expects_ruling(ruling));
+  EXPECT_FALSE(record(map, "e").expects_ruling("ruling/c/plans/another"));
 }
 
 TEST(PlanJournal, ReadsVersionOneAndLeavesANewerOneAlone) {

@@ -173,6 +173,58 @@ TEST(LoadModel, DropsWhatAWriterSentAfterItLostItsLease) {
   EXPECT_EQ(model.newest_round_ms(), kNow);
 }
 
+TEST(LoadModel, FollowsAWriterWhoseEpochsBeganAgain) {
+  Model model;
+  const auto write = [&](std::int64_t time, const char* epoch) {
+    model.feed(round_of(plain(), time), time, {{"weir-epoch", epoch}, {"weir-writer", "c@1"}});
+  };
+  write(kNow - 3 * kMinute, "7");
+  write(kNow - 2 * kMinute, "1");
+  EXPECT_THAT(model.status().dropping, HasSubstr("lost its lease"));
+  write(kNow - kMinute, "1");
+  write(kNow - 3 * kMinute, "7");  // History, from another partition.
+  write(kNow, "1");
+  EXPECT_EQ(model.newest_round_ms(), kNow);
+  EXPECT_EQ(model.status().complete_rounds, 3);
+  EXPECT_EQ(model.status().dropping, "");
+}
+
+TEST(LoadModel, SaysWhenBadRecordsComeInPlaceOfRounds) {
+  Model model;
+  model.publish(plain(), kNow - 6 * kMinute);
+  model.feed({"a stray record"}, kNow - 5 * kMinute);
+  EXPECT_EQ(model.status().dropping, "");
+  model.feed({"no sample"});
+  EXPECT_THAT(model.status().dropping, HasSubstr("m-0 at offset 5"));
+  model.publish(plain(), kNow);
+  EXPECT_EQ(model.status().dropping, "");
+}
+
+TEST(LoadModel, KeepsToItsOwnCluster) {
+  Snapshot east = plain();
+  east.cluster = "east";
+  Model at_home;
+  at_home.keep_to({.source = "prod"});
+  at_home.feed(round_of(east, kNow - 80 * kMinute), kNow, {{kLocalHeader, "true"}});
+  EXPECT_EQ(at_home.snapshot(), nullptr) << "it took a copy";
+  at_home.publish(plain(), kNow - 70 * kMinute);
+  at_home.publish(east, kNow);
+  EXPECT_EQ(at_home.snapshot()->cluster, "prod");
+
+  for (const char* source : {"prod", "central"}) {
+    Model restarted;
+    restarted.keep_to({.source = source, .last_used = "prod"});
+    restarted.publish(east, kNow);
+    EXPECT_EQ(restarted.snapshot(), nullptr) << source;
+    EXPECT_THAT(restarted.status().waiting_for, HasSubstr(R"("prod": the topic has only "east")"));
+    EXPECT_NE(restarted.status().dropping, "");
+  }
+  Model named("east");
+  named.keep_to({.source = "prod", .last_used = "prod"});
+  named.feed(round_of(east, kNow), kNow, {{kLocalHeader, "true"}});
+  EXPECT_EQ(named.snapshot()->cluster, "east");
+}
+
 // Adds the samples of a round that hash to one of `parts` partitions of the metrics topic.
 void feed_part(Model& model, const Lines& untimed, std::int64_t time, std::size_t part,
                std::size_t parts) {
