@@ -52,7 +52,7 @@ groups:
         expr: max by (datastream) (weir_balancer_broker_down_seconds) > 600
         labels: {severity: critical}
         annotations:
-          summary: "A broker with replicas has been down for 10 minutes. The balancer_state of {{ $labels.datastream }} names it and says when it is healed."
+          summary: "A broker or disk with replicas has been down for 10 minutes. The balancer_state of {{ $labels.datastream }} names it and says when it is healed."
 
       - alert: WeirPartitionsOffline
         expr: max by (datastream) (weir_balancer_offline_partitions) > 0

@@ -38,7 +38,7 @@ inline constexpr Metric kBrokerDownTime{
     .name = "weir_balancer_broker_down_seconds",
     .dotted = "brokerDownMs",
     .dotted_scale = 1000,
-    .help = "The longest that a broker with replicas has now been down; 0 while none is."};
+    .help = "The longest that a broker or disk with replicas has now been down; 0 while none is."};
 inline constexpr Metric kOfflinePartitions{.name = "weir_balancer_offline_partitions",
                                            .dotted = "offlinePartitions",
                                            .help = "Partitions that have no leader."};

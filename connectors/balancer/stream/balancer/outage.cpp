@@ -25,15 +25,20 @@ bool has_leaders(const Snapshot& round) {
 
 bool offline(const Snapshot& round, const Partition& partition, bool leaders_known) {
   if (leaders_known && partition.isr && !partition.leader) return true;
-  const auto alive = [&](BrokerId id) {
-    const Broker* broker = round.find_broker(id);
-    return broker != nullptr && broker->alive;
-  };
+  const auto alive = [&](BrokerId id) { return round.is_live(partition, id); };
   return std::ranges::none_of(partition.isr ? *partition.isr : partition.replicas, alive);
 }
 
 std::string span_of(std::int64_t ms) {
   return format_duration(Millis{std::max<std::int64_t>(ms, 0)});
+}
+
+std::string fault_of(const DownBroker& broker, std::int64_t now_ms) {
+  const std::string replicas = count_of(broker.replicas, "replica");
+  if (broker.failed_disk)
+    return fmt::format("broker {} has {} on a failed disk", broker.id, replicas);
+  return fmt::format("broker {} is down (for {} now) and holds {}", broker.id,
+                     span_of(now_ms - broker.since_ms), replicas);
 }
 
 std::string healing_of(const DownBroker& broker, std::int64_t now_ms) {
@@ -56,6 +61,7 @@ std::string healing_of(const DownBroker& broker, std::int64_t now_ms) {
 Outage outage_of(const Snapshot& round) {
   Outage outage;
   std::map<BrokerId, std::int64_t> held;
+  std::map<BrokerId, std::int64_t> lost;
   for (const Broker& broker : round.brokers) {
     if (!broker.alive) held[broker.id] = 0;
   }
@@ -65,6 +71,7 @@ Outage outage_of(const Snapshot& round) {
       for (const BrokerId id : partition.replicas) {
         if (const auto down = held.find(id); down != held.end()) ++down->second;
       }
+      for (const BrokerId id : partition.offline) ++lost[id];
       if (offline(round, partition, leaders_known) && ++outage.offline_partitions == 1) {
         outage.first_offline = fmt::format("{}-{}", topic.name, partition.index);
       }
@@ -73,6 +80,9 @@ Outage outage_of(const Snapshot& round) {
   for (const auto& [id, replicas] : held) {
     if (replicas > 0) outage.brokers.push_back({.id = id, .replicas = replicas});
   }
+  for (const auto& [id, replicas] : lost) {
+    outage.brokers.push_back({.id = id, .failed_disk = true, .replicas = replicas});
+  }
   return outage;
 }
 
@@ -80,13 +90,10 @@ std::string describe(const Outage& outage, std::int64_t now_ms) {
   std::vector<std::string> clauses;
   const std::size_t shown = std::min(outage.brokers.size(), kBrokersShown);
   for (const DownBroker& broker : std::span(outage.brokers).first(shown)) {
-    clauses.push_back(fmt::format("broker {} is down (for {} now) and holds {}: {}", broker.id,
-                                  span_of(now_ms - broker.since_ms),
-                                  count_of(broker.replicas, "replica"),
-                                  healing_of(broker, now_ms)));
+    clauses.push_back(fmt::format("{}: {}", fault_of(broker, now_ms), healing_of(broker, now_ms)));
   }
   if (shown < outage.brokers.size()) {
-    clauses.push_back(fmt::format("{} brokers are down in all", outage.brokers.size()));
+    clauses.push_back(fmt::format("{} brokers are affected in all", outage.brokers.size()));
   }
   if (outage.offline_partitions == 1) {
     clauses.push_back(fmt::format("partition {} is offline", outage.first_offline));

@@ -14,11 +14,12 @@ enum class Healing {
   kOff,          // balancer.healAfterMs is not set.
   kTooManyDown,  // See brokers_to_heal.
   kLater,
-  kDue,  // It has been down for long enough, or is removed.
+  kDue,  // It has been down for long enough, is removed, or has only lost a disk.
 };
 
 struct DownBroker {
   BrokerId id{};
+  bool failed_disk = false;  // The broker is up, and only these replicas are not.
   std::int64_t replicas = 0;
   std::int64_t since_ms = 0;
   Healing healing = Healing::kOff;

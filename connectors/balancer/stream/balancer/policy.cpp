@@ -95,7 +95,7 @@ PolicyDecision Policy::decide(const Situation& situation) {
   PolicyDecision decision = decide_on_round(situation, std::move(options));
   if (decision.phase == Phase::kFailed) return decision;
   decision.why = fmt::format("{}; {}", describe(outage_, situation.now_ms), decision.why);
-  if (!held_back_by_stall(situation).empty()) {
+  if (stall_holds_back_healing(situation)) {
     decision.why +=
         "; an execution has stalled, which an executor cancels to heal, as does `weir apply "
         "--cancel`";
@@ -106,20 +106,27 @@ PolicyDecision Policy::decide(const Situation& situation) {
 void Policy::assess_outage(const Situation& situation, const BrokerSet& removed) {
   if (std::exchange(outage_round_, situation.round) != situation.round) {
     outage_ = outage_of(*situation.round);
+    std::map<BrokerId, std::int64_t> failed;
+    for (const DownBroker& broker : outage_.brokers) {
+      if (!broker.failed_disk) continue;
+      failed.insert(*disk_failed_at_ms_.try_emplace(broker.id, situation.now_ms).first);
+    }
+    disk_failed_at_ms_ = std::move(failed);
   }
   const Liveness& liveness = situation.liveness;
   const std::int64_t settled_ms =
       liveness.changed_at_ms ? *liveness.changed_at_ms + settings_.settle.count() : 0;
   for (DownBroker& broker : outage_.brokers) {
-    const auto since = liveness.down_since_ms.find(broker.id);
-    broker.since_ms = since != liveness.down_since_ms.end() ? since->second : situation.now_ms;
+    const auto& times = broker.failed_disk ? disk_failed_at_ms_ : liveness.down_since_ms;
+    const auto since = times.find(broker.id);
+    broker.since_ms = since != times.end() ? since->second : situation.now_ms;
     broker.heals_at_ms.reset();
-    if (removed.contains(broker.id)) {
+    if (broker.failed_disk || removed.contains(broker.id)) {
       broker.healing = settled_ms > situation.now_ms ? Healing::kLater : Healing::kDue;
       if (broker.healing == Healing::kLater) broker.heals_at_ms = settled_ms;
     } else if (!settings_.heal_after) {
       broker.healing = Healing::kOff;
-    } else if (too_many_down(outage_.brokers.size(), liveness)) {
+    } else if (too_many_down(outage_.brokers.size() - disk_failed_at_ms_.size(), liveness)) {
       broker.healing = Healing::kTooManyDown;
     } else {
       broker.healing = Healing::kLater;
@@ -128,16 +135,26 @@ void Policy::assess_outage(const Situation& situation, const BrokerSet& removed)
   }
 }
 
-// The brokers that are due for healing, and that the stalled execution is not itself emptying.
-BrokerSet Policy::held_back_by_stall(const Situation& situation) const {
-  BrokerSet brokers;
-  if (!situation.stalled) return brokers;
-  for (const DownBroker& broker : outage_.brokers) {
-    if (healing_is_due(broker) && !situation.stalled->plan.gone_brokers.contains(broker.id)) {
-      brokers.insert(broker.id);
-    }
-  }
-  return brokers;
+// A plan does not list a failed disk whose replicas it cannot replace, so there its age decides.
+bool Policy::last_plan_overlooks(const DownBroker& broker) const {
+  if (!healing_is_due(broker)) return false;
+  if (!broker.failed_disk) return !last_->plan.options.remove_brokers.contains(broker.id);
+  return last_->publication.created_at_ms < broker.since_ms &&
+         !healed_by(*last_).contains(broker.id);
+}
+
+// Not if the stalled execution is itself that broker's healing.
+bool Policy::stall_holds_back(const DownBroker& broker, const Situation& situation) const {
+  const ExecutionPlan& run = situation.stalled->plan;
+  if (!healing_is_due(broker)) return false;
+  if (!broker.failed_disk) return !run.gone_brokers.contains(broker.id);
+  return !last_ || !executes(run.label, *last_) || last_plan_overlooks(broker);
+}
+
+bool Policy::stall_holds_back_healing(const Situation& situation) const {
+  return situation.stalled && std::ranges::any_of(outage_.brokers, [&](const DownBroker& broker) {
+           return stall_holds_back(broker, situation);
+         });
 }
 
 std::shared_ptr<const Snapshot> Policy::round_after_cancel(const Situation& situation) {
@@ -153,15 +170,16 @@ PolicyDecision Policy::decide_on_round(const Situation& situation, PlanOptions o
   const std::int64_t now_ms = situation.now_ms;
   std::shared_ptr<const Snapshot> round = situation.round;
   const std::optional<PolicyDecision> running = wait_for_execution(situation);
-  if (const BrokerSet held_back = held_back_by_stall(situation); held_back.empty()) {
+  if (!stall_holds_back_healing(situation)) {
     healing_unannounced_ = false;
     after_cancel_ = {};
     if (running) return *running;
   } else {
     // Even an empty plan is news then: the cancel alone may take the last replica off a broker.
     healing_unannounced_ =
-        !last_ || !std::ranges::includes(healed_by(*last_), held_back) ||
-        last_->publication.created_at_ms < situation.stalled->plan.label.started_at_ms;
+        !last_ || last_->publication.created_at_ms < situation.stalled->plan.label.started_at_ms ||
+        std::ranges::any_of(
+            outage_.brokers, [&](const DownBroker& broker) { return last_plan_overlooks(broker); });
     round = round_after_cancel(situation);
   }
   if (const auto left = left_of(settings_.settle, situation.liveness.changed_at_ms, now_ms)) {
@@ -318,8 +336,10 @@ std::optional<PolicyDecision> Policy::wait_for_last_plan(const Situation& situat
   if (!current_.standing) {
     current_.standing = standing_of(last_->plan, *current_.round, current_.options);
     const auto& goals = last_->plan.options.goals;
-    if (outage_.any() && goals && !goals->empty()) {
-      current_.standing->void_because = "it was made while nothing was down";
+    const auto overlooked = [&](const DownBroker& broker) { return last_plan_overlooks(broker); };
+    if ((outage_.any() && goals && !goals->empty()) ||
+        std::ranges::any_of(outage_.brokers, overlooked)) {
+      current_.standing->void_because = "it does not allow for that";
     }
   }
   Standing& standing = *current_.standing;

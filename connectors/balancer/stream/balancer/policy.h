@@ -115,7 +115,9 @@ class Policy {
 
   void assess_outage(const Situation& situation, const BrokerSet& removed);
   [[nodiscard]] PolicyDecision decide_on_round(const Situation& situation, PlanOptions options);
-  [[nodiscard]] BrokerSet held_back_by_stall(const Situation& situation) const;
+  [[nodiscard]] bool last_plan_overlooks(const DownBroker& broker) const;
+  [[nodiscard]] bool stall_holds_back(const DownBroker& broker, const Situation& situation) const;
+  [[nodiscard]] bool stall_holds_back_healing(const Situation& situation) const;
   [[nodiscard]] std::shared_ptr<const Snapshot> round_after_cancel(const Situation& situation);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_metrics(const Situation& situation) const;
   [[nodiscard]] std::optional<PolicyDecision> wait_for_execution(const Situation& situation);
@@ -141,6 +143,7 @@ class Policy {
   std::map<BrokerId, std::int64_t> disk_known_at_ms_;
   std::shared_ptr<const Snapshot> outage_round_;
   Outage outage_;
+  std::map<BrokerId, std::int64_t> disk_failed_at_ms_;
   AfterCancel after_cancel_;
   Assessment current_;
 };

@@ -30,6 +30,13 @@ BrokerSet healed_by(const PublishedPlan& plan) {
   for (const BrokerLoads& broker : plan.plan.brokers) {
     if (!broker.alive && options.remove_brokers.contains(broker.id)) healed.insert(broker.id);
   }
+  for (const PlanEntry& entry : plan.plan.entries) {
+    if (entry.reason != "failed-disk") continue;
+    for (const BrokerId id : entry.from) {
+      const bool leaves = std::ranges::count(entry.replicas, id) == 0;
+      if (leaves && !options.remove_brokers.contains(id)) healed.insert(id);
+    }
+  }
   return healed;
 }
 

@@ -18,7 +18,7 @@ struct PublishedPlan {
   Publication publication;
 };
 
-// The brokers that are down and that the plan empties. None if it also pursues goals.
+// The brokers whose lost replicas the plan replaces. None if it also pursues goals.
 [[nodiscard]] BrokerSet healed_by(const PublishedPlan& plan);
 
 // A record of a plan topic.

@@ -19,7 +19,8 @@ void write_plan(json::Writer& out, const PublishedPlan& last) {
 void write_outage(json::Writer& out, const Outage& outage) {
   out.key("downBrokers").open('[');
   for (const DownBroker& broker : outage.brokers) {
-    out.open('{').field("id", broker.id).field("sinceMs", broker.since_ms);
+    out.open('{').field("id", broker.id).field("failedDisk", broker.failed_disk);
+    out.field("sinceMs", broker.since_ms);
     out.field("replicas", broker.replicas).field("healsAtMs", broker.heals_at_ms).close('}');
   }
   out.close(']').field("offlinePartitions", outage.offline_partitions);

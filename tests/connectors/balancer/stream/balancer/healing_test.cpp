@@ -167,6 +167,22 @@ TEST(Healing, LeavesItsOwnStalledRunAlone) {
   EXPECT_FALSE(displace(loop.docket));
 }
 
+TEST(Healing, OfAFailedDiskWaitsForNeitherARejectionNorAStalledRun) {
+  for (const bool rejected : {true, false}) {
+    Loop loop;
+    if (rejected) loop.reject_plan();
+    if (!rejected) loop.stall();
+    for (Partition& partition : loop.b.cluster.topics[0].partitions) {
+      if (partition.index % 12 == 0 && !partition.reassigning()) partition.offline = ids({1});
+    }
+    ASSERT_EQ(loop.after(5), kApproved) << loop.b.decision.why;
+    EXPECT_EQ(loop.b.published, 2);
+    EXPECT_THAT(loop.b.decision.why, HasSubstr("on a failed disk"));
+    EXPECT_THAT(healed_by(*loop.b.last), ElementsAre(BrokerId{1}));
+    EXPECT_EQ(displace(loop.docket).has_value(), !rejected);
+  }
+}
+
 TEST(StallWatch, CountsARunThatNobodyDrivesAsStalled) {
   StallWatch watch;
   Progress run{.label = {.id = "cli"}, .updated_at_ms = 5};

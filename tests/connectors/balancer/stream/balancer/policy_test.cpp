@@ -212,6 +212,10 @@ TEST(Policy, SaysWhyADeadBrokerIsNotHealed) {
   EXPECT_THAT(why(lone, 1ms, ids({6})),
               AllOf(HasSubstr("t-7 is offline"), HasSubstr("no replica is alive")));
 
+  Snapshot lost = level();
+  lost.topics[0].partitions[0].offline = ids({1, 2});
+  EXPECT_THAT(why(lost, {}, {}), HasSubstr("broker 2 has 1 replica on a failed disk"));
+
   Snapshot leaderless = level();
   for (Partition& partition : leaderless.topics[0].partitions) {
     partition.isr = partition.replicas;
