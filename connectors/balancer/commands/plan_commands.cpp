@@ -107,9 +107,19 @@ bool empties_removed_brokers(const Snapshot& snapshot, const Plan& plan) {
   });
 }
 
+// The flags by which another command reaches the same cluster.
+std::string cluster_flags(const Settings& flags) {
+  const bool live = flags.given(kBootstrapServerFlag);
+  std::string words =
+      "--bootstrap-server " + (live ? shell_quote(flags.text(kBootstrapServerFlag)) : "HOST:PORT");
+  if (flags.given(kCommandConfigFlag))
+    words += " --command-config " + shell_quote(flags.text(kCommandConfigFlag));
+  return words;
+}
+
 // What follows the report: the marks that shaped the plan, and how to go on.
 std::string closing(const Plan& plan, const std::vector<std::string>& marks,
-                    const std::string& file, const std::string& servers, bool colour) {
+                    const std::string& file, const Settings& flags, bool colour) {
   Page page(colour);
   if (!marks.empty()) page.heading("Marks");
   for (const std::string& mark : marks) page.table("<", {{{mark}}});
@@ -120,8 +130,8 @@ std::string closing(const Plan& plan, const std::vector<std::string>& marks,
                  Tint::kNone);
     if (!file.empty()) {
       const std::string path = file.starts_with('-') ? "./" + file : file;  // Or it is a flag.
-      page.table("<", {{{fmt::format("To run it: weir apply {} --bootstrap-server {}",
-                                     shell_quote(path), shell_quote(servers))}}});
+      page.table("<", {{{fmt::format("To run it: weir apply {} {}", shell_quote(path),
+                                     cluster_flags(flags))}}});
     }
   }
   return page.text().empty() ? "" : "\n" + page.text();
@@ -154,9 +164,7 @@ ExitStatus run_plan(Invocation& invocation) {
     print(json);
   } else {
     const bool colour = invocation.colour();
-    const std::string servers =
-        flags.given(kBootstrapServerFlag) ? flags.text(kBootstrapServerFlag) : "HOST:PORT";
-    print(plan_report(plan, colour) + closing(plan, marks, file, servers, colour));
+    print(plan_report(plan, colour) + closing(plan, marks, file, flags, colour));
   }
   return empties_removed_brokers(snapshot, plan) ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
 }

@@ -16,7 +16,8 @@ TopicSpread::TopicSpread(const Problem& problem, const Layout& layout, Measure m
     const auto total = std::ranges::count_if(nodes, [&](Node node) { return counts(node); });
     const double share =
         static_cast<double>(total) / std::max<double>(1, static_cast<double>(pool_.size()));
-    bands_.push_back({std::floor(share), std::ceil(share), share, std::max(share, 1.0)});
+    const Band even{std::floor(share), std::ceil(share), share, std::max(share, 1.0)};
+    bands_.push_back(problem.selected_topics[topic] ? even : Band{});
     penalties_.emplace_back(bands_.back(), 1);
     tally(topic, 0, std::ssize(pool_));
     for (const Node node : nodes) add(topic, node, +1);

@@ -46,6 +46,12 @@ def test_the_printed_command_names_the_plan(folder: Path, name: str) -> None:
     ]
 
 
+def test_the_printed_command_keeps_the_login(folder: Path) -> None:
+    (folder / "my login").write_text("client.id=ops\n")
+    report = weir("plan", "-i", "cluster", "--command-config", "my login", "-o", "p", cwd=folder).stdout
+    assert report.endswith("weir apply p --bootstrap-server HOST:PORT --command-config 'my login'\n")
+
+
 @pytest.mark.parametrize(
     ("command", "status"),
     [

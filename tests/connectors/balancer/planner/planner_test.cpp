@@ -180,6 +180,16 @@ TEST(Planner, EvensOutEachTopic) {
   }
 }
 
+TEST(Planner, TopicGoalsJudgeOnlyTheChosenTopics) {
+  Snapshot snapshot = cluster_of("--");
+  add(snapshot, "chosen", {1}, 100, 4);
+  add(snapshot, "other", {1}, 100, 4);
+  const Plan plan = planned(
+      snapshot, {.goals = Goals{Goal::kTopicReplicas, Goal::kTopicLeaders}, .topics = {"chosen"}});
+  EXPECT_EQ(plan.moves, 2);
+  EXPECT_TRUE(plan.unmet.empty());
+}
+
 TEST(Planner, PriorityDecidesWhichGoalStaysUnmet) {
   Snapshot snapshot = cluster_of("--");
   add(snapshot, "large", {1}, 900);
