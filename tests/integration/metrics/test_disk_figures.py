@@ -91,9 +91,11 @@ def test_bytes_in_of_a_tiered_topic(cluster: Cluster, kafka: Cluster, serve: Ser
     configs = {"remote.storage.enable": "true", "segment.bytes": MIB, "local.retention.bytes": 2 * MIB}
     topic = cluster.create_topic(unique("tiered"), replicas=[[3]], configs=configs | {"retention.ms": -1})
 
+    def local() -> int:
+        return int(partitions(snapshot(*live(cluster)), topic)[0]["sizeBytes"])
+
     def write(megabytes: int) -> None:
         cluster.produce(topic, ["x" * 1000] * 1000 * megabytes, "-Xbatch.size=50000")
-        local = lambda: partitions(snapshot(*live(cluster)), topic)[0]["sizeBytes"]  # noqa: E731
         wait_until(lambda: local() < 3 * MIB, "the oldest segments to leave the disk", 180)
 
     write(30)

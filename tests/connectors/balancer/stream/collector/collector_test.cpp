@@ -216,6 +216,14 @@ class QueryOverlay : public ::testing::Test {
   std::vector<ExtraSample> extras_;
 };
 
+TEST_F(QueryOverlay, GivesDirectoriesTheirPartOfASharedVolume) {
+  cluster_.brokers[0].log_dirs = {{"/a", 500, 300, false, 2}, {"/b", 500, 300, false, 2}};
+  EXPECT_EQ(overlay("kafka_log_dir_free_bytes",
+                    {{R"("broker":"1","dir":"/a")", 800}, {R"("broker":"1","dir":"/b")", 800}}),
+            "");
+  EXPECT_EQ(cluster_.brokers[0].free_bytes, 800);
+}
+
 TEST_F(QueryOverlay, OverridesAndAddsSeries) {
   EXPECT_EQ(
       overlay("kafka_log_dir_free_bytes",

@@ -54,6 +54,16 @@ TEST(ReporterStream, GivesARoundOnceEveryLiveReplicaHasAFreshSize) {
   EXPECT_EQ(model.snapshot()->topics.at(1).partitions.at(0).bytes_in_per_sec, 0);
 }
 
+TEST(ReporterStream, DoesNotWaitForAReplicaOnAFailedDisk) {
+  Model model;
+  model.feed({size_report("t", 0, 1, 100), size_report("t", 1, 1, 200)});
+  Snapshot cluster = topology({"t"});
+  cluster.topics[0].partitions[0].offline = {k2};
+  model.set_topology(cluster);
+  ASSERT_NE(model.snapshot(), nullptr) << model.status().waiting_for;
+  EXPECT_THAT(model.first().offline, ElementsAre(k2));
+}
+
 TEST(ReporterStream, DoesNotWaitForAnInternalTopicOfKnownSize) {
   Model model;
   model.feed(size_reports("t", 7, 7));

@@ -118,6 +118,24 @@ TEST(Series, KeepTheirFirstVersion) {
   EXPECT_EQ(fmt::format("{}", fmt::join(round_of(want, kNow), "")), stored);
 }
 
+TEST(Series, CarrySharedVolumesOfflineReplicasAndConstraints) {
+  Snapshot want{
+      .cluster = "prod",
+      .taken_at_ms = kNow,
+      .brokers = {{.id = k1, .log_dirs = {{"/a", 500, 200, false, 2}, {"/b", 500, 200, false, 2}}},
+                  {.id = k2}},
+      .topics = {{.name = "t",
+                  .partitions = {{.replicas = {k1, k2}, .offline = {k2}}},
+                  .constrained = true,
+                  .observers = 1}}};
+  normalize(want);
+  Model model;
+  model.feed(round_of(want, kNow));
+  ASSERT_NE(model.snapshot(), nullptr) << model.status().waiting_for;
+  EXPECT_EQ(*model.snapshot(), want);
+  EXPECT_EQ(model.first().offline, BrokerList{k2});
+}
+
 TEST(Series, GiveTheClusterBackInAnyOrderAmongRepeatsOtherRoundsAndOtherClusters) {
   for (unsigned seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
