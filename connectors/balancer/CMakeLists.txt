@@ -5,7 +5,7 @@ weir_library(weir_planner STATIC FOLDERS planner USES weir_model)
 weir_library(weir_topicmappr STATIC FOLDERS planner/topicmappr USES weir_model)
 weir_library(weir_verify STATIC FOLDERS verify USES weir_model)
 weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
-weir_library(weir_machine STATIC FOLDERS executor USES weir_model weir_verify
+weir_library(weir_machine STATIC FOLDERS executor USES weir_model weir_marks weir_verify
   PRIVATE nlohmann_json::nlohmann_json)
 
 # The edges.

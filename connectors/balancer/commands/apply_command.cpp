@@ -5,6 +5,7 @@
 
 #include "config/errors.h"
 #include "config/text.h"
+#include "connectors/balancer/commands/apply_ending.h"
 #include "connectors/balancer/commands/apply_report.h"
 #include "connectors/balancer/commands/apply_session.h"
 #include "connectors/balancer/commands/cluster_input.h"
@@ -12,6 +13,7 @@
 #include "connectors/balancer/commands/state_topic_placement.h"
 #include "connectors/balancer/commands/verdict_report.h"
 #include "connectors/balancer/executor/driver/execution_keys.h"
+#include "connectors/balancer/executor/lost_throttles.h"
 #include "connectors/balancer/formats/input/input.h"
 #include "connectors/balancer/formats/plan_json.h"
 #include "connectors/balancer/formats/plan_keys.h"
@@ -82,43 +84,43 @@ bool approved(AppliedCluster& cluster, const Prepared& prepared,
   return yes;
 }
 
-// Topics may have been created on a broker since the plan was made.
-void warn_of_replicas_left(AppliedCluster& cluster, const BrokerSet& removed) {
-  if (removed.empty()) return;
-  std::map<BrokerId, std::int64_t> left;
-  for (const kafka::TopicMetadata& topic : cluster.admin.kafka().metadata().topics) {
-    for (const kafka::PartitionMetadata& partition : topic.partitions) {
-      for (const std::int32_t id : partition.replicas) {
-        if (removed.contains(BrokerId{id})) ++left[BrokerId{id}];
-      }
-    }
-  }
-  for (const auto& [id, count] : left) {
-    warn(fmt::format("broker {} still holds {}. Plan again before you shut it down.", id,
-                     count_of(count, "replica")));
-  }
-}
-
-// A broker that is down and holds no replica has left the cluster. Its rates are remembered in case
-// it returns, but must not fail every later run.
-bool leaves_throttles(AppliedCluster& cluster, const Progress& progress) {
-  if (progress.throttles_left.empty()) return false;
-  const Snapshot snapshot = cluster.observe().snapshot;
-  return std::ranges::any_of(progress.throttles_left,
-                             [&](BrokerId id) { return snapshot.find_broker(id) != nullptr; });
-}
-
 ExitStatus run_to_end(AppliedCluster& cluster, ApplySession& session,
                       const ApplySession::Enough& enough = &Progress::ended) {
-  const Progress progress = session.run(enough);
-  cluster.print_status(session.store());
-  if (!progress.label.rollback && progress.state == RunState::kDone) {
-    const auto execution = read_execution(session.store(), cluster.id);
-    warn_of_replicas_left(cluster, execution.value().plan.remove_brokers);
+  return report_end(cluster, session.store(), session.run(enough).label);
+}
+
+ExitStatus report_nothing_to_do(AppliedCluster& cluster, const ExecutionPlan& plan) {
+  const std::vector<UnmetIntent> unmet = look_for_unmet(cluster, plan);
+  cluster.print(unmet.empty() ? "The cluster is as the plan wants it. Nothing was changed.\n"
+                              : "The plan has nothing left to move. Nothing was changed.\n\n");
+  if (cluster.invocation.flags().boolean(kJsonFlag)) {
+    ExecutionStatus status = cluster.status(*cluster.store);
+    status.unmet = unmet;
+    cluster.print_status(status);
+  } else {
+    cluster.print(unmet_report(unmet, cluster.invocation.colour()));
   }
-  if (leaves_throttles(cluster, progress)) return ExitStatus::kFailed;
-  const bool whole = progress.state == RunState::kDone && progress.skipped == 0;
-  return whole ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
+  return unmet.empty() ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
+}
+
+// For a cluster with no execution, where any throttle may be that of a lost one.
+void warn_of_throttles(const Observation& seen, const LostThrottles& lost, Prepared& prepared) {
+  if (!lost.empty()) {
+    prepared.warnings.push_back(
+        fmt::format("A run of which weir has no record left throttles on {}. This run removes "
+                    "them at its end, unless a move still needs them.",
+                    executing::describe(lost)));
+  }
+  BrokerSet others;
+  for (const auto& [id, own] : seen.broker_throttles) {
+    for (const auto& [key, rate] : own) {
+      if (!lost.rates.contains({id, key})) others.insert(id);
+    }
+  }
+  if (others.empty()) return;
+  prepared.warnings.push_back(
+      fmt::format("The throttle rates on broker {} are taken to be yours, and will stay.",
+                  fmt::join(others, " and ")));
 }
 
 // The sentences on the marks that a plan will set.
@@ -147,30 +149,35 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   const ExecutionSettings settings = read_execution_settings(flags);
 
   AppliedCluster cluster(invocation);
+  cluster.stated = plan.options.stated;
   require_no_execution(*cluster.store, cluster.id);
-  const Observation before = cluster.observe();
-  const std::vector<Mark> marks = read_marks(*cluster.store, cluster.id, cluster.now_ms());
+  const bool first = !read_progress(*cluster.store, cluster.id);
+  const Observation before = first ? cluster.admin.observe_all_throttles() : cluster.observe();
+  const LostThrottles lost = executing::find_lost_throttles(before);
   const PlanOptions own = plan.options;
-  if (!flags.boolean(kIgnoreMarks)) honour_marks(marks, before.snapshot, plan.options);
-  require_all_racks_or_none(before.snapshot, plan.options.remove_brokers);
-  const auto prepare = [&](const Observation& seen) {
-    Prepared found = prepare_execution(seen, plan, settings, cluster.now_ms());
+  std::vector<Mark> marks;
+  const auto prepare = [&](const Observation& seen, const PersistedMap& store) {
+    const std::int64_t now_ms = cluster.now_ms();
+    marks = read_marks(store, cluster.id, now_ms);
+    plan.options = own;
+    if (!flags.boolean(kIgnoreMarks)) honour_marks(marks, seen.snapshot, plan.options);
+    require_all_racks_or_none(seen.snapshot, plan.options.remove_brokers);
+    Prepared found = prepare_execution(seen, plan, settings, now_ms);
+    if (!found.breaches.empty()) {
+      for (const Mark& mark : marks) warn(describe(mark, now_ms));
+    }
     // Marks bind the plan, but only its own brokers' are for a rollback to clear.
     found.plan.remove_brokers = own.remove_brokers;
     found.plan.demote_brokers = own.demote_brokers;
     return found;
   };
-  Prepared prepared = prepare(before);
-  if (!prepared.breaches.empty()) {
-    for (const Mark& mark : marks) warn(describe(mark, cluster.now_ms()));
-    return report_breaches(cluster, prepared, plan.entries.size());
-  }
+  Prepared prepared = prepare(before, *cluster.store);
+  if (!prepared.breaches.empty()) return report_breaches(cluster, prepared, plan.entries.size());
   const std::vector<std::string> notes = new_marks(to_mark, marks);
-  if (prepared.plan.entries.empty() && notes.empty()) {
-    cluster.print("The cluster is as the plan wants it. Nothing was changed.\n");
-    if (flags.boolean(kJsonFlag)) cluster.print_status(*cluster.store);
-    return ExitStatus::kDone;
+  if (prepared.plan.entries.empty() && notes.empty() && lost.empty()) {
+    return report_nothing_to_do(cluster, prepared.plan);
   }
+  warn_of_throttles(before, lost, prepared);
   if (file.parts > 1) {
     prepared.warnings.push_back(
         fmt::format("This file is only part {} of {}.", file.part, file.parts));
@@ -188,7 +195,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   require_no_execution(session.store(), cluster.id);
   session.interruptibly([&] {
     // The question may have been open for hours.
-    prepared = prepare(session.driver().observe());
+    prepared = prepare(cluster.observe(), session.store());
     if (!prepared.breaches.empty()) return;
     session.driver().begin(prepared.plan, to_mark.removed, to_mark.demoted);
   });
@@ -202,7 +209,10 @@ ExitStatus roll_back(Invocation& invocation) {
   require_no_execution(*cluster.store, cluster.id);
   const std::optional<Execution> last = read_execution(*cluster.store, cluster.id);
   if (!last) return answer_no(cluster, "No plan has run on this cluster, so none can be undone.");
-  const Prepared prepared = prepare_rollback(cluster.observe(), *last, settings, cluster.now_ms());
+  cluster.stated =
+      override_stated_facts(read_stated_facts(*cluster.store, last->plan), invocation.flags());
+  Prepared prepared = prepare_rollback(cluster.observe(), *last, settings, cluster.now_ms());
+  prepared.plan.stated = cluster.stated;
   if (!prepared.breaches.empty()) {
     return report_breaches(cluster, prepared, prepared.plan.entries.size());
   }
@@ -217,7 +227,7 @@ ExitStatus roll_back(Invocation& invocation) {
   if (prepared.plan.entries.empty() && (notes.empty() || prepared.left_out > 0)) {
     for (const std::string& warning : prepared.warnings) warn(warning);
     cluster.print("There is nothing to put back. Nothing was changed.\n");
-    if (invocation.flags().boolean(kJsonFlag)) cluster.print_status(*cluster.store);
+    if (invocation.flags().boolean(kJsonFlag)) cluster.print_status(cluster.status(*cluster.store));
     return prepared.left_out == 0 ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
   }
   for (const Mark& mark : marks) {
@@ -244,33 +254,45 @@ ExecutionRequests asked_by(const Settings& flags) {
   return asked;
 }
 
-ExitStatus report_none_running(const AppliedCluster& cluster, PersistedMap& store,
-                               ExitStatus status) {
-  cluster.print("No plan is running. Nothing was changed.\n\n");
-  cluster.print_status(store);
-  return status;
+constexpr std::string_view kNoneRunning = "No plan is running. Nothing was changed.\n\n";
+
+ExitStatus report_none_running(const AppliedCluster& cluster, PersistedMap& store) {
+  cluster.print(kNoneRunning);
+  cluster.print_status(cluster.status(store));
+  return ExitStatus::kAnswerIsNo;
+}
+
+// --resume or --cancel where no execution is stored. Its throttles may still be there.
+ExitStatus end_lost_run(AppliedCluster& cluster, ExitStatus if_removed) {
+  const LostThrottles lost = executing::find_lost_throttles(cluster.admin.observe_all_throttles());
+  if (lost.empty()) return report_none_running(cluster, *cluster.store);
+  return remove_lost_throttles(cluster, lost) ? if_removed : ExitStatus::kFailed;
 }
 
 ExitStatus resume(Invocation& invocation) {
   AppliedCluster cluster(invocation);
-  const std::optional<Progress> progress = read_progress(*cluster.store, cluster.id);
-  if (!progress || (progress->ended() && progress->throttles_left.empty())) {
-    const bool whole = progress && progress->state == RunState::kDone && progress->skipped == 0;
-    return report_none_running(cluster, *cluster.store,
-                               whole ? ExitStatus::kDone : ExitStatus::kAnswerIsNo);
+  const std::optional<Execution> found = read_execution(*cluster.store, cluster.id);
+  if (!found) return end_lost_run(cluster, ExitStatus::kAnswerIsNo);
+  const Progress& progress = found->progress;
+  if (progress.ended() && progress.throttles_left.empty()) {
+    cluster.print(kNoneRunning);
+    return report_end(cluster, *cluster.store, progress.label);
+  }
+  ExecutionRequests asked = asked_by(invocation.flags());
+  if (has_cluster_facts(invocation.flags())) {
+    asked.stated =
+        override_stated_facts(read_stated_facts(*cluster.store, found->plan), invocation.flags());
   }
   ApplySession session(cluster);
   session.take_lease();
-  const ExecutionRequests asked = asked_by(invocation.flags());
   if (asked != ExecutionRequests{}) ask_execution(session.store(), cluster.id, asked);
-  if (!progress->ended()) return run_to_end(cluster, session);
+  if (!progress.ended()) return run_to_end(cluster, session);
 
   const Clock& clock = invocation.context().clock();
   const Instant deadline = clock.now() + ExecutorTiming{}.patience;
-  const ExitStatus status = run_to_end(cluster, session, [&](const Progress& now) {
+  return run_to_end(cluster, session, [&](const Progress& now) {
     return now.throttles_left.empty() || clock.now() >= deadline;
   });
-  return status == ExitStatus::kFailed ? status : ExitStatus::kDone;  // Only they were left to do.
 }
 
 // --cancel, or --throttle alone.
@@ -278,19 +300,19 @@ ExitStatus steer(Invocation& invocation) {
   const ExecutionRequests asked = asked_by(invocation.flags());
   AppliedCluster cluster(invocation);
   const std::optional<Progress> found = read_progress(*cluster.store, cluster.id);
-  if (!found || found->ended()) {
-    return report_none_running(cluster, *cluster.store, ExitStatus::kAnswerIsNo);
-  }
+  if (!found && asked.cancel) return end_lost_run(cluster, ExitStatus::kDone);
+  if (!found || found->ended()) return report_none_running(cluster, *cluster.store);
   ApplySession session(cluster);
   if (!ask_execution(session.store(), cluster.id, asked)) {
-    return report_none_running(cluster, session.store(), ExitStatus::kAnswerIsNo);
+    return report_none_running(cluster, session.store());
   }
   if (!asked.cancel) session.driver().start_nothing();
   const Progress progress = session.watch_or_run([&](const Progress& now) {
     return now.ended() || (!asked.cancel && now.throttle == asked.throttle);
   });
   session.driver().release();
-  cluster.print_status(session.store());
+  const ExecutionStatus status = cluster.status(session.store());
+  cluster.print_status(status);
   if (!asked.cancel) return ExitStatus::kDone;
   if (progress.done > 0) {
     cluster.print("\nPartitions that were done stay so. To undo them: weir apply --rollback\n");
@@ -298,12 +320,29 @@ ExitStatus steer(Invocation& invocation) {
   for (const Mark& mark : read_marks(session.store(), cluster.id, cluster.now_ms())) {
     if (mark.since_ms == progress.label.started_at_ms) warn(describe(mark, cluster.now_ms()));
   }
-  return leaves_throttles(cluster, progress) ? ExitStatus::kFailed : ExitStatus::kDone;
+  const Execution& execution = status.execution.value();
+  if (leaves_throttles(cluster, execution)) return ExitStatus::kFailed;
+  const bool half_way = std::ranges::any_of(execution.outcomes, [&](const EntryOutcome& outcome) {
+    const ExecutionEntry& entry = execution.plan.entries[outcome.entry];
+    return !outcome.left.empty() && outcome.left != entry.from && outcome.left != entry.to;
+  });
+  return half_way ? ExitStatus::kAnswerIsNo : ExitStatus::kDone;
 }
 
 ExitStatus show_status(Invocation& invocation) {
-  const AppliedCluster cluster(invocation);
-  cluster.print_status(*cluster.store);
+  AppliedCluster cluster(invocation);
+  ExecutionStatus status = cluster.status(*cluster.store);
+  try {
+    if (!status.execution) {
+      status.lost = executing::find_lost_throttles(cluster.admin.observe_all_throttles());
+    } else if (status.execution->progress.state == RunState::kDone) {
+      status.unmet = look_for_unmet(cluster, status.execution->plan);
+    }
+  } catch (const std::runtime_error& error) {
+    warn(fmt::format("this is only what is stored, as the cluster cannot be read: {}",
+                     error.what()));
+  }
+  cluster.print_status(status);
   return ExitStatus::kDone;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "connectors/balancer/executor/lost_throttles.h"
 #include "connectors/balancer/formats/json_writer.h"
 #include "connectors/balancer/formats/text_table.h"
 
@@ -91,6 +92,35 @@ void add_running(Page& page, const ExecutionStatus& status) {
       "end it with `weir apply --cancel`.");
 }
 
+void add_unmet(Page& page, const std::vector<UnmetIntent>& unmet) {
+  std::vector<std::string> sentences;
+  sentences.reserve(unmet.size());
+  for (const UnmetIntent& item : unmet) {
+    sentences.push_back(item.why + ". Plan again before you shut it down.");
+  }
+  add_sentences(page, "Not met", Tint::kRed, sentences);
+}
+
+std::string lost_sentence(const LostThrottles& lost) {
+  return fmt::format(
+      "left on {} by a run of which weir has no record. Once its moves have ended and those "
+      "brokers are up, `weir apply --resume` removes them",
+      executing::describe(lost));
+}
+
+void add_throttles(Page& page, const Execution& execution) {
+  const LostThrottles& lost = execution.state.lost;
+  const BrokerList held = brokers_with_rates_left(execution);
+  if (!lost.empty()) page.paragraph("  Throttles   ", lost_sentence(lost));
+  if (!lost.empty() && held.empty()) return;
+  page.paragraph("  Throttles   ",
+                 held.empty()
+                     ? "as they were before"
+                     : fmt::format("still set on broker {}, which was down or refused. Once it is "
+                                   "back, run `weir apply --resume`",
+                                   fmt::join(held, " and ")));
+}
+
 void add_ended(Page& page, const ExecutionStatus& status) {
   const Progress& progress = status.execution->progress;
   page.paragraph("  Partitions  ", counts(progress));
@@ -100,12 +130,7 @@ void add_ended(Page& page, const ExecutionStatus& status) {
   if (const std::int64_t ago_ms = status.now_ms - progress.updated_at_ms; ago_ms > kSilentAfterMs) {
     page.paragraph("  Ended       ", span(ago_ms) + " ago");
   }
-  page.paragraph("  Throttles   ",
-                 progress.throttles_left.empty()
-                     ? "as they were before"
-                     : fmt::format("still set on broker {}, which was down or refused. Once it is "
-                                   "back, run `weir apply --resume`",
-                                   fmt::join(progress.throttles_left, " and ")));
+  add_throttles(page, *status.execution);
 }
 
 }  // namespace
@@ -158,11 +183,25 @@ std::string progress_line(const Progress& progress) {
                      size(progress.bytes_copied), size(progress.bytes_total), counts(progress));
 }
 
-std::string status_report(const ExecutionStatus& status, bool colour) {
-  if (!status.execution) return fmt::format("No plan has run on cluster {}.\n", status.cluster);
-  const auto& [plan, state, outcomes, progress] = *status.execution;
+std::string unmet_report(const std::vector<UnmetIntent>& unmet, bool colour) {
   Page page(colour);
-  const bool well = progress.state == RunState::kDone && progress.skipped == 0;
+  add_unmet(page, unmet);
+  return page.text();
+}
+
+std::string status_report(const ExecutionStatus& status, bool colour) {
+  if (!status.execution && status.lost.empty()) {
+    return fmt::format("No plan has run on cluster {}.\n", printable(status.cluster));
+  }
+  Page page(colour);
+  if (!status.execution) {
+    page.heading(fmt::format("Cluster {} has no stored execution", status.cluster), Tint::kYellow);
+    page.paragraph("  Throttles   ", lost_sentence(status.lost));
+    return page.text();
+  }
+  const auto& [plan, state, outcomes, progress] = *status.execution;
+  const auto unmet = status.unmet.value_or(std::vector<UnmetIntent>{});
+  const bool well = progress.state == RunState::kDone && progress.skipped == 0 && unmet.empty();
   page.heading(fmt::format("{} is {}{}", title(progress.label), name_of(progress.state),
                            progress.ended() && progress.skipped > 0
                                ? fmt::format(", with {} skipped", partitions(progress.skipped))
@@ -176,13 +215,22 @@ std::string status_report(const ExecutionStatus& status, bool colour) {
     if (went_wrong(outcome)) skipped.push_back(describe(plan, outcome));
   }
   add_sentences(page, "Skipped", Tint::kYellow, skipped, "; --status --json lists all");
+  add_unmet(page, unmet);
   return page.text();
 }
 
 std::string to_json(const ExecutionStatus& status) {
   json::Writer out;
   out.open('{').field("cluster", status.cluster).field("holder", status.holder);
-  out.line().key("execution").raw(status.execution ? to_json(status.execution->progress) : "null");
+  std::string execution = "null";
+  if (status.execution) {
+    Progress progress = status.execution->progress;
+    for (const UnmetIntent& item : status.unmet.value_or(std::vector<UnmetIntent>{})) {
+      progress.warnings.push_back(item.why);
+    }
+    execution = to_json(progress);
+  }
+  out.line().key("execution").raw(execution);
   std::vector<EntryOutcome> skipped;
   if (status.execution) {
     std::ranges::copy_if(status.execution->outcomes, std::back_inserter(skipped), went_wrong);
@@ -192,6 +240,15 @@ std::string to_json(const ExecutionStatus& status) {
     item.open('{').field("topic", name.topic).field("partition", name.index);
     item.field("why", outcome.why).close('}');
   });
+  if (status.unmet) {
+    out.line().lines("unmet", *status.unmet, [](json::Writer& item, const UnmetIntent& unmet) {
+      item.open('{').field("broker", format_as(unmet.broker)).field("why", unmet.why).close('}');
+    });
+  }
+  if (!status.lost.empty()) {
+    const BrokerSet brokers = executing::brokers_of(status.lost);
+    out.line().key("throttlesLeft").raw(fmt::format("[{}]", fmt::join(brokers, ",")));
+  }
   return out.close('}').finish();
 }
 

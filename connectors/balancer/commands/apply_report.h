@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/balancer/executor/intent.h"
 #include "connectors/balancer/executor/prepare.h"
 
 // What `weir apply` prints.
@@ -23,7 +24,11 @@ struct ExecutionStatus {
   std::optional<std::string> holder;
   std::optional<Execution> execution;  // The running one, or else the last.
   std::int64_t now_ms = 0;
+  std::optional<std::vector<UnmetIntent>> unmet;  // None if nobody has looked.
+  LostThrottles lost;                             // Where there is no execution.
 };
+
+[[nodiscard]] std::string unmet_report(const std::vector<UnmetIntent>& unmet, bool colour);
 
 [[nodiscard]] std::string status_report(const ExecutionStatus& status, bool colour);
 [[nodiscard]] std::string to_json(const ExecutionStatus& status);

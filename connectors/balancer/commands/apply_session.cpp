@@ -6,11 +6,11 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <set>
 #include <utility>
 
 #include "config/errors.h"
-#include "connectors/balancer/commands/apply_report.h"
-#include "connectors/balancer/formats/plan_keys.h"
+#include "config/shell.h"
 
 namespace weir::balancer {
 namespace {
@@ -32,11 +32,6 @@ kafka::Cluster named_cluster(Invocation& invocation) {
   return *cluster;
 }
 
-ClusterFacts given_facts(const Settings& flags) {
-  return {[&flags](Snapshot& snapshot) { apply_cluster_facts(flags, snapshot); },
-          gives_capacity(flags)};
-}
-
 std::string this_process() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
@@ -45,24 +40,25 @@ std::string this_process() {
                      user != nullptr ? "@" : "", host.data(), getpid());
 }
 
-// The command as the user would have to type it, but for --override, which may hold secrets.
-std::string command(const Settings& flags, std::string_view action) {
+}  // namespace
+
+std::string apply_command_line(const Settings& flags, std::string_view action) {
   std::string text = fmt::format("weir apply {}", action);
   for (const Key& key : {kBootstrapServerFlag, kCommandConfigFlag}) {
-    if (flags.given(key)) text += fmt::format(" --{} {}", flag_name(key.name), flags.text(key));
+    if (!flags.given(key)) continue;
+    text += fmt::format(" --{} {}", flag_name(key.name), shell_quote(flags.text(key)));
   }
   if (flags.given(kOverrideFlag)) text += " --override ...";
   return text;
 }
 
-}  // namespace
-
 AppliedCluster::AppliedCluster(Invocation& command_run)
     : invocation(command_run),
       address(named_cluster(invocation)),
-      admin(
-          address, invocation.context().clock(), [] { return false; },
-          given_facts(invocation.flags())),
+      admin(address, invocation.context().clock(), [] { return false; },
+            {[this](Snapshot& snapshot) {
+              (void)apply_stated_facts(stated, Basis::kExecution, snapshot);
+            }}),
       id(admin.kafka().metadata(std::vector<std::string>{}).cluster_id),
       store(invocation.context().store("", StoreAccess::kReadOnly)) {}
 
@@ -72,12 +68,16 @@ void AppliedCluster::print(std::string_view report) const {
   std::fflush(out);
 }
 
-void AppliedCluster::print_status(PersistedMap& from) const {
-  const ExecutionStatus status{id, execution_holder(from, id), read_execution(from, id), now_ms()};
+ExecutionStatus AppliedCluster::status(PersistedMap& from) const {
+  return {id, execution_holder(from, id), read_execution(from, id), now_ms()};
+}
+
+void AppliedCluster::print_status(const ExecutionStatus& status) const {
   const std::string text = invocation.flags().boolean(kJsonFlag)
                                ? to_json(status)
                                : status_report(status, invocation.colour());
   std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
 }
 
 void refuse_second_run(PersistedMap& store, const std::string& cluster_id) {
@@ -101,7 +101,7 @@ ApplySession::ApplySession(AppliedCluster& cluster)
     : cluster_(cluster),
       store_(cluster.invocation.context().store("", StoreAccess::kReadWrite)),
       driver_(cluster.address, cluster.id, store_, cluster.invocation.context().clock(),
-              this_process(), given_facts(cluster.invocation.flags())),
+              this_process()),
       signals_([this] { driver_.interrupt(); }),
       display_(cluster.invocation.context().clock()) {}
 
@@ -135,6 +135,7 @@ void ApplySession::take_lease() {
 
 Progress ApplySession::watch_or_run(const Enough& enough) {
   Progress last = read_progress(*store_, cluster_.id).value();
+  std::set<std::string> told;
   for (;;) {
     const LeaseState state = await_lease();
     const Progress progress = read_progress(*store_, cluster_.id).value();
@@ -144,6 +145,12 @@ Progress ApplySession::watch_or_run(const Enough& enough) {
     if (state == LeaseState::kHeld) return run(enough);
     if (enough(progress) && state == LeaseState::kTaken) break;
     if (state != LeaseState::kTaken) continue;
+    for (const std::string& warning : progress.warnings) {
+      if (told.insert(warning).second) display_.say("weir: warning: " + warning);
+    }
+    for (const std::string& stall : progress.stalls) {
+      if (told.insert(stall).second) display_.say("weir: stalled: " + stall);
+    }
     display_.show(progress);
     StopSignals::wait(kLookEvery);
   }
@@ -183,7 +190,7 @@ Progress ApplySession::run(const Enough& enough) {
       display_.erase();
       throw std::runtime_error(
           fmt::format("{}\nMoves that have started go on, throttled. After the fix, run:\n  {}",
-                      error.what(), command(cluster_.invocation.flags(), "--resume")));
+                      error.what(), apply_command_line(cluster_.invocation.flags(), "--resume")));
     }
   }
 }
@@ -209,7 +216,8 @@ void ApplySession::stop_if_signalled() {
   throw std::runtime_error(fmt::format(
       "interrupted at {}.\nNothing new is started. Moves that have started go on, throttled.\n"
       "  To finish:  {}\n  To cancel:  {}",
-      progress_line(*progress), command(flags, "--resume"), command(flags, "--cancel")));
+      progress_line(*progress), apply_command_line(flags, "--resume"),
+      apply_command_line(flags, "--cancel")));
 }
 
 void ApplySession::tell(const Notice& notice) {
@@ -218,10 +226,10 @@ void ApplySession::tell(const Notice& notice) {
   display_.say(fmt::format("weir: {}: {}", stalled ? "stalled" : "warning", notice.text));
   if (notice.text.starts_with("nothing new starts")) {
     display_.say(fmt::format("  To go on regardless, press Ctrl-C and run: {}",
-                             command(flags, "--resume --ignore-min-isr")));
+                             apply_command_line(flags, "--resume --ignore-min-isr")));
   } else if (stalled) {
     display_.say(fmt::format("  It goes on once the cause is gone. To give up: {}",
-                             command(flags, "--cancel")));
+                             apply_command_line(flags, "--cancel")));
   }
 }
 

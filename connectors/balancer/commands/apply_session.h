@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/balancer/commands/apply_report.h"
 #include "connectors/balancer/commands/apply_terminal.h"
 #include "connectors/balancer/executor/driver/driver.h"
 #include "framework/api/command.h"
@@ -21,14 +22,19 @@ class AppliedCluster {
 
   // A report: on standard output, unless --json needs that.
   void print(std::string_view report) const;
-  void print_status(PersistedMap& from) const;
+  [[nodiscard]] ExecutionStatus status(PersistedMap& from) const;
+  void print_status(const ExecutionStatus& status) const;
 
   Invocation& invocation;
+  StatedFacts stated;  // They hold for every look.
   const kafka::Cluster address;
   KafkaClusterAdmin admin;
   const std::string id;
   const std::shared_ptr<PersistedMap> store;  // Read-only.
 };
+
+// The command as the user would have to type it, but for --override, which may hold secrets.
+[[nodiscard]] std::string apply_command_line(const Settings& flags, std::string_view action);
 
 // Throws the refusal of a second execution, which names the holder of the lease.
 [[noreturn]] void refuse_second_run(PersistedMap& store, const std::string& cluster_id);

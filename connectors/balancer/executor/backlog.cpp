@@ -115,7 +115,8 @@ void Backlog::survey(const Rules& rules) {
 
     // One that has changed begins only to be looked at closely and skipped.
     const bool changed = partition == nullptr || !rules.dead_end(entry).empty() ||
-                         !rules.interference(entry, *partition, entry.from).empty();
+                         !rules.interference(entry, *partition, entry.from).empty() ||
+                         !rules.against_marks(entry, *partition, entry.from, entry.to).empty();
     const bool unchanging = item.copies.empty() && entry.from == entry.to;
     std::string cause;
     if (!changed && !unchanging) cause = rules.obstacle(found, entry.to);

@@ -40,6 +40,7 @@ struct Scope {
   std::vector<PartitionName> partitions;  // Otherwise these, sorted. There may be none.
   std::set<std::string> topic_throttles;
   BrokerSet broker_throttles;
+  StatedFacts stated;  // To lay over what Kafka says.
 };
 
 // A copy on its way between two directories of one broker.

@@ -4,6 +4,14 @@
 
 namespace weir::balancer {
 
+BrokerList brokers_with_rates_left(const Execution& execution) {
+  BrokerSet held;
+  for (const auto& [key, rate] : execution.state.throttles.rates) held.insert(key.first);
+  BrokerList brokers = execution.progress.throttles_left;
+  std::erase_if(brokers, [&](BrokerId id) { return !held.contains(id); });
+  return brokers;
+}
+
 std::string describe(const ExecutionPlan& plan, const EntryOutcome& outcome) {
   const ExecutionEntry& entry = plan.entries.at(outcome.entry);
   std::string text = fmt::format("{}-{} ", entry.partition.topic, entry.partition.index);

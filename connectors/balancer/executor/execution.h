@@ -12,6 +12,7 @@
 #include "connectors/balancer/executor/cluster_admin.h"
 #include "connectors/balancer/executor/progress.h"
 #include "connectors/balancer/model/plan.h"
+#include "connectors/balancer/stream/marks.h"
 
 // One run of one plan, as values: all that a successor needs to carry on.
 namespace weir::balancer {
@@ -46,6 +47,13 @@ struct ExecutionPlan {
   std::map<std::string, std::string, std::less<>> topic_ids;
   std::vector<ExecutionEntry> entries;
   BrokerSet gone_brokers;  // All that were verified as removed: also marked ones and replaced ones.
+  BrokerSet emptied_brokers;  // That the entries leave without a replica, whether named or not.
+  StatedFacts stated;
+
+  // The marks that it was checked against, or told to ignore. It heeds every other. An execution
+  // that has no such list heeds those that are younger than itself.
+  std::optional<std::vector<Mark>> known_marks;
+
   bool operator==(const ExecutionPlan&) const = default;
 };
 
@@ -67,6 +75,7 @@ struct MoveStep {
   std::string dir;                 // Where it copies to; empty if it has only one place.
   bool restoring = false;          // It is part of a cancel, which lets it finish.
   bool sent = false;               // Set before the request goes out.
+  BrokerList instead;              // Asked for in place of `to`, where a cancel would stop writes.
   bool operator==(const MoveStep&) const = default;
 };
 
@@ -103,12 +112,21 @@ struct HeldThrottles {
   bool operator==(const HeldThrottles&) const = default;
 };
 
+// Throttles that an execution left whose journal is gone. What they replaced is unknown.
+struct LostThrottles {
+  std::map<std::pair<BrokerId, std::string_view>, std::string> rates;
+  std::map<std::pair<std::string, std::string_view>, std::set<std::string>> items;
+  [[nodiscard]] bool empty() const { return rates.empty() && items.empty(); }
+  bool operator==(const LostThrottles&) const = default;
+};
+
 // The part that is stored before each action. It grows with the moves under way, not the plan.
 struct ExecutionState {
   bool cancelling = false;
   bool handed_over = false;             // Its last runner left no request unanswered.
   std::map<std::uint32_t, Move> moves;  // By entry.
   HeldThrottles throttles;
+  LostThrottles lost;
   bool operator==(const ExecutionState&) const = default;
 };
 
@@ -125,8 +143,12 @@ struct ExecutionRequests {
   bool cancel = false;
   std::optional<std::int64_t> throttle;
   bool ignore_min_isr = false;
+  std::optional<StatedFacts> stated;  // In place of the plan's.
   bool operator==(const ExecutionRequests&) const = default;
 };
+
+// Of Progress::throttles_left, those whose rates this execution or an earlier, stored one has set.
+[[nodiscard]] BrokerList brokers_with_rates_left(const Execution& execution);
 
 // "orders-3 was skipped: its topic was deleted"
 [[nodiscard]] std::string describe(const ExecutionPlan& plan, const EntryOutcome& outcome);

@@ -15,19 +15,6 @@ using Kind = EntryOutcome::Kind;
 
 constexpr Millis kRateWindow{5'000};
 
-bool runs(const Partition& partition, const MoveStep& step) {
-  return partition.reassigning() && without(partition.replicas, partition.removing) == step.to;
-}
-
-// A cancel drops the new replica, so an old one must have all the data and be able to serve it.
-// Kafka itself lets that pass where unclean elections are allowed.
-bool safe_to_cancel(const View& view, const Partition& partition) {
-  const BrokerList old = without(partition.isr.value_or(BrokerList{}), partition.adding);
-  if (old.empty()) return false;
-  return old.size() == partition.isr->size() ||
-         std::ranges::any_of(old, [&](BrokerId id) { return view.alive(id); });
-}
-
 // Kafka's cancel leaves the replicas that were to stay in the target's order, and first.
 bool looks_cancelled(const BrokerList& now, const BrokerList& at, const MoveStep& step) {
   const BrokerList stayers = without(step.to, without(step.to, at));
@@ -90,29 +77,19 @@ void Machine::follow(Case& c, Round& round) {
   if (c.outcome || !c.move.step) return;
   const MoveStep& step = *c.move.step;
   throttles_.want(c.entry.partition, c.move.at, step);
+  for (const BrokerId id : without(step.instead, step.to)) {
+    throttles_.want(c.entry.partition, step.to, {.to = step.instead, .broker = id});
+  }
   if (!step.broker) return;
   const std::int64_t left = c.found.partition->size_bytes.value_or(0) - c.watch.copied;
   round.room.book({*step.broker, step.dir, step.to.empty()}, std::max<std::int64_t>(left, 0));
 }
 
-// Requests go by name, so a late one may have started a move in a new topic of the old name.
-void Machine::follow_gone(Case& c, Round& round) {
-  const PartitionName& name = c.entry.partition;
-  const Partition* heir = round.view.observation.snapshot.find_partition(name.topic, name.index);
-  if (heir != nullptr && runs(*heir, *c.move.step) && safe_to_cancel(round.view, *heir)) {
-    c.watch.cause = "a late request moves a new topic of the same name";
-    if (round.now < c.watch.asked_at + timing_.spread) return;
-    asked_[name] = c.position;
-    round.decision.actions.replicas.push_back({name});
-  } else if (lasts(c, std::string(c.found.gone), round)) {
-    c.outcome = {c.position, Kind::kSkipped, c.watch.cause};
-  }
-}
-
 void Machine::follow_list(Case& c, Round& round) {
   const Partition& partition = *c.found.partition;
   const MoveStep& step = *c.move.step;
-  if (runs(partition, step)) return follow_running(c, round);
+  if (!step.instead.empty() && follow_instead(c, round)) return;
+  if (moves_to(partition, step.to)) return follow_running(c, round);
   if (!partition.reassigning() && partition.replicas == step.to) {
     // A move that only adds has its target's list all along, and shows it for a moment if
     // cancelled.
@@ -161,16 +138,14 @@ void Machine::follow_running(Case& c, Round& round) {
   const bool overdue = round.now >= c.watch.progress_at + execution_.plan.settings.stall_after;
   if (overdue) c.watch.cause = stall_cause(c, round);
 
+  std::string mark = round.rules.against_marks(c.entry, partition, c.move.at, step.to);
   // A way back that can no longer end is given up too, or the cancel itself would never end.
-  if (!c.move.undo || (step.restoring && !round.view.first_offline(partition, step.to))) return;
-  if (!safe_to_cancel(round.view, partition)) {
-    c.watch.cause = "it cannot be cancelled while no old replica is in sync, as data would be lost";
-    return;
+  if (step.restoring && mark.empty() && !round.view.first_offline(partition, step.to)) return;
+  if (!c.move.undo && !mark.empty()) {
+    c.move.undo = true;
+    c.move.why = std::move(mark);
   }
-  if (!c.watch.trouble.empty()) c.watch.cause = "Kafka does not cancel it: " + c.watch.trouble;
-  if (round.now < c.watch.asked_at + timing_.spread) return;
-  asked_[c.entry.partition] = c.position;
-  round.decision.actions.replicas.push_back({c.entry.partition});
+  if (c.move.undo) cancel_step(c, round);
 }
 
 void Machine::follow_dir(Case& c, Round& round) {
@@ -180,16 +155,14 @@ void Machine::follow_dir(Case& c, Round& round) {
   const std::string_view dir = dir_of(partition, broker);
   const FutureLog* copy = round.view.future_log(c.entry.partition, broker);
 
-  // A cancel that comes just too late starts a copy back, which needs its throttle as well.
+  // A copy is never cancelled. Kafka pauses the replica's retention and compaction for it, and
+  // resumes them only when it ends (KAFKA-19458). A broker does not say whether it has the fix.
   if (copy != nullptr && (copy->dir == step.dir || c.move.undo)) {
     c.watch.seen_running = true;
     c.watch.odd_since.reset();
     measure(c, copy->size_bytes, round);
     c.watch.cause = fmt::format("broker {} does not get on with the copy to {}; raise the throttle",
                                 broker, copy->dir);
-    if (!c.move.undo || copy->dir != step.dir || dir.empty() || !quiet(c.watch, round.now)) return;
-    asked_[c.entry.partition] = c.position;
-    round.decision.actions.dirs.push_back({c.entry.partition, broker, std::string(dir)});
   } else if (copy != nullptr || !holds(partition.replicas, broker)) {
     if (!lasts(c, round.rules.interference(c.entry, partition, c.move.at), round)) return;
     c.outcome = {c.position, Kind::kSkipped, c.watch.cause};

@@ -83,6 +83,14 @@ void delete_other_runs(PersistedMap& map, const ExecutionLabel& label) {
   }
 }
 
+ExecutionRequests requests_for(const PersistedMap& map, std::string_view cluster,
+                               std::string_view execution_id) {
+  const std::optional<Stored> value = map.get(requests_key(cluster));
+  if (!value) return {};
+  const StoredRequests stored = read_requests(value->value);
+  return stored.execution == execution_id ? stored.requests : ExecutionRequests{};
+}
+
 }  // namespace
 
 std::string execution_lease_key(std::string_view cluster_id) {
@@ -109,7 +117,11 @@ std::optional<Execution> read_execution(const PersistedMap& map, std::string_vie
   return std::nullopt;
 }
 
-void begin_execution(PersistedMap& map, const ExecutionPlan& plan) {
+StatedFacts read_stated_facts(const PersistedMap& map, const ExecutionPlan& plan) {
+  return requests_for(map, plan.label.cluster, plan.label.id).stated.value_or(plan.stated);
+}
+
+void begin_execution(PersistedMap& map, const ExecutionPlan& plan, LostThrottles lost) {
   if (plan.settings.throttle <= 0 || plan.settings.concurrency <= 0) {
     throw InputError("the throttle and the concurrency must be above zero");
   }
@@ -121,7 +133,7 @@ void begin_execution(PersistedMap& map, const ExecutionPlan& plan) {
                     .entries = std::ssize(plan.entries),
                     .waiting = std::ssize(plan.entries)};
   for (const ExecutionEntry& entry : plan.entries) progress.bytes_total += entry.bytes;
-  ExecutionState state;
+  ExecutionState state{.lost = std::move(lost)};
   if (stored) {
     Head last = read_head(stored->value);
     if (last.progress.label.id == plan.label.id) return;
@@ -133,6 +145,7 @@ void begin_execution(PersistedMap& map, const ExecutionPlan& plan) {
                       last.progress.label.plan_id));
     }
     state.throttles = std::move(last.state.throttles);
+    state.lost = std::move(last.state.lost);
     progress.throttles_left = std::move(last.progress.throttles_left);
   }
   put_part(map, plan_key(plan.label), write_plan(plan));
@@ -150,6 +163,7 @@ bool ask_execution(PersistedMap& map, std::string_view cluster_id, const Executi
     stored.requests.cancel |= asked.cancel;
     stored.requests.ignore_min_isr |= asked.ignore_min_isr;
     if (asked.throttle) stored.requests.throttle = asked.throttle;
+    if (asked.stated) stored.requests.stated = asked.stated;
     return write_requests(stored);
   });
   return true;
@@ -182,10 +196,7 @@ void Journal::store(const Execution& execution) {
 }
 
 ExecutionRequests Journal::requests(std::string_view execution_id) const {
-  const std::optional<Stored> value = map_.get(requests_key(cluster_id_));
-  if (!value) return {};
-  const StoredRequests stored = read_requests(value->value);
-  return stored.execution == execution_id ? stored.requests : ExecutionRequests{};
+  return requests_for(map_, cluster_id_, execution_id);
 }
 
 }  // namespace weir::balancer

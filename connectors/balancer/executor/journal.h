@@ -23,10 +23,14 @@ namespace weir::balancer {
 [[nodiscard]] std::optional<Execution> read_execution(const PersistedMap& map,
                                                       std::string_view cluster_id);
 
+// What users have said of the brokers, when the plan began or since.
+[[nodiscard]] StatedFacts read_stated_facts(const PersistedMap& map, const ExecutionPlan& plan);
+
 // Makes this the cluster's execution, in place of one that has ended, whose unrestored throttles
 // it takes on. Beginning the same one again does nothing. Throws std::runtime_error if another has
-// not ended, and RetriableError if the outcome is unknown.
-void begin_execution(PersistedMap& map, const ExecutionPlan& plan);
+// not ended, and RetriableError if the outcome is unknown. `lost` counts only for a cluster's
+// first.
+void begin_execution(PersistedMap& map, const ExecutionPlan& plan, LostThrottles lost = {});
 
 // Asks from any machine, without the lease; the runner acts on it at its next step. It adds to
 // what was asked before. False if no execution is under way. Throws RetriableError.

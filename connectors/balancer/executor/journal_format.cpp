@@ -12,6 +12,7 @@ using executing::refuse_damaged;
 
 constexpr std::string_view kWhat = "the cluster's execution";
 constexpr std::array<std::string_view, 3> kOutcomeNames{"done", "skipped", "cancelled"};
+constexpr std::array<std::string_view, 2> kMarkNames{"demoted", "removed"};
 
 // Kafka's messages are not always valid UTF-8.
 std::string dump(const Json& json) {
@@ -46,6 +47,10 @@ std::size_t place_among(const auto& names, const Json& name) {
   const auto found = std::ranges::find(names, name.get<std::string>());
   if (found == names.end()) refuse_damaged("it has the unknown word " + dump(name));
   return found - names.begin();
+}
+
+std::string_view key_among(const auto& keys, const Json& setting) {
+  return keys[place_among(keys, setting.at("key"))];
 }
 
 Json label_json(const ExecutionLabel& label) {
@@ -138,6 +143,7 @@ Json move_json(std::uint32_t entry, const Move& move) {
   put(step, "dir", move.step->dir);
   put(step, "restoring", move.step->restoring);
   put(step, "sent", move.step->sent);
+  put(step, "instead", move.step->instead);
   return json;
 }
 
@@ -155,6 +161,7 @@ Move move_from(const Json& json) {
   take(stored, "dir", step.dir);
   take(stored, "restoring", step.restoring);
   take(stored, "sent", step.sent);
+  take(stored, "instead", step.instead);
   if (step.to.empty() && !step.broker) refuse_damaged("a step has no target");
   return move;
 }
@@ -182,23 +189,83 @@ Json throttles_json(const HeldThrottles& held) {
 HeldThrottles throttles_from(const Json& list) {
   HeldThrottles held;
   for (const Json& json : list) {
-    const auto key_among = [&](const auto& keys) {
-      return keys[place_among(keys, json.at("key"))];
-    };
     if (json.contains("broker")) {
       HeldRate& rate =
-          held.rates[{json.at("broker").get<BrokerId>(), key_among(kBrokerThrottleKeys)}];
+          held.rates[{json.at("broker").get<BrokerId>(), key_among(kBrokerThrottleKeys, json)}];
       take(json, "earlier", rate.earlier);
       json.at("written").get_to(rate.written);
     } else {
       HeldList& replicas =
-          held.lists[{json.at("topic").get<std::string>(), key_among(kTopicThrottleKeys)}];
+          held.lists[{json.at("topic").get<std::string>(), key_among(kTopicThrottleKeys, json)}];
       json.at("topicId").get_to(replicas.topic_id);
       take(json, "earlier", replicas.earlier);
       json.at("added").get_to(replicas.added);
     }
   }
   return held;
+}
+
+Json lost_json(const LostThrottles& lost) {
+  Json list = Json::array();
+  for (const auto& [key, rate] : lost.rates) {
+    list.push_back({{"broker", key.first}, {"key", key.second}, {"value", rate}});
+  }
+  for (const auto& [key, items] : lost.items) {
+    list.push_back({{"topic", key.first}, {"key", key.second}, {"items", items}});
+  }
+  return list;
+}
+
+LostThrottles lost_from(const Json& list) {
+  LostThrottles lost;
+  for (const Json& json : list) {
+    if (json.contains("broker")) {
+      const std::string_view key = key_among(kBrokerThrottleKeys, json);
+      json.at("value").get_to(lost.rates[{json.at("broker").get<BrokerId>(), key}]);
+    } else {
+      const std::string_view key = key_among(kTopicThrottleKeys, json);
+      json.at("items").get_to(lost.items[{json.at("topic").get<std::string>(), key}]);
+    }
+  }
+  return lost;
+}
+
+Json stated_json(const StatedFacts& stated) {
+  Json json = Json::object();
+  put(json, "racks", stated.racks);
+  put(json, "capacityBytes", stated.capacity_bytes);
+  put(json, "assumedBrokers", stated.assumed_brokers);
+  return json;
+}
+
+StatedFacts stated_from(const Json& json) {
+  StatedFacts stated;
+  take(json, "racks", stated.racks);
+  take(json, "capacityBytes", stated.capacity_bytes);
+  take(json, "assumedBrokers", stated.assumed_brokers);
+  if (stated.capacity_bytes.value_or(1) <= 0) refuse_damaged("its capacity is not positive");
+  return stated;
+}
+
+Json marks_json(const std::vector<Mark>& marks) {
+  Json list = Json::array();
+  for (const Mark& mark : marks) {
+    list.push_back({{"id", mark.broker},
+                    {"mark", kMarkNames.at(static_cast<std::size_t>(mark.kind))},
+                    {"sinceMs", mark.since_ms}});
+    put(list.back(), "untilMs", mark.until_ms);
+  }
+  return list;
+}
+
+std::vector<Mark> marks_from(const Json& list) {
+  std::vector<Mark> marks;
+  for (const Json& json : list) {
+    marks.push_back(
+        {json.at("id"), MarkKind(place_among(kMarkNames, json.at("mark"))), json.at("sinceMs")});
+    take(json, "untilMs", marks.back().until_ms);
+  }
+  return marks;
 }
 
 ExecutionEntry entry_from(const Json& json) {
@@ -235,6 +302,9 @@ std::string write_plan(const ExecutionPlan& plan) {
   json["goneBrokers"] = plan.gone_brokers;
   json["toBrokers"] = plan.to_brokers;
   json["topicIds"] = plan.topic_ids;
+  put(json, "emptiedBrokers", plan.emptied_brokers);
+  if (plan.stated != StatedFacts{}) json["stated"] = stated_json(plan.stated);
+  if (plan.known_marks) json["knownMarks"] = marks_json(*plan.known_marks);
   Json& entries = json["entries"] = Json::array();
   for (const ExecutionEntry& entry : plan.entries) {
     Json& stored = entries.emplace_back();
@@ -261,6 +331,9 @@ ExecutionPlan read_plan(const std::string& value) {
     take(json, "goneBrokers", plan.gone_brokers);
     take(json, "toBrokers", plan.to_brokers);
     take(json, "topicIds", plan.topic_ids);
+    take(json, "emptiedBrokers", plan.emptied_brokers);
+    if (json.contains("stated")) plan.stated = stated_from(json.at("stated"));
+    if (json.contains("knownMarks")) plan.known_marks = marks_from(json.at("knownMarks"));
     for (const Json& entry : json.at("entries")) plan.entries.push_back(entry_from(entry));
     return plan;
   });
@@ -275,6 +348,7 @@ std::string write_head(const Progress& progress, const ExecutionState& state, st
   Json& moves = json["moves"] = Json::array();
   for (const auto& [entry, move] : state.moves) moves.push_back(move_json(entry, move));
   json["throttles"] = throttles_json(state.throttles);
+  if (!state.lost.empty()) json["lostThrottles"] = lost_json(state.lost);
   json["pages"] = pages;
   json["outcomes"] = outcomes_json(outcomes);
   return versioned(std::move(json));
@@ -288,6 +362,7 @@ Head read_head(const std::string& value) {
               outcomes_from(json.at("outcomes"))};
     take(json, "cancelling", head.state.cancelling);
     take(json, "handedOver", head.state.handed_over);
+    if (json.contains("lostThrottles")) head.state.lost = lost_from(json.at("lostThrottles"));
     for (const Json& move : json.at("moves")) {
       head.state.moves[move.at("entry").get<std::uint32_t>()] = move_from(move);
     }
@@ -309,6 +384,7 @@ std::string write_requests(const StoredRequests& stored) {
   Json json{{"id", stored.execution}, {"cancel", stored.requests.cancel}};
   put(json, "throttleBytesPerSec", stored.requests.throttle);
   put(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
+  if (stored.requests.stated) json["stated"] = stated_json(*stored.requests.stated);
   return versioned(std::move(json));
 }
 
@@ -317,6 +393,7 @@ StoredRequests read_requests(const std::string& value) {
     StoredRequests stored{json.at("id"), {json.at("cancel")}};
     take(json, "throttleBytesPerSec", stored.requests.throttle);
     take(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
+    if (json.contains("stated")) stored.requests.stated = stated_from(json.at("stated"));
     if (stored.requests.throttle.value_or(1) <= 0) refuse_damaged("its throttle is not positive");
     return stored;
   });

@@ -1,7 +1,10 @@
 #include "connectors/balancer/executor/machine.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
+
+#include "connectors/balancer/executor/lost_throttles.h"
 
 namespace weir::balancer {
 namespace {
@@ -46,7 +49,8 @@ Scope Machine::scope(Instant now) const {
   for (const auto& [position, move] : state.moves) {
     const ExecutionEntry& entry = execution_.plan.entries[position];
     scope.partitions.push_back(entry.partition);
-    if (backlog_.copies(position).empty() && !move.changed) continue;
+    const bool reorder = backlog_.copies(position).empty() && same_brokers(entry.from, entry.to);
+    if (reorder && !move.changed) continue;
     scope.topic_throttles.insert(entry.partition.topic);
     scope.broker_throttles.insert(entry.from.begin(), entry.from.end());
     scope.broker_throttles.insert(entry.to.begin(), entry.to.end());
@@ -56,6 +60,7 @@ Scope Machine::scope(Instant now) const {
     // Any partition will show whether the topic is still there.
     if (scope.topic_throttles.insert(key.first).second) scope.partitions.push_back({key.first, 0});
   }
+  if (!state.lost.empty() && !has_work()) add_to_scope(state.lost, scope);
   std::ranges::sort(scope.partitions);
   const auto repeats = std::ranges::unique(scope.partitions);
   scope.partitions.erase(repeats.begin(), repeats.end());
@@ -63,11 +68,22 @@ Scope Machine::scope(Instant now) const {
   return scope;
 }
 
+bool Machine::has_work() const {
+  const ExecutionState& state = execution_.state;
+  return !state.moves.empty() || (!state.cancelling && backlog_.waiting() > 0);
+}
+
+void Machine::heed(const std::vector<Mark>& marks) {
+  NewMarks found = new_marks(execution_.plan, marks);
+  if (found != marks_) survey_at_ = {};
+  marks_ = std::move(found);
+}
+
 Decision Machine::decide(const Scope& scope, const Observation& observation,
                          const ExecutionRequests& requests, Instant now, std::int64_t epoch_ms) {
   const Progress before = execution_.progress;
   const View view(observation);
-  const Rules rules(view, execution_.plan, holds_);
+  const Rules rules(view, execution_.plan, holds_, marks_);
   Round round{view, rules, Room(view, execution_.plan.max_disk), {}, now, {.wait = timing_.poll}};
   Decision& decision = round.decision;
   execution_.state.handed_over = false;
@@ -76,6 +92,7 @@ Decision Machine::decide(const Scope& scope, const Observation& observation,
   prolong_doubts(now);
   take_requests(requests);
   throttles_.begin(view, execution_.progress.throttle, now);
+  if (has_work() && !execution_.state.cancelling) throttles_.watch_for_removal();
   survey(scope, round);
   advance_moves(round);
   if (starts_ && !execution_.state.cancelling) begin_entries(round);
@@ -83,6 +100,7 @@ Decision Machine::decide(const Scope& scope, const Observation& observation,
       [&](BrokerId broker) { return !execution_.state.cancelling && backlog_.involves(broker); });
   decision.actions.raise = std::move(raise);
   decision.actions.lift = std::move(lift);
+  remove_lost_throttles(scope, round);
   report(round);
 
   // The effect of an action, and the end of a small copy, come sooner than the next poll.
@@ -192,13 +210,26 @@ void Machine::advance_moves(Round& round) {
 }
 
 void Machine::begin_entries(Round& round) {
-  Backlog::Choice choice = backlog_.choose(round.slots, round.room, copy_stalled_, round.now);
+  const bool urgent_only = copy_stalled_ || !throttles_.hold().empty();
+  Backlog::Choice choice = backlog_.choose(round.slots, round.room, urgent_only, round.now);
   for (EntryOutcome& outcome : choice.skip) record(std::move(outcome), round);
   for (const std::uint32_t entry : choice.begin) {
     execution_.state.moves[entry] = {.at = execution_.plan.entries[entry].from};
     watches_[entry] = {.asked_at = round.now - timing_.spread, .progress_at = round.now};
   }
   if (!choice.begin.empty() || !choice.skip.empty()) round.decision.wait = Millis{0};
+}
+
+// Last of all, since a move of this execution relies on any throttle that it finds in place.
+void Machine::remove_lost_throttles(const Scope& scope, Round& round) {
+  LostThrottles& lost = execution_.state.lost;
+  if (lost.empty() || has_work() || !scope.everything || !throttles_.settled()) return;
+  if (round.now < remove_lost_at_) return;
+  std::vector<SettingChange> changes = removal_of(lost, round.view, execution_.state.throttles);
+  removing_lost_since_ = removing_lost_since_.value_or(round.now);
+  lost_settled_ = changes.empty() || round.now >= *removing_lost_since_ + timing_.patience;
+  remove_lost_at_ = round.now + timing_.spread;
+  std::ranges::move(changes, std::back_inserter(round.decision.actions.lift));
 }
 
 void Machine::tally(const EntryOutcome& outcome) {

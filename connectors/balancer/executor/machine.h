@@ -56,6 +56,7 @@ class Machine {
   void blind(Instant now) { blind_since_ = blind_since_.value_or(now); }
 
   void start_nothing() { starts_ = false; }
+  void heed(const std::vector<Mark>& marks);  // The cluster's, before each decision.
 
   // Notes in the execution that no request is in doubt; false if one is.
   [[nodiscard]] bool hand_over(Instant now);
@@ -111,6 +112,8 @@ class Machine {
   void survey(const Scope& scope, Round& round);
   void advance_moves(Round& round);
   void begin_entries(Round& round);
+  void remove_lost_throttles(const Scope& scope, Round& round);
+  [[nodiscard]] bool has_work() const;
   void record(EntryOutcome outcome, Round& round);
   void tally(const EntryOutcome& outcome);
   Watch& note_reply(const PartitionName& name, const Reply& reply, Instant now);
@@ -118,7 +121,6 @@ class Machine {
 
   // follow.cpp: a step that has been sent.
   void follow(Case& c, Round& round);
-  void follow_gone(Case& c, Round& round);
   void follow_list(Case& c, Round& round);
   void follow_running(Case& c, Round& round);
   void follow_dir(Case& c, Round& round);
@@ -130,9 +132,15 @@ class Machine {
   [[nodiscard]] std::string stall_cause(const Case& c, const Round& round) const;
   static void end(Case& c, EntryOutcome::Kind kind, std::string why);
 
+  // cancel.cpp: taking a step or an entry back.
+  void follow_gone(Case& c, Round& round);
+  void cancel_step(Case& c, Round& round);
+  void keep_arrival(Case& c, Round& round);
+  [[nodiscard]] bool follow_instead(Case& c, Round& round);
+  void start_undoing(Case& c, Round& round);
+
   // start.cpp: the next step, or the end.
   void start(Case& c, Round& round);
-  void start_undoing(Case& c, Round& round);
   void start_list(Case& c, const BrokerList& goal, Round& round);
   [[nodiscard]] bool start_dir(Case& c, Round& round);
   [[nodiscard]] bool find_room(Case& c, executing::Copy copy, MoveStep& step, Round& round) const;
@@ -156,8 +164,12 @@ class Machine {
   std::map<std::uint32_t, Watch> watches_;
   std::map<PartitionName, std::uint32_t> asked_;  // By the last decision.
   executing::Holds holds_;
+  executing::NewMarks marks_;
   BrokerList alive_;
   std::optional<Instant> blind_since_;
+  std::optional<Instant> removing_lost_since_;
+  Instant remove_lost_at_;
+  bool lost_settled_ = false;  // What is left of the lost throttles cannot be removed now.
   Instant survey_at_;
   Instant acted_at_;
   Instant busy_at_;

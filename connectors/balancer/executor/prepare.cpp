@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "connectors/balancer/executor/backlog.h"
+#include "connectors/balancer/executor/intent.h"
 
 namespace weir::balancer {
 namespace {
@@ -16,6 +17,9 @@ constexpr int kRackRule = 3;
 constexpr int kDiskRule = 4;
 constexpr double kRollbackMaxDisk = 0.95;
 constexpr std::size_t kMostWarnings = 20;  // Of one kind.
+constexpr std::string_view kUnknownMinimum =
+    "it would lose a replica while its min.insync.replicas is unknown; grant the ACL "
+    "DescribeConfigs on its topic";
 
 // Directories matter only on a broker that has several, or does not say.
 std::vector<std::string> telling_dirs(const View& view, const BrokerList& list,
@@ -159,6 +163,10 @@ void find_dead_ends(const View& view, const std::vector<PlanEntry>& entries, Pre
       prepared.breaches.push_back(
           {position, show(name), 0, "it is being reassigned; wait for that to end"});
     }
+    if (entry.replicas.size() < now.replicas.size() &&
+        !view.observation.snapshot.find_topic(entry.topic)->min_isr) {
+      prepared.breaches.push_back({position, show(name), 0, std::string(kUnknownMinimum)});
+    }
     const auto offline = view.first_offline(now, entry.replicas);
     if (!offline || same_brokers(now.replicas, entry.replicas)) continue;
     blocked.push_back(fmt::format(
@@ -180,6 +188,7 @@ std::string no_way_back(const View& view, const Rules& rules, const ExecutionEnt
   }
   if (const auto id = view.first_offline(now, entry.from)) return view.why_offline(*id);
   const bool shrinks = entry.from.size() < now.replicas.size();
+  if (shrinks && !found.topic->min_isr) return std::string(kUnknownMinimum);
   if (shrinks && std::ssize(entry.from) < found.topic->min_isr) {
     return fmt::format("{} would be fewer than its min.insync.replicas",
                        count_of(std::ssize(entry.from), "replica"));
@@ -216,7 +225,9 @@ Prepared prepare_execution(const Observation& cluster, const Plan& plan,
   prepared.plan.demote_brokers = plan.options.demote_brokers;
   prepared.plan.gone_brokers = options.remove_brokers;
   prepared.plan.to_brokers = plan.options.to_brokers;
+  prepared.plan.stated = plan.options.stated;
   add_entries(view, plan.entries, prepared);
+  prepared.plan.emptied_brokers = emptied_by(prepared.plan.entries, cluster.snapshot);
   return prepared;
 }
 

@@ -59,8 +59,9 @@ struct Progress {
   std::vector<std::string> stalls;    // What has stalled, and the likely cause.
   std::vector<std::string> warnings;  // A hold for min ISR; a throttle below a write rate.
 
-  // After the end: brokers that were down or refused, so they still have weir's rates. Running the
-  // execution again, or the next one, restores them.
+  // After the end: brokers that still have weir's throttles, as they were down or refused, or a
+  // lost execution's move still needs them. Running the execution again, or the next one, restores
+  // them.
   BrokerList throttles_left;
 
   [[nodiscard]] bool ended() const {

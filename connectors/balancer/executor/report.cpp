@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "connectors/balancer/executor/lost_throttles.h"
 #include "connectors/balancer/executor/machine.h"
 
 namespace weir::balancer {
@@ -47,6 +48,14 @@ void Machine::report_moves(Round& round) {
       tell(Notice::Kind::kStalled, "stall " + show(entry.partition),
            fmt::format("{} has stalled: {}", show(entry.partition), watch.cause), round);
     }
+    if (move.undo && move.step && move.step->to.empty() && watch.seen_running) {
+      tell(Notice::Kind::kWarning, "finish " + show(entry.partition),
+           fmt::format("{} first finishes its copy to {} on broker {}, as Kafka may not resume "
+                       "retention and compaction after a cancelled one; a higher throttle "
+                       "shortens the wait",
+                       show(entry.partition), move.step->dir, *move.step->broker),
+           round);
+    }
     if (move.step && watch.write_rate > static_cast<double>(progress.throttle)) {
       tell(
           Notice::Kind::kWarning, "rate " + show(entry.partition),
@@ -73,6 +82,13 @@ void Machine::report(Round& round) {
   progress.moving = std::ssize(state.moves);
   progress.cancelled =
       progress.entries - progress.waiting - progress.moving - progress.done - progress.skipped;
+  if (const std::string removal = throttles_.removal(); !removal.empty()) {
+    tell(Notice::Kind::kWarning, "removal", removal, round);
+  }
+  const std::string hold = has_work() && !state.cancelling ? throttles_.hold() : "";
+  if (!hold.empty() && throttles_.removal_recurs()) {
+    tell(Notice::Kind::kWarning, "removals", hold, round);
+  }
   report_moves(round);
   for (const auto& [broker, sentence] : holds_) {
     if (progress.waiting == 0 || !backlog_.involves(broker)) continue;
@@ -80,7 +96,8 @@ void Machine::report(Round& round) {
   }
 
   const bool over = progress.waiting == 0 && progress.moving == 0;
-  const bool ended = had_ended || (over && throttles_.settled());
+  const bool ended =
+      had_ended || (over && throttles_.settled() && (state.lost.empty() || lost_settled_));
   const bool busy = std::ranges::any_of(state.moves, [](const auto& move) {
     return move.second.step || move.second.changed || move.second.undo;
   });
@@ -89,8 +106,10 @@ void Machine::report(Round& round) {
                                 over ? timing_.patience + timing_.late : Millis{0});
   if (!ended && round.now >= busy_at_ + limit) {
     std::vector<std::string> causes = over ? throttles_.causes() : backlog_.causes();
-    if (causes.empty() && !over) causes = {"the next entries wait for disk space to come free"};
+    if (causes.empty() && !over && hold.empty())
+      causes = {"the next entries wait for disk space to come free"};
     for (const std::string& cause : causes) tell(Notice::Kind::kStalled, cause, cause, round);
+    if (!hold.empty()) tell(Notice::Kind::kStalled, "stall by removals", hold, round);
   }
   told_ = std::exchange(telling_, {});
 
@@ -103,6 +122,9 @@ void Machine::report(Round& round) {
     }
   }
   if (ended) {
+    for (const BrokerId id : brokers_of(state.lost)) {
+      if (!holds(progress.throttles_left, id)) progress.throttles_left.push_back(id);
+    }
     progress.state = progress.cancelled > 0 ? RunState::kCancelled : RunState::kDone;
   } else if (!progress.stalls.empty()) {
     progress.state = RunState::kStalled;

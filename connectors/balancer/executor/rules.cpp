@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weir::balancer::executing {
 namespace {
@@ -13,8 +14,8 @@ double free_share(const LogDir& dir) {
 }
 
 // The goal's order, so that the preferred leader changes at most once, and then those to leave.
-BrokerList list_with(const BrokerList& now, const BrokerList& goal, BrokerId arrival,
-                     const BrokerList& leavers) {
+BrokerList interim_list(const BrokerList& now, const BrokerList& goal, BrokerId arrival,
+                        const BrokerList& leavers) {
   BrokerList list = goal;
   std::erase_if(list, [&](BrokerId id) { return id != arrival && !holds(now, id); });
   list.insert(list.end(), leavers.begin(), leavers.end());
@@ -50,6 +51,19 @@ void add_holds(const View& view, Holds& held) {
       }
     }
   }
+}
+
+NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks) {
+  NewMarks found;
+  for (const Mark& mark : marks) {
+    const bool known = plan.known_marks ? std::ranges::count(*plan.known_marks, mark) > 0
+                                        : mark.since_ms <= plan.label.started_at_ms;
+    if (known) continue;
+    if (mark.kind == MarkKind::kRemoved || !found.contains(mark.broker)) {
+      found[mark.broker] = mark.kind;
+    }
+  }
+  return found;
 }
 
 Room::Room(const View& view, double max_disk)
@@ -101,10 +115,11 @@ void Room::book(const Copy& copy, std::int64_t bytes) {
   (void)enter({copy.broker, dir, copy.within}, bytes);
 }
 
-Rules::Rules(const View& view, const ExecutionPlan& plan, const Holds& held)
+Rules::Rules(const View& view, const ExecutionPlan& plan, const Holds& held, NewMarks marks)
     : view_(view),
       plan_(plan),
       held_(held),
+      marks_(std::move(marks)),
       options_{.remove_brokers = plan.gone_brokers, .to_brokers = plan.to_brokers},
       racks_(view.observation.snapshot, view.index, options_) {}
 
@@ -152,6 +167,26 @@ std::string Rules::rack_breach(const ExecutionEntry& entry) const {
   return racks_.check_change(entry.from, entry.to, now != nullptr ? now->offline : BrokerList{});
 }
 
+std::string Rules::mark_on(BrokerId broker) const {
+  const auto mark = marks_.find(broker);
+  if (mark == marks_.end()) return {};
+  return fmt::format("broker {} is marked as {}", broker,
+                     mark->second == MarkKind::kRemoved ? "removed" : "demoted");
+}
+
+std::string Rules::against_marks(const ExecutionEntry& entry, const Partition& partition,
+                                 const BrokerList& at, const BrokerList& goal) const {
+  if (marks_.empty() || at == goal) return {};
+  for (const auto& [id, kind] : marks_) {
+    if (kind == MarkKind::kRemoved && holds(goal, id) && !holds(at, id)) return mark_on(id);
+  }
+  // A partition that has dropped an offline replica needs the new one more than a certain leader.
+  if (at.size() < std::min(entry.from.size(), entry.to.size())) return {};
+  const BrokerId first = goal.front();
+  const bool stays_led = partition.leader && holds(goal, *partition.leader);
+  return first == at.front() && stays_led ? "" : mark_on(first);
+}
+
 bool Rules::urgent(const ExecutionEntry& entry, const Partition& partition) const {
   if (partition.replicas.size() < std::min(entry.from.size(), entry.to.size())) return true;
   return std::ranges::any_of(partition.replicas, [&](BrokerId id) {
@@ -179,10 +214,12 @@ std::string Rules::obstacle(const Found& found, const BrokerList& goal) const {
   }
   // Controllers before Kafka 3.8 end a move without waiting for the replicas that stay.
   const std::int64_t in_sync_now = partition.isr ? std::ssize(*partition.isr) : 0;
-  if (in_sync_after < std::min<std::int64_t>(in_sync_now, found.topic->min_isr.value_or(1))) {
-    return fmt::format("too few of {} are in sync", show(goal));
+  if (in_sync_after >= in_sync_now) return {};
+  if (!found.topic->min_isr) {
+    return "its min.insync.replicas is unknown; that needs the ACL DescribeConfigs";
   }
-  return {};
+  if (in_sync_after >= *found.topic->min_isr) return {};
+  return fmt::format("too few of {} are in sync", show(goal));
 }
 
 std::string Rules::hold(const ExecutionEntry& entry, const Partition& partition) const {
@@ -200,13 +237,21 @@ std::string Rules::hold(const ExecutionEntry& entry, const Partition& partition)
 
 BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
                             const BrokerList& arrivals) const {
-  if (arrivals.size() < 2) return goal;
+  if (arrivals.empty()) return goal;
   const BrokerList& now = partition.replicas;
 
   // Kafka ends a move only when all of its target is in sync, so no offline replica can stay.
   BrokerList leavers = without(now, goal);
   std::erase_if(leavers, [&](BrokerId id) { return view_.offline(partition, id); });
-  const BrokerList grown = list_with(now, goal, arrivals.front(), leavers);
+  // Some controllers end a move as soon as its arrival is in sync, whatever has become of the rest.
+  // So no step that copies drops more than one live replica.
+  if (arrivals.size() == 1 && leavers.size() < 2) return goal;
+  const auto list_with = [&](BrokerId arrival, const BrokerList& staying) {
+    BrokerList list = interim_list(now, goal, arrival, staying);
+    std::ranges::stable_partition(list, [&](BrokerId id) { return !marks_.contains(id); });
+    return list;
+  };
+  const BrokerList grown = list_with(arrivals.front(), leavers);
   if (grown.size() <= std::max(now.size(), goal.size())) return grown;
 
   std::ranges::stable_sort(leavers, {}, [&](BrokerId id) {
@@ -214,7 +259,7 @@ BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
   });
   for (const BrokerId leaver : leavers) {
     for (const BrokerId arrival : arrivals) {
-      BrokerList list = list_with(now, goal, arrival, without(leavers, {leaver}));
+      BrokerList list = list_with(arrival, without(leavers, {leaver}));
       const bool sound =
           racks_.check_change(now, list).empty() || racks_.check_change(goal, list).empty();
       if (sound) return list;

@@ -26,6 +26,10 @@ struct Copy {
 using Holds = std::map<BrokerId, std::string>;
 void add_holds(const View& view, Holds& held);
 
+// Brokers that were marked after the plan was checked.
+using NewMarks = std::map<BrokerId, MarkKind>;
+[[nodiscard]] NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks);
+
 // The verifier's account of disk space, for copies that start side by side.
 class Room {
  public:
@@ -57,7 +61,7 @@ class Rules {
     std::string_view gone;                 // In what way.
   };
 
-  Rules(const View& view, const ExecutionPlan& plan, const Holds& held);
+  Rules(const View& view, const ExecutionPlan& plan, const Holds& held, NewMarks marks = {});
 
   [[nodiscard]] Found find(const ExecutionEntry& entry) const;
 
@@ -68,6 +72,11 @@ class Rules {
   // What will not pass, so that the entry is skipped.
   [[nodiscard]] std::string dead_end(const ExecutionEntry& entry) const;
   [[nodiscard]] std::string rack_breach(const ExecutionEntry& entry) const;
+
+  // Whether the way from `at` to `goal` gives a newly marked broker a replica or leadership.
+  [[nodiscard]] std::string against_marks(const ExecutionEntry& entry, const Partition& partition,
+                                          const BrokerList& at, const BrokerList& goal) const;
+  [[nodiscard]] std::string mark_on(BrokerId broker) const;
 
   // Whether it replaces an offline replica, or has dropped one and is still short of it.
   [[nodiscard]] bool urgent(const ExecutionEntry& entry, const Partition& partition) const;
@@ -84,6 +93,7 @@ class Rules {
   const View& view_;
   const ExecutionPlan& plan_;
   const Holds& held_;
+  const NewMarks marks_;
   const PlanOptions options_;
   const RackRule racks_;
 };

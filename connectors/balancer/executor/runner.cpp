@@ -56,10 +56,12 @@ void Runner::act(const Actions& actions) {
 StepReport Runner::step() {
   if (!machine_) load();
   if (!starts_) machine_->start_nothing();
-  const ExecutionLabel& label = machine_->execution().plan.label;
+  const ExecutionPlan& plan = machine_->execution().plan;
+  const ExecutionLabel& label = plan.label;
   // The time before looking: what is seen is at least as new as that.
   const Instant now = clock_.now();
-  const Scope scope = machine_->scope(now);
+  Scope scope = machine_->scope(now);
+  scope.stated = read_stated_facts(map_, plan);
   Observation observation;
   try {
     observation = admin_.observe(scope);
@@ -73,6 +75,7 @@ StepReport Runner::step() {
         label.cluster, observation.snapshot.cluster));
   }
   const ExecutionRequests requests = journal_.requests(label.id);
+  machine_->heed(read_marks(map_, label.cluster, clock_.epoch_ms()));
   try {
     Decision decision = machine_->decide(scope, observation, requests, now, clock_.epoch_ms());
     if (decision.store) store();

@@ -68,6 +68,7 @@ void Machine::start(Case& c, Round& round) {
     return;
   }
   std::string cause = round.rules.dead_end(c.entry);
+  if (cause.empty()) cause = round.rules.against_marks(c.entry, *partition, c.move.at, c.entry.to);
   if (!cause.empty()) return end(c, Kind::kSkipped, std::move(cause));
   cause = round.rules.obstacle(c.found, c.entry.to);
   if (cause.empty()) cause = round.rules.hold(c.entry, *partition);
@@ -75,21 +76,6 @@ void Machine::start(Case& c, Round& round) {
   if (untouched) cause = round.rules.rack_breach(c.entry);
   if (!cause.empty()) return end(c, Kind::kSkipped, std::move(cause));
   start_list(c, c.entry.to, round);
-}
-
-// An entry whose last step was too quick for the cancel stays done. One that is half-way goes back;
-// if it cannot, but has dropped offline replicas, it goes on, so as not to be left short.
-void Machine::start_undoing(Case& c, Round& round) {
-  const BrokerList& at = c.move.at;
-  if (at == c.entry.from || (at == c.entry.to && c.move.changed)) return elect(c, round);
-  if (same_brokers(at, c.entry.from)) return start_list(c, c.entry.from, round);
-  const std::string cause = round.rules.obstacle(c.found, c.entry.from);
-  if (cause.empty()) return start_list(c, c.entry.from, round);
-  if (at.size() < std::min(c.entry.from.size(), c.entry.to.size()) &&
-      round.rules.obstacle(c.found, c.entry.to).empty()) {
-    return start_list(c, c.entry.to, round);
-  }
-  end(c, Kind::kSkipped, fmt::format("it cannot go back to {}: {}", show(c.entry.from), cause));
 }
 
 void Machine::start_list(Case& c, const BrokerList& goal, Round& round) {
@@ -176,6 +162,10 @@ bool Machine::find_room(Case& c, Copy copy, MoveStep& step, Round& round) const 
 
 void Machine::send(Case& c, MoveStep step, Round& round) {
   if (!starts_ && !step.restoring) return wait(c, "it waits for the execution to be resumed");
+  if (std::string cause = throttles_.hold();
+      !cause.empty() && !step.restoring && !round.rules.urgent(c.entry, *c.found.partition)) {
+    return wait(c, std::move(cause));
+  }
   const PartitionName& name = c.entry.partition;
   MoveStep& next = c.move.step.emplace(std::move(step));
   const Throttles::Readiness throttled = throttles_.want(name, c.move.at, next);
@@ -212,6 +202,9 @@ void Machine::elect(Case& c, Round& round) {
     end(c, kind, std::move(failure));
   };
   if (partition.leader == preferred) return finish("");
+  if (const std::string mark = round.rules.mark_on(preferred); !mark.empty()) {
+    return finish(mark + " and was not made its leader");
+  }
 
   c.watch.electing_since = c.watch.electing_since.value_or(round.now);
   c.watch.progress_at = round.now;

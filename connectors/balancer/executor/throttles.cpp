@@ -4,32 +4,18 @@
 
 #include <algorithm>
 
+#include "connectors/balancer/executor/throttle_values.h"
+
 namespace weir::balancer::executing {
 namespace {
 
 using Op = SettingChange::Op;
 constexpr std::string_view kEveryReplica = "*";
 
-const OwnSettings* settings_of(const auto& all, const auto& resource) {
-  const auto found = all.find(resource);
-  return found == all.end() ? nullptr : &found->second;
-}
-
-std::optional<std::string> value_of(const OwnSettings& own, std::string_view key) {
-  const auto found = own.find(key);
-  return found == own.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::set<std::string_view> items_of(std::string_view list) {
-  std::set<std::string_view> items;
-  while (!list.empty()) {
-    const std::string_view item = list.substr(0, list.find(','));
-    list.remove_prefix(std::min(list.size(), item.size() + 1));
-    const std::size_t first = item.find_first_not_of(' ');
-    if (first == std::string_view::npos) continue;
-    items.insert(item.substr(first, item.find_last_not_of(' ') - first + 1));
-  }
-  return items;
+// Kafka before 3.3.2 stores ",0:1" for an append to no list, and throttles nothing by it.
+bool is_unusable(const OwnSettings& own, std::string_view key) {
+  const auto list = own.find(key);
+  return list != own.end() && list->second.starts_with(',');
 }
 
 SettingChange back_to(const std::optional<std::string>& earlier, SettingChange change) {
@@ -42,14 +28,15 @@ SettingChange back_to(const std::optional<std::string>& earlier, SettingChange c
 
 Throttles::Throttles(HeldThrottles& held, const ExecutorTiming& timing, Instant now,
                      Instant doubt_until, const BrokerList& given_up)
-    : held_(held), timing_(timing), doubt_until_(doubt_until), now_(now) {
+    : held_(held), timing_(timing), doubt_until_(doubt_until), removals_(timing), now_(now) {
+  const Touch inherited{.at = now, .inherited = true};
   for (const auto& [key, rate] : held.rates) {
-    Memory& memory = rates_[key] = {.doubt_until = doubt_until, .touch = {now}};
+    Memory& memory = rates_[key] = {.doubt_until = doubt_until, .touch = inherited};
     if (holds(given_up, key.first)) memory.failing_since = now - timing.patience;
   }
   for (const auto& [key, list] : held.lists) {
     Memory& memory = lists_[key] = {.doubt_until = doubt_until, .touch = {now}};
-    for (const std::string& item : list.added) memory.items[item] = {now};
+    for (const std::string& item : list.added) memory.items[item] = inherited;
   }
 }
 
@@ -67,13 +54,13 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
                                      const MoveStep& step) {
   Readiness readiness;
   if (!step.broker) return readiness;
-  if (!step.dir.empty()) want_rate({*step.broker, kLogDirRate}, readiness);
+  if (!step.dir.empty()) want_rate({*step.broker, kLogDirRate}, step.sent, readiness);
   if (step.to.empty()) return readiness;
   const auto want_replica = [&](BrokerId id, std::string_view list) {
-    want_item({name.topic, list}, fmt::format("{}:{}", name.index, id), readiness);
+    want_item({name.topic, list}, fmt::format("{}:{}", name.index, id), step.sent, readiness);
     if (!view_->alive(id)) return;
-    want_rate({id, kLeaderRate}, readiness);
-    want_rate({id, kFollowerRate}, readiness);
+    want_rate({id, kLeaderRate}, step.sent, readiness);
+    want_rate({id, kFollowerRate}, step.sent, readiness);
   };
   for (const BrokerId id : from) want_replica(id, kLeaderReplicas);
   want_replica(*step.broker, kFollowerReplicas);
@@ -90,7 +77,11 @@ void Throttles::weigh(const Memory& memory, const Touch& touch, Readiness& readi
   if (memory.trouble.kind == Reply::Kind::kRefused) readiness.refusal = readiness.cause;
 }
 
-void Throttles::want_rate(const RateKey& key, Readiness& readiness) {
+bool Throttles::should_show(const Touch& touch) const {
+  return !touch.lifting && (touch.accepted || touch.inherited) && due(touch, false);
+}
+
+void Throttles::want_rate(const RateKey& key, bool in_use, Readiness& readiness) {
   wanted_rates_.insert(key);
   const OwnSettings* own = settings_of(view_->observation.broker_throttles, key.first);
   if (own == nullptr) {
@@ -99,6 +90,10 @@ void Throttles::want_rate(const RateKey& key, Readiness& readiness) {
   if (own == nullptr || value_of(*own, key.second) != rate_) readiness.ready = false;
   if (const auto known = rates_.find(key); known != rates_.end()) {
     weigh(known->second, known->second.touch, readiness);
+    if (in_use && own != nullptr && !own->contains(key.second) &&
+        should_show(known->second.touch)) {
+      removals_.note(fmt::format("{} of broker {}", key.second, key.first), now_);
+    }
   }
 }
 
@@ -111,19 +106,46 @@ const std::set<std::string_view>& Throttles::items_seen(const ListKey& key,
   return seen->second;
 }
 
-void Throttles::want_item(const ListKey& key, std::string item, Readiness& readiness) {
+void Throttles::want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness) {
   const OwnSettings* own = settings_of(view_->observation.topic_throttles, key.first);
   if (own == nullptr) {
     readiness.ready = false;
     readiness.cause = "its topic's settings cannot be read; that needs the ACL DescribeConfigs";
   } else if (const auto& seen = items_seen(key, *own); !seen.contains(kEveryReplica)) {
-    if (!seen.contains(item)) readiness.ready = false;
+    if (!seen.contains(item) || is_unusable(*own, key.second)) readiness.ready = false;
+    const Touch* touch = nullptr;
     if (const auto known = lists_.find(key); known != lists_.end()) {
-      const auto touch = known->second.items.find(item);
-      weigh(known->second, touch == known->second.items.end() ? Touch{} : touch->second, readiness);
+      const auto found = known->second.items.find(item);
+      if (found != known->second.items.end()) touch = &found->second;
+      weigh(known->second, touch == nullptr ? Touch{} : *touch, readiness);
+    }
+    if (in_use && !seen.contains(item) && (touch == nullptr || should_show(*touch))) {
+      removals_.note(fmt::format("{} of topic {}", key.second, key.first), now_);
+      last_removed_ = {key, item};
     }
   }
   wanted_items_[key].insert(std::move(item));
+}
+
+std::string Throttles::removal() const {
+  if (!removals_.hold(now_)) return {};
+  return fmt::format("someone removed {} during a move, and weir puts it back", removals_.last());
+}
+
+std::string Throttles::hold() const {
+  if (!removals_.hold(now_)) return {};
+  return fmt::format(
+      "no move begins while someone keeps removing {}; if that is Strimzi's topic operator, pause "
+      "its reconciliation of the plan's topics",
+      removals_.last());
+}
+
+void Throttles::watch_for_removal() {
+  if (!removals_.hold(now_)) last_removed_.reset();
+  if (!last_removed_ || !held_.lists.contains(last_removed_->first)) return;
+  const auto [key, item] = *last_removed_;
+  Readiness unused;
+  want_item(key, item, true, unused);
 }
 
 bool Throttles::due(const Touch& touch, bool lifting) const {
@@ -215,11 +237,12 @@ void Throttles::append_wanted(const ListKey& key, const OwnSettings& own, Change
   const auto& seen = items_seen(key, own);
   if (seen.contains(kEveryReplica)) return;
   Memory& memory = lists_[key];
+  const bool usable = !is_unusable(own, key.second);
   std::vector<std::string_view> missing;
   for (const std::string& item : wanted_items_[key]) {
     const auto touch = memory.items.find(item);
     const bool touched = touch != memory.items.end();
-    if (seen.contains(item) && !(touched && touch->second.lifting)) continue;
+    if (usable && seen.contains(item) && !(touched && touch->second.lifting)) continue;
     if (touched && !due(touch->second, false)) continue;
     missing.push_back(item);
     memory.items[item] = {now_};

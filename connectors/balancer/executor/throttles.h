@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "connectors/balancer/executor/execution.h"
+#include "connectors/balancer/executor/removals.h"
 #include "connectors/balancer/executor/timing.h"
 #include "connectors/balancer/executor/view.h"
 #include "framework/api/clock.h"
@@ -41,6 +42,15 @@ class Throttles {
 
   void heard(const SettingChange& change, const Reply& reply, Instant now);
 
+  // Of throttles that someone removed from a running move: what happened, and why nothing may
+  // start. Both are empty once the removals have stopped.
+  [[nodiscard]] std::string removal() const;
+  [[nodiscard]] std::string hold() const;
+  [[nodiscard]] bool removal_recurs() const { return removals_.recurs(); }
+
+  // Keeps one item listed during a hold, or the removals would seem to end with the last move.
+  void watch_for_removal();
+
   [[nodiscard]] BrokerList given_up() const;
   [[nodiscard]] bool settled() const;                     // Nothing is left but on those brokers.
   [[nodiscard]] std::vector<std::string> causes() const;  // Why something is.
@@ -57,6 +67,7 @@ class Throttles {
     bool lifting = false;
     bool answered = false;  // Finally, so there is no need to repeat it.
     bool accepted = false;
+    bool inherited = false;  // From the runner before.
   };
   struct Memory {
     Instant doubt_until;
@@ -67,8 +78,10 @@ class Throttles {
     std::map<std::string, Touch> items;  // Of a list.
   };
 
-  void want_rate(const RateKey& key, Readiness& readiness);
-  void want_item(const ListKey& key, std::string item, Readiness& readiness);
+  // `in_use` says that the setting was in place when a move began to rely on it.
+  void want_rate(const RateKey& key, bool in_use, Readiness& readiness);
+  void want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness);
+  [[nodiscard]] bool should_show(const Touch& touch) const;
   void weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const;
   [[nodiscard]] bool due(const Touch& touch, bool lifting) const;
   [[nodiscard]] bool quiet(const Memory& memory, const Touch& touch) const;
@@ -86,6 +99,8 @@ class Throttles {
   Instant doubt_until_;
   std::map<RateKey, Memory> rates_;
   std::map<ListKey, Memory> lists_;
+  Removals removals_;
+  std::optional<std::pair<ListKey, std::string>> last_removed_;
 
   // Of this decision.
   const View* view_ = nullptr;

@@ -42,10 +42,7 @@ bool View::alive(BrokerId id) const {
 }
 
 bool View::offline(const Partition& partition, BrokerId id) const {
-  if (!alive(id)) return true;
-  return std::ranges::any_of(broker(id)->log_dirs, &LogDir::failed) &&
-         holds(partition.replicas, id) && !holds(partition.adding, id) && !in_sync(partition, id) &&
-         dir_of(partition, id).empty();
+  return !alive(id) || partition.on_failed_disk(id);
 }
 
 std::optional<BrokerId> View::first_offline(const Partition& partition,

@@ -31,6 +31,9 @@ inline std::string_view dir_of(const Partition& partition, BrokerId broker) {
 inline bool in_sync(const Partition& partition, BrokerId broker) {
   return partition.isr && holds(*partition.isr, broker);
 }
+inline bool moves_to(const Partition& partition, const BrokerList& target) {
+  return partition.reassigning() && without(partition.replicas, partition.removing) == target;
+}
 [[nodiscard]] std::optional<std::int64_t> size_on(const Partition& partition, BrokerId broker);
 
 // Questions to one observation, which must outlive it.

@@ -2,4 +2,5 @@ weir_gtest(kafka_cluster_admin_test kafka USES weir_driver)
 weir_pytest(kafka)
 
 # Long, and mostly waiting: start early.
-set_tests_properties(test_apply_moves test_apply_outages test_apply_recovery PROPERTIES COST 900)
+set_tests_properties(test_apply_moves test_apply_outages test_apply_recovery test_apply_safety
+  PROPERTIES COST 900)

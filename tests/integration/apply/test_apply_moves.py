@@ -139,11 +139,8 @@ def test_a_replica_moves_between_log_directories_and_back(site):
     run = site.start(plan, "--yes", *CRAWL)
     wait_until(lambda: (other, True) in places(), "the copy between directories")
     assert site.throttles()[1][LOG_DIR_RATE] == "1024"
-    site.apply("--cancel")
-    run.ends(3)
-    assert places() == [(first.directory, False)]
-
-    site.apply(plan, "--yes")
+    site.apply(*FAST)
+    run.ends()
     assert places() == [(other, False)]
     site.apply("--rollback", "--yes")
     assert places() == [(first.directory, False)]
@@ -275,7 +272,10 @@ def test_f17_the_leader_follows_the_list(site):
 
     led = site.topic(*[[1, 2]] * 20)
     site.fill(led, 0, 64)
-    said = site.apply(site.plan("--demote-brokers", 1, "--topics", led, "--goals", "none"), "--yes")
-    assert "20 partitions, with 0 replicas to copy (0 B)" in said
+    left_out = site.topic([1, 2])
+    plan = site.plan("--demote-brokers", 1, "--topics", led, "--goals", "none")
+    said = site.apply(plan, "--yes", status=3)
+    assert "20 partitions, with 0 replicas to copy (0 B)" in said and "broker 1 still leads" in said
+    site.settles(left_out, [1, 2])
     site.settles(led, *[[2, 1]] * 20)
     assert site.marks() == [(1, "demoted")]

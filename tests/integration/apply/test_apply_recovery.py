@@ -91,10 +91,10 @@ def test_the_throttle_of_a_running_move_changes_and_a_rollback_undoes_the_run(si
     wait_until(lambda: site.throttles()[3][FOLLOWER_RATE] == "2048", "the new rate")
     assert site.moving()
     site.apply(*FAST)
-    run.ends()
+    assert "broker 1 still holds 1 replica (__weir_state-0)" in run.ends(3)
     assert sorted(site.lists(topic)) == sorted(wanted)
     assert site.marks() == [(1, "demoted"), (1, "removed")]
-    assert "Nothing was changed" in site.apply(plan, "--yes")
+    assert "Nothing was changed" in site.apply(plan, "--yes", status=3)
 
     site.apply("--rollback", status=2)
     assert sorted(site.lists(topic)) == sorted(wanted)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "config/errors.h"
+#include "connectors/balancer/executor/lost_throttles.h"
 
 namespace weir::balancer {
 namespace {
@@ -93,6 +94,7 @@ void Driver::check_may_begin(const ExecutionPlan& plan) {
 }
 
 void Driver::begin(const ExecutionPlan& plan, const BrokerSet& removed, const BrokerSet& demoted) {
+  LostThrottles lost = lost_throttles();
   check_may_begin(plan);
   const std::int64_t since_ms = plan.label.started_at_ms;
   const std::vector<Mark> marks = read_marks(*store_, cluster_id_, since_ms);
@@ -105,7 +107,33 @@ void Driver::begin(const ExecutionPlan& plan, const BrokerSet& removed, const Br
   };
   mark(removed, MarkKind::kRemoved);
   mark(demoted, MarkKind::kDemoted);
-  begin_execution(*store_, plan);
+  store_execution(plan, std::move(lost));
+}
+
+// No rollback is checked against marks, and it must not fill a broker that stays marked as removed.
+void Driver::store_execution(ExecutionPlan plan, LostThrottles lost) {
+  plan.known_marks = read_marks(*store_, cluster_id_, plan.label.started_at_ms);
+  std::erase_if(*plan.known_marks, [&](const Mark& mark) {
+    return mark.since_ms > plan.label.started_at_ms ||
+           (plan.label.rollback && mark.kind == MarkKind::kRemoved);
+  });
+  begin_execution(*store_, plan, std::move(lost));
+}
+
+LostThrottles Driver::lost_throttles() {
+  if (read_progress(*store_, cluster_id_)) return {};
+  return executing::find_lost_throttles(admin_.observe_all_throttles());
+}
+
+bool Driver::remove_lost_throttles() {
+  store_->sync();
+  if (read_progress(*store_, cluster_id_)) return false;
+  const Observation seen = admin_.observe_all_throttles();
+  LostThrottles lost = executing::find_lost_throttles(seen);
+  const std::vector<SettingChange> changes = executing::removal_of(lost, executing::View(seen), {});
+  if (changes.size() < lost.rates.size() + lost.items.size()) return false;
+  return std::ranges::all_of(admin_.change_settings(changes),
+                             [](const Reply& reply) { return reply.kind == Reply::Kind::kDone; });
 }
 
 void Driver::begin_rollback(const ExecutionPlan& plan, const ExecutionPlan& last) {
@@ -113,7 +141,7 @@ void Driver::begin_rollback(const ExecutionPlan& plan, const ExecutionPlan& last
   const auto marks =
       marks_cleared_by(plan, last, read_marks(*store_, cluster_id_, clock_.epoch_ms()));
   if (!marks.empty()) clear_marks(*store_, cluster_id_, marks, clock_.epoch_ms());
-  begin_execution(*store_, plan);
+  store_execution(plan, {});
 }
 
 StepReport Driver::step() {

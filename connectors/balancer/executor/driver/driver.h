@@ -45,6 +45,14 @@ class Driver {
   // The same for the way back from `last`; see marks_cleared_by().
   void begin_rollback(const ExecutionPlan& plan, const ExecutionPlan& last);
 
+  // What a run left whose journal is gone; nothing where the cluster has an execution, since
+  // begin() hands them to its first. It needs no lease. Throws RetriableError.
+  [[nodiscard]] LostThrottles lost_throttles();
+
+  // Removes them without an execution, all at once or not at all, since only together do they show
+  // whose they are. False while a move may need one, or a broker that has one is down.
+  bool remove_lost_throttles();
+
   // As Runner::step(), whose RetriableError also stands for a lease that is not held.
   [[nodiscard]] StepReport step();
 
@@ -58,6 +66,7 @@ class Driver {
   [[nodiscard]] bool holds_lease() const { return keeper_ && keeper_->lease().held(); }
   [[nodiscard]] bool may_act() const { return holds_lease() && (!interrupted_ || leaving_); }
   void check_may_begin(const ExecutionPlan& plan);
+  void store_execution(ExecutionPlan plan, LostThrottles lost);
 
   const std::string cluster_id_;
   const std::shared_ptr<PersistedMap> store_;

@@ -100,7 +100,8 @@ KafkaClusterAdmin::KafkaClusterAdmin(kafka::Cluster cluster, const Clock& clock,
       facts_(std::move(facts)) {}
 
 Observation KafkaClusterAdmin::observe(const Scope& scope) {
-  const bool everything = scope.everything || facts_.counts_logs;
+  const bool everything =
+      scope.everything || facts_.counts_logs || scope.stated.capacity_bytes.has_value();
   const ClusterPlacement placement =
       everything ? ask_placement(admin_) : ask_about(admin_, scope.partitions);
   brokers_ = placement.metadata.brokers;
@@ -108,10 +109,13 @@ Observation KafkaClusterAdmin::observe(const Scope& scope) {
   if (!everything) std::ranges::transform(scope.partitions, std::back_inserter(named), to_kafka);
   const ClusterDisks disks = everything ? admin_.log_dirs(brokers_, kBrokerPatience)
                                         : admin_.log_dirs(brokers_, named, kBrokerPatience);
+  // What is about to start or be cancelled is judged by the minimum of now.
+  for (const std::string& topic : scope.topic_throttles) settings_.topics.erase(topic);
   refresh_settings(placement.metadata);
 
   Observation seen{.snapshot =
                        assemble_snapshot(placement, settings_, disks, clock_.epoch_ms()).snapshot};
+  (void)apply_stated_facts(scope.stated, Basis::kExecution, seen.snapshot);
   if (facts_.apply) facts_.apply(seen.snapshot);
   for (const kafka::TopicMetadata& topic : placement.metadata.topics) {
     seen.topic_ids.emplace(topic.name, topic.id);
@@ -119,6 +123,14 @@ Observation KafkaClusterAdmin::observe(const Scope& scope) {
   add_future_logs(disks, seen);
   add_throttles(scope, seen);
   return seen;
+}
+
+Observation KafkaClusterAdmin::observe_all_throttles() {
+  const kafka::Metadata metadata = admin_.metadata();
+  Scope scope{.everything = true};
+  for (const auto& broker : metadata.brokers) scope.broker_throttles.insert(BrokerId{broker.id});
+  for (const auto& topic : metadata.topics) scope.topic_throttles.insert(topic.name);
+  return observe(scope);
 }
 
 // Min ISR and racks rarely change, and asking for every topic's at each step would be the

@@ -12,7 +12,7 @@
 
 namespace weir::balancer {
 
-// What a user knows of the brokers and Kafka does not say, such as --rack and --capacity.
+// Corrections to every look, which come after those of its scope.
 struct ClusterFacts {
   std::function<void(Snapshot&)> apply;
   bool counts_logs = false;  // As a given capacity does, so that no look can be a narrow one.
@@ -30,6 +30,8 @@ class KafkaClusterAdmin final : public ClusterAdmin {
   std::vector<Reply> reassign(const std::vector<ReplicaChange>& changes) override;
   std::vector<Reply> change_dirs(const std::vector<DirChange>& changes) override;
   std::vector<Reply> elect_preferred(const std::vector<PartitionName>& partitions) override;
+
+  [[nodiscard]] Observation observe_all_throttles();  // And everything else.
 
   [[nodiscard]] kafka::Admin& kafka() { return admin_; }
 

@@ -83,6 +83,29 @@ TEST(Journal, WritesAndReadsVersionOne) {
   EXPECT_EQ(read_progress(*old, "d"), std::nullopt);
 }
 
+TEST(Journal, KeepsTheOptionalFields) {
+  Execution execution = sample();
+  execution.plan.emptied_brokers = {BrokerId{1}};
+  execution.plan.stated = {{{BrokerId{1}, "a"}}, 1000, {{BrokerId{7}, ""}}};
+  execution.plan.known_marks = {{BrokerId{1}, MarkKind::kRemoved, 17, 99},
+                                {BrokerId{2}, MarkKind::kDemoted, 5}};
+  execution.state.moves[130].step->instead = ids({3, 1});
+  execution.state.lost.rates[{BrokerId{4}, kFollowerRate}] = "1024";
+  execution.state.lost.items[{"t", kLeaderReplicas}] = {"0:1", "0:2"};
+  const auto map = make_memory_map();
+  begin_execution(*map, execution.plan);
+  Journal journal(*map, "c");
+  ASSERT_TRUE(journal.load());
+  journal.store(execution);
+  EXPECT_EQ(read_execution(*map, "c"), execution);
+
+  EXPECT_EQ(read_stated_facts(*map, execution.plan), execution.plan.stated);
+  const StatedFacts later{.capacity_bytes = 2000};
+  EXPECT_TRUE(ask_execution(*map, "c", {.stated = later}));
+  EXPECT_TRUE(ask_execution(*map, "c", {.throttle = 5}));
+  EXPECT_EQ(read_stated_facts(*map, execution.plan), later);
+}
+
 TEST(Journal, LeavesANewerOrDamagedValueAlone) {
   const struct {
     const char* key;

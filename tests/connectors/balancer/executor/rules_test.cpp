@@ -53,7 +53,7 @@ INSTANTIATE_TEST_SUITE_P(
         Row{"RacksKeptOnTheWay", "abcabc", {1, 2, 3}, {4, 5, 3}, {}, {{5, 3, 1}, {4, 5, 3}}},
         Row{"NoDeadReplicaStays", "-----", {1, 2, 3}, {4, 5, 3}, {1, 2}, {{4, 3}, {4, 5, 3}}},
         Row{"FactorRises", "---", {1}, {1, 2, 3}, {}, {{1, 2}, {1, 2, 3}}},
-        Row{"FactorFalls", "-----", {1, 2, 3}, {4, 5}, {}, {{4, 3, 1}, {4, 5}}}),
+        Row{"FactorFalls", "-----", {1, 2, 3}, {4, 5}, {}, {{4, 3, 1}, {4, 5, 1}, {4, 5}}}),
     [](const auto& row) { return row.param.name; });
 
 using Executor = Scene;

@@ -38,10 +38,11 @@ TEST(Simulation, NoHistoryBreaksARule) {
     failures += holds_up(seed, {}, tally) ? 0 : 1;
   }
   for (const auto& [what, count] : tally) fmt::print("{:9} {}\n", count, what);
-  for (const char* what : {"crashes", "unanswered", "broker deaths", "topics deleted",
-                           "others' moves", "others' cancels", "others' throttles", "runs done",
-                           "runs cancelled", "runs that stalled", "entries skipped", "rollbacks",
-                           "plans of the planner", "ends with a broker's rates left"}) {
+  for (const char* what :
+       {"crashes", "unanswered", "broker deaths", "topics deleted", "others' moves",
+        "others' cancels", "others' throttles", "runs done", "runs cancelled", "runs that stalled",
+        "entries skipped", "rollbacks", "plans of the planner", "marks",
+        "arrivals kept by a cancel", "ends with a broker's rates left"}) {
     EXPECT_GT(tally[what], 0) << what;
   }
 }

@@ -103,6 +103,17 @@ bool Checker::same_topic(const Tracked& tracked) const {
   return topic != kafka_.topics.end() && topic->second.id == tracked.topic_id;
 }
 
+bool Checker::is_marked(BrokerId broker) const {
+  return marks_.contains({broker, MarkKind::kDemoted}) ||
+         marks_.contains({broker, MarkKind::kRemoved});
+}
+
+bool Checker::may_undo(const Tracked& tracked) const {
+  const auto marked = [&](BrokerId id) { return is_marked(id); };
+  return cancel_ || tracked.cancelled_by_other || std::ranges::any_of(tracked.entry.to, marked) ||
+         std::ranges::any_of(tracked.entry.from, marked);
+}
+
 std::size_t Checker::racks_of(const BrokerList& list) const {
   std::set<std::string> racks;
   for (const BrokerId id : list) racks.insert(kafka_.brokers.at(id).rack);
@@ -127,13 +138,58 @@ void Checker::sent(const SettingChange& change) const {
 void Checker::sent(const PartitionName& election) const {
   require(tracked_.contains(election) && same_topic(tracked_.at(election)), election,
           "an election outside the plan");
+  require(!is_marked(kafka_.find(election)->replicas.front()), election,
+          "the election of a marked broker");
+}
+
+// For every request about a list: start, cancel, way back and rollback alike.
+void Checker::check_minimum(const PartitionName& name, const BrokerList& list) const {
+  const SimPartition& partition = *kafka_.find(name);
+  const auto in_sync = std::ranges::count_if(
+      list, [&](BrokerId id) { return has(partition.isr, id) || !has(partition.replicas, id); });
+  const std::int64_t min_isr = kafka_.topics.at(name.topic).min_isr;
+  require(in_sync >= std::min<std::int64_t>(min_isr, std::ssize(partition.isr)), name,
+          "a step that leaves too few in sync");
+  const auto live_leavers = std::ranges::count_if(
+      only_in(partition.replicas, list), [&](BrokerId id) { return kafka_.brokers.at(id).alive; });
+  require(only_in(list, partition.replicas).empty() || live_leavers < 2, name,
+          "a copy at whose end two live replicas leave");
+}
+
+void Checker::check_marks(const Tracked& tracked, const SimPartition& partition,
+                          const BrokerList& list) const {
+  const ExecutionEntry& entry = tracked.entry;
+  for (const BrokerId id : only_in(list, partition.replicas)) {
+    require(!marks_.contains({id, MarkKind::kRemoved}), entry.partition,
+            "a replica for a removed broker");
+  }
+  const bool as_it_was =
+      list == entry.from && std::ranges::is_permutation(list, partition.replicas);
+  const bool is_short = partition.replicas.size() < std::min(entry.from.size(), entry.to.size());
+  require(!is_marked(list.front()) || list.front() == partition.replicas.front() || as_it_was ||
+              is_short,
+          entry.partition, "a marked broker is put first");
+}
+
+void Checker::check_new_target(Tracked& tracked, const SimPartition& partition,
+                               const BrokerList& list) const {
+  const PartitionName& name = tracked.entry.partition;
+  const std::int64_t min_isr = kafka_.topics.at(name.topic).min_isr;
+  require(moved_by_weir(partition) && same_topic(tracked) && may_undo(tracked), name,
+          "a move on top of a running one");
+  require(std::ssize(only_in(partition.isr, partition.adding)) < min_isr, name,
+          "a new target where a cancel would do");
+  require(only_in(list, partition.isr).empty() && std::ssize(list) >= min_isr, name,
+          "a new target that does not end the move with enough in sync");
+  tracked.known_lists.insert(list);
+  tracked.kept_arrival = true;
 }
 
 void Checker::check_cancel(Tracked& tracked, const SimPartition& partition) const {
   const PartitionName& name = tracked.entry.partition;
   require(moved_by_weir(partition), name, "a cancel of what weir does not move");
-  require(cancel_ || tracked.cancelled_by_other || !same_topic(tracked), name,
-          "a cancel that nobody asked for");
+  require(may_undo(tracked) || !same_topic(tracked), name, "a cancel that nobody asked for");
+  check_minimum(name, only_in(partition.replicas, partition.adding));
   require(!only_in(partition.isr, partition.adding).empty(), name, "a cancel that risks data");
   tracked.known_lists.insert(only_in(partition.replicas, partition.adding));
 }
@@ -143,7 +199,6 @@ void Checker::check_list(const Tracked& tracked, const SimPartition& partition,
   const ExecutionEntry& entry = tracked.entry;
   const PartitionName& name = entry.partition;
   require(same_topic(tracked), name, "a move in a topic that was made again");
-  require(!partition.moving(), name, "a move on top of a running one");
   require(tracked.known_lists.contains(partition.replicas), name, "someone's list is overwritten");
   require(std::set(list.begin(), list.end()).size() == list.size(), name, "a broker twice");
   require(only_in(only_in(list, entry.from), entry.to).empty(), name, "a broker outside the plan");
@@ -164,17 +219,14 @@ void Checker::check_list(const Tracked& tracked, const SimPartition& partition,
                 std::min({racks_of(entry.from), racks_of(entry.to), racks_of(partition.replicas)}),
             name, "a step that spans fewer racks than the plan");
   }
-  const auto in_sync = std::ssize(list) - std::ssize(only_in(only_in(list, partition.isr),
-                                                             only_in(list, partition.replicas)));
-  const std::int64_t min_isr = kafka_.topics.at(name.topic).min_isr;
-  require(in_sync >= std::min<std::int64_t>(min_isr, std::ssize(partition.isr)), name,
-          "a step that leaves too few in sync");
+  check_minimum(name, list);
+  check_marks(tracked, partition, list);
 }
 
 void Checker::check_hold(const Tracked& tracked, const SimPartition& partition,
                          const BrokerList& involved) const {
   const ExecutionEntry& entry = tracked.entry;
-  if (settings_.ignore_min_isr || cancel_ || tracked.cancelled_by_other) return;
+  if (settings_.ignore_min_isr || may_undo(tracked)) return;
   if (partition.replicas.size() < std::min(entry.from.size(), entry.to.size())) return;
   for (const BrokerId id : only_in(partition.replicas, entry.to)) {
     if (!kafka_.brokers.at(id).alive) return;
@@ -245,6 +297,7 @@ void Checker::sent(const ReplicaChange& change) {
   require(kafka_.find(name) != nullptr, name, "a request about a partition that is gone");
   const SimPartition& partition = *kafka_.find(name);
   if (change.replicas.empty()) return check_cancel(tracked, partition);
+  if (partition.moving()) return check_new_target(tracked, partition, change.replicas);
 
   check_list(tracked, partition, change.replicas);
   BrokerList involved = only_in(partition.replicas, change.replicas);
@@ -270,9 +323,9 @@ void Checker::sent(const DirChange& change) {
   require(same_topic(tracked), name, "a directory for a topic that was made again");
   const SimPartition& partition = *kafka_.find(name);
   if (!partition.logs.contains(change.broker)) return;
-  if (partition.logs.at(change.broker).dir == change.dir) {
-    return require(cancel_, name, "a copy between directories is cancelled unasked");
-  }
+  require(partition.logs.at(change.broker).dir != change.dir &&
+              !partition.future_logs.contains(change.broker),
+          name, "a copy between directories is cancelled, which leaves the log uncleaned");
   require(!cancel_, name, "a start after a cancel");
   const auto& [key, from, to, from_dirs, to_dirs, bytes] = tracked.entry;
   const auto place = static_cast<std::size_t>(std::ranges::find(to, change.broker) - to.begin());
@@ -335,17 +388,19 @@ void Checker::check_outcome(const Tracked& tracked, const EntryOutcome& outcome)
               "done, but not in the plan's directory");
     }
   } else if (outcome.kind == EntryOutcome::Kind::kCancelled) {
-    require(partition.replicas == entry.from ||
-                (partition.replicas == entry.to && outcome.left == entry.to),
-            name, "cancelled, but not back at its original list");
+    require(
+        partition.replicas == entry.from || (partition.replicas == outcome.left &&
+                                             (outcome.left == entry.to || tracked.kept_arrival)),
+        name, "cancelled, but not back at its original list");
   } else {
     require(partition.replicas == (outcome.left.empty() ? entry.from : outcome.left), name,
             "skipped, but not left as reported");
     const bool short_of_room = outcome.why.find("above the limit") != std::string::npos;
     const bool unled = outcome.why.find("did not become its leader") != std::string::npos;
-    const bool room_upset = disks_filled_ || others_ || cancel_ || rollback_;
-    require(tracked.cancelled_by_other || broker_trouble_ || refusals_ || (unled && faults_) ||
-                (short_of_room && room_upset),
+    const bool room_upset = disks_filled_ || others_ || cancel_ || rollback_ || !marks_.empty();
+    const bool by_mark = !marks_.empty() && outcome.why.find("is marked as") != std::string::npos;
+    require(by_mark || tracked.cancelled_by_other || broker_trouble_ || refusals_ ||
+                (unled && faults_) || (short_of_room && room_upset),
             name, "skipped for no reason: " + outcome.why);
   }
 }

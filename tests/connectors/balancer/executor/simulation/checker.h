@@ -37,6 +37,7 @@ class Checker {
   void other_moved(const PartitionName& name);
   void other_cancelled(const PartitionName& name);
   void topic_deleted(const std::string& topic);
+  void marked(BrokerId broker, MarkKind kind) { marks_.emplace(broker, kind); }
   void broker_trouble();  // Or its end.
   void disk_filled() { disks_filled_ = true; }
   void refused() { refusals_ = true; }
@@ -51,12 +52,20 @@ class Checker {
     bool cancelled_by_other = false;
     bool throttle_disturbed = false;  // Since weir's last request.
     bool touched = false;
+    bool kept_arrival = false;  // In place of a cancel.
   };
 
   Tracked& own(const PartitionName& name);
   [[nodiscard]] bool same_topic(const Tracked& tracked) const;
+  [[nodiscard]] bool may_undo(const Tracked& tracked) const;
+  [[nodiscard]] bool is_marked(BrokerId broker) const;
   [[nodiscard]] std::size_t racks_of(const BrokerList& list) const;
   void check_cancel(Tracked& tracked, const SimPartition& partition) const;
+  void check_new_target(Tracked& tracked, const SimPartition& partition,
+                        const BrokerList& list) const;
+  void check_minimum(const PartitionName& name, const BrokerList& list) const;
+  void check_marks(const Tracked& tracked, const SimPartition& partition,
+                   const BrokerList& list) const;
   void check_list(const Tracked& tracked, const SimPartition& partition,
                   const BrokerList& list) const;
   void check_hold(const Tracked& tracked, const SimPartition& partition,
@@ -79,6 +88,7 @@ class Checker {
   std::map<BrokerId, OwnSettings> broker_settings_;
   std::map<std::string, OwnSettings> topic_settings_;
 
+  std::set<std::pair<BrokerId, MarkKind>> marks_;  // Set during the execution.
   std::map<BrokerId, Millis> lagging_since_;
   Millis calm_since_;
   bool cancel_ = false;

@@ -20,7 +20,7 @@ auto& any_of(Dice& dice, auto& items) {
 class History {
  public:
   History(std::uint64_t seed, const HistoryOptions& options, Tally& tally)
-      : world_(seed), dice_(~seed), options_(options), tally_(tally) {
+      : world_(seed), dice_(~seed), rare_dice_(seed << 32), options_(options), tally_(tally) {
     world_.trace = options.trace;
   }
 
@@ -211,6 +211,33 @@ class History {
     if (kind == 9 && !options_.faultless) return world_.crash();
   }
 
+  void mark_a_broker() {
+    const BrokerId id = any_of(rare_dice_, kafka_.brokers).first;
+    world_.mark(id, rare_dice_.one_in(2) ? MarkKind::kRemoved : MarkKind::kDemoted);
+    ++tally_["marks"];
+  }
+
+  // A replica that is to stay fails, so the arrival catches up but the move cannot end.
+  void cancel_a_blocked_move() {
+    const auto over = [&] { return world_.progress.ended(); };
+    const SimPartition* blocked = nullptr;
+    const auto copies = [&](const PartitionName& name) {
+      blocked = kafka_.find(name);
+      return !blocked->adding.empty() && kafka_.topics.at(name.topic).min_isr > 1;
+    };
+    world_.run_until([&] { return over() || std::ranges::any_of(kafka_.busy, copies); }, 30s);
+    if (over() || !std::ranges::any_of(kafka_.busy, copies)) return;
+    BrokerList failing;
+    for (const BrokerId id : blocked->isr) {
+      if (!has(blocked->removing, id) && !has(blocked->adding, id)) failing.push_back(id);
+    }
+    for (const BrokerId id : failing) {
+      rare_dice_.one_in(3) ? world_.set_lagging(id, true) : world_.set_alive(id, false);
+    }
+    world_.run_until(over, rare_dice_.between(0, 90) * 1s);
+    world_.ask({.cancel = true});
+  }
+
   void choose_faults() {
     const auto odds = [&](int low, int high) {
       return dice_.one_in(2) ? dice_.between(low, high) : 0;
@@ -228,12 +255,15 @@ class History {
     for (int kind = 0; kind < 10; ++kind) {
       if (dice_.between(1, 5) <= 2) kinds.push_back(kind);
     }
+    const bool marks = rare_dice_.one_in(4);
+    if (rare_dice_.one_in(6)) cancel_a_blocked_move();
     const int mean_gap_ms = dice_.between(300, 8'000);
     const Millis end = kafka_.now + dice_.between(10, 200) * 1s;
     while (kafka_.now < end && !world_.progress.ended()) {
       world_.run_until([&] { return world_.progress.ended(); },
                        Millis{dice_.between(0, 2 * mean_gap_ms)});
       if (!kinds.empty() && !world_.progress.ended()) trouble(any_of(dice_, kinds));
+      if (marks && rare_dice_.one_in(6) && !world_.progress.ended()) mark_a_broker();
     }
     world_.faults = {.stale = world_.faults.stale,
                      .crash_at = options_.crash_at,
@@ -270,6 +300,9 @@ class History {
             "it left throttles on a healthy cluster");
     world_.finish();
     ++tally_[progress.state == RunState::kDone ? "runs done" : "runs cancelled"];
+    for (const EntryOutcome& outcome : world_.execution().outcomes) {
+      tally_["arrivals kept by a cancel"] += outcome.why.find("going back") != std::string::npos;
+    }
     tally_["entries done"] += progress.done;
     tally_["entries skipped"] += progress.skipped;
   }
@@ -296,6 +329,7 @@ class History {
   World world_;
   SimKafka& kafka_ = world_.kafka;
   Dice dice_;
+  Dice rare_dice_;  // For what only some histories have, so that the others keep their course.
   const HistoryOptions& options_;
   Tally& tally_;
   ExecutionSettings settings_;

@@ -210,12 +210,16 @@ Reply SimKafka::apply(const ReplicaChange& change, Actor actor) {
   }
   remember(partition->past, Placement(*partition), actor);
   partition->mover = actor;
-  partition->adding = minus(change.replicas, partition->replicas);
+  const BrokerList arrivals = minus(change.replicas, partition->replicas);
+  // A new target that adds nothing leaves the old one's arrivals as such.
+  partition->adding = arrivals.empty()
+                          ? minus(partition->adding, minus(partition->adding, change.replicas))
+                          : arrivals;
   partition->removing = minus(partition->replicas, change.replicas);
   std::ranges::sort(partition->removing);
   partition->replicas = change.replicas;
   for (const BrokerId id : partition->removing) partition->replicas.push_back(id);
-  for (const BrokerId id : partition->adding) {
+  for (const BrokerId id : arrivals) {
     const Log& log = partition->logs[id] = {landing_dir(change.partition, id)};
     ++brokers.at(id).disks.at(log.dir).logs;
     brokers.at(id).wanted_dirs.erase(change.partition);
@@ -419,6 +423,7 @@ Observation SimKafka::observe(const Scope& scope, bool stale) const {
   }
   for (const PartitionName& name : scope.partitions) describe(name, stale, seen);
   normalize(seen.snapshot);
+  (void)apply_stated_facts(scope.stated, Basis::kExecution, seen.snapshot);
   return seen;
 }
 

@@ -161,6 +161,13 @@ void World::delete_topic(const std::string& topic) {
   if (checker_) checker_->topic_deleted(topic);
 }
 
+void World::mark(BrokerId id, MarkKind kind) {
+  log(fmt::format("broker {} is marked {}", id,
+                  kind == MarkKind::kRemoved ? "removed" : "demoted"));
+  mark_brokers(*store_, kCluster, {id}, kind, std::nullopt, epoch_ms() + 1);
+  if (checker_) checker_->marked(id, kind);
+}
+
 void World::set_alive(BrokerId id, bool alive) {
   if (kafka.brokers.at(id).alive == alive) return;
   log(fmt::format("broker {} {}", id, alive ? "starts" : "dies"));
