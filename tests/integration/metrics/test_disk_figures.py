@@ -139,7 +139,7 @@ def test_a_replica_on_a_failed_disk_is_lost_and_replaced(
         report = json.loads(weir("resilience", *source, "--json").stdout)
         assert {"topic": topic, "partitions": lost} in report["scenarios"][0]["unwritable"]
         flags = ["--topics", topic, "--goals", "none", "--capacity", "10GB", "-o", tmp_path / "plan.json"]
-        weir("plan", *source, *flags)
+        weir("plan", *source, *flags, "--rack", "1=a,2=b,3=b")  # The copies must leave rack a.
         entries = json.loads((tmp_path / "plan.json").read_text())["partitions"]
         assert {entry["partition"]: sorted(entry["replicas"]) for entry in entries} == {
             n: [2, 3] for n in lost
