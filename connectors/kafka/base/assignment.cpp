@@ -6,8 +6,12 @@
 #include <set>
 #include <utility>
 
+#include "config/text.h"
+
 namespace weir::kafka {
 namespace {
+
+constexpr Millis kRebalanceTime{10'000};
 
 template <typename Map>
 std::optional<typename Map::mapped_type> look_up(const Map& map, const auto& key) {
@@ -66,6 +70,15 @@ void Assignment::set_topics(const std::vector<SourceTopic>& topics, Instant now)
     any_anew |= ids_differ(earlier_ids_.emplace(topic.name, topic.id).first->second, topic.id);
   }
   if (!first_topics_) first_topics_ = topics_;
+  std::erase_if(parts_.gone_losses,
+                [&](const auto& entry) { return topics_.contains(entry.first.topic); });
+  // The group may learn of a deleted topic first, and take its partitions away.
+  if (now - revoked_at_ > 2 * parts_.settings.metadata_interval + kRebalanceTime) revoked_.clear();
+  for (Partitions* known : {&partitions_, &revoked_}) {
+    for (Entry& entry : *known) {
+      if (!topics_.contains(entry.first.topic)) note_deleted(entry, now);
+    }
+  }
   if (!any_anew) return;
   for (Entry& entry : partitions_) {
     halt(entry);
@@ -83,12 +96,16 @@ void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instan
       ++entry;
       continue;
     }
-    restart(*entry, std::nullopt, now);
-    entry = partitions_.erase(entry);
+    halt(*entry);
+    delivery_.forget(entry->second);
+    const auto revoked = entry++;
+    if (std::exchange(revoked_at_, now) != now) revoked_.clear();
+    revoked_.insert(partitions_.extract(revoked));
   }
   if (partitions_.empty()) delivery_.forget_acknowledged();
   const Position position{.assigned_ms = parts_.context.clock().epoch_ms()};
   for (const TopicPartition& name : names) {
+    revoked_.erase(name);
     const auto entry =
         partitions_.try_emplace(name, Partition{.ledger = Ledger(now), .position = position}).first;
     entry->second.ledger.pause_by_hand(controls_.is_paused(name));
@@ -98,6 +115,7 @@ void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instan
 void Assignment::set_controls(Controls controls, Instant now) {
   const bool accepted = controls.loss_accepted_ms > controls_.loss_accepted_ms;
   controls_ = std::move(controls);
+  if (accepted) parts_.gone_losses.clear();
   for (Entry& entry : partitions_) {
     auto& [name, partition] = entry;
     partition.ledger.pause_by_hand(controls_.is_paused(name));
@@ -136,7 +154,10 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
   auto& [name, partition] = entry;
   const SourceSpec& spec = parts_.spec;
   // What appears while the task runs is read whole.
+  partition.is_later = spec.partition_counts &&
+                       name.index >= look_up(*spec.partition_counts, name.topic).value_or(0);
   const bool is_new =
+      partition.is_later ||
       name.index >= look_up(*first_topics_, name.topic).value_or(SourceTopic{}).partitions;
   StartFacts facts{.topic_id = topics_.at(name.topic).id,
                    .earlier_topic_id = earlier_ids_[name.topic],
@@ -162,6 +183,10 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
     if (last) {
       facts.committed = last->offset;
       facts.stamp = decode_stamp(last->metadata, last->offset);
+    }
+    // It has read nothing before its datastream was made.
+    if (facts.stamp && facts.stamp->current_ms == 0) {
+      facts.stamp->current_ms = to_integer(creation_of(parts_.stream)).value_or(0);
     }
     const bool foreign = last && !facts.stamp;
     // Someone may have moved weir's own offset with another tool, after weir's last order.
@@ -191,6 +216,8 @@ void Assignment::begin_at(Entry& entry, const Start& start, Instant now) {
   partition.stamp = start.stamp;
   partition.start_at = start.otherwise;
   partition.expected = false;
+  partition.ordered = start.ordered;
+  partition.is_later &= !start.offset && !start.topic_made_anew;
   std::optional<Loss>& loss = partition.stamp.loss;
   if (loss && loss->time_ms <= controls_.loss_accepted_ms) loss.reset();
   if (start.offset) committer_.hurry();
@@ -224,7 +251,7 @@ void Assignment::follow_ledger(Entry& entry) {
   const bool at_end = partition.start_at == OffsetReset::kLatest;
   fetcher_.start(name, partition.stamp.source_topic_id,
                  partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest),
-                 partition.stamp.terms);
+                 partition.stamp.epochs);
 }
 
 void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
@@ -233,7 +260,7 @@ void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Insta
   entry.second.ledger.restart_at(offset, now);
   entry.second.lost_at.reset();
   entry.second.goal.reset();
-  entry.second.sending_again = false;
+  entry.second.reading_again = false;
 }
 
 std::optional<std::size_t> Assignment::fetch(Instant now) {
@@ -255,7 +282,7 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
 std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Instant now) {
   Partition& partition = entry.second;
   arrive(entry, fetched.run.records.front().offset, now);
-  partition.stamp.terms = fetched.terms;
+  partition.stamp.epochs = fetched.epochs;
   const std::size_t count = delivery_.dispatch(entry, fetched.run, now);
   if (count < fetched.run.records.size() || !partition.ledger.may_read()) halt(entry);
   partition.end_is_stale = true;
@@ -275,7 +302,7 @@ void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
   if (fetched.kind == Fetched::Kind::kEnd) {
     arrive(entry, fetched.end_offset, now);
     ledger.reached_end(fetched.end_offset, now);
-    partition.stamp.terms = fetched.terms;
+    partition.stamp.epochs = fetched.epochs;
     partition.end_is_stale = false;
     partition.first_end =
         std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);
@@ -310,6 +337,7 @@ void Assignment::collect(Instant now) {
 
 void Assignment::review(RecordHandler& handler, Instant now) {
   destination_problems_.clear();
+  left_out_.clear();
   const std::string* topic = nullptr;
   Readiness readiness;
   for (Entry& entry : partitions_) {
@@ -317,6 +345,7 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     if (topic == nullptr || *topic != name.topic) {
       topic = &name.topic;
       readiness = ask(handler, name.topic);
+      if (!readiness.left_out.empty()) left_out_.push_back(readiness.left_out);
       std::vector<std::string>& problems = destination_problems_;
       // A destination that is away gives every topic the same one.
       if (!readiness.problem.empty() &&
@@ -350,46 +379,6 @@ Readiness Assignment::ask(RecordHandler& handler, const std::string& topic) cons
   }
   if (known == topics_.end() || !located) return {};
   return handler.readiness(known->second, copied_to);
-}
-
-void Assignment::check_destination(Entry& entry, const Readiness& readiness, Instant now) {
-  auto& [name, partition] = entry;
-  Stamp& stamp = partition.stamp;
-  // The partition's last owner may have known of a later topic than the handler does.
-  const bool outdated = ids_differ(stamp.destination_topic_id, readiness.topic_id) &&
-                        readiness.as_of_ms < partition.position.assigned_ms;
-  const bool waiting = name.index >= readiness.partitions || outdated;
-  partition.ledger.await_topic(waiting);
-  if (!partition.located) return;
-  if (readiness.marks_origin && stamp.marks_origin != readiness.marks_origin) {
-    stamp.has_unmarked |= stamp.marks_origin == false && !stamp.placements.ends.empty();
-    stamp.marks_origin = readiness.marks_origin;
-    committer_.hurry();
-  }
-  if (waiting || readiness.cluster_id.empty()) return;
-
-  if (ids_differ(stamp.destination_cluster_id, readiness.cluster_id)) {
-    if (partition.ledger.auto_pause() == PauseReason::kDestinationChanged) return;
-    return partition.ledger.hold(
-        PauseReason::kDestinationChanged,
-        fmt::format("{} is held: its records so far went to cluster {}, but the destination is now "
-                    "cluster {}. To copy it again: {}; or give the datastream a new group.id",
-                    name.name(), stamp.destination_cluster_id, readiness.cluster_id,
-                    reset_command(parts_.stream.name, name, "OFFSET")),
-        std::nullopt);
-  }
-  const bool afresh = ids_differ(stamp.destination_topic_id, readiness.topic_id);
-  if (afresh) copy_afresh(entry, now);
-  if (stamp.destination_cluster_id.empty() || stamp.destination_topic_id != readiness.topic_id ||
-      stamp.onward_topic_ids != readiness.onward_topic_ids) {
-    committer_.hurry();
-  }
-  stamp.destination_cluster_id = readiness.cluster_id;
-  stamp.destination_topic_id = readiness.topic_id;
-  stamp.onward_topic_ids = readiness.onward_topic_ids;
-  partition.destination_topic = readiness.topic;
-  partition.tombstone_life = readiness.tombstone_life;
-  if (afresh || !stamp.placements.ends.empty()) delivery_.expect(partition);
 }
 
 }  // namespace weir::kafka

@@ -28,6 +28,9 @@ class Assignment {
     return destination_problems_;
   }
 
+  [[nodiscard]] const std::vector<std::string>& topics_left_out() const { return left_out_; }
+
+  void recall_losses(const CommittedOffsets& stored);  // Of topics that are gone.
   void set_topics(const std::vector<SourceTopic>& topics, Instant now);
   void set_partitions(const std::vector<TopicPartition>& names, Instant now);
   void set_controls(Controls controls, Instant now);
@@ -53,7 +56,14 @@ class Assignment {
   std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
   void take_news(Entry& entry, const Fetched& fetched, Instant now);
   [[nodiscard]] Readiness ask(RecordHandler& handler, const std::string& topic) const;
+
+  // In assignment_destination.cpp.
   void check_destination(Entry& entry, const Readiness& readiness, Instant now);
+  void note_loops(Stamp& stamp, const Readiness& readiness);
+  void fix_start(Entry& entry, const Readiness& readiness, bool waiting, Instant now);
+  [[nodiscard]] bool follow_cluster(Entry& entry, const Readiness& readiness);
+  void follow_topic(Entry& entry, const std::string& topic_id, Instant now);
+  void check_returned(Entry& entry, const Readiness& readiness);
 
   // In assignment_losses.cpp.
   void note_event(const Entry& entry, const std::string& text);
@@ -63,9 +73,9 @@ class Assignment {
   void follow_truncation(Entry& entry, const Fetched& fetched, Instant now);
   void judge_gap(Entry& entry, std::int64_t offset);
   static void note_currency(Partition& partition);
-  void send_again(Entry& entry, std::optional<std::int64_t> offset, Instant now);
+  void read_again(Entry& entry, std::optional<std::int64_t> offset, Instant now);
   void repair(Entry& entry, const Truncation& truncation, Instant now);
-  void copy_afresh(Entry& entry, Instant now);
+  void note_deleted(Entry& entry, Instant now);
 
   TaskParts& parts_;
   Delivery& delivery_;
@@ -76,7 +86,10 @@ class Assignment {
   std::optional<std::map<std::string, SourceTopic>> first_topics_;
   Properties earlier_ids_;
   Partitions partitions_;
+  Partitions revoked_;  // In the last rebalance.
+  Instant revoked_at_;
   std::vector<std::string> destination_problems_;
+  std::vector<std::string> left_out_;
 };
 
 }  // namespace weir::kafka

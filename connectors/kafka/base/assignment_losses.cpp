@@ -41,16 +41,16 @@ bool Assignment::lose_position(Entry& entry, const std::string& cause) {
     partition.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
     return false;
   }
-  partition.start_at = partition.sending_again ? OffsetReset::kEarliest : parts_.spec.reset;
+  partition.start_at = partition.reading_again ? OffsetReset::kEarliest : parts_.spec.reset;
   partition.lost_at = partition.ledger.next();
   partition.ledger.lose_position();
-  partition.stamp.terms = {};
+  partition.stamp.epochs = {};
   return true;
 }
 
 void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
   Partition& partition = entry.second;
-  partition.sending_again = false;
+  partition.reading_again = false;
   if (partition.ledger.next()) return;
   partition.ledger.read_to(offset, now);
   committer_.hurry();
@@ -79,13 +79,13 @@ void Assignment::follow_truncation(Entry& entry, const Fetched& fetched, Instant
   restart(entry, from, now);
   Stamp& stamp = partition.stamp;
   // With these the next fetch asks again, since the logs may part earlier still.
-  stamp.terms = fetched.terms.before(from);
+  stamp.epochs = fetched.epochs.before(from);
   // The offsets from here on now stand for other records.
   std::erase_if(stamp.placements.runs, [&](const auto& run) { return run.source > from; });
   for (auto& run : stamp.placements.runs) run.length = std::min(run.length, from - run.source);
   committer_.hurry();
   note_event(entry, fmt::format("{}; it goes on from {}", cause, from));
-  if (fetched.terms.before(offset).list.empty() && offset > stamp.first.value_or(0)) {
+  if (fetched.epochs.before(offset).list.empty() && offset > stamp.first.value_or(0)) {
     record_loss(entry, {.kind = Loss::Kind::kDiverged, .to = offset});
   }
   if (stamp.first > from) stamp.first = from;
@@ -117,11 +117,11 @@ void Assignment::note_currency(Partition& partition) {
   partition.goal.reset();
 }
 
-void Assignment::send_again(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
+void Assignment::read_again(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
   Partition& partition = entry.second;
   restart(entry, offset, now);
   partition.start_at = OffsetReset::kEarliest;
-  partition.sending_again = true;
+  partition.reading_again = true;
   committer_.hurry();
 }
 
@@ -141,32 +141,36 @@ void Assignment::repair(Entry& entry, const Truncation& truncation, Instant now)
   const auto [from, whole] = stamp.placements.truncate(truncation.partition.index, truncation.end);
   if (!from) return record_loss(entry, loss);
   if (!whole && stamp.first != from) record_loss(entry, {.kind = loss.kind, .to = *from});
-  send_again(entry, std::min(*from, position.value_or(*from)), now);
+  read_again(entry, std::min(*from, position.value_or(*from)), now);
   stamp.current_ms = 0;  // The source may have compacted these records since.
   note_event(entry, fmt::format("{} has lost what it had acknowledged from offset {} on, so the "
                                 "records from offset {} are copied again",
                                 truncation.partition.name(), truncation.end, *from));
 }
 
-void Assignment::copy_afresh(Entry& entry, Instant now) {
+// Kafka takes no commit for it any more, so only the state topic can keep the loss.
+void Assignment::note_deleted(Entry& entry, Instant now) {
   auto& [name, partition] = entry;
-  Stamp& stamp = partition.stamp;
-  const auto start = parts_.spec.start_offsets.find(name.index);
-  // Where the stamp does not say, it began at its start position or else as early as it could.
-  if (!stamp.first && start != parts_.spec.start_offsets.end()) stamp.first = start->second;
-  stamp.placements = {};
-  stamp.current_ms = parts_.context.clock().epoch_ms();
-  partition.expected = false;
-  if (!partition.ledger.next()) return;
-  if (stamp.loss && stamp.loss->earlier == 0 &&
-      (stamp.loss->kind == Loss::Kind::kTombstones ||
-       stamp.loss->kind == Loss::Kind::kDestination)) {
-    stamp.loss.reset();
+  const std::optional<std::int64_t> position = partition.ledger.committable();
+  if (parts_.spec.read_back || !position || !partition.located) return;
+  if (partition.ledger.end() > partition.ledger.next()) {
+    record_loss(entry, {Loss::Kind::kDeleted, *partition.ledger.next(), *partition.ledger.end()});
+    partition.ledger.learn_end(*partition.ledger.next());
   }
-  send_again(entry, stamp.first.value_or(0), now);
-  note_event(entry, fmt::format("its destination topic was made anew or is another, so the records "
-                                "from offset {} are copied again",
-                                stamp.first.value_or(0)));
+  if (!partition.stamp.loss) return;
+  parts_.gone_losses[name] = *partition.stamp.loss;
+  committer_.save({{name, {*position, encode(partition.stamp, *position)}}});
+  restart(entry, std::nullopt, now);
+  partition.stamp.loss.reset();
+  partition.located = false;
+}
+
+void Assignment::recall_losses(const CommittedOffsets& stored) {
+  for (const auto& [name, committed] : stored) {
+    if (topics_.contains(name.topic)) continue;
+    const auto loss = decode_stamp(committed.metadata, committed.offset).value_or(Stamp{}).loss;
+    if (loss && loss->time_ms > controls_.loss_accepted_ms) parts_.gone_losses[name] = *loss;
+  }
 }
 
 }  // namespace weir::kafka

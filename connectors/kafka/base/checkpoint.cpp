@@ -24,9 +24,11 @@ Start choose_start(const StartFacts& facts) {
   stamp.source_topic_id = facts.topic_id;
   if (facts.order) stamp.reset_ms = std::max(stamp.reset_ms, facts.order->time_ms);
   if (anew || !facts.committed) {
-    stamp.terms = {};
+    stamp.epochs = {};
     stamp.placements.runs.clear();
     stamp.first.reset();
+    stamp.former_topic_id.clear();
+    stamp.returned_end = 0;
     stamp.current_ms = facts.now_ms;
   }
 
@@ -36,7 +38,7 @@ Start choose_start(const StartFacts& facts) {
     if (stamp.first || anew || !facts.committed) {
       stamp.first = std::min(stamp.first.value_or(*start.offset), *start.offset);
     }
-    stamp.terms = {};
+    stamp.epochs = {};
     stamp.current_ms = facts.now_ms;
   } else if (anew) {
     start.topic_made_anew = true;
@@ -45,12 +47,6 @@ Start choose_start(const StartFacts& facts) {
     start.offset = facts.committed;
   } else {
     start.offset = stamp.first = facts.start_offset;
-  }
-  if (start.ordered) {
-    // The order may be meant for another destination.
-    stamp.destination_cluster_id.clear();
-    stamp.destination_topic_id.clear();
-    stamp.placements = {};
   }
   return start;
 }

@@ -56,14 +56,16 @@ void Committer::begin(const Partitions& partitions, Instant now) {
     if (saving) all.emplace(name, entry);
     if (entry != partition.committed) pending_.emplace(name, std::move(entry));
   }
-  if (!all.empty()) save(std::move(all), now);
+  if (!all.empty()) {
+    save_at_ = now + kSaveInterval;
+    save(std::move(all));
+  }
   if (pending_.empty()) return problem_.clear();
   group_.commit(pending_);
 }
 
-void Committer::save(CommittedOffsets offsets, Instant now) {
+void Committer::save(CommittedOffsets offsets) {
   if (parts_.spec.read_back) return;
-  save_at_ = now + kSaveInterval;
   const StoredPositions::Reader reader{creation_of(parts_.stream), parts_.spec.group_id,
                                        parts_.source_cluster_id};
   parts_.positions.save(parts_.stream.name, {reader, std::move(offsets)}, parts_.source_topics);

@@ -22,12 +22,14 @@ class Committer {
   // The last commit of these partitions. Blocks, by the deadline at most.
   void finish(Partitions& partitions, Instant deadline);
 
+  // To the state topic alone.
+  void save(CommittedOffsets offsets);
+
   [[nodiscard]] Instant next_due() const { return pending_.empty() ? due_at_ : expires_at_; }
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:
   void begin(const Partitions& partitions, Instant now);
-  void save(CommittedOffsets offsets, Instant now);
   void conclude(Partitions& partitions, const std::optional<std::string>& failure, Instant now);
 
   TaskParts& parts_;

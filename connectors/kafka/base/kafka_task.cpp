@@ -177,6 +177,7 @@ void KafkaTask::take_source_news(Instant now) {
   if (news.topics) {
     parts_.source_cluster_id = news.cluster_id;
     assignment_.set_topics(*news.topics, now);
+    assignment_.recall_losses(news.stored);
   }
   if (news.located) assignment_.locate(*news.located, now);
   if (news.bounds) assignment_.learn(*news.bounds);
@@ -221,12 +222,14 @@ void KafkaTask::review(Instant now) {
   changed_ = false;
   take_source_news(now);
   assignment_.review(*handler_, now);
-  log_new({&unmatched_.names, &unmatched_.patterns, &assignment_.destination_problems()});
+  std::vector<std::string> notes = assignment_.topics_left_out();
+  notes.insert(notes.end(), unmatched_.patterns.begin(), unmatched_.patterns.end());
+  log_new({&unmatched_.names, &notes, &assignment_.destination_problems()});
   caught_up_ = caught_up_ || (parts_.assigned && assignment_.caught_up());
   ask_for_stale_ends(now);
   parts_.metrics.record(Measure::kSinceLastRecord, seconds(now - last_record_at_));
   reporter_.survey(assignment_.partitions(), assignment_.controls().paused, problems(now),
-                   unmatched_.patterns, delivery_.trouble(), now);
+                   std::move(notes), delivery_.trouble(), now);
 }
 
 void KafkaTask::log_new(std::initializer_list<const std::vector<std::string>*> lists) {

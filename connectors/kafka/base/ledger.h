@@ -16,6 +16,7 @@ enum class PauseReason {
   kNotAuthorized,
   kPositionLost,
   kDestinationChanged,
+  kRecordsReturned,
 };
 
 struct InFlight {
@@ -43,6 +44,7 @@ class Ledger {
 
   [[nodiscard]] std::optional<std::int64_t> next() const { return next_; }
   [[nodiscard]] std::optional<std::int64_t> committable() const;
+  [[nodiscard]] std::optional<std::int64_t> beginning() const { return beginning_; }
   [[nodiscard]] std::optional<std::int64_t> end() const;
   [[nodiscard]] std::optional<std::int64_t> lag() const;
   [[nodiscard]] bool stuck(Instant now, Millis threshold) const;

@@ -24,7 +24,8 @@ std::string cause_of(const Loss& loss, const std::string& topic) {
                          topic);
     case Loss::Kind::kTombstones:
       return fmt::format(
-          "it was behind for longer than delete.retention.ms, and compaction removed unread "
+          "it may have been behind for longer than delete.retention.ms, and compaction removed "
+          "unread "
           "records from offset {} on. If tombstones were among them, the copy keeps keys that the "
           "source has deleted; delete the destination topic to have it copied again",
           loss.from);
@@ -38,6 +39,9 @@ std::string cause_of(const Loss& loss, const std::string& topic) {
           "the destination has lost records that it had acknowledged, from before offset {}; reset "
           "the offset to send them again",
           loss.to);
+    case Loss::Kind::kDeleted:
+      return fmt::format("topic {} was deleted or hidden while offsets {} to {} were unread", topic,
+                         loss.from, loss.to - 1);
   }
   return "a newer weir found that records are lost";
 }

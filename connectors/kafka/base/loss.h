@@ -16,6 +16,7 @@ struct Loss {
     kTombstones = 3,   // Compaction may have removed some unread, from `from` on.
     kDiverged = 4,     // The source's log may differ from what was read before `to`.
     kDestination = 5,  // It lost records that came from before `to`.
+    kDeleted = 6,      // The source topic is gone, with the unread offsets from `from` to `to`.
   };
 
   Kind kind = Kind::kOutOfRange;

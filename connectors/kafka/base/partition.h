@@ -28,9 +28,12 @@ struct Partition {
   std::optional<CommittedOffset> committed;
 
   bool located = false;
+  bool ordered = false;   // A reset has moved it since its destination was last checked.
+  bool is_later = false;  // It is younger than its datastream.
+  bool left_out = false;
   OffsetReset start_at = OffsetReset::kEarliest;  // While the ledger has no position.
   std::optional<std::int64_t> lost_at;            // Until the lost range is known.
-  bool sending_again = false;                     // What the destination has lost.
+  bool reading_again = false;  // From its beginning, if the position is out of range.
 
   std::string destination_topic;  // If the handler has said.
   bool expected = false;          // The sender knows what the stamp says of that topic.

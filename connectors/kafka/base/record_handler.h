@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -53,6 +54,8 @@ struct Readiness {
   std::string
       problem;  // It makes the task unhealthy. Empty while the destination is being prepared.
 
+  std::string left_out;  // Why the topic is not to be read at all. It leaves the task healthy.
+
   // Where the records go. Offsets that were committed for another cluster are not trusted.
   std::string cluster_id;
   std::string topic_id;
@@ -66,6 +69,10 @@ struct Readiness {
   // Committed with the offsets, so that another datastream can tell whether it would close a loop.
   std::optional<bool> marks_origin;
   std::vector<std::string> onward_topic_ids;  // Where others copy the destination topic to.
+  bool in_loop = false;                       // The topic waits because it is in one, or may be.
+
+  // By partition: records before these offsets may have been copied here from the destination.
+  std::map<std::int32_t, std::int64_t> returned_ends;
 };
 
 // What a connector on the Kafka base does with records. Called on the task's thread alone.

@@ -44,6 +44,7 @@ Measure gauge_of(PauseReason reason) {
 std::optional<std::int64_t> total_lag(const Partitions& partitions) {
   std::int64_t total = 0;
   for (const auto& [name, partition] : partitions) {
+    if (partition.left_out) continue;
     const std::optional<std::int64_t> lag = partition.ledger.lag();
     if (!lag) return std::nullopt;
     total += *lag;
@@ -80,6 +81,7 @@ void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_
   source->paused_by_hand = paused_by_hand;
   status_.partitions.clear();
   for (const auto& [name, partition] : partitions) {
+    if (partition.left_out) continue;
     source->partitions.push_back({name, partition.ledger, partition.position});
     if (partition.committed) source->partitions.back().committed = partition.committed->offset;
     status_.partitions.push_back(name.index);
@@ -128,6 +130,7 @@ std::string Reporter::loss_problem(const Partitions& partitions) const {
   for (const auto& [name, partition] : partitions) {
     if (partition.stamp.loss) losses.push_back(describe(*partition.stamp.loss, name));
   }
+  for (const auto& [name, loss] : parts_.gone_losses) losses.push_back(describe(loss, name));
   if (losses.empty()) return {};
   shorten(losses);
   return fmt::format("{}. To accept that: weir stream accept-loss {}", fmt::join(losses, "; "),
@@ -138,7 +141,9 @@ std::string Reporter::stuck_problem(const Partitions& partitions, Instant now) c
   std::string first;
   std::int64_t count = 0;
   for (const auto& [name, partition] : partitions) {
-    if (!partition.ledger.stuck(now, parts_.settings.stuck_threshold) || count++ > 0) continue;
+    if (partition.left_out || !partition.ledger.stuck(now, parts_.settings.stuck_threshold) ||
+        count++ > 0)
+      continue;
     first = fmt::format("{} is stuck with a lag of {}", name.name(), *partition.ledger.lag());
   }
   return with_others(first, count);
@@ -149,6 +154,7 @@ void Reporter::set_gauges(const Partitions& partitions, Instant now) {
   std::map<Measure, std::int64_t> values;
   const std::string* topic = nullptr;
   for (const auto& [name, partition] : partitions) {
+    if (partition.left_out) continue;
     const Ledger& ledger = partition.ledger;
     if (topic == nullptr || *topic != name.topic) ++values[kTopics];
     topic = &name.topic;

@@ -45,6 +45,10 @@ struct SourceSpec {
   // a topic that was made anew from one that was never read.
   Properties topic_ids;
 
+  // Each topic's partition count when the datastream was made, if known. Later partitions are read
+  // from offset 0, and what they have lost by then is reported.
+  std::optional<std::map<std::string, std::int32_t>> partition_counts;
+
   std::string_view task_class = "KafkaConnectorTask";  // In the dotted names of metrics.
 };
 

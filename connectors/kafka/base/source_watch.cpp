@@ -126,8 +126,11 @@ void SourceWatch::refresh_topics() {
 
 void SourceWatch::report_topics(std::vector<SourceTopic> topics) {
   if (topics == topics_) return;
+  CommittedOffsets stored;
+  if (!topics_ && !spec_.read_back) stored = load_stored();
   topics_ = topics;
   const std::lock_guard lock(mutex_);
+  news_.stored.merge(stored);
   news_.topics = std::move(topics);
   news_.cluster_id = metadata_.cluster_id;
 }
@@ -154,15 +157,17 @@ std::string SourceWatch::strangers(bool joined) {
   return {};
 }
 
+CommittedOffsets SourceWatch::load_stored() {
+  return positions_.load(stream_name_, {tag_.created, spec_.group_id, metadata_.cluster_id});
+}
+
 void SourceWatch::read_offsets(Located& located) {
   located.committed = group_.committed(located.partitions);
   std::optional<CommittedOffsets> stored;
   for (const TopicPartition& name : located.partitions) {
     const auto found = located.committed.find(name);
     if (found != located.committed.end() && is_stamp(found->second.metadata)) continue;
-    if (!stored) {
-      stored = positions_.load(stream_name_, {tag_.created, spec_.group_id, metadata_.cluster_id});
-    }
+    if (!stored) stored = load_stored();
     located.stored.insert(stored->extract(name));
   }
 }

@@ -35,6 +35,7 @@ struct Bounds {
 struct SourceNews {
   std::optional<std::vector<SourceTopic>> topics;  // When they have changed.
   std::string cluster_id;
+  CommittedOffsets stored;  // With the first topics, all that the state topic has.
   std::optional<TopicSelector::Unmatched> unmatched;
   std::optional<Located> located;
   std::optional<Bounds> bounds;
@@ -59,6 +60,7 @@ class SourceWatch {
   void refresh_topics();
   [[nodiscard]] std::string strangers(bool joined);
   void report_topics(std::vector<SourceTopic> topics);
+  [[nodiscard]] CommittedOffsets load_stored();
   void read_offsets(Located& located);
   [[nodiscard]] std::string answer_locate();  // Returns why some must wait, if they must.
   void answer_bounds();

@@ -16,7 +16,7 @@ constexpr std::string_view kMark = "weir/";
 constexpr std::int64_t kVersion = 1;
 
 // With these, a stamp stays within Kafka's default offset.metadata.max.bytes of 4,096.
-constexpr std::size_t kMaxEnds = 64;
+constexpr std::size_t kMaxEnds = 48;
 constexpr std::size_t kMaxOnward = 16;
 
 // As " name=1:2,3:4". With no items it writes nothing.
@@ -62,10 +62,12 @@ std::string encode(const Stamp& stamp, std::int64_t offset) {
   std::string text = fmt::format("{}{} source={} cluster={} topic={} reset={}", kMark, kVersion,
                                  stamp.source_topic_id, stamp.destination_cluster_id,
                                  stamp.destination_topic_id, stamp.reset_ms);
-  if (const auto terms = stamp.terms.before(offset).list; !terms.empty()) {
-    text += fmt::format(" epoch={} from={}", terms.back().epoch, terms.back().from);
-    write_list(text, "epochs", std::span(terms).first(terms.size() - 1),
-               [](const Terms::Term& term) { return fmt::format("{}:{}", term.epoch, term.from); });
+  if (const auto epochs = stamp.epochs.before(offset).list; !epochs.empty()) {
+    text += fmt::format(" epoch={} from={}", epochs.back().epoch, epochs.back().from);
+    write_list(text, "epochs", std::span(epochs).first(epochs.size() - 1),
+               [](const LeaderEpochs::Start& start) {
+                 return fmt::format("{}:{}", start.epoch, start.from);
+               });
   }
   if (stamp.first) text += fmt::format(" first={}", *stamp.first);
   if (stamp.current_ms > 0) text += fmt::format(" current={}", stamp.current_ms);
@@ -77,12 +79,17 @@ std::string encode(const Stamp& stamp, std::int64_t offset) {
   write_list(text, "runs", stamp.placements.runs, [](const Placements::Run& run) {
     return fmt::format("{}:{}:{}", run.source, run.destination, run.length);
   });
+  if (!stamp.former_topic_id.empty()) {
+    text += fmt::format(" former={} left={}", stamp.former_topic_id, stamp.former_offset);
+  }
+  if (stamp.returned_end > 0) text += fmt::format(" returned={}", stamp.returned_end);
   if (const auto& loss = stamp.loss) {
     text += fmt::format(" loss={}:{}:{}:{}:{}", static_cast<int>(loss->kind), loss->from, loss->to,
                         loss->time_ms, loss->earlier);
   }
   if (stamp.marks_origin) text += fmt::format(" origin={:d}", *stamp.marks_origin);
   if (stamp.has_unmarked) text += " unmarked=1";
+  if (stamp.in_loop) text += " held=1";
   write_list(text, "onward", stamp.onward_topic_ids, std::identity{}, kMaxOnward);
   return text;
 }
@@ -107,13 +114,17 @@ std::optional<Stamp> decode_stamp(std::string_view metadata, std::int64_t offset
               .reset_ms = to_integer(field("reset=")).value_or(0),
               .first = to_integer(field("first=")),
               .current_ms = to_integer(field("current=")).value_or(0),
+              .former_topic_id = field("former="),
+              .former_offset = to_integer(field("left=")).value_or(0),
+              .returned_end = to_integer(field("returned=")).value_or(0),
               .has_unmarked = field("unmarked=") == "1",
+              .in_loop = field("held=") == "1",
               .onward_topic_ids = split_list(field("onward="))};
-  const std::string terms =
+  const std::string epochs =
       fmt::format("{},{}:{}", field("epochs="), field("epoch="), field("from="));
-  for (const auto& [epoch, from] : read_list<2>(terms))
-    stamp.terms.add(narrow(epoch), from, offset);
-  stamp.terms = stamp.terms.before(offset);
+  for (const auto& [epoch, from] : read_list<2>(epochs))
+    stamp.epochs.add(narrow(epoch), from, offset);
+  stamp.epochs = stamp.epochs.before(offset);
   for (const auto& [partition, end, epoch, confirmed] : read_list<4>(field("ends="))) {
     stamp.placements.ends[narrow(partition)] = {end, narrow(epoch), confirmed};
   }

@@ -8,7 +8,7 @@
 
 #include "connectors/kafka/base/loss.h"
 #include "connectors/kafka/base/placements.h"
-#include "connectors/kafka/records/terms.h"
+#include "connectors/kafka/records/leader_epochs.h"
 
 namespace weir::kafka {
 
@@ -18,16 +18,21 @@ struct Stamp {
   std::string destination_cluster_id;
   std::string destination_topic_id;
   std::int64_t reset_ms = 0;  // The last reset by hand that it takes in.
-  Terms terms;                // Stored only as far as they lead to the offset.
+  LeaderEpochs epochs;        // Stored only as far as they lead to the offset.
 
   std::optional<std::int64_t> first;  // The lowest offset that was read.
   std::int64_t current_ms = 0;        // No unread tombstone that matters is older than this.
   Placements placements;
-  std::optional<Loss> loss;  // The latest, until someone accepts it.
+  std::string
+      former_topic_id;  // The destination before this one, and the offset at which it was left.
+  std::int64_t former_offset = 0;
+  std::int64_t returned_end = 0;  // A person has chosen to copy what came back before this offset.
+  std::optional<Loss> loss;       // The latest, until someone accepts it.
 
   // For other datastreams, which learn from these whether they would close a loop.
   std::optional<bool> marks_origin;
   bool has_unmarked = false;  // It copied records before it began to mark them.
+  bool in_loop = false;       // It is held for one.
   std::vector<std::string> onward_topic_ids;
 
   bool operator==(const Stamp&) const = default;

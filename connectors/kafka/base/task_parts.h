@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/kafka/base/loss.h"
 #include "connectors/kafka/base/position_store.h"
 #include "connectors/kafka/base/record_handler.h"
 #include "connectors/kafka/base/task_metrics.h"
@@ -28,6 +29,7 @@ struct TaskParts {
   bool assigned = false;         // False before the first assignment and during a rebalance.
   std::string source_cluster_id;
   std::set<std::string> source_topics;
+  std::map<TopicPartition, Loss> gone_losses;  // Of partitions that the source no longer has.
   std::string last_event;  // What befell a partition and needs nobody, such as a repair.
 
   void warn(std::string_view message) const {

@@ -39,6 +39,8 @@ std::pair<const char*, const char*> wording(PauseReason reason) {
       return {"TOPIC_NOT_AUTHORIZED", "Topic not authorized for consume"};
     case PauseReason::kPositionLost:
       return {"POSITION_LOST", "The committed offset cannot be used"};
+    case PauseReason::kRecordsReturned:
+      return {"RECORDS_RETURNED", "Unread records were copied here from the destination"};
     case PauseReason::kDestinationChanged:
       break;
   }

@@ -46,6 +46,31 @@ void split_alternatives(const std::string& pattern, std::vector<std::string>& fo
   if (!pattern.empty()) found.push_back(pattern);
 }
 
+// "a(b|c)" gives "ab" and "ac". Of several groups each is opened by itself, since a pattern seldom
+// means that every combination exists.
+std::vector<std::string> with_groups_opened(const std::vector<std::string>& alternatives) {
+  static const RE2 kChoice(R"((\([^()]*\|[^()]*\)))");
+  std::vector<std::string> opened;
+  for (const std::string& each : alternatives) {
+    const std::size_t count = opened.size();
+    const std::string outline = outline_of(each);
+    re2::StringPiece rest = outline;
+    for (re2::StringPiece group; RE2::FindAndConsume(&rest, kChoice, &group);) {
+      const auto from = static_cast<std::size_t>(group.data() - outline.data());
+      const std::string before = outline.substr(0, from);
+      const std::string after = each.substr(from + group.size());
+      const bool nested = std::ranges::count(before, '(') > std::ranges::count(before, ')');
+      if (nested || after.find_first_of("*+?{") == 0) continue;
+      std::vector<std::string> branches;
+      split_alternatives(each.substr(from, group.size()), branches);
+      for (const std::string& branch : branches)
+        opened.push_back(each.substr(0, from) + branch + after);
+    }
+    if (opened.size() == count) opened.push_back(each);
+  }
+  return opened;
+}
+
 std::string fault_of(const std::string& alternative) {
   static const RE2 kNeverInName(R"(([^\w.\-|()*+?^$:])(?:[^*?]|$))");
   if (std::string letter; RE2::PartialMatch(outline_of(alternative), kNeverInName, &letter)) {
@@ -68,7 +93,7 @@ std::string name_in(std::string alternative) {
 }  // namespace
 
 TopicSelector::TopicSelector(std::string text, bool is_pattern, std::set<std::string> only_by_name)
-    : text_(std::move(text)), unselected_(std::move(only_by_name)) {
+    : text_(std::move(text)), only_by_name_(std::move(only_by_name)) {
   if (!is_pattern) {
     check_topic_name(text_, "source.connectionString");
     return;
@@ -84,10 +109,11 @@ TopicSelector::TopicSelector(std::string text, bool is_pattern, std::set<std::st
   if (RE2::PartialMatch(outline_of(text_), R"(\(\?[^:])")) return;
   std::vector<std::string> parts;
   split_alternatives(text_, parts);
+  parts = with_groups_opened(parts);
   for (const std::string& part : parts) {
     alternatives_.push_back(
         {part, name_in(part), fault_of(part), std::make_shared<const RE2>(part, RE2::Quiet)});
-    unselected_.erase(alternatives_.back().name);
+    names_.insert(alternatives_.back().name);
   }
 }
 
@@ -101,8 +127,12 @@ void TopicSelector::refuse_impossible() const {
 
 bool TopicSelector::selects(const std::string& topic) const {
   if (!pattern_) return topic == text_;
-  return !topic.starts_with("__") && !unselected_.contains(topic) &&
+  return !topic.starts_with("__") && (!only_by_name_.contains(topic) || spells_out(topic)) &&
          RE2::FullMatch(topic, *pattern_);
+}
+
+bool TopicSelector::spells_out(const std::string& topic) const {
+  return !pattern_ || names_.contains(topic);
 }
 
 Metadata TopicSelector::look_up(Admin& admin) const {

@@ -24,6 +24,7 @@ class TopicSelector {
   void refuse_impossible() const;
 
   [[nodiscard]] bool selects(const std::string& topic) const;
+  [[nodiscard]] bool spells_out(const std::string& topic) const;
 
   // The cluster's metadata, with the selected topics alone.
   [[nodiscard]] Metadata look_up(Admin& admin) const;
@@ -49,7 +50,8 @@ class TopicSelector {
   std::string text_;
   std::shared_ptr<const re2::RE2> pattern_;
   std::vector<Alternative> alternatives_;
-  std::set<std::string> unselected_;
+  std::set<std::string> names_;
+  std::set<std::string> only_by_name_;
 };
 
 }  // namespace weir::kafka

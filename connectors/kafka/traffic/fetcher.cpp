@@ -76,11 +76,11 @@ Fetcher::Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t w
                .topics = [this] { return topics(); }}) {}
 
 void Fetcher::start(const TopicPartition& partition, const std::string& topic_id,
-                    std::int64_t offset, const Terms& terms) {
+                    std::int64_t offset, const LeaderEpochs& epochs) {
   stop(partition);
   const std::lock_guard lock(mutex_);
   cursors_[partition] = {
-      .started = true, .topic_id = topic_id, .offset = offset, .terms = terms.before(offset)};
+      .started = true, .topic_id = topic_id, .offset = offset, .epochs = epochs.before(offset)};
   // Not now, so that partitions which start together share their first request.
   asking_is_due_ = true;
   wake_();
@@ -265,7 +265,7 @@ void Fetcher::fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_
     cursor.request = request;
     cursor.asked_replica = cursor.replica >= 0;
     const std::int32_t epoch = cursor.leader->epoch;
-    const std::int32_t last_epoch = cursor.terms.last_epoch();
+    const std::int32_t last_epoch = cursor.epochs.last_epoch();
     wishes.push_back(
         {name, cursor.topic_id, cursor.offset, epoch, last_epoch <= epoch ? last_epoch : -1});
     names.try_emplace(cursor.topic_id, name.topic);
@@ -310,7 +310,7 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
   }
   if (found.divergence) {
     report(entry, Kind::kTruncated,
-           cursor.terms.shared_end(found.divergence->epoch, found.divergence->end_offset),
+           cursor.epochs.shared_end(found.divergence->epoch, found.divergence->end_offset),
            "a new leader has cut its log back");
     return false;
   }
@@ -327,7 +327,7 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
     for (std::string_view log = found.log; const std::optional<Batch> batch = take_batch(log);) {
       if (batch->last_offset < cursor.offset) continue;
       if (!gap && follows_gap(*batch, cursor.offset)) gap = cursor.offset;
-      cursor.terms.add(batch->leader_epoch, cursor.offset, batch->last_offset + 1);
+      cursor.epochs.add(batch->leader_epoch, cursor.offset, batch->last_offset + 1);
       cursor.offset = batch->last_offset + 1;
     }
   } catch (const BadBatch&) {
@@ -338,7 +338,7 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
     cursor.served = cursor.request;
     cursor.started = !damaged;
     queued_bytes_ += found.log.size();
-    arrivals_.push_back({{.partition = name, .terms = cursor.terms},
+    arrivals_.push_back({{.partition = name, .epochs = cursor.epochs},
                          {{}, name.index, from, found.log, std::move(found.aborted)},
                          reply});
   }
@@ -373,7 +373,7 @@ void Fetcher::rest(Cursor& cursor) {
 
 void Fetcher::report(Entry& entry, Kind kind, std::int64_t offset, std::string cause) {
   auto& [name, cursor] = entry;
-  arrivals_.push_back({{kind, name, {}, cursor.terms, offset, std::move(cause)}});
+  arrivals_.push_back({{kind, name, {}, cursor.epochs, offset, std::move(cause)}});
   if (kind != Kind::kEnd && kind != Kind::kGap) cursor.started = false;
 }
 

@@ -4,7 +4,7 @@
 #include <exception>
 #include <mutex>
 
-#include "connectors/kafka/records/terms.h"
+#include "connectors/kafka/records/leader_epochs.h"
 #include "connectors/kafka/traffic/requests.h"
 #include "connectors/kafka/traffic/router.h"
 
@@ -17,7 +17,7 @@ struct Fetched {
   Kind kind = Kind::kRecords;
   TopicPartition partition;
   Run run;
-  Terms terms;  // For kRecords and kEnd, as of their fetch.
+  LeaderEpochs epochs;  // For kRecords and kEnd, as of their fetch.
 
   // For kEnd, the position, before which all that is stable has been read. For kTruncated, from
   // where the log differs from what was read. For kGap, the first that compaction has removed of
@@ -37,10 +37,10 @@ class Fetcher {
   Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t whole_bytes,
           std::function<void()> wake);
 
-  // With a `topic_id`, a later topic of the same name gives nothing. If `terms` lead to the
+  // With a `topic_id`, a later topic of the same name gives nothing. If `epochs` lead to the
   // offset, a log that has been cut back since is noticed.
   void start(const TopicPartition& partition, const std::string& topic_id, std::int64_t offset,
-             const Terms& terms);
+             const LeaderEpochs& epochs);
   void stop(const TopicPartition& partition);  // Drops what was fetched ahead.
 
   // Null if nothing has arrived.
@@ -54,7 +54,7 @@ class Fetcher {
     bool started = false;
     std::string topic_id;
     std::int64_t offset = 0;
-    Terms terms;
+    LeaderEpochs epochs;
     std::optional<std::int64_t> last_stable;
     std::optional<std::int64_t> ended_at;
     std::optional<Router::Leader> leader;

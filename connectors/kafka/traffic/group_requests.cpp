@@ -7,7 +7,8 @@ namespace weir::kafka::wire {
 namespace {
 
 // Name, key, oldest, newest, flexible from.
-constexpr Api kOffsetFetch{"OffsetFetch", 9, 3, 4, 6};
+constexpr Api kOffsetFetch{"OffsetFetch", 9, 5, 5, 6};
+constexpr Api kBatchedOffsetFetch{"OffsetFetch", 9, 8, 8, 6};
 constexpr Api kDescribeGroups{"DescribeGroups", 15, 1, 2, 5};
 constexpr Api kListGroups{"ListGroups", 16, 1, 2, 3};
 
@@ -22,6 +23,24 @@ void read_subscription(std::string_view bytes, std::set<std::string>& topics) {
   } catch (const BadBatch&) {
     return;
   }
+}
+
+Result<CommittedOffsets> read_offsets_of_group(Reader& in) {
+  Result<CommittedOffsets> result;
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const std::int32_t index = in.int32();
+      CommittedOffset committed{in.int64()};
+      in.int32();  // The leader epoch.
+      committed.metadata = in.string();
+      if (read_code(in).ok() && committed.offset >= 0) {
+        result.value[{topic, index}] = std::move(committed);
+      }
+    });
+  });
+  result.status = read_code(in);
+  return result;
 }
 
 }  // namespace
@@ -62,28 +81,36 @@ std::map<std::string, Result<GroupSurvey>> read_group_surveys(Reader& in) {
   return surveys;
 }
 
-Request fetch_all_offsets(std::string group) {
+Request fetch_group_offsets(std::string group) {
   return {kOffsetFetch, [group = std::move(group)](Writer& out) {
             out.string(group);
             out.null_array();
           }};
 }
 
-Result<CommittedOffsets> read_committed_offsets(Reader& in) {
+Result<CommittedOffsets> read_group_offsets(Reader& in) {
   skip_throttle_time(in);
-  Result<CommittedOffsets> result;
+  return read_offsets_of_group(in);
+}
+
+Request fetch_groups_offsets(std::vector<std::string> groups) {
+  return {kBatchedOffsetFetch, [groups = std::move(groups)](Writer& out) {
+            out.structs(groups, [&](const std::string& group) {
+              out.string(group);
+              out.null_array();
+            });
+            out.boolean(false);  // No wait for open transactions.
+          }};
+}
+
+std::map<std::string, Result<CommittedOffsets>> read_groups_offsets(Reader& in) {
+  skip_throttle_time(in);
+  std::map<std::string, Result<CommittedOffsets>> results;
   in.structs([&] {
-    const std::string topic = in.string();
-    in.structs([&] {
-      const std::int32_t index = in.int32();
-      CommittedOffset committed{in.int64(), in.string()};
-      if (read_code(in).ok() && committed.offset >= 0) {
-        result.value[{topic, index}] = std::move(committed);
-      }
-    });
+    const std::string group = in.string();
+    results[group] = read_offsets_of_group(in);
   });
-  result.status = read_code(in);
-  return result;
+  return results;
 }
 
 }  // namespace weir::kafka::wire

@@ -22,7 +22,10 @@ struct GroupSurvey {
 [[nodiscard]] Request describe_groups(std::vector<std::string> groups);
 [[nodiscard]] std::map<std::string, Result<GroupSurvey>> read_group_surveys(Reader& in);
 
-[[nodiscard]] Request fetch_all_offsets(std::string group);
-[[nodiscard]] Result<CommittedOffsets> read_committed_offsets(Reader& in);
+[[nodiscard]] Request fetch_group_offsets(std::string group);
+[[nodiscard]] Result<CommittedOffsets> read_group_offsets(Reader& in);
+
+[[nodiscard]] Request fetch_groups_offsets(std::vector<std::string> groups);
+[[nodiscard]] std::map<std::string, Result<CommittedOffsets>> read_groups_offsets(Reader& in);
 
 }  // namespace weir::kafka::wire

@@ -117,9 +117,20 @@ def test_a_deleted_topic_or_another_prefix_is_filled_again(rig: Rig) -> None:
     copy.await_ends([11, 10])
     copy.await_idle()
 
+    rig.source.produce(topic, ["11"], partition=0)
+    copy.await_ends([12, 10])
+    copy.update({PREFIX: ""})  # The first destination has all but that record.
+    copy.topic = topic
+    copy.await_ends([12, 10])
+    copy.await_idle()
+
+    copy.host.action(copy.name, "pause")
+    wait_until(lambda: copy.host.log().count("has stopped") == 3, "the task to stop")
+    copy.reset(1, 10)  # A reset does not hide what happens to the destination.
     rig.source.delete_records(topic, 1, 4)
-    rig.target.delete_topic(copy.topic)
-    copy.await_ends([11, 6])
+    rig.target.delete_topic(topic)
+    copy.start()
+    copy.await_ends([12, 6])
     copy.await_error(f"{topic}-1", "offsets 0 to 3 are lost")
     assert not copy.status()["healthy"]
 
@@ -208,4 +219,43 @@ def test_after_two_unclean_elections_it_goes_on_where_the_logs_part(rig: Rig, tw
     copy.start()
     await_commit(copy, 18)
     assert copy.values() == [*numbers(15), "x", "y", "z", *numbers(10, 100)]
+    copy.await_idle()
+
+
+def test_a_gap_is_found_in_what_had_not_begun_to_be_copied(rig: Rig) -> None:
+    stem = unique("later")
+    grown, held, new = (f"{stem}-{letter}" for letter in "abc")
+    rig.source.create_topic(grown)
+    rig.source.produce(rig.source.create_topic(held), numbers(10))
+    rig.target.create_topic(held, configs={"retention.ms": 1000})
+    copy = rig.copy(rig.host(), f"{stem}-.*")
+    wait_until(lambda: len(rig.source.committed(copy.group())) == 2, "both starts to be committed")
+    copy.stop()
+    rig.source.grow_topic(grown, 2)
+    rig.source.produce(grown, numbers(10), partition=1)
+    rig.source.produce(rig.source.create_topic(new), numbers(10))
+    for topic, partition in [(grown, 1), (held, 0), (new, 0)]:
+        rig.source.delete_records(topic, partition, 6)
+    rig.target.set_topic_configs(held, {"retention.ms": -1})
+    copy.start()
+    names = [f"{grown}-1", f"{held}-0", f"{new}-0"]
+    copy.await_error(*(f"{name}: offset 0 is out of range, so offsets 0 to 5 are lost" for name in names))
+
+
+def test_a_topic_that_is_deleted_with_unread_records_is_a_loss(rig: Rig) -> None:
+    host, topic = rig.host(LASTING), rig.topic()
+    rig.source.create_topic(f"{topic}-stays")
+    copy = rig.copy(host, f"{topic}.*")
+    copy.topic = topic
+    copy.await_idle()
+    copy.pause("0")
+    wait_until(lambda: copy.metric("numConfigPausedPartitions"), "the pause")
+    rig.source.produce(topic, numbers(4))
+    wait_until(lambda: copy.status()["lag"] == 4, "the lag")
+    rig.source.delete_topic(topic)
+    copy.await_error("offsets 0 to 3 were unread")
+    assert host.terminate() == 0
+    host.start()
+    copy.await_error("offsets 0 to 3 were unread")
+    copy.accept_loss()
     copy.await_idle()

@@ -181,3 +181,54 @@ def test_a_login_goes_only_to_the_cluster_that_it_was_set_for(rig: Rig, listener
         reply = host.request("POST", "/datastream", datastream("out", "mirror", source, destination))
         assert reply.status == 400 and cause in reply.text, reply.text
     assert not was_called(listener)
+
+
+def test_a_mirror_that_resumes_after_a_failover_sends_nothing_back(rig: Rig) -> None:
+    topic, reverse = rig.topic(), Rig(rig.serve, rig.target, rig.source)
+    rig.source.produce(topic, numbers(5))
+    forth = rig.copy(rig.host(), topic, {"group.id": unique("any name")})
+    forth.await_ends([5])
+    forth.stop()
+    back = reverse.copy(reverse.host(), topic)
+    back.await_error("would bring them there again", "system.auto.offset.reset")
+    back.update({"system.auto.offset.reset": "latest"})
+    back.await_idle()
+    rig.target.produce(topic, numbers(5, 5))
+    wait_until(lambda: back.committed() == {0: 10}, "a commit")
+
+    forth.start()
+    forth.await_error("go round in a loop")
+    back.stop()
+    forth.await_error("is held at offset 5", f"--partition {topic}-0 --to 10")
+    assert forth.pauses() == {0: "RECORDS_RETURNED"}
+    forth.reset(0, 10)
+    rig.source.produce(topic, ["10"])
+    forth.await_ends([11])
+    assert forth.values() == back.values() == numbers(11)
+
+
+def test_opposite_mirrors_with_prefixes_copy_no_copy(rig: Rig) -> None:
+    stem, reverse = unique("both"), Rig(rig.serve, rig.target, rig.source)
+    for cluster in (rig.source, rig.target):
+        cluster.produce(cluster.create_topic(stem), ["one"])
+    pattern = rf"([ab]\.){{0,3}}{stem}"
+    both = [
+        side.copy(side.host(), pattern, {PREFIX: prefix}) for side, prefix in [(rig, "a."), (reverse, "b.")]
+    ]
+    for copy, copied in zip(both, ["b.", "a."], strict=True):
+        copy.await_error(f"topic {copied}{stem} is left out")
+        copy.await_idle()
+    for cluster, prefix in [(rig.source, "b."), (rig.target, "a.")]:
+        assert {name for name in cluster.metadata().topics if stem in name} == {stem, prefix + stem}
+        assert cluster.offsets(prefix + stem) == [1]
+
+
+def test_a_mirror_that_is_made_again_keeps_a_group_of_its_name_that_it_wrote(rig: Rig) -> None:
+    topic, name = rig.topic(), unique("again")
+    for round, metadata in enumerate([{"group.id": name}, {}]):
+        rig.source.produce(topic, numbers(5, 5 * round))
+        host = rig.host()
+        host.create(name, "mirror", rig.source.url(topic), rig.target.url("*"), metadata)
+        wait_until(lambda end=5 * round + 5: rig.source.committed(name) == {(topic, 0): end}, "a commit")  # type: ignore[misc]
+        assert host.terminate() == 0
+    assert rig.target.offsets(topic) == [10]

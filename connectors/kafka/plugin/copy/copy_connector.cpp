@@ -9,6 +9,7 @@
 #include "config/text.h"
 #include "connectors/kafka/plugin/copy/copy_handler.h"
 #include "connectors/kafka/plugin/copy/group_id.h"
+#include "connectors/kafka/plugin/copy/reader_survey.h"
 #include "connectors/kafka/plugin/copy/stream_keys.h"
 #include "framework/api/log.h"
 
@@ -63,6 +64,27 @@ void remember_topic_ids(Datastream& stream, const Metadata& source) {
       items.push_back(topic.name + '=' + topic.id);
   }
   if (!items.empty()) set_metadata(stream, kSourceTopicIds, fmt::to_string(fmt::join(items, ",")));
+}
+
+// As "topic=count,topic=count". Only a whole list tells which topics came later.
+void remember_partition_counts(Datastream& stream, const Metadata& source) {
+  if (source.topics.size() > kMaxRememberedTopics) return;
+  std::vector<std::string> items;
+  for (const TopicMetadata& topic : source.topics) {
+    items.push_back(fmt::format("{}={}", topic.name, topic.partitions.size()));
+  }
+  set_metadata(stream, kSourcePartitionCounts, fmt::to_string(fmt::join(items, ",")));
+}
+
+std::optional<std::map<std::string, std::int32_t>> read_partition_counts(const Datastream& stream) {
+  const auto found = stream.metadata.find(kSourcePartitionCounts.name);
+  if (found == stream.metadata.end()) return std::nullopt;
+  std::map<std::string, std::int32_t> counts;
+  for (const std::string& item : split_list(found->second)) {
+    const auto [topic, count] = parse_assignment(item, kSourcePartitionCounts.name);
+    counts[topic] = static_cast<std::int32_t>(to_integer(count).value_or(0));
+  }
+  return counts;
 }
 
 // "From the end" means the end of now, not of whenever a task comes to start.
@@ -134,21 +156,50 @@ void CopyConnector::validate(Datastream& stream, const Datastream* stored) {
     stream.source.partitions.reset();  // The topic may have grown since.
     check_partitions(stream, *stored->source.partitions);
   }
-  if (!same_source || Settings(stored->metadata).text(kTopicPrefix) !=
-                          Settings(stream.metadata).text(kTopicPrefix)) {
-    refuse_loops(stream, survey_source(stream));
+  const auto changes = [&](const Key& key) {
+    return Settings(stored->metadata).text(key) != Settings(stream.metadata).text(key);
+  };
+  bool source_answers = false;
+  if (!same_source || changes(kTopicPrefix) || (mirror_ && changes(kOffsetReset))) {
+    const std::optional<Metadata> found = survey_source(stream);
+    source_answers = found.has_value();
+    refuse_loops(stream, found);
   }
   if (!mirror_) settle_partitions(stream);
 
+  if (stored == nullptr) stream.metadata.emplace(kChosenGroupId.name, "");
   if (!Settings(stream.metadata).text(kGroupId).empty()) return;
   if (task_settings().hash_group_ids) {
     return set_metadata(stream, kGroupId, hashed_group_id(stream, context_.cluster_name()));
   }
-  const std::string group =
-      mirror_ ? mirror_group_id(stream, context_.cluster_name(), destination_identity(stream))
-              : topic_group_id(stream);
+  std::string group = mirror_ ? stream.name : topic_group_id(stream);
+  if (mirror_ && !(source_answers && has_copied_under(group, stream))) {
+    group = mirror_group_id(stream, context_.cluster_name(), destination_identity(stream));
+  }
   set_metadata(stream, kGroupId, group);
   set_metadata(stream, kChosenGroupId, group);
+}
+
+// Whether the group's offsets are weir's, and for the very topics that the stream writes.
+bool CopyConnector::has_copied_under(const std::string& group, const Datastream& stream) const {
+  constexpr Millis kGroupTimeout{2000};
+  const CopyPlan plan(stream, mirror_);
+  try {
+    std::vector<std::string> names;
+    std::set<std::string> ids;
+    for (const auto& [topic, stamp] :
+         ReaderSurvey(source_cluster(stream), kGroupTimeout).stamps_of(group)) {
+      names.push_back(plan.destination_of(topic));
+      ids.insert(stamp.destination_topic_id);
+    }
+    return !names.empty() &&
+           std::ranges::any_of(
+               context_.transport(stream.transport_name).destination(stream)->find(names),
+               [&](const auto& found) { return ids.contains(found.second.topic_id); });
+  } catch (const std::runtime_error& error) {
+    log::debug(error.what());  // A cluster that has never had a group has no coordinator yet.
+    return false;
+  }
 }
 
 // Two sites may well know their own clusters by the same address.
@@ -196,7 +247,7 @@ std::optional<Metadata> CopyConnector::survey_source(Datastream& stream) const {
   const Cluster cluster = source_cluster(stream);
   const CopyPlan plan(stream, mirror_);
   Admin admin(cluster, kLookUpTimeout);
-  for (const Key& key : {kSourceTopicIds, kSourceEndOffsets})
+  for (const Key& key : {kSourceTopicIds, kSourcePartitionCounts, kSourceEndOffsets})
     stream.metadata.erase(std::string(key.name));
   Metadata found;
   try {
@@ -209,6 +260,7 @@ std::optional<Metadata> CopyConnector::survey_source(Datastream& stream) const {
     return std::nullopt;
   }
   remember_topic_ids(stream, found);
+  remember_partition_counts(stream, found);
   if (mirror_) return found;
   if (found.topics.empty()) {
     throw InputError(
@@ -268,11 +320,12 @@ SourceSpec CopyConnector::source(const Datastream& stream) const {
   const std::string& configured_group = task_settings().consumer_group_id;
   const std::string group = configured_group.empty() ? metadata.text(kGroupId) : configured_group;
   SourceSpec spec{.group_id = group,
-                  .group_is_named = group != metadata.text(kChosenGroupId),
+                  .group_is_named = !configured_group.empty() || names_its_group(stream, mirror_),
                   .topic_is_pattern = mirror_,
                   .only_by_name = topics_only_by_name(stream, context_.settings()),
                   .start_offsets = read_offsets(metadata, kStartPosition),
-                  .topic_ids = read_topic_ids(metadata)};
+                  .topic_ids = read_topic_ids(metadata),
+                  .partition_counts = read_partition_counts(stream)};
   if (mirror_) spec.task_class = "KafkaMirrorMakerConnectorTask";
 
   std::optional<OffsetReset> reset = task_settings().consumer_reset;
@@ -307,7 +360,7 @@ std::unique_ptr<RecordHandler> CopyConnector::make_handler(const Datastream& str
                               !Settings(stream.metadata).text(kOffsetReset).empty();
   const CopyOptions options{source_cluster(stream),
                             task_settings().metadata_interval,
-                            {marks_origin(stream), !start_is_given}};
+                            {spec.group_id, marks_origin(stream), !start_is_given}};
   return std::make_unique<CopyHandler>(context_, stream, CopyPlan(stream, mirror_), options,
                                        std::move(wake));
 }

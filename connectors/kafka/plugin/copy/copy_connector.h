@@ -25,6 +25,7 @@ class CopyConnector final : public BundledConnector {
   void complete_destination(Datastream& stream, const Datastream* stored) const;
   [[nodiscard]] std::optional<Metadata> survey_source(Datastream& stream) const;
   void refuse_loops(const Datastream& stream, const std::optional<Metadata>& source) const;
+  [[nodiscard]] bool has_copied_under(const std::string& group, const Datastream& stream) const;
   [[nodiscard]] std::string destination_identity(const Datastream& stream) const;
   [[nodiscard]] bool marks_origin(const Datastream& stream) const;
 

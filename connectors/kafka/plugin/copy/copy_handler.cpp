@@ -129,7 +129,8 @@ Millis CopyHandler::keep_topics() {
     keeper_.keep(wanted, [&](const WantedTopic& topic, const Readiness& readiness) {
       const std::lock_guard held(mutex_);
       if (!readiness.problem.empty()) wait = std::min(wait, kRecheckInterval);
-      if (readiness.partitions < topic.source.partitions) wait = std::min(wait, kRetryInterval);
+      if (readiness.partitions < topic.source.partitions && readiness.left_out.empty())
+        wait = std::min(wait, kRetryInterval);
       if (source_cluster_id_.empty()) source_cluster_id_ = keeper_.source_cluster_id();
       if (!readiness.cluster_id.empty()) destination_cluster_id_ = readiness.cluster_id;
       Readiness& known = topics_[topic.source.name].readiness;

@@ -40,4 +40,13 @@ std::string hashed_group_id(const Datastream& stream, std::string_view hosts) {
   return fmt::format("{}.{}", hosts, digest_of(task_prefix(stream), EVP_md5(), 16));
 }
 
+bool names_its_group(const Datastream& stream, bool mirror) {
+  const std::string group = Settings(stream.metadata).text(kGroupId);
+  const auto chosen = stream.metadata.find(kChosenGroupId.name);
+  if (chosen != stream.metadata.end()) return group != chosen->second;
+  // The first release stored its default like any other id.
+  return stream.metadata.contains("datastreamUUID") ||
+         group != (mirror ? stream.name : topic_group_id(stream));
+}
+
 }  // namespace weir::kafka

@@ -17,4 +17,7 @@ namespace weir::kafka {
 [[nodiscard]] std::string topic_group_id(const Datastream& stream);
 [[nodiscard]] std::string hashed_group_id(const Datastream& stream, std::string_view hosts);
 
+// Whether its group.id is a person's choice, or Brooklin's, rather than weir's.
+[[nodiscard]] bool names_its_group(const Datastream& stream, bool mirror);
+
 }  // namespace weir::kafka

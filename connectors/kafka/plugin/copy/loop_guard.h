@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "connectors/kafka/plugin/copy/copy_plan.h"
-#include "connectors/kafka/plugin/copy/loops.h"
+#include "connectors/kafka/plugin/copy/reader_survey.h"
 
 namespace weir::kafka {
 
 struct LoopRules {
+  std::string group_id;
   bool marks_origin = false;
   bool starts_unasked = true;  // At the beginning, where nobody has said to.
 };
@@ -18,10 +19,10 @@ struct LoopRules {
 // group before it looks for others, so of two that start at once, one at least sees the other.
 class LoopGuard {
  public:
-  LoopGuard(const Cluster& destination, const Clock& clock, const LoopRules& rules);
+  LoopGuard(const Cluster& destination, const Clock& clock, const CopyPlan& plan, LoopRules rules);
 
-  // `names` are the topics' destinations. Throws RetriableError.
-  void survey(const std::vector<WantedTopic>& topics, const std::vector<std::string>& names,
+  // Throws RetriableError.
+  void survey(const std::vector<WantedTopic>& topics,
               const std::map<std::string, TopicState>& existing, bool one_cluster);
 
   // As of the last survey. It fills in the cause of a refusal, unless the topic need only wait.
@@ -32,17 +33,20 @@ class LoopGuard {
  private:
   struct Known {
     Copy copy;
-    LoopVerdict verdict;
     Instant since;
-    bool admitted = false;
+    bool may_be_left_out = false;
+    LoopVerdict verdict;
+    Origin origin;
   };
+
+  void judge(const std::string& topic, Known& known, Readers& readers, bool one_cluster) const;
 
   const std::string address_;
   const Clock& clock_;
+  const CopyPlan& plan_;
   const LoopRules rules_;
   ReaderSurvey readers_;
   std::map<std::string, Known> known_;  // By source topic.
-  bool marks_origin_ = false;
   const Instant began_ = clock_.now();
   Instant surveyed_at_;
 };

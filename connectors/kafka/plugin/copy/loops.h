@@ -2,21 +2,21 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "connectors/kafka/admin/session.h"
 #include "connectors/kafka/base/stamp.h"
 
+// Whether other datastreams would bring a copy's records back. It reads no clock and calls nothing.
 namespace weir::kafka {
 
 // A datastream, of any host anywhere, that reads a topic. Its consumer group tells of it.
 struct Reader {
   std::string group_id;
   bool running = false;
-  std::optional<Stamp> stamp;  // Once it has a destination for the topic.
+  std::optional<Stamp> stamp;  // With all its partitions' ends. None until it has a destination.
 };
+using Readers = std::map<std::string, std::vector<Reader>>;  // By topic.
 
 // One topic's copy, by the ids of its ends.
 struct Copy {
@@ -24,6 +24,7 @@ struct Copy {
   std::string destination_id;
   bool marks_origin = false;
   bool starts_unasked = false;  // It is about to start at the beginning, by default.
+  bool flowing = false;
 };
 
 struct LoopVerdict {
@@ -31,34 +32,20 @@ struct LoopVerdict {
   bool endless = false;           // Not only those that it has copied so far.
   bool undecided = false;         // One is running that may be about to.
   std::vector<std::string> onward_ids;
+  std::map<std::int32_t, std::int64_t> returned_ends;  // Of what came from the destination.
 };
 
+// `readers` are those of the copy's destination.
 [[nodiscard]] LoopVerdict judge_loop(const Copy& copy, const std::vector<Reader>& readers);
 
-// Finds the datastreams that read a cluster's topics. One thread at a time, except for cancel().
-class ReaderSurvey {
- public:
-  explicit ReaderSurvey(const Cluster& cluster) : session_(cluster, Millis{10'000}) {}
-
-  // By topic. Those that are stopped are looked for only if asked. Throws RetriableError.
-  [[nodiscard]] std::map<std::string, std::vector<Reader>> find(const std::set<std::string>& topics,
-                                                                bool with_stopped);
-  void cancel() { session_.network().cancel(); }
-
- private:
-  struct Candidate {
-    BrokerAddress coordinator;
-    std::string group_id;
-    bool running = false;
-    std::set<std::string> topics;
-  };
-
-  void list(const BrokerAddress& broker, std::vector<Candidate>& found);
-  [[nodiscard]] std::map<std::string, Stamp> stamps_of(const Candidate& candidate);
-  [[nodiscard]] bool is_answer(const wire::Status& status);
-
-  wire::Session session_;
-  std::set<std::string> applications_;  // Groups that are known not to be weir's.
+struct Origin {
+  std::string topic;  // Empty if there is none.
+  bool undecided = false;
 };
+
+// The topic of which this one is a copy under a prefix. With a `group_id`, only that group's count.
+[[nodiscard]] Origin find_origin(const std::string& topic, const std::string& topic_id,
+                                 const Readers& readers,
+                                 const std::optional<std::string>& group_id);
 
 }  // namespace weir::kafka

@@ -58,11 +58,12 @@ inline constexpr Key kOriginHeader{.name = "mirror.originHeader",
          (mirror ? Keys{kTopicPrefix, kOriginHeader} : Keys{});
 }
 
-// The group, if weir chose it.
+// The group, if weir chose it; else empty.
 inline constexpr Key kChosenGroupId{.name = "system.chosenGroupId"};
 
 // The source as it was when the stream was made.
 inline constexpr Key kSourceTopicIds{.name = "system.source.topicIds"};
+inline constexpr Key kSourcePartitionCounts{.name = "system.source.partitionCounts"};
 inline constexpr Key kSourceEndOffsets{.name = "system.source.endOffsets"};
 
 // The topic part of a destination that takes each source topic under its own name.

@@ -23,7 +23,8 @@ TopicKeeper::TopicKeeper(std::string stream_name, CopyPlan plan, const Cluster& 
       source_(source),
       destination_(std::move(destination)),
       kafka_(dynamic_cast<const KafkaDestination*>(destination_.get())) {
-  if (loops && kafka_ != nullptr) loops_.emplace(kafka_->cluster(), clock, *loops);
+  if (loops && kafka_ != nullptr)
+    loops_.emplace(kafka_->cluster(), clock, plan_, std::move(*loops));
 }
 
 void TopicKeeper::cancel() {
@@ -43,7 +44,7 @@ void TopicKeeper::keep(const std::vector<WantedTopic>& topics,
   for (const WantedTopic& topic : topics) names.push_back(plan_.destination_of(topic.source.name));
   const std::int64_t as_of_ms = clock_.epoch_ms();
   const std::map<std::string, TopicState> existing = destination_->find(names);
-  if (loops_) loops_->survey(topics, names, existing, one_cluster);
+  if (loops_) loops_->survey(topics, existing, one_cluster);
 
   for (const WantedTopic& topic : topics) {
     Readiness readiness{

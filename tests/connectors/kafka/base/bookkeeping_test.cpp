@@ -198,20 +198,21 @@ TEST(Start, FollowsOrdersThenCommitsThenSettings) {
   }
 }
 
-TEST(Start, ForgetsTheEpochsAndTheDestinationOnlyForAnOrder) {
-  const Stamp stamp{.source_topic_id = "id",
-                    .destination_topic_id = "there",
-                    .terms = {{{4, 120}}, 500},
-                    .first = 120,
-                    .placements = {.ends = {{0, {380}}}},
-                    .loss = Loss{}};
+TEST(Start, ForgetsTheEpochsOnlyForAnOrder) {
+  Stamp stamp{.source_topic_id = "id",
+              .destination_topic_id = "there",
+              .epochs = {{{4, 120}}, 500},
+              .first = 120,
+              .placements = {.ends = {{0, {380}}}},
+              .loss = Loss{}};
   StartFacts facts{.topic_id = "id", .committed = 500, .stamp = stamp, .now_ms = 9};
   EXPECT_EQ(choose_start(facts).stamp, stamp);
   facts.order = ResetOrder{100, 1, "id"};  // Or a partition that is held could not be let go on.
-  EXPECT_EQ(
-      choose_start(facts).stamp,
-      (Stamp{
-          .source_topic_id = "id", .reset_ms = 1, .first = 100, .current_ms = 9, .loss = Loss{}}));
+  stamp.epochs = {};
+  stamp.reset_ms = 1;
+  stamp.first = 100;
+  stamp.current_ms = 9;
+  EXPECT_EQ(choose_start(facts).stamp, stamp);
 }
 
 TEST(FlowControl, TriesAFailedRecordAlone) {

@@ -35,24 +35,26 @@ TEST(Stamp, ReadsVersionOneAndLeavesOthersAlone) {
 }
 
 TEST(Stamp, HasEpochsOnlyForTheRecordsBeforeItsOffset) {
-  const Stamp stamp{.source_topic_id = "id", .terms = {{{2, 100}, {4, 120}}, 500}};
+  const Stamp stamp{.source_topic_id = "id", .epochs = {{{2, 100}, {4, 120}}, 500}};
   for (const auto& [offset, epoch] :
        {std::pair{100, -1}, {120, 2}, {121, 4}, {500, 4}, {501, -1}}) {
-    EXPECT_EQ(decode_stamp(encode(stamp, offset), offset)->terms.last_epoch(), epoch) << offset;
+    EXPECT_EQ(decode_stamp(encode(stamp, offset), offset)->epochs.last_epoch(), epoch) << offset;
   }
 }
 
 TEST(Stamp, FitsInWhatKafkaAllowsByDefault) {
   constexpr std::int64_t kHuge = 999'999'999'999;
   const std::string id(22, 'x');
-  Stamp stamp{id,   id,  id, kHuge, {}, kHuge, kHuge, {}, Loss{{}, kHuge, kHuge, kHuge, kHuge},
-              true, true};
+  Stamp stamp{id, id, id, kHuge, {}, kHuge, kHuge, {}, id, kHuge, kHuge};
+  stamp.loss = {{}, kHuge, kHuge, kHuge, kHuge};
+  stamp.marks_origin = stamp.has_unmarked = stamp.in_loop = true;
+  stamp.placements.runs.assign(16, {kHuge, kHuge, kHuge});
   for (std::int32_t i = 0; i < 1000; ++i) {
-    stamp.terms.add(100'000 + i, kHuge + i, kHuge + i + 1);
+    stamp.epochs.add(100'000 + i, kHuge + i, kHuge + i + 1);
     stamp.placements.ends[i] = {kHuge, 100'000, kHuge};
     stamp.onward_topic_ids.push_back(id);
   }
-  EXPECT_LE(encode(stamp, stamp.terms.to).size(), 4096);
+  EXPECT_LE(encode(stamp, stamp.epochs.to).size(), 4096);
 }
 
 TEST(StoredPositions, ReadsVersionOneWithEveryWordOfAStamp) {
@@ -63,7 +65,7 @@ TEST(StoredPositions, ReadsVersionOneWithEveryWordOfAStamp) {
   const CommittedOffset& committed = positions.offsets.at({"orders", 2});
   const Stamp stamp = *decode_stamp(committed.metadata, committed.offset);
   EXPECT_EQ(encode(stamp, 500), committed.metadata);
-  EXPECT_EQ(stamp.terms, (Terms{{{1, 20}, {3, 90}, {4, 120}}, 500}));
+  EXPECT_EQ(stamp.epochs, (LeaderEpochs{{{1, 20}, {3, 90}, {4, 120}}, 500}));
   EXPECT_EQ(stamp.placements, (Placements{{{2, {430, 7, 400}}}, {{20, 0, 30}, {100, 30, 400}}}));
   EXPECT_EQ(stamp.loss, (Loss{Loss::Kind::kOutOfRange, 50, 100, 1773484250000, 1}));
   for (const char* unreadable : {"", "{}", R"({"version":2})"})
@@ -71,7 +73,7 @@ TEST(StoredPositions, ReadsVersionOneWithEveryWordOfAStamp) {
 }
 
 // Two logs share a beginning, and each goes on under epochs of its own.
-TEST(Terms, LeadBackToWhereTwoLogsPart) {
+TEST(LeaderEpochs, LeadBackToWhereTwoLogsPart) {
   for (unsigned seed = 0; seed < 500; ++seed) {
     std::mt19937 random(seed);
     std::vector<std::int32_t> read(1 + random() % 5, 0);  // Each offset's epoch.
@@ -82,16 +84,16 @@ TEST(Terms, LeadBackToWhereTwoLogsPart) {
       std::vector<std::int32_t>& log = random() % 2 == 0 ? read : leaders;
       log.resize(log.size() + 1 + random() % 4, epoch);
     }
-    Terms terms;
-    for (std::int64_t at = 0; at < std::ssize(read); ++at) terms.add(read[at], at, at + 1);
+    LeaderEpochs epochs;
+    for (std::int64_t at = 0; at < std::ssize(read); ++at) epochs.add(read[at], at, at + 1);
     for (;;) {
-      const auto end = std::ranges::upper_bound(leaders, terms.last_epoch());
+      const auto end = std::ranges::upper_bound(leaders, epochs.last_epoch());
       const std::int32_t epoch = end[-1];
-      if (epoch == terms.last_epoch() && end - leaders.begin() >= terms.to) break;
-      terms = terms.before(terms.shared_end(epoch, end - leaders.begin()));
-      ASSERT_FALSE(terms.list.empty()) << seed;
+      if (epoch == epochs.last_epoch() && end - leaders.begin() >= epochs.to) break;
+      epochs = epochs.before(epochs.shared_end(epoch, end - leaders.begin()));
+      ASSERT_FALSE(epochs.list.empty()) << seed;
     }
-    EXPECT_EQ(terms.to, shared) << seed;
+    EXPECT_EQ(epochs.to, shared) << seed;
   }
 }
 

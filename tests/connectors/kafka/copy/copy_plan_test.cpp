@@ -162,6 +162,43 @@ TEST(Loops, AreFoundThroughOtherDatastreamsStamps) {
   EXPECT_THAT(verdict.onward_ids, testing::ElementsAre("c"));
 }
 
+TEST(Loops, OneThatIsHeldStopsOnlyThoseThatAreNotFlowing) {
+  Stamp held{.source_topic_id = "b", .destination_topic_id = "a", .in_loop = true};
+  held.placements.ends[2].end = 70;
+  EXPECT_TRUE(judge_loop({"a", "b"}, {{"g", true, held}}).endless);
+  const LoopVerdict verdict = judge_loop({"a", "b", false, false, true}, {{"g", true, held}});
+  EXPECT_FALSE(verdict.returns);
+  EXPECT_THAT(verdict.returned_ends, testing::ElementsAre(std::pair(2, 70)));
+}
+
+TEST(Loops, ACopyUnderAPrefixIsKnownByItsNameAndItsId) {
+  const Readers readers{{"t", {{"g", false, Stamp{"1", "", "2"}}}}, {"u", {{"g", true}}}};
+  EXPECT_EQ(find_origin("a.t", "2", readers, nullopt).topic, "t");
+  EXPECT_EQ(find_origin("a.t", "2", readers, "g").topic, "t");
+  EXPECT_EQ(find_origin("a.t", "2", readers, "other").topic, "");
+  EXPECT_EQ(find_origin("a.t", "3", readers, nullopt).topic, "");
+  EXPECT_EQ(find_origin("t", "2", readers, nullopt).topic, "");
+  EXPECT_TRUE(find_origin("a.u", "4", readers, nullopt).undecided);
+}
+
+TEST(GroupId, IsNamedUnlessWeirChoseIt) {
+  const auto named = [](Properties metadata) {
+    return names_its_group({.name = "billing", .metadata = std::move(metadata)}, true);
+  };
+  EXPECT_FALSE(named({{"group.id", "billing"}}));
+  EXPECT_FALSE(named({{"group.id", "weir-1"}, {"system.chosenGroupId", "weir-1"}}));
+  EXPECT_TRUE(named({{"group.id", "other"}}));
+  EXPECT_TRUE(named({{"group.id", "billing"}, {"system.chosenGroupId", ""}}));
+  EXPECT_TRUE(named({{"group.id", "billing"}, {"datastreamUUID", "1"}}));
+}
+
+TEST(TopicSelector, LooksIntoGroups) {
+  const TopicSelector selector(R"(p\.(a|b)|(eu|us)-(c|d)|(x|y)+z)", true);
+  const auto found = selector.unmatched({.topics = {{"eu-c"}, {"p.a"}, {"us-c"}, {"xz"}}}, {});
+  EXPECT_THAT(found.names, testing::ElementsAre(testing::HasSubstr("topic p.b")));
+  EXPECT_THAT(found.patterns, testing::ElementsAre(testing::HasSubstr("(eu|us)-d")));
+}
+
 TEST(TopicSelector, RefusesOnlyAlternativesThatCanSelectNothing) {
   for (const char* sound :
        {"a|b", "a{1,2}|b", "[a, ]+", "a ?b", "(a|b)-.*", "^(?:a|b)$", R"(a\.b|\d+)", "(?i)a|b",

@@ -7,18 +7,18 @@ namespace weir::kafka {
 
 // The leader epochs under which the fetched offsets were written. By them a later leader can tell
 // how much of those it still has.
-struct Terms {
-  struct Term {
+struct LeaderEpochs {
+  struct Start {
     std::int32_t epoch = -1;
     std::int64_t from = 0;
-    bool operator==(const Term&) const = default;
+    bool operator==(const Start&) const = default;
   };
 
-  // Offsets that follow the others. It forgets the oldest terms of a long history.
+  // Offsets that follow the others. It forgets the oldest epochs of a long history.
   void add(std::int32_t epoch, std::int64_t from, std::int64_t end);
 
   // Those of the offsets before `position`; none unless the last of these offsets is covered.
-  [[nodiscard]] Terms before(std::int64_t position) const;
+  [[nodiscard]] LeaderEpochs before(std::int64_t position) const;
 
   [[nodiscard]] std::int32_t last_epoch() const { return list.empty() ? -1 : list.back().epoch; }
 
@@ -26,10 +26,10 @@ struct Terms {
   // one of them.
   [[nodiscard]] std::int64_t shared_end(std::int32_t epoch, std::int64_t end) const;
 
-  bool operator==(const Terms&) const = default;
+  bool operator==(const LeaderEpochs&) const = default;
 
-  std::vector<Term> list;  // Oldest first.
-  std::int64_t to = 0;     // The offset after the last.
+  std::vector<Start> list;  // Oldest first.
+  std::int64_t to = 0;      // The offset after the last.
 };
 
 }  // namespace weir::kafka
