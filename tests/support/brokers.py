@@ -166,6 +166,8 @@ class Brokers:
         )
 
     def _start(self, nodes: Sequence[int]) -> None:
+        if self.kafka.zookeeper and CONTROLLER_ID in nodes and len(nodes) > 2:
+            self._start([CONTROLLER_ID, 1])  # So that the broker which tests ask is the controller.
         started = {node: self._spawn(node) for node in nodes if not self.pid(node)}
 
         def serving() -> bool:
