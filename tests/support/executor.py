@@ -124,3 +124,9 @@ def heavy_topic(cluster: Cluster, replicas: Sequence[int] = (1, 2)) -> str:
     topic = cluster.create_topic(unique("heavy"), replicas=[replicas])
     fill(cluster, topic, 0, 600)
     return topic
+
+
+def rates(cluster: Cluster) -> set[str]:
+    """The throttle rates that any running broker has."""
+    own = [wire.own_configs(cluster.address(n), wire.BROKER, str(n)) for n in cluster.running()]
+    return {value for configs in own for key, value in configs.items() if "throttled" in key}

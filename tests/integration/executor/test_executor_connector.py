@@ -13,7 +13,7 @@ import pytest
 from support import Cluster, Host, unique, wait_until, weir, wire
 from support.balancer import Balancer
 from support.cluster import lists, placement
-from support.executor import QUICK, Executor, fill, heavy_topic
+from support.executor import QUICK, Executor, fill, heavy_topic, rates
 from support.host import datastream
 from support.program import WEIR
 from support.waiting import now_ms
@@ -28,12 +28,6 @@ FAST = {"throttle": "500MiB/s"}
 def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
     # Small fetches, so that a throttle bites from the first megabyte on.
     return own_kafka(brokers=4, properties={"replica.fetch.max.bytes": 200_000})
-
-
-def rates(cluster: Cluster) -> set[str]:
-    """The throttle rates that any running broker has."""
-    own = [wire.own_configs(cluster.address(n), wire.BROKER, str(n)) for n in cluster.running()]
-    return {value for configs in own for key, value in configs.items() if "throttled" in key}
 
 
 def assert_left_clean(cluster: Cluster, topic: str) -> None:

@@ -13,7 +13,7 @@ import pytest
 from support import Cluster, Host, unique, wait_until, weir, wire
 from support.balancer import Balancer
 from support.cluster import lists
-from support.executor import QUICK, Executor, fill
+from support.executor import QUICK, Executor, fill, heavy_topic, rates
 from support.program import ROOT, WEIR
 from support.waiting import now_ms
 
@@ -225,3 +225,22 @@ def test_an_executor_that_is_deployed_again_knows_of_its_lost_state(
     assert "state was lost" in executor.wait_for("awaiting-approval", 2)["why"]
     wait_until(lambda: not host.status(executor.name)["healthy"], "the executor to be unhealthy")
     assert lists(cluster, topic) == before
+
+
+def test_a_restored_executor_removes_its_lost_runs_throttles(cluster: Cluster, serve: Serve) -> None:
+    topic = heavy_topic(cluster, [1])
+    host = serve(kafka=cluster)
+    executor = Executor.deploy(host, cluster, AUTO | {"executor.throttle": "11KiB/s"})
+    executor.publish(1, topic, {0: [2]})
+    executor.wait_for_copy(topic)
+    host.kill()
+    cluster.delete_topic(host.state_topic)
+    host.start()
+    executor.create(AUTO)
+    wait_until(lambda: "left throttles" in (host.status(executor.name)["lastError"] or ""), "the report")
+    assert "11264" in rates(cluster)
+
+    wire.reassign(cluster.address(), topic, 0, [1])
+    wait_until(lambda: "11264" not in rates(cluster), "the rates to go")
+    wait_until(lambda: not wire.own_configs(cluster.address(), wire.TOPIC, topic), "the lists to go")
+    assert executor.state()["execution"] is None

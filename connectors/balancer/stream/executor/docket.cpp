@@ -21,10 +21,6 @@ bool was_displaced(const Docket& docket) {
          docket.stored->displaced == docket.execution->label.id;
 }
 
-bool state_lost(const Docket& docket) {
-  return docket.stored && docket.stored->hold && docket.stored->hold->state_lost;
-}
-
 std::string why_void(const Docket& docket) {
   if (docket.later_parts) return "a later plan supersedes it, although parts of that are missing";
   if (docket.now_ms >= expiry_of(docket.plan->publication)) {
@@ -223,15 +219,19 @@ std::optional<Ruling> invalidate(const Docket& docket, const std::string& why) {
   return ruling_for(docket, PlanState::kVoid, why);
 }
 
-Ruling first_ruling(bool state_lost, std::int64_t now_ms) {
+Ruling first_ruling(bool lost, std::int64_t now_ms) {
   Ruling ruling{.state = PlanState::kEmpty, .at_ms = now_ms, .healed = BrokerSet{}};
-  if (state_lost) {
+  if (lost) {
     ruling.hold = Hold{.why =
                            "the executor's state was lost, and with it any broker marks. Set "
                            "them again before you approve a plan",
                        .state_lost = true};
   }
   return ruling;
+}
+
+bool state_lost(const Docket& docket) {
+  return docket.stored && docket.stored->hold && docket.stored->hold->state_lost;
 }
 
 bool held_for_lost_state(const Docket& docket) {

@@ -71,7 +71,10 @@ class Conflict : public std::runtime_error {
 [[nodiscard]] std::optional<Ruling> invalidate(const Docket& docket, const std::string& why);
 
 // The ruling that an executor stores where it finds none.
-[[nodiscard]] Ruling first_ruling(bool state_lost, std::int64_t now_ms);
+[[nodiscard]] Ruling first_ruling(bool lost, std::int64_t now_ms);
+
+// Whether the executor's state was lost, and no plan has been approved since.
+[[nodiscard]] bool state_lost(const Docket& docket);
 
 // Whether the plan waits for approval because the executor's state was lost.
 [[nodiscard]] bool held_for_lost_state(const Docket& docket);

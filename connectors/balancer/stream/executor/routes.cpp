@@ -156,7 +156,7 @@ void rule(ExecutorState& state, const Order& order, const Clock& clock) {
   target.store()->sync();
   if (approving && judge(docket).state == PlanState::kAwaitingApproval) {
     KafkaClusterAdmin admin(target.cluster(), clock, [] { return false; }, target.facts());
-    target.inspect(docket, admin.observe({.everything = true}));
+    target.inspect(docket, admin.observe(inspection_scope(*docket.plan)));
   }
   target.rule(docket, decide);
 }

@@ -45,6 +45,7 @@ TargetCluster::TargetCluster(const ExecutorDeployment& deployment, const Publish
       store_(managed.store),
       ruling_(store_, id_, deployment.plans.topic, plan.publication.datastream),
       settings_(deployment.settings.execution),
+      given_(deployment.settings.given),
       facts_(facts_of(deployment.settings.given, managed.on_one_machine)) {}
 
 void TargetCluster::ensure_ruling(const ExecutorDeployment& deployment) {
@@ -104,6 +105,7 @@ std::optional<ExecutionPlan> TargetCluster::inspect(Docket& docket, const Observ
     Prepared prepared = prepare_execution(seen, plan.plan, settings_, docket.now_ms);
     if (prepared.breaches.empty()) {
       prepared.plan.label = label_for(plan, docket.now_ms);
+      prepared.plan.stated = override_stated_facts(std::move(prepared.plan.stated), given_);
       return std::move(prepared.plan);
     }
     make_void(docket, "it fails verification: " + describe(prepared.breaches.front()));

@@ -9,6 +9,11 @@
 
 namespace weir::balancer {
 
+// What TargetCluster::inspect() must see.
+[[nodiscard]] inline Scope inspection_scope(const PublishedPlan& plan) {
+  return {.everything = true, .stated = plan.plan.options.stated};
+}
+
 // The cluster that a balancer's plans are for. Copies are independent, and each is for one thread.
 class TargetCluster {
  public:
@@ -46,6 +51,7 @@ class TargetCluster {
   std::shared_ptr<PersistedMap> store_;
   StoredRuling ruling_;
   ExecutionSettings settings_;
+  Settings given_;
   ClusterFacts facts_;
 };
 

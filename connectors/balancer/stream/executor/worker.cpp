@@ -120,6 +120,7 @@ Millis ExecutorWorker::step() {
   read_skips();
   if (make_way() || (owns_execution(docket) && docket.cluster_busy())) {
     next_.ready = true;
+    lost_throttles_ = false;
     return take_lease() ? drive() : kLookEvery;
   }
   inspect_if_due();
@@ -127,6 +128,7 @@ Millis ExecutorWorker::step() {
   announce_plan();
   if (feed_problem_.empty() && judge(docket).runnable) return take_lease() ? begin() : kLookEvery;
   if (throttles_to_restore()) return take_lease() ? drive() : kLookEvery;
+  if (lost_throttles_found()) return take_lease() ? remove_lost_throttles() : kLookEvery;
   rest();
   return kLookEvery;
 }
@@ -216,7 +218,8 @@ void ExecutorWorker::inspect_if_due() {
 std::optional<ExecutionPlan> ExecutorWorker::inspect() {
   const Instant began = clock_.now();
   inspection_due_ = {};
-  std::optional<ExecutionPlan> execution = next_.target->inspect(next_.docket, driver_->observe());
+  std::optional<ExecutionPlan> execution =
+      next_.target->inspect(next_.docket, driver_->observe(inspection_scope(*next_.docket.plan)));
   inspection_due_ = began + std::max<Instant::duration>(
                                 kInspectEvery, kRestPerInspection * (clock_.now() - began));
   return execution;
@@ -307,6 +310,26 @@ bool ExecutorWorker::throttles_to_restore() {
   return now < restore_until_;
 }
 
+// Those of a run whose journal was lost. The next execution would remove them, but may never come.
+bool ExecutorWorker::lost_throttles_found() {
+  if (!state_lost(next_.docket) || next_.docket.execution) return lost_throttles_ = false;
+  if (clock_.now() < lost_throttles_due_) return false;
+  if (!lost_throttles_) {
+    lost_throttles_ = !driver_->lost_throttles().empty();
+    if (!lost_throttles_) lost_throttles_due_ = clock_.now() + kRestoreEvery;
+  }
+  return lost_throttles_;
+}
+
+Millis ExecutorWorker::remove_lost_throttles() {
+  lost_throttles_due_ = clock_.now() + kProgressEvery;
+  if (driver_->remove_lost_throttles()) {
+    lost_throttles_ = false;
+    announce("warning", "the throttles of a run whose state was lost are removed");
+  }
+  return {};
+}
+
 bool ExecutorWorker::take_lease() {
   const bool held = driver_->await_lease(kLookEvery) == LeaseState::kHeld;
 
@@ -364,6 +387,11 @@ void ExecutorWorker::announce(std::string_view event, const std::string& message
 void ExecutorWorker::publish() {
   next_.last_error = next_.trouble;
   if (next_.last_error.empty()) next_.last_error = obstacle_in(next_.docket);
+  if (next_.last_error.empty() && lost_throttles_) {
+    next_.last_error =
+        "a run whose state was lost has left throttles, which are removed once its moves have "
+        "ended and its brokers are up";
+  }
   if (next_.last_error.empty()) next_.last_error = next_.refusal;
   if (next_.last_error.empty() && parts_missing_since_ &&
       clock_.now() - *parts_missing_since_ >= kPartsOverdueAfter) {

@@ -42,6 +42,8 @@ class ExecutorWorker {
   [[nodiscard]] bool topic_still_ends_with_plan() const;
   Millis drive();
   [[nodiscard]] bool throttles_to_restore();
+  [[nodiscard]] bool lost_throttles_found();
+  Millis remove_lost_throttles();
   bool take_lease();
   void rest();
   void read_skips();
@@ -68,7 +70,9 @@ class ExecutorWorker {
   Instant skips_due_;
   Instant restore_due_;
   Instant restore_until_;
-  std::string driven_;  // The execution whose start or resumption has been announced.
+  Instant lost_throttles_due_;
+  bool lost_throttles_ = false;  // The last look found some.
+  std::string driven_;           // The execution whose start or resumption has been announced.
   std::pair<std::string, std::int64_t> skips_read_;  // An execution and its count.
   std::pair<std::int64_t, PlanState> announced_;     // A sequence and its state.
 

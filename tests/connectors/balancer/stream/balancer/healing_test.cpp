@@ -113,7 +113,7 @@ TEST(Healing, ThatWasStoppedWaitsUntilAnotherFailure) {
 
 TEST(Healing, WaitsLikeAnyPlanOnceTheStateIsLost) {
   Loop loop;
-  loop.keep(first_ruling(/*state_lost=*/true, loop.docket.now_ms));
+  loop.keep(first_ruling(/*lost=*/true, loop.docket.now_ms));
   EXPECT_TRUE(held_for_lost_state(loop.docket));
   loop.reject_plan();
   loop.b.set_alive(1, false);
