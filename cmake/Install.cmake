@@ -28,6 +28,6 @@ install(FILES packaging/alerts.yml packaging/server.properties packaging/weir.se
   DESTINATION share/weir)
 
 # Laid out as in the source, so that the manual's links hold.
-install(FILES README.md packaging/copyright DESTINATION share/doc/weir)
+install(FILES README.md CHANGELOG.md packaging/copyright DESTINATION share/doc/weir)
 install(DIRECTORY docs examples DESTINATION share/doc/weir PATTERN build EXCLUDE)
 install(DIRECTORY config/examples DESTINATION share/doc/weir/config)

@@ -3,7 +3,7 @@
 
 declare -gA _weir_commands=(
   ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience metrics broker demo"
-  ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets"
+  ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list"
 )
@@ -20,6 +20,7 @@ declare -gA _weir_flags=(
   ["weir stream delete"]="--url --token-file --ca-file"
   ["weir stream offsets"]="--json --url --token-file --ca-file"
   ["weir stream reset-offsets"]="--partition --to --url --token-file --ca-file"
+  ["weir stream accept-loss"]="--url --token-file --ca-file"
   ["weir plan"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json --goals --tolerance --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --no-rack-repair --max-bytes --max-moves --max-age --ignore-marks"
   ["weir verify"]="--input --bootstrap-server --command-config --override --rack --capacity --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --max-age --ignore-marks --json"
   ["weir snapshot"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json"

@@ -9,7 +9,7 @@ namespace weir {
 class Registry;
 
 // Raise it on any change to a type or virtual table that plugins see.
-inline constexpr std::uint32_t kAbi = 1;
+inline constexpr std::uint32_t kAbi = 2;
 
 // Differs under _GLIBCXX_DEBUG and the old string ABI, which would corrupt memory in silence.
 inline constexpr std::uint32_t kStdLayout = sizeof(std::string) << 16 | sizeof(std::vector<int>);

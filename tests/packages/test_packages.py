@@ -58,7 +58,7 @@ def check_demo(prefix, folder):
     assert json.loads((folder / "plan.json").read_text())["partitions"]
     libraries = loaded(folder)
     own = {path.name for path in libraries if path.is_relative_to(prefix / "lib/weir")}
-    assert own >= {"libweir.so.1", "libweir_kafka.so.1", "balancer.so", "kafka.so", "serde.so"}
+    assert own >= {"libweir.so.2", "libweir_kafka.so.2", "balancer.so", "kafka.so", "serde.so"}
     assert not [path for path in libraries if path.is_relative_to(ROOT) or path.is_relative_to(LIBRDKAFKA)]
     return libraries
 
@@ -195,7 +195,7 @@ def test_the_libraries_export_only_their_own_symbols(tarball):
     def exported(file):
         return run("nm", "--dynamic", "--defined-only", "--just-symbols", tarball / "lib/weir" / file).split()
 
-    for library in ("libweir.so.1", "libweir_kafka.so.1"):
+    for library in ("libweir.so.2", "libweir_kafka.so.2"):
         names = exported(f"runtime/{library}")
         assert names and not [name for name in names if not re.match(r"_Z(T\w+?)?N[KO]?4weir", name)]
     for plugin in ("balancer.so", "kafka.so", "serde.so"):

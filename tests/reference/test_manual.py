@@ -7,7 +7,7 @@ from support import ROOT
 
 from reference import declared
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FLAGS = {command["name"]: declared.flag_names(command) for command in declared.read()["commands"]}
 FENCED = re.compile(r"^ *```.*?^ *```", re.S | re.M)
 
