@@ -14,7 +14,6 @@ namespace weir {
 namespace {
 
 constexpr std::string_view kSystem = "system.";
-constexpr std::string_view kSourceFacts = "system.source.";  // What a connector found at creation.
 
 // Written or read by the Kafka base and the transport, whichever the connector.
 constexpr std::array kSetByWeir{"group.id",
@@ -25,6 +24,9 @@ constexpr std::array kSetByWeir{"group.id",
                                 "system.lossAcceptedMs",
                                 "system.pausedSourcePartitions",
                                 "system.resetOffsets",
+                                "system.source.endOffsets",
+                                "system.source.partitionCounts",
+                                "system.source.topicIds",
                                 "system.uid"};
 
 // Brooklin's own records, and its switches for what weir does or omits anyway.
@@ -70,7 +72,12 @@ bool is_slip(std::string_view key, std::string_view known) {
   // A known key without its start, as "auto.offset.reset", unless that leaves a plain word.
   const bool plain_word = key.find('.') == std::string_view::npos && to_lower(key) == key;
   if (!plain_word && known.ends_with(fmt::format(".{}", key))) return true;
-  if (family_of(key) == family_of(known)) {
+  // A long last word is telling by itself, whatever stands before it.
+  constexpr std::size_t kTellingLength = 15;
+  if (known.size() - family_of(known).size() >= kTellingLength) {
+    key.remove_prefix(family_of(key).size());
+    known.remove_prefix(family_of(known).size());
+  } else if (family_of(key) == family_of(known)) {
     const std::size_t shared = family_of(key).size();
     key.remove_prefix(shared);
     known.remove_prefix(shared);
@@ -108,7 +115,7 @@ class Review {
     if (const auto meant = slip_for(key)) {
       return stray(fmt::format("is unknown. Did you mean {}?", *meant), true);
     }
-    if (own_.empty() || key.starts_with(kSourceFacts)) return {};
+    if (own_.empty()) return {};
     if (declares(connector_.offered->factory.keys, key)) {
       return stray(fmt::format("has no effect here. It belongs in the host's settings, after {}",
                                connector_.prefix),

@@ -198,8 +198,10 @@ std::string Rules::obstacle(const Found& found, const BrokerList& goal) const {
   const Partition& partition = *found.partition;
   const bool reorder = goal != partition.replicas && same_brokers(goal, partition.replicas);
   for (const BrokerId id : goal) {
-    // Kafka changes a list's order at once, so that need not wait for a broker that is gone.
-    const bool excused = reorder && plan_.gone_brokers.contains(id);
+    // Kafka changes a list's order at once, so that need not wait for a broker or disk that is
+    // gone.
+    const bool excused =
+        reorder && (plan_.gone_brokers.contains(id) || partition.on_failed_disk(id));
     if (!excused && view_.offline(partition, id)) return view_.why_offline(id);
   }
   if (!partition.leader) return "it has no leader";

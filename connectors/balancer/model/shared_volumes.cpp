@@ -45,6 +45,17 @@ bool are_two_disks(const Figures& one, const Figures& other) {
          one.capacity - one.free < 0.75 * (one.logs + other.logs);
 }
 
+// Disks that are filled evenly may look alike by chance. A disk that looks like no other shows how
+// much of one is not logs, and a directory with just that overhead has no room for another's logs.
+bool is_alone(const Figures& one, const Figures& other, std::span<const Figures> all) {
+  const auto overhead = [](const Figures& dir) { return dir.capacity - dir.free - dir.logs; };
+  return other.logs > 4 * drift(one) && std::ranges::any_of(all, [&](const Figures& third) {
+           const auto is_like = [&](const Figures& each) { return look_alike(third, each); };
+           return third.capacity == one.capacity && std::ranges::count_if(all, is_like) == 1 &&
+                  std::abs(overhead(third) - overhead(one)) <= drift(one);
+         });
+}
+
 // For each directory, the first of those that may be on its volume.
 std::vector<std::size_t> volumes_of(const std::vector<LogDir>& dirs, auto&& may_share) {
   std::vector<std::size_t> volume(dirs.size());
@@ -75,9 +86,14 @@ using LogBytes = std::map<std::string_view, double>;
 
 bool split_stored(std::vector<LogDir>& dirs, LogBytes& logs) {
   const auto figures = [&](std::size_t i) { return figures_of(dirs[i], logs[dirs[i].path]); };
+  std::vector<Figures> all;
+  for (std::size_t i = 0; i < dirs.size(); ++i) {
+    if (may_be_whole_volume(dirs[i])) all.push_back(figures(i));
+  }
   const std::vector<std::size_t> volume = volumes_of(dirs, [&](std::size_t i, std::size_t j) {
     return may_be_whole_volume(dirs[i]) && may_be_whole_volume(dirs[j]) &&
-           look_alike(figures(i), figures(j)) && !are_two_disks(figures(i), figures(j));
+           look_alike(figures(i), figures(j)) && !are_two_disks(figures(i), figures(j)) &&
+           !is_alone(figures(i), figures(j), all);
   });
   std::vector<double> held(dirs.size(), logs[""]);
   for (std::size_t i = 0; i < dirs.size(); ++i) held[volume[i]] += logs[dirs[i].path];
@@ -95,12 +111,16 @@ bool split_stored(std::vector<LogDir>& dirs, LogBytes& logs) {
 
 void split_reported_volumes(std::vector<LogDir>& dirs, std::span<const double> log_bytes) {
   std::vector<bool> in_doubt(dirs.size());
+  std::vector<Figures> all;
+  for (std::size_t i = 0; i < dirs.size(); ++i) {
+    if (is_measured(dirs[i])) all.push_back(figures_of(dirs[i], log_bytes[i]));
+  }
   const std::vector<std::size_t> volume = volumes_of(dirs, [&](std::size_t i, std::size_t j) {
     const Figures one = figures_of(dirs[i], log_bytes[i]);
     const Figures other = figures_of(dirs[j], log_bytes[j]);
     if (!look_alike(one, other)) return false;
     in_doubt[i] = in_doubt[j] = true;
-    return !are_two_disks(one, other);
+    return !are_two_disks(one, other) && !is_alone(one, other, all);
   });
   for (std::size_t i = 0; i < dirs.size(); ++i) {
     if (in_doubt[i]) give_part(dirs[i], std::ranges::count(volume, volume[i]));

@@ -56,8 +56,13 @@ std::string describe(const Loss& loss, const TopicPartition& partition) {
 
 std::string reset_command(const std::string& stream, const TopicPartition& partition,
                           const std::string& offset) {
-  return fmt::format("weir stream reset-offsets {} --partition {} --to {}", shell_quote(stream),
-                     shell_quote(partition.name()), offset);
+  const std::string flags =
+      fmt::format("--partition{}{} --to {}", partition.topic.starts_with('-') ? '=' : ' ',
+                  shell_quote(partition.name()), offset);
+  if (stream.starts_with('-')) {
+    return fmt::format("weir stream reset-offsets {} -- {}", flags, shell_quote(stream));
+  }
+  return fmt::format("weir stream reset-offsets {} {}", shell_quote(stream), flags);
 }
 
 }  // namespace weir::kafka

@@ -133,7 +133,8 @@ std::string Reporter::loss_problem(const Partitions& partitions) const {
   for (const auto& [name, loss] : parts_.gone_losses) losses.push_back(describe(loss, name));
   if (losses.empty()) return {};
   shorten(losses);
-  return fmt::format("{}. To accept that: weir stream accept-loss {}", fmt::join(losses, "; "),
+  return fmt::format("{}. To accept that: weir stream accept-loss {}{}", fmt::join(losses, "; "),
+                     parts_.stream.name.starts_with('-') ? "-- " : "",
                      shell_quote(parts_.stream.name));
 }
 

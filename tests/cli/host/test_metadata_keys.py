@@ -38,6 +38,8 @@ def mirror(nowhere: str, name: str, metadata: dict[str, object]) -> dict[str, An
         ("groupId", "Did you mean group.id?"),
         ("system.destination.destinationTopicPrefx", f"Did you mean {PREFIX}?"),
         ("destinationTopicPrefix", f"Did you mean {PREFIX}?"),
+        ("destination.destinationTopicPrefx", f"Did you mean {PREFIX}?"),
+        ("system.source.auto.offset.reset", "system.auto.offset.reset"),
         ("auto.offset.reset", "Did you mean system.auto.offset.reset?"),
         ("sytem.ttl.ms", "Did you mean system.ttl.ms?"),
         ("system.destination.prefix", PREFIX),

@@ -96,6 +96,13 @@ def test_strimzis_log_directories_bear_out_any_pools_name(read):
     assert capacities(read(topics(0, 1), dirs, claims(sizes))) == {0: 50, 1: 50}
 
 
+@pytest.mark.parametrize("own", ["data-bus-kafka-controller", "data-my-kafka", "data-0-kafka-pool"])
+@pytest.mark.parametrize("other", ["data-0-minio", "data-mqtt-broker", "data-kafka-connect"])
+def test_other_programs_claims_are_no_brokers_disks(read, own, other):
+    scrape = claims(pool(other, (0, 1, 2), 1000), "elsewhere") + claims(pool(own, (0, 1, 2), 100), "bus")
+    assert capacities(read(topics(0, 1, 2), scrape)) == {0: 100, 1: 100, 2: 100}
+
+
 def test_the_claims_of_two_clusters_are_refused(save):
     sizes = pool("data-x-kafka", (0, 1), 50)
     both = save(claims(sizes) + claims(sizes, "test"), "kubelet")
@@ -153,3 +160,21 @@ def test_devices_tell_two_empty_disks_apart(read):
     found = read(topics(1), MEASURED, mounts({"/a": "sdb", "/b": "sdc"}))
     assert found.disk(1) == (200 * GB, 180 * GB)
     assert read(json.dumps(found.json)).json == found.json
+
+
+@pytest.mark.parametrize(("sharing", "expected"), [(False, 6000), (True, 4000)])
+def test_evenly_filled_disks_are_told_from_one_volume(read, sharing, expected):
+    logs = [30 * GB, 30 * GB + 10**5, 33 * GB]
+    used = [sum(logs[:2])] * 2 + logs[2:] if sharing else logs
+    dirs = [
+        {
+            "logDir": f"/data{n}",
+            "error": None,
+            "totalBytes": 2000 * GB,
+            "usableBytes": 1900 * GB - used[n],
+            "partitions": [{"partition": f"t-{n}", "size": logs[n], "offsetLag": 0, "isFuture": False}],
+        }
+        for n in range(3)
+    ]
+    found = read(topics(1, 1, 1), json.dumps({"version": 1, "brokers": [{"broker": 1, "logDirs": dirs}]}))
+    assert capacities(found) == {1: expected}

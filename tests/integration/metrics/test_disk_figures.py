@@ -117,6 +117,7 @@ def test_a_replica_on_a_failed_disk_is_lost_and_replaced(
     cluster: Cluster, kafka: Cluster, serve: Serve, tmp_path: Path
 ) -> None:
     topic = cluster.create_topic(unique("orders"), replicas=[[1, 2]] * 6, configs={"min.insync.replicas": 1})
+    everywhere = cluster.create_topic(unique("everywhere"), replicas=[[2, 3, 1]] * 6)
     disk = cluster.folder / "node-1" / "data-2"
 
     def placed() -> list[str]:
@@ -147,3 +148,10 @@ def test_a_replica_on_a_failed_disk_is_lost_and_replaced(
 
     weir("apply", tmp_path / "plan.json", "--yes", *live(cluster), timeout=300)
     wait_until(lambda: all(len(each.isr) == 2 for each in cluster.partitions(topic)), "two replicas in sync")
+
+    # No broker is free to take these replicas, and that must not hold up a change of leader.
+    assert any(1 not in each.isr for each in cluster.partitions(everywhere))
+    flags = ["--topics", everywhere, "--goals", "leaders", "-o", tmp_path / "plan.json"]
+    weir("plan", *live(cluster), *flags, "--demote-brokers", 2, status=None)
+    weir("apply", tmp_path / "plan.json", "--yes", *live(cluster), status=None, timeout=60)
+    assert all(each.leader != 2 for each in cluster.partitions(everywhere))

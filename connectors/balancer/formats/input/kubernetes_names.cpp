@@ -1,6 +1,7 @@
 // Tells whose pods and volume claims are. The number that ends such a name is the broker's id under
 // Strimzi, but only an ordinal under other charts, so it must be borne out by the other inputs.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <fmt/format.h>
@@ -101,6 +102,11 @@ std::optional<NamedClaim> read_name(Facts& facts, const Claim& claim) {
                     numbered, pool,   BrokerId{parts->index}};
 }
 
+bool is_no_broker(std::string_view pool) {
+  constexpr std::array kOtherRoles{"zookeeper", "connect", "mirrormaker", "mirrormaker2", "-ui"};
+  return std::ranges::any_of(kOtherRoles, [&](const char* role) { return pool.ends_with(role); });
+}
+
 // How sure it is that a pool runs Kafka. A kubelet reports the claims of other programs too.
 enum class Likeness { kNone, kLikely, kPlain };
 
@@ -110,7 +116,8 @@ struct Pool {
   std::vector<NamedClaim> claims;
   std::set<BrokerId> numbers;
   Likeness likeness = Likeness::kNone;
-  bool on_strimzi = false;  // The brokers' log directories are on these claims.
+  bool on_strimzi = false;   // The brokers' log directories are on these claims.
+  bool names_kafka = false;  // Or it has a broker's pod.
 };
 
 class ClaimMatcher {
@@ -121,7 +128,7 @@ class ClaimMatcher {
   void add(Facts& facts) {
     for (const Claim& claim : facts.claims) {
       const auto named = read_name(facts, claim);
-      if (!named || named->pool.ends_with("zookeeper")) continue;
+      if (!named || is_no_broker(named->pool)) continue;
       if (facts.claims_of && facts.claims_of != named->id) continue;
       const auto mounts = roster_.strimzi_mounts.find(named->id);
       const bool on_strimzi = mounts != roster_.strimzi_mounts.end();
@@ -133,6 +140,8 @@ class ClaimMatcher {
       pool.claims.push_back(*named);
       pool.numbers.insert(named->id);
       pool.on_strimzi |= on_strimzi;
+      pool.names_kafka |= name.find("kafka") != std::string::npos ||
+                          pods_.contains(fmt::format("{}-{}", named->pool, named->id));
       pool.likeness = std::max(pool.likeness, likeness_of(*named, on_strimzi));
     }
   }
@@ -140,6 +149,7 @@ class ClaimMatcher {
   // Gives each broker's claims to their files as volumes, and returns them.
   std::set<const Claim*> match() {
     std::erase_if(pools_, [](const auto& pool) { return pool.second.likeness == Likeness::kNone; });
+    drop_other_programs();
     std::map<BrokerId, const Pool*> owners;
     for (const Likeness likeness : {Likeness::kPlain, Likeness::kLikely}) {
       for (const auto& [name, pool] : pools_) {
@@ -165,6 +175,17 @@ class ClaimMatcher {
   }
 
  private:
+  // Other programs name their claims as Strimzi does, so a cluster that says Kafka outranks them.
+  void drop_other_programs() {
+    std::set<std::string> of_kafka;
+    for (const auto& [name, pool] : pools_) {
+      if (pool.names_kafka && numbers_are_ids(pool)) of_kafka.insert(pool.cluster);
+    }
+    if (of_kafka.empty()) return;
+    std::erase_if(pools_,
+                  [&](const auto& pool) { return !of_kafka.contains(pool.second.cluster); });
+  }
+
   [[nodiscard]] Likeness likeness_of(const NamedClaim& named, bool on_strimzi) const {
     const std::string_view pool = named.pool;
     if (named.numbered || pool.ends_with("kafka") || pool.ends_with("-broker") ||
@@ -215,8 +236,7 @@ void report_left_out(Facts& facts, const std::set<const Claim*>& matched) {
   if (first == facts.claims.end() || (facts.claims_of && !facts.volumes.empty())) return;
   const std::string sentence = fmt::format(
       "volume claims such as {} name no broker that the other inputs have, and are left out. If "
-      "one "
-      "is a broker's, give the file as `-i ID:CLAIM=FILE`.",
+      "one is a broker's, give the file as `-i ID:CLAIM=FILE`.",
       first->mount.path);
   if (facts.claims_of && facts.logs.empty()) refuse(facts.source, first->line, sentence);
   facts.warnings.push_back(fmt::format("{}: {}", facts.source, sentence));

@@ -55,8 +55,10 @@ void StateTopicWatch::look() {
   std::string loss;
   if (misses_ == kMissesForLoss) {
     loss = fmt::format(
-        "the state topic {} on {} was deleted. Save GET /datastream, restart each host, and give "
-        "the file to `weir stream apply`",
+        "the state topic {} on {} was deleted. This host has the only copy, so save GET "
+        "/datastream "
+        "and the marks of GET /balancer/NAME/brokers before you restart it, and restore them as "
+        "docs/state.md says",
         topic_, address_);
   }
   std::unique_lock lock(mutex_);
