@@ -169,6 +169,12 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     // Marks bind the plan, but only its own brokers' are for a rollback to clear.
     found.plan.remove_brokers = own.remove_brokers;
     found.plan.demote_brokers = own.demote_brokers;
+    // A second try no longer shows which brokers the plan empties.
+    const std::optional<Execution> last = read_execution(store, cluster.id);
+    if (last && last->plan.label.plan_id == found.plan.label.plan_id) {
+      found.plan.emptied_brokers.insert(last->plan.emptied_brokers.begin(),
+                                        last->plan.emptied_brokers.end());
+    }
     return found;
   };
   Prepared prepared = prepare(before, *cluster.store);

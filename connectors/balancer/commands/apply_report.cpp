@@ -103,7 +103,7 @@ void add_unmet(Page& page, const std::vector<UnmetIntent>& unmet) {
 
 std::string lost_sentence(const LostThrottles& lost) {
   return fmt::format(
-      "left on {} by a run of which weir has no record. Once its moves have ended and those "
+      "left on {} by an earlier run. Once its moves have ended and those "
       "brokers are up, `weir apply --resume` removes them",
       executing::describe(lost));
 }
@@ -115,7 +115,9 @@ void add_throttles(Page& page, const Execution& execution) {
   if (!lost.empty() && held.empty()) return;
   page.paragraph("  Throttles   ",
                  held.empty()
-                     ? "as they were before"
+                     ? (execution.state.removed_lost
+                            ? "as they were before, but for those that an earlier run had left"
+                            : "as they were before")
                      : fmt::format("still set on broker {}, which was down or refused. Once it is "
                                    "back, run `weir apply --resume`",
                                    fmt::join(held, " and ")));

@@ -57,6 +57,7 @@ void Machine::cancel_step(Case& c, Round& round) {
   const Partition& partition = *c.found.partition;
   if (cancel_loses_data(round.view, partition)) {
     c.watch.cause = "it cannot be cancelled while no old replica is in sync, as data would be lost";
+    c.uncancellable = true;
     return;
   }
   if (!c.watch.trouble.empty()) c.watch.cause = "Kafka does not cancel it: " + c.watch.trouble;
@@ -88,6 +89,7 @@ void Machine::keep_arrival(Case& c, Round& round) {
         "a cancel would leave it under min.insync.replicas, so it waits until more of {} are in "
         "sync",
         show(c.move.at));
+    c.uncancellable = true;
     return;
   }
   if (!quiet(c.watch, round.now)) return;
@@ -124,6 +126,24 @@ bool Machine::follow_instead(Case& c, Round& round) {
   c.move.changed = true;
   end(c, c.move.why.empty() ? Kind::kCancelled : Kind::kSkipped, std::move(why));
   return true;
+}
+
+// Healing cannot wait for a dead broker, or for hours of copying. Such moves go on without an
+// execution, and their throttles stay until they have ended.
+void Machine::leave_running(std::vector<Case>& cases, const Round& round) {
+  const auto may_be_left = [&](const Case& c) {
+    return c.outcome || (c.uncancellable && quiet(c.watch, round.now));
+  };
+  const auto is_open = [](const Case& c) { return !c.outcome; };
+  if (!std::ranges::all_of(cases, may_be_left) || std::ranges::none_of(cases, is_open) ||
+      !throttles_.leave_wanted(execution_.state.lost)) {
+    return;
+  }
+  for (Case& c : cases) {
+    if (c.outcome) continue;
+    c.outcome = {c.position, Kind::kSkipped,
+                 "it cannot be cancelled, and goes on throttled so that healing need not wait"};
+  }
 }
 
 // An entry whose last step was too quick for the cancel stays done. One that is half-way goes back;

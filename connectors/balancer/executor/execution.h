@@ -112,10 +112,11 @@ struct HeldThrottles {
   bool operator==(const HeldThrottles&) const = default;
 };
 
-// Throttles that an execution left whose journal is gone. What they replaced is unknown.
+// Throttles that no execution holds: one's journal is gone, or it left their moves running.
 struct LostThrottles {
   std::map<std::pair<BrokerId, std::string_view>, std::string> rates;
   std::map<std::pair<std::string, std::string_view>, std::set<std::string>> items;
+  std::map<std::pair<BrokerId, std::string_view>, std::string> earlier_rates;  // Where known.
   [[nodiscard]] bool empty() const { return rates.empty() && items.empty(); }
   bool operator==(const LostThrottles&) const = default;
 };
@@ -127,6 +128,7 @@ struct ExecutionState {
   std::map<std::uint32_t, Move> moves;  // By entry.
   HeldThrottles throttles;
   LostThrottles lost;
+  bool removed_lost = false;
   bool operator==(const ExecutionState&) const = default;
 };
 
@@ -144,6 +146,7 @@ struct ExecutionRequests {
   std::optional<std::int64_t> throttle;
   bool ignore_min_isr = false;
   std::optional<StatedFacts> stated;  // In place of the plan's.
+  bool leave_running = false;         // A move that a cancel cannot end is not waited for.
   bool operator==(const ExecutionRequests&) const = default;
 };
 

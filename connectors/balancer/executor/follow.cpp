@@ -160,6 +160,7 @@ void Machine::follow_dir(Case& c, Round& round) {
   if (copy != nullptr && (copy->dir == step.dir || c.move.undo)) {
     c.watch.seen_running = true;
     c.watch.odd_since.reset();
+    c.uncancellable = true;
     measure(c, copy->size_bytes, round);
     c.watch.cause = fmt::format("broker {} does not get on with the copy to {}; raise the throttle",
                                 broker, copy->dir);

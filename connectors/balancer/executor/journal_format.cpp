@@ -209,6 +209,7 @@ Json lost_json(const LostThrottles& lost) {
   Json list = Json::array();
   for (const auto& [key, rate] : lost.rates) {
     list.push_back({{"broker", key.first}, {"key", key.second}, {"value", rate}});
+    if (lost.earlier_rates.contains(key)) list.back()["earlier"] = lost.earlier_rates.at(key);
   }
   for (const auto& [key, items] : lost.items) {
     list.push_back({{"topic", key.first}, {"key", key.second}, {"items", items}});
@@ -221,7 +222,9 @@ LostThrottles lost_from(const Json& list) {
   for (const Json& json : list) {
     if (json.contains("broker")) {
       const std::string_view key = key_among(kBrokerThrottleKeys, json);
-      json.at("value").get_to(lost.rates[{json.at("broker").get<BrokerId>(), key}]);
+      const std::pair where{json.at("broker").get<BrokerId>(), key};
+      json.at("value").get_to(lost.rates[where]);
+      if (json.contains("earlier")) json.at("earlier").get_to(lost.earlier_rates[where]);
     } else {
       const std::string_view key = key_among(kTopicThrottleKeys, json);
       json.at("items").get_to(lost.items[{json.at("topic").get<std::string>(), key}]);
@@ -349,6 +352,7 @@ std::string write_head(const Progress& progress, const ExecutionState& state, st
   for (const auto& [entry, move] : state.moves) moves.push_back(move_json(entry, move));
   json["throttles"] = throttles_json(state.throttles);
   if (!state.lost.empty()) json["lostThrottles"] = lost_json(state.lost);
+  put(json, "removedLostThrottles", state.removed_lost);
   json["pages"] = pages;
   json["outcomes"] = outcomes_json(outcomes);
   return versioned(std::move(json));
@@ -362,6 +366,7 @@ Head read_head(const std::string& value) {
               outcomes_from(json.at("outcomes"))};
     take(json, "cancelling", head.state.cancelling);
     take(json, "handedOver", head.state.handed_over);
+    take(json, "removedLostThrottles", head.state.removed_lost);
     if (json.contains("lostThrottles")) head.state.lost = lost_from(json.at("lostThrottles"));
     for (const Json& move : json.at("moves")) {
       head.state.moves[move.at("entry").get<std::uint32_t>()] = move_from(move);
@@ -384,6 +389,7 @@ std::string write_requests(const StoredRequests& stored) {
   Json json{{"id", stored.execution}, {"cancel", stored.requests.cancel}};
   put(json, "throttleBytesPerSec", stored.requests.throttle);
   put(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
+  put(json, "leaveRunning", stored.requests.leave_running);
   if (stored.requests.stated) json["stated"] = stated_json(*stored.requests.stated);
   return versioned(std::move(json));
 }
@@ -393,6 +399,7 @@ StoredRequests read_requests(const std::string& value) {
     StoredRequests stored{json.at("id"), {json.at("cancel")}};
     take(json, "throttleBytesPerSec", stored.requests.throttle);
     take(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
+    take(json, "leaveRunning", stored.requests.leave_running);
     if (json.contains("stated")) stored.requests.stated = stated_from(json.at("stated"));
     if (stored.requests.throttle.value_or(1) <= 0) refuse_damaged("its throttle is not positive");
     return stored;

@@ -61,6 +61,12 @@ std::optional<std::string> rate_of_move(const Observation& seen, const Listed::m
   return std::nullopt;
 }
 
+bool throttles_every_replica(const std::pair<const std::string, OwnSettings>& topic) {
+  return std::ranges::any_of(kTopicThrottleKeys, [&](std::string_view key) {
+    return items_of(value_of(topic.second, key).value_or("")).contains(kEveryReplica);
+  });
+}
+
 BrokerSet copying_brokers(const Observation& seen) {
   BrokerSet brokers;
   for (const Topic& topic : seen.snapshot.topics) {
@@ -117,6 +123,14 @@ LostThrottles find_lost_throttles(const Observation& seen) {
       for (const auto& [id, item] : followers) lost.items[{topic, kFollowerReplicas}].insert(item);
     }
   }
+  for (const auto& [name, log] : seen.future_logs) {
+    const OwnSettings* own = settings_of(seen.broker_throttles, log.broker);
+    if (const auto rate = own != nullptr ? value_of(*own, kLogDirRate) : std::nullopt) {
+      lost.rates[{log.broker, kLogDirRate}] = *rate;
+    }
+  }
+  // Someone throttles a topic for good, and that relies on the rates.
+  if (std::ranges::any_of(seen.topic_throttles, throttles_every_replica)) return lost;
   for (const auto& [broker, own] : seen.broker_throttles) {
     const auto both = rate_of_both(seen, broker);
     for (const std::string_view key : kBrokerThrottleKeys) {
@@ -148,9 +162,15 @@ std::vector<SettingChange> removal_of(LostThrottles& lost, const View& view,
     const OwnSettings* own = settings_of(seen.broker_throttles, broker);
     if (own == nullptr || held.rates.contains(rate.first)) return false;
     if (value_of(*own, key) != rate.second) return true;
-    if (!copying.contains(broker)) changes.push_back({broker, "", key, Op::kDelete});
-    return false;
+    if (copying.contains(broker)) return false;
+    const auto earlier = lost.earlier_rates.find(rate.first);
+    changes.push_back(earlier == lost.earlier_rates.end()
+                          ? SettingChange{broker, "", key, Op::kDelete}
+                          : SettingChange{broker, "", key, Op::kSet, earlier->second});
+    return earlier != lost.earlier_rates.end() && earlier->second == rate.second;
   });
+  std::erase_if(lost.earlier_rates,
+                [&](const auto& rate) { return !lost.rates.contains(rate.first); });
   remove_items(lost, seen, held, changes);
   return changes;
 }

@@ -144,6 +144,7 @@ void Machine::take_requests(const ExecutionRequests& requests) {
   if (requests.throttle) execution_.progress.throttle = *requests.throttle;
   const bool ignore = execution_.plan.settings.ignore_min_isr || requests.ignore_min_isr;
   if (std::exchange(ignore_min_isr_, ignore) != ignore) survey_at_ = {};
+  leave_running_ = requests.leave_running;
   if (!requests.cancel || execution_.state.cancelling) return;
   execution_.state.cancelling = true;
   for (auto& [entry, move] : execution_.state.moves) move.undo = true;
@@ -184,6 +185,7 @@ void Machine::advance_moves(Round& round) {
     start(c, round);
     if (!c.outcome && !c.put_back) count_slots(c, 1, round);
   }
+  if (leave_running_ && execution_.state.cancelling) leave_running(cases, round);
   copy_stalled_ = false;
   for (Case& c : cases) {
     if (c.outcome || c.put_back) {
@@ -229,6 +231,7 @@ void Machine::remove_lost_throttles(const Scope& scope, Round& round) {
   removing_lost_since_ = removing_lost_since_.value_or(round.now);
   lost_settled_ = changes.empty() || round.now >= *removing_lost_since_ + timing_.patience;
   remove_lost_at_ = round.now + timing_.spread;
+  execution_.state.removed_lost |= !changes.empty();
   std::ranges::move(changes, std::back_inserter(round.decision.actions.lift));
 }
 

@@ -104,6 +104,7 @@ class Machine {
     executing::Rules::Found found;
     std::optional<EntryOutcome> outcome;
     bool put_back = false;
+    bool uncancellable = false;  // For now.
   };
 
   // machine.cpp: the execution as a whole.
@@ -138,6 +139,7 @@ class Machine {
   void keep_arrival(Case& c, Round& round);
   [[nodiscard]] bool follow_instead(Case& c, Round& round);
   void start_undoing(Case& c, Round& round);
+  void leave_running(std::vector<Case>& cases, const Round& round);
 
   // start.cpp: the next step, or the end.
   void start(Case& c, Round& round);
@@ -175,6 +177,7 @@ class Machine {
   Instant busy_at_;
   bool starts_ = true;
   bool ignore_min_isr_ = false;
+  bool leave_running_ = false;
   bool copy_stalled_ = false;
   std::int64_t bytes_done_ = 0;
   std::int64_t bytes_open_ = 0;    // Of entries that have not ended.

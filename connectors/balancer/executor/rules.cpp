@@ -180,8 +180,9 @@ std::string Rules::against_marks(const ExecutionEntry& entry, const Partition& p
   for (const auto& [id, kind] : marks_) {
     if (kind == MarkKind::kRemoved && holds(goal, id) && !holds(at, id)) return mark_on(id);
   }
-  // A partition that has dropped an offline replica needs the new one more than a certain leader.
+  // A partition needs the replacement of an offline replica more than a certain leader.
   if (at.size() < std::min(entry.from.size(), entry.to.size())) return {};
+  if (urgent(entry, partition) && !without(goal, at).empty()) return {};
   const BrokerId first = goal.front();
   const bool stays_led = partition.leader && holds(goal, *partition.leader);
   return first == at.front() && stays_led ? "" : mark_on(first);

@@ -10,6 +10,8 @@
 // Reading throttle settings.
 namespace weir::balancer::executing {
 
+inline constexpr std::string_view kEveryReplica = "*";
+
 // Null for a broker or topic that the observation lacks.
 const OwnSettings* settings_of(const auto& all, const auto& resource) {
   const auto found = all.find(resource);

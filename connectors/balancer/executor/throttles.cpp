@@ -10,7 +10,6 @@ namespace weir::balancer::executing {
 namespace {
 
 using Op = SettingChange::Op;
-constexpr std::string_view kEveryReplica = "*";
 
 // Kafka before 3.3.2 stores ",0:1" for an append to no list, and throttles nothing by it.
 bool is_unusable(const OwnSettings& own, std::string_view key) {
@@ -173,6 +172,44 @@ Throttles::Changes Throttles::reconcile(const std::function<bool(BrokerId)>& has
     lists_.erase(key);
   }
   return changes;
+}
+
+bool Throttles::leave_wanted(LostThrottles& left) {
+  if (now_ < doubt_until_) return false;
+  const auto value_now = [&](const RateKey& key) {
+    const OwnSettings* own = settings_of(view_->observation.broker_throttles, key.first);
+    return own == nullptr ? std::nullopt : value_of(*own, key.second);
+  };
+  for (const RateKey& key : wanted_rates_) {
+    if (!held_.rates.contains(key)) continue;
+    const Memory& memory = rates_.at(key);
+    if (!quiet(memory, memory.touch)) return false;
+  }
+  for (const auto& [key, items] : wanted_items_) {
+    if (!held_.lists.contains(key)) continue;
+    const Memory& memory = lists_.at(key);
+    if (!quiet(memory, memory.touch)) return false;
+  }
+  // A broker that is down keeps its rate too, for the copy that goes on when it is back.
+  std::erase_if(held_.rates, [&](const auto& entry) {
+    const auto& [key, held] = entry;
+    if (!wanted_rates_.contains(key) && view_->alive(key.first)) return false;
+    if (!left.rates.contains(key) && held.earlier) left.earlier_rates[key] = *held.earlier;
+    left.rates[key] = value_now(key).value_or(rate_);
+    rates_.erase(key);
+    return true;
+  });
+  for (const auto& [key, items] : wanted_items_) {
+    const auto held = held_.lists.find(key);
+    if (held == held_.lists.end()) continue;
+    for (const std::string& item : items) {
+      if (held->second.added.erase(item) > 0) left.items[key].insert(item);
+      lists_.at(key).items.erase(item);
+    }
+  }
+  wanted_rates_.clear();
+  wanted_items_.clear();
+  return true;
 }
 
 bool Throttles::reconcile_rate(const RateKey& key, bool wanted, Changes& changes) {

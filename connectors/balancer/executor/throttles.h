@@ -40,6 +40,9 @@ class Throttles {
   Readiness want(const PartitionName& name, const BrokerList& from, const MoveStep& step);
   [[nodiscard]] Changes reconcile(const std::function<bool(BrokerId)>& has_more_moves);
 
+  // Gives up those that are wanted now, as they stand. False while one of them may yet change.
+  [[nodiscard]] bool leave_wanted(LostThrottles& left);
+
   void heard(const SettingChange& change, const Reply& reply, Instant now);
 
   // Of throttles that someone removed from a running move: what happened, and why nothing may

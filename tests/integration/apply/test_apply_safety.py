@@ -182,6 +182,17 @@ def test_a_run_fails_if_a_broker_that_it_empties_or_demotes_gets_a_new_topic(sit
     site.apply("--resume")
 
 
+def test_a_plain_file_that_empties_a_broker_fails_again_on_a_second_try(site):
+    topic = site.topic([4, 1], kib=512)
+    plan = site.file((topic, 0, [2, 1]))
+    run = site.start(plan, "--yes", *CRAWL)
+    wait_until(lambda: (topic, 0) in site.moving(), "the move")
+    late = site.topic([4])
+    site.apply(*FAST)
+    cause = f"broker 4 still holds 1 replica ({late}-0)"
+    assert cause in run.ends(3) and cause in site.apply(plan, "--yes", status=3)
+
+
 def test_a_cancel_keeps_the_new_replica_that_the_brokers_default_minimum_needs(site):
     topic = site.topic([1, 4], kib=512)
     run = site.start(site.file((topic, 0, [3, 4])), "--yes", *CRAWL)

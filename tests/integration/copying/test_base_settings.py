@@ -194,9 +194,10 @@ def test_commit_timeout_ends_the_wait_for_a_frozen_source(
         copy.await_ends([1])
     broker = rig.source.pid(1)
     assert broker
+    failures = changed.metric("numCommitFailures")  # A busy broker may have been that slow before.
     os.kill(broker, signal.SIGSTOP)
     changed.host.action(changed.name, "pause")
-    wait_until(lambda: changed.metric("numCommitFailures") == 1, "the commit to time out")
+    wait_until(lambda: changed.metric("numCommitFailures") > failures, "the commit to time out")
     assert "took longer than commitTimeout (300 ms)" in changed.host.log()
     group = usual.group()
     assert usual.host.terminate() == 0

@@ -84,15 +84,17 @@ def test_a_rejected_routine_plan_does_not_hold_back_healing(cluster: Cluster, se
 
 
 def test_a_stalled_run_does_not_hold_back_healing(cluster: Cluster, serve: Serve, tmp_path: Path) -> None:
-    """It is a run of `weir apply`, which has been killed, and its move keeps the broker that dies."""
+    """A run of `weir apply` has been killed. One move keeps the broker that dies, and one needs it."""
     topic = cluster.create_topic(unique("orders"), replicas=[[1, 4], [4, 2]])
-    fill(cluster, topic, 0, 600)
+    alone = cluster.create_topic(unique("alone"), replicas=[[4]])
+    for name in (topic, alone):
+        fill(cluster, name, 0, 600)
     host = serve(kafka=cluster, settings=QUICK)
     executor = deploy_executor(deploy_balancer(host, cluster, topic, healAfterMs=1, goals="none"), AUTO)
     moves = tmp_path / "moves.json"
-    moves.write_text(
-        json.dumps({"version": 1, "partitions": [{"topic": topic, "partition": 0, "replicas": [3, 4]}]})
-    )
+    targets = {topic: [3, 4], alone: [3]}
+    entries = [{"topic": name, "partition": 0, "replicas": to} for name, to in targets.items()]
+    moves.write_text(json.dumps({"version": 1, "partitions": entries}))
     flags = ["--yes", "--throttle", "1KiB/s", "--stall-after", "1s", "--max-disk", "100%", *executor.flags()]
 
     def state() -> str:
@@ -103,12 +105,20 @@ def test_a_stalled_run_does_not_hold_back_healing(cluster: Cluster, serve: Serve
 
     with subprocess.Popen([WEIR, "apply", moves, *flags]) as process:
         try:
-            wait_until(lambda: state() == "stalled" and wire.reassignments(cluster.address()), "the stall")
+            wait_until(
+                lambda: state() == "stalled" and len(wire.reassignments(cluster.address())) == 2, "the stall"
+            )
         finally:
             process.kill()
     with stopped(cluster, 4):
         wait_until(lambda: 4 not in holders(cluster, topic), "healing", 180)
         assert cluster.offsets(topic) == [600, 0]
+        wait_until(lambda: state() == "done", "the end of the healing")
+        assert list(wire.reassignments(cluster.address())) == [(alone, 0)]
+        assert cluster.topic_configs(alone)["follower.replication.throttled.replicas"] == "0:3"
+        assert "1024" in wire.own_configs(cluster.address(3), wire.BROKER, "3").values()
+    cluster.delete_topic(alone)
+    wait_until(lambda: not rates(cluster), "the throttles to be removed", 180)
 
 
 def test_a_stray_part_is_reported_and_superseded(cluster: Cluster, serve: Serve) -> None:

@@ -93,8 +93,9 @@ void Driver::check_may_begin(const ExecutionPlan& plan) {
   runner_.reset();
 }
 
-void Driver::begin(const ExecutionPlan& plan, const BrokerSet& removed, const BrokerSet& demoted) {
-  LostThrottles lost = lost_throttles();
+void Driver::begin(const ExecutionPlan& plan, const BrokerSet& removed, const BrokerSet& demoted,
+                   bool with_lost_throttles) {
+  LostThrottles lost = with_lost_throttles ? lost_throttles() : LostThrottles{};
   check_may_begin(plan);
   const std::int64_t since_ms = plan.label.started_at_ms;
   const std::vector<Mark> marks = read_marks(*store_, cluster_id_, since_ms);

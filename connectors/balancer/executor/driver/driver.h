@@ -40,7 +40,8 @@ class Driver {
 
   // Checks the ACLs, marks those of these brokers that have no such mark, and stores the execution.
   // Throws RetriableError without the lease, and otherwise as begin_execution().
-  void begin(const ExecutionPlan& plan, const BrokerSet& removed, const BrokerSet& demoted);
+  void begin(const ExecutionPlan& plan, const BrokerSet& removed, const BrokerSet& demoted,
+             bool with_lost_throttles = true);
 
   // The same for the way back from `last`; see marks_cleared_by().
   void begin_rollback(const ExecutionPlan& plan, const ExecutionPlan& last);

@@ -43,7 +43,8 @@ std::string tally(const Progress& run) {
 std::string obstacle_in(const Docket& docket) {
   if (docket.automatic && held_for_lost_state(docket)) return describe_plan(docket);
   if (docket.plan && judge(docket).why.starts_with(kCouldNotBegin)) return describe_plan(docket);
-  if (!owns_execution(docket) || docket.execution->state != RunState::kStalled) return "";
+  const bool drives = owns_execution(docket) || (docket.plan && making_way(docket));
+  if (!drives || docket.execution->state != RunState::kStalled) return "";
   const std::vector<std::string>& stalls = docket.execution->stalls;
   return stalls.empty() ? tally(*docket.execution) : stalls.front();
 }
@@ -117,6 +118,7 @@ Millis ExecutorWorker::step() {
   TargetCluster& target = next_.target.value();
   target.rule(docket, conclude);
   next_.holder = execution_holder(*target.store(), target.id());
+  state_was_lost_ |= state_lost(docket);
   read_skips();
   if (make_way() || (owns_execution(docket) && docket.cluster_busy())) {
     next_.ready = true;
@@ -197,7 +199,7 @@ bool ExecutorWorker::make_way() {
   if (!making_way(docket)) return false;
   const ExecutionLabel& label = docket.execution->label;
   if (asked_to_cancel_ != label.id) {
-    ask_execution(*target.store(), target.id(), {.cancel = true});
+    ask_execution(*target.store(), target.id(), {.cancel = true, .leave_running = true});
     asked_to_cancel_ = label.id;
     announce("warning",
              fmt::format("the stalled execution {} is cancelled, so that plan {} can heal",
@@ -239,7 +241,8 @@ Millis ExecutorWorker::begin() {
 
   const auto [removed, demoted] = brokers_to_mark(docket.plan->plan, docket.plan->publication);
   try {
-    driver_->begin(*execution, removed, demoted);
+    // Nobody is asked here, so throttles are taken for a lost run's only if state was lost.
+    driver_->begin(*execution, removed, demoted, state_was_lost_);
   } catch (const RetriableError&) {
     throw;
   } catch (const std::runtime_error& error) {

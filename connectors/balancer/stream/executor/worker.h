@@ -71,6 +71,7 @@ class ExecutorWorker {
   Instant restore_due_;
   Instant restore_until_;
   Instant lost_throttles_due_;
+  bool state_was_lost_ = false;
   bool lost_throttles_ = false;  // The last look found some.
   std::string driven_;           // The execution whose start or resumption has been announced.
   std::pair<std::string, std::int64_t> skips_read_;  // An execution and its count.

@@ -149,6 +149,17 @@ TEST_F(Marks, ADemotedBrokerGetsReplicasButNoLeadership) {
   EXPECT_EQ(world.progress.skipped, 2);
 }
 
+TEST_F(Marks, ADemotedBrokerStillReplacesAnOfflineReplica) {
+  move("t", {2, 1}, {3, 1});
+  world.set_alive(BrokerId{2}, false);
+  world.pass(1min);
+  begin();
+  until_sent();
+  world.mark(BrokerId{3}, MarkKind::kDemoted);
+  ASSERT_TRUE(world.finish());
+  EXPECT_THAT(at("t").isr, ::testing::UnorderedElementsAreArray(ids({1, 3})));
+}
+
 TEST_F(Marks, AHalfDoneEntryStopsWhereItIs) {
   move("t", {1, 2, 3}, {1, 4, 5});
   begin();
@@ -192,8 +203,8 @@ class Throttle : public Scene {
     begin_execution(world.store(), world.prepare({}).plan, lost);
   }
   // The checker still watches the lost execution's moves and throttles.
-  Progress run_on() {
-    for (int step = 0; step < 5; ++step, world.pass(1s)) (void)world.runner().step();
+  Progress run_on(int steps = 5) {
+    for (int step = 0; step < steps; ++step, world.pass(1s)) (void)world.runner().step();
     EXPECT_TRUE(world.execution().progress.ended());
     return world.execution().progress;
   }
@@ -266,6 +277,37 @@ TEST_F(Throttle, ThoseOfALostRunGoOnceItsMovesHaveEndedAndOthersStay) {
   EXPECT_EQ(broker(4).settings, their_rates);
   EXPECT_EQ(kafka.topics["t"].settings, their_list);
   EXPECT_EQ(kafka.topics["u"].settings, their_list);
+}
+
+TEST_F(Throttle, RatesThatAWholeTopicReliesOnAreNoLostRuns) {
+  move("t", {1, 2}, {3, 2}, 10 * kGiB);
+  kafka.add_partition("u", ids({4, 5}), 0);
+  kafka.topics["u"].settings = {{std::string(kLeaderReplicas), "*"}};
+  begin();
+  until_sent();
+  lose_the_state();
+  EXPECT_THAT(world.execution().state.lost.rates, IsEmpty());
+  EXPECT_EQ(world.execution().state.lost.items.size(), 2);
+}
+
+TEST_F(Throttle, ACopyThatIsLeftForHealingStaysThrottledUntilItEnds) {
+  brokers("--", 2);
+  move("t", {1}, {1}, 10 * kGiB);
+  plan.entries[0].log_dirs = {"/d2"};
+  const OwnSettings own{{std::string(kLogDirRate), "7"}};
+  broker(1).settings = own;
+  begin();
+  world.pass(1s);
+  (void)world.run_until([&] { return world.progress.bytes_copied > 0; });
+  world.ask({.cancel = true, .leave_running = true});
+  EXPECT_EQ(run_on(30).throttles_left, ids({1}));
+  EXPECT_EQ(at("t").logs.at(BrokerId{1}).dir, "/d1");
+  EXPECT_NE(broker(1).settings, own);
+
+  world.pass(10min);
+  EXPECT_THAT(run_on().throttles_left, IsEmpty());
+  EXPECT_EQ(at("t").logs.at(BrokerId{1}).dir, "/d2");
+  EXPECT_EQ(broker(1).settings, own);
 }
 
 TEST_F(Throttle, ThoseOfALostRunOnABrokerThatIsDownAreRemembered) {
