@@ -310,10 +310,11 @@ def test_a_mirror_joins_two_differently_secured_clusters(east, west, sides, serv
     }
     host = serve(settings=sides | misspelt)
     host.call("POST", "/datastream", mirror(east, west, topic))
+    group = host.get(f"/datastream/{topic}")["metadata"]["group.id"]
     wait_until(
-        lambda: f"on group {topic} is missing" in (host.status(topic)["lastError"] or ""), "the ACL's name"
+        lambda: f"on group {group} is missing" in (host.status(topic)["lastError"] or ""), "the ACL's name"
     )
-    east.allow("copier", "Read", "Group", topic)
+    east.allow("copier", "Read", "Group", group)
     wait_until(lambda: [record.value for record in west.consume(topic)] == values, "the copy")
 
     assert "sasl.pasword is not a client setting, and is ignored. Did you mean sasl.password?" in host.log()
@@ -342,6 +343,22 @@ def test_a_topic_that_may_not_be_read_is_paused_until_it_may(east, west, sides, 
     assert f"Read on topic {topic} is missing" in host.status(topic)["lastError"]
     east.allow("copier", "Read", "Topic", topic)
     wait_until(lambda: [record.value for record in west.consume(topic)] == ["waiting"], "the copy")
+    wait_until(lambda: host.status(topic)["healthy"], "a healthy datastream")
+
+
+def test_a_destination_whose_settings_are_hidden_is_copied_to_but_not_healthy(east, west, serve):
+    topic, address = unique("orders"), west.listener("SASL_PLAINTEXT")
+    for cluster in (east, west):
+        cluster.create_topic(topic)
+    west.allow("copier", "Write", "Topic", topic)
+    settings = {"persisted.data.backing.method": "memory"}
+    host = serve(settings=settings | block("west", address, login("copier", "SCRAM-SHA-256")))
+    host.call("POST", "/datastream", datastream(topic, "mirror", east.url(topic), f"kafka://{address}/*"))
+    east.produce(topic, ["0"])
+    wait_until(lambda: west.offsets(topic) == [1], "the copy")
+    wait_until(lambda: f"DescribeConfigs on topic {topic}" in str(host.status(topic)), "the ACL's name")
+    assert not host.status(topic)["healthy"]
+    west.allow("copier", "DescribeConfigs", "Topic", topic)
     wait_until(lambda: host.status(topic)["healthy"], "a healthy datastream")
 
 

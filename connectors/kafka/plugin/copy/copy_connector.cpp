@@ -172,23 +172,24 @@ void CopyConnector::validate(Datastream& stream, const Datastream* stored) {
   if (task_settings().hash_group_ids) {
     return set_metadata(stream, kGroupId, hashed_group_id(stream, context_.cluster_name()));
   }
-  std::string group = mirror_ ? stream.name : topic_group_id(stream);
-  if (mirror_ && !(source_answers && has_copied_under(group, stream))) {
-    group = mirror_group_id(stream, context_.cluster_name(), destination_identity(stream));
-  }
+  std::string group =
+      mirror_ ? mirror_group_id(stream, context_.cluster_name(), destination_identity(stream))
+              : topic_group_id(stream);
+  if (mirror_ && source_answers && prefers_own_name(stream, group)) group = stream.name;
   set_metadata(stream, kGroupId, group);
   set_metadata(stream, kChosenGroupId, group);
 }
 
-// Whether the group's offsets are weir's, and for the very topics that the stream writes.
-bool CopyConnector::has_copied_under(const std::string& group, const Datastream& stream) const {
+// It does if ACLs allow it only that group, or if that has weir's offsets for its very topics.
+bool CopyConnector::prefers_own_name(const Datastream& stream, const std::string& other) const {
   constexpr Millis kGroupTimeout{2000};
   const CopyPlan plan(stream, mirror_);
   try {
+    ReaderSurvey groups(source_cluster(stream), kGroupTimeout);
+    if (groups.denies(other)) return !groups.denies(stream.name);
     std::vector<std::string> names;
     std::set<std::string> ids;
-    for (const auto& [topic, stamp] :
-         ReaderSurvey(source_cluster(stream), kGroupTimeout).stamps_of(group)) {
+    for (const auto& [topic, stamp] : groups.stamps_of(stream.name)) {
       names.push_back(plan.destination_of(topic));
       ids.insert(stamp.destination_topic_id);
     }

@@ -25,7 +25,7 @@ class CopyConnector final : public BundledConnector {
   void complete_destination(Datastream& stream, const Datastream* stored) const;
   [[nodiscard]] std::optional<Metadata> survey_source(Datastream& stream) const;
   void refuse_loops(const Datastream& stream, const std::optional<Metadata>& source) const;
-  [[nodiscard]] bool has_copied_under(const std::string& group, const Datastream& stream) const;
+  [[nodiscard]] bool prefers_own_name(const Datastream& stream, const std::string& other) const;
   [[nodiscard]] std::string destination_identity(const Datastream& stream) const;
   [[nodiscard]] bool marks_origin(const Datastream& stream) const;
 

@@ -93,6 +93,14 @@ std::map<std::string, Stamp> ReaderSurvey::stamps_of(const std::string& group_id
   return stamps_in(offsets_of(coordinator.value, {group_id})[group_id]);
 }
 
+bool ReaderSurvey::denies(const std::string& group_id) {
+  wire::Status status;
+  session_.retry([&] {
+    status = session_.ask_any(wire::find_coordinator(group_id)).read(wire::read_coordinator).status;
+  });
+  return status.denied();
+}
+
 void ReaderSurvey::add(const std::string& group_id, const Candidate& candidate,
                        const CommittedOffsets& offsets, Readers& readers) {
   const auto is_own = [](const auto& entry) { return is_stamp(entry.second.metadata); };

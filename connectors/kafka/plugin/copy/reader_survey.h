@@ -24,6 +24,8 @@ class ReaderSurvey {
   // By topic, for those that the group has copied somewhere.
   [[nodiscard]] std::map<std::string, Stamp> stamps_of(const std::string& group_id);
 
+  [[nodiscard]] bool denies(const std::string& group_id);  // By an ACL.
+
   void cancel() { session_.network().cancel(); }
 
  private:
