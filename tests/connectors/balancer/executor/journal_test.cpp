@@ -91,6 +91,8 @@ TEST(Journal, KeepsTheOptionalFields) {
                                 {BrokerId{2}, MarkKind::kDemoted, 5}};
   execution.state.moves[130].step->instead = ids({3, 1});
   execution.state.lost.rates[{BrokerId{4}, kFollowerRate}] = "1024";
+  execution.state.lost.earlier_rates[{BrokerId{4}, kFollowerRate}] = "7";
+  execution.state.removed_lost = true;
   execution.state.lost.items[{"t", kLeaderReplicas}] = {"0:1", "0:2"};
   const auto map = make_memory_map();
   begin_execution(*map, execution.plan);
