@@ -144,8 +144,10 @@ def removing_lists(cluster, topic):
 
 
 def test_removed_lists_are_put_back_and_nothing_begins_while_that_goes_on(site):
-    # The first move outlasts the removals, since its topic keeps its lists.
+    # The first move outlasts the removals, since its topic keeps its lists. The second is too large
+    # to end in the moments that it runs unthrottled.
     slow, robbed = site.topic([1, 2], kib=1024), site.topic([3, 2], [3, 2], kib=1024)
+    site.fill(robbed, 0, 64 << 10)
     plan = site.file((slow, 0, [1, 3]), (robbed, 0, [3, 4]), (robbed, 1, [3, 4]))
     run = site.start(plan, "--yes", "--concurrency", 1, "--stall-after", "1h", *CRAWL)
     site.copying(4, robbed)
