@@ -114,9 +114,11 @@ def test_a_stalled_run_does_not_hold_back_healing(cluster: Cluster, serve: Serve
         wait_until(lambda: 4 not in holders(cluster, topic), "healing", 180)
         assert cluster.offsets(topic) == [600, 0]
         wait_until(lambda: state() == "done", "the end of the healing")
-        assert list(wire.reassignments(cluster.address())) == [(alone, 0)]
-        assert cluster.topic_configs(alone)["follower.replication.throttled.replicas"] == "0:3"
-        assert "1024" in wire.own_configs(cluster.address(3), wire.BROKER, "3").values()
+        # Before 4.1 the last replica stays in sync when it is down, so its move can be cancelled.
+        left = [] if cluster.partitions(alone)[0].isr else [(alone, 0)]
+        assert list(wire.reassignments(cluster.address())) == left
+        throttled = cluster.topic_configs(alone)["follower.replication.throttled.replicas"]
+        assert (throttled, rates(cluster)) == (("0:3", {"1024"}) if left else ("", set()))
     cluster.delete_topic(alone)
     wait_until(lambda: not rates(cluster), "the throttles to be removed", 180)
 
