@@ -15,6 +15,8 @@ int from_environment(const char* name, int otherwise) {
   return text == nullptr ? otherwise : std::stoi(text);
 }
 
+constexpr int kHistories = 300;
+
 // Returns whether the history broke no rule.
 bool holds_up(int seed, const HistoryOptions& options, Tally& tally) {
   try {
@@ -38,13 +40,14 @@ TEST(Simulation, NoHistoryBreaksARule) {
     failures += holds_up(seed, {}, tally) ? 0 : 1;
   }
   for (const auto& [what, count] : tally) fmt::print("{:9} {}\n", count, what);
-  for (const char* what :
-       {"crashes", "unanswered", "broker deaths", "topics deleted", "others' moves",
-        "others' cancels", "others' throttles", "runs done", "runs cancelled", "runs that stalled",
-        "entries skipped", "rollbacks", "plans of the planner", "marks",
-        "arrivals kept by a cancel", "ends with a broker's rates left"}) {
+  for (const char* what : {"crashes", "unanswered", "broker deaths", "topics deleted",
+                           "others' moves", "others' cancels", "others' throttles", "runs done",
+                           "runs cancelled", "runs that stalled", "entries skipped", "rollbacks",
+                           "plans of the planner", "marks", "ends with a broker's rates left"}) {
     EXPECT_GT(tally[what], 0) << what;
   }
+  // About one history in a hundred has this, so the few of a sanitized run need not.
+  EXPECT_TRUE(histories < kHistories || tally["arrivals kept by a cancel"] > 0);
 }
 
 TEST(Simulation, RareHistoriesThatOnceBrokeARuleDoNot) {
