@@ -35,7 +35,7 @@ TEST(Simulation, NoHistoryBreaksARule) {
     holds_up(seed, {.trace = true}, tally);
     return;
   }
-  const int histories = from_environment("WEIR_HISTORIES", 300);
+  const int histories = from_environment("WEIR_HISTORIES", kHistories);
   for (int seed = 1, failures = 0; seed <= histories && failures < 10; ++seed) {
     failures += holds_up(seed, {}, tally) ? 0 : 1;
   }
@@ -56,7 +56,7 @@ TEST(Simulation, RareHistoriesThatOnceBrokeARuleDoNot) {
 }
 
 TEST(Simulation, ACrashInAnyRequestOrWriteLosesNothing) {
-  const int histories = from_environment("WEIR_HISTORIES", 300) / 300;
+  const int histories = from_environment("WEIR_HISTORIES", kHistories) / 300;
   int crashes = 0;
   for (int seed = 1; seed <= histories; ++seed) {
     Tally whole;
