@@ -193,8 +193,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   ApplySession session(cluster);
   const std::string state_topic = Settings(invocation.context().settings()).text(kStateTopic);
   if (before.snapshot.find_topic(state_topic) == nullptr) {
-    const auto warnings =
-        place_new_state_topic(cluster.admin, state_topic, before.snapshot, prepared.plan);
+    const auto warnings = place_new_state_topic(cluster.admin, state_topic, prepared.plan);
     for (const std::string& warning : warnings) warn(warning);
   }
   session.take_lease();

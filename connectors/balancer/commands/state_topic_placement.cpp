@@ -14,24 +14,6 @@ namespace {
 constexpr Millis kLookEvery{100};
 constexpr Millis kPatience{30'000};
 
-BrokerSet emptied_brokers(const Snapshot& before, const ExecutionPlan& plan) {
-  std::map<BrokerId, std::int64_t> replicas;
-  for (const Topic& topic : before.topics) {
-    for (const Partition& partition : topic.partitions) {
-      for (const BrokerId id : partition.replicas) ++replicas[id];
-    }
-  }
-  for (const ExecutionEntry& entry : plan.entries) {
-    for (const BrokerId id : entry.from) --replicas[id];
-    for (const BrokerId id : entry.to) ++replicas[id];
-  }
-  BrokerSet emptied = plan.remove_brokers;
-  for (const auto& [id, count] : replicas) {
-    if (count == 0) emptied.insert(id);
-  }
-  return emptied;
-}
-
 // True once each partition has its list and its leader.
 bool push(kafka::Admin& admin, const std::string& topic, const kafka::ReplicaTargets& targets) {
   kafka::ReplicaTargets unmoved;
@@ -55,13 +37,14 @@ bool push(kafka::Admin& admin, const std::string& topic, const kafka::ReplicaTar
 }  // namespace
 
 std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const std::string& topic,
-                                               const Snapshot& before, const ExecutionPlan& plan) {
+                                               const ExecutionPlan& plan) {
   PlanOptions options{.goals = std::vector<Goal>{},
                       .max_disk = 1,
                       .rack_repair = false,
-                      .remove_brokers = emptied_brokers(before, plan),
+                      .remove_brokers = plan.remove_brokers,
                       .demote_brokers = plan.demote_brokers,
                       .topics = {topic}};
+  options.remove_brokers.insert(plan.emptied_brokers.begin(), plan.emptied_brokers.end());
   if (options.remove_brokers.empty() && options.demote_brokers.empty()) return {};
   Snapshot now = admin.observe({.everything = true}).snapshot;
   std::erase_if(now.topics, [&](const Topic& other) { return other.name != topic; });
