@@ -9,7 +9,6 @@ include(cmake/Sanitize.cmake)
 include(cmake/Targets.cmake)
 include(cmake/WeirEmbed.cmake)
 include(cmake/WeirPlugin.cmake)
-include(cmake/Sdk.cmake)
 
 add_subdirectory(config)
 add_subdirectory(framework)

@@ -7,9 +7,10 @@
 #include <boost/program_options/parsers.hpp>
 
 #include "cli/help.h"
-#include "config/errors.h"
+#include "config/syntax.h"
 #include "config/text.h"
 #include "framework/host/host_settings.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

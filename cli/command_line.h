@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "framework/api/command.h"
+#include "weir/command.h"
 
 namespace weir {
 

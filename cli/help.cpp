@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "config/syntax.h"
 #include "config/text.h"
 
 namespace weir {

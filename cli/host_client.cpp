@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/masking.h"
 #include "config/text.h"
 #include "diag/access.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

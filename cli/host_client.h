@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "config/settings.h"
 #include "diag/http_client.h"
 #include "framework/host/json.h"
+#include "weir/settings.h"
 
 namespace weir {
 

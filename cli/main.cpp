@@ -12,12 +12,12 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/invocation.h"
-#include "config/errors.h"
 #include "config/masking.h"
 #include "config/text.h"
-#include "framework/api/version.h"
 #include "framework/host/guard.h"
 #include "framework/host/loader.h"
+#include "weir/errors.h"
+#include "weir/version.h"
 
 namespace weir {
 namespace {

@@ -1,9 +1,10 @@
 #include "cli/runtime.h"
 
-#include "framework/api/log.h"
+#include "framework/api/log_level.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/host_settings.h"
 #include "framework/host/loader.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

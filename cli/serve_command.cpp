@@ -5,13 +5,13 @@
 #include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/service.h"
-#include "config/errors.h"
 #include "config/invisible.h"
 #include "config/text.h"
-#include "framework/api/log.h"
 #include "framework/host/datastream_json.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/host_settings.h"
+#include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {
@@ -32,7 +32,7 @@ constexpr Key kCheckFlag{.name = "check",
 
 constexpr Millis kLoadRetry{2'000};
 constexpr Millis kBalancerWait{15'000};
-constexpr Millis kPoll{50};
+constexpr Millis kStartupPoll{50};
 
 Keys serve_flags() {
   return {kBootstrapServerFlag, kCommandConfigFlag, kPortFlag,
@@ -108,7 +108,7 @@ void deploy_balancing(Service& service, const std::string& cluster) {
   const Instant deadline = system_clock().now() + kBalancerWait;
   while (stored(service, "balancer").status == DatastreamStatus::kInitializing &&
          system_clock().now() < deadline) {
-    if (await_signal(kPoll)) return;
+    if (await_signal(kStartupPoll)) return;
   }
   deploy(service, "collector", cluster + ".*", cluster + "weir-metrics");
 }

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "diag/routes.h"
-#include "framework/api/log.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

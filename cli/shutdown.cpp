@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "framework/api/log.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

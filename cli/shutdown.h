@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "config/units.h"
+#include "weir/units.h"
 
 namespace weir {
 

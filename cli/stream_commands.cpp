@@ -6,13 +6,13 @@
 #include "cli/commands.h"
 #include "cli/host_client.h"
 #include "cli/stream_files.h"
-#include "config/errors.h"
 #include "config/masking.h"
 #include "config/shell.h"
 #include "config/text.h"
 #include "diag/uri.h"
 #include "framework/host/datastream_json.h"
 #include "framework/host/life_cycle.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

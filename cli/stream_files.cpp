@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/text.h"
 #include "framework/host/admission.h"
 #include "framework/host/datastream_json.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

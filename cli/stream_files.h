@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "framework/api/datastream.h"
+#include "weir/datastream.h"
 
 namespace weir {
 

@@ -11,12 +11,11 @@ install(TARGETS weir RUNTIME DESTINATION bin)
 install(TARGETS weir_api weir_kafka LIBRARY DESTINATION ${runtime} NAMELINK_SKIP)
 install(TARGETS balancer kafka serde LIBRARY DESTINATION lib/weir)
 
-add_dependencies(weir weir_sdk)
 include(CMakePackageConfigHelpers)
 configure_file(cmake/weirConfig.cmake.in sdk/weirConfig.cmake @ONLY)
 # A plugin's source keeps building against every later release.
 write_basic_package_version_file(sdk/weirConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${WEIR_SDK_HEADERS} DESTINATION include/weir)
+install(DIRECTORY framework/include/ connectors/kafka/include/ DESTINATION include)
 install(FILES "${PROJECT_BINARY_DIR}/sdk/weirConfig.cmake"
               "${PROJECT_BINARY_DIR}/sdk/weirConfigVersion.cmake"
               cmake/WeirEmbed.cmake cmake/WeirPlugin.cmake cmake/plugin.map

@@ -34,7 +34,7 @@ weir_precompile(product_headers)
 weir_precompile(test_headers <gmock/gmock.h>)
 
 # libFuzzer steers by the coverage of these.
-set(fuzzed weir_api weir_config weir_diag weir_formats weir_fuzz weir_host weir_input weir_kafka
+set(fuzzed weir_api weir_config weir_diag weir_formats weir_fuzz weir_host weir_import weir_kafka
   weir_metrics weir_model weir_serde)
 
 function(weir_sanitize_folder folder)

@@ -31,7 +31,6 @@ if(CMAKE_SCRIPT_MODE_FILE STREQUAL CMAKE_CURRENT_LIST_FILE)
   if(CMAKE_MATCH_2)
     set(code "namespace ${CMAKE_MATCH_2} {\n${code}}\n")
   endif()
-  file(WRITE "${OUTPUT}" "#if __has_include(\"framework/api/registry.h\")\n"
-    "#include \"framework/api/registry.h\"\n#else\n#include <weir/plugin.h>\n#endif\n"
+  file(WRITE "${OUTPUT}" "#include <weir/plugin.h>\n"
     "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n" "${code}")
 endif()

@@ -1,4 +1,4 @@
-#include "config/errors.h"
+#include "weir/errors.h"
 
 namespace weir {
 

@@ -13,8 +13,8 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "config/errors.h"
 #include "config/text.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <array>
 
-#include "config/properties.h"
+#include "config/syntax.h"
 #include "config/text.h"
+#include "weir/properties.h"
 
 namespace weir {
 namespace {
 
 constexpr std::string_view kHidden = "[hidden]";
-constexpr auto kEnd = std::string_view::npos;
 
 bool has_any(std::string_view text, const auto& parts) {
-  return std::ranges::any_of(parts, [&](const char* part) { return text.find(part) != kEnd; });
+  return std::ranges::any_of(parts, [&](const char* part) { return text.find(part) != kNotFound; });
 }
 
 bool ends_with_any(std::string_view text, const auto& endings) {
@@ -57,7 +57,7 @@ std::string masked(std::string_view key, std::string_view value) {
   if (!value.empty() && (is_secret(key) || holds_secret(value))) return std::string(kHidden);
   const std::size_t scheme = value.find("://");
   const std::size_t at = value.rfind('@');
-  if (scheme == kEnd || at == kEnd || at < scheme) return std::string(value);
+  if (scheme == kNotFound || at == kNotFound || at < scheme) return std::string(value);
   return fmt::format("{}{}{}", value.substr(0, scheme + 3), kHidden, value.substr(at));
 }
 
@@ -70,18 +70,19 @@ std::string masked_if_in_doubt(std::string_view key, std::string_view value) {
   const std::string name = to_lower(key);
   const std::string word = to_lower(value);
   const bool plain = ends_with_any(name, kHarmless) || to_number(word) || word == "true" ||
-                     word == "false" || name.find(".query.") != kEnd;
+                     word == "false" || name.find(".query.") != kNotFound;
   const bool shown = ends_with_any(name, kHarmlessAnywhere) || (plain && !has_any(name, kHints));
   return masked(shown ? key : "secret", value);
 }
 
 std::string without_credentials(std::string_view message) {
   std::string out;
-  for (std::size_t scheme = message.find("://"); scheme != kEnd; scheme = message.find("://")) {
+  for (std::size_t scheme = message.find("://"); scheme != kNotFound;
+       scheme = message.find("://")) {
     out += message.substr(0, scheme + 3);
     message.remove_prefix(scheme + 3);
     const std::size_t at = message.substr(0, message.find_first_of("/ \n")).rfind('@');
-    if (at == kEnd) continue;
+    if (at == kNotFound) continue;
     out += kHidden;
     message.remove_prefix(at);
   }

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include "config/syntax.h"
 
 // What may be shown of users' values. is_secret() and masked() are declared in properties.h.
 namespace weir {

@@ -1,4 +1,4 @@
-#include "config/properties.h"
+#include "weir/properties.h"
 
 #include <fmt/core.h>
 
@@ -6,16 +6,16 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/invisible.h"
+#include "config/syntax.h"
 #include "config/text.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\f";
-constexpr auto kEnd = std::string_view::npos;
 
 std::string_view skip_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(kBlanks), text.size()));
@@ -64,7 +64,7 @@ std::string unescape(std::string_view text, std::string_view source, std::size_t
       append_utf8(*code, out);
     } else if (text[0] == '\\' && text.size() > 1) {
       const std::size_t control = std::string_view("tnrf").find(text[1]);
-      out += control == kEnd ? text[1] : "\t\n\r\f"[control];
+      out += control == kNotFound ? text[1] : "\t\n\r\f"[control];
       text.remove_prefix(2);
     } else {
       out += text[0];
@@ -76,7 +76,7 @@ std::string unescape(std::string_view text, std::string_view source, std::size_t
 
 std::size_t key_length(std::string_view line) {
   for (std::size_t at = 0; at < line.size(); at += line[at] == '\\' ? 2 : 1) {
-    if (line[at] == '=' || line[at] == ':' || kBlanks.find(line[at]) != kEnd) return at;
+    if (line[at] == '=' || line[at] == ':' || kBlanks.find(line[at]) != kNotFound) return at;
   }
   return line.size();
 }
@@ -105,7 +105,7 @@ Properties parse_file(const std::string& path) {
 
 bool is_variable_name(std::string_view name) {
   return !name.empty() &&
-         to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == kEnd;
+         to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == kNotFound;
 }
 
 // What stands between "${" and "}" replaced; nothing if that is no placeholder.
@@ -130,13 +130,13 @@ std::optional<std::string> resolve(std::string_view inner, bool secret) {
 
 std::string fill_placeholders(std::string_view text, bool secret) {
   std::string out;
-  for (std::size_t open = text.find("${"); open != kEnd; open = text.find("${")) {
+  for (std::size_t open = text.find("${"); open != kNotFound; open = text.find("${")) {
     const bool escaped = open > 0 && text[open - 1] == '$';
     out += text.substr(0, escaped ? open - 1 : open);
     text.remove_prefix(open + 2);
     const std::size_t close = text.find('}');
     const auto value =
-        escaped || close == kEnd ? std::nullopt : resolve(text.substr(0, close), secret);
+        escaped || close == kNotFound ? std::nullopt : resolve(text.substr(0, close), secret);
     out += value.value_or("${");
     if (value) text.remove_prefix(close + 1);
   }
@@ -146,7 +146,7 @@ std::string fill_placeholders(std::string_view text, bool secret) {
 }  // namespace
 
 Properties parse_properties(std::string_view bytes, std::string_view source) {
-  if (bytes.find('\0') != kEnd) {
+  if (bytes.find('\0') != kNotFound) {
     throw InputError(fmt::format("{} is not a text file of KEY=VALUE lines", source));
   }
   const std::string whole = as_utf8(bytes);
@@ -187,7 +187,7 @@ Properties read_properties(const std::string& path) {
 Properties::value_type parse_assignment(std::string_view text, std::string_view what) {
   const std::size_t equals = text.find('=');
   const std::string_view key = trim(text.substr(0, equals));
-  if (equals == kEnd || key.empty()) throw InputError(fmt::format("{} takes KEY=VALUE", what));
+  if (equals == kNotFound || key.empty()) throw InputError(fmt::format("{} takes KEY=VALUE", what));
   refuse_invisible(fmt::format("the key of {}", what), key);
   return {std::string(key), std::string(trim(text.substr(equals + 1)))};
 }

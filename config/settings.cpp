@@ -1,11 +1,12 @@
-#include "config/settings.h"
+#include "weir/settings.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "config/errors.h"
+#include "config/syntax.h"
 #include "config/text.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

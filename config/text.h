@@ -8,6 +8,10 @@
 
 namespace weir {
 
+inline constexpr std::size_t kNotFound = std::string_view::npos;
+
+[[nodiscard]] constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::string to_lower(std::string_view text);
 

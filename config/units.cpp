@@ -1,4 +1,4 @@
-#include "config/units.h"
+#include "weir/units.h"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,9 @@
 #include <cmath>
 #include <span>
 
-#include "config/errors.h"
+#include "config/syntax.h"
 #include "config/text.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

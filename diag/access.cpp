@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <array>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "diag/restli.h"
 #include "diag/uri.h"
 #include "framework/host/host.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "diag/http_client.h"
 #include "diag/tls.h"
-#include "framework/api/registry.h"
+#include "weir/registry.h"
 
 namespace weir {
 

@@ -2,13 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "diag/restli.h"
 #include "diag/route_reference.h"
 #include "diag/routes.h"
 #include "diag/uri.h"
 #include "framework/host/datastream_json.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -6,9 +6,9 @@
 #include <system_error>
 #include <utility>
 
-#include "config/errors.h"
 #include "diag/restli.h"
 #include "diag/routes.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

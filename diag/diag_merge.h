@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "framework/api/connector.h"
+#include "weir/connector.h"
 
 namespace weir {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "diag/diag_merge.h"
 #include "diag/overview.h"
@@ -13,6 +12,7 @@
 #include "diag/routes.h"
 #include "diag/uri.h"
 #include "framework/host/json.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "config/units.h"
-#include "framework/api/route.h"
+#include "weir/route.h"
+#include "weir/units.h"
 
 namespace weir {
 

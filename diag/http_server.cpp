@@ -17,8 +17,8 @@
 
 #include "diag/http_wire.h"
 #include "diag/restli.h"
-#include "framework/api/log.h"
 #include "framework/host/guard.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

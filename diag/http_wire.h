@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "framework/api/route.h"
+#include "weir/route.h"
 
 // HTTP/1.1 as bytes, with no socket.
 namespace weir {

@@ -6,8 +6,8 @@
 #include <string>
 #include <tuple>
 
-#include "framework/api/clock.h"
-#include "framework/api/metrics.h"
+#include "weir/clock.h"
+#include "weir/metrics.h"
 
 namespace weir {
 

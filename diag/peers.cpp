@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "diag/uri.h"
 #include "framework/host/guard.h"
 #include "framework/host/json.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "diag/http_client.h"
-#include "framework/api/registry.h"
 #include "framework/host/host.h"
+#include "weir/registry.h"
 
 namespace weir {
 

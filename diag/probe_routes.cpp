@@ -1,6 +1,6 @@
-#include "config/errors.h"
 #include "diag/restli.h"
 #include "diag/routes.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

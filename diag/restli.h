@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "framework/api/route.h"
+#include "weir/route.h"
 
 // The wire conventions of Rest.li, which Brooklin's clients expect.
 namespace weir {

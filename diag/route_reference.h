@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "config/settings.h"
+#include "weir/settings.h"
 
 // The parameters and sample bodies of the host's own routes.
 namespace weir {

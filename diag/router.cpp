@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <set>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "diag/restli.h"
 #include "diag/uri.h"
-#include "framework/api/log.h"
 #include "framework/host/guard.h"
 #include "framework/host/json.h"
 #include "framework/host/lineup.h"
+#include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

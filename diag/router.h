@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "diag/access.h"
-#include "framework/api/route.h"
+#include "weir/route.h"
 
 namespace weir {
 

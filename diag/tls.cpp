@@ -4,8 +4,8 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "config/errors.h"
 #include "config/files.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "config/settings.h"
+#include "weir/settings.h"
 
 struct ssl_ctx_st;
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/properties.h"
+#include "weir/properties.h"
 
 namespace weir {
 

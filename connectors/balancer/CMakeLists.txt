@@ -2,27 +2,35 @@
 weir_library(weir_model STATIC FOLDERS model USES weir::weir
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2)
 weir_library(weir_planner STATIC FOLDERS planner USES weir_model)
-weir_library(weir_topicmappr STATIC FOLDERS planner/topicmappr USES weir_model)
+weir_library(weir_topicmappr STATIC FOLDERS topicmappr USES weir_model)
 weir_library(weir_verify STATIC FOLDERS verify USES weir_model)
 weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
-weir_library(weir_machine STATIC FOLDERS executor USES weir_model weir_marks weir_verify
-  PRIVATE nlohmann_json::nlohmann_json)
-
-# The edges.
 weir_library(weir_formats STATIC FOLDERS formats USES weir_model
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)
-weir_library(weir_input STATIC FOLDERS formats/input USES weir_formats weir_metrics
-  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
-weir_library(weir_metrics STATIC FOLDERS stream/metrics stream/collector
-  USES weir_model weir_serde weir_kafka
-  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
-weir_library(weir_marks STATIC FOLDERS stream USES weir_model PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_driver STATIC FOLDERS executor/driver USES weir_machine weir_marks weir_metrics)
-weir_library(weir_stream STATIC FOLDERS stream/balancer stream/executor
-  USES weir_driver weir_metrics weir_formats weir_planner weir_resilience weir_verify
+
+weir_library(weir_execution STATIC FOLDERS execution USES weir_state weir_verify
   PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_metrics STATIC FOLDERS metrics USES weir_model weir_serde weir_kafka
+  PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_reports STATIC FOLDERS reports USES weir_formats
+  PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_state STATIC FOLDERS state USES weir_execution weir_formats weir_metrics
+  PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_cluster STATIC FOLDERS cluster USES weir_state
+  PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_import STATIC FOLDERS import USES weir_formats weir_metrics
+  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
+
+# The connectors.
+weir_library(weir_collector STATIC FOLDERS collector USES weir_cluster
+  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
+weir_library(weir_publisher STATIC FOLDERS publisher
+  USES weir_cluster weir_planner weir_reports weir_resilience PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_executor STATIC FOLDERS executor USES weir_cluster
+  PRIVATE nlohmann_json::nlohmann_json)
+
 weir_library(weir_commands STATIC FOLDERS commands
-  USES weir_stream weir_input weir_resilience weir_topicmappr
+  USES weir_collector weir_executor weir_import weir_publisher weir_topicmappr
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::rdkafka)
 
 weir_add_plugin(balancer plugin.cpp)

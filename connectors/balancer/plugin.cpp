@@ -1,8 +1,8 @@
-#include "framework/api/plugin.h"
+#include "weir/entry_point.h"
 
 #include "connectors/balancer/commands/commands.h"
+#include "connectors/balancer/connectors.h"
 #include "connectors/balancer/console/console.h"
-#include "connectors/balancer/stream/connectors.h"
 
 namespace weir::balancer {
 namespace {

@@ -1,4 +1,4 @@
-#include "framework/api/clock.h"
+#include "weir/clock.h"
 
 namespace weir {
 namespace {

@@ -1,8 +1,8 @@
-#include "framework/api/lease.h"
+#include "weir/lease.h"
 
 #include <nlohmann/json.hpp>
 
-#include "framework/api/log.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "framework/api/log.h"
+#include "weir/log.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -6,6 +6,7 @@
 #include <array>
 
 #include "config/masking.h"
+#include "framework/api/log_level.h"
 
 namespace weir::log {
 namespace {

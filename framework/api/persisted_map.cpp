@@ -1,9 +1,9 @@
-#include "framework/api/persisted_map.h"
+#include "weir/persisted_map.h"
 
 #include <mutex>
 
-#include "config/errors.h"
 #include "framework/api/watchers.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "framework/api/route.h"
+#include "weir/route.h"
 
 namespace weir {
 

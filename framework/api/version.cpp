@@ -1,4 +1,4 @@
-#include "framework/api/version.h"
+#include "weir/version.h"
 
 namespace weir {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "framework/api/persisted_map.h"
+#include "weir/persisted_map.h"
 
 namespace weir {
 

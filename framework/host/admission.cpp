@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 
-#include "config/errors.h"
 #include "config/invisible.h"
 #include "config/masking.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/life_cycle.h"
 #include "framework/host/lineup.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

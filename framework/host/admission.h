@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "framework/api/datastream.h"
+#include "weir/datastream.h"
 
 // The host's own rules for a datastream, apart from its connector's. Each check throws InputError
 // that names the field.

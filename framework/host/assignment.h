@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "framework/api/datastream.h"
+#include "weir/datastream.h"
 
 namespace weir {
 

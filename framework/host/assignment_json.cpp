@@ -4,14 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/json.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kAssignmentVersion = 1;
 
 std::int64_t number(const Json& json, std::int64_t least, std::int64_t most) {
   const auto value = json.get<std::int64_t>();
@@ -88,14 +88,15 @@ Member member_from_json(const Json& json) {
 std::string encode_assignment(const Assignment& assignment) {
   Json hosts = Json::array();
   for (const Member& host : assignment.hosts) hosts.push_back(member_to_json(host));
-  return json_text(
-      {{"version", kVersion}, {"leader", assignment.leader}, {"hosts", std::move(hosts)}});
+  return json_text({{"version", kAssignmentVersion},
+                    {"leader", assignment.leader},
+                    {"hosts", std::move(hosts)}});
 }
 
 std::optional<Assignment> decode_assignment(std::string_view text) {
   try {
     const Json json = parse_json(text, "the value");
-    if (number(json.at("version"), 1, std::numeric_limits<int>::max()) > kVersion) {
+    if (number(json.at("version"), 1, std::numeric_limits<int>::max()) > kAssignmentVersion) {
       return std::nullopt;
     }
     Assignment assignment{.leader = json.at("leader")};

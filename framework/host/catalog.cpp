@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/errors.h"
-#include "framework/api/persisted_map.h"
+#include "weir/errors.h"
+#include "weir/persisted_map.h"
 
 namespace weir {
 

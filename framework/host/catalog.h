@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "framework/api/registry.h"
+#include "weir/registry.h"
 
 namespace weir {
 

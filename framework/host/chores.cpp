@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "framework/api/log.h"
 #include "framework/host/guard.h"
 #include "framework/host/life_cycle.h"
+#include "weir/log.h"
 
 namespace weir {
 

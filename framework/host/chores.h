@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "framework/api/datastream.h"
 #include "framework/host/back_off.h"
+#include "weir/datastream.h"
 
 namespace weir {
 

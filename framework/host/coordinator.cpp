@@ -4,11 +4,11 @@
 
 #include <utility>
 
-#include "config/errors.h"
-#include "framework/api/log.h"
 #include "framework/host/assignment_json.h"
 #include "framework/host/guard.h"
 #include "framework/host/process_identity.h"
+#include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

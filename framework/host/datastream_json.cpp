@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "config/invisible.h"
 #include "config/text.h"
 #include "framework/host/life_cycle.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "framework/api/datastream.h"
 #include "framework/host/json.h"
+#include "weir/datastream.h"
 
 namespace weir {
 

@@ -4,12 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
-#include "framework/api/route.h"
 #include "framework/api/store_upkeep.h"
 #include "framework/host/datastream_json.h"
 #include "framework/host/guard.h"
 #include "framework/host/host_keys.h"
+#include "weir/errors.h"
+#include "weir/route.h"
 
 namespace weir {
 namespace {

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "framework/api/clock.h"
-#include "framework/api/persisted_map.h"
 #include "framework/host/life_cycle.h"
+#include "weir/clock.h"
+#include "weir/persisted_map.h"
 
 namespace weir {
 

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "config/errors.h"
 #include "config/text.h"
-#include "framework/api/log.h"
 #include "framework/host/admission.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/metadata_review.h"
+#include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

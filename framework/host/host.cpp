@@ -1,9 +1,9 @@
 #include "framework/host/host.h"
 
-#include "config/errors.h"
 #include "framework/api/store_upkeep.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/metadata_review.h"
+#include "weir/errors.h"
 
 namespace weir {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/settings.h"
+#include "weir/settings.h"
 
 namespace weir {
 

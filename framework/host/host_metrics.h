@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "framework/api/metrics.h"
+#include "weir/metrics.h"
 
 namespace weir {
 

@@ -6,10 +6,10 @@
 #include <array>
 #include <deque>
 
-#include "config/errors.h"
 #include "config/masking.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

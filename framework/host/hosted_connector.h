@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "config/settings.h"
-#include "framework/api/connector.h"
-#include "framework/api/metrics.h"
 #include "framework/host/assignment.h"
+#include "weir/connector.h"
+#include "weir/metrics.h"
+#include "weir/settings.h"
 
 namespace weir {
 

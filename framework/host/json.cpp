@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "config/invisible.h"
 #include "config/text.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "config/errors.h"
-#include "framework/api/route.h"
 #include "framework/host/host_keys.h"
+#include "weir/errors.h"
+#include "weir/route.h"
 
 namespace weir {
 namespace {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "framework/api/datastream.h"
+#include "weir/datastream.h"
 
 namespace weir {
 

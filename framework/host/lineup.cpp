@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

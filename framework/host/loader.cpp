@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <set>
 
-#include "config/errors.h"
 #include "config/text.h"
-#include "framework/api/plugin.h"
 #include "framework/host/guard.h"
+#include "weir/entry_point.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

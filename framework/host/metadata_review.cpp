@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "config/errors.h"
 #include "config/invisible.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

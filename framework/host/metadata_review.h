@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "framework/api/datastream.h"
 #include "framework/host/lineup.h"
+#include "weir/datastream.h"
 
 // Metadata holds settings and users' own notes side by side. This tells which keys look like
 // settings and have no effect.

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "config/errors.h"
-#include "framework/api/serde.h"
-#include "framework/api/transport.h"
 #include "framework/host/guard.h"
 #include "framework/host/host_keys.h"
+#include "weir/errors.h"
+#include "weir/serde.h"
+#include "weir/transport.h"
 
 namespace weir {
 

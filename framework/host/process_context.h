@@ -5,9 +5,9 @@
 #include <mutex>
 #include <string>
 
-#include "framework/api/context.h"
 #include "framework/host/catalog.h"
 #include "framework/host/lineup.h"
+#include "weir/context.h"
 
 namespace weir {
 

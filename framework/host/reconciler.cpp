@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "framework/api/log.h"
 #include "framework/host/guard.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/host_metrics.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

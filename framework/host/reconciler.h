@@ -11,12 +11,12 @@
 #include <thread>
 #include <vector>
 
-#include "framework/api/context.h"
-#include "framework/api/membership.h"
 #include "framework/host/chores.h"
 #include "framework/host/coordinator.h"
 #include "framework/host/datastream_store.h"
 #include "framework/host/supervisor.h"
+#include "weir/context.h"
+#include "weir/membership.h"
 
 namespace weir {
 

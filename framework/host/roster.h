@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
-#include "framework/api/clock.h"
-#include "framework/api/membership.h"
 #include "framework/host/assignment.h"
+#include "weir/clock.h"
+#include "weir/membership.h"
 
 namespace weir {
 

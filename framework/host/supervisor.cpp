@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "framework/api/log.h"
 #include "framework/host/guard.h"
 #include "framework/host/host_keys.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "config/errors.h"
-#include "framework/api/log.h"
 #include "framework/host/guard.h"
+#include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <thread>
 
-#include "framework/api/connector.h"
-#include "framework/api/lease.h"
+#include "weir/connector.h"
+#include "weir/lease.h"
 
 namespace weir {
 

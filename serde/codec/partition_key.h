@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "framework/api/serde.h"
+#include "weir/serde.h"
 
 namespace weir::serde {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "framework/api/serde.h"
+#include "weir/serde.h"
 
 namespace weir::serde {
 

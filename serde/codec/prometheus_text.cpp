@@ -13,6 +13,7 @@
 
 #ifdef __SSE2__
 #include <emmintrin.h>
+#include "config/text.h"
 #endif
 
 namespace weir::serde {
@@ -22,7 +23,6 @@ constexpr std::size_t kMaxLabels = 256;  // Bounds the search for a repeated nam
 
 constexpr std::ptrdiff_t kSafeDigits = 18;  // So many cannot overflow.
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
 
 // These test one character, or each of a block.

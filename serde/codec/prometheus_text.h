@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "framework/api/serde.h"
+#include "weir/serde.h"
 
 // Prometheus's text exposition format. The reader also takes what exporters print beside it: CRLF,
 // a comma after the last label, quoted names, and OpenMetrics' exemplars and times in seconds.

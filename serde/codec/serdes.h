@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "framework/api/serde.h"
+#include "weir/serde.h"
 
 // The bundled record formats.
 namespace weir::serde {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include "config/text.h"
 
 namespace weir::serde {
 namespace {
@@ -12,8 +13,6 @@ namespace chrono = std::chrono;
 
 constexpr std::int64_t kYear0 = -62'167'219'200'000;
 constexpr std::int64_t kYear10000 = 253'402'300'800'000;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // In `shape`, 0 stands for a digit and T for what may part a date from a time.
 bool has_shape(std::string_view text, std::string_view shape) {

@@ -1,7 +1,7 @@
-#include "framework/api/plugin.h"
+#include "weir/entry_point.h"
 
-#include "framework/api/registry.h"
 #include "serde/codec/serdes.h"
+#include "weir/registry.h"
 
 namespace weir::serde {
 namespace {

@@ -5,11 +5,12 @@
 #include <cstdlib>
 #include <random>
 
-#include "config/errors.h"
 #include "config/files.h"
-#include "config/settings.h"
+#include "config/syntax.h"
 #include "config/text.h"
 #include "tests/support/input_error.h"
+#include "weir/errors.h"
+#include "weir/settings.h"
 
 namespace weir {
 namespace {

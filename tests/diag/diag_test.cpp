@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "diag/http_wire.h"
-#include "framework/api/lease.h"
 #include "tests/support/memory_host.h"
+#include "weir/lease.h"
 
 namespace weir {
 namespace {

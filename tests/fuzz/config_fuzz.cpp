@@ -1,9 +1,10 @@
 #include "config/files.h"
 #include "config/masking.h"
-#include "config/properties.h"
-#include "config/settings.h"
+#include "config/syntax.h"
 #include "config/text.h"
 #include "tests/fuzz/fuzz.h"
+#include "weir/properties.h"
+#include "weir/settings.h"
 
 namespace weir {
 

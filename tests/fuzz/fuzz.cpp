@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "config/errors.h"
+#include "weir/errors.h"
 
 namespace weir::fuzz {
 namespace {

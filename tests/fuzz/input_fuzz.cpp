@@ -2,12 +2,12 @@
 #include <string>
 #include <vector>
 
-#include "config/errors.h"
-#include "connectors/balancer/formats/input/merge.h"
-#include "connectors/balancer/formats/input/readers.h"
-#include "connectors/balancer/formats/input/unpack.h"
 #include "connectors/balancer/formats/snapshot_json.h"
+#include "connectors/balancer/import/merge.h"
+#include "connectors/balancer/import/readers.h"
+#include "connectors/balancer/import/unpack.h"
 #include "tests/fuzz/fuzz.h"
+#include "weir/errors.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
-#include "connectors/kafka/admin/sasl.h"
-#include "connectors/kafka/client/connection_string.h"
-#include "connectors/kafka/security/jaas.h"
-#include "connectors/kafka/security/key_store.h"
+#include "connectors/kafka/config/connection_string.h"
+#include "connectors/kafka/config/jaas.h"
+#include "connectors/kafka/config/key_store.h"
+#include "connectors/kafka/net/sasl.h"
 #include "tests/connectors/kafka/admin/recorded_reply.h"
 #include "tests/fuzz/fuzz.h"
 

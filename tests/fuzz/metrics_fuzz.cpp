@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "connectors/balancer/stream/metrics/load_model.h"
+#include "connectors/balancer/metrics/load_model.h"
 #include "serde/codec/prometheus_json.h"
 #include "serde/codec/serdes.h"
 #include "tests/fuzz/fuzz.h"

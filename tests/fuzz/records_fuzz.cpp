@@ -1,4 +1,4 @@
-#include "connectors/kafka/traffic/requests.h"
+#include "connectors/kafka/protocol/requests.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace weir::kafka {

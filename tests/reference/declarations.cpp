@@ -8,11 +8,12 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/service.h"
+#include "config/syntax.h"
 #include "config/text.h"
-#include "framework/api/version.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/host_metrics.h"
 #include "framework/host/loader.h"
+#include "weir/version.h"
 
 namespace weir {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "config/errors.h"
+#include "weir/errors.h"
 
 namespace weir {
 

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "framework/api/clock.h"
+#include "weir/clock.h"
 
 namespace weir {
 

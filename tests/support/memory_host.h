@@ -6,7 +6,7 @@
 
 #include "cli/service.h"
 #include "config/text.h"
-#include "framework/api/metrics.h"
+#include "weir/metrics.h"
 
 // A whole host inside a test's process, on the memory store. Its connectors, `many` and `solo`,
 // have tasks that only report.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "config/errors.h"
 #include "config/text.h"
+#include "connectors/balancer/cluster/execution_keys.h"
 #include "connectors/balancer/commands/apply_ending.h"
 #include "connectors/balancer/commands/apply_report.h"
 #include "connectors/balancer/commands/apply_session.h"
@@ -12,13 +12,13 @@
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/commands/state_topic_placement.h"
 #include "connectors/balancer/commands/verdict_report.h"
-#include "connectors/balancer/executor/driver/execution_keys.h"
-#include "connectors/balancer/executor/lost_throttles.h"
-#include "connectors/balancer/formats/input/input.h"
+#include "connectors/balancer/execution/lost_throttles.h"
 #include "connectors/balancer/formats/plan_json.h"
 #include "connectors/balancer/formats/plan_keys.h"
+#include "connectors/balancer/import/input.h"
 #include "connectors/balancer/model/known_racks.h"
-#include "connectors/balancer/stream/marks.h"
+#include "connectors/balancer/state/marks.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "config/masking.h"
-#include "connectors/balancer/executor/lost_throttles.h"
+#include "connectors/balancer/execution/lost_throttles.h"
 
 namespace weir::balancer {
 

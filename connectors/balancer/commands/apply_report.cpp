@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "config/text.h"
-#include "connectors/balancer/executor/lost_throttles.h"
+#include "connectors/balancer/execution/lost_throttles.h"
 #include "connectors/balancer/formats/json_writer.h"
-#include "connectors/balancer/formats/text_table.h"
+#include "connectors/balancer/reports/text_table.h"
 
 namespace weir::balancer {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "connectors/balancer/executor/intent.h"
-#include "connectors/balancer/executor/prepare.h"
+#include "connectors/balancer/execution/intent.h"
+#include "connectors/balancer/execution/prepare.h"
 
 // What `weir apply` prints.
 namespace weir::balancer {

@@ -9,8 +9,9 @@
 #include <set>
 #include <utility>
 
-#include "config/errors.h"
 #include "config/shell.h"
+#include "config/syntax.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/balancer/cluster/driver.h"
 #include "connectors/balancer/commands/apply_report.h"
 #include "connectors/balancer/commands/apply_terminal.h"
-#include "connectors/balancer/executor/driver/driver.h"
-#include "framework/api/command.h"
+#include "weir/command.h"
 
 namespace weir::balancer {
 

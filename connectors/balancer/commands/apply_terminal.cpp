@@ -15,10 +15,10 @@
 #include <iostream>
 #include <utility>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/apply_report.h"
-#include "connectors/balancer/formats/text_table.h"
+#include "connectors/balancer/reports/text_table.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <thread>
 
-#include "connectors/balancer/executor/progress.h"
-#include "framework/api/clock.h"
+#include "connectors/balancer/execution/progress.h"
+#include "weir/clock.h"
 
 // The terminal during `weir apply`. No write throws, since a run must outlast its reader.
 namespace weir::balancer {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <limits>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
-#include "connectors/balancer/stream/marks.h"
+#include "connectors/balancer/state/marks.h"
 #include "connectors/kafka/admin/admin.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

@@ -4,13 +4,13 @@
 
 #include <optional>
 
-#include "config/errors.h"
-#include "connectors/balancer/formats/input/input.h"
+#include "connectors/balancer/cluster/live_snapshot.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/formats/text_table.h"
-#include "connectors/balancer/stream/collector/live_snapshot.h"
-#include "connectors/balancer/stream/marks.h"
-#include "connectors/kafka/client/cluster.h"
+#include "connectors/balancer/import/input.h"
+#include "connectors/balancer/reports/text_table.h"
+#include "connectors/balancer/state/marks.h"
+#include "connectors/kafka/config/cluster.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

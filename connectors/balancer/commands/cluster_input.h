@@ -5,7 +5,7 @@
 
 #include "connectors/balancer/model/plan_options.h"
 #include "connectors/balancer/model/snapshot.h"
-#include "framework/api/command.h"
+#include "weir/command.h"
 
 namespace weir::balancer {
 

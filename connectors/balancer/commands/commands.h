@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/api/registry.h"
+#include "weir/registry.h"
 
 namespace weir::balancer {
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string>
 
-#include "connectors/kafka/client/cluster.h"
-#include "connectors/kafka/client/handles.h"
+#include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/rdkafka/handles.h"
 
 namespace weir::balancer {
 

@@ -9,7 +9,7 @@ namespace {
 constexpr std::int64_t kGiB = std::int64_t{1} << 30;
 constexpr int kZones = 3;
 constexpr int kOldBrokers = 6;
-constexpr int kBrokers = 9;
+constexpr int kSampleBrokers = 9;
 
 struct TopicShape {
   std::string_view name;
@@ -20,7 +20,7 @@ struct TopicShape {
   int brokers;  // How many there were when it was made.
 };
 
-constexpr std::array<TopicShape, 12> kTopics{{
+constexpr std::array<TopicShape, 12> kSampleTopics{{
     {"orders", 48, 22, 168, 4, kOldBrokers},
     {"payments", 24, 14, 336, 3, kOldBrokers},
     {"clickstream", 96, 31, 24, 2, kOldBrokers},
@@ -29,10 +29,10 @@ constexpr std::array<TopicShape, 12> kTopics{{
     {"audit-log", 12, 58, 720, 1, kOldBrokers},
     {"notifications", 24, 2, 24, 1, kOldBrokers},
     {"customers.cdc", 12, 11, 336, 5, kOldBrokers},
-    {"app-logs", 72, 18, 12, 1, kBrokers},
-    {"search-queries", 36, 8, 48, 2, kBrokers},
-    {"recommendations", 27, 12, 72, 2, kBrokers},
-    {"fraud-signals", 18, 4, 72, 3, kBrokers},
+    {"app-logs", 72, 18, 12, 1, kSampleBrokers},
+    {"search-queries", 36, 8, 48, 2, kSampleBrokers},
+    {"recommendations", 27, 12, 72, 2, kSampleBrokers},
+    {"fraud-signals", 18, 4, 72, 3, kSampleBrokers},
 }};
 
 // Keys are never even. The engine's output is the same everywhere; a distribution's is not.
@@ -54,7 +54,7 @@ BrokerList place(int turn, int brokers, std::minstd_rand& random) {
 
 Topic make_topic(const TopicShape& shape, std::minstd_rand& random) {
   Topic topic{.name = std::string(shape.name), .min_isr = 2};
-  const int first_turn = static_cast<int>(random() % kBrokers);
+  const int first_turn = static_cast<int>(random() % kSampleBrokers);
   for (int index = 0; index < shape.partitions; ++index) {
     const auto size =
         static_cast<std::int64_t>(skew(random) * static_cast<double>(shape.mean_gib * kGiB));
@@ -75,12 +75,12 @@ Topic make_topic(const TopicShape& shape, std::minstd_rand& random) {
 
 Snapshot demo_cluster() {
   Snapshot cluster{.cluster = "sample-shop"};
-  for (int i = 0; i < kBrokers; ++i) {
+  for (int i = 0; i < kSampleBrokers; ++i) {
     cluster.brokers.push_back(
         {.id = BrokerId{1 + i}, .rack = std::string("zone-") + "abc"[i % kZones]});
   }
   std::minstd_rand random;
-  for (const TopicShape& shape : kTopics) cluster.topics.push_back(make_topic(shape, random));
+  for (const TopicShape& shape : kSampleTopics) cluster.topics.push_back(make_topic(shape, random));
   normalize(cluster);
   assume_capacity(cluster, 4096 * kGiB);
   return cluster;

@@ -13,18 +13,17 @@
 #include "connectors/balancer/commands/demo_broker.h"
 #include "connectors/balancer/commands/demo_cluster.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/formats/plan_report.h"
+#include "connectors/balancer/metrics/series.h"
 #include "connectors/balancer/planner/planner.h"
-#include "connectors/balancer/stream/balancer/policy.h"
-#include "connectors/balancer/stream/balancer/worth.h"
-#include "connectors/balancer/stream/metrics/series.h"
-#include "connectors/kafka/client/reader.h"
+#include "connectors/balancer/publisher/policy.h"
+#include "connectors/balancer/publisher/worth.h"
+#include "connectors/balancer/reports/plan_report.h"
+#include "connectors/kafka/rdkafka/reader.h"
 
 namespace weir::balancer {
 namespace {
 
 using namespace std::chrono_literals;
-using nlohmann::json;
 
 constexpr const char* kStream = "demo";
 constexpr const char* kMetricsTopic = "weir-metrics";
@@ -86,15 +85,16 @@ class Demo {
   // It plans at the tolerance itself, as `weir plan` does, and its one round does not go stale.
   void deploy_balancer() {
     const std::string at = "kafka://" + broker_.cluster().address() + "/";
-    const json stream{{"name", kStream},
-                      {"connectorName", "balancer"},
-                      {"source", {{"connectionString", at + kMetricsTopic}}},
-                      {"destination", {{"connectionString", at + kPlanTopic}}},
-                      {"metadata",
-                       {{"owner", "demo"},
-                        {"balancer.triggerTolerance", fmt::format("{}", PlanOptions{}.tolerance)},
-                        {"balancer.intervalMs", "1s"},
-                        {"balancer.maxAge", "365d"}}}};
+    const nlohmann::json stream{
+        {"name", kStream},
+        {"connectorName", "balancer"},
+        {"source", {{"connectionString", at + kMetricsTopic}}},
+        {"destination", {{"connectionString", at + kPlanTopic}}},
+        {"metadata",
+         {{"owner", "demo"},
+          {"balancer.triggerTolerance", fmt::format("{}", PlanOptions{}.tolerance)},
+          {"balancer.intervalMs", "1s"},
+          {"balancer.maxAge", "365d"}}}};
     const Response reply = host_->call("POST", "/datastream", stream.dump());
     if (reply.status / 100 != 2) throw std::runtime_error("cannot deploy the demo: " + reply.body);
 
@@ -177,7 +177,8 @@ class Demo {
                                 kStream),
                     "");
     if (reply.status != 200) return;
-    const json state = json::parse(reply.body).at("elements").at(0).at("status");
+    const nlohmann::json state =
+        nlohmann::json::parse(reply.body).at("elements").at(0).at("status");
     if (!state.is_object()) return;
     phase_ = state.at("state");
     why_ = state.at("waitingFor");

@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
-#include "connectors/balancer/formats/input/unpack.h"
-#include "connectors/balancer/formats/text_table.h"
-#include "connectors/balancer/stream/metrics/key_spread.h"
-#include "connectors/balancer/stream/metrics/metrics_topic.h"
-#include "connectors/balancer/stream/metrics/reading.h"
-#include "connectors/balancer/stream/metrics/series.h"
+#include "connectors/balancer/import/unpack.h"
+#include "connectors/balancer/metrics/key_spread.h"
+#include "connectors/balancer/metrics/metrics_topic.h"
+#include "connectors/balancer/metrics/reading.h"
+#include "connectors/balancer/metrics/series.h"
+#include "connectors/balancer/reports/text_table.h"
 #include "serde/codec/prometheus_text.h"
 #include "serde/codec/utc_time.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

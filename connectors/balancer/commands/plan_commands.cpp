@@ -6,7 +6,6 @@
 #include <future>
 #include <iterator>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/shell.h"
 #include "config/text.h"
@@ -14,17 +13,18 @@
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/commands/heap.h"
 #include "connectors/balancer/commands/verdict_report.h"
-#include "connectors/balancer/formats/input/input.h"
 #include "connectors/balancer/formats/plan_json.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/formats/plan_report.h"
 #include "connectors/balancer/formats/snapshot_json.h"
-#include "connectors/balancer/formats/text_table.h"
+#include "connectors/balancer/import/input.h"
 #include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/planner/planner.h"
+#include "connectors/balancer/reports/plan_report.h"
+#include "connectors/balancer/reports/text_table.h"
 #include "connectors/balancer/resilience/resilience.h"
 #include "connectors/balancer/verify/verify.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

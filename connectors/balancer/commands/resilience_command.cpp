@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/masking.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
-#include "connectors/balancer/formats/resilience_report.h"
+#include "connectors/balancer/reports/resilience_report.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <thread>
 
-#include "config/errors.h"
 #include "connectors/balancer/planner/planner.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
 
-constexpr Millis kLookEvery{100};
-constexpr Millis kPatience{30'000};
+constexpr Millis kPlacementPoll{100};
+constexpr Millis kPlacementTimeout{30'000};
 
 // True once each partition has its list and its leader.
 bool push(kafka::Admin& admin, const std::string& topic, const kafka::ReplicaTargets& targets) {
@@ -64,9 +64,9 @@ std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const s
     auto& replicas = targets[{topic, entry.partition}].emplace();
     for (const BrokerId id : entry.replicas) replicas.push_back(format_as(id));
   }
-  for (Millis waited{0}; !push(admin.kafka(), topic, targets); waited += kLookEvery) {
-    if (waited > kPatience) return failure("Kafka has not moved it.");
-    std::this_thread::sleep_for(kLookEvery);
+  for (Millis waited{0}; !push(admin.kafka(), topic, targets); waited += kPlacementPoll) {
+    if (waited > kPlacementTimeout) return failure("Kafka has not moved it.");
+    std::this_thread::sleep_for(kPlacementPoll);
   }
   const auto unmet = std::ranges::find(moves.unmet, "remove", &Unmet::goal);
   return unmet == moves.unmet.end() ? std::vector<std::string>{} : failure(unmet->why);

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "connectors/balancer/executor/driver/kafka_cluster_admin.h"
-#include "connectors/balancer/executor/execution.h"
+#include "connectors/balancer/cluster/kafka_cluster_admin.h"
+#include "connectors/balancer/execution/execution.h"
 
 namespace weir::balancer {
 

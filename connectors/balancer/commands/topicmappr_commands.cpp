@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/masking.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/formats/topicmappr_report.h"
+#include "connectors/balancer/reports/topicmappr_report.h"
 #include "connectors/balancer/verify/verify.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
@@ -167,7 +167,7 @@ std::string write_maps(const Settings& flags, std::span<const PlanEntry> entries
   return listing;
 }
 
-ExitStatus run(bool scale, Invocation& invocation) {
+ExitStatus run_relocation(bool scale, Invocation& invocation) {
   const Settings& flags = invocation.flags();
   Options options = read_options(flags, scale);
   Snapshot snapshot = load_cluster(invocation);
@@ -218,13 +218,13 @@ void add_topicmappr_commands(Registry& registry) {
        .summary = "Move partitions off the brokers with the least free space, as topicmappr does.",
        .example = "weir rebalance --kafka-addr k1:9092 --topics 'orders.*' --brokers -1",
        .flags = Keys{kStorageThreshold, kStorageThresholdGb} + shared_flags(),
-       .run = std::bind_front(run, /*scale=*/false)});
+       .run = std::bind_front(run_relocation, /*scale=*/false)});
   registry.add_command(
       {.name = "scale",
        .summary = "Move partitions onto new brokers, as topicmappr does.",
        .example = "weir scale --kafka-addr k1:9092 --topics orders --brokers -1,1004,1005",
        .flags = shared_flags(),
-       .run = std::bind_front(run, /*scale=*/true)});
+       .run = std::bind_front(run_relocation, /*scale=*/true)});
 }
 
 }  // namespace weir::balancer

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "connectors/balancer/formats/json_writer.h"
-#include "connectors/balancer/formats/text_table.h"
+#include "connectors/balancer/reports/text_table.h"
 
 namespace weir::balancer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "framework/api/registry.h"
+#include "weir/registry.h"
 
 namespace weir::balancer {
 

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "config/errors.h"
 #include "config/text.h"
+#include "weir/errors.h"
 
 namespace weir::balancer::json {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/balancer/model/topic_filter.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

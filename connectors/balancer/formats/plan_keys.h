@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/settings.h"
 #include "connectors/balancer/model/plan_options.h"
 #include "connectors/balancer/model/snapshot.h"
+#include "weir/settings.h"
 
 // The planner's settings. The flags of `weir plan` and a balancer's `balancer.*` keys are these
 // same rows.

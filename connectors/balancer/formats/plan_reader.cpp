@@ -11,7 +11,7 @@ using json::list_of;
 using json::required;
 using json::Value;
 
-constexpr auto kIds = list_of<json::broker_id>;
+constexpr auto kBrokerIds = list_of<json::broker_id>;
 constexpr auto kTexts = list_of<json::text>;
 
 double read_amount(Value& value) { return json::number(value, {.expected = "a number from 0"}); }
@@ -21,7 +21,7 @@ double read_fraction(Value& value) {
 }
 
 BrokerSet read_broker_set(Value& value) {
-  const BrokerList ids = kIds(value);
+  const BrokerList ids = kBrokerIds(value);
   return {ids.begin(), ids.end()};
 }
 
@@ -32,7 +32,7 @@ Goal read_goal(Value& value) {
 }
 
 // Kafka's parser refuses anything else, in its own way and later.
-std::string read_log_dir(Value& value) {
+std::string read_log_dir_name(Value& value) {
   std::string dir = json::text(value);
   if (dir.empty()) json::refuse(value, "a directory's path, or \"any\"");
   return dir;
@@ -42,9 +42,10 @@ PlanEntry read_entry(Value& value) {
   PlanEntry entry;
   json::object(value, required(field<json::name>("topic", entry.topic)),
                required(field<json::index>("partition", entry.partition)),
-               required(field<kIds>("replicas", entry.replicas)), field<kIds>("from", entry.from),
-               field<json::count>("bytes", entry.bytes), field<json::text>("reason", entry.reason),
-               field<list_of<read_log_dir>>("log_dirs", entry.log_dirs));
+               required(field<kBrokerIds>("replicas", entry.replicas)),
+               field<kBrokerIds>("from", entry.from), field<json::count>("bytes", entry.bytes),
+               field<json::text>("reason", entry.reason),
+               field<list_of<read_log_dir_name>>("log_dirs", entry.log_dirs));
   if (!entry.log_dirs.empty() && entry.log_dirs.size() != entry.replicas.size()) {
     json::refuse_key(
         json::position_of(value), "log_dirs",
@@ -107,8 +108,9 @@ GoalOutcome read_outcome(Value& value) {
 
 Unmet read_unmet(Value& value) {
   Unmet unmet;
-  json::object(value, field<json::text>("goal", unmet.goal), field<kIds>("brokers", unmet.brokers),
-               field<json::text>("why", unmet.why), field<json::text>("hint", unmet.hint));
+  json::object(value, field<json::text>("goal", unmet.goal),
+               field<kBrokerIds>("brokers", unmet.brokers), field<json::text>("why", unmet.why),
+               field<json::text>("hint", unmet.hint));
   return unmet;
 }
 
@@ -131,7 +133,7 @@ Load read_load(Value& value) {
   return load;
 }
 
-BrokerLoads read_broker(Value& value) {
+BrokerLoads read_broker_loads(Value& value) {
   BrokerLoads broker;
   json::object(value, required(field<json::broker_id>("id", broker.id)),
                field<json::text>("rack", broker.rack), field<json::boolean>("alive", broker.alive),
@@ -163,7 +165,7 @@ void read_summary(Value& value, PlanFile& file) {
       field<json::count>("bytesLowerBound", plan.bytes_lower_bound),
       field<list_of<read_outcome>>("goals", plan.goals),
       field<list_of<read_unmet>>("unmet", plan.unmet), field<kTexts>("warnings", plan.warnings),
-      field<list_of<read_broker>>("brokers", plan.brokers));
+      field<list_of<read_broker_loads>>("brokers", plan.brokers));
   if (file.part < 1 || file.part > file.parts) {
     json::refuse_key(json::position_of(value), "part", "must be from 1 to \"parts\"");
   }

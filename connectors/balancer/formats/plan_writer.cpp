@@ -77,7 +77,7 @@ void write_load(Writer& out, const Load& load) {
   out.known("networkOutBytesPerSec", load.network_out).close('}');
 }
 
-void write_broker(Writer& out, const BrokerLoads& broker) {
+void write_broker_loads(Writer& out, const BrokerLoads& broker) {
   out.open('{').field("id", broker.id).known("rack", broker.rack).field("alive", broker.alive);
   out.known("capacityBytes", broker.capacity_bytes);
   write_load(out.key("before"), broker.before);
@@ -111,7 +111,8 @@ std::string write_part(const Plan& plan, const std::optional<Publication>& publi
     out.line().lines("unmet", plan.unmet, write_unmet);
     out.line().field("warnings", plan.warnings);
   }
-  if (part.detail >= Detail::kBrokers) out.line().lines("brokers", plan.brokers, write_broker);
+  if (part.detail >= Detail::kBrokers)
+    out.line().lines("brokers", plan.brokers, write_broker_loads);
   return out.close('}').close('}').finish();
 }
 

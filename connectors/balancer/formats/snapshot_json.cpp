@@ -5,12 +5,12 @@
 
 #include <fmt/format.h>
 
-#include "config/errors.h"
 #include "connectors/balancer/formats/json_pieces.h"
 #include "connectors/balancer/formats/json_reader.h"
 #include "connectors/balancer/formats/json_writer.h"
 #include "connectors/balancer/model/failed_disks.h"
 #include "connectors/balancer/model/shared_volumes.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "config/errors.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 

@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
-#include "config/errors.h"
 #include "connectors/balancer/model/broker_index.h"
 #include "connectors/balancer/model/failed_disks.h"
 #include "connectors/balancer/model/find_sorted.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

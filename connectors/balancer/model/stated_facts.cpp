@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "config/units.h"
+#include "weir/units.h"
 
 namespace weir::balancer {
 namespace {

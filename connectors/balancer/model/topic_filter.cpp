@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "config/errors.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

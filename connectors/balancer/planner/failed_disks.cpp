@@ -4,7 +4,7 @@
 #include <limits>
 #include <map>
 
-#include "config/errors.h"
+#include "weir/errors.h"
 
 namespace weir::balancer::planning {
 namespace {

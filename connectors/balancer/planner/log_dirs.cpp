@@ -8,7 +8,7 @@ namespace weir::balancer::planning {
 namespace {
 
 constexpr double kLimitWeight = 100;  // Rule 4 comes before levelling.
-constexpr std::size_t kSwapSample = 64;
+constexpr std::size_t kLogDirSwapSample = 64;
 
 // Levelling is tried at any cost first. If that does not reach the band, only what is worth it.
 constexpr double kAtAnyCost = 1e-6;
@@ -128,7 +128,7 @@ class Shuffle {
       best_back = back;
     };
     const auto stride = [&](const Bin& bin) {
-      return swaps ? bin.logs.size() / kSwapSample + 1 : 1;
+      return swaps ? bin.logs.size() / kLogDirSwapSample + 1 : 1;
     };
     for (std::size_t out = 0; out < from.logs.size(); out += stride(from)) {
       if (!swaps) consider(from.logs[out], nullptr);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "connectors/balancer/model/known_racks.h"
+#include "weir/errors.h"
 
 namespace weir::balancer::planning {
 namespace {

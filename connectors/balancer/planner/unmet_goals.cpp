@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "config/text.h"
-#include "config/units.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/reach.h"
+#include "weir/units.h"
 
 namespace weir::balancer::planning {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "config/text.h"
-#include "config/units.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/rules.h"
+#include "weir/units.h"
 
 namespace weir::balancer::planning {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <tuple>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/balancer/resilience/advice.h"
 #include "connectors/balancer/resilience/exposure.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

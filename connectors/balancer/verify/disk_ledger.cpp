@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/units.h"
+#include "weir/units.h"
 
 namespace weir::balancer {
 

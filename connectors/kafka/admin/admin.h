@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "config/units.h"
-#include "connectors/kafka/client/cluster.h"
-#include "connectors/kafka/client/topic_partition.h"
+#include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/protocol/topic_partition.h"
+#include "weir/units.h"
 
 namespace weir::kafka {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/net/session.h"
 
 // What the files that implement Admin share.
 namespace weir::kafka {

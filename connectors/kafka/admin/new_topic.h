@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/net/session.h"
 
 namespace weir::kafka::wire {
 

@@ -9,7 +9,7 @@
 #include "connectors/kafka/base/controls.h"
 #include "connectors/kafka/base/delivery.h"
 #include "connectors/kafka/base/source_watch.h"
-#include "connectors/kafka/traffic/fetcher.h"
+#include "connectors/kafka/consumer/fetcher.h"
 
 namespace weir::kafka {
 

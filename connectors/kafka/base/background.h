@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "framework/api/clock.h"
+#include "weir/clock.h"
 
 namespace weir::kafka {
 

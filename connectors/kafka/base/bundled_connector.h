@@ -3,10 +3,10 @@
 #include <map>
 #include <optional>
 
-#include "connectors/kafka/base/kafka_connector.h"
 #include "connectors/kafka/base/task_settings.h"
-#include "connectors/kafka/client/cluster.h"
-#include "connectors/kafka/client/topic_partition.h"
+#include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/protocol/topic_partition.h"
+#include "weir/kafka/kafka_connector.h"
 
 namespace weir::kafka {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "connectors/kafka/base/source_spec.h"
 #include "connectors/kafka/base/stamp.h"
+#include "weir/kafka/source_spec.h"
 
 namespace weir::kafka {
 

@@ -8,7 +8,7 @@
 namespace weir::kafka {
 namespace {
 
-constexpr Millis kRetryInterval{1000};
+constexpr Millis kCommitBackoff{1000};
 constexpr std::chrono::minutes kSaveInterval{5};
 
 }  // namespace
@@ -88,7 +88,7 @@ void Committer::conclude(Partitions& partitions, const std::optional<std::string
     if (problem != problem_) parts_.warn(problem);
     problem_ = problem;
     parts_.metrics.record(Measure::kCommitFailures, 1);
-    due_at_ = now + kRetryInterval;
+    due_at_ = now + kCommitBackoff;
   }
   pending_.clear();
 }

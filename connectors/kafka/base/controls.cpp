@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
+#include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "connectors/kafka/base/checkpoint.h"
 #include "connectors/kafka/base/topic_selector.h"
-#include "connectors/kafka/client/topic_partition.h"
-#include "framework/api/connector.h"
+#include "connectors/kafka/protocol/topic_partition.h"
+#include "weir/connector.h"
 
 namespace weir::kafka {
 

@@ -7,8 +7,8 @@
 #include "connectors/kafka/base/flow_control.h"
 #include "connectors/kafka/base/partition.h"
 #include "connectors/kafka/base/task_parts.h"
+#include "connectors/kafka/producer/batch_sender.h"
 #include "connectors/kafka/records/log_reader.h"
-#include "connectors/kafka/traffic/batch_sender.h"
 
 namespace weir::kafka {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "framework/api/transport.h"
+#include "weir/transport.h"
 
 namespace weir::kafka {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "connectors/kafka/base/ledger.h"
-#include "framework/api/record.h"
+#include "weir/record.h"
 
 namespace weir::kafka {
 

@@ -1,15 +1,15 @@
-#include "connectors/kafka/base/kafka_connector.h"
+#include "weir/kafka/kafka_connector.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/base/bundled_connector.h"
 #include "connectors/kafka/base/kafka_task.h"
 #include "connectors/kafka/base/task_metrics.h"
-#include "connectors/kafka/client/login.h"
+#include "connectors/kafka/config/login.h"
+#include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {

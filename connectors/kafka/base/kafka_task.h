@@ -6,7 +6,7 @@
 
 #include "connectors/kafka/base/assignment.h"
 #include "connectors/kafka/base/reporter.h"
-#include "framework/api/task.h"
+#include "weir/task.h"
 
 namespace weir::kafka {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "connectors/kafka/base/task_settings.h"
-#include "framework/api/clock.h"
+#include "weir/clock.h"
 
 namespace weir::kafka {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "connectors/kafka/client/topic_partition.h"
+#include "connectors/kafka/protocol/topic_partition.h"
 
 namespace weir::kafka {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "framework/api/datastream.h"
+#include "weir/datastream.h"
 
 namespace weir::kafka {
 

@@ -5,8 +5,8 @@
 
 #include "connectors/kafka/base/checkpoint.h"
 #include "connectors/kafka/base/ledger.h"
-#include "connectors/kafka/client/group.h"
-#include "framework/api/transport.h"
+#include "connectors/kafka/rdkafka/group.h"
+#include "weir/transport.h"
 
 namespace weir::kafka {
 

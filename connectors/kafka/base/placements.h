@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "connectors/kafka/traffic/batch_sender.h"
+#include "connectors/kafka/producer/batch_sender.h"
 
 namespace weir::kafka {
 

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "config/errors.h"
-#include "framework/api/log.h"
-#include "framework/api/persisted_map.h"
+#include "weir/errors.h"
+#include "weir/log.h"
+#include "weir/persisted_map.h"
 
 namespace weir::kafka {
 namespace {

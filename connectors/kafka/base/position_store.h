@@ -8,9 +8,9 @@
 #include <string>
 
 #include "connectors/kafka/base/background.h"
-#include "connectors/kafka/client/group.h"
-#include "framework/api/context.h"
-#include "framework/api/datastream.h"
+#include "connectors/kafka/rdkafka/group.h"
+#include "weir/context.h"
+#include "weir/datastream.h"
 
 namespace weir::kafka {
 

@@ -6,11 +6,11 @@
 #include <set>
 #include <utility>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/base/stamp.h"
-#include "connectors/kafka/traffic/start_offsets.h"
-#include "framework/api/log.h"
+#include "connectors/kafka/consumer/start_offsets.h"
+#include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir::kafka {
 namespace {
@@ -19,7 +19,7 @@ constexpr Millis kRetryInterval{1000};
 constexpr Millis kLeaderPatience{2000};
 
 // The admin client goes on trying for much longer before it gives a cause.
-constexpr std::chrono::seconds kAlarmingSilence{3};
+constexpr std::chrono::seconds kAlarmingOutage{3};
 
 // Nothing else shows these: their ends are unknown, so they have no lag and are never stuck.
 std::string leaderless_problem(const Metadata& metadata, const Cluster& cluster) {
@@ -68,7 +68,7 @@ void SourceWatch::ask_bounds(bool with_beginnings) {
 SourceNews SourceWatch::take() {
   const std::lock_guard lock(mutex_);
   SourceNews news = std::exchange(news_, {.problem = news_.problem});
-  if (news.problem.empty() && asking_since_ && clock_.now() - *asking_since_ >= kAlarmingSilence) {
+  if (news.problem.empty() && asking_since_ && clock_.now() - *asking_since_ >= kAlarmingOutage) {
     news.problem = fmt::format("source: Kafka at {} does not answer", cluster_.address());
   }
   return news;

@@ -12,7 +12,7 @@
 #include "connectors/kafka/base/members.h"
 #include "connectors/kafka/base/task_parts.h"
 #include "connectors/kafka/base/topic_selector.h"
-#include "connectors/kafka/client/group.h"
+#include "connectors/kafka/rdkafka/group.h"
 
 namespace weir::kafka {
 

@@ -13,7 +13,7 @@ namespace weir::kafka {
 namespace {
 
 constexpr std::string_view kMark = "weir/";
-constexpr std::int64_t kVersion = 1;
+constexpr std::int64_t kMetadataVersion = 1;
 
 // With these, a stamp stays within Kafka's default offset.metadata.max.bytes of 4,096.
 constexpr std::size_t kMaxEnds = 48;
@@ -59,9 +59,9 @@ std::optional<std::int64_t> version_of(std::string_view metadata) {
 bool is_stamp(std::string_view metadata) { return version_of(metadata).has_value(); }
 
 std::string encode(const Stamp& stamp, std::int64_t offset) {
-  std::string text = fmt::format("{}{} source={} cluster={} topic={} reset={}", kMark, kVersion,
-                                 stamp.source_topic_id, stamp.destination_cluster_id,
-                                 stamp.destination_topic_id, stamp.reset_ms);
+  std::string text = fmt::format(
+      "{}{} source={} cluster={} topic={} reset={}", kMark, kMetadataVersion, stamp.source_topic_id,
+      stamp.destination_cluster_id, stamp.destination_topic_id, stamp.reset_ms);
   if (const auto epochs = stamp.epochs.before(offset).list; !epochs.empty()) {
     text += fmt::format(" epoch={} from={}", epochs.back().epoch, epochs.back().from);
     write_list(text, "epochs", std::span(epochs).first(epochs.size() - 1),
@@ -97,7 +97,7 @@ std::string encode(const Stamp& stamp, std::int64_t offset) {
 std::optional<Stamp> decode_stamp(std::string_view metadata, std::int64_t offset) {
   const auto version = version_of(metadata);
   if (!version) return std::nullopt;
-  if (*version > kVersion) {
+  if (*version > kMetadataVersion) {
     throw std::runtime_error(fmt::format(
         "a newer weir committed its offset, in format {}. Upgrade this host", *version));
   }

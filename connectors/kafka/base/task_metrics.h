@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "framework/api/metrics.h"
+#include "weir/metrics.h"
 
 namespace weir::kafka {
 

@@ -6,13 +6,13 @@
 
 #include "connectors/kafka/base/loss.h"
 #include "connectors/kafka/base/position_store.h"
-#include "connectors/kafka/base/record_handler.h"
 #include "connectors/kafka/base/task_metrics.h"
 #include "connectors/kafka/base/task_settings.h"
-#include "connectors/kafka/client/cluster.h"
-#include "framework/api/context.h"
-#include "framework/api/lease.h"
-#include "framework/api/log.h"
+#include "connectors/kafka/config/cluster.h"
+#include "weir/context.h"
+#include "weir/kafka/record_handler.h"
+#include "weir/lease.h"
+#include "weir/log.h"
 
 namespace weir::kafka {
 

@@ -4,9 +4,9 @@
 
 #include <mutex>
 
-#include "config/errors.h"
 #include "config/text.h"
-#include "connectors/kafka/client/client.h"
+#include "connectors/kafka/rdkafka/client.h"
+#include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {
@@ -61,7 +61,7 @@ constexpr Key kErrorPause{
     .type = kDuration,
     .fallback = "600000",
     .help = "How long such a pause lasts, and one for a missing ACL on the source."};
-constexpr Key kSlowProcessing{
+constexpr Key kSlowProcessingKey{
     .name = "processingDelayLogThreshold",
     .type = kDuration,
     .fallback = "60000",
@@ -229,11 +229,12 @@ OffsetReset parse_offset_reset(std::string_view text, std::string_view field) {
 }
 
 Keys TaskSettings::keys() {
-  return {kDefaultKeySerde, kDefaultValueSerde, kHashGroupIds,     kCommitInterval,  kCommitTimeout,
-          kPollTimeout,     kRetryCount,        kRetrySleep,       kPauseOnError,    kErrorPause,
-          kSlowProcessing,  kStuckThreshold,    kConsumerFactory,  kPositionTracker, kOffsetFetcher,
-          kOffsetInterval,  kMetadataInterval,  kInFlightBytes,    kFlowControl,     kMaxInFlight,
-          kMinInFlight,     kAdditionalMetrics, kStreamInClientId, kAllowedClusters, kConsumer};
+  return {
+      kDefaultKeySerde,   kDefaultValueSerde, kHashGroupIds,     kCommitInterval,  kCommitTimeout,
+      kPollTimeout,       kRetryCount,        kRetrySleep,       kPauseOnError,    kErrorPause,
+      kSlowProcessingKey, kStuckThreshold,    kConsumerFactory,  kPositionTracker, kOffsetFetcher,
+      kOffsetInterval,    kMetadataInterval,  kInFlightBytes,    kFlowControl,     kMaxInFlight,
+      kMinInFlight,       kAdditionalMetrics, kStreamInClientId, kAllowedClusters, kConsumer};
 }
 
 TaskSettings TaskSettings::read(const Settings& settings, Context& context) {
@@ -249,7 +250,7 @@ TaskSettings TaskSettings::read(const Settings& settings, Context& context) {
       .retry_sleep = settings.duration(kRetrySleep),
       .send_errors = {settings.boolean(kPauseOnError), settings.duration(kErrorPause)},
       .flow = read_flow(settings),
-      .slow_processing = settings.duration(kSlowProcessing),
+      .slow_processing = settings.duration(kSlowProcessingKey),
       .stuck_threshold = settings.duration(kStuckThreshold),
       .metadata_interval = settings.duration(kMetadataInterval),
       .track_positions = settings.boolean(kPositionTracker),

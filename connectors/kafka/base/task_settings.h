@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "config/settings.h"
-#include "connectors/kafka/base/kafka_connector.h"
-#include "framework/api/context.h"
+#include "weir/context.h"
+#include "weir/kafka/kafka_connector.h"
+#include "weir/settings.h"
 
 namespace weir::kafka {
 

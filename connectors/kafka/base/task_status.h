@@ -6,8 +6,8 @@
 
 #include "connectors/kafka/base/controls.h"
 #include "connectors/kafka/base/partition.h"
-#include "connectors/kafka/base/record_handler.h"
-#include "framework/api/connector.h"
+#include "weir/connector.h"
+#include "weir/kafka/record_handler.h"
 
 namespace weir::kafka {
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "config/text.h"
+#include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {

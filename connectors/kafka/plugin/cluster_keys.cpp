@@ -1,4 +1,4 @@
-#include "connectors/kafka/client/cluster.h"
+#include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/plugin/parts.h"
 
 namespace weir::kafka {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "config/text.h"
 #include "connectors/kafka/base/bundled_connector.h"
 #include "connectors/kafka/plugin/parts.h"
+#include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {

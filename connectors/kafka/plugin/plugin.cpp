@@ -1,4 +1,4 @@
-#include "framework/api/plugin.h"
+#include "weir/entry_point.h"
 
 #include "connectors/kafka/plugin/parts.h"
 

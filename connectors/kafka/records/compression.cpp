@@ -1,6 +1,5 @@
 #include "connectors/kafka/records/compression.h"
 
-#define ZLIB_CONST
 #include <fmt/format.h>
 #include <lz4frame.h>
 #include <snappy.h>

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "framework/api/record.h"
+#include "weir/record.h"
 
 // The numbers and byte strings inside a record batch.
 namespace weir::kafka {

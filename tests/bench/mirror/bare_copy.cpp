@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "connectors/kafka/client/handles.h"
+#include "connectors/kafka/rdkafka/handles.h"
 
 namespace {
 

@@ -1,13 +1,13 @@
-#include "framework/api/lease.h"
+#include "weir/lease.h"
 
 #include <gtest/gtest.h>
 
 #include <deque>
 #include <random>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "tests/support/manual_clock.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

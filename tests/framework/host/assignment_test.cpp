@@ -7,13 +7,13 @@
 #include <numeric>
 #include <random>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/text.h"
 #include "diag/diag_merge.h"
 #include "framework/host/assignment_json.h"
 #include "framework/host/process_identity.h"
 #include "framework/host/roster.h"
+#include "weir/errors.h"
 
 namespace weir {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdio>
 #include <thread>
 
-#include "config/errors.h"
 #include "connectors/kafka/admin/admin.h"
 #include "tests/support/shared_kafka.h"
+#include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {

@@ -1,4 +1,4 @@
-weir_gtest(kafka_cluster_admin_test kafka USES weir_driver)
+weir_gtest(kafka_cluster_admin_test kafka USES weir_cluster)
 weir_pytest(kafka)
 
 # Long, and mostly waiting: start early.

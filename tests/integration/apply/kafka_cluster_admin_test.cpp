@@ -1,4 +1,4 @@
-#include "connectors/balancer/executor/driver/kafka_cluster_admin.h"
+#include "connectors/balancer/cluster/kafka_cluster_admin.h"
 
 #include <gmock/gmock.h>
 

@@ -3,10 +3,10 @@
 #include <atomic>
 #include <thread>
 
-#include "connectors/kafka/base/kafka_connector.h"
-#include "framework/api/plugin.h"
-#include "framework/api/registry.h"
-#include "framework/api/serde.h"
+#include "weir/entry_point.h"
+#include "weir/kafka/kafka_connector.h"
+#include "weir/registry.h"
+#include "weir/serde.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "connectors/kafka/plugin/store/kafka_map.h"
+#include "connectors/kafka/store/kafka_map.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
 // Adds a panel for the test connector `echo`, as a third party's plugin would.
 
-#include "framework/api/plugin.h"
+#include "weir/entry_point.h"
 
-#include "framework/api/registry.h"
+#include "weir/registry.h"
 
 std::vector<weir::EmbeddedFile> panel_files();
 

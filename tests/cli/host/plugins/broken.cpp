@@ -1,6 +1,6 @@
 // One plugin for each way to be broken, chosen by a macro.
 
-#include "framework/api/plugin.h"
+#include "weir/entry_point.h"
 
 #if defined(NO_ENTRY_POINT)
 
@@ -24,7 +24,7 @@ WEIR_PLUGIN("broken", [](weir::Registry&) { defined_nowhere(); })
 
 #else
 
-#include "framework/api/registry.h"
+#include "weir/registry.h"
 
 namespace {
 

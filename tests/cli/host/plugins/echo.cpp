@@ -10,14 +10,14 @@
 #include <thread>
 #include <utility>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "config/text.h"
-#include "framework/api/lease.h"
-#include "framework/api/log.h"
-#include "framework/api/metrics.h"
-#include "framework/api/plugin.h"
-#include "framework/api/registry.h"
+#include "weir/entry_point.h"
+#include "weir/errors.h"
+#include "weir/lease.h"
+#include "weir/log.h"
+#include "weir/metrics.h"
+#include "weir/registry.h"
 
 namespace weir {
 namespace {

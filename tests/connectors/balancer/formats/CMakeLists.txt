@@ -1,1 +1,1 @@
-weir_gtest(formats_test unit USES weir_formats)
+weir_gtest(formats_test unit USES weir_reports)

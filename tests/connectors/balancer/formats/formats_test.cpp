@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "config/errors.h"
 #include "config/files.h"
 #include "connectors/balancer/formats/plan_json.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/formats/plan_report.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/model/topic_filter.h"
+#include "connectors/balancer/reports/plan_report.h"
 #include "tests/support/input_error.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

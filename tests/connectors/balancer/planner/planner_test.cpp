@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <functional>
 
-#include "config/errors.h"
 #include "connectors/balancer/verify/verify.h"
 #include "tests/connectors/balancer/planner/clusters.h"
 #include "tests/connectors/balancer/planner/oracle.h"
+#include "weir/errors.h"
 
 namespace weir::balancer::testing {
 namespace {

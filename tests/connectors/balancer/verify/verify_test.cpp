@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "config/errors.h"
 #include "connectors/balancer/model/known_racks.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "config/files.h"
-#include "connectors/kafka/admin/sasl.h"
+#include "connectors/kafka/net/sasl.h"
 #include "tests/connectors/kafka/admin/recorded_reply.h"
 
 namespace weir::kafka::wire {

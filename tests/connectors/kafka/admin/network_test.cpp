@@ -7,8 +7,8 @@
 
 #include <thread>
 
-#include "config/errors.h"
 #include "connectors/kafka/admin/admin.h"
+#include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {

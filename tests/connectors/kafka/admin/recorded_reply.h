@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/kafka/admin/messages.h"
+#include "connectors/kafka/protocol/messages.h"
 
 // A recorded reply is the request's API key and version, two bytes each, and then the frame.
 namespace weir::kafka::wire {

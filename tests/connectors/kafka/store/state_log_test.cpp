@@ -1,4 +1,4 @@
-#include "connectors/kafka/plugin/store/state_log.h"
+#include "connectors/kafka/store/state_log.h"
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,170 @@
+#include "connectors/balancer/cluster/plan_topic.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "weir/errors.h"
+
+namespace weir::balancer {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Millis kPlanTopicTimeout = 10s;
+constexpr Millis kBriefPatience = 2s;
+constexpr std::size_t kBrokersForTransactions = 3;  // With Kafka's default settings.
+constexpr const char* kTransactionLog = "__transaction_state";
+
+// Plans shrink about tenfold, and every client reads gzip.
+const Properties& producer_settings() {
+  static const Properties kSettings{{"compression.type", "gzip"}};
+  return kSettings;
+}
+
+void refuse_unfit(kafka::Admin& admin, const kafka::TopicMetadata& topic) {
+  if (topic.partitions.size() != 1) {
+    throw InputError(fmt::format(
+        "destination.connectionString: topic {} has {} partitions, and a plan topic must have one. "
+        "Name a topic that does not exist, and weir creates it.",
+        topic.name, topic.partitions.size()));
+  }
+  auto configs = admin.topic_configs({topic.name}, {"cleanup.policy"});
+  if (configs[topic.name]["cleanup.policy"].value.find("compact") != std::string::npos) {
+    throw InputError(fmt::format(
+        "destination.connectionString: topic {} is compacted, which would keep only the last part "
+        "of a plan. Set its cleanup.policy to delete, or name another topic.",
+        topic.name));
+  }
+}
+
+bool has_transaction_log(kafka::Admin& admin) {
+  try {
+    return !admin.metadata({kTransactionLog}).topics.empty();
+  } catch (const RetriableError&) {
+    throw;
+  } catch (const std::runtime_error&) {
+    return false;  // ACLs hide it.
+  }
+}
+
+}  // namespace
+
+void refuse_unfit_plan_topic(const PlanTopicAddress& address) {
+  try {
+    kafka::Admin admin(address.cluster, kBriefPatience);
+    for (const auto& topic : admin.metadata({address.topic}).topics) refuse_unfit(admin, topic);
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::runtime_error&) {
+    // The check is repeated before each plan, where its failure shows in the stream's status.
+  }
+}
+
+PlanTopic::PlanTopic(PlanTopicAddress address, const Lease* lease)
+    : address_(std::move(address)), lease_(lease), admin_(address_.cluster) {}
+
+void PlanTopic::prepare() {
+  const bool expect_transactions = ensure_topic();
+  if (administered_) start_transactions(expect_transactions ? kPlanTopicTimeout : kBriefPatience);
+}
+
+PlanAssembler PlanTopic::take_over(const std::string& cluster) {
+  producer_.reset();
+  open_producer(ensure_topic());
+  plans_.emplace(address_.datastream, cluster);
+  reader_.emplace(address_.cluster, address_.topic, 0);
+  reader_->read_to_end(kPlanTopicTimeout, [&](const Record& record) { plans_->add(record); });
+
+  // Epochs start again with a new store, and readers would then drop the rightful writer.
+  check_lease();
+  epoch_ = std::max(plans_->highest_epoch(), lease_ != nullptr ? lease_->epoch() : 0);
+  return *plans_;
+}
+
+bool PlanTopic::has_overtaken(const PlanLog& log) {
+  const auto add = [&](const Record& record) { plans_->add(record); };
+  const auto overtaken = [&] {
+    return log.overtaken_by(*plans_) || plans_->highest_epoch() > epoch_;
+  };
+  reader_->poll(Millis{0}, add);
+  if (!overtaken()) return false;
+  reader_->read_to_end(kPlanTopicTimeout, add);  // It may be in the middle of one of our own plans.
+  return overtaken();
+}
+
+void PlanTopic::write(const std::vector<std::string>& parts) {
+  open_producer(ensure_topic());
+  const bool transactional = producer_->transactions_ready();
+  const std::string epoch = std::to_string(epoch_);
+  const Header header{kEpochHeader, epoch};
+  if (transactional) producer_->begin_transaction();
+  for (const std::string& part : parts) {
+    check_lease();
+    producer_->send({.topic = address_.topic,
+                     .partition = 0,
+                     .key = address_.datastream,
+                     .value = part,
+                     .headers = {&header, 1}});
+  }
+  if (transactional) {
+    producer_->commit_transaction(kPlanTopicTimeout);
+  } else {
+    producer_->flush(kPlanTopicTimeout);
+  }
+}
+
+// Returns whether the cluster looks able to run transactions.
+bool PlanTopic::ensure_topic() {
+  if (!administered_) return false;
+  try {
+    const kafka::Metadata metadata = admin_.metadata({address_.topic});
+    if (metadata.topics.empty()) {
+      const Millis retention = std::chrono::days{30};
+      const bool created =
+          admin_.create_topic({.name = address_.topic,
+                               .configs = {{"cleanup.policy", "delete"},
+                                           {"retention.ms", std::to_string(retention.count())}}});
+      if (!created) throw RetriableError("topic " + address_.topic + " is being created");
+    } else {
+      refuse_unfit(admin_, metadata.topics.front());
+    }
+    return metadata.brokers.size() >= kBrokersForTransactions || has_transaction_log(admin_);
+  } catch (const kafka::UnsupportedRequest&) {
+    administered_ = false;  // As on librdkafka's built-in broker, whose topics are made for it.
+    return false;
+  }
+}
+
+void PlanTopic::open_producer(bool expect_transactions) {
+  if (producer_ && producer_->transactions_ready()) return;
+  if (expect_transactions) {
+    // A writer that lost the lease must not fence its successor, nor go on if it just has.
+    check_lease();
+    start_transactions(kPlanTopicTimeout);
+    check_lease();
+    if (producer_->transactions_ready()) return;
+  } else {
+    without_transactions_ = "the cluster has no transaction log, which by default needs 3 brokers";
+  }
+  producer_.emplace(address_.cluster, producer_settings());
+}
+
+void PlanTopic::start_transactions(Millis patience) {
+  producer_.emplace(address_.cluster, overlay(producer_settings(),
+                                              {{"transactional.id", address_.transactional_id}}));
+  try {
+    producer_->init_transactions(patience);
+    without_transactions_ = "";
+  } catch (const std::runtime_error& error) {
+    without_transactions_ = error.what();
+  }
+}
+
+void PlanTopic::check_lease() const {
+  if (lease_ != nullptr && !lease_->held()) {
+    throw RetriableError("this host does not hold the datastream's lease, and publishes nothing");
+  }
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,254 @@
+#include "connectors/balancer/execution/backlog.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace weir::balancer::executing {
+namespace {
+
+constexpr std::int32_t kIdleAtOnce = 500;  // Far below the 10,000 records of one KRaft request.
+constexpr std::size_t kLookAhead = 32;     // Past entries whose source is busy.
+
+// The brokers on which the entry frees space.
+BrokerList givers(const ExecutionEntry& entry, const std::vector<Copy>& copies) {
+  BrokerList brokers = without(entry.from, entry.to);
+  for (const Copy& copy : copies) {
+    if (copy.within) brokers.push_back(copy.broker);
+  }
+  return brokers;
+}
+
+}  // namespace
+
+std::int64_t Backlog::Traffic::most() const {
+  std::int64_t bytes = 0;
+  for (const auto& [broker, sum] : in) bytes = std::max(bytes, sum);
+  for (const auto& [broker, sum] : out) bytes = std::max(bytes, sum);
+  return bytes;
+}
+
+Backlog::Backlog(const Execution& execution, Millis deletion, Instant now)
+    : plan_(execution.plan),
+      deletion_(deletion),
+      items_(plan_.entries.size()),
+      waiting_(std::ssize(items_)) {
+  for (auto entry = static_cast<std::uint32_t>(items_.size()); entry-- > 0;) {
+    items_[entry].copies = copies_of(plan_.entries[entry]);
+    count(entry, 1);
+    for (const BrokerId id : givers(plan_.entries[entry], items_[entry].copies)) {
+      lanes_[id].departures.push_back(entry);
+    }
+  }
+  for (const EntryOutcome& outcome : execution.outcomes) {
+    end(outcome.entry, outcome.kind == EntryOutcome::Kind::kDone || !outcome.left.empty(), now);
+  }
+  for (const auto& [entry, move] : execution.state.moves) {
+    items_[entry].status = Status::kBegun;
+    --waiting_;
+  }
+}
+
+const std::vector<Copy>& Backlog::copies(std::uint32_t entry) const { return items_[entry].copies; }
+std::optional<BrokerId> Backlog::source(std::uint32_t entry) const { return items_[entry].source; }
+
+std::int64_t Backlog::share(std::uint32_t entry) const {
+  return plan_.entries[entry].bytes / std::max<std::int64_t>(1, std::ssize(copies(entry)));
+}
+
+bool Backlog::involves(BrokerId broker) const {
+  const auto lane = lanes_.find(broker);
+  return lane != lanes_.end() && lane->second.involved > 0;
+}
+
+void Backlog::add_traffic(std::uint32_t entry, int sign) {
+  const Item& item = items_[entry];
+  for (const Copy& copy : item.copies) {
+    traffic_.in[copy.broker] += sign * share(entry);
+    if (item.source && !copy.within) traffic_.out[*item.source] += sign * share(entry);
+  }
+}
+
+void Backlog::count(std::uint32_t entry, int sign) {
+  add_traffic(entry, sign);
+  for (const Copy& copy : items_[entry].copies) {
+    lanes_[copy.broker].involved += sign;
+    if (copy.within) continue;
+    for (const BrokerId id : plan_.entries[entry].from) lanes_[id].involved += sign;
+  }
+}
+
+void Backlog::put_back(std::uint32_t entry) {
+  items_[entry].status = Status::kParked;
+  ++waiting_;
+}
+
+void Backlog::end(std::uint32_t entry, bool freed_space, Instant now) {
+  Item& item = items_[entry];
+  if (item.status != Status::kBegun) --waiting_;
+  item.status = Status::kEnded;
+  count(entry, -1);
+  if (!freed_space) return;
+  for (const BrokerId id : givers(plan_.entries[entry], item.copies)) lanes_[id].freed_at = now;
+}
+
+void Backlog::survey(const Rules& rules) {
+  for (auto& [broker, lane] : lanes_) {
+    lane.urgent.clear();
+    lane.all.clear();
+  }
+  idle_.clear();
+  causes_.clear();
+  for (auto position = static_cast<std::uint32_t>(items_.size()); position-- > 0;) {
+    Item& item = items_[position];
+    if (item.status == Status::kEnded) continue;
+    const ExecutionEntry& entry = plan_.entries[position];
+    const Rules::Found found = rules.find(entry);
+    const Partition* partition = found.partition;
+    if (partition != nullptr && partition->leader != item.source) {
+      add_traffic(position, -1);
+      item.source = partition->leader;
+      add_traffic(position, 1);
+    }
+    if (partition != nullptr) item.size = partition->size_bytes.value_or(0);
+    if (item.status == Status::kBegun) continue;
+
+    // One that has changed begins only to be looked at closely and skipped.
+    const bool changed = partition == nullptr || !rules.dead_end(entry).empty() ||
+                         !rules.interference(entry, *partition, entry.from).empty() ||
+                         !rules.against_marks(entry, *partition, entry.from, entry.to).empty();
+    const bool unchanging = item.copies.empty() && entry.from == entry.to;
+    std::string cause;
+    if (!changed && !unchanging) cause = rules.obstacle(found, entry.to);
+    if (!changed && !unchanging && cause.empty()) cause = rules.hold(entry, *partition);
+    item.status = cause.empty() ? Status::kQueued : Status::kParked;
+    if (!cause.empty()) {
+      Cause& known = causes_[cause];
+      known = {position, known.entries + 1};
+    } else if (changed || item.copies.empty()) {
+      idle_.push_back(position);
+    } else {
+      const bool urgent = rules.urgent(entry, *partition);
+      for (const Copy& copy : item.copies) {
+        lanes_[copy.broker].all.push_back(position);
+        if (urgent) lanes_[copy.broker].urgent.push_back(position);
+      }
+    }
+  }
+}
+
+// Copies the earliest entries that still wait, and drops from the queue those that it passes.
+void Backlog::peek(Queue& queue, std::size_t count, std::vector<std::uint32_t>& into) const {
+  const std::size_t start = into.size();
+  for (; !queue.empty() && into.size() < start + count; queue.pop_back()) {
+    if (items_[queue.back()].status == Status::kQueued) into.push_back(queue.back());
+  }
+  for (std::size_t i = into.size(); i-- > start;) queue.push_back(into[i]);
+}
+
+// In the plan's order, each as often as the brokers on which it is near the front.
+std::vector<std::uint32_t> Backlog::candidates(Queue Lane::* queue) {
+  std::vector<std::uint32_t> entries;
+  const auto count = kLookAhead + static_cast<std::size_t>(plan_.settings.concurrency);
+  for (auto& [broker, lane] : lanes_) peek(lane.*queue, count, entries);
+  std::ranges::sort(entries);
+  return entries;
+}
+
+// The copy with which the entry could begin now, if any.
+const Copy* Backlog::slot_for(const Item& item, Slots& slots) const {
+  const std::int32_t limit = plan_.settings.concurrency;
+  const bool arrivals = !std::ranges::all_of(item.copies, &Copy::within);
+  if (arrivals && item.source && slots.sending[*item.source] >= limit) return nullptr;
+  const Copy* first = nullptr;
+  for (const Copy& copy : item.copies) {
+    if (slots.promised[copy.broker] >= 2 * limit) return nullptr;
+    const bool its_turn = first == nullptr && copy.within != arrivals;
+    if (its_turn && slots.receiving[copy.broker] < limit) first = &copy;
+  }
+  return first;
+}
+
+void Backlog::take_slot(const Item& item, const Copy& first, Slots& slots) const {
+  for (const Copy& copy : item.copies) {
+    ++(&copy == &first ? slots.receiving : slots.promised)[copy.broker];
+  }
+  if (item.source && !first.within) ++slots.sending[*item.source];
+}
+
+bool Backlog::room_may_come(BrokerId broker, std::uint32_t entry, Instant now) {
+  Lane& lane = lanes_[broker];
+  while (!lane.departures.empty() && items_[lane.departures.back()].status == Status::kEnded) {
+    lane.departures.pop_back();
+  }
+  if (!lane.departures.empty() && lane.departures.back() < entry) return true;
+  return lane.freed_at && now < *lane.freed_at + deletion_;
+}
+
+void Backlog::begin(std::uint32_t entry, Choice& choice) {
+  items_[entry].status = Status::kBegun;
+  --waiting_;
+  choice.begin.push_back(entry);
+}
+
+void Backlog::choose_from(Queue Lane::* queue, Slots& slots, Room& room, Instant now,
+                          Choice& choice) {
+  const bool in_order = queue == &Lane::all;
+  const std::vector<std::uint32_t> entries = candidates(queue);
+  BrokerSet overtaken;
+  for (auto next = entries.begin(); next != entries.end();) {
+    const std::uint32_t entry = *next;
+    const auto after =
+        std::ranges::find_if(next, entries.end(), [&](auto e) { return e != entry; });
+    const Item& item = items_[entry];
+    const bool near_on_all = after - std::exchange(next, after) == std::ssize(item.copies);
+    const Copy* first = near_on_all ? slot_for(item, slots) : nullptr;
+
+    std::string hopeless;
+    for (std::size_t i = 0; first != nullptr && i < item.copies.size(); ++i) {
+      const BrokerId broker = item.copies[i].broker;
+      std::string lack = room.find(item.copies[i], item.size).lack;
+      if (lack.empty()) continue;
+      first = nullptr;
+      if (in_order && !overtaken.contains(broker) && !room_may_come(broker, entry, now)) {
+        hopeless = std::move(lack);
+      }
+    }
+    if (!hopeless.empty()) {
+      choice.skip.push_back({entry, EntryOutcome::Kind::kSkipped, std::move(hopeless)});
+      continue;
+    }
+    if (first == nullptr && !in_order) continue;
+    for (const Copy& copy : item.copies) {
+      room.book(copy, item.size);
+      if (first == nullptr) overtaken.insert(copy.broker);
+    }
+    if (first == nullptr) continue;
+    take_slot(item, *first, slots);
+    begin(entry, choice);
+  }
+}
+
+Backlog::Choice Backlog::choose(Slots& slots, Room& room, bool urgent_only, Instant now) {
+  Choice choice;
+  choose_from(&Lane::urgent, slots, room, now, choice);
+  if (urgent_only) return choice;
+  choose_from(&Lane::all, slots, room, now, choice);
+  std::vector<std::uint32_t> entries;
+  peek(idle_, static_cast<std::size_t>(std::max(0, kIdleAtOnce - slots.idle)), entries);
+  for (const std::uint32_t entry : entries) begin(entry, choice);
+  return choice;
+}
+
+std::vector<std::string> Backlog::causes() const {
+  std::vector<std::string> sentences;
+  for (const auto& [cause, known] : causes_) {
+    const std::string more =
+        known.entries > 1 ? fmt::format(" and {} more", known.entries - 1) : "";
+    sentences.push_back(fmt::format("{}{} cannot start: {}",
+                                    show(plan_.entries[known.first].partition), more, cause));
+  }
+  return sentences;
+}
+
+}  // namespace weir::balancer::executing

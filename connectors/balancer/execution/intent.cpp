@@ -1,0 +1,87 @@
+#include "connectors/balancer/execution/intent.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "config/text.h"
+
+namespace weir::balancer {
+namespace {
+
+struct Count {
+  std::int64_t partitions = 0;
+  std::string first;
+
+  void add(const Topic& topic, const Partition& partition) {
+    if (partitions++ == 0) first = fmt::format("{}-{}", topic.name, partition.index);
+  }
+  [[nodiscard]] std::string show(std::string_view noun) const {
+    return fmt::format("{} ({}{})", count_of(partitions, noun), first,
+                       partitions > 1 ? " and others" : "");
+  }
+};
+
+struct Duties {
+  Count holds;
+  Count leads;
+  Count preferred;  // Kafka hands these back to it by itself.
+};
+
+std::map<BrokerId, Duties> duties_in(const Snapshot& cluster) {
+  std::map<BrokerId, Duties> duties;
+  for (const Topic& topic : cluster.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (const BrokerId id : partition.replicas) duties[id].holds.add(topic, partition);
+      if (partition.leader) duties[*partition.leader].leads.add(topic, partition);
+      duties[partition.replicas.front()].preferred.add(topic, partition);
+    }
+  }
+  return duties;
+}
+
+}  // namespace
+
+BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries, const Snapshot& cluster) {
+  std::map<BrokerId, std::int64_t> replicas;
+  for (const auto& [id, duties] : duties_in(cluster)) replicas[id] = duties.holds.partitions;
+  for (const ExecutionEntry& entry : entries) {
+    for (const BrokerId id : entry.from) --replicas[id];
+    for (const BrokerId id : entry.to) ++replicas[id];
+  }
+  BrokerSet emptied;
+  for (const auto& [id, count] : replicas) {
+    if (count == 0) emptied.insert(id);
+  }
+  return emptied;
+}
+
+std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan, const Snapshot& cluster) {
+  std::map<BrokerId, Duties> duties = duties_in(cluster);
+  std::map<BrokerId, std::string> faults;
+  for (const BrokerId id : plan.demote_brokers) {
+    if (const Count& leads = duties[id].leads; leads.partitions > 0) {
+      faults[id] = "still leads " + leads.show("partition");
+    } else if (const Count& preferred = duties[id].preferred; preferred.partitions > 0) {
+      faults[id] = "is still the preferred leader of " + preferred.show("partition");
+    }
+  }
+  for (const BrokerSet* brokers : {&plan.remove_brokers, &plan.emptied_brokers}) {
+    for (const BrokerId id : *brokers) {
+      const Broker* broker = cluster.find_broker(id);
+      if (const Count& holds = duties[id].holds; holds.partitions > 0) {
+        faults[id] = "still holds " + holds.show("replica");
+      } else if (broker != nullptr && broker->hidden_replicas > 0) {
+        faults[id] = fmt::format("still holds {} of topics that this client's ACLs hide",
+                                 count_of(broker->hidden_replicas, "replica"));
+      }
+    }
+  }
+  std::vector<UnmetIntent> unmet;
+  unmet.reserve(faults.size());
+  for (const auto& [id, fault] : faults)
+    unmet.push_back({id, fmt::format("broker {} {}", id, fault)});
+  return unmet;
+}
+
+}  // namespace weir::balancer

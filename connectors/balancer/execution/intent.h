@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/execution/execution.h"
+
+// What a plan is for, beyond its entries. Topics are made, and leaders change, while it runs.
+namespace weir::balancer {
+
+struct UnmetIntent {
+  BrokerId broker{};
+  std::string why;  // A sentence that names the broker.
+};
+
+// The brokers that have replicas now, and none once the entries are done.
+[[nodiscard]] BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries,
+                                   const Snapshot& cluster);
+
+// Brokers that the plan removes or empties but that hold replicas, and demoted ones that lead.
+[[nodiscard]] std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan,
+                                                    const Snapshot& cluster);
+
+}  // namespace weir::balancer

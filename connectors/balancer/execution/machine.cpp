@@ -1,0 +1,300 @@
+#include "connectors/balancer/execution/machine.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "connectors/balancer/execution/lost_throttles.h"
+
+namespace weir::balancer {
+namespace {
+
+using namespace executing;
+
+// A survey's cost grows with the cluster, and so does the time between two: 20 s for 100,000.
+constexpr std::size_t kPartitionsSurveyedPerMs = 5;
+
+Instant doubt_after_loading(const Execution& execution, const ExecutorTiming& timing, Instant now) {
+  const ExecutionState& state = execution.state;
+  const bool nothing_in_hand = state.moves.empty() && state.throttles.empty();
+  return state.handed_over || nothing_in_hand ? now : now + timing.late;
+}
+
+}  // namespace
+
+Machine::Machine(Execution execution, const ExecutorTiming& timing, Instant now)
+    : timing_(timing),
+      execution_(std::move(execution)),
+      stored_(execution_.state),
+      stored_outcomes_(execution_.outcomes.size()),
+      backlog_(execution_, timing.deletion, now),
+      throttles_(execution_.state.throttles, timing_, now,
+                 doubt_after_loading(execution_, timing, now), execution_.progress.throttles_left),
+      survey_at_(now),
+      acted_at_(now - timing.spread),
+      busy_at_(now) {
+  for (const auto& [entry, move] : execution_.state.moves) {
+    watches_[entry] = {
+        .doubt_until = throttles_.doubt_until(), .asked_at = now, .progress_at = now};
+  }
+  Progress& progress = execution_.progress;
+  progress.done = progress.skipped = 0;
+  for (const ExecutionEntry& entry : execution_.plan.entries) bytes_open_ += entry.bytes;
+  for (const EntryOutcome& outcome : execution_.outcomes) tally(outcome);
+}
+
+Scope Machine::scope(Instant now) const {
+  const ExecutionState& state = execution_.state;
+  Scope scope{.everything = now >= survey_at_ && !execution_.progress.ended()};
+  for (const auto& [position, move] : state.moves) {
+    const ExecutionEntry& entry = execution_.plan.entries[position];
+    scope.partitions.push_back(entry.partition);
+    const bool reorder = backlog_.copies(position).empty() && same_brokers(entry.from, entry.to);
+    if (reorder && !move.changed) continue;
+    scope.topic_throttles.insert(entry.partition.topic);
+    scope.broker_throttles.insert(entry.from.begin(), entry.from.end());
+    scope.broker_throttles.insert(entry.to.begin(), entry.to.end());
+  }
+  for (const auto& [key, rate] : state.throttles.rates) scope.broker_throttles.insert(key.first);
+  for (const auto& [key, list] : state.throttles.lists) {
+    // Any partition will show whether the topic is still there.
+    if (scope.topic_throttles.insert(key.first).second) scope.partitions.push_back({key.first, 0});
+  }
+  if (!state.lost.empty() && !has_work()) add_to_scope(state.lost, scope);
+  std::ranges::sort(scope.partitions);
+  const auto repeats = std::ranges::unique(scope.partitions);
+  scope.partitions.erase(repeats.begin(), repeats.end());
+  if (scope.everything) scope.partitions.clear();
+  return scope;
+}
+
+bool Machine::has_work() const {
+  const ExecutionState& state = execution_.state;
+  return !state.moves.empty() || (!state.cancelling && backlog_.waiting() > 0);
+}
+
+void Machine::heed(const std::vector<Mark>& marks) {
+  NewMarks found = new_marks(execution_.plan, marks);
+  if (found != marks_) survey_at_ = {};
+  marks_ = std::move(found);
+}
+
+Decision Machine::decide(const Scope& scope, const Observation& observation,
+                         const ExecutionRequests& requests, Instant now, std::int64_t epoch_ms) {
+  const Progress before = execution_.progress;
+  const View view(observation);
+  const Rules rules(view, execution_.plan, holds_, marks_);
+  Round round{view, rules, Room(view, execution_.plan.max_disk), {}, now, {.wait = timing_.poll}};
+  Decision& decision = round.decision;
+  execution_.state.handed_over = false;
+  asked_.clear();
+
+  prolong_doubts(now);
+  take_requests(requests);
+  throttles_.begin(view, execution_.progress.throttle, now);
+  if (has_work() && !execution_.state.cancelling) throttles_.watch_for_removal();
+  survey(scope, round);
+  advance_moves(round);
+  if (starts_ && !execution_.state.cancelling) begin_entries(round);
+  auto [raise, lift] = throttles_.reconcile(
+      [&](BrokerId broker) { return !execution_.state.cancelling && backlog_.involves(broker); });
+  decision.actions.raise = std::move(raise);
+  decision.actions.lift = std::move(lift);
+  remove_lost_throttles(scope, round);
+  report(round);
+
+  // The effect of an action, and the end of a small copy, come sooner than the next poll.
+  if (!decision.actions.empty()) acted_at_ = now;
+  if (now < acted_at_ + timing_.poll / 2)
+    decision.wait = std::min(decision.wait, timing_.poll / 10);
+  decision.store = must_store(before, round);
+  if (decision.store) {
+    execution_.progress.updated_at_ms = epoch_ms;
+    stored_ = execution_.state;
+    stored_outcomes_ = execution_.outcomes.size();
+    stored_at_ = now;
+  }
+  return std::move(decision);
+}
+
+// A change that leads to no action can wait: a successor would see the same and decide the same.
+bool Machine::must_store(const Progress& before, const Round& round) const {
+  const Progress& progress = execution_.progress;
+  if (progress.state != before.state || progress.throttle != before.throttle) return true;
+  if (progress.throttles_left != before.throttles_left) return true;
+  if (execution_.outcomes.size() != stored_outcomes_) return true;
+  if (progress.ended() || !round.decision.actions.empty()) {
+    if (execution_.state != stored_) return true;
+  }
+  return !progress.ended() && (!stored_at_ || round.now >= *stored_at_ + timing_.heartbeat);
+}
+
+void Machine::prolong_doubts(Instant now) {
+  const std::optional<Instant> since = std::exchange(blind_since_, std::nullopt);
+  if (!since) return;
+  const auto prolong = [&](Instant& until) {
+    if (until > *since) until += now - *since;
+  };
+  for (auto& [entry, watch] : watches_) prolong(watch.doubt_until);
+  throttles_.for_each_doubt(prolong);
+}
+
+void Machine::take_requests(const ExecutionRequests& requests) {
+  if (execution_.progress.ended()) return;
+  if (requests.throttle) execution_.progress.throttle = *requests.throttle;
+  const bool ignore = execution_.plan.settings.ignore_min_isr || requests.ignore_min_isr;
+  if (std::exchange(ignore_min_isr_, ignore) != ignore) survey_at_ = {};
+  leave_running_ = requests.leave_running;
+  if (!requests.cancel || execution_.state.cancelling) return;
+  execution_.state.cancelling = true;
+  for (auto& [entry, move] : execution_.state.moves) move.undo = true;
+}
+
+void Machine::survey(const Scope& scope, Round& round) {
+  const Snapshot& snapshot = round.view.observation.snapshot;
+  BrokerList alive;
+  for (const Broker& broker : snapshot.brokers) {
+    if (broker.alive) alive.push_back(broker.id);
+  }
+  if (std::exchange(alive_, alive) != alive) survey_at_ = round.now;
+  if (scope.everything) holds_.clear();
+  if (!ignore_min_isr_) add_holds(round.view, holds_);
+  if (!scope.everything) return;
+
+  backlog_.survey(round.rules);
+  std::size_t partitions = 0;
+  for (const Topic& topic : snapshot.topics) partitions += topic.partitions.size();
+  const Millis rest = std::max(4 * timing_.poll, Millis(partitions / kPartitionsSurveyedPerMs));
+  survey_at_ = partitions <= timing_.small ? round.now : round.now + rest;
+}
+
+void Machine::advance_moves(Round& round) {
+  std::vector<Case> cases;
+  cases.reserve(execution_.state.moves.size());
+  for (auto& [position, move] : execution_.state.moves) {
+    const ExecutionEntry& entry = execution_.plan.entries[position];
+    Case& c = cases.emplace_back(
+        Case{position, entry, move, watches_.at(position), round.rules.find(entry)});
+    c.watch.cause.clear();
+    if (move.step && move.step->sent) follow(c, round);
+    if (!c.outcome) count_slots(c, 1, round);
+  }
+  for (Case& c : cases) {
+    if (c.outcome || (c.move.step && c.move.step->sent)) continue;
+    count_slots(c, -1, round);
+    start(c, round);
+    if (!c.outcome && !c.put_back) count_slots(c, 1, round);
+  }
+  if (leave_running_ && execution_.state.cancelling) leave_running(cases, round);
+  copy_stalled_ = false;
+  for (Case& c : cases) {
+    if (c.outcome || c.put_back) {
+      if (c.outcome) record(std::move(*c.outcome), round);
+      if (c.put_back) backlog_.put_back(c.position);
+      execution_.state.moves.erase(c.position);
+      watches_.erase(c.position);
+      continue;
+    }
+    const auto& step = c.move.step;
+    const bool overdue = round.now >= c.watch.progress_at + execution_.plan.settings.stall_after;
+    copy_stalled_ |= overdue && step && step->sent;
+    if (!step) ++round.slots.idle;
+    for (const Copy& copy : backlog_.copies(c.position)) {
+      if (c.found.partition == nullptr || (step && step->broker == copy.broker)) continue;
+      if (copy.within ? dir_of(*c.found.partition, copy.broker) == copy.dir
+                      : holds(c.move.at, copy.broker)) {
+        continue;
+      }
+      ++round.slots.promised[copy.broker];
+      round.room.book(copy, c.found.partition->size_bytes.value_or(0));
+    }
+  }
+}
+
+void Machine::begin_entries(Round& round) {
+  const bool urgent_only = copy_stalled_ || !throttles_.hold().empty();
+  Backlog::Choice choice = backlog_.choose(round.slots, round.room, urgent_only, round.now);
+  for (EntryOutcome& outcome : choice.skip) record(std::move(outcome), round);
+  for (const std::uint32_t entry : choice.begin) {
+    execution_.state.moves[entry] = {.at = execution_.plan.entries[entry].from};
+    watches_[entry] = {.asked_at = round.now - timing_.spread, .progress_at = round.now};
+  }
+  if (!choice.begin.empty() || !choice.skip.empty()) round.decision.wait = Millis{0};
+}
+
+// Last of all, since a move of this execution relies on any throttle that it finds in place.
+void Machine::remove_lost_throttles(const Scope& scope, Round& round) {
+  LostThrottles& lost = execution_.state.lost;
+  if (lost.empty() || has_work() || !scope.everything || !throttles_.settled()) return;
+  if (round.now < remove_lost_at_) return;
+  std::vector<SettingChange> changes = removal_of(lost, round.view, execution_.state.throttles);
+  removing_lost_since_ = removing_lost_since_.value_or(round.now);
+  lost_settled_ = changes.empty() || round.now >= *removing_lost_since_ + timing_.patience;
+  remove_lost_at_ = round.now + timing_.spread;
+  execution_.state.removed_lost |= !changes.empty();
+  std::ranges::move(changes, std::back_inserter(round.decision.actions.lift));
+}
+
+void Machine::tally(const EntryOutcome& outcome) {
+  const ExecutionEntry& entry = execution_.plan.entries[outcome.entry];
+  const bool done = outcome.kind == EntryOutcome::Kind::kDone;
+  execution_.progress.done += done ? 1 : 0;
+  execution_.progress.skipped += outcome.kind == EntryOutcome::Kind::kSkipped ? 1 : 0;
+  bytes_open_ -= entry.bytes;
+  bytes_done_ += done ? entry.bytes : 0;
+}
+
+void Machine::record(EntryOutcome outcome, Round& round) {
+  const bool changed = outcome.kind == EntryOutcome::Kind::kDone || !outcome.left.empty();
+  backlog_.end(outcome.entry, changed, round.now);
+  tally(outcome);
+  if (!outcome.why.empty()) {
+    round.decision.notices.push_back({Notice::Kind::kSkipped, describe(execution_.plan, outcome)});
+  }
+  execution_.outcomes.push_back(std::move(outcome));
+  busy_at_ = round.now;
+}
+
+void Machine::heard(const SettingChange& change, const Reply& reply, Instant now) {
+  throttles_.heard(change, reply, now);
+}
+
+Machine::Watch& Machine::note_reply(const PartitionName& name, const Reply& reply, Instant now) {
+  Watch& watch = watches_.at(asked_.at(name));
+  watch.asked_at = now;
+  watch.trouble = reply.kind == Reply::Kind::kDone ? "" : reply.cause;
+  watch.refusals += reply.kind == Reply::Kind::kRefused ? 1 : 0;
+  if (reply.kind == Reply::Kind::kUnknown) watch.doubt_until = now + timing_.late;
+  return watch;
+}
+
+void Machine::heard(const DirChange& change, const Reply& reply, Instant now) {
+  Watch& watch = note_reply(change.partition, reply, now);
+  if (reply.kind != Reply::Kind::kDone) return;
+  watch.directed = execution_.state.moves.at(asked_.at(change.partition)).step;
+}
+
+void Machine::heard(const ReplicaChange& change, const Reply& reply, Instant now) {
+  note_reply(change.partition, reply, now);
+}
+
+// A late election does no harm, and how long to try is a matter of time alone.
+void Machine::heard(const PartitionName& election, const Reply& reply, Instant now) {
+  Watch& watch = watches_.at(asked_.at(election));
+  watch.asked_at = now;
+  watch.trouble = reply.cause;
+}
+
+bool Machine::hand_over(Instant now) {
+  now = blind_since_.value_or(now);
+  const bool in_doubt =
+      now < throttles_.doubt_until() ||
+      std::ranges::any_of(
+          watches_, [&](const auto& watch) { return now < watch.second.doubt_until; });
+  if (in_doubt) return false;
+  execution_.state.handed_over = true;
+  stored_ = execution_.state;
+  return true;
+}
+
+}  // namespace weir::balancer

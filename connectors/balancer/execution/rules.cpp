@@ -1,0 +1,274 @@
+#include "connectors/balancer/execution/rules.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::balancer::executing {
+namespace {
+
+double free_share(const LogDir& dir) {
+  if (!dir.free_bytes || dir.capacity_bytes.value_or(0) == 0) return 0;
+  return static_cast<double>(*dir.free_bytes) / static_cast<double>(*dir.capacity_bytes);
+}
+
+// The goal's order, so that the preferred leader changes at most once, and then those to leave.
+BrokerList interim_list(const BrokerList& now, const BrokerList& goal, BrokerId arrival,
+                        const BrokerList& leavers) {
+  BrokerList list = goal;
+  std::erase_if(list, [&](BrokerId id) { return id != arrival && !holds(now, id); });
+  list.insert(list.end(), leavers.begin(), leavers.end());
+  return list;
+}
+
+}  // namespace
+
+std::vector<Copy> copies_of(const ExecutionEntry& entry) {
+  std::vector<Copy> copies;
+  for (const BrokerId id : entry.to) {
+    const std::string_view dir = dir_in(entry.to_dirs, entry.to, id);
+    const bool stays = holds(entry.from, id);
+    if (!stays || (!dir.empty() && dir != dir_in(entry.from_dirs, entry.from, id))) {
+      copies.push_back({id, dir, stays});
+    }
+  }
+  return copies;
+}
+
+void add_holds(const View& view, Holds& held) {
+  for (const Topic& topic : view.observation.snapshot.topics) {
+    const std::int32_t min_isr = topic.min_isr.value_or(1);
+    for (const Partition& partition : topic.partitions) {
+      if (!partition.isr || std::ssize(*partition.isr) > min_isr) continue;
+      for (const BrokerId id : partition.replicas) {
+        if (in_sync(partition, id) || holds(partition.adding, id)) continue;
+        if (view.offline(partition, id) || held.contains(id)) continue;
+        held[id] = fmt::format(
+            "nothing new starts on broker {} while its replica of {}-{} is out of sync, which "
+            "leaves {} in sync where min.insync.replicas is {}",
+            id, topic.name, partition.index, partition.isr->size(), min_isr);
+      }
+    }
+  }
+}
+
+NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks) {
+  NewMarks found;
+  for (const Mark& mark : marks) {
+    const bool known = plan.known_marks ? std::ranges::count(*plan.known_marks, mark) > 0
+                                        : mark.since_ms <= plan.label.started_at_ms;
+    if (known) continue;
+    if (mark.kind == MarkKind::kRemoved || !found.contains(mark.broker)) {
+      found[mark.broker] = mark.kind;
+    }
+  }
+  return found;
+}
+
+Room::Room(const View& view, double max_disk)
+    : view_(view), ledger_(view.observation.snapshot, view.index, max_disk) {}
+
+std::string Room::enter(const Copy& copy, std::int64_t bytes) {
+  return copy.within ? ledger_.enter_dir(copy.broker, copy.dir, bytes)
+                     : ledger_.arrive(copy.broker, copy.dir, bytes);
+}
+
+std::string Room::try_out(const Copy& copy, std::int64_t bytes) {
+  std::string lack = enter(copy, bytes);
+  if (copy.within) {
+    ledger_.leave_dir(copy.broker, copy.dir, bytes);
+  } else {
+    ledger_.depart(copy.broker, copy.dir, bytes);
+  }
+  return lack;
+}
+
+Room::Place Room::find(const Copy& copy, std::int64_t bytes) {
+  const Broker* broker = view_.broker(copy.broker);
+  if (broker == nullptr) return {};
+  if (broker->log_dirs.size() < 2) return {.lack = try_out(copy, bytes)};
+  if (!copy.dir.empty()) return {std::string(copy.dir), try_out(copy, bytes)};
+  // Before Kafka 3.3 no directory reports its space, and Kafka's choice is as good as any.
+  if (std::ranges::none_of(broker->log_dirs, [](const LogDir& dir) { return !!dir.free_bytes; })) {
+    return {.lack = try_out(copy, bytes)};
+  }
+
+  std::vector<const LogDir*> dirs;
+  for (const LogDir& dir : broker->log_dirs) dirs.push_back(&dir);
+  std::ranges::stable_sort(dirs, std::greater<>{},
+                           [](const LogDir* dir) { return free_share(*dir); });
+  Place emptiest;
+  for (const LogDir* dir : dirs) {
+    Place place{dir->path, try_out({copy.broker, dir->path}, bytes)};
+    if (place.lack.empty()) return place;
+    if (dir == dirs.front()) emptiest = std::move(place);
+  }
+  return emptiest;
+}
+
+void Room::book(const Copy& copy, std::int64_t bytes) {
+  const Broker* broker = view_.broker(copy.broker);
+  if (broker == nullptr) return;
+  const bool open = copy.dir.empty() && broker->log_dirs.size() > 1;
+  const std::string dir = open ? find(copy, bytes).dir : std::string(copy.dir);
+  (void)enter({copy.broker, dir, copy.within}, bytes);
+}
+
+Rules::Rules(const View& view, const ExecutionPlan& plan, const Holds& held, NewMarks marks)
+    : view_(view),
+      plan_(plan),
+      held_(held),
+      marks_(std::move(marks)),
+      options_{.remove_brokers = plan.gone_brokers, .to_brokers = plan.to_brokers},
+      racks_(view.observation.snapshot, view.index, options_) {}
+
+Rules::Found Rules::find(const ExecutionEntry& entry) const {
+  const Topic* topic = view_.observation.snapshot.find_topic(entry.partition.topic);
+  if (topic == nullptr) return {.gone = "its topic was deleted"};
+  const auto known = plan_.topic_ids.find(topic->name);
+  const std::string_view id = view_.topic_id(topic->name);
+  const bool another = known != plan_.topic_ids.end() && !id.empty() && known->second != id;
+  const Partition* partition = topic->find_partition(entry.partition.index);
+  if (another || partition == nullptr) return {.gone = "its topic was deleted and made again"};
+  return {topic, partition};
+}
+
+std::string Rules::interference(const ExecutionEntry& entry, const Partition& partition,
+                                const BrokerList& expected) const {
+  if (partition.reassigning()) {
+    return "another tool is moving it to " + show(without(partition.replicas, partition.removing));
+  }
+  if (partition.replicas != expected) {
+    return fmt::format("its replicas changed from {} to {}", show(expected),
+                       show(partition.replicas));
+  }
+  if (view_.observation.future_logs.contains(entry.partition)) {
+    return "another tool is moving it between log directories";
+  }
+  return {};
+}
+
+std::string Rules::dead_end(const ExecutionEntry& entry) const {
+  for (const BrokerId id : entry.to) {
+    if (!plan_.gone_brokers.contains(id) || view_.alive(id)) continue;
+    if (same_brokers(entry.from, entry.to)) break;
+    return fmt::format(
+        "it keeps broker {}, which is down and being removed, and a move ends only when its whole "
+        "list is in sync",
+        id);
+  }
+  return {};
+}
+
+std::string Rules::rack_breach(const ExecutionEntry& entry) const {
+  if (plan_.label.rollback) return {};
+  const Partition* now = find(entry).partition;
+  return racks_.check_change(entry.from, entry.to, now != nullptr ? now->offline : BrokerList{});
+}
+
+std::string Rules::mark_on(BrokerId broker) const {
+  const auto mark = marks_.find(broker);
+  if (mark == marks_.end()) return {};
+  return fmt::format("broker {} is marked as {}", broker,
+                     mark->second == MarkKind::kRemoved ? "removed" : "demoted");
+}
+
+std::string Rules::against_marks(const ExecutionEntry& entry, const Partition& partition,
+                                 const BrokerList& at, const BrokerList& goal) const {
+  if (marks_.empty() || at == goal) return {};
+  for (const auto& [id, kind] : marks_) {
+    if (kind == MarkKind::kRemoved && holds(goal, id) && !holds(at, id)) return mark_on(id);
+  }
+  // A partition needs the replacement of an offline replica more than a certain leader.
+  if (at.size() < std::min(entry.from.size(), entry.to.size())) return {};
+  if (urgent(entry, partition) && !without(goal, at).empty()) return {};
+  const BrokerId first = goal.front();
+  const bool stays_led = partition.leader && holds(goal, *partition.leader);
+  return first == at.front() && stays_led ? "" : mark_on(first);
+}
+
+bool Rules::urgent(const ExecutionEntry& entry, const Partition& partition) const {
+  if (partition.replicas.size() < std::min(entry.from.size(), entry.to.size())) return true;
+  return std::ranges::any_of(partition.replicas, [&](BrokerId id) {
+    return !holds(entry.to, id) && view_.offline(partition, id);
+  });
+}
+
+std::string Rules::obstacle(const Found& found, const BrokerList& goal) const {
+  const Partition& partition = *found.partition;
+  const bool reorder = goal != partition.replicas && same_brokers(goal, partition.replicas);
+  for (const BrokerId id : goal) {
+    // Kafka changes a list's order at once, so that need not wait for a broker or disk that is
+    // gone.
+    const bool excused =
+        reorder && (plan_.gone_brokers.contains(id) || partition.on_failed_disk(id));
+    if (!excused && view_.offline(partition, id)) return view_.why_offline(id);
+  }
+  if (!partition.leader) return "it has no leader";
+  std::int64_t in_sync_after = 0;
+  for (const BrokerId id : goal) {
+    const bool arrives = !holds(partition.replicas, id);
+    in_sync_after += arrives || in_sync(partition, id) ? 1 : 0;
+    if (arrives && view_.broker(id)->log_dirs.empty()) {
+      return fmt::format("broker {} does not report its log directories", id);
+    }
+    if (arrives && !partition.size_bytes) return "no broker reports its size";
+  }
+  // Controllers before Kafka 3.8 end a move without waiting for the replicas that stay.
+  const std::int64_t in_sync_now = partition.isr ? std::ssize(*partition.isr) : 0;
+  if (in_sync_after >= in_sync_now) return {};
+  if (!found.topic->min_isr) {
+    return "its min.insync.replicas is unknown; that needs the ACL DescribeConfigs";
+  }
+  if (in_sync_after >= *found.topic->min_isr) return {};
+  return fmt::format("too few of {} are in sync", show(goal));
+}
+
+std::string Rules::hold(const ExecutionEntry& entry, const Partition& partition) const {
+  if (held_.empty() || urgent(entry, partition)) return {};
+  for (const auto& [id, sentence] : held_) {
+    const bool has = holds(partition.replicas, id);
+    const std::string_view dir = dir_in(entry.to_dirs, entry.to, id);
+    const bool changes_dir = has && !dir.empty() && dir != dir_of(partition, id);
+    if (has != holds(entry.to, id) || changes_dir || id == partition.leader || id == entry.to[0]) {
+      return sentence;
+    }
+  }
+  return {};
+}
+
+BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
+                            const BrokerList& arrivals) const {
+  if (arrivals.empty()) return goal;
+  const BrokerList& now = partition.replicas;
+
+  // Kafka ends a move only when all of its target is in sync, so no offline replica can stay.
+  BrokerList leavers = without(now, goal);
+  std::erase_if(leavers, [&](BrokerId id) { return view_.offline(partition, id); });
+  // Some controllers end a move as soon as its arrival is in sync, whatever has become of the rest.
+  // So no step that copies drops more than one live replica.
+  if (arrivals.size() == 1 && leavers.size() < 2) return goal;
+  const auto list_with = [&](BrokerId arrival, const BrokerList& staying) {
+    BrokerList list = interim_list(now, goal, arrival, staying);
+    std::ranges::stable_partition(list, [&](BrokerId id) { return !marks_.contains(id); });
+    return list;
+  };
+  const BrokerList grown = list_with(arrivals.front(), leavers);
+  if (grown.size() <= std::max(now.size(), goal.size())) return grown;
+
+  std::ranges::stable_sort(leavers, {}, [&](BrokerId id) {
+    return std::pair(in_sync(partition, id), id == partition.leader);
+  });
+  for (const BrokerId leaver : leavers) {
+    for (const BrokerId arrival : arrivals) {
+      BrokerList list = list_with(arrival, without(leavers, {leaver}));
+      const bool sound =
+          racks_.check_change(now, list).empty() || racks_.check_change(goal, list).empty();
+      if (sound) return list;
+    }
+  }
+  return grown;
+}
+
+}  // namespace weir::balancer::executing

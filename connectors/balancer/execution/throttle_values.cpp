@@ -1,0 +1,24 @@
+#include "connectors/balancer/execution/throttle_values.h"
+
+#include <algorithm>
+
+namespace weir::balancer::executing {
+
+std::optional<std::string> value_of(const OwnSettings& own, std::string_view key) {
+  const auto found = own.find(key);
+  return found == own.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::set<std::string_view> items_of(std::string_view list) {
+  std::set<std::string_view> items;
+  while (!list.empty()) {
+    const std::string_view item = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(list.size(), item.size() + 1));
+    const std::size_t first = item.find_first_not_of(' ');
+    if (first == std::string_view::npos) continue;
+    items.insert(item.substr(first, item.find_last_not_of(' ') - first + 1));
+  }
+  return items;
+}
+
+}  // namespace weir::balancer::executing

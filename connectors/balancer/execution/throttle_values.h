@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "connectors/balancer/execution/cluster_admin.h"
+
+// Reading throttle settings.
+namespace weir::balancer::executing {
+
+inline constexpr std::string_view kEveryReplica = "*";
+
+// Null for a broker or topic that the observation lacks.
+const OwnSettings* settings_of(const auto& all, const auto& resource) {
+  const auto found = all.find(resource);
+  return found == all.end() ? nullptr : &found->second;
+}
+
+[[nodiscard]] std::optional<std::string> value_of(const OwnSettings& own, std::string_view key);
+
+// "0:1, 0:2" has two. They point into the list.
+[[nodiscard]] std::set<std::string_view> items_of(std::string_view list);
+
+}  // namespace weir::balancer::executing

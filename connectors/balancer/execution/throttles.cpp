@@ -1,0 +1,392 @@
+#include "connectors/balancer/execution/throttles.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "connectors/balancer/execution/throttle_values.h"
+
+namespace weir::balancer::executing {
+namespace {
+
+using Op = SettingChange::Op;
+
+// Kafka before 3.3.2 stores ",0:1" for an append to no list, and throttles nothing by it.
+bool is_unusable(const OwnSettings& own, std::string_view key) {
+  const auto list = own.find(key);
+  return list != own.end() && list->second.starts_with(',');
+}
+
+SettingChange back_to(const std::optional<std::string>& earlier, SettingChange change) {
+  change.op = earlier ? Op::kSet : Op::kDelete;
+  change.value = earlier.value_or("");
+  return change;
+}
+
+}  // namespace
+
+Throttles::Throttles(HeldThrottles& held, const ExecutorTiming& timing, Instant now,
+                     Instant doubt_until, const BrokerList& given_up)
+    : held_(held), timing_(timing), doubt_until_(doubt_until), removals_(timing), now_(now) {
+  const Touch inherited{.at = now, .inherited = true};
+  for (const auto& [key, rate] : held.rates) {
+    Memory& memory = rates_[key] = {.doubt_until = doubt_until, .touch = inherited};
+    if (holds(given_up, key.first)) memory.failing_since = now - timing.patience;
+  }
+  for (const auto& [key, list] : held.lists) {
+    Memory& memory = lists_[key] = {.doubt_until = doubt_until, .touch = {now}};
+    for (const std::string& item : list.added) memory.items[item] = inherited;
+  }
+}
+
+void Throttles::begin(const View& view, std::int64_t rate, Instant now) {
+  view_ = &view;
+  rate_ = std::to_string(rate);
+  now_ = now;
+  wanted_rates_.clear();
+  wanted_items_.clear();
+  items_seen_.clear();
+}
+
+// Any replica may become the leader, so each is throttled as one.
+Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList& from,
+                                     const MoveStep& step) {
+  Readiness readiness;
+  if (!step.broker) return readiness;
+  if (!step.dir.empty()) want_rate({*step.broker, kLogDirRate}, step.sent, readiness);
+  if (step.to.empty()) return readiness;
+  const auto want_replica = [&](BrokerId id, std::string_view list) {
+    want_item({name.topic, list}, fmt::format("{}:{}", name.index, id), step.sent, readiness);
+    if (!view_->alive(id)) return;
+    want_rate({id, kLeaderRate}, step.sent, readiness);
+    want_rate({id, kFollowerRate}, step.sent, readiness);
+  };
+  for (const BrokerId id : from) want_replica(id, kLeaderReplicas);
+  want_replica(*step.broker, kFollowerReplicas);
+  return readiness;
+}
+
+// A setting that shows is not to be trusted while a request to lift it may be on its way.
+void Throttles::weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const {
+  if (touch.lifting || now_ < memory.doubt_until) readiness.ready = false;
+  // Nor just after a failure to set it again, as its lifting may not show yet.
+  if (!touch.accepted && now_ < touch.at + timing_.spread) readiness.ready = false;
+  if (memory.trouble.kind == Reply::Kind::kDone) return;
+  readiness.cause = "its throttle cannot be set: " + memory.trouble.cause;
+  if (memory.trouble.kind == Reply::Kind::kRefused) readiness.refusal = readiness.cause;
+}
+
+bool Throttles::should_show(const Touch& touch) const {
+  return !touch.lifting && (touch.accepted || touch.inherited) && due(touch, false);
+}
+
+void Throttles::want_rate(const RateKey& key, bool in_use, Readiness& readiness) {
+  wanted_rates_.insert(key);
+  const OwnSettings* own = settings_of(view_->observation.broker_throttles, key.first);
+  if (own == nullptr) {
+    readiness.cause = fmt::format("broker {} does not show its settings", key.first);
+  }
+  if (own == nullptr || value_of(*own, key.second) != rate_) readiness.ready = false;
+  if (const auto known = rates_.find(key); known != rates_.end()) {
+    weigh(known->second, known->second.touch, readiness);
+    if (in_use && own != nullptr && !own->contains(key.second) &&
+        should_show(known->second.touch)) {
+      removals_.note(fmt::format("{} of broker {}", key.second, key.first), now_);
+    }
+  }
+}
+
+const std::set<std::string_view>& Throttles::items_seen(const ListKey& key,
+                                                        const OwnSettings& own) {
+  const auto [seen, is_new] = items_seen_.try_emplace(key);
+  if (const auto value = own.find(key.second); is_new && value != own.end()) {
+    seen->second = items_of(value->second);
+  }
+  return seen->second;
+}
+
+void Throttles::want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness) {
+  const OwnSettings* own = settings_of(view_->observation.topic_throttles, key.first);
+  if (own == nullptr) {
+    readiness.ready = false;
+    readiness.cause = "its topic's settings cannot be read; that needs the ACL DescribeConfigs";
+  } else if (const auto& seen = items_seen(key, *own); !seen.contains(kEveryReplica)) {
+    if (!seen.contains(item) || is_unusable(*own, key.second)) readiness.ready = false;
+    const Touch* touch = nullptr;
+    if (const auto known = lists_.find(key); known != lists_.end()) {
+      const auto found = known->second.items.find(item);
+      if (found != known->second.items.end()) touch = &found->second;
+      weigh(known->second, touch == nullptr ? Touch{} : *touch, readiness);
+    }
+    if (in_use && !seen.contains(item) && (touch == nullptr || should_show(*touch))) {
+      removals_.note(fmt::format("{} of topic {}", key.second, key.first), now_);
+      last_removed_ = {key, item};
+    }
+  }
+  wanted_items_[key].insert(std::move(item));
+}
+
+std::string Throttles::removal() const {
+  if (!removals_.hold(now_)) return {};
+  return fmt::format("someone removed {} during a move, and weir puts it back", removals_.last());
+}
+
+std::string Throttles::hold() const {
+  if (!removals_.hold(now_)) return {};
+  return fmt::format(
+      "no move begins while someone keeps removing {}; if that is Strimzi's topic operator, pause "
+      "its reconciliation of the plan's topics",
+      removals_.last());
+}
+
+void Throttles::watch_for_removal() {
+  if (!removals_.hold(now_)) last_removed_.reset();
+  if (!last_removed_ || !held_.lists.contains(last_removed_->first)) return;
+  const auto [key, item] = *last_removed_;
+  Readiness unused;
+  want_item(key, item, true, unused);
+}
+
+bool Throttles::due(const Touch& touch, bool lifting) const {
+  return touch.lifting != lifting || now_ >= touch.at + timing_.spread;
+}
+
+bool Throttles::quiet(const Memory& memory, const Touch& touch) const {
+  return now_ >= touch.at + timing_.spread && now_ >= memory.doubt_until;
+}
+
+Throttles::Changes Throttles::reconcile(const std::function<bool(BrokerId)>& has_more_moves) {
+  Changes changes;
+  std::set<RateKey> rate_keys = wanted_rates_;
+  for (const auto& [key, rate] : held_.rates) rate_keys.insert(key);
+  for (const RateKey& key : rate_keys) {
+    const bool wanted = wanted_rates_.contains(key) || has_more_moves(key.first);
+    if (!reconcile_rate(key, wanted, changes)) continue;
+    held_.rates.erase(key);
+    rates_.erase(key);
+  }
+  for (const auto& [key, list] : held_.lists) wanted_items_.try_emplace(key);
+  for (const auto& [key, items] : wanted_items_) {
+    if (!reconcile_list(key, changes)) continue;
+    held_.lists.erase(key);
+    lists_.erase(key);
+  }
+  return changes;
+}
+
+bool Throttles::leave_wanted(LostThrottles& left) {
+  if (now_ < doubt_until_) return false;
+  const auto value_now = [&](const RateKey& key) {
+    const OwnSettings* own = settings_of(view_->observation.broker_throttles, key.first);
+    return own == nullptr ? std::nullopt : value_of(*own, key.second);
+  };
+  for (const RateKey& key : wanted_rates_) {
+    if (!held_.rates.contains(key)) continue;
+    const Memory& memory = rates_.at(key);
+    if (!quiet(memory, memory.touch)) return false;
+  }
+  for (const auto& [key, items] : wanted_items_) {
+    if (!held_.lists.contains(key)) continue;
+    const Memory& memory = lists_.at(key);
+    if (!quiet(memory, memory.touch)) return false;
+  }
+  // A broker that is down keeps its rate too, for the copy that goes on when it is back.
+  std::erase_if(held_.rates, [&](const auto& entry) {
+    const auto& [key, held] = entry;
+    if (!wanted_rates_.contains(key) && view_->alive(key.first)) return false;
+    if (!left.rates.contains(key) && held.earlier) left.earlier_rates[key] = *held.earlier;
+    left.rates[key] = value_now(key).value_or(rate_);
+    rates_.erase(key);
+    return true;
+  });
+  for (const auto& [key, items] : wanted_items_) {
+    const auto held = held_.lists.find(key);
+    if (held == held_.lists.end()) continue;
+    for (const std::string& item : items) {
+      if (held->second.added.erase(item) > 0) left.items[key].insert(item);
+      lists_.at(key).items.erase(item);
+    }
+  }
+  wanted_rates_.clear();
+  wanted_items_.clear();
+  return true;
+}
+
+bool Throttles::reconcile_rate(const RateKey& key, bool wanted, Changes& changes) {
+  const OwnSettings* own = settings_of(view_->observation.broker_throttles, key.first);
+  if (own == nullptr && !held_.rates.contains(key)) return true;
+  Memory& memory = rates_[key];
+  const bool failing = own == nullptr || memory.trouble.kind != Reply::Kind::kDone;
+  memory.failing_since = failing ? memory.failing_since.value_or(now_) : std::optional<Instant>();
+  if (own == nullptr) return false;
+
+  const std::optional<std::string> value = value_of(*own, key.second);
+  HeldRate& held = held_.rates[key];
+  if (!value || !held.written.contains(*value)) held.earlier = value;
+  const SettingChange change{.broker = key.first, .key = key.second, .value = rate_};
+  if (wanted) {
+    if (value == rate_ && !memory.touch.lifting) {
+      memory.trouble = {Reply::Kind::kDone};
+    } else if (memory.value != rate_ || due(memory.touch, false)) {
+      held.written.insert(rate_);
+      memory.value = rate_;
+      memory.touch = {now_};
+      changes.raise.push_back(change);
+    }
+    return false;
+  }
+  // A broker may show the earlier value only because weir's has not reached it yet.
+  const bool lifted = held.written.empty() || (memory.touch.lifting && memory.touch.answered);
+  if (value == held.earlier && lifted) return quiet(memory, memory.touch);
+  if (due(memory.touch, true)) {
+    memory.touch = {now_, true};
+    changes.lift.push_back(back_to(held.earlier, change));
+  }
+  return false;
+}
+
+bool Throttles::reconcile_list(const ListKey& key, Changes& changes) {
+  const bool exists = view_->observation.snapshot.find_topic(key.first) != nullptr;
+  if (const auto held = held_.lists.find(key); held != held_.lists.end()) {
+    Memory& memory = lists_[key];
+    if (!exists) {
+      memory.failing_since = memory.failing_since.value_or(now_);
+      return now_ >= *memory.failing_since + timing_.surprise && quiet(memory, memory.touch);
+    }
+    memory.failing_since.reset();
+    // Requests go by name, so one of weir's may have reached a new topic of the old name.
+    const std::string_view id = view_->topic_id(key.first);
+    if (held->second.topic_id != id) {
+      held->second.topic_id = id;
+      held->second.earlier.reset();
+    }
+  }
+  const OwnSettings* own = settings_of(view_->observation.topic_throttles, key.first);
+  if (own == nullptr || !exists) return false;
+  if (const auto held = held_.lists.find(key); held != held_.lists.end()) {
+    if (!own->contains(key.second)) held->second.earlier.reset();  // Someone has deleted it.
+  }
+  append_wanted(key, *own, changes);
+  return !held_.lists.contains(key) || lift_unwanted(key, *own, changes);
+}
+
+void Throttles::append_wanted(const ListKey& key, const OwnSettings& own, Changes& changes) {
+  const auto& seen = items_seen(key, own);
+  if (seen.contains(kEveryReplica)) return;
+  Memory& memory = lists_[key];
+  const bool usable = !is_unusable(own, key.second);
+  std::vector<std::string_view> missing;
+  for (const std::string& item : wanted_items_[key]) {
+    const auto touch = memory.items.find(item);
+    const bool touched = touch != memory.items.end();
+    if (usable && seen.contains(item) && !(touched && touch->second.lifting)) continue;
+    if (touched && !due(touch->second, false)) continue;
+    missing.push_back(item);
+    memory.items[item] = {now_};
+  }
+  if (missing.empty()) return;
+  const auto [held, is_new] = held_.lists.try_emplace(key);
+  if (is_new) held->second = {std::string(view_->topic_id(key.first)), value_of(own, key.second)};
+  for (const std::string_view item : missing) held->second.added.emplace(item);
+  memory.touch = {now_};
+  changes.raise.push_back({.topic = key.first,
+                           .key = key.second,
+                           .op = Op::kAppend,
+                           .value = fmt::to_string(fmt::join(missing, ","))});
+}
+
+bool Throttles::lift_unwanted(const ListKey& key, const OwnSettings& own, Changes& changes) {
+  HeldList& held = held_.lists.at(key);
+  Memory& memory = lists_[key];
+  const auto& wanted = wanted_items_[key];
+  const auto& seen = items_seen(key, own);
+  const bool everything = seen.contains(kEveryReplica);
+  std::vector<std::string_view> spare;
+  std::erase_if(memory.items, [&](const auto& known) {
+    const auto& [item, touch] = known;
+    if (wanted.contains(item)) return false;
+    if (!seen.contains(item) && (everything || (touch.lifting && touch.answered))) {
+      return quiet(memory, touch) && held.added.erase(item) > 0;
+    }
+    if (due(touch, true)) spare.push_back(item);
+    return false;
+  });
+  for (const std::string_view item : spare) memory.items[std::string(item)] = {now_, true};
+
+  std::set<std::string_view> others = seen;
+  for (const std::string& item : held.added) others.erase(item);
+  const std::optional<std::string> value = value_of(own, key.second);
+  const std::string earlier = held.earlier.value_or("");
+  const bool as_before = others == items_of(earlier);
+  // Subtracting leaves an empty text where there was no setting, and may change the spacing.
+  std::optional<std::string> exact = value;
+  if (as_before || others.empty()) exact = as_before ? held.earlier : std::nullopt;
+
+  SettingChange change{.topic = key.first, .key = key.second, .op = Op::kSubtract};
+  const bool last = wanted.empty() && held.added.empty();
+  if (!spare.empty()) {
+    change.value = fmt::to_string(fmt::join(spare, ","));
+    changes.lift.push_back(wanted.empty() && !exact ? back_to(exact, change) : change);
+  } else if (last && value != exact && quiet(memory, memory.touch)) {
+    changes.lift.push_back(back_to(exact, change));
+  } else {
+    return last && value == exact && quiet(memory, memory.touch);
+  }
+  memory.touch = {now_, true};
+  return false;
+}
+
+void Throttles::heard(const SettingChange& change, const Reply& reply, Instant now) {
+  Memory& memory =
+      change.broker ? rates_[{*change.broker, change.key}] : lists_[{change.topic, change.key}];
+  memory.trouble = reply;
+  if (reply.kind == Reply::Kind::kUnknown) doubt_until_ = memory.doubt_until = now + timing_.late;
+  const bool lifting = change.broker ? memory.touch.lifting : change.op != Op::kAppend;
+  const auto answer = [&](Touch& touch) {
+    if (touch.at != now_ || touch.lifting != lifting || touch.answered) return;
+    touch.at = now;
+    touch.accepted = reply.kind == Reply::Kind::kDone;
+    touch.answered = reply.kind == Reply::Kind::kDone || reply.kind == Reply::Kind::kRefused;
+  };
+  answer(memory.touch);
+  for (auto& [item, touch] : memory.items) answer(touch);
+}
+
+void Throttles::for_each_doubt(const std::function<void(Instant&)>& change) {
+  change(doubt_until_);
+  for (auto& [key, memory] : rates_) change(memory.doubt_until);
+  for (auto& [key, memory] : lists_) change(memory.doubt_until);
+}
+
+BrokerList Throttles::given_up() const {
+  BrokerList brokers;
+  for (const auto& [key, memory] : rates_) {
+    const bool overdue = memory.failing_since && now_ >= *memory.failing_since + timing_.patience;
+    if (overdue && !holds(brokers, key.first)) brokers.push_back(key.first);
+  }
+  return brokers;
+}
+
+bool Throttles::settled() const {
+  const BrokerList left = given_up();
+  return held_.lists.empty() && std::ranges::all_of(held_.rates, [&](const auto& rate) {
+           return holds(left, rate.first.first);
+         });
+}
+
+std::vector<std::string> Throttles::causes() const {
+  std::vector<std::string> sentences;
+  for (const auto& [key, list] : held_.lists) {
+    const std::string& cause = lists_.at(key).trouble.cause;
+    sentences.push_back(fmt::format("{} of topic {} cannot be restored: {}", key.second, key.first,
+                                    cause.empty() ? "it does not read back as written" : cause));
+  }
+  for (const auto& [key, rate] : held_.rates) {
+    if (rates_.at(key).failing_since) continue;
+    sentences.push_back(
+        fmt::format("{} of broker {} does not read back as written", key.second, key.first));
+  }
+  return sentences;
+}
+
+}  // namespace weir::balancer::executing

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/execution/execution.h"
+#include "connectors/balancer/execution/removals.h"
+#include "connectors/balancer/execution/timing.h"
+#include "connectors/balancer/execution/view.h"
+#include "weir/clock.h"
+
+namespace weir::balancer::executing {
+
+// Brings the cluster's throttles to what the moves want, and back. It works from what it sees, not
+// from what it has sent, so a lost request, a late one and another tool's clean-up are one case.
+// A setting enters `held` before it is touched, and leaves once no late request can change it.
+class Throttles {
+ public:
+  struct Readiness {
+    bool ready = true;
+    std::string refusal;  // Kafka's, if it will not let weir throttle.
+    std::string cause;    // Of a wait, where one is known.
+  };
+  struct Changes {
+    std::vector<SettingChange> raise;
+    std::vector<SettingChange> lift;
+  };
+
+  // `given_up` are brokers that have been waited for already.
+  Throttles(HeldThrottles& held, const ExecutorTiming& timing, Instant now, Instant doubt_until,
+            const BrokerList& given_up);
+
+  // Each decision calls begin(), then want() for each step that copies, then reconcile().
+  void begin(const View& view, std::int64_t rate, Instant now);
+  Readiness want(const PartitionName& name, const BrokerList& from, const MoveStep& step);
+  [[nodiscard]] Changes reconcile(const std::function<bool(BrokerId)>& has_more_moves);
+
+  // Gives up those that are wanted now, as they stand. False while one of them may yet change.
+  [[nodiscard]] bool leave_wanted(LostThrottles& left);
+
+  void heard(const SettingChange& change, const Reply& reply, Instant now);
+
+  // Of throttles that someone removed from a running move: what happened, and why nothing may
+  // start. Both are empty once the removals have stopped.
+  [[nodiscard]] std::string removal() const;
+  [[nodiscard]] std::string hold() const;
+  [[nodiscard]] bool removal_recurs() const { return removals_.recurs(); }
+
+  // Keeps one item listed during a hold, or the removals would seem to end with the last move.
+  void watch_for_removal();
+
+  [[nodiscard]] BrokerList given_up() const;
+  [[nodiscard]] bool settled() const;                     // Nothing is left but on those brokers.
+  [[nodiscard]] std::vector<std::string> causes() const;  // Why something is.
+  [[nodiscard]] Instant doubt_until() const { return doubt_until_; }
+  void for_each_doubt(const std::function<void(Instant&)>& change);
+
+ private:
+  using RateKey = std::pair<BrokerId, std::string_view>;
+  using ListKey = std::pair<std::string, std::string_view>;
+
+  // The last request about a rate, or about an item of a list.
+  struct Touch {
+    Instant at;
+    bool lifting = false;
+    bool answered = false;  // Finally, so there is no need to repeat it.
+    bool accepted = false;
+    bool inherited = false;  // From the runner before.
+  };
+  struct Memory {
+    Instant doubt_until;
+    Reply trouble{Reply::Kind::kDone};
+    std::optional<Instant> failing_since;
+    Touch touch;
+    std::string value;                   // Of a rate, as last sent.
+    std::map<std::string, Touch> items;  // Of a list.
+  };
+
+  // `in_use` says that the setting was in place when a move began to rely on it.
+  void want_rate(const RateKey& key, bool in_use, Readiness& readiness);
+  void want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness);
+  [[nodiscard]] bool should_show(const Touch& touch) const;
+  void weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const;
+  [[nodiscard]] bool due(const Touch& touch, bool lifting) const;
+  [[nodiscard]] bool quiet(const Memory& memory, const Touch& touch) const;
+  [[nodiscard]] const std::set<std::string_view>& items_seen(const ListKey& key,
+                                                             const OwnSettings& own);
+
+  // Each returns whether the setting is weir's business no more.
+  bool reconcile_rate(const RateKey& key, bool wanted, Changes& changes);
+  bool reconcile_list(const ListKey& key, Changes& changes);
+  void append_wanted(const ListKey& key, const OwnSettings& own, Changes& changes);
+  bool lift_unwanted(const ListKey& key, const OwnSettings& own, Changes& changes);
+
+  HeldThrottles& held_;
+  const ExecutorTiming& timing_;
+  Instant doubt_until_;
+  std::map<RateKey, Memory> rates_;
+  std::map<ListKey, Memory> lists_;
+  Removals removals_;
+  std::optional<std::pair<ListKey, std::string>> last_removed_;
+
+  // Of this decision.
+  const View* view_ = nullptr;
+  std::string rate_;
+  Instant now_;
+  std::set<RateKey> wanted_rates_;
+  std::map<ListKey, std::set<std::string>> wanted_items_;
+  std::map<ListKey, std::set<std::string_view>> items_seen_;
+};
+
+}  // namespace weir::balancer::executing

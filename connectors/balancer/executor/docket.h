@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "connectors/balancer/state/marks.h"
+#include "connectors/balancer/state/ruling.h"
+
+// Which plan an executor may run, and what users may do about it. It reads no clock, store or
+// socket.
+namespace weir::balancer {
+
+// All that bears on the newest plan, at one moment.
+struct Docket {
+  std::int64_t now_ms = 0;
+  bool automatic = false;
+  std::shared_ptr<const PublishedPlan> plan;  // The newest that has all its parts; null if none.
+  bool later_parts = false;                   // Some of a newer one have arrived.
+  std::optional<Ruling> stored;
+  std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
+  std::string objection;              // What the last look at the cluster had against the plan.
+  bool stalled = false;               // See StallWatch.
+
+  [[nodiscard]] bool cluster_busy() const { return execution && !execution->ended(); }
+};
+
+struct Judgement {
+  PlanState state = PlanState::kEmpty;
+  std::string why;
+  bool pending = false;  // It has not begun, and nothing is settled against it: it may yet run.
+  bool runnable = false;
+  bool operator==(const Judgement&) const = default;
+};
+
+// The docket must have a plan.
+[[nodiscard]] Judgement judge(const Docket& docket);
+
+// "plan 7 is void: the live brokers have changed"
+[[nodiscard]] std::string describe_plan(const Docket& docket);
+
+// Why the cluster and its marks, as they are now, make the plan void; empty if they do not. The
+// balancer comes to the same answer from its metrics.
+[[nodiscard]] std::string find_objection(const PublishedPlan& plan, const Snapshot& cluster,
+                                         const std::vector<Mark>& marks);
+
+// A request that does not fit the state of things.
+class Conflict : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Each gives the ruling to store, or none if it holds already. They throw Conflict.
+[[nodiscard]] std::optional<Ruling> approve(const Docket& docket, std::int64_t sequence);
+[[nodiscard]] std::optional<Ruling> reject(const Docket& docket, std::int64_t sequence);
+
+// The ruling that must be stored before the plan begins; none unless it is runnable.
+[[nodiscard]] std::optional<Ruling> claim(const Docket& docket);
+
+// The ruling that must be stored before the cluster's execution is cancelled; none unless that has
+// stalled and the plan heals, is approved and has yet to begin.
+[[nodiscard]] std::optional<Ruling> displace(const Docket& docket);
+
+// Whether the cluster's execution has been displaced, and has yet to end.
+[[nodiscard]] bool making_way(const Docket& docket);
+
+// The ruling that makes the plan void; none if its fate is settled.
+[[nodiscard]] std::optional<Ruling> invalidate(const Docket& docket, const std::string& why);
+
+// The ruling that an executor stores where it finds none.
+[[nodiscard]] Ruling first_ruling(bool lost, std::int64_t now_ms);
+
+// Whether the executor's state was lost, and no plan has been approved since.
+[[nodiscard]] bool state_lost(const Docket& docket);
+
+// Whether the plan waits for approval because the executor's state was lost.
+[[nodiscard]] bool held_for_lost_state(const Docket& docket);
+
+// The ruling that records how the plan's run ended, or that no broker needs healing any more. None
+// if there is nothing new to record.
+[[nodiscard]] std::optional<Ruling> conclude(const Docket& docket);
+
+// When a plan may no longer begin.
+[[nodiscard]] std::int64_t expiry_of(const Publication& plan);
+
+// The label under which executors run a plan. It is the same on every host, so that beginning twice
+// begins once.
+[[nodiscard]] ExecutionLabel label_for(const PublishedPlan& plan, std::int64_t now_ms);
+
+// Whether an executor of the docket's balancer began the cluster's latest execution.
+[[nodiscard]] bool owns_execution(const Docket& docket);
+
+// Throws Conflict unless that execution is under way and, if a sequence is given, runs it.
+void require_own_execution(const Docket& docket, std::optional<std::int64_t> sequence);
+
+}  // namespace weir::balancer

@@ -1,0 +1,93 @@
+#include "connectors/balancer/executor/executor.h"
+#include "connectors/balancer/executor/worker.h"
+
+namespace weir::balancer {
+namespace {
+
+// A figure of the docket that is also a gauge.
+struct Gauge {
+  Metric metric;
+  std::int64_t (*value)(const Docket&);
+};
+
+constexpr std::array kGauges{
+    Gauge{{.name = "weir_executor_awaiting_approval",
+           .dotted = "awaitingApproval",
+           .help = "1 while a valid plan waits for approval."},
+          [](const Docket& d) -> std::int64_t {
+            return d.plan && judge(d).state == PlanState::kAwaitingApproval ? 1 : 0;
+          }},
+    Gauge{{.name = "weir_executor_running",
+           .dotted = "running",
+           .help = "1 while the cluster has an execution that has not ended, whoever began it."},
+          [](const Docket& d) -> std::int64_t { return d.cluster_busy() ? 1 : 0; }},
+    Gauge{{.name = "weir_executor_stalled",
+           .dotted = "stalled",
+           .help = "1 while a move of that execution has stalled."},
+          [](const Docket& d) -> std::int64_t {
+            return d.cluster_busy() && !d.execution->stalls.empty() ? 1 : 0;
+          }},
+    Gauge{{.name = "weir_executor_remaining_bytes",
+           .dotted = "remainingBytes",
+           .help = "What that execution has yet to copy."},
+          [](const Docket& d) -> std::int64_t {
+            return d.cluster_busy() ? d.execution->bytes_total - d.execution->bytes_copied : 0;
+          }},
+    Gauge{{.name = "weir_executor_skipped_entries",
+           .dotted = "skippedEntries",
+           .help = "Entries that the cluster's running or last execution skipped."},
+          [](const Docket& d) -> std::int64_t { return d.execution ? d.execution->skipped : 0; }}};
+
+class ExecutorHandler final : public kafka::RecordHandler {
+ public:
+  ExecutorHandler(ExecutorDeployment deployment, const Lease* lease, std::function<void()> wake)
+      : deployment_(std::move(deployment)),
+        feed_(deployment_.settings.balancer),
+        worker_(deployment_, lease, std::move(wake)) {
+    for (const Gauge& gauge : kGauges) {
+      handles_.push_back(deployment_.context.metrics().open(gauge.metric, deployment_.scope));
+    }
+  }
+
+  void handle(std::span<const Record> records, kafka::Outlet& /*outlet*/) override {
+    for (const Record& record : records) feed_.add(record);
+  }
+
+  void tick(Instant /*now*/, const kafka::SourceProgress& progress) override {
+    if (progress.caught_up) worker_.offer(feed_.newest());
+    std::shared_ptr<const ExecutorState> state = worker_.state();
+    if (state == state_) return;
+    state_ = std::move(state);
+    for (std::size_t i = 0; i < kGauges.size(); ++i) {
+      handles_[i]->record(static_cast<double>(kGauges[i].value(state_->docket)));
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<const kafka::HandlerStatus> status() const override {
+    return state_;
+  }
+
+ private:
+  const ExecutorDeployment deployment_;
+  PlanFeed feed_;
+  ExecutorWorker worker_;
+  std::vector<std::unique_ptr<MetricHandle>> handles_;  // In the order of kGauges.
+  std::shared_ptr<const ExecutorState> state_;
+};
+
+}  // namespace
+
+std::unique_ptr<kafka::RecordHandler> make_executor_handler(ExecutorDeployment deployment,
+                                                            const Lease* lease,
+                                                            std::function<void()> wake) {
+  return std::make_unique<ExecutorHandler>(std::move(deployment), lease, std::move(wake));
+}
+
+std::vector<Metric> executor_metrics() {
+  std::vector<Metric> metrics;
+  metrics.reserve(kGauges.size());
+  for (const Gauge& gauge : kGauges) metrics.push_back(gauge.metric);
+  return metrics;
+}
+
+}  // namespace weir::balancer

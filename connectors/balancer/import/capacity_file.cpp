@@ -1,0 +1,75 @@
+// Cruise Control's capacity.json, capacityJBOD.json and capacityCores.json.
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "connectors/balancer/import/readers.h"
+
+namespace weir::balancer::input {
+namespace {
+
+// Cruise Control's KB and MB are binary.
+constexpr double kKilobyte = 1024;
+constexpr double kMegabyte = kKilobyte * kKilobyte;
+// The disk size in the file that Cruise Control ships.
+constexpr auto kPlaceholderBytes = static_cast<std::int64_t>(100'000 * kMegabyte);
+
+double scaled(const JsonValue& value, double unit, std::string_view unit_name) {
+  const double amount = value.number() * unit;
+  if (amount < 1 || amount > static_cast<double>(kMaxReplicaBytes)) {
+    value.refuse(fmt::format("{} is not a capacity in {}. Correct it.", value.number(), unit_name));
+  }
+  return amount;
+}
+
+std::int64_t disk_bytes(const JsonValue& value) {
+  return std::llround(scaled(value, kMegabyte, "MB"));
+}
+
+Broker read_entry(const JsonValue& entry) {
+  const JsonValue id = entry.at("brokerId");
+  Broker broker{.id = id.number() == -1 ? kAnyBroker : id.broker_id()};
+  const JsonValue capacity = entry.at("capacity");
+  const JsonValue disk = capacity.at("DISK");
+  if (disk.is_object()) {
+    for (auto [path, size] : disk.members()) {
+      if (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+      broker.log_dirs.push_back({std::string(path), disk_bytes(size)});
+    }
+  } else {
+    broker.capacity_bytes = disk_bytes(disk);
+  }
+  if (const auto in = capacity.find("NW_IN")) {
+    broker.network_in_capacity = scaled(*in, kKilobyte, "KB/s");
+  }
+  if (const auto out = capacity.find("NW_OUT")) {
+    broker.network_out_capacity = scaled(*out, kKilobyte, "KB/s");
+  }
+  return broker;
+}
+
+}  // namespace
+
+bool read_capacity_file(const JsonValue& root, Facts& facts) {
+  const auto entries = root.find("brokerCapacities");
+  if (!entries || !entries->is_array()) return false;
+  std::set<BrokerId> seen;
+  for (const JsonValue& entry : entries->items()) {
+    Broker broker = read_entry(entry);
+    if (!seen.insert(broker.id).second) {
+      entry.refuse(fmt::format("broker {} has an entry already. Keep one of them.", broker.id));
+    }
+    if (broker.id == kAnyBroker && broker.capacity_bytes == kPlaceholderBytes) {
+      facts.warnings.push_back(fmt::format(
+          "{}: the default disk of 100000 MB is Cruise Control's placeholder. Correct it, or give "
+          "--capacity, unless the disks really have that size.",
+          facts.source));
+    }
+    facts.capacities.push_back(std::move(broker));
+  }
+  return true;
+}
+
+}  // namespace weir::balancer::input

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connectors/balancer/model/plan_options.h"
+#include "weir/persisted_map.h"
+#include "weir/settings.h"
+
+// Brokers that stay demoted or removed. A cluster's marks are one stored value, so that marking
+// several brokers is all or nothing.
+namespace weir::balancer {
+
+enum class MarkKind { kDemoted, kRemoved };
+
+// A broker that every plan must treat as demoted or removed. It may have one mark of each kind.
+struct Mark {
+  BrokerId broker{};
+  MarkKind kind{};
+  std::int64_t since_ms = 0;
+  std::optional<std::int64_t> until_ms;  // None: for ever.
+  bool operator==(const Mark&) const = default;
+};
+
+// The unexpired marks of a Kafka cluster, by broker. Throws if they cannot be read.
+[[nodiscard]] std::vector<Mark> read_marks(const PersistedMap& map, std::string_view cluster_id,
+                                           std::int64_t now_ms);
+
+// Marks the brokers from now on, in place of any mark of that kind. No `lifetime` is for ever.
+void mark_brokers(PersistedMap& map, std::string_view cluster_id, const BrokerSet& brokers,
+                  MarkKind kind, std::optional<Millis> lifetime, std::int64_t now_ms);
+
+// Clears the brokers' marks of both kinds, and returns those that there were.
+std::vector<Mark> restore_brokers(PersistedMap& map, std::string_view cluster_id,
+                                  const BrokerSet& brokers, std::int64_t now_ms);
+
+// Clears those of these marks that have not been set anew since.
+void clear_marks(PersistedMap& map, std::string_view cluster_id, const std::vector<Mark>& marks,
+                 std::int64_t now_ms);
+
+// Adds the marks on brokers that the snapshot has to the options.
+void honour_marks(const std::vector<Mark>& marks, const Snapshot& snapshot, PlanOptions& options);
+
+// One line for a report: the mark, its age and the command that clears it.
+[[nodiscard]] std::string describe(const Mark& mark, std::int64_t now_ms);
+
+// [{"id","mark","sinceMs","untilMs"}]
+[[nodiscard]] std::string to_json(const std::vector<Mark>& marks);
+
+// `for` and `forever`, as flags or as a request's parameters, and the lifetime that they give.
+[[nodiscard]] Keys mark_lifetime_keys();
+[[nodiscard]] std::optional<Millis> read_mark_lifetime(const Settings& settings);
+
+// Throws InputError unless the text is a broker's id.
+[[nodiscard]] BrokerId parse_marked_broker(std::string_view text);
+
+}  // namespace weir::balancer

@@ -1,0 +1,111 @@
+#include "connectors/kafka/config/jaas.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "weir/errors.h"
+
+namespace weir::kafka {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\r\n\f";
+
+// The rules of Java's StreamTokenizer, which Kafka uses, but with any text allowed in a bare value.
+class Scanner {
+ public:
+  explicit Scanner(std::string_view line) : line_(line) {}
+
+  bool at_end() {
+    skip_blanks_and_comments();
+    return at_ == line_.size();
+  }
+
+  bool accept(char wanted) {
+    if (at_end() || line_[at_] != wanted) return false;
+    ++at_;
+    return true;
+  }
+
+  // Quoted, or else bare up to a blank or one of `stops`.
+  std::string token(std::string_view what, std::string_view stops) {
+    if (accept('"') || accept('\'')) return quoted(line_[at_ - 1]);
+    const std::size_t start = at_;
+    at_ = std::min(
+        {line_.find_first_of(kBlanks, at_), line_.find_first_of(stops, at_), line_.size()});
+    if (at_ == start) expected(what);
+    return std::string(line_.substr(start, at_ - start));
+  }
+
+  [[noreturn]] void expected(std::string_view what) const {
+    throw InputError(fmt::format(
+        "expected {} at character {}. Write it as: MODULE required username=\"...\" "
+        "password=\"...\"; and in a properties file, \\\\\" for a quote inside a value.",
+        what, at_ + 1));
+  }
+
+ private:
+  void skip_blanks_and_comments() {
+    while (true) {
+      at_ = std::min(line_.find_first_not_of(kBlanks, at_), line_.size());
+      const std::string_view start = line_.substr(at_, 2);
+      if (start != "/*" && start != "//") return;
+      const std::string_view close = start == "/*" ? "*/" : "\n";
+      const std::size_t end = line_.find(close, at_ + 2);
+      at_ = end == kNotFound ? line_.size() : end + close.size();
+    }
+  }
+
+  std::string quoted(char quote) {
+    std::string text;
+    while (at_ < line_.size()) {
+      const char c = line_[at_++];
+      if (c == quote) return text;
+      if (c == '\\' && at_ < line_.size()) {
+        append_escape(text);
+      } else {
+        text += c;
+      }
+    }
+    expected("a closing quote");
+  }
+
+  void append_escape(std::string& text) {
+    const auto octal = [&] { return at_ < line_.size() && line_[at_] >= '0' && line_[at_] <= '7'; };
+    if (octal()) {
+      char32_t code = 0;
+      for (int left = line_[at_] <= '3' ? 3 : 2; left > 0 && octal(); --left) {
+        code = code * 8 + static_cast<char32_t>(line_[at_++] - '0');
+      }
+      return append_utf8(code, text);
+    }
+    const char c = line_[at_++];
+    const std::size_t control = std::string_view("abfnrtv").find(c);
+    text += control == kNotFound ? c : "\a\b\f\n\r\t\v"[control];
+  }
+
+  std::string_view line_;
+  std::size_t at_ = 0;
+};
+
+}  // namespace
+
+JaasLogin parse_jaas(std::string_view line) {
+  Scanner scanner(line);
+  JaasLogin login{.module = scanner.token("a login module", ";=")};
+  const std::string flag = to_lower(scanner.token("the word required", ";="));
+  if (flag != "required" && flag != "requisite" && flag != "sufficient" && flag != "optional") {
+    scanner.expected("the word required to end");
+  }
+  while (!scanner.accept(';')) {
+    if (scanner.at_end()) scanner.expected("the final ;");
+    std::string key = scanner.token("an option's name", ";=\"'");
+    if (!scanner.accept('=')) scanner.expected("=");
+    login.options[std::move(key)] = scanner.token("a value", ";");
+  }
+  if (!scanner.at_end()) scanner.expected("the end of the line");
+  return login;
+}
+
+}  // namespace weir::kafka

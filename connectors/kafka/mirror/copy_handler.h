@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/base/background.h"
+#include "connectors/kafka/mirror/topic_keeper.h"
+#include "weir/context.h"
+#include "weir/serde.h"
+
+namespace weir::kafka {
+
+struct CopyOptions {
+  Cluster source;
+  Millis topic_interval{};
+  LoopRules loops;
+};
+
+// Sends each record on as it is, and has the destination's topics kept in the background.
+class CopyHandler final : public RecordHandler {
+ public:
+  CopyHandler(Context& context, const Datastream& stream, const CopyPlan& plan,
+              const CopyOptions& options, std::function<void()> wake);
+
+  void handle(std::span<const Record> records, Outlet& outlet) override;
+  [[nodiscard]] Readiness readiness(const SourceTopic& topic,
+                                    const std::optional<std::string>& copied_to) override;
+  void tick(Instant now, const SourceProgress& progress) override;
+
+ private:
+  struct Check {
+    const char* part;
+    const char* setting;
+    Bytes Record::* field;
+    std::string name;
+    const Serde* serde;
+  };
+  struct Topic {
+    WantedTopic wanted;
+    Readiness readiness{.partitions = 0};
+    Instant asked_at;
+  };
+
+  [[nodiscard]] Refusal check(const Record& record) const;
+  void mark_origin();
+  [[nodiscard]] Millis keep_topics();
+
+  const Clock& clock_;
+  const CopyPlan plan_;
+  const CopyOptions options_;
+  const std::function<void()> wake_;
+  std::vector<Check> checks_;
+  std::vector<Record> outgoing_;
+  std::vector<Header> headers_;
+  const Instant began_ = clock_.now();
+  Instant trimmed_at_;
+
+  std::mutex mutex_;
+  std::map<std::string, Topic> topics_;
+  std::string source_cluster_id_;
+  std::string destination_cluster_id_;
+
+  TopicKeeper keeper_;
+  Background background_;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,35 @@
+#include "connectors/kafka/mirror/copy_connector.h"
+#include "connectors/kafka/mirror/kafka_transport.h"
+#include "connectors/kafka/mirror/stream_keys.h"
+#include "connectors/kafka/plugin/parts.h"
+
+namespace weir::kafka {
+namespace {
+
+Factory<Connector> copying(bool mirror, std::string_view type, std::string_view java_class,
+                           std::string_view help) {
+  return {.type = type,
+          .class_names = {java_class},
+          .help = help,
+          .keys = CopyConnector::keys(mirror),
+          .metadata_keys = copying_metadata_keys(mirror),
+          .metrics = KafkaConnector::metrics(),
+          .make = [mirror](Context& context, const std::string& name, const Settings& settings) {
+            return std::make_unique<CopyConnector>(context, name, settings, mirror);
+          }};
+}
+
+}  // namespace
+
+void add_copying(Registry& registry) {
+  registry.add_transport(kafka_transport());
+  registry.add_connector(copying(false, "kafka",
+                                 "com.linkedin.datastream.connectors.kafka.KafkaConnectorFactory",
+                                 "Copies one topic."));
+  registry.add_connector(copying(
+      true, "mirror",
+      "com.linkedin.datastream.connectors.kafka.mirrormaker.KafkaMirrorMakerConnectorFactory",
+      "Copies the topics that match a pattern."));
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,270 @@
+#include "connectors/kafka/mirror/kafka_transport.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <mutex>
+
+#include "config/text.h"
+#include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/config/login.h"
+#include "connectors/kafka/mirror/stream_keys.h"
+#include "connectors/kafka/mirror/topic_settings.h"
+#include "connectors/kafka/producer/kafka_sender.h"
+#include "connectors/kafka/producer/producer_settings.h"
+#include "weir/errors.h"
+
+namespace weir::kafka {
+namespace {
+
+constexpr std::string_view kDestinationField = "destination.connectionString";
+constexpr const char* kBeforeLimit = "message.timestamp.before.max.ms";
+constexpr const char* kAfterLimit = "message.timestamp.after.max.ms";
+
+constexpr Key kBrokers{
+    .name = "bootstrap.servers",
+    .help = "The destination cluster of every datastream, except a mirror that names another."};
+constexpr Key kReplication{
+    .name = "topic.replicationFactor",
+    .type = KeyType::kInteger,
+    .min = 1,
+    .max = 32767,
+    .help = "For new topics; by default the smaller of 3 and the number of brokers."};
+constexpr Key kTopicSettings{.name = "topic.*",
+                             .help = "Settings for new topics, over those of their source."};
+constexpr Key kProducerSettings{.name = "*",
+                                .help = "Producer settings, under Java's names or librdkafka's."};
+
+// The host's own keys, and those that tune Brooklin's pool of producers.
+constexpr std::array kNotForProducers{"type",
+                                      "factoryClassName",
+                                      "bootstrap.servers",
+                                      "zookeeper.connect",
+                                      "metricsNamesPrefix",
+                                      "numProducersPerConnector",
+                                      "producersPerTask",
+                                      "producerCloseTimeoutMs",
+                                      "producerFlushTimeoutMs",
+                                      "producerRateLimiter",
+                                      "send.failure.retry.wait.time.ms"};
+
+bool is_topic_setting(std::string_view key) {
+  return key.starts_with("topic.") && !key.starts_with("topic.metadata.");
+}
+
+Properties producer_settings(Properties given, const std::string& prefix) {
+  given = overlay(with_prefix(given, "producer."), given);
+  std::erase_if(given, [](const auto& entry) {
+    return is_topic_setting(entry.first) || entry.first.starts_with("producer.") ||
+           std::ranges::count(kNotForProducers, entry.first) > 0;
+  });
+  Properties client = translate_client_settings(given, prefix);
+  check_producer_settings(client, prefix);
+  return client;
+}
+
+struct TopicDefaults {
+  std::optional<std::int32_t> replication_factor;
+  Properties configs;
+};
+
+// What sessions have seen of max.message.bytes, for the senders.
+class LimitBook {
+ public:
+  void note(const std::string& address, const std::string& topic, std::int64_t limit) {
+    const std::lock_guard lock(mutex_);
+    limits_[address][topic] = limit;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> find(const std::string& address,
+                                                 std::string_view topic) {
+    const std::lock_guard lock(mutex_);
+    const auto& known = limits_[address];
+    const auto found = known.find(topic);
+    return found == known.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::map<std::string, std::int64_t, std::less<>>> limits_;
+};
+
+class TopicSession final : public KafkaDestination {
+ public:
+  TopicSession(const Cluster& cluster, const TopicDefaults& defaults, LimitBook& limits)
+      : cluster_(cluster), admin_(cluster), defaults_(defaults), limits_(limits) {}
+
+  const Cluster& cluster() const override { return cluster_; }
+  const Properties& chosen_settings() const override { return defaults_.configs; }
+
+  std::string cluster_id() override {
+    return admin_.metadata(std::vector<std::string>{}).cluster_id;
+  }
+
+  std::map<std::string, TopicState> find(const std::vector<std::string>& topics) override {
+    const Metadata metadata = admin_.metadata(topics);
+    std::map<std::string, TopicState> found;
+    std::vector<std::string> names;
+    for (const TopicMetadata& topic : metadata.topics) {
+      found[topic.name] = {static_cast<std::int32_t>(topic.partitions.size()), metadata.cluster_id,
+                           topic.id};
+      names.push_back(topic.name);
+    }
+    for (const auto& [topic, configs] : read_configs(names)) {
+      Properties& known = found[topic].configs;
+      for (const auto& [key, config] : configs) known[key] = config.value;
+      if (const auto limit = to_integer(known["max.message.bytes"]))
+        limits_.note(cluster_.address(), topic, *limit);
+    }
+    return found;
+  }
+
+  void create(const TopicSpec& topic) override {
+    NewTopic wanted{topic.name, topic.partitions, defaults_.replication_factor,
+                    overlay(topic.configs, defaults_.configs)};
+    try {
+      admin_.create_topic(wanted);
+    } catch (const std::runtime_error& error) {
+      // Before 3.6, Kafka has one limit on timestamps in place of these two.
+      const std::string_view cause = error.what();
+      const auto before = wanted.configs.extract(kBeforeLimit);
+      if (!before ||
+          (cause.find(kBeforeLimit) == cause.npos && cause.find(kAfterLimit) == cause.npos))
+        throw;
+      wanted.configs.erase(kAfterLimit);
+      wanted.configs.emplace("message.timestamp.difference.max.ms", before.mapped());
+      admin_.create_topic(wanted);
+    }
+  }
+
+  void grow(const std::string& topic, std::int32_t partitions) override {
+    admin_.grow_topic(topic, partitions);
+  }
+  void cancel() override { admin_.cancel(); }
+
+ private:
+  std::map<std::string, TopicConfig> read_configs(const std::vector<std::string>& topics) {
+    try {
+      return admin_.topic_configs(topics, deciding_settings());
+    } catch (const UnsupportedRequest&) {
+      return {};
+    }
+  }
+
+  Cluster cluster_;
+  Admin admin_;
+  const TopicDefaults& defaults_;
+  LimitBook& limits_;
+};
+
+class KafkaTransport final : public Transport {
+ public:
+  KafkaTransport(Context& context, const std::string& name, const Settings& settings)
+      : clock_(context.clock()),
+        clusters_(context.settings()),
+        prefix_(fmt::format("transportProvider.{}.", name)),
+        client_(producer_settings(with_prefix(context.settings(), prefix_), prefix_)) {
+    if (settings.given(kBrokers))
+      brokers_ = parse_brokers(settings.text(kBrokers), settings.spelling(kBrokers));
+    if (settings.given(kReplication)) {
+      defaults_.replication_factor = static_cast<std::int32_t>(settings.integer(kReplication));
+    }
+    defaults_.configs = settings.family(kTopicSettings);
+    std::erase_if(defaults_.configs, [](const auto& entry) {
+      const std::string key = "topic." + entry.first;
+      return key == kReplication.name || !is_topic_setting(key);
+    });
+  }
+
+  void complete_destination(Datastream& stream) override {
+    if (stream.destination.connection_string.empty()) {
+      const ConnectionString made{.brokers = default_brokers(stream),
+                                  .topic = new_topic_name(stream)};
+      stream.destination.connection_string = made.canonical();
+    }
+    const ConnectionString where =
+        parse_connection_string(stream.destination.connection_string, kDestinationField);
+    if (where.topic != kEveryTopic) check_topic_name(where.topic, kDestinationField);
+    (void)cluster_of(stream);
+  }
+
+  std::unique_ptr<Destination> destination(const Datastream& stream) override {
+    return std::make_unique<TopicSession>(cluster_of(stream), defaults_, limits_);
+  }
+
+  std::unique_ptr<Sender> open(const Datastream& stream, std::function<void()> wake) override {
+    const Cluster cluster = cluster_of(stream);
+    const auto limits = [this, address = cluster.address()](std::string_view topic) {
+      return limits_.find(address, topic);
+    };
+    return make_kafka_sender(cluster, limits, std::move(wake));
+  }
+
+ private:
+  // The brokers that outrank a destination's own.
+  [[nodiscard]] std::vector<std::string> set_brokers(const Datastream& stream) const {
+    const std::string listed = Settings(stream.metadata).text(kDestinationBrokers);
+    if (!brokers_.empty() || listed.empty()) return brokers_;
+    return parse_brokers(listed, kDestinationBrokers.name);
+  }
+
+  [[nodiscard]] std::vector<std::string> default_brokers(const Datastream& stream) const {
+    if (auto brokers = set_brokers(stream); !brokers.empty()) return brokers;
+    if (const auto cluster = clusters_.named("default")) return cluster->brokers;
+    throw InputError(fmt::format("{} is missing, and the transport has no {}. Give one of them.",
+                                 kDestinationField, kBrokers.name));
+  }
+
+  [[nodiscard]] std::string new_topic_name(const Datastream& stream) const {
+    const Settings metadata(stream.metadata);
+    if (metadata.boolean(kConnectorManaged)) return std::string(kEveryTopic);
+    std::string suffix = metadata.text(kUid);
+    if (suffix.empty())
+      suffix = fmt::format("{:%Y%m%d%H%M%S}", fmt::gmtime(clock_.epoch_ms() / 1000));
+    std::string name = fmt::format("{}_{}", stream.name.substr(0, 200), suffix);
+    std::ranges::replace_if(
+        name,
+        [](unsigned char letter) {
+          return std::isalnum(letter) == 0 && letter != '.' && letter != '-';
+        },
+        '_');
+    return name;
+  }
+
+  [[nodiscard]] Cluster cluster_of(const Datastream& stream) const {
+    ConnectionString where =
+        parse_connection_string(stream.destination.connection_string, kDestinationField);
+    const bool elsewhere =
+        !brokers_.empty() && where.topic == kEveryTopic &&
+        std::ranges::find_first_of(where.brokers, brokers_) == where.brokers.end();
+    if (elsewhere) return clusters_.resolve(where, without_security(client_));
+    if (auto brokers = set_brokers(stream); !brokers.empty()) where.brokers = std::move(brokers);
+    if (!brokers_.empty()) return clusters_.resolve(where, client_);
+    return resolve_stranger(clusters_, where, client_, prefix_,
+                            prefix_ + std::string(kBrokers.name));
+  }
+
+  const Clock& clock_;
+  Clusters clusters_;
+  std::string prefix_;
+  Properties client_;
+  std::vector<std::string> brokers_;
+  TopicDefaults defaults_;
+  LimitBook limits_;
+};
+
+}  // namespace
+
+Factory<Transport> kafka_transport() {
+  return {.type = "kafka",
+          .class_names = {"com.linkedin.datastream.kafka.KafkaTransportProviderAdminFactory"},
+          .help = "Writes to Kafka, in order and at least once.",
+          .keys = {kBrokers, kReplication, kTopicSettings, kProducerSettings},
+          .make = [](Context& context, const std::string& name, const Settings& settings) {
+            return std::make_unique<KafkaTransport>(context, name, settings);
+          }};
+}
+
+}  // namespace weir::kafka

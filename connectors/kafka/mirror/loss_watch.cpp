@@ -1,0 +1,146 @@
+#include "connectors/kafka/mirror/loss_watch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "connectors/kafka/base/stamp.h"
+#include "connectors/kafka/protocol/requests.h"
+
+namespace weir::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Millis kConfirmInterval = 1s;
+constexpr Millis kLossCheckBackoff = 100ms;
+constexpr Millis kTimeout = 5s;
+
+}  // namespace
+
+void LossWatch::expect(const std::string& topic, const std::string& topic_id,
+                       const std::map<std::int32_t, Acknowledged>& earlier) {
+  if (ids_differ(std::exchange(topic_ids_[topic], topic_id), topic_id)) {
+    std::erase_if(logs_, [&](const auto& entry) { return entry.first.topic == topic; });
+  }
+  for (const auto& [index, known] : earlier) logs_[{topic, index}].log.expect(known);
+  due_at_ = Instant{};
+}
+
+void LossWatch::forget() {
+  topic_ids_.clear();
+  logs_.clear();
+  news_ = {};
+}
+
+bool LossWatch::acknowledge(const TopicPartition& to, std::int64_t offset, std::int64_t count) {
+  const std::int32_t epoch = router_.leader(to).value_or(Router::Leader{}).epoch;
+  if (!due_at_) due_at_ = confirm_at_;
+  if (logs_[to].log.acknowledge(offset, count, epoch)) return true;
+  suspect(to);
+  return false;
+}
+
+void LossWatch::suspect(const TopicPartition& to) {
+  const auto found = logs_.find(to);
+  if (found == logs_.end()) return;
+  // Only fresh metadata tells a truncated log from a topic that was made anew.
+  found->second.log.suspect();
+  found->second.request = 0;
+  found->second.stale_edition = router_.edition();
+  router_.doubt();
+}
+
+bool LossWatch::is_another(const std::string& topic) const {
+  const auto expected = topic_ids_.find(topic);
+  const TopicMetadata* known = router_.topic(topic);
+  return expected != topic_ids_.end() && known != nullptr &&
+         ids_differ(expected->second, known->id);
+}
+
+bool LossWatch::is_open(const TopicPartition& to, const Router::Leader& leader) const {
+  const auto found = logs_.find(to);
+  return !is_another(to.topic) && (found == logs_.end() || found->second.log.is_open(leader.epoch));
+}
+
+std::vector<std::string> LossWatch::topics() const {
+  std::vector<std::string> names;
+  for (const auto& [to, watched] : logs_) {
+    if (names.empty() || names.back() != to.topic) names.push_back(to.topic);
+  }
+  return names;
+}
+
+void LossWatch::ask(Instant now) {
+  if (std::exchange(edition_, router_.edition()) != router_.edition()) due_at_ = now;
+  if (!due_at_ || !router_.reached(*due_at_, now)) return;
+  due_at_.reset();
+  const bool confirming = now >= confirm_at_;
+  if (confirming) confirm_at_ = now + kConfirmInterval;
+  std::map<std::int32_t, Questions> shares;
+  for (auto& [to, watched] : logs_) {
+    if (watched.request != 0 || watched.stale_edition == edition_) continue;
+    const auto leader = is_another(to.topic) ? std::nullopt : router_.leader(to);
+    if (!leader) {
+      router_.doubt();
+    } else if (!watched.log.is_open(leader->epoch) || (confirming && !watched.log.is_confirmed())) {
+      shares[leader->broker][to] = watched.log.question(leader->epoch);
+    } else if (!watched.log.is_confirmed()) {
+      due_at_ = confirm_at_;
+    }
+  }
+  for (const auto& [broker, questions] : shares) ask_broker(broker, questions);
+  if (due_at_) (void)router_.reached(*due_at_, now);
+}
+
+void LossWatch::ask_broker(std::int32_t broker, const Questions& questions) {
+  const std::uint64_t request = ++requests_;
+  std::vector<wire::EpochQuestion> items;
+  for (const auto& [to, question] : questions) {
+    logs_.at(to).request = request;
+    items.push_back({to, question.leader_epoch, question.epoch});
+  }
+  const auto conclude = [this, request, questions](const auto& answer_for) {
+    due_at_ = system_clock().now();
+    for (const auto& [to, question] : questions) {
+      const auto found = logs_.find(to);
+      if (found == logs_.end() || found->second.request != request) continue;
+      found->second.request = 0;
+      take_answer(to, found->second, question, answer_for(to));
+    }
+  };
+  const wire::Result<std::int64_t> silence{{wire::Code::kNetworkException}};
+  const auto take = [conclude, silence](const auto& reply) {
+    try {
+      wire::FoundOffsets found = reply->read(wire::read_epoch_ends);
+      conclude(
+          [&](const auto& to) { return found.offsets.try_emplace(to, silence).first->second; });
+      return found.throttle;
+    } catch (const UnsupportedRequest&) {
+      conclude([](const auto&) { return wire::Result<std::int64_t>{.value = -1}; });
+      return Millis{};
+    }
+  };
+  const auto fail = [conclude, silence](const std::string&) {
+    conclude([&](const auto&) { return silence; });
+  };
+  router_.ask(broker, wire::find_epoch_ends(std::move(items)), kTimeout, take, fail);
+}
+
+void LossWatch::take_answer(const TopicPartition& to, Watched& watched,
+                            const DestinationLog::Question& asked,
+                            const wire::Result<std::int64_t>& answer) {
+  // A denial shows again when records are sent, and names its ACL then.
+  if (!answer.status.ok() && !answer.status.denied()) {
+    due_at_ = system_clock().now() + kLossCheckBackoff;
+    watched.stale_edition = router_.edition();
+    return router_.doubt();
+  }
+  if (const auto lost_from = watched.log.answer(asked, answer.status.ok() ? answer.value : -1)) {
+    news_.truncations.push_back({to, *lost_from});
+    news_.confirmed.erase(to);
+  } else if (watched.log.known().epoch == asked.leader_epoch) {
+    news_.confirmed[to] = watched.log.known();
+  }
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "weir/datastream.h"
+#include "weir/settings.h"
+
+// The metadata of a copying datastream.
+namespace weir::kafka {
+
+inline constexpr Key kGroupId{
+    .name = "group.id", .help = "The consumer group; by default one of the datastream's own."};
+inline constexpr Key kAcceptedSettings{
+    .name = "acceptDestinationSettings",
+    .type = KeyType::kList,
+    .help =
+        "Settings, such as retention.ms, by which a destination topic may keep less than its "
+        "source. * accepts all, and unreadable ones too."};
+inline constexpr std::string_view kEverySetting = "*";
+inline constexpr Key kStartPosition{
+    .name = "system.start.position",
+    .help = R"(Offsets by partition, as {"0":23,"1":15}, for those with no committed offset.)"};
+inline constexpr Key kOffsetReset{
+    .name = "system.auto.offset.reset",
+    .help =
+        "earliest, latest or none: where to start, and what follows a lost position. It outranks "
+        "consumer.auto.offset.reset, and is ignored beside a start position. none starts at the "
+        "beginning."};
+inline constexpr Key kIdentityPartitioning{
+    .name = "system.destination.identityPartitioningEnabled",
+    .type = KeyType::kBoolean,
+    .help = "true keeps partition numbers. false places records by Java's hash of the key."};
+inline constexpr Key kTopicPrefix{
+    .name = "system.destination.destinationTopicPrefix",
+    .help = "Goes before the name of each topic that the mirror writes."};
+inline constexpr Key kDestinationBrokers{.name = "system.destination.KafkaBrokers",
+                                         .help = "Outranks the brokers in the destination."};
+inline constexpr Key kUid{.name = "system.uid"};
+inline constexpr Key kUserManaged{.name = "system.IsUserManagedDestination"};
+inline constexpr Key kConnectorManaged{.name = "system.IsConnectorManagedDestination",
+                                       .type = KeyType::kBoolean};
+inline constexpr Key kOriginHeader{.name = "mirror.originHeader",
+                                   .type = KeyType::kBoolean,
+                                   .fallback = "false",
+                                   .help =
+                                       "Mark each record with its source cluster, and copy none "
+                                       "back to a cluster that it came from."};
+
+// Those that users set.
+[[nodiscard]] inline Keys copying_metadata_keys(bool mirror) {
+  return Keys{kGroupId,
+              kStartPosition,
+              kOffsetReset,
+              kIdentityPartitioning,
+              kDestinationBrokers,
+              kAcceptedSettings} +
+         (mirror ? Keys{kTopicPrefix, kOriginHeader} : Keys{});
+}
+
+// The group, if weir chose it; else empty.
+inline constexpr Key kChosenGroupId{.name = "system.chosenGroupId"};
+
+// The source as it was when the stream was made.
+inline constexpr Key kSourceTopicIds{.name = "system.source.topicIds"};
+inline constexpr Key kSourcePartitionCounts{.name = "system.source.partitionCounts"};
+inline constexpr Key kSourceEndOffsets{.name = "system.source.endOffsets"};
+
+// The topic part of a destination that takes each source topic under its own name.
+inline constexpr std::string_view kEveryTopic = "*";
+
+inline void set_metadata(Datastream& stream, const Key& key, std::string value) {
+  stream.metadata.insert_or_assign(std::string(key.name), std::move(value));
+}
+
+}  // namespace weir::kafka

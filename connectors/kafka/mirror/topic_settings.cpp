@@ -1,0 +1,120 @@
+#include "connectors/kafka/mirror/topic_settings.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "config/text.h"
+
+namespace weir::kafka {
+namespace {
+
+constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
+
+// By the start of their names. They describe the source's brokers, or would lose, change or refuse
+// records that the source has taken.
+constexpr std::array kNotCopied{"min.insync.replicas",
+                                "unclean.leader.election.enable",
+                                "leader.replication.throttled.",
+                                "follower.replication.throttled.",
+                                "message.timestamp.difference.",
+                                "message.format.",
+                                "message.downconversion.",
+                                "remote.",
+                                "local.retention.",
+                                "confluent."};
+
+std::string value_in(const Properties& settings, std::string_view key) {
+  const auto found = settings.find(key);
+  return found == settings.end() ? "" : found->second;
+}
+
+bool has_policy(const Properties& settings, std::string_view policy) {
+  return std::ranges::count(split_list(value_in(settings, "cleanup.policy")), policy) > 0;
+}
+
+// A setting that the brokers do not have limits nothing.
+std::int64_t limit_in(const Properties& settings, std::string_view key) {
+  const std::int64_t value = to_integer(value_in(settings, key)).value_or(-1);
+  return value < 0 ? kUnlimited : value;
+}
+
+}  // namespace
+
+const std::vector<std::string>& deciding_settings() {
+  static const std::vector<std::string> keys{
+      "cleanup.policy",         "compression.type",      "delete.retention.ms",
+      "max.compaction.lag.ms",  "max.message.bytes",     "message.timestamp.after.max.ms",
+      "message.timestamp.type", "min.compaction.lag.ms", "retention.bytes",
+      "retention.ms",           "segment.bytes",         "segment.ms"};
+  return keys;
+}
+
+Properties settings_to_copy(const TopicConfig& source, double spread) {
+  Properties copied;
+  for (const auto& [key, config] : source) {
+    const std::string_view name = key;
+    if (std::ranges::any_of(kNotCopied, [&](const char* start) { return name.starts_with(start); }))
+      continue;
+    // The destination's brokers may have other defaults than the source's.
+    if (config.set_on_topic || std::ranges::count(deciding_settings(), key) > 0) {
+      copied[key] = config.value;
+    }
+  }
+  if (const double bytes =
+          std::ceil(static_cast<double>(limit_in(copied, "retention.bytes")) * spread);
+      spread > 1 && copied.contains("retention.bytes")) {
+    copied["retention.bytes"] =
+        bytes < 0x1p63 ? std::to_string(static_cast<std::int64_t>(bytes)) : "-1";
+  }
+  // A source with log-append time has not judged its timestamps, and a backfill's are old.
+  if (value_in(copied, "message.timestamp.type") == "LogAppendTime") {
+    copied.erase("message.timestamp.after.max.ms");
+  }
+  copied["message.timestamp.type"] = "CreateTime";
+  copied["message.timestamp.before.max.ms"] = std::to_string(kUnlimited);
+  return copied;
+}
+
+Properties settings_to_mend(const TopicConfig& source, const Properties& destination,
+                            double spread) {
+  const Properties wanted = settings_to_copy(source, spread);
+  Properties mended;
+  const auto mend = [&](const char* key) { mended[key] = value_in(wanted, key); };
+  const auto at_least = [&](const char* key) {
+    if (wanted.contains(key) && limit_in(destination, key) < limit_in(wanted, key)) mend(key);
+  };
+  if (has_policy(destination, "compact") && !has_policy(wanted, "compact")) {
+    mend("cleanup.policy");
+  } else if (has_policy(destination, "compact")) {
+    at_least("delete.retention.ms");
+    at_least("min.compaction.lag.ms");
+  }
+  const bool deletes = has_policy(destination, "delete");
+  const bool by_size = limit_in(destination, "retention.bytes") < kUnlimited;
+  if (has_policy(wanted, "delete") && (deletes || mended.contains("cleanup.policy"))) {
+    at_least("retention.ms");
+    at_least("retention.bytes");
+    // The same records may take more room in another codec.
+    const std::string codec = value_in(destination, "compression.type");
+    if (by_size && !codec.empty() && codec != "producer" &&
+        codec != value_in(wanted, "compression.type")) {
+      mended["compression.type"] = "producer";
+    }
+  } else if (deletes && (by_size || limit_in(destination, "retention.ms") < kUnlimited)) {
+    mend("cleanup.policy");
+  }
+  if (value_in(destination, "message.timestamp.type") == "LogAppendTime") {
+    mend("message.timestamp.type");
+  }
+  return mended;
+}
+
+std::optional<Millis> tombstone_life(const TopicConfig& source) {
+  const Properties settings = settings_to_copy(source, 1);
+  if (!has_policy(settings, "compact")) return std::nullopt;
+  return Millis{limit_in(settings, "delete.retention.ms")};
+}
+
+}  // namespace weir::kafka

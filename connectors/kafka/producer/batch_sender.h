@@ -1,0 +1,63 @@
+#pragma once
+
+#include "connectors/kafka/protocol/topic_partition.h"
+#include "connectors/kafka/records/batch.h"
+#include "weir/transport.h"
+
+namespace weir::kafka {
+
+// How the source stores some records.
+struct SourceForm {
+  Codec codec = Codec::kNone;
+  const Packed* packed = nullptr;  // The same keys, values, headers and timestamps, from offset 0.
+};
+
+// How far a destination partition has acknowledged records.
+struct Acknowledged {
+  std::int64_t end = 0;
+
+  // Its leader of this epoch has confirmed that it had those before `confirmed`.
+  std::int32_t epoch = -1;
+  std::int64_t confirmed = 0;
+  bool operator==(const Acknowledged&) const = default;
+};
+
+// Where records of one lane have arrived, one after another.
+struct Receipt {
+  Lane lane{};
+  std::int32_t partition = 0;
+  std::int64_t offset = 0;
+  std::int64_t count = 0;
+  std::int64_t source_from = 0;
+  std::int64_t source_to = 0;  // The offset after the last.
+};
+
+// A destination partition has lost what it had acknowledged, from `end` on.
+struct Truncation {
+  TopicPartition partition;
+  std::int64_t end = 0;
+};
+
+struct DestinationNews {
+  std::vector<Receipt> receipts;
+  std::vector<Truncation> truncations;
+  std::map<TopicPartition, Acknowledged> confirmed;
+};
+
+// A Sender that keeps the source's compression, and notices what its destination loses.
+class BatchSender : public Sender {
+ public:
+  // As send(), but a timestamp of 0 stays 0.
+  virtual void send_copies(Lane lane, std::span<const Record> records, const SourceForm& form) = 0;
+
+  // Nothing goes to another topic of this name, nor to these partitions until their leaders have
+  // said whether they still have what an earlier sender wrote.
+  virtual void expect(const std::string& topic, const std::string& topic_id,
+                      const std::map<std::int32_t, Acknowledged>& earlier) = 0;
+  virtual void forget_acknowledged() = 0;
+
+  // What progress() has found. A truncated partition is sent nothing before the next progress().
+  [[nodiscard]] virtual DestinationNews take_news() = 0;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,74 @@
+#include "connectors/kafka/producer/producer_settings.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "config/text.h"
+#include "connectors/kafka/rdkafka/client.h"
+#include "weir/errors.h"
+
+namespace weir::kafka {
+namespace {
+
+// Each of these stands for the keys that start with it.
+constexpr std::array kLibraryOnly{"api.version.",
+                                  "broker.address.ttl",
+                                  "broker.version.fallback",
+                                  "debug",
+                                  "message.copy.max.bytes",
+                                  "queue.buffering.backpressure.threshold",
+                                  "queuing.strategy",
+                                  "socket.max.fails",
+                                  "sticky.partitioning.linger.ms",
+                                  "topic.blacklist",
+                                  "topic.metadata.propagation.max.ms",
+                                  "topic.metadata.refresh.fast.",
+                                  "topic.metadata.refresh.sparse",
+                                  "transactional.id"};
+
+// librdkafka's hashes, which look at the key alone.
+auto partitioner(const std::string& name) {
+  const bool crc = name.starts_with("consistent");
+  const auto hash = crc                         ? rd_kafka_msg_partitioner_consistent
+                    : name.starts_with("fnv1a") ? rd_kafka_msg_partitioner_fnv1a
+                                                : rd_kafka_msg_partitioner_murmur2;
+  return [hash, crc, always = name == "random", keyless = name.ends_with("random")](
+             const Bytes& key, std::int32_t partitions) -> std::optional<std::int32_t> {
+    if (always || (keyless && (!key || (crc && key->empty())))) return std::nullopt;
+    const std::string_view bytes = key.value_or("");
+    return hash(nullptr, bytes.data(), bytes.size(), partitions, nullptr, nullptr);
+  };
+}
+
+}  // namespace
+
+BatchRules batch_rules(const Cluster& cluster) {
+  BatchRules rules;
+  for (const char* key : {"compression.codec", "compression.type"}) {
+    if (const auto codec = codec_named(to_lower(cluster.setting(key)))) rules.codec = codec;
+  }
+  // Each codec has its own range of levels.
+  if (const int level = number_setting(cluster, {"compression.level"}, -1);
+      rules.codec && level >= 0) {
+    rules.level = level;
+  }
+  rules.max_records = number_setting(cluster, {"batch.num.messages"}, rules.max_records);
+  const std::string name = cluster.setting("partitioner");
+  rules.place = partitioner(name.empty() ? "murmur2_random" : name);
+  return rules;
+}
+
+void check_producer_settings(const Properties& client, std::string_view prefix) {
+  check_client_settings(client, prefix);
+  for (const auto& [key, value] : client) {
+    for (const char* start : kLibraryOnly) {
+      if (!key.starts_with(start)) continue;
+      throw InputError(fmt::format(
+          "{}{}: weir copies with a producer of its own, which has no such setting. Remove it.",
+          prefix, key));
+    }
+  }
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,347 @@
+#include "connectors/kafka/protocol/messages.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "connectors/kafka/protocol/fields.h"
+
+namespace weir::kafka::wire {
+namespace {
+
+constexpr std::int16_t kNever = std::numeric_limits<std::int16_t>::max();
+
+// Name, key, oldest, newest, flexible from. Every range overlaps those of Kafka 2.8 to 4.x.
+constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6};
+constexpr Api kListLocalOffsets{"ListOffsets", 2, 8, 8, 6};  // Kafka 3.5 on.
+constexpr Api kMetadata{"Metadata", 3, 2, 12, 9};
+constexpr Api kFindCoordinator{"FindCoordinator", 10, 1, 3, 3};
+constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
+constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, kNever};
+constexpr Api kApiVersions{"ApiVersions", 18, 2, 2, 3};
+constexpr Api kCreateTopics{"CreateTopics", 19, 2, 6, 5};
+constexpr Api kDescribeLogDirs{"DescribeLogDirs", 35, 1, 4, 2};
+constexpr Api kSaslAuthenticate{"SaslAuthenticate", 36, 0, 2, 2};
+constexpr Api kCreatePartitions{"CreatePartitions", 37, 0, 3, 2};
+constexpr Api kListReassignments{"ListPartitionReassignments", 46, 0, 0, 0};
+constexpr Api kDescribeCluster{"DescribeCluster", 60, 2, 2, 0};
+
+std::optional<std::int64_t> known(std::int64_t value) {
+  return value < 0 ? std::nullopt : std::optional(value);
+}
+
+BrokerMetadata read_broker(Reader& in) {
+  return {.id = in.int32(), .host = in.string(), .port = in.int32(), .rack = in.nullable_string()};
+}
+
+PartitionMetadata read_partition(Reader& in) {
+  read_code(in);  // It only repeats that there is no leader.
+  PartitionMetadata partition{.index = in.int32()};
+  if (const std::int32_t leader = in.int32(); leader >= 0) partition.leader = leader;
+  if (in.version() >= 7) partition.leader_epoch = in.int32();
+  partition.replicas = in.int32s();
+  partition.isr = in.int32s();
+  if (in.version() >= 5) partition.offline = in.int32s();
+  return partition;
+}
+
+TopicMetadata read_topic(Reader& in) {
+  TopicMetadata topic{.name = in.string()};
+  if (in.version() >= 10) topic.id = read_topic_id(in);
+  topic.internal = in.boolean();
+  in.structs([&] { topic.partitions.push_back(read_partition(in)); });
+  if (in.version() >= 8) in.int32();  // Authorized operations.
+  std::ranges::sort(topic.partitions, {}, &PartitionMetadata::index);
+  return topic;
+}
+
+LogDirReport read_log_dir(Reader& in) {
+  const Status status = read_code(in);
+  LogDirReport dir{.path = in.string(), .error = status.ok() ? "" : status.text()};
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      Log log{.partition = {topic, in.int32()}, .size_bytes = in.int64()};
+      in.int64();  // The offset lag.
+      log.future = in.boolean();
+      dir.logs.push_back(std::move(log));
+    });
+  });
+  if (in.version() >= 4) {
+    dir.total_bytes = known(in.int64());
+    dir.usable_bytes = known(in.int64());
+  }
+  return dir;
+}
+
+}  // namespace
+
+std::optional<std::int16_t> agree_version(const Api& api, const Versions& offered) {
+  const auto found = offered.find(api.key);
+  if (found == offered.end()) return std::nullopt;
+  const std::int16_t version = std::min(api.newest, found->second.newest);
+  if (version < std::max(api.oldest, found->second.oldest)) return std::nullopt;
+  return version;
+}
+
+bool uses_zookeeper(const Versions& offered) {
+  constexpr std::int16_t kLeaderAndIsr = 4;  // Only a ZooKeeper controller sends it.
+  return offered.contains(kLeaderAndIsr);
+}
+
+bool is_before_3_3(const Versions& offered) {
+  const auto found = offered.find(kDescribeLogDirs.key);
+  return found != offered.end() && found->second.newest < 4;
+}
+
+Request api_versions() {
+  return {kApiVersions, [](Writer&) {}};
+}
+
+Result<Versions> read_api_versions(Reader& in) {
+  Result<Versions> result{read_code(in)};
+  if (!result.status.ok()) return result;
+  in.structs([&] {
+    const std::int16_t key = in.int16();
+    result.value[key] = {.oldest = in.int16(), .newest = in.int16()};
+  });
+  return result;
+}
+
+Request sasl_handshake(std::string mechanism) {
+  return {kSaslHandshake,
+          [mechanism = std::move(mechanism)](Writer& out) { out.string(mechanism); }};
+}
+
+Result<std::vector<std::string>> read_sasl_handshake(Reader& in) {
+  Result<std::vector<std::string>> result{read_code(in)};
+  for (auto left = in.array_size(); left > 0; --left) result.value.push_back(in.string());
+  return result;
+}
+
+Request sasl_authenticate(std::string bytes) {
+  return {kSaslAuthenticate, [bytes = std::move(bytes)](Writer& out) { out.bytes(bytes); }};
+}
+
+Result<SaslChallenge> read_sasl_authenticate(Reader& in) {
+  Result<SaslChallenge> result{read_status(in), {.bytes = std::string(in.bytes())}};
+  if (in.version() >= 1) result.value.session_lifetime = Millis{in.int64()};
+  return result;
+}
+
+Request metadata(std::optional<std::vector<std::string>> topics) {
+  return {kMetadata, [topics = std::move(topics)](Writer& out) {
+            if (topics && out.version() >= 4) {
+              out.structs(*topics, [&](const std::string& topic) {
+                if (out.version() >= 10) out.null_uuid();
+                out.string(topic);
+              });
+            } else {
+              out.null_array();
+            }
+            if (out.version() >= 4) out.boolean(false);  // Never create a topic.
+            // No authorized operations, of the cluster or of topics.
+            if (out.version() >= 8 && out.version() <= 10) out.boolean(false);
+            if (out.version() >= 8) out.boolean(false);
+          }};
+}
+
+MetadataReply read_metadata(Reader& in) {
+  MetadataReply reply;
+  Metadata& found = reply.metadata;
+  if (in.version() >= 3) skip_throttle_time(in);
+  in.structs([&] { found.brokers.push_back(read_broker(in)); });
+  found.cluster_id = in.string();
+  reply.controller = in.int32();
+  in.structs([&] {
+    Status status = read_code(in);
+    TopicMetadata topic = read_topic(in);
+    if (status.ok()) {
+      found.topics.push_back(std::move(topic));
+    } else {
+      reply.failed_topics[topic.name] = std::move(status);
+    }
+  });
+  std::ranges::sort(found.brokers, {}, &BrokerMetadata::id);
+  std::ranges::sort(found.topics, {}, &TopicMetadata::name);
+  return reply;
+}
+
+Request describe_cluster() {
+  return {kDescribeCluster, [](Writer& out) {
+            out.boolean(false);  // No authorized operations.
+            out.int8(1);         // Brokers, not controllers.
+            out.boolean(true);   // The fenced ones too.
+          }};
+}
+
+Result<std::vector<BrokerMetadata>> read_fenced_brokers(Reader& in) {
+  skip_throttle_time(in);
+  Result<std::vector<BrokerMetadata>> result{read_status(in)};
+  in.int8();    // The endpoint type.
+  in.string();  // The cluster's id.
+  in.int32();   // The controller.
+  in.structs([&] {
+    BrokerMetadata broker = read_broker(in);
+    if (in.boolean()) result.value.push_back(std::move(broker));
+  });
+  std::ranges::sort(result.value, {}, &BrokerMetadata::id);
+  return result;
+}
+
+Request describe_log_dirs(std::optional<PartitionsByTopic> partitions) {
+  return {kDescribeLogDirs, [partitions = std::move(partitions)](Writer& out) {
+            partitions ? write_partitions(out, *partitions) : out.null_array();
+          }};
+}
+
+Result<std::vector<LogDirReport>> read_log_dirs(Reader& in) {
+  skip_throttle_time(in);
+  Result<std::vector<LogDirReport>> result;
+  if (in.version() >= 3) result.status = read_code(in);
+  in.structs([&] { result.value.push_back(read_log_dir(in)); });
+  // Before it had a code for it, Kafka refused by listing no directory.
+  if (in.version() < 3 && result.value.empty()) result.status.code = Code::kClusterDenied;
+  std::ranges::sort(result.value, {}, &LogDirReport::path);
+  return result;
+}
+
+Request list_offsets(PartitionsByTopic partitions, OffsetKind kind) {
+  const bool local = kind == OffsetKind::kEarliestLocal;
+  return {local ? kListLocalOffsets : kListOffsets,
+          [partitions = std::move(partitions), kind, local](Writer& out) {
+            out.int32(-1);  // Asked by a client, not by a replica.
+            out.boolean(kind == OffsetKind::kLastStable);
+            out.structs(partitions, [&](const auto& topic) {
+              out.string(topic.first);
+              out.structs(topic.second, [&](std::int32_t index) {
+                out.int32(index);
+                if (local) out.int32(-1);  // Of any leader epoch.
+                out.int64(local ? -4 : kind == OffsetKind::kEarliest ? -2 : -1);
+              });
+            });
+          }};
+}
+
+std::map<TopicPartition, std::int64_t> read_offsets(Reader& in) {
+  skip_throttle_time(in);
+  std::map<TopicPartition, std::int64_t> offsets;
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const std::int32_t index = in.int32();
+      const Status status = read_code(in);
+      in.int64();  // The timestamp.
+      const std::int64_t offset = in.int64();
+      if (in.version() >= 4) in.int32();  // The leader epoch.
+      if (status.ok() && offset >= 0) offsets[{topic, index}] = offset;
+    });
+  });
+  return offsets;
+}
+
+Request list_reassignments(Millis timeout) {
+  return {kListReassignments, [timeout](Writer& out) {
+            write_timeout(out, timeout);
+            out.null_array();
+          }};
+}
+
+Result<std::map<TopicPartition, Reassignment>> read_reassignments(Reader& in) {
+  skip_throttle_time(in);
+  Result<std::map<TopicPartition, Reassignment>> result{read_status(in)};
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const std::int32_t index = in.int32();
+      result.value[{topic, index}] = {
+          .replicas = in.int32s(), .adding = in.int32s(), .removing = in.int32s()};
+    });
+  });
+  return result;
+}
+
+Request create_topic(NewTopic topic, Millis timeout, ReplicaLists replicas) {
+  if (!replicas.empty()) {  // Kafka refuses counts beside lists.
+    topic.partitions = -1;
+    topic.replication_factor.reset();
+  }
+  return {kCreateTopics,
+          [topic = std::move(topic), timeout, replicas = std::move(replicas)](Writer& out) {
+            out.single([&] {
+              out.string(topic.name);
+              out.int32(topic.partitions);
+              out.int16(static_cast<std::int16_t>(
+                  std::min<std::int32_t>(topic.replication_factor.value_or(-1), kNever)));
+              std::int32_t index = 0;
+              out.structs(replicas, [&](const std::vector<std::int32_t>& brokers) {
+                out.int32(index++);
+                write_int32s(out, brokers);
+              });
+              out.structs(topic.configs, [&](const auto& entry) {
+                out.string(entry.first);
+                out.string(entry.second);
+              });
+            });
+            write_timeout(out, timeout);
+            out.boolean(false);  // Not a dry run.
+          }};
+}
+
+Request create_partitions(std::string topic, std::int32_t count, Millis timeout) {
+  return {kCreatePartitions, [topic = std::move(topic), count, timeout](Writer& out) {
+            out.single([&] {
+              out.string(topic);
+              out.int32(count);
+              out.null_array();  // Kafka places the replicas.
+            });
+            write_timeout(out, timeout);
+            out.boolean(false);  // Not a dry run.
+          }};
+}
+
+Status read_topic_change(Reader& in) {
+  skip_throttle_time(in);
+  enter_only_result(in);
+  in.string();  // The topic.
+  return read_status(in);
+}
+
+Request find_coordinator(std::string group) {
+  return {kFindCoordinator, [group = std::move(group)](Writer& out) {
+            out.string(group);
+            out.int8(0);  // Of a group, not of a transaction.
+          }};
+}
+
+Result<BrokerAddress> read_coordinator(Reader& in) {
+  skip_throttle_time(in);
+  Status status = read_status(in);
+  in.int32();  // The broker's id.
+  return {std::move(status), {.host = in.string(), .port = in.int32()}};
+}
+
+Request describe_group(std::string group) {
+  return {kDescribeGroups, [group = std::move(group)](Writer& out) {
+            out.strings({group});
+            out.boolean(false);  // No authorized operations.
+          }};
+}
+
+Result<std::vector<GroupMember>> read_group_members(Reader& in) {
+  skip_throttle_time(in);
+  enter_only_result(in);
+  Result<std::vector<GroupMember>> result{read_code(in)};
+  for (int field = 0; field < 4; ++field) in.string();  // Id, state, protocol type and protocol.
+  in.structs([&] {
+    GroupMember member{.member_id = in.string()};
+    in.string();  // The instance id.
+    member.client_id = in.string();
+    member.host = in.string();
+    in.bytes();  // The subscription.
+    in.bytes();  // The assignment.
+    result.value.push_back(std::move(member));
+  });
+  return result;
+}
+
+}  // namespace weir::kafka::wire

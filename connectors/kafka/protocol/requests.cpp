@@ -1,0 +1,237 @@
+#include "connectors/kafka/protocol/requests.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+
+#include "connectors/kafka/protocol/fields.h"
+
+namespace weir::kafka::wire {
+namespace {
+
+// Name, key, oldest, newest, flexible from. The oldest of the first two are the first with zstd.
+constexpr Api kProduce{"Produce", 0, 7, 9, 9};
+constexpr Api kFetch{"Fetch", 1, 10, 13, 12};
+constexpr Api kListOffsetsByTime{"ListOffsets", 2, 2, 3, 6};
+constexpr Api kInitProducerId{"InitProducerId", 22, 0, 2, 2};
+constexpr Api kOffsetForLeaderEpoch{"OffsetForLeaderEpoch", 23, 3, 4, 4};
+
+constexpr std::int16_t kFetchById = 13;
+constexpr std::int32_t kNoReplica = -1;
+constexpr std::int8_t kReadCommitted = 1;
+
+// Neighbours of one topic share an entry, and the order stays.
+template <typename Item, typename WriteTopic, typename WriteItem>
+void by_topic(Writer& out, const std::vector<Item>& items, WriteTopic write_topic,
+              WriteItem write_item) {
+  std::vector<std::span<const Item>> groups;
+  for (std::size_t from = 0, to = 0; from < items.size(); from = to) {
+    while (to < items.size() && items[to].partition.topic == items[from].partition.topic) ++to;
+    groups.emplace_back(&items[from], to - from);
+  }
+  out.structs(groups, [&](std::span<const Item> group) {
+    write_topic(group.front());
+    out.structs(group, [&](const Item& item) {
+      out.int32(item.partition.index);
+      write_item(item);
+    });
+  });
+}
+
+void write_topic_id(Writer& out, std::string id) {
+  std::ranges::replace(id, '-', '+');
+  std::ranges::replace(id, '_', '/');
+  id.resize(24, '=');
+  std::string bytes(18, '\0');
+  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                  reinterpret_cast<const unsigned char*>(id.data()), static_cast<int>(id.size()));
+  out.raw(std::string_view(bytes).substr(0, kUuidBytes));
+}
+
+Millis read_throttle(Reader& in) { return Millis{std::max(0, in.int32())}; }
+
+std::optional<Divergence> read_divergence(std::string_view bytes) {
+  if (bytes.size() < 12) throw MalformedReply("it ends in the middle of a field");
+  FieldReader in(bytes);
+  const Divergence divergence{in.fixed<std::int32_t>(), in.fixed<std::int64_t>()};
+  return divergence.end_offset < 0 ? std::nullopt : std::optional(divergence);
+}
+
+FetchedPartition read_fetched(Reader& in, const std::string& topic) {
+  FetchedPartition found{.partition = {topic, in.int32()}, .status = read_code(in)};
+  const std::int64_t high_watermark = in.int64();
+  found.last_stable = in.int64();
+  if (found.last_stable < 0) found.last_stable = high_watermark;
+  in.int64();  // The log's start.
+  in.structs([&] { found.aborted.push_back({in.int64(), in.int64()}); });
+  if (in.version() >= 11) found.preferred_replica = in.int32();
+  found.log = in.bytes();
+  in.end_struct([&](std::uint32_t tag, std::string_view bytes) {
+    if (tag == 0) found.divergence = read_divergence(bytes);
+  });
+  return found;
+}
+
+Result<std::int64_t> read_outcome(Reader& in) {
+  Result<std::int64_t> result{read_code(in), in.int64()};
+  in.take(2 * sizeof(std::int64_t));  // The time and the log's start.
+  if (in.version() < 8) return result;
+  std::string of_record;
+  in.structs([&] {
+    in.int32();
+    of_record = in.string();
+  });
+  result.status.message = in.string();
+  if (!of_record.empty()) result.status.message = std::move(of_record);
+  return result;
+}
+
+}  // namespace
+
+Request fetch(std::vector<FetchWish> wishes, FetchLimits limits) {
+  Api api = kFetch;
+  if (std::ranges::any_of(wishes, &std::string::empty, &FetchWish::topic_id)) {
+    api.newest = kFetchById - 1;
+  }
+  return {api, [wishes = std::move(wishes), limits = std::move(limits)](Writer& out) {
+            out.int32(kNoReplica);
+            out.int32(static_cast<std::int32_t>(limits.wait.count()));
+            out.int32(limits.min_bytes);
+            out.int32(limits.max_bytes);
+            out.int8(kReadCommitted);
+            out.int32(0);  // With the next, no session.
+            out.int32(-1);
+            const auto write_topic = [&](const FetchWish& wish) {
+              if (out.version() < kFetchById) return out.string(wish.partition.topic);
+              write_topic_id(out, wish.topic_id);
+            };
+            by_topic(out, wishes, write_topic, [&](const FetchWish& wish) {
+              out.int32(wish.leader_epoch);
+              out.int64(wish.offset);
+              if (out.version() >= 12) out.int32(wish.last_epoch);
+              out.int64(-1);  // A follower's log start.
+              out.int32(limits.partition_bytes);
+            });
+            out.array_size(0);  // Nothing to drop from a session.
+            if (out.version() >= 11) out.string(limits.rack);
+          }};
+}
+
+FetchReply read_fetch(Reader& in) {
+  FetchReply reply{read_throttle(in), read_code(in), in.version() >= kFetchById};
+  in.int32();  // The session.
+  in.structs([&] {
+    const std::string topic = reply.by_id ? read_topic_id(in) : in.string();
+    for (std::size_t left = in.array_size(); left > 0; --left) {
+      reply.partitions.push_back(read_fetched(in, topic));
+    }
+  });
+  return reply;
+}
+
+Request find_offsets(std::map<TopicPartition, std::int64_t> times) {
+  struct Wish {
+    TopicPartition partition;
+    std::int64_t time;
+  };
+  std::vector<Wish> wishes;
+  while (!times.empty()) {
+    auto entry = times.extract(times.begin());
+    wishes.push_back({std::move(entry.key()), entry.mapped()});
+  }
+  return {kListOffsetsByTime, [wishes = std::move(wishes)](Writer& out) {
+            out.int32(kNoReplica);
+            out.int8(kReadCommitted);
+            by_topic(
+                out, wishes, [&](const Wish& wish) { out.string(wish.partition.topic); },
+                [&](const Wish& wish) { out.int64(wish.time); });
+          }};
+}
+
+FoundOffsets read_found_offsets(Reader& in) {
+  FoundOffsets found{read_throttle(in)};
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      Result<std::int64_t>& result = found.offsets[{topic, in.int32()}];
+      result.status = read_code(in);
+      in.int64();  // The timestamp.
+      result.value = in.int64();
+    });
+  });
+  return found;
+}
+
+Request produce(std::vector<Parcel> parcels, Millis timeout) {
+  return {kProduce, [parcels = std::move(parcels), timeout](Writer& out) {
+            std::size_t size = 64;
+            for (const Parcel& each : parcels) {
+              size += each.partition.topic.size() + each.header.size() + each.records->size() + 32;
+            }
+            out.reserve(size);
+            out.null_string();  // No transaction.
+            out.int16(-1);      // All in-sync replicas.
+            write_timeout(out, timeout);
+            by_topic(
+                out, parcels, [&](const Parcel& each) { out.string(each.partition.topic); },
+                [&](const Parcel& each) {
+                  out.array_size(each.header.size() + each.records->size());
+                  out.raw(each.header);
+                  out.raw(each.records->view());
+                });
+          }};
+}
+
+ProduceReply read_produce(Reader& in) {
+  ProduceReply reply;
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const std::int32_t index = in.int32();
+      reply.outcomes[{topic, index}] = read_outcome(in);
+    });
+  });
+  reply.throttle = read_throttle(in);
+  return reply;
+}
+
+Request find_epoch_ends(std::vector<EpochQuestion> questions) {
+  return {kOffsetForLeaderEpoch, [questions = std::move(questions)](Writer& out) {
+            out.int32(kNoReplica);
+            by_topic(
+                out, questions,
+                [&](const EpochQuestion& each) { out.string(each.partition.topic); },
+                [&](const EpochQuestion& each) {
+                  out.int32(each.leader_epoch);
+                  out.int32(each.epoch);
+                });
+          }};
+}
+
+FoundOffsets read_epoch_ends(Reader& in) {
+  FoundOffsets found{read_throttle(in)};
+  in.structs([&] {
+    const std::string topic = in.string();
+    in.structs([&] {
+      const Status status = read_code(in);
+      const std::int32_t index = in.int32();
+      in.int32();  // The latest epoch that it has, up to the one asked for.
+      found.offsets[{topic, index}] = {status, in.int64()};
+    });
+  });
+  return found;
+}
+
+Request new_producer_id() {
+  return {kInitProducerId, [](Writer& out) {
+            out.null_string();  // No transaction, so no timeout for one.
+            out.int32(std::numeric_limits<std::int32_t>::max());
+          }};
+}
+
+Result<Numbering> read_producer_id(Reader& in) {
+  skip_throttle_time(in);
+  return {read_code(in), {.producer_id = in.int64(), .epoch = in.int16()}};
+}
+
+}  // namespace weir::kafka::wire

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/protocol/messages.h"
+#include "connectors/kafka/records/log_reader.h"
+
+// The requests that carry records, and the readers of their replies.
+namespace weir::kafka::wire {
+
+struct FetchLimits {
+  Millis wait{};
+  std::int32_t min_bytes = 1;
+  std::int32_t max_bytes = 0;
+  std::int32_t partition_bytes = 0;
+  std::string rack;
+};
+
+struct FetchWish {
+  TopicPartition partition;
+  std::string topic_id;  // As Metadata has it. With one, no other topic of that name is read.
+  std::int64_t offset = 0;
+  std::int32_t leader_epoch = -1;
+  std::int32_t last_epoch = -1;  // Of the record before `offset`, if that is known.
+};
+
+// The broker's log does not have the record that was read last.
+struct Divergence {
+  std::int32_t epoch = 0;  // The latest that it has, up to that record's.
+  std::int64_t end_offset = 0;
+};
+
+struct FetchedPartition {
+  TopicPartition partition;  // With the topic's id for a name, if FetchReply::by_id.
+  Status status;
+  std::int64_t last_stable = -1;
+  std::vector<AbortedTransaction> aborted;
+  std::int32_t preferred_replica = -1;
+  std::optional<Divergence> divergence;
+  std::string_view log;  // A view of the reply.
+};
+
+struct FetchReply {
+  Millis throttle{};
+  Status status;
+  bool by_id = false;
+  std::vector<FetchedPartition> partitions;
+};
+
+// The broker serves the wishes in their order until the reply is full.
+[[nodiscard]] Request fetch(std::vector<FetchWish> wishes, FetchLimits limits);
+[[nodiscard]] FetchReply read_fetch(Reader& in);
+
+inline constexpr std::int64_t kLatestTime = -1;  // Gives the last stable offset.
+inline constexpr std::int64_t kEarliestTime = -2;
+
+struct FoundOffsets {
+  Millis throttle{};
+  std::map<TopicPartition, Result<std::int64_t>> offsets;  // -1 if no record is that recent.
+};
+
+[[nodiscard]] Request find_offsets(std::map<TopicPartition, std::int64_t> times);
+[[nodiscard]] FoundOffsets read_found_offsets(Reader& in);
+
+struct Parcel {
+  TopicPartition partition;
+  std::string header;
+  std::shared_ptr<const Buffer> records;
+};
+
+struct ProduceReply {
+  Millis throttle{};
+  std::map<TopicPartition, Result<std::int64_t>> outcomes;  // With the first record's offset.
+};
+
+// One batch for each partition, to be acknowledged by all in-sync replicas.
+[[nodiscard]] Request produce(std::vector<Parcel> parcels, Millis timeout);
+[[nodiscard]] ProduceReply read_produce(Reader& in);
+
+struct EpochQuestion {
+  TopicPartition partition;
+  std::int32_t leader_epoch = -1;
+  std::int32_t epoch = -1;
+};
+
+// Where each epoch ends; for the leader's own, where its log does. -1 if the broker cannot tell.
+[[nodiscard]] Request find_epoch_ends(std::vector<EpochQuestion> questions);
+[[nodiscard]] FoundOffsets read_epoch_ends(Reader& in);
+
+[[nodiscard]] Request new_producer_id();
+[[nodiscard]] Result<Numbering> read_producer_id(Reader& in);
+
+}  // namespace weir::kafka::wire

@@ -1,0 +1,26 @@
+#pragma once
+
+// weir's plugin API. A plugin includes this header, and not its parts, which may be rearranged.
+
+#include "weir/clock.h"
+#include "weir/command.h"
+#include "weir/connector.h"
+#include "weir/context.h"
+#include "weir/datastream.h"
+#include "weir/entry_point.h"
+#include "weir/errors.h"
+#include "weir/lease.h"
+#include "weir/log.h"
+#include "weir/membership.h"
+#include "weir/metrics.h"
+#include "weir/persisted_map.h"
+#include "weir/properties.h"
+#include "weir/record.h"
+#include "weir/registry.h"
+#include "weir/route.h"
+#include "weir/serde.h"
+#include "weir/settings.h"
+#include "weir/task.h"
+#include "weir/transport.h"
+#include "weir/units.h"
+#include "weir/version.h"

@@ -1,0 +1,1 @@
+weir_gtest(collector_test unit USES weir_collector)

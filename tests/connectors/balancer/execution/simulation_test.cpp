@@ -1,0 +1,135 @@
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "connectors/balancer/planner/planner.h"
+#include "tests/connectors/balancer/execution/simulation/history.h"
+
+namespace weir::balancer::simulation {
+namespace {
+
+int from_environment(const char* name, int otherwise) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? otherwise : std::stoi(text);
+}
+
+constexpr int kHistories = 300;
+
+// Returns whether the history broke no rule.
+bool holds_up(int seed, const HistoryOptions& options, Tally& tally) {
+  try {
+    run_history(seed, options, tally);
+    return true;
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << "WEIR_SEED=" << seed << ", crash at " << options.crash_at << ": "
+                  << error.what();
+    return false;
+  }
+}
+
+TEST(Simulation, NoHistoryBreaksARule) {
+  Tally tally;
+  if (const int seed = from_environment("WEIR_SEED", 0); seed > 0) {
+    holds_up(seed, {.trace = true}, tally);
+    return;
+  }
+  const int histories = from_environment("WEIR_HISTORIES", kHistories);
+  for (int seed = 1, failures = 0; seed <= histories && failures < 10; ++seed) {
+    failures += holds_up(seed, {}, tally) ? 0 : 1;
+  }
+  for (const auto& [what, count] : tally) fmt::print("{:9} {}\n", count, what);
+  for (const char* what : {"crashes", "unanswered", "broker deaths", "topics deleted",
+                           "others' moves", "others' cancels", "others' throttles", "runs done",
+                           "runs cancelled", "runs that stalled", "entries skipped", "rollbacks",
+                           "plans of the planner", "marks", "ends with a broker's rates left"}) {
+    EXPECT_GT(tally[what], 0) << what;
+  }
+  // About one history in a hundred has this, so the few of a sanitized run need not.
+  EXPECT_TRUE(histories < kHistories || tally["arrivals kept by a cancel"] > 0);
+}
+
+TEST(Simulation, RareHistoriesThatOnceBrokeARuleDoNot) {
+  Tally tally;
+  for (const int seed : {3781, 4098, 7906}) holds_up(seed, {}, tally);
+}
+
+TEST(Simulation, ACrashInAnyRequestOrWriteLosesNothing) {
+  const int histories = from_environment("WEIR_HISTORIES", kHistories) / 300;
+  int crashes = 0;
+  for (int seed = 1; seed <= histories; ++seed) {
+    Tally whole;
+    ASSERT_TRUE(holds_up(seed, {.faultless = true}, whole));
+    for (int operation = 1; operation <= whole["operations"]; ++operation) {
+      for (const Fate fate : {Fate::kLost, Fate::kApplied, Fate::kLate}) {
+        Tally tally;
+        ASSERT_TRUE(holds_up(seed, {false, true, operation, fate}, tally));
+        crashes += static_cast<int>(tally["crashes"]);
+      }
+    }
+  }
+  fmt::print("{:9} histories with one crash each\n", crashes);
+  EXPECT_GT(crashes, 50);
+}
+
+TEST(Simulation, AScaleOutTakesLittleLongerThanItsBusiestBrokerMust) {
+  World world(from_environment("WEIR_SEED", 1));
+  world.latency = Millis{250};
+  build_large_cluster(world, 100, 10, 3'000, 128 * kMiB);
+  const Plan plan = make_plan(world.kafka.observe({.everything = true}, false).snapshot, {});
+  std::map<BrokerId, std::int64_t> received;
+  for (const PlanEntry& entry : plan.entries) {
+    const SimPartition& partition = *world.kafka.find({entry.topic, entry.partition});
+    for (const BrokerId id : entry.replicas) {
+      if (!has(partition.replicas, id)) received[id] += partition.size;
+    }
+  }
+  std::int64_t busiest = 0;
+  for (const auto& [id, bytes] : received) busiest = std::max(busiest, bytes);
+
+  const ExecutionSettings settings;
+  world.begin(world.prepare(plan, settings));
+  ASSERT_TRUE(world.finish(std::chrono::hours{10}));
+  EXPECT_EQ(world.progress.done, std::ssize(plan.entries));
+  const double least = static_cast<double>(busiest) / static_cast<double>(settings.throttle);
+  const double taken = std::chrono::duration<double>(world.kafka.now).count();
+  fmt::print("{} moves in {:.0f} s, {:.3f} times the least\n", plan.moves, taken, taken / least);
+  EXPECT_GT(plan.moves, 500);
+  EXPECT_GE(taken, least);
+  EXPECT_LE(taken, 1.15 * least);
+}
+
+World::Counts cost_of(int moves) {
+  constexpr int kBrokers = 12;
+  World world;
+  world.timing.small = 0;
+  build_large_cluster(world, kBrokers, 0, moves, kMiB);
+  Plan plan;
+  for (const auto& [name, topic] : world.kafka.topics) {
+    for (int index = 0; index < std::ssize(topic.partitions); ++index) {
+      BrokerList list = topic.partitions[index].replicas;
+      list.back() = BrokerId{(format_as(list.back()) + 3) % kBrokers};
+      plan.entries.push_back({name, index, list});
+    }
+  }
+  world.begin(world.prepare(plan));
+  EXPECT_TRUE(world.finish(std::chrono::hours{10}));
+  EXPECT_EQ(world.progress.done, moves);
+  fmt::print("{} moves: {} steps, {} bytes stored and {} partitions seen for each\n", moves,
+             world.counts.steps, world.counts.bytes_stored / moves,
+             world.counts.partitions_seen / moves);
+  return world.counts;
+}
+
+TEST(Simulation, TheCostOfAMoveDoesNotGrowWithThePlan) {
+  const int moves = from_environment("WEIR_MOVES", 3'000);
+  const World::Counts small = cost_of(moves / 4);
+  const World::Counts large = cost_of(moves);
+  EXPECT_LT(large.steps, 6 * small.steps);
+  EXPECT_LT(large.bytes_stored, 6 * small.bytes_stored);
+  EXPECT_LT(large.partitions_seen, 6 * small.partitions_seen);
+}
+
+}  // namespace
+}  // namespace weir::balancer::simulation

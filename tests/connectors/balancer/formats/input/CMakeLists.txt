@@ -1,1 +1,0 @@
-weir_gtest(input_test unit USES weir_input)

@@ -1,0 +1,1 @@
+weir_gtest(import_test unit USES weir_import)

@@ -1,0 +1,1 @@
+weir_gtest(publisher_test unit USES weir_publisher weir_executor)

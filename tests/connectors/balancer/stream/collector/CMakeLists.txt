@@ -1,1 +1,0 @@
-weir_gtest(collector_test unit USES weir_metrics)

@@ -1,1 +1,0 @@
-weir_gtest(kafka_copy_test unit USES weir_kafka_copy)
