@@ -46,6 +46,10 @@ class Connector {
   // A singleton's datastream has one task in the whole cluster, under a lease.
   [[nodiscard]] virtual bool singleton() const = 0;
 
+  // Whether this datastream's tasks never wait, from make_task() to their destructors. They then
+  // share a few threads with all other such tasks, instead of having one each.
+  [[nodiscard]] virtual bool cooperative(const Datastream& /*stream*/) const { return false; }
+
   // Checks a datastream before it is stored, and fills in what was left out. `stored` is the
   // current version on an update, else null. Throws InputError that names the field.
   virtual void validate(Datastream& stream, const Datastream* stored) = 0;

@@ -37,16 +37,25 @@ class TaskContext {
 
   // Safe from any thread.
   virtual void publish(std::shared_ptr<const TaskStatus> status) = 0;
+
+  // From any thread: has the task stepped soon, whatever its next_step() said. It never calls the
+  // task itself, so the caller may hold its own locks.
+  virtual void request_step() {}
 };
 
 // A share of a datastream's work. It is made, called and destroyed on a thread of its own, except
-// for wake(). An exception ends the task, and the host starts a new one after a back-off.
+// for wake(); a cooperative connector's tasks share a pool instead, and get one call at a time. An
+// exception ends the task, and the host starts a new one after a back-off.
 class Task {
  public:
   virtual ~Task() = default;
 
-  // Does a bounded amount of work. With none to do it should wait, until wake() at the latest.
+  // Does a bounded amount of work. With none to do it should wait, until wake() at the latest, or
+  // else leave the waiting to the host through next_step().
   virtual void step(Instant now) = 0;
+
+  // Asked after each other call. The host steps the task at that time, or after request_step().
+  [[nodiscard]] virtual Instant next_step() const { return Instant::min(); }
 
   // From any thread: makes the current step, or the next, return soon.
   virtual void wake() = 0;
@@ -54,8 +63,10 @@ class Task {
   // The datastream's metadata changed. Returns false to be replaced by a new task instead.
   [[nodiscard]] virtual bool update(const Datastream& stream) = 0;
 
-  // The last call, on an orderly end: commit and leave, by the deadline.
+  // On an orderly end: commit and leave, by the deadline. A task that must not block only begins
+  // to, and is stepped until it has stopped().
   virtual void stop(Instant deadline) = 0;
+  [[nodiscard]] virtual bool stopped() const { return true; }
 };
 
 }  // namespace weir
