@@ -151,9 +151,8 @@ std::string apply_one(HostClient& host, const Datastream& stream, bool stopped) 
   // A file that was saved earlier must not undo a person's pause.
   const bool waits = before.status == kPaused || is_stopped(before.status);
   if (stream.status == kReady && waits && !stopped) {
-    fmt::print(stderr, "weir: {} stays {} until `weir stream resume {}{}`.\n", stream.name,
-               status_name(before.status), stream.name.starts_with('-') ? "-- " : "",
-               shell_quote(stream.name));
+    fmt::print(stderr, "weir: {} stays {} until `weir stream resume {}`.\n", stream.name,
+               status_name(before.status), shell_operand(stream.name));
   }
   return outcome;
 }

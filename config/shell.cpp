@@ -34,4 +34,8 @@ std::string shell_quote(std::string_view text) {
   return quoted + '\'';
 }
 
+std::string shell_operand(std::string_view text) {
+  return (text.starts_with('-') ? "-- " : "") + shell_quote(text);
+}
+
 }  // namespace weir

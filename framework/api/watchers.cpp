@@ -8,7 +8,7 @@ class Watchers::Handle final : public PersistedMap::Watch {
       : shared_(std::move(shared)), entry_(entry) {}
 
   ~Handle() override {
-    const std::lock_guard lock(shared_->mutex);
+    const MutexLock lock(shared_->mutex);
     shared_->entries.erase(entry_);
   }
 
@@ -18,16 +18,16 @@ class Watchers::Handle final : public PersistedMap::Watch {
 };
 
 std::unique_ptr<PersistedMap::Watch> Watchers::add(std::string prefix,
-                                                   std::function<void()> changed) {
-  const std::lock_guard lock(shared_->mutex);
+                                                   PersistedMap::KeyChanged changed) {
+  const MutexLock lock(shared_->mutex);
   shared_->entries.push_front({std::move(prefix), std::move(changed)});
   return std::make_unique<Handle>(shared_, shared_->entries.begin());
 }
 
 void Watchers::notify(std::string_view key) {
-  const std::lock_guard lock(shared_->mutex);
+  const MutexLock lock(shared_->mutex);
   for (const Entry& entry : shared_->entries) {
-    if (key.starts_with(entry.prefix)) entry.changed();
+    if (key.starts_with(entry.prefix)) entry.changed(key);
   }
 }
 

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "framework/api/mutex.h"
 #include "weir/persisted_map.h"
 
 namespace weir {
@@ -16,7 +15,7 @@ class Watchers {
  public:
   // The watch may outlive this object.
   [[nodiscard]] std::unique_ptr<PersistedMap::Watch> add(std::string prefix,
-                                                         std::function<void()> changed);
+                                                         PersistedMap::KeyChanged changed);
 
   // Call it without the map's own lock, so that a watcher may read the map.
   void notify(std::string_view key);
@@ -25,11 +24,11 @@ class Watchers {
   class Handle;
   struct Entry {
     std::string prefix;
-    std::function<void()> changed;
+    PersistedMap::KeyChanged changed;
   };
   struct Shared {
-    std::mutex mutex;
-    std::list<Entry> entries;
+    Mutex mutex;
+    std::list<Entry> entries GUARDED_BY(mutex);
   };
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };

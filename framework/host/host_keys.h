@@ -1,10 +1,11 @@
 #pragma once
 
+#include "framework/api/state_keys.h"
 #include "weir/settings.h"
 
 namespace weir {
 
-inline constexpr int kMostTasks = 1024;  // Of one datastream; each is a thread.
+inline constexpr int kMostTasks = 1024;  // Of one datastream; each may be a thread.
 
 inline constexpr Key kClusterNameKey{
     .name = "coordinator.cluster",
@@ -102,10 +103,6 @@ inline constexpr Key kStreamTasksKey{.name = "maxTasks",
                                      .help = "Its number of tasks; 0 leaves it to the connector."};
 inline constexpr Key kTaskPrefixKey{.name = "system.taskPrefix",
                                     .help = "The start of its tasks' names; by default its name."};
-inline constexpr Key kCreatedKey{.name = "system.creation.ms",
-                                 .type = KeyType::kInteger,
-                                 .fallback = "0",
-                                 .help = "When it was created."};
 inline constexpr Key kTimeToLiveKey{.name = "system.ttl.ms",
                                     .type = KeyType::kDuration,
                                     .fallback = "0",

@@ -79,8 +79,15 @@ void Supervisor::start(Slot& slot, const Datastream& stream, Instant now) {
   slot.stopping_since.reset();
   log::info(fmt::format("starting task {}", slot.name));
   const auto error = guarded([&] {
-    slot.run = std::make_shared<TaskRun>(slot.name, stream, *hosted.connector, clock_,
-                                         std::move(lease), wake_);
+    const bool cooperative = !lease && hosted.connector->cooperative(stream);
+    slot.run =
+        std::make_shared<TaskRun>(TaskRun::Setup{.name = slot.name,
+                                                 .stream = std::make_shared<Datastream>(stream),
+                                                 .connector = *hosted.connector,
+                                                 .clock = clock_,
+                                                 .pool = cooperative ? &pool_ : nullptr,
+                                                 .lease = std::move(lease),
+                                                 .changed = wake_});
   });
   if (error) fail(slot, "cannot start its thread: " + *error, now);
 }
@@ -89,7 +96,7 @@ void Supervisor::follow(Slot& slot, const Datastream& stream, Instant now) {
   if (slot.stopping_since || slot.stream == stream) return;
   slot.stream.metadata = stream.metadata;
   if (slot.stream == stream) {
-    slot.run->change(stream);
+    slot.run->update(std::make_shared<Datastream>(stream));
   } else {
     ask_to_stop(slot, now);
   }

@@ -79,6 +79,7 @@ class Supervisor {
   const Millis retry_interval_;
   const std::function<void()> wake_;
 
+  TaskPool pool_;
   std::map<TaskId, Slot> slots_;
   std::vector<std::shared_ptr<TaskRun>> left_behind_;
   int generation_ = 0;  // Rises with each task left behind, which must not pass for its successor.

@@ -14,6 +14,7 @@
 #include "connectors/balancer/metrics/metrics_topic.h"
 #include "connectors/balancer/metrics/reading.h"
 #include "connectors/balancer/metrics/series.h"
+#include "framework/api/state_keys.h"
 #include "weir/errors.h"
 #include "weir/lease.h"
 #include "weir/log.h"
@@ -33,11 +34,6 @@ std::string summary(std::vector<std::string> warnings) {
     warnings.push_back(fmt::format("and {} more", count - kWarningsShown));
   }
   return fmt::format("{}", fmt::join(warnings, "; "));
-}
-
-std::string creation_time(const Datastream& stream) {
-  const auto created = stream.metadata.find("system.creation.ms");
-  return created == stream.metadata.end() ? "" : created->second;
 }
 
 // A round runs on a thread of its own, so that the task can be stopped in the middle of one.

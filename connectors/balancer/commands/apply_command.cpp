@@ -18,6 +18,7 @@
 #include "connectors/balancer/import/input.h"
 #include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/kafka/config/state_topic_key.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -40,7 +41,6 @@ constexpr Key kRollback{
     .name = "rollback",
     .type = KeyType::kBoolean,
     .help = "Restore the replica lists that the last execution found, and clear its marks."};
-constexpr Key kStateTopic{.name = "persisted.data.kafka.topic.name", .fallback = "__weir_state"};
 
 // What another tool's file cannot say of itself, and the marks.
 Keys verification_keys() {
@@ -191,7 +191,8 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   if (!approved(cluster, prepared, notes)) return answer_no(cluster, "Nothing was changed.");
 
   ApplySession session(cluster);
-  const std::string state_topic = Settings(invocation.context().settings()).text(kStateTopic);
+  const std::string state_topic =
+      Settings(invocation.context().settings()).text(kafka::kStateTopicKey);
   if (before.snapshot.find_topic(state_topic) == nullptr) {
     const auto warnings = place_new_state_topic(cluster.admin, state_topic, prepared.plan);
     for (const std::string& warning : warnings) warn(warning);

@@ -7,6 +7,7 @@
 #include "connectors/balancer/connectors.h"
 #include "connectors/balancer/executor/event_log.h"
 #include "connectors/balancer/executor/executor_record.h"
+#include "framework/api/state_keys.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -78,9 +79,7 @@ void ExecutorConnector::prepare(const Datastream& stream) {
   kafka::Admin admin(parts.events.cluster);
 
   // A datastream from a saved file keeps its time of creation.
-  const auto created = stream.metadata.find("system.creation.ms");
-  const bool restored = created != stream.metadata.end() &&
-                        to_integer(created->second).value_or(started_ms_) < started_ms_;
+  const bool restored = to_integer(creation_time(stream)).value_or(started_ms_) < started_ms_;
   ExecutorRecord(parts).note_deployment(restored, event_topic_was_used(admin, parts.events.topic));
   ensure_event_topic(admin, parts.events.topic);
 }

@@ -69,7 +69,7 @@ bool KafkaMap::has_foreign_records() const {
 
 std::unique_ptr<PersistedMap::Watch> KafkaMap::watch(std::string prefix,
                                                      std::function<void()> changed) {
-  return watchers_.add(std::move(prefix), std::move(changed));
+  return watchers_.add(std::move(prefix), [call = std::move(changed)](auto) { call(); });
 }
 
 WriteResult KafkaMap::put(std::string_view key, std::optional<std::string_view> value,

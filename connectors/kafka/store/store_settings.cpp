@@ -4,6 +4,7 @@
 
 #include "config/syntax.h"
 #include "config/text.h"
+#include "connectors/kafka/config/state_topic_key.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -13,9 +14,6 @@ constexpr Key kCluster{.name = "persisted.data.kafka.cluster",
                        .help =
                            "The `cluster.<name>` block, or the brokers, that keep the host's "
                            "state when there is no --bootstrap-server."};
-constexpr Key kTopic{.name = "persisted.data.kafka.topic.name",
-                     .fallback = "__weir_state",
-                     .help = "The compacted topic that holds the state."};
 constexpr Key kPartitions{.name = "persisted.data.kafka.topic.partition.count",
                           .type = KeyType::kInteger,
                           .fallback = "1",
@@ -78,18 +76,18 @@ bool keeps_own_state(const Properties& host_settings, const Cluster& cluster) {
 }  // namespace
 
 Keys store_keys() {
-  return {kCluster,      kTopic,           kPartitions,     kReplicationFactor,
+  return {kCluster,      kStateTopicKey,   kPartitions,     kReplicationFactor,
           kTopicConfigs, kProducerConfigs, kConsumerConfigs};
 }
 
 StoreSettings read_store_settings(const Properties& host_settings) {
   const Settings settings(host_settings);
-  StoreSettings store{.topic = settings.text(kTopic),
+  StoreSettings store{.topic = settings.text(kStateTopicKey),
                       .partitions = static_cast<std::int32_t>(settings.integer(kPartitions)),
                       .topic_configs = read_map(settings, kTopicConfigs),
                       .producer = read_client_map(settings, kProducerConfigs),
                       .consumer = read_client_map(settings, kConsumerConfigs)};
-  check_topic_name(store.topic, kTopic.name);
+  check_topic_name(store.topic, kStateTopicKey.name);
   if (settings.given(kReplicationFactor)) {
     store.replication_factor = static_cast<std::int32_t>(settings.integer(kReplicationFactor));
   }

@@ -40,10 +40,12 @@ class Lease {
   const Clock& clock_;
   const std::string key_;
   const std::string holder_;
+
+  // Only the thread that calls maintain() uses these.
   Revision seen_revision_ = kAbsent;
   Instant seen_at_;
 
-  mutable std::mutex mutex_;
+  mutable std::mutex mutex_;  // Guards renewed_at_, which only that thread writes.
   std::optional<Instant> renewed_at_;
   std::atomic<std::int64_t> epoch_ = 0;
 };

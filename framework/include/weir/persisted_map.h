@@ -6,8 +6,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace weir {
 
@@ -19,6 +21,13 @@ struct Stored {
   std::string value;
   Revision revision = kAbsent;
   std::chrono::milliseconds age{0};  // This process has known the revision for at least this long.
+};
+
+// The arguments of one put().
+struct Write {
+  std::string key;
+  std::optional<std::string> value;
+  Revision expected = kAbsent;
 };
 
 enum class WriteOutcome {
@@ -53,6 +62,10 @@ class PersistedMap {
   [[nodiscard]] virtual WriteResult put(std::string_view key, std::optional<std::string_view> value,
                                         Revision expected) = 0;
 
+  // Makes independent writes, in one round trip where the store can. Each wins or loses by itself,
+  // and the results are in their order.
+  [[nodiscard]] virtual std::vector<WriteResult> put_all(std::span<const Write> writes);
+
   // Waits until every write that any process finished before this call shows in reads.
   // Throws RetriableError.
   virtual void sync() = 0;
@@ -61,6 +74,10 @@ class PersistedMap {
   // so it must only wake another thread.
   [[nodiscard]] virtual std::unique_ptr<Watch> watch(std::string prefix,
                                                      std::function<void()> changed) = 0;
+
+  // The same, with the key that changed. By default there is none, which stands for any.
+  using KeyChanged = std::function<void(std::optional<std::string_view> key)>;
+  [[nodiscard]] virtual std::unique_ptr<Watch> watch_keys(std::string prefix, KeyChanged changed);
 };
 
 // Read, change and write, again after each lost race. `change` gets the current value and returns

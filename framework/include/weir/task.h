@@ -54,7 +54,8 @@ class Task {
   // else leave the waiting to the host through next_step().
   virtual void step(Instant now) = 0;
 
-  // Asked after each other call. The host steps the task at that time, or after request_step().
+  // Asked after each other call. The host steps the task at that time, or after request_step(),
+  // and sometimes sooner.
   [[nodiscard]] virtual Instant next_step() const { return Instant::min(); }
 
   // From any thread: makes the current step, or the next, return soon.
@@ -64,7 +65,7 @@ class Task {
   [[nodiscard]] virtual bool update(const Datastream& stream) = 0;
 
   // On an orderly end: commit and leave, by the deadline. A task that must not block only begins
-  // to, and is stepped until it has stopped().
+  // to, and is stepped until it has stopped(), for up to a second past the deadline.
   virtual void stop(Instant deadline) = 0;
   [[nodiscard]] virtual bool stopped() const { return true; }
 };
