@@ -4,8 +4,8 @@
 
 namespace weir {
 
-// What a host also asks of a PersistedMap that derives from this. Safe from any thread; neither
-// call blocks.
+// What a host also asks of a PersistedMap that derives from this. Safe from any thread; no call
+// blocks.
 class StoreUpkeep {
  public:
   virtual ~StoreUpkeep() = default;
@@ -15,6 +15,9 @@ class StoreUpkeep {
 
   // Lets the store improve its own placement from now on, which a brief command must not start.
   virtual void allow_repairs() = 0;
+
+  // The process is about to exit, so a store that does not answer must soon stop waiting for it.
+  virtual void begin_shutdown() = 0;
 };
 
 }  // namespace weir

@@ -56,6 +56,7 @@ void Host::start(const std::string& url) {
 
 void Host::stop() {
   if (!loaded_) return;
+  if (auto* upkeep = dynamic_cast<StoreUpkeep*>(&running_->store.map())) upkeep->begin_shutdown();
   running_->reconciler.stop();
   running_->membership.reset();
 }

@@ -125,6 +125,11 @@ void Producer::flush(Millis timeout) {
   state.client->forget_trouble();
 }
 
+bool Producer::await_delivery(Millis timeout) {
+  return state_->failure ||
+         rd_kafka_flush(state_->handle(), timeout_ms(timeout)) == RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
 bool Producer::transactions_ready() const { return state_->transactions_ready; }
 
 void Producer::init_transactions(Millis timeout) {

@@ -24,6 +24,9 @@ class Producer {
   // unsent and throws, RetriableError if time may heal the cause; some records may have arrived.
   void flush(Millis timeout);
 
+  // Waits, and drops nothing. Returns whether flush() would now have nothing to wait for.
+  [[nodiscard]] bool await_delivery(Millis timeout);
+
   // `init_transactions` fences earlier producers of the same id. A commit flushes. Any failure
   // aborts the transaction, and `init_transactions` must then be called again.
   [[nodiscard]] bool transactions_ready() const;

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <mutex>
 #include <thread>
 
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/rdkafka/group.h"
 #include "connectors/kafka/store/store_settings.h"
+#include "framework/api/mutex.h"
 
 namespace weir::kafka {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view kClientPrefix = "weir-host-";
 constexpr Millis kTick{1'000};
 constexpr Millis kListTimeout{2'000};
-constexpr Millis kListLasts{3'000};
+constexpr Millis kMemberListMaxAge{3'000};
 constexpr Millis kMetadataInterval{5'000};
 constexpr Millis kRejoinPause{5'000};
 
@@ -43,7 +43,7 @@ class KafkaMembership final : public Membership {
         thread_([this] { run(); }) {}
 
   ~KafkaMembership() override {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     stopping_ = true;
     lock.unlock();
     woken_.notify_one();
@@ -52,10 +52,10 @@ class KafkaMembership final : public Membership {
   }
 
   View view() const override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     View view = view_;
     // So a leader that was frozen or cut off does not act on what it last knew.
-    if (system_clock().now() - listed_at_ > kListLasts) view.members.clear();
+    if (system_clock().now() - listed_at_ > kMemberListMaxAge) view.members.clear();
     return view;
   }
 
@@ -63,21 +63,21 @@ class KafkaMembership final : public Membership {
   void run() {
     for (;;) {
       try {
-        return take_part();
+        return run_member();
       } catch (const std::exception& error) {
         publish({.trouble = cannot_join(error.what())});
       }
-      std::unique_lock lock(mutex_);
-      if (woken_.wait_for(lock, kRejoinPause, [&] { return stopping_; })) return;
+      MutexLock lock(mutex_);
+      if (woken_.wait_for(lock, kRejoinPause, [&]() REQUIRES(mutex_) { return stopping_; })) return;
     }
   }
 
-  void take_part() {
+  void run_member() {
     Group group(cluster_, group_id_, kMetadataInterval, [this] { wake(); });
     group.subscribe({topic_});
     View view;
     bool leading = false;
-    while (await_news()) {
+    while (await_event()) {
       while (const std::optional<GroupNews> news = group.poll()) {
         if (news->kind == GroupNews::Kind::kFailure) {
           // A member's passing fault would show until the next rebalance. One that lasts ends its
@@ -116,21 +116,21 @@ class KafkaMembership final : public Membership {
   }
 
   void publish(const View& view, Instant listed_at = {}) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     view_ = view;
     listed_at_ = listed_at;
   }
 
   void wake() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     due_ = true;
     woken_.notify_one();
   }
 
   // False once it is time to leave.
-  bool await_news() {
-    std::unique_lock lock(mutex_);
-    woken_.wait_for(lock, kTick, [&] { return due_ || stopping_; });
+  bool await_event() {
+    MutexLock lock(mutex_);
+    woken_.wait_for(lock, kTick, [&]() REQUIRES(mutex_) { return due_ || stopping_; });
     due_ = false;
     return !stopping_;
   }
@@ -140,12 +140,12 @@ class KafkaMembership final : public Membership {
   const std::string group_id_;
   Admin admin_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable woken_;
-  bool due_ = false;
-  bool stopping_ = false;
-  View view_;
-  Instant listed_at_;
+  bool due_ GUARDED_BY(mutex_) = false;
+  bool stopping_ GUARDED_BY(mutex_) = false;
+  View view_ GUARDED_BY(mutex_);
+  Instant listed_at_ GUARDED_BY(mutex_);
   std::thread thread_;
 };
 

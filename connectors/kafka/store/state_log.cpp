@@ -80,6 +80,11 @@ std::map<std::string, Stored> StateLog::scan(std::string_view prefix) const {
   return found;
 }
 
+Revision StateLog::revision(std::string_view name) const {
+  const auto found = entries_.find(name);
+  return found == entries_.end() || !found->second.value ? kAbsent : found->second.revision;
+}
+
 Revision StateLog::last_revision(std::string_view name) const {
   const auto found = entries_.find(name);
   return found == entries_.end() ? kAbsent : found->second.revision;

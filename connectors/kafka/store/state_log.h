@@ -30,6 +30,9 @@ class StateLog {
   [[nodiscard]] std::optional<Stored> get(std::string_view name, Instant now = {}) const;
   [[nodiscard]] std::map<std::string, Stored> scan(std::string_view prefix) const;
 
+  // That of its value; kAbsent if it has none.
+  [[nodiscard]] Revision revision(std::string_view name) const;
+
   // The highest revision of a name, that of a delete included.
   [[nodiscard]] Revision last_revision(std::string_view name) const;
 

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kReplicas = 3;
 constexpr const char* kMinIsr = "min.insync.replicas";
 constexpr Millis kBetweenSteps{5'000};
-constexpr Millis kAfterObstacle{30'000};
+constexpr Millis kPostponement{30'000};
 
 // A topic that a person made, or whose replicas one lowered, has other settings.
 bool was_made_small(TopicConfig configs) {
@@ -39,8 +39,8 @@ std::vector<BrokerMetadata> brokers_in_use(const Metadata& cluster) {
 }
 
 // Each new replica goes to the rack that has the fewest.
-std::vector<std::int32_t> widened(std::vector<std::int32_t> replicas,
-                                  std::vector<BrokerMetadata> free) {
+std::vector<std::int32_t> with_added_replicas(std::vector<std::int32_t> replicas,
+                                              std::vector<BrokerMetadata> free) {
   std::map<std::optional<std::string>, int> in_rack;
   const auto take = [&](std::int32_t id) {
     const auto broker = std::ranges::find(free, id, &BrokerMetadata::id);
@@ -69,14 +69,14 @@ Properties state_topic_defaults() {
 
 void StateTopicRepair::advance(Admin& admin, const Metadata& metadata) {
   const Instant now = system_clock().now();
-  if (over_ || now < next_step_ || metadata.brokers.size() < kReplicas) return;
+  if (done_ || now < next_step_ || metadata.brokers.size() < kReplicas) return;
   next_step_ = now + kBetweenSteps;
   try {
     step(admin, metadata);
   } catch (const RetriableError&) {
     throw;
   } catch (const std::runtime_error& error) {
-    over_ = true;
+    done_ = true;
     warn_once(error.what());
   }
 }
@@ -85,7 +85,7 @@ void StateTopicRepair::step(Admin& admin, const Metadata& metadata) {
   const std::vector<PartitionMetadata>& partitions = metadata.topics.front().partitions;
   TopicConfig configs = admin.topic_configs({settings_.topic})[settings_.topic];
   if (!was_made_small(configs) || settings_.topic_configs.contains(kMinIsr)) {
-    over_ = true;
+    done_ = true;
     return;
   }
   if (std::ranges::all_of(partitions,
@@ -96,7 +96,7 @@ void StateTopicRepair::step(Admin& admin, const Metadata& metadata) {
       admin.set_topic_configs(settings_.topic, {{kMinIsr, "2"}});
       log::info(fmt::format("the state topic {} now has {}=2", settings_.topic, kMinIsr));
     }
-    over_ = true;
+    done_ = true;
   } else if (std::ranges::all_of(partitions, [](const auto& each) {
                return each.isr.size() == each.replicas.size();
              })) {
@@ -105,21 +105,21 @@ void StateTopicRepair::step(Admin& admin, const Metadata& metadata) {
 }
 
 void StateTopicRepair::add_replicas(Admin& admin, const Metadata& metadata) {
-  const auto put_off = [&](std::string_view cause) {
-    next_step_ += kAfterObstacle;
+  const auto postpone = [&](std::string_view cause) {
+    next_step_ += kPostponement;
     warn_once(cause);
   };
   const auto marks = state_.get("marks/" + metadata.cluster_id);
   if (marks && marks->value.find(R"("removed")") != std::string::npos) {
-    return put_off("a broker is marked as removed");
+    return postpone("a broker is marked as removed");
   }
   if (!admin.reassignments().empty()) return;
   const std::vector<BrokerMetadata> brokers = brokers_in_use(admin.metadata());
   ReplicaTargets targets;
   for (const PartitionMetadata& partition : metadata.topics.front().partitions) {
     if (partition.replicas.size() >= kReplicas) continue;
-    const std::vector<std::int32_t> replicas = widened(partition.replicas, brokers);
-    if (replicas.size() < kReplicas) return put_off("fewer than three live brokers hold replicas");
+    const std::vector<std::int32_t> replicas = with_added_replicas(partition.replicas, brokers);
+    if (replicas.size() < kReplicas) return postpone("fewer than three live brokers hold replicas");
     targets[{settings_.topic, partition.index}] = replicas;
   }
   const auto failed = admin.reassign(targets);

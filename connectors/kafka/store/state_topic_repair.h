@@ -16,7 +16,7 @@ class StateTopicRepair {
  public:
   // Both must outlive it.
   StateTopicRepair(const StoreSettings& settings, const PersistedMap& state)
-      : settings_(settings), state_(state), over_(settings.replication_factor.has_value()) {}
+      : settings_(settings), state_(state), done_(settings.replication_factor.has_value()) {}
 
   // Takes the next step, if one is due. `metadata` has the state topic alone.
   void advance(Admin& admin, const Metadata& metadata);
@@ -28,7 +28,7 @@ class StateTopicRepair {
 
   const StoreSettings& settings_;
   const PersistedMap& state_;
-  bool over_;
+  bool done_;
   bool warned_ = false;
   Instant next_step_;
 };

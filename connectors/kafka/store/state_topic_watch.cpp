@@ -26,21 +26,21 @@ StateTopicWatch::StateTopicWatch(const Cluster& cluster, std::string topic, std:
       background_([this] { return run(); }, [this] { admin_.cancel(); }) {}
 
 std::string StateTopicWatch::loss() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return loss_;
 }
 
 Millis StateTopicWatch::run() {
   if (!std::exchange(started_, true)) return kInterval;  // Most commands have ended by then.
   try {
-    look();
+    check();
   } catch (const std::exception& error) {
     log::debug(error.what());  // Reads and writes report an outage.
   }
   return kInterval;
 }
 
-void StateTopicWatch::look() {
+void StateTopicWatch::check() {
   const Metadata metadata = admin_.metadata({topic_});
   const bool exists = !metadata.topics.empty();
   const std::string id = exists ? metadata.topics.front().id : "";
@@ -61,10 +61,10 @@ void StateTopicWatch::look() {
         "docs/state.md says",
         topic_, address_);
   }
-  std::unique_lock lock(mutex_);
-  const bool news = std::exchange(loss_, loss) != loss;
+  MutexLock lock(mutex_);
+  const bool changed = std::exchange(loss_, loss) != loss;
   lock.unlock();
-  if (news && !loss.empty()) log::error(loss);
+  if (changed && !loss.empty()) log::error(loss);
   if (same) found_(admin_, metadata);
 }
 

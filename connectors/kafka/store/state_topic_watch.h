@@ -1,21 +1,21 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <string>
 
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/base/background.h"
+#include "framework/api/mutex.h"
 
 namespace weir::kafka {
 
 // Notices that the state topic is deleted, whether or not a new one has taken its name.
 class StateTopicWatch {
  public:
-  // Called on the watch's thread after each look that finds the topic, alone in the metadata.
+  // Called on the watch's thread after each check that finds the topic, alone in the metadata.
   using Found = std::function<void(Admin&, const Metadata&)>;
 
-  // With no `topic_id`, it is that of the first look.
+  // With no `topic_id`, it is that of the first check.
   StateTopicWatch(const Cluster& cluster, std::string topic, std::string topic_id, Found found);
 
   // That the topic was deleted, and what to do; else empty. Safe from any thread.
@@ -23,7 +23,7 @@ class StateTopicWatch {
 
  private:
   Millis run();
-  void look();
+  void check();
 
   const std::string address_;
   const std::string topic_;
@@ -33,8 +33,8 @@ class StateTopicWatch {
   bool started_ = false;
   int misses_ = 0;
 
-  mutable std::mutex mutex_;
-  std::string loss_;
+  mutable Mutex mutex_;
+  std::string loss_ GUARDED_BY(mutex_);
   Background background_;
 };
 

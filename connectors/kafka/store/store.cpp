@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <mutex>
 
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/plugin/parts.h"
 #include "connectors/kafka/store/kafka_map.h"
 #include "connectors/kafka/store/kafka_membership.h"
+#include "framework/api/mutex.h"
 #include "weir/errors.h"
 #include "weir/log.h"
 
@@ -39,7 +39,7 @@ void fit_chunks(Admin& admin, StoreSettings& settings) {
 }
 
 // Changes only what differs, so that a topic made beforehand needs no Alter permission.
-void bring_up_to_settings(Admin& admin, const TopicMetadata& topic, const StoreSettings& settings,
+void apply_topic_settings(Admin& admin, const TopicMetadata& topic, const StoreSettings& settings,
                           const KafkaMap& content) {
   Properties changes;
   for (const auto& [name, current] : admin.topic_configs({topic.name})) {
@@ -83,7 +83,7 @@ class StoreOpener {
     fit_chunks(admin, settings);
     const auto map = std::make_shared<KafkaMap>(
         cluster, settings, topic_id(exists ? metadata : admin.metadata({settings.topic})));
-    if (exists) bring_up_to_settings(admin, metadata.topics.front(), settings, *map);
+    if (exists) apply_topic_settings(admin, metadata.topics.front(), settings, *map);
     return share(identity, map);
   }
 
@@ -91,14 +91,14 @@ class StoreOpener {
   // The map that is open under this identity; else `offer`, which becomes that.
   std::shared_ptr<PersistedMap> share(const std::string& identity,
                                       std::shared_ptr<PersistedMap> offer) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (auto existing = open_[identity].lock()) return existing;
     open_[identity] = offer;
     return offer;
   }
 
-  std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<PersistedMap>> open_;
+  Mutex mutex_;
+  std::map<std::string, std::weak_ptr<PersistedMap>> open_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -51,6 +51,49 @@ TEST_F(KafkaMapTest, FollowsAnotherHostsValueOfManyRecords) {
   EXPECT_TRUE(open()->get("plan/1")->value == large);
 }
 
+TEST_F(KafkaMapTest, DecidesEachOfManyWritesByItself) {
+  const auto map = open();
+  const Revision old = map->put("old", "1", kAbsent).revision;
+  std::vector<Write> writes{{"old", "stale", kAbsent},
+                            {"old", std::nullopt, old},
+                            {"twice", "first", kAbsent},
+                            {"twice", "second", kAbsent},
+                            {"large", std::string(2'000'000, 'x'), kAbsent}};
+  for (int i = 0; i < 2000; ++i)
+    writes.push_back({"many/" + std::to_string(i), std::string(300, 'y')});
+  const std::vector<WriteResult> results = map->put_all(writes);
+  ASSERT_EQ(results.size(), writes.size());
+  for (std::size_t at = 0; at < writes.size(); ++at) {
+    const bool loses = at == 0 || at == 3;
+    ASSERT_EQ(results[at].outcome, loses ? WriteOutcome::kLost : WriteOutcome::kWon)
+        << at << results[at].cause;
+  }
+  const auto loaded = open();
+  EXPECT_EQ(loaded->get("old"), std::nullopt);
+  EXPECT_EQ(loaded->get("twice")->value, "first");
+  EXPECT_EQ(loaded->get("large")->value.size(), 2'000'000);
+  EXPECT_EQ(loaded->get("many/1999")->revision, results.back().revision);
+  EXPECT_EQ(loaded->scan("many/").size(), 2000);
+  EXPECT_TRUE(map->put_all({}).empty());
+}
+
+TEST_F(KafkaMapTest, ThreadsThatShareAMapLoseNoUpdate) {
+  const auto map = open();
+  std::vector<std::jthread> writers;
+  for (int writer = 0; writer < 8; ++writer) {
+    writers.emplace_back([&, writer] {
+      for (int i = 0; i < 10; ++i) {
+        update(*map, std::to_string(writer % 4),
+               [](const auto& marks) { return marks.value_or("") + '|'; });
+      }
+    });
+  }
+  writers.clear();
+  const auto values = open()->scan("");
+  EXPECT_EQ(values.size(), 4);
+  for (const auto& [key, stored] : values) EXPECT_EQ(stored.value.size(), 20) << key;
+}
+
 TEST_F(KafkaMapTest, RacingWritersLoseNoUpdate) {
   constexpr int kWriters = 4;
   constexpr int kEach = 10;
