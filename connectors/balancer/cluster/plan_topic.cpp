@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "weir/clock.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -109,8 +110,24 @@ void PlanTopic::write(const std::vector<std::string>& parts) {
   }
   if (transactional) {
     producer_->commit_transaction(kPlanTopicTimeout);
+    wait_until_readable(parts.back());
   } else {
     producer_->flush(kPlanTopicTimeout);
+  }
+}
+
+// Kafka answers a commit before it has written the markers that show the records to readers.
+void PlanTopic::wait_until_readable(const std::string& part) {
+  const Instant deadline = system_clock().now() + kPlanTopicTimeout;
+  for (bool readable = false; !readable;) {
+    if (system_clock().now() >= deadline) {
+      throw RetriableError("the plan is committed, but not yet readable in topic " +
+                           address_.topic);
+    }
+    reader_->poll(100ms, [&](const Record& record) {
+      plans_->add(record);
+      readable = readable || record.value == part;
+    });
   }
 }
 

@@ -48,6 +48,7 @@ class PlanTopic final : public PlanSink {
   bool ensure_topic();
   void open_producer(bool expect_transactions);
   void start_transactions(Millis patience);
+  void wait_until_readable(const std::string& part);
   void check_lease() const;
 
   PlanTopicAddress address_;
