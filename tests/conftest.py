@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import pytest
@@ -35,9 +35,23 @@ def own_kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[...
         yield lambda **spec: clusters.enter_context(Cluster.launch(base / unique("kafka"), Spec(**spec)))
 
 
-@pytest.fixture
-def serve() -> Iterator[Callable[..., Host]]:
-    """Starts a `Host` from its arguments. pytest shows its log if the test fails."""
+@pytest.fixture(scope="module")
+def clean_kafka(own_kafka: Callable[..., Cluster]) -> Callable[..., Cluster]:
+    """As `own_kafka`, but a later call with the same fields resets that cluster and returns it again."""
+    clusters: dict[str, Cluster] = {}
+
+    def get(**spec: Any) -> Cluster:
+        if (key := repr(spec)) in clusters:
+            clusters[key].reset()
+        else:
+            clusters[key] = own_kafka(**spec)
+        return clusters[key]
+
+    return get
+
+
+@contextmanager
+def serving() -> Iterator[Callable[..., Host]]:
     with ExitStack() as hosts:
 
         def start(*args: object, ready: bool = True, **options: Any) -> Host:
@@ -49,6 +63,17 @@ def serve() -> Iterator[Callable[..., Host]]:
 
 
 @pytest.fixture
-def rig(serve: Callable[..., Host], kafka: Cluster, other_kafka: Cluster) -> Rig:
-    """Copies from one shared broker to the other."""
-    return Rig(serve, kafka, other_kafka)
+def serve() -> Iterator[Callable[..., Host]]:
+    """Starts a `Host` from its arguments. pytest shows its log if the test fails."""
+    with serving() as start:
+        yield start
+
+
+@pytest.fixture
+def rig(kafka: Cluster, other_kafka: Cluster) -> Iterator[Rig]:
+    """Copies from one shared broker to the other. Its topics go, once its hosts can make none anew."""
+    with serving() as start:
+        yield (made := Rig(start, kafka, other_kafka))
+    for cluster in (kafka, other_kafka):
+        for topic in filter(cluster.partitions, made.topics):
+            cluster.delete_topic(topic)

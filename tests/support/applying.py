@@ -11,16 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from support import wire
-from support.cluster import Cluster, lists, unique
+from support.cluster import Cluster, Throttles, lists, unique
 from support.program import WEIR, weir
 from support.waiting import wait_until
-
-LEADER_RATE = "leader.replication.throttled.rate"
-FOLLOWER_RATE = "follower.replication.throttled.rate"
-LOG_DIR_RATE = "replica.alter.log.dirs.io.max.bytes.per.second"
-LEADER_LIST = "leader.replication.throttled.replicas"
-FOLLOWER_LIST = "follower.replication.throttled.replicas"
-THROTTLE_KEYS = {LEADER_RATE, FOLLOWER_RATE, LOG_DIR_RATE, LEADER_LIST, FOLLOWER_LIST}
 
 # Kafka checks a throttle between fetches, so small ones let a little data stand for a lot.
 SMALL_FETCHES = {"replica.fetch.max.bytes": 64 << 10, "replica.fetch.wait.max.ms": 100}
@@ -28,8 +21,6 @@ SMALL_FETCHES = {"replica.fetch.max.bytes": 64 << 10, "replica.fetch.wait.max.ms
 # At this rate a move of a mebibyte outlasts any test, until the test raises it.
 CRAWL = ("--throttle", "1KiB/s")
 FAST = ("--throttle", "100MiB/s")
-
-Throttles = dict[int | str, dict[str, str]]
 
 
 class Run:
@@ -87,19 +78,17 @@ class Run:
 
 
 class Site:
-    """One test's topics and runs on a cluster that its file shares."""
+    """One test's topics and runs."""
 
     def __init__(self, cluster: Cluster, folder: Path) -> None:
         self.cluster = cluster
         self.folder = folder
         self._runs: list[Run] = []
-        self._topics: list[str] = []
 
     def topic(self, *replicas: Sequence[int], kib: int = 0, name: str = "t", **configs: object) -> str:
         """With `kib` in each partition. An underscore in a setting's name stands for a dot."""
         settings = {key.replace("_", "."): value for key, value in configs.items()}
         topic = self.cluster.create_topic(unique(name), replicas=replicas, configs=settings)
-        self._topics.append(topic)
         for partition in range(len(replicas) if kib else 0):
             self.fill(topic, partition, kib)
         return topic
@@ -158,7 +147,7 @@ class Site:
             assert found == [(replicas, replicas[0], set(replicas)) for replicas in lists]
             return True
 
-        wait_until(settled, f"the lists of {topic}", 10)
+        wait_until(settled, f"the lists of {topic}")
 
     def moving(self) -> dict[tuple[str, int], list[int]]:
         return wire.reassignments(self.cluster.address())
@@ -183,34 +172,18 @@ class Site:
         )
 
     def throttles(self) -> Throttles:
-        """Every one that is set: by running broker, by topic, and as "" the cluster's default."""
-        cluster = self.cluster
-        found: Throttles = {"": wire.own_configs(cluster.address(), wire.BROKER, "")}
-        for broker in cluster.running():
-            found[broker] = wire.own_configs(cluster.address(broker), wire.BROKER, str(broker))
-        for topic in cluster.metadata().topics:
-            found[topic] = wire.own_configs(cluster.address(), wire.TOPIC, topic)
-        found = {at: {k: v for k, v in own.items() if k in THROTTLE_KEYS} for at, own in found.items()}
-        return {at: own for at, own in found.items() if own}
+        return self.cluster.throttles()
 
     def leaves_throttles(self, expected: Throttles) -> None:
         def same() -> bool:
             assert self.throttles() == expected
             return True
 
-        wait_until(same, "the throttles to be as before", 5)
+        wait_until(same, "the throttles to be as before")
 
     def close(self) -> None:
         for run in self._runs:
             run.close()
-        self.cluster.start(*self.cluster.ids)
-        self.weir("apply", "--cancel", status=None)
-        for topic in set(self._topics) & set(self.cluster.metadata().topics):
-            self.cluster.delete_topic(topic)
-        for broker in self.throttles().keys() & {"", *self.cluster.ids}:
-            self.set_rates(int(broker or 0), dict.fromkeys((LEADER_RATE, FOLLOWER_RATE, LOG_DIR_RATE)))
-        if marked := [broker for broker, _ in self.marks()]:
-            self.weir("broker", "restore", *marked)
 
 
 @contextmanager

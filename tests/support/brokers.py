@@ -8,8 +8,8 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -85,6 +85,17 @@ class Brokers:
     def stop(self, *brokers: int, kill: bool = False) -> None:
         """Kafka notices a killed broker after 9 s (ZooKeeper: 18 s); a stopped one hands over first."""
         self._end(self._known(brokers), signal.SIGKILL if kill else signal.SIGTERM)
+
+    @contextmanager
+    def frozen(self, broker: int) -> Iterator[None]:
+        """Within the block it accepts connections and answers nothing."""
+        pid = self.pid(broker)
+        assert pid, f"broker {broker} is not running"
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def down(self) -> None:
         self._end(self._nodes, signal.SIGKILL)

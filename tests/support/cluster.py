@@ -3,13 +3,26 @@
 import json
 import subprocess
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from support import wire
 from support.brokers import Brokers
 from support.waiting import wait_until
+
+T = TypeVar("T")
+
+LEADER_RATE = "leader.replication.throttled.rate"
+FOLLOWER_RATE = "follower.replication.throttled.rate"
+LOG_DIR_RATE = "replica.alter.log.dirs.io.max.bytes.per.second"
+LEADER_LIST = "leader.replication.throttled.replicas"
+FOLLOWER_LIST = "follower.replication.throttled.replicas"
+THROTTLE_KEYS = {LEADER_RATE, FOLLOWER_RATE, LOG_DIR_RATE, LEADER_LIST, FOLLOWER_LIST}
+INTERNAL_TOPICS = {"__consumer_offsets", "__transaction_state"}
+
+Throttles = dict[int | str, dict[str, str]]
 
 
 def unique(stem: str) -> str:
@@ -35,7 +48,7 @@ class Cluster(Brokers):
 
     def metadata(self, *topics: str) -> wire.Metadata:
         """Of these topics, or of all. One that does not exist is left out."""
-        return wire.metadata(self.address(), topics or None)
+        return self._agreed(lambda address: wire.metadata(address, topics or None))
 
     def partitions(self, topic: str) -> list[wire.Partition]:
         return self.metadata(topic).topics.get(topic, [])
@@ -63,7 +76,11 @@ class Cluster(Brokers):
         wait_until(lambda: set(self._partition_counts(name)) == {0}, f"topic {name} to go")
 
     def topic_configs(self, name: str) -> dict[str, str]:
-        return wire.topic_configs(self.address(), name)
+        return self._agreed(lambda address: wire.topic_configs(address, name))
+
+    def own_topic_configs(self, name: str) -> dict[str, str]:
+        """Those that are set on the topic, and not inherited."""
+        return self._agreed(lambda address: wire.own_configs(address, wire.TOPIC, name))
 
     def set_topic_configs(self, name: str, configs: Mapping[str, object]) -> None:
         wire.set_topic_configs(self.address(), name, configs)
@@ -72,8 +89,12 @@ class Cluster(Brokers):
 
     def offsets(self, topic: str, *, earliest: bool = False) -> list[int]:
         """Each partition's end offset, or its first."""
-        leaders = [self.address(partition.leader) for partition in self.partitions(topic)]
-        return [wire.offset(leader, topic, index, earliest=earliest) for index, leader in enumerate(leaders)]
+        leaders = [partition.leader for partition in self.partitions(topic)]
+        assert -1 not in leaders, f"a partition of {topic} has no leader"
+        return [
+            wire.offset(self.address(leader), topic, index, earliest=earliest)
+            for index, leader in enumerate(leaders)
+        ]
 
     def delete_records(self, topic: str, partition: int, before: int) -> None:
         wire.delete_records(self.address(self.partitions(topic)[partition].leader), topic, partition, before)
@@ -110,6 +131,48 @@ class Cluster(Brokers):
     def tool(self, name: str, *args: str | Path) -> str:
         """The output of one of Kafka's tools on this cluster. Each call starts a JVM."""
         return run(self.kafka.tool(name, ["--bootstrap-server", self.bootstrap, *map(str, args)])).decode()
+
+    def throttles(self) -> Throttles:
+        """Every one that is set: by running broker, by topic, and as "" the cluster's default."""
+        found: Throttles = {"": self._agreed(lambda address: wire.own_configs(address, wire.BROKER, ""))}
+        for broker in self.running():
+            found[broker] = wire.own_configs(self.address(broker), wire.BROKER, str(broker))
+        for topic in self.metadata().topics:
+            found[topic] = self.own_topic_configs(topic)
+        found = {at: {k: v for k, v in own.items() if k in THROTTLE_KEYS} for at, own in found.items()}
+        return {at: own for at, own in found.items() if own}
+
+    def in_sync(self) -> bool:
+        topics = self.metadata().topics.values()
+        return all(len(each.isr) == len(each.replicas) for partitions in topics for each in partitions)
+
+    def reset(self) -> None:
+        """Undoes what a test did, even in part. Only INTERNAL_TOPICS stay, in sync and unthrottled."""
+        self.start(*self.ids)
+
+        def clean() -> bool:
+            # Throttles go first: with ZooKeeper, a deletion waits for the topic's moves to end.
+            for at, own in (throttles := self.throttles()).items():
+                kind = wire.TOPIC if at and isinstance(at, str) else wire.BROKER
+                address = self.address(at if isinstance(at, int) else None)
+                wire.edit_configs(address, kind, str(at), dict.fromkeys(own))
+            for topic in self.metadata().topics.keys() - INTERNAL_TOPICS:
+                self.delete_topic(topic)
+            assert not throttles and not wire.reassignments(self.address()) and self.in_sync()
+            wire.elect_preferred_leaders(self.address())
+            left = self.metadata().topics
+            return all(each.leader == each.replicas[0] for partitions in left.values() for each in partitions)
+
+        wait_until(clean, "the cluster to be as new", 120)
+
+    def _agreed(self, ask: Callable[[str], T]) -> T:
+        """The answer that all running brokers give, and so no older than what weir heard from any."""
+
+        def same() -> list[T]:
+            answers = [ask(self.address(broker)) for broker in self.running() or self.ids]
+            return answers if all(answer == answers[0] for answer in answers) else []
+
+        return (same() or wait_until(same, "the brokers to agree"))[0]
 
     def _partition_counts(self, topic: str) -> list[int]:
         return [len(wire.metadata(self.address(n), [topic]).topics.get(topic, [])) for n in self.running()]

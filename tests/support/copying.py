@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from support import wire
@@ -131,6 +131,7 @@ class Rig:
     serve: Serve
     source: Cluster
     target: Cluster
+    topics: list[str] = field(default_factory=list)
 
     def host(self, settings: Mapping[str, object] | None = None, **quick: object) -> Host:
         """Both copying connectors are QUICK, and take the keyword arguments as settings too."""
@@ -140,7 +141,8 @@ class Rig:
         return self.serve(kafka=self.source, settings=chosen | dict(settings or {}))
 
     def topic(self, partitions: int = 1, configs: Mapping[str, object] | None = None) -> str:
-        return self.source.create_topic(unique("copy"), partitions, configs=configs)
+        self.topics.append(unique("copy"))
+        return self.source.create_topic(self.topics[-1], partitions, configs=configs)
 
     def copy(
         self, host: Host, topic: str, metadata: Mapping[str, object] | None = None, through: str = "mirror"
@@ -193,17 +195,17 @@ def produce_exactly(cluster: Cluster, topic: str, records: Sequence[Record]) -> 
             rest, encoded = rest >> 7, encoded + bytes([rest & 127 | 128])
         return encoded + bytes([rest])
 
-    def field(text: str | None) -> bytes:
+    def sized(text: str | None) -> bytes:
         return varint(-1) if text is None else varint(len(text.encode())) + text.encode()
 
     first, last = records[0].timestamp, max(record.timestamp for record in records)
     checked = struct.pack(">hiqqqhii", 0, len(records) - 1, first, last, -1, -1, -1, len(records))
     for index, record in enumerate(records):
         body = (
-            b"\0" + varint(record.timestamp - first) + varint(index) + field(record.key) + field(record.value)
+            b"\0" + varint(record.timestamp - first) + varint(index) + sized(record.key) + sized(record.value)
         )
         body += varint(len(record.headers)) + b"".join(
-            field(name) + field(text) for name, text in record.headers
+            sized(name) + sized(text) for name, text in record.headers
         )
         checked += varint(len(body)) + body
     batch = struct.pack(">qiibI", 0, len(checked) + 9, -1, 2, crc32c(checked)) + checked

@@ -118,6 +118,9 @@ class Executor:
     def gauge(self, name: str) -> float:
         return float(self.host.metrics()[f"executor.ExecutorTask.{self.name}.{name}"])
 
+    def wait_for_gauge(self, name: str, value: float) -> None:
+        wait_until(lambda: self.gauge(name) == value, f"{name} to be {value}")
+
 
 def heavy_topic(cluster: Cluster, replicas: Sequence[int] = (1, 2)) -> str:
     """One partition that takes minutes to copy at the slow throttle."""

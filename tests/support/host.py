@@ -47,7 +47,9 @@ class Host:
         kafka: Cluster | None = None,
         settings: Mapping[str, object] | None = None,
         env: Mapping[str, str] | None = None,
+        program: Path = WEIR,
     ) -> None:
+        self.program = program
         self.args = list(map(str, args))
         self.settings = dict(settings or {})
         if kafka:
@@ -77,7 +79,7 @@ class Host:
         earlier = len(self.log())
         overrides = [arg for key, value in self.settings.items() for arg in ("--override", f"{key}={value}")]
         with open(self._log, "ab") as log:
-            command = [str(WEIR), "serve", *self.args, "--port", "0", *overrides]
+            command = [str(self.program), "serve", *self.args, "--port", "0", *overrides]
             self._process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env)
         announced = re.compile(r"listening on (https?://[\w.:\[\]-]+:\d+)\D")
         self.url = wait_until(lambda: announced.search(self._live_log(), earlier), "the URL")[1]

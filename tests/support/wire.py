@@ -207,6 +207,11 @@ def reassignments(address: str) -> dict[tuple[str, int], list[int]]:
     return adding
 
 
+def elect_preferred_leaders(address: str) -> None:
+    """Of every partition whose first replica is in sync."""
+    call(address, 43, 1, b"\0" + array(None) + pack("i", TIMEOUT_MS)).skip(4).check()
+
+
 def logs(broker: str) -> list[Log]:
     reply = call(broker, 35, 1, array(None)).skip(4)
     found = []

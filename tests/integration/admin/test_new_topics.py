@@ -19,9 +19,9 @@ MADE_SMALL = {
 }
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka):
-    return own_kafka(brokers=3, properties={UNCLEAN: "true"})
+@pytest.fixture
+def cluster(clean_kafka):
+    return clean_kafka(brokers=3, properties={UNCLEAN: "true"})
 
 
 def shape(cluster, topic):
@@ -38,16 +38,14 @@ def test_topics_made_while_a_broker_restarts_have_a_replica_on_it(cluster, kafka
     topic = kafka.create_topic(unique("orders"), 2)
     kafka.produce(topic, ["a"], partition=0)
     cluster.stop(3)
-    try:
-        wait_until(lambda: 3 not in cluster.metadata().brokers, "broker 3 to leave")
-        host = serve("--balance", kafka=cluster)
-        host.create(topic, "mirror", kafka.url(topic), cluster.url("*"))
-        wait_until(lambda: cluster.offsets(topic) == [1, 0], "the copy")
-        made = [host.state_topic, topic, "weir-plans", "weir-metrics"]
-        wait_until(lambda: all(map(cluster.partitions, made)), "the topics")
-        assert {name: shape(cluster, name) for name in made} == dict.fromkeys(made, ({3}, "2", "false"))
-    finally:
-        cluster.start(3)
+    wait_until(lambda: 3 not in cluster.metadata().brokers, "broker 3 to leave")
+    host = serve("--balance", kafka=cluster)
+    host.create(topic, "mirror", kafka.url(topic), cluster.url("*"))
+    wait_until(lambda: cluster.offsets(topic) == [1, 0], "the copy")
+    made = [host.state_topic, topic, "weir-plans", "weir-metrics"]
+    wait_until(lambda: all(map(cluster.partitions, made)), "the topics")
+    assert {name: shape(cluster, name) for name in made} == dict.fromkeys(made, ({3}, "2", "false"))
+    cluster.start(3)
     wait_until(lambda: all(len(p.isr) == 3 for p in cluster.partitions(topic)), "the third replica")
 
 
@@ -85,7 +83,7 @@ def test_a_host_repairs_a_state_topic_that_weir_made_too_small(cluster, serve):
     mark(cluster, marked, "remove", 3)
     hosts = {name: serve(kafka=cluster, settings={STATE + "name": name}) for name in (by_hand, marked, small)}
 
-    wait_until(lambda: shape(cluster, small) == ({3}, "2", "false"), "the repair", 40)
+    wait_until(lambda: shape(cluster, small) == ({3}, "2", "false"), "the repair")
     assert lists(cluster, small) == [[2, 1, 3]]
     shown = weir("broker", "list", "--bootstrap-server", cluster.bootstrap, f"--override={STATE}name={small}")
     assert "demoted" in shown.stdout

@@ -4,14 +4,17 @@ import json
 from contextlib import closing
 
 import pytest
-from support import unique, wait_until, wire
-from support.applying import CRAWL, FAST, FOLLOWER_LIST, LEADER_LIST, SMALL_FETCHES, Site
+from support import unique, wait_until
+from support.applying import CRAWL, FAST, SMALL_FETCHES, Site
+from support.cluster import FOLLOWER_LIST, LEADER_LIST
 from support.copying import QUICK, connector
 
+SPEC = {"brokers": 3, "version": "2.8", "properties": SMALL_FETCHES}
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka):
-    return own_kafka(brokers=3, version="2.8", properties=SMALL_FETCHES)
+
+@pytest.fixture
+def cluster(clean_kafka):
+    return clean_kafka(**SPEC)
 
 
 @pytest.fixture
@@ -25,8 +28,9 @@ def stop(cluster, broker):
     wait_until(lambda: broker not in cluster.metadata().brokers, f"broker {broker} to leave")
 
 
-def test_a_topic_counts_the_broker_that_is_down(site, cluster):
-    """It comes first, while no partition names that broker."""
+def test_a_topic_counts_the_broker_that_is_down(own_kafka, tmp_path):
+    cluster = own_kafka(**SPEC)  # No partition may name that broker, not even one of Kafka's own.
+    site = Site(cluster, tmp_path)
     state = unique("state")
     flags = [
         f"--override=persisted.data.kafka.topic.{pair}" for pair in (f"name={state}", "partition.count=2")
@@ -44,6 +48,7 @@ def test_a_topic_counts_the_broker_that_is_down(site, cluster):
     assert cluster.topic_configs(state)["min.insync.replicas"] == "2"
     cluster.start(3)
     wait_until(lambda: all(len(p.isr) == 3 for p in cluster.partitions(state)), "the third replica")
+    cluster.down()
 
 
 def test_a_move_is_throttled_and_a_broker_restarts_during_it(site, cluster):
@@ -51,7 +56,7 @@ def test_a_move_is_throttled_and_a_broker_restarts_during_it(site, cluster):
     cluster.set_topic_configs(topic, {FOLLOWER_LIST: ""})
     run = site.start(site.file((topic, 0, [2])), "--yes", *CRAWL)
     site.copying(2, topic)
-    own = wire.own_configs(cluster.address(), wire.TOPIC, topic)
+    own = cluster.own_topic_configs(topic)
     assert (own.get(LEADER_LIST), own.get(FOLLOWER_LIST)) == ("0:1", "0:2")
 
     stop(cluster, 3)
@@ -99,4 +104,4 @@ def test_a_mirror_goes_on_after_its_host_restarts(cluster, kafka, serve, old_is_
 def test_a_deleted_state_topic_is_named(cluster, serve):
     host = serve(kafka=cluster)
     cluster.delete_topic(host.state_topic)
-    wait_until(lambda: "was deleted" in host.request("GET", "/ready").text, "the host to notice", 30)
+    wait_until(lambda: "was deleted" in host.request("GET", "/ready").text, "the host to notice")

@@ -1,29 +1,21 @@
 """Plans that `weir apply` runs, or refuses, on a healthy cluster."""
 
 import json
+import statistics
 import subprocess
 import time
 
 import pytest
 from support import unique, wait_until, wire
-from support.applying import (
-    CRAWL,
-    FAST,
-    FOLLOWER_LIST,
-    FOLLOWER_RATE,
-    LEADER_LIST,
-    LEADER_RATE,
-    LOG_DIR_RATE,
-    SMALL_FETCHES,
-    writing,
-)
+from support.applying import CRAWL, FAST, SMALL_FETCHES, writing
+from support.cluster import FOLLOWER_LIST, FOLLOWER_RATE, LEADER_LIST, LEADER_RATE, LOG_DIR_RATE
 
 MIB = 1 << 20
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka):
-    return own_kafka(brokers=4, log_dirs=2, properties=SMALL_FETCHES)
+@pytest.fixture
+def cluster(clean_kafka):
+    return clean_kafka(brokers=4, log_dirs=2, properties=SMALL_FETCHES)
 
 
 def state_of(site):
@@ -64,18 +56,22 @@ def test_a_refused_plan_changes_nothing_and_says_why(site, kafka):
 
 
 def measure_copy_rate(site, topic, run, total):
-    """Bytes a second that reach broker 4, from a tenth of the way to nine tenths."""
+    """Bytes a second that reach broker 4, from a tenth of the way to nine tenths.
 
-    def passes(share):
-        def probe():
-            assert run.process.poll() in (None, 0), run.output
-            copied = sum(log.size for log in site.logs(4, topic))
-            return copied >= share * total and (copied, time.monotonic())
+    Kafka copies in bursts, so this is the slope of a line through many samples.
+    """
+    samples = []
 
-        return wait_until(probe, f"{share:.0%} of the copy", 120)
+    def nearly_done():
+        copied = sum(log.size for log in site.logs(4, topic))
+        if copied >= 0.1 * total:
+            samples.append((time.monotonic(), copied))
+        return copied >= 0.9 * total or run.process.poll() not in (None, 0)
 
-    (first, start), (last, end) = passes(0.1), passes(0.9)
-    return (last - first) / (end - start)
+    wait_until(nearly_done, "nine tenths of the copy", 120)
+    assert run.process.poll() in (None, 0), run.output
+    print("seconds and MiB:", [(round(at - samples[0][0], 1), size >> 20) for at, size in samples])
+    return statistics.linear_regression(*zip(*samples, strict=True)).slope
 
 
 def test_f13_one_broker_replaces_another_under_traffic_and_other_peoples_throttles(site):
@@ -99,7 +95,8 @@ def test_f13_one_broker_replaces_another_under_traffic_and_other_peoples_throttl
         with writing(cluster, orders, size=10, per_second=200) as keys:
             wait_until(lambda: heard.read_text().split(), "the consumer's first new record")
             plan = site.plan("--remove-brokers", 3)
-            run = site.start(plan, "--yes", "--throttle", "2MiB/s")
+            # All at once, so that the throttle alone sets the pace, however slow weir's steps are.
+            run = site.start(plan, "--yes", "--throttle", "2MiB/s", "--concurrency", 20)
             rate = measure_copy_rate(site, orders, run, total=36 * MIB)
             said = run.ends()
         wait_until(lambda: set(heard.read_text().split()) == set(keys), "the consumer to read all")
@@ -149,10 +146,10 @@ def test_a_replica_moves_between_log_directories_and_back(site):
 
 
 def test_f01_each_step_adds_one_replica_and_lists_no_broker_twice(site):
-    pair, triple = site.topic([1, 2], kib=256), site.topic([1, 2, 3], kib=8)
+    pair, triple = site.topic([1, 2], kib=1024), site.topic([1, 2, 3], kib=8)
     assert "in the list twice" in site.apply(site.file((pair, 0, [3, 3])), "--yes", status=3)
 
-    run = site.start(site.file((pair, 0, [3, 4]), (triple, 0, [1, 4, 2])), "--yes", "--throttle", "128KiB/s")
+    run = site.start(site.file((pair, 0, [3, 4]), (triple, 0, [1, 4, 2])), "--yes", *CRAWL)
     added, counts = set(), set()
 
     def ended():
@@ -160,7 +157,10 @@ def test_f01_each_step_adds_one_replica_and_lists_no_broker_twice(site):
         counts.add(len(set(site.lists(pair)[0])))
         return run.process.poll() is not None
 
+    wait_until(lambda: ended() or (added - {()} and 3 in counts), "the first step")
+    faster = site.start("--throttle", "512KiB/s")
     wait_until(ended, "the run to end")
+    faster.ends()
     run.ends()
     assert {()} < added <= {(), (3,), (4,)} and counts == {2, 3}
     site.settles(pair, [3, 4])

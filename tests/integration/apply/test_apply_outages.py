@@ -4,22 +4,16 @@ import json
 
 import pytest
 from support import wait_until
-from support.applying import (
-    CRAWL,
-    FAST,
-    FOLLOWER_RATE,
-    LEADER_RATE,
-    SMALL_FETCHES,
-    writing,
-)
+from support.applying import CRAWL, FAST, SMALL_FETCHES, writing
+from support.cluster import FOLLOWER_RATE, LEADER_RATE
 
 IMPATIENT = ("--stall-after", "3s")
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka):
+@pytest.fixture
+def cluster(clean_kafka):
     properties = {**SMALL_FETCHES, "broker.session.timeout.ms": 6000}
-    return own_kafka(
+    return clean_kafka(
         brokers=4, racks=["a", "b", "c", "b"], secure=True, authorizer=True, properties=properties
     )
 
@@ -129,16 +123,22 @@ def test_each_missing_acl_is_named_before_anything_changes(site):
         via = cluster.listener("SASL_PLAINTEXT")
         return site.start(plan, "--yes", "--command-config", config, via=via).ends(status)
 
-    for operation, resource in (
-        ("Alter", "Cluster"),
-        ("DescribeConfigs", "Cluster"),
-        ("AlterConfigs", "Cluster"),
-        ("DescribeConfigs", "Topic"),
-        ("AlterConfigs", "Topic"),
-    ):
-        flag = "--cluster" if resource == "Cluster" else f"--topic {topic}"
-        wait_until(lambda missing=f"--operation {operation} {flag}": missing in attempt(1), flag, 20)
+    missing = {
+        f"--operation {operation} {flag}": (operation, resource, name)
+        for resource, name, flag, operations in (
+            ("Cluster", "kafka-cluster", "--cluster", ("Alter", "DescribeConfigs", "AlterConfigs")),
+            ("Topic", topic, f"--topic {topic}", ("DescribeConfigs", "AlterConfigs")),
+        )
+        for operation in operations
+    }
+
+    def named():
+        said = attempt(1)
+        return next((words for words in missing if words in said), None)
+
+    while missing:
+        words = wait_until(named, f"one of {list(missing)}")
         assert site.lists(topic) == [[1]] and site.throttles() == {}
-        cluster.allow("weir", operation, resource, "kafka-cluster" if resource == "Cluster" else topic)
-    wait_until(lambda: attempt(0), "the last ACL to reach every broker", 20)
+        cluster.allow("weir", *missing.pop(words))
+    wait_until(lambda: attempt(0), "the last ACL to reach every broker")
     site.settles(topic, [2])

@@ -6,13 +6,14 @@ import socket
 
 import pytest
 from support import wait_until
-from support.applying import CRAWL, FAST, FOLLOWER_LIST, FOLLOWER_RATE, LEADER_RATE, SMALL_FETCHES
+from support.applying import CRAWL, FAST, SMALL_FETCHES
+from support.cluster import FOLLOWER_LIST, FOLLOWER_RATE, LEADER_RATE
 from support.gate import ALTER_CONFIGS, ALTER_REASSIGNMENTS, Gate
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka):
-    return own_kafka(brokers=3, properties=SMALL_FETCHES)
+@pytest.fixture
+def cluster(clean_kafka):
+    return clean_kafka(brokers=3, properties=SMALL_FETCHES)
 
 
 def holds_moves_of(topic):

@@ -4,24 +4,26 @@ import json
 import shlex
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 from support import wait_until, wire
-from support.applying import CRAWL, FAST, FOLLOWER_LIST, FOLLOWER_RATE, LEADER_LIST, SMALL_FETCHES
+from support.applying import CRAWL, FAST, SMALL_FETCHES
+from support.cluster import FOLLOWER_LIST, FOLLOWER_RATE, LEADER_LIST
 
 STATE = "__weir_state"
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka):
+@pytest.fixture
+def cluster(clean_kafka):
     properties = {
         **SMALL_FETCHES,
         "min.insync.replicas": 2,
         "log.retention.check.interval.ms": 500,
         "log.initial.task.delay.ms": 500,
     }
-    return own_kafka(brokers=4, log_dirs=2, properties=properties)
+    return clean_kafka(brokers=4, log_dirs=2, properties=properties)
 
 
 def interrupt(run):
@@ -44,7 +46,7 @@ def test_the_next_run_or_a_cancel_removes_the_throttles_of_a_run_whose_state_was
 
     def end_its_move(topic):
         wire.reassign(site.cluster.address(), topic, 0, [2, 1])
-        wait_until(lambda: not site.moving(), "the end of the lost move")
+        wait_until(lambda: not site.moving() and site.lists(topic) == [[2, 1]], "the end of the lost move")
 
     topic = lose_a_run()
     said = site.apply(site.file((theirs, 0, [2, 1])), "--yes")
@@ -78,7 +80,7 @@ def test_retention_goes_on_after_a_cancel_during_a_move_between_directories(site
     cancel.ends()
     run.process.wait(60)
     site.cluster.set_topic_configs(topic, {"retention.ms": 1})
-    wait_until(lambda: [log.size for log in site.logs(1, topic)] == [0], "retention", 45)
+    wait_until(lambda: [log.size for log in site.logs(1, topic)] == [0], "retention")
     site.leaves_throttles({})
 
 
@@ -90,7 +92,7 @@ def test_a_broker_that_is_marked_in_mid_run_gets_no_more_replicas_or_leadership(
     site.copying(3, topic)
     site.weir("broker", "demote", 4)
     site.weir("broker", "remove", 3)
-    wait_until(lambda: (topic, 0) not in site.moving(), "the copy to the removed broker to stop", 30)
+    wait_until(lambda: (topic, 0) not in site.moving(), "the copy to the removed broker to stop")
     site.apply(*FAST)
     said = run.ends(3)
     assert f"{topic}-1 was skipped: broker 3 is marked as removed" in said
@@ -123,43 +125,51 @@ def test_a_resumed_run_keeps_its_capacity_and_the_hint_can_be_pasted(site):
     assert shlex.split(hint)[-2:] == ["--command-config", str(config)]
 
 
+def remove_setting(cluster, topic, key):
+    wire.edit_configs(cluster.address(), wire.TOPIC, topic, {key: None})
+
+
 @contextmanager
-def removing_lists(cluster, topic):
-    """As an operator does that puts a topic's settings back to those of its manifest."""
-    enough = threading.Event()
+def removing(cluster, topic, key):
+    """As an operator does that puts a topic's settings back. Yields the values that it has removed."""
+    enough, removed = threading.Event(), []
 
     def remove():
         while not enough.wait(2):
-            wire.edit_configs(
-                cluster.address(), wire.TOPIC, topic, dict.fromkeys((LEADER_LIST, FOLLOWER_LIST))
-            )
+            if value := cluster.own_topic_configs(topic).get(key):
+                remove_setting(cluster, topic, key)
+                removed.append(value)
 
-    remover = threading.Thread(target=remove)
-    remover.start()
-    try:
-        yield
-    finally:
-        enough.set()
-        remover.join()
+    with ThreadPoolExecutor(1) as pool:
+        remover = pool.submit(remove)
+        try:
+            yield removed
+        finally:
+            enough.set()
+    remover.result()
 
 
 def test_removed_lists_are_put_back_and_nothing_begins_while_that_goes_on(site):
-    # The first move outlasts the removals, since its topic keeps its lists. The second is too large
-    # to end in the moments that it runs unthrottled.
-    slow, robbed = site.topic([1, 2], kib=1024), site.topic([3, 2], [3, 2], kib=1024)
-    site.fill(robbed, 0, 64 << 10)
-    plan = site.file((slow, 0, [1, 3]), (robbed, 0, [3, 4]), (robbed, 1, [3, 4]))
+    # One list goes at a time, so that the other keeps the move from ending however late weir is.
+    topic = site.topic([3, 2], [3, 2], kib=4096)
+    plan = site.file((topic, 0, [3, 4]), (topic, 1, [3, 4]))
     run = site.start(plan, "--yes", "--concurrency", 1, "--stall-after", "1h", *CRAWL)
-    site.copying(4, robbed)
-    with removing_lists(site.cluster, robbed):
-        wait_until(lambda: f"of topic {robbed} during a move" in run.output, "word of the removal", 30)
-        wait_until(lambda: site.throttles().get(robbed, {}).get(FOLLOWER_LIST) == "0:4", "the list", 15)
-        run.says("someone keeps removing")
+    site.copying(4, topic)
+    lists = site.throttles()[topic]
+    assert lists[FOLLOWER_LIST] == "0:4"
+    remove_setting(site.cluster, topic, FOLLOWER_LIST)
+    run.says(f"of topic {topic} during a move")
+    wait_until(lambda: site.throttles()[topic] == lists, "the follower list")
+
+    with removing(site.cluster, topic, LEADER_LIST) as removed:
+        wait_until(lambda: len(removed) >= 4, "the leader list to come back again and again")
+        assert set(removed[-1].split(",")) == set(lists[LEADER_LIST].split(","))
         site.apply(*FAST)
-        wait_until(lambda: site.status()["execution"]["done"] == 2, "the running moves to end")
+        run.says("someone keeps removing")
+        wait_until(lambda: site.status()["execution"]["done"] == 1, "the running move to end")
         since = site.status()["execution"]["updatedAtMs"]
         wait_until(lambda: site.status()["execution"]["updatedAtMs"] > since, "later steps")
-        assert site.lists(robbed) == [[3, 4], [3, 2]]
+        assert site.lists(topic) == [[3, 4], [3, 2]]
     site.apply("--cancel")
     run.ends(3)
     site.leaves_throttles({})

@@ -1,4 +1,4 @@
-"""`weir serve --balance` on four real brokers in three racks, which the tests share in turn."""
+"""`weir serve --balance` on four real brokers in three racks."""
 
 import json
 import math
@@ -24,7 +24,7 @@ QUICK = {
 }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
     """Brokers 1 and 2 hold nearly all data, and broker 4 none."""
     kafka = own_kafka(brokers=4, racks=list(RACKS.values()), properties={"log.cleaner.backoff.ms": 500})
@@ -46,7 +46,7 @@ def start_host(cluster: Cluster, *args: str) -> Host:
     return Host("--bootstrap-server", cluster.bootstrap, *args, settings=QUICK)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def balancer(cluster: Cluster) -> Iterator[Balancer]:
     started = now_ms()
     with start_host(cluster, "--balance") as host:
@@ -80,7 +80,15 @@ def run_with_kafkas_tool(cluster: Cluster, record: str, file: Path) -> None:
     wait_until(lambda: wanted.items() <= placement(cluster).items(), "Kafka to finish the moves", 120)
 
 
-def test_the_plan_brings_the_cluster_into_band(balancer: Balancer, cluster: Cluster, tmp_path: Path) -> None:
+def test_a_cluster_is_balanced_then_marked_then_restarted(
+    balancer: Balancer, cluster: Cluster, tmp_path: Path
+) -> None:
+    check_the_plan_brings_the_cluster_into_band(balancer, cluster, tmp_path)
+    check_marks_outlast_a_crash_and_compaction(balancer, cluster)
+    check_a_rolling_restart_causes_no_plan(balancer, cluster)
+
+
+def check_the_plan_brings_the_cluster_into_band(balancer: Balancer, cluster: Cluster, tmp_path: Path) -> None:
     balancer.wait_for("standing")
     [record] = cluster.consume("weir-plans")
     assert record.timestamp - balancer.last_stamp < 30_000
@@ -122,7 +130,7 @@ def compact_state(cluster: Cluster, since: list[int]) -> None:
     wait_until(compacted, "the state topic to be compacted", 120)
 
 
-def test_marks_outlast_a_crash_and_compaction(balancer: Balancer, cluster: Cluster) -> None:
+def check_marks_outlast_a_crash_and_compaction(balancer: Balancer, cluster: Cluster) -> None:
     at = ("--bootstrap-server", cluster.bootstrap)
     balancer.wait_for_round(now_ms())
     weir("broker", "remove", 4, "--forever", *at)
@@ -133,6 +141,7 @@ def test_marks_outlast_a_crash_and_compaction(balancer: Balancer, cluster: Clust
         (4, "removed", True),
     ]
     wait_until(lambda: balancer.host.get(balancer.route("plan"))["plan"]["demoteBrokers"], "the marks' plan")
+    balancer.wait_for("standing")
     assert_honours_marks(cluster, balancer.plans()[-1])
     sequences = balancer.sequences()
 
@@ -158,14 +167,10 @@ def test_marks_outlast_a_crash_and_compaction(balancer: Balancer, cluster: Clust
     assert (summary["removeBrokers"], summary["demoteBrokers"]) == ([], [])
 
 
-def test_a_rolling_restart_causes_no_plan(balancer: Balancer, cluster: Cluster) -> None:
+def check_a_rolling_restart_causes_no_plan(balancer: Balancer, cluster: Cluster) -> None:
     def sees(broker: int, alive: bool) -> bool:
         brokers = balancer.host.get(balancer.route("snapshot"))["brokers"]
         return any(each["id"] == broker and each.get("alive", True) == alive for each in brokers)
-
-    def in_sync() -> bool:
-        topics = cluster.metadata().topics.values()
-        return all(len(p.isr) == len(p.replicas) for partitions in topics for p in partitions)
 
     balancer.wait_for_round(now_ms())
     before = balancer.plans()
@@ -174,7 +179,7 @@ def test_a_rolling_restart_causes_no_plan(balancer: Balancer, cluster: Cluster) 
         wait_until(lambda n=broker: sees(n, alive=False), f"broker {broker} to show as down")  # type: ignore[misc]
         balancer.wait_for("settling")
         cluster.start(broker)
-        wait_until(in_sync, "the replicas to catch up")
+        wait_until(cluster.in_sync, "the replicas to catch up")
     wait_until(lambda: sees(4, alive=True), "broker 4 to show as up")
     assert balancer.plans() == before
 

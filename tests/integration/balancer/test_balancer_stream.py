@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,9 @@ from support.balancer import Balancer, Placement, applied, ring, series
 Serve = Callable[..., Host]
 
 
-@pytest.fixture(scope="module")
-def host(kafka: Cluster) -> Iterator[Host]:
-    with Host(kafka=kafka) as shared:
-        yield shared
+@pytest.fixture
+def host(serve: Serve, kafka: Cluster) -> Host:
+    return serve(kafka=kafka)
 
 
 def test_plans_only_from_a_complete_round(host: Host, kafka: Cluster) -> None:
@@ -113,7 +112,7 @@ def test_publishes_where_kafka_cannot_run_transactions(
     balancer = Balancer.deploy(serve(kafka=kafka), kafka)
     balancer.show(ring(3))
     balancer.published(1)
-    state = balancer.state()
+    state = balancer.wait_for("standing")
     assert (state["transactional"], state["healthy"]) == (False, True)
     assert "only the lease is checked" in state["fencing"]
 
@@ -151,7 +150,7 @@ def last_error(balancer: Balancer) -> str:
         assert not status["healthy"], balancer.state()
         return str(status["lastError"])
 
-    return wait_until(unhealthy, "the balancer to be unhealthy", 20)
+    return wait_until(unhealthy, "the balancer to be unhealthy")
 
 
 def test_a_dead_broker_is_named_and_causes_no_rebalance(host: Host, kafka: Cluster) -> None:
@@ -242,9 +241,10 @@ def test_marks_over_http(host: Host, kafka: Cluster) -> None:
     assert host.call("POST", balancer.route("brokers/2?action=restore")) == []
     assert balancer.published(2)["partitions"] == []
 
-    host.call("POST", balancer.route("brokers/3?action=remove&for=3s"))
+    host.call("POST", balancer.route("brokers/3?action=remove&for=1h"))
+    assert not any(3 in replicas for replicas in applied(ring(4), balancer.published(3)))
+    host.call("POST", balancer.route("brokers/3?action=remove&for=1s"))
     assert balancer.published(4)["partitions"] == [], "the mark did not expire"
-    assert not any(3 in replicas for replicas in applied(ring(4), balancer.plans()[2]))
 
     for rest, status, word in [
         ("brokers/2", 400, "action"),

@@ -19,10 +19,10 @@ SETTINGS = {
 }
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
+@pytest.fixture
+def cluster(clean_kafka: Callable[..., Cluster]) -> Cluster:
     """Broker 1 has all data. Fetches are small, so that a throttle holds a move up."""
-    kafka = own_kafka(brokers=2, racks=["a", "b"], properties={"replica.fetch.max.bytes": 200_000})
+    kafka = clean_kafka(brokers=2, racks=["a", "b"], properties={"replica.fetch.max.bytes": 200_000})
     kafka.create_topic("orders", replicas=[[1]] * 4)
     values = [random.Random(n).randbytes(5000).hex() for n in range(300)]
     for index in range(4):
@@ -30,18 +30,22 @@ def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
     return kafka
 
 
-@pytest.fixture(scope="module")
-def host(cluster: Cluster) -> Iterator[Host]:
-    with Host("--balance", kafka=cluster, settings=SETTINGS) as running:
-        yield running
+@pytest.fixture
+def host(serve: Callable[..., Host], cluster: Cluster) -> Host:
+    return serve("--balance", kafka=cluster, settings=SETTINGS)
 
 
 @pytest.fixture(scope="module")
-def page(host: Host) -> Iterator[Console]:
-    with browser() as console:
-        console.open(host.url)
-        yield console
-        assert console.faults() == []
+def console() -> Iterator[Console]:
+    with browser() as started:
+        yield started
+
+
+@pytest.fixture
+def page(console: Console, host: Host) -> Iterator[Console]:
+    console.open(host.url)
+    yield console
+    assert console.faults() == []
 
 
 def test_pauses_and_resumes_a_copy(page: Console, host: Host, kafka: Cluster, other_kafka: Cluster) -> None:

@@ -1,6 +1,5 @@
 """One datastream is taken through all that its metrics and /diag queries tell of."""
 
-import os
 import signal
 import subprocess
 import time
@@ -79,14 +78,12 @@ def test_too_many_in_flight_pause_a_partition_until_they_are_acknowledged(
     topic = rig.topic()
     copy = rig.copy(rig.host(connector("mirror", limits)), topic)
     copy.await_idle()
-    broker = rig.target.pid(1)
-    assert broker
-    os.kill(broker, signal.SIGSTOP)
-    rig.source.produce(topic, numbers(50))
-    wait_until(lambda: copy.state()["inFlightMessageCounts"] == {f"{topic}-0": 21}, "the limit")
-    wait_until(lambda: copy.pauses() == {0: "EXCEEDED_MAX_IN_FLIGHT_MSG_THRESHOLD"}, "a pause")
-    moves(copy, "numAutoPausedPartitionsOnInFlightMessages", to=1)
-    os.kill(broker, signal.SIGCONT)
+    with rig.target.frozen(1):
+        rig.source.produce(topic, numbers(50))
+        wait_until(lambda: copy.state()["inFlightMessageCounts"] == {f"{topic}-0": 21}, "the limit")
+        wait_until(lambda: copy.pauses() == {0: "EXCEEDED_MAX_IN_FLIGHT_MSG_THRESHOLD"}, "a pause")
+        moves(copy, "numAutoPausedPartitionsOnInFlightMessages", to=1)
+    copy.await_ends([50])
     copy.await_idle()
     assert copy.values() == numbers(50)
     are_zero(copy, "numAutoPausedPartitionsOnInFlightMessages")

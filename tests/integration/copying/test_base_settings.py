@@ -1,8 +1,6 @@
 """Each setting of the Kafka base, beside a connector that leaves it alone."""
 
-import os
 import re
-import signal
 from collections.abc import Callable, Mapping
 
 import pytest
@@ -192,15 +190,13 @@ def test_commit_timeout_ends_the_wait_for_a_frozen_source(
     for copy in (usual, changed):
         feed(copy)
         copy.await_ends([1])
-    broker = rig.source.pid(1)
-    assert broker
     failures = changed.metric("numCommitFailures")  # A busy broker may have been that slow before.
-    os.kill(broker, signal.SIGSTOP)
-    changed.host.action(changed.name, "pause")
-    wait_until(lambda: changed.metric("numCommitFailures") > failures, "the commit to time out")
-    assert "took longer than commitTimeout (300 ms)" in changed.host.log()
-    group = usual.group()
-    assert usual.host.terminate() == 0
+    with rig.source.frozen(1):
+        changed.host.action(changed.name, "pause")
+        wait_until(lambda: changed.metric("numCommitFailures") > failures, "the commit to time out")
+        wait_until(lambda: "took longer than commitTimeout (300 ms)" in changed.host.log(), "the warning")
+        group = usual.group()
+        assert usual.host.terminate() == 0
     assert f"group {group}: no answer before the task had to stop" in usual.host.log()
 
 

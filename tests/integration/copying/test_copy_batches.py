@@ -83,10 +83,10 @@ def test_a_quota_is_waited_out_and_is_no_timeout(rig: Rig) -> None:
     entity = wire.array([wire.text("client-id") + wire.text(client)])
     quota = wire.array([wire.text("producer_byte_rate") + wire.pack("db", 10_000, 0)])
     wire.call(rig.target.address(), 49, 0, wire.array([entity + quota]) + b"\0").skip(8).check()
-    # The broker allows 10 s of that rate at once, and then listens to nothing more for 4 s.
-    copy = rig.copy(rig.host({PRODUCER + "client.id": client, PRODUCER + "request.timeout.ms": 2500}), topic)
+    # The broker allows 10 s of that rate at once, and then listens to nothing more for 8 s.
+    copy = rig.copy(rig.host({PRODUCER + "client.id": client, PRODUCER + "request.timeout.ms": 5000}), topic)
     copy.await_idle()
-    rig.source.produce(topic, ["x" * 140_000])
+    rig.source.produce(topic, ["x" * 180_000])
     copy.await_ends([1])
     rig.source.produce(topic, ["next"])
     wait_until(lambda: copy.state()["inFlightMessageCounts"], "a record to wait")

@@ -1,7 +1,5 @@
 """Copying while hosts are killed and brokers go away."""
 
-import os
-import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,18 +9,17 @@ from support import ROOT, Cluster, unique, wait_until, wire
 from support.copying import LASTING, PREFIX, Copy, Rig, first_arrivals, numbers
 
 
-@pytest.fixture(scope="module")
-def two_brokers(own_kafka: Callable[..., Cluster]) -> Cluster:
+@pytest.fixture
+def two_brokers(clean_kafka: Callable[..., Cluster]) -> Cluster:
     selector = {"replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector"}
-    return own_kafka(brokers=2, racks=["a", "b"], properties=selector)
+    return clean_kafka(brokers=2, racks=["a", "b"], properties=selector)
 
 
-def await_flow(copy: Copy, partition: int, timeout: float = 60) -> None:
+def await_flow(copy: Copy, partition: int, beyond: int) -> None:
     """Returns the moment that the partition grows, so that what follows hits records in flight."""
-    deadline = time.monotonic() + timeout
-    start = wait_until(copy.ends, "the destination topic", timeout)[partition]
-    while copy.ends()[partition] == start:
-        assert time.monotonic() < deadline, f"no flow for {timeout} s: {copy.status()}"
+    deadline = time.monotonic() + 60
+    while wait_until(copy.ends, "the destination topic")[partition] <= beyond:
+        assert time.monotonic() < deadline, f"no flow for a minute: {copy.status()}"
         time.sleep(0.005)
 
 
@@ -42,12 +39,14 @@ def test_a_million_records_survive_three_kills_and_a_broker_restart(rig: Rig, tw
     host.kill()
     for index in range(3):
         add_round(index)
+        copied = copy.ends()
         host.start()
-        await_flow(copy, 0)
+        await_flow(copy, 0, copied[0])
         host.kill()
     add_round(3)
+    copied = copy.ends()
     host.start()
-    await_flow(copy, 1)
+    await_flow(copy, 1, copied[1])
     rig.target.stop(2)
     add_round(4)
     rig.target.start(2)
@@ -58,10 +57,10 @@ def test_a_million_records_survive_three_kills_and_a_broker_restart(rig: Rig, tw
     )
     print(f"flow was back {time.monotonic() - back:.1f} s after the broker")
 
+    wait_until(lambda: copy.committed() == dict.fromkeys(range(partitions), 5 * each), "the last commit")
     copy.await_idle()
     print(f"duplicates: {sum(copy.ends()) - 5 * partitions * each}")
     assert first_arrivals(rig.target, topic) == dict.fromkeys(range(partitions), list(range(5 * each)))
-    rig.source.delete_topic(topic)
 
 
 def test_dead_partitions_do_not_hold_up_the_others(rig: Rig, two_brokers: Cluster) -> None:
@@ -89,7 +88,7 @@ def test_sigterm_commits_so_that_nothing_comes_twice(rig: Rig) -> None:
     host = rig.host(LASTING, commitIntervalMs=600_000, maxInFlightBytes="256KiB")
     copy = rig.copy(host, topic)
     group = copy.group()
-    await_flow(copy, 0)
+    await_flow(copy, 0, 0)
     assert host.terminate() == 0
     copied = copy.ends()
     assert [rig.source.committed(group).get((topic, index), 0) for index in range(2)] == copied
@@ -153,14 +152,9 @@ def test_a_batch_whose_answer_never_came_is_not_written_twice(rig: Rig, two_brok
     copy = rig.copy(rig.host({"transportProvider.kafka.request.timeout.ms": 500}), topic)
     rig.source.produce(topic, ["0"])
     wait_until(lambda: copy.committed() == {0: 1}, "a commit")
-    broker = rig.target.pid(2)
-    assert broker
-    os.kill(broker, signal.SIGSTOP)
-    try:
+    with rig.target.frozen(2):
         rig.source.produce(topic, numbers(9, 1))
         wait_until(lambda: "no answer in time" in copy.host.log(), "the request to time out")
-    finally:
-        os.kill(broker, signal.SIGCONT)
     wait_until(lambda: copy.committed() == {0: 10}, "a commit")
     assert copy.values() == numbers(10)
 

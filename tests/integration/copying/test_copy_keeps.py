@@ -119,7 +119,7 @@ def test_the_sources_serde_checks_each_record(rig: Rig) -> None:
         "metadata": {"owner": "sre", "system.auto.offset.reset": "earliest"},
     }
     host.call("POST", "/datastream", stream)
-    error = wait_until(lambda: host.status("a b;c")["lastError"], "the refusal", 30)
+    error = wait_until(lambda: host.status("a b;c")["lastError"], "the refusal")
     assert "source.payloadSerDe" in error
     assert f"weir stream reset-offsets 'a b;c' --partition {topic}-0 --to 2" in error
     wait_until(lambda: rig.target.offsets(topic) == [1], "the record before it")

@@ -9,9 +9,9 @@ from support import Cluster, unique, wait_until, weir, wire
 from support.copying import IDENTITY, LASTING, PREFIX, Copy, Rig, numbers
 
 
-@pytest.fixture(scope="module")
-def two_brokers(own_kafka: Callable[..., Cluster]) -> Cluster:
-    return own_kafka(brokers=2)
+@pytest.fixture
+def two_brokers(clean_kafka: Callable[..., Cluster]) -> Cluster:
+    return clean_kafka(brokers=2)
 
 
 def segment(cluster: Cluster, partition: str) -> Path:
@@ -149,10 +149,8 @@ def test_what_an_unclean_election_takes_from_the_destination_is_copied_again(
     await_commit(copy, 10)
     two_brokers.stop(1)
     two_brokers.start(2)
-    try:
-        copy.await_error("from offset 5 on", "copied again")
-    finally:
-        two_brokers.start(1)
+    copy.await_error("from offset 5 on", "copied again")
+    two_brokers.start(1)
     copy.await_idle()
     assert copy.values() == numbers(10)
 

@@ -1,4 +1,4 @@
-"""The executor connector on four real brokers, which the tests share in turn."""
+"""The executor connector on four real brokers."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +25,15 @@ SLOW = {"executor.throttle": "10KiB/s"}
 FAST = {"throttle": "500MiB/s"}
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
+@pytest.fixture
+def cluster(clean_kafka: Callable[..., Cluster]) -> Cluster:
     # Small fetches, so that a throttle bites from the first megabyte on.
-    return own_kafka(brokers=4, properties={"replica.fetch.max.bytes": 200_000})
+    return clean_kafka(brokers=4, properties={"replica.fetch.max.bytes": 200_000})
 
 
 def assert_left_clean(cluster: Cluster, topic: str) -> None:
     wait_until(lambda: not rates(cluster), "the rates to go")
-    assert not wire.own_configs(cluster.address(), wire.TOPIC, topic)
+    assert not cluster.own_topic_configs(topic)
     assert not wire.reassignments(cluster.address())
 
 
@@ -51,26 +52,29 @@ def slow_apply(executor: Executor, plan: Any, folder: Path) -> Iterator[None]:
             process.kill()
 
 
-@pytest.fixture(scope="module")
-def loop(cluster: Cluster) -> Iterator[tuple[Balancer, Executor]]:
-    """A collector, a balancer and an executor. Brokers 1 and 2 hold nearly all data, and broker 4 none."""
+def test_a_cluster_is_balanced_then_run_by_hand_then_healed(
+    cluster: Cluster, serve: Serve, tmp_path: Path
+) -> None:
+    """With a collector, a balancer and an executor. At first brokers 1 and 2 hold nearly all data."""
     for topic, replicas in [("orders", [[1, 2]] * 16), ("clicks", [[2, 1]] * 8 + [[1, 3]] * 4)]:
         cluster.create_topic(topic, replicas=replicas)
         for index in range(len(replicas)):
             fill(cluster, topic, index, 100 + 3 * index)
-    with Host("--balance", kafka=cluster, settings=QUICK) as host:
-        host.create("executor", "executor", cluster.url("weir-plans"))
-        yield (
-            Balancer(host, cluster, "balancer", "weir-metrics", "weir-plans"),
-            Executor(host, cluster, "executor", "weir-plans", "weir-executions"),
-        )
+    host = serve("--balance", kafka=cluster, settings=QUICK)
+    host.create("executor", "executor", cluster.url("weir-plans"))
+    balancer = Balancer(host, cluster, "balancer", "weir-metrics", "weir-plans")
+    executor = Executor(host, cluster, "executor", "weir-plans", "weir-executions")
+    check_one_approval_brings_the_cluster_into_band(balancer, executor)
+    check_the_balancer_holds_back_while_weir_apply_runs_its_plan(balancer, executor, tmp_path)
+    check_healing_empties_a_dead_broker_and_does_not_mark_it(balancer, executor)
 
 
-def test_one_approval_brings_the_cluster_into_band(loop: tuple[Balancer, Executor], cluster: Cluster) -> None:
-    balancer, executor = loop
+def check_one_approval_brings_the_cluster_into_band(balancer: Balancer, executor: Executor) -> None:
+    cluster = executor.cluster
     executor.wait_for("awaiting-approval", 1)
+    executor.events("awaiting-approval")  # Their topic exists from here on.
     before = placement(cluster)
-    assert executor.gauge("awaitingApproval") == 1
+    executor.wait_for_gauge("awaitingApproval", 1)
 
     rejected_at = now_ms()
     assert executor.act("reject", {"sequence": 1})["plan"]["state"] == "rejected"
@@ -83,7 +87,8 @@ def test_one_approval_brings_the_cluster_into_band(loop: tuple[Balancer, Executo
     executor.act("approve", {"sequence": 2})
     state = executor.wait_for("idle", 3, "empty")
     assert (state["execution"]["state"], state["execution"]["skipped"], state["healthy"]) == ("done", 0, True)
-    assert executor.host.diag("executor", "executor_state", datastream="executor") == state
+    shown = partial(executor.host.diag, "executor", "executor_state", datastream="executor")
+    wait_until(lambda: shown() == executor.state(), "/diag to show the same state")
 
     after = placement(cluster)
     assert after == before | {
@@ -109,10 +114,10 @@ def test_one_approval_brings_the_cluster_into_band(loop: tuple[Balancer, Executo
     assert executor.events("done") == [*asked, ("approved", 2), ("started", 2), ("done", 2)]
 
 
-def test_the_balancer_holds_back_while_weir_apply_runs_its_plan(
-    loop: tuple[Balancer, Executor], cluster: Cluster, tmp_path: Path
+def check_the_balancer_holds_back_while_weir_apply_runs_its_plan(
+    balancer: Balancer, executor: Executor, folder: Path
 ) -> None:
-    balancer, executor = loop
+    cluster = executor.cluster
     executor.host.action("balancer", "stop")
     for index in range(3):
         fill(cluster, cluster.create_topic(f"late-{index}", replicas=[[1, 2]]), 0, 200)
@@ -120,7 +125,7 @@ def test_the_balancer_holds_back_while_weir_apply_runs_its_plan(
     wait_until(lambda: cluster.consume("weir-metrics", "-o-1")[0].timestamp > filled + 1000, "a new round")
     executor.host.action("balancer", "resume")
     executor.wait_for("awaiting-approval", 4)
-    with slow_apply(executor, balancer.published(4), tmp_path):
+    with slow_apply(executor, balancer.published(4), folder):
         executor.wait_for("waiting", 4, "running")
         weir("broker", "demote", 1, *executor.flags())  # At any other time this causes a plan.
         for _ in range(3):
@@ -130,11 +135,8 @@ def test_the_balancer_holds_back_while_weir_apply_runs_its_plan(
     assert not executor.wait_for("idle", 5, "empty")["ownExecution"]
 
 
-def test_healing_empties_a_dead_broker_and_does_not_mark_it(
-    loop: tuple[Balancer, Executor], cluster: Cluster
-) -> None:
-    balancer, executor = loop
-    host = executor.host
+def check_healing_empties_a_dead_broker_and_does_not_mark_it(balancer: Balancer, executor: Executor) -> None:
+    cluster, host = executor.cluster, executor.host
     for name, settings in [
         ("balancer", {"balancer.healAfterMs": "1", "balancer.goals": "none", "balancer.topics": "clicks"}),
         ("executor", {"executor.mode": "auto"}),
@@ -143,16 +145,12 @@ def test_healing_empties_a_dead_broker_and_does_not_mark_it(
         host.call("PUT", f"/datastream/{name}", stream | {"metadata": stream["metadata"] | settings})
     assert any(3 in replicas for replicas in lists(cluster, "clicks"))
     cluster.stop(3)
-    try:
-        state = executor.wait_for("idle", 7, "empty")
-        assert not any(3 in replicas for replicas in lists(cluster, "clicks"))
-        summary = balancer.plans()[5]["plan"]
-        assert summary["removeBrokers"] == summary["healedBrokers"] == [3]
-        assert (state["execution"]["sequence"], state["execution"]["state"]) == (6, "done")
-        assert host.get(balancer.route("brokers")) == []
-    finally:
-        host.kill()  # The other tests have the cluster to themselves.
-        cluster.start(3)
+    state = executor.wait_for("idle", 7, "empty")
+    assert not any(3 in replicas for replicas in lists(cluster, "clicks"))
+    summary = balancer.plans()[5]["plan"]
+    assert summary["removeBrokers"] == summary["healedBrokers"] == [3]
+    assert (state["execution"]["sequence"], state["execution"]["state"]) == (6, "done")
+    assert host.get(balancer.route("brokers")) == []
 
 
 def test_void_and_incomplete_plans_never_run(cluster: Cluster, serve: Serve) -> None:
@@ -232,8 +230,9 @@ def test_throttle_and_cancel(cluster: Cluster, serve: Serve) -> None:
     executor.publish(1, topic, {0: [3, 2]})
     executor.wait_for_copy(topic)
     assert rates(cluster) == {"10240"}
-    assert executor.state()["ownExecution"] and executor.gauge("running") == 1
-    assert 0 < executor.gauge("remainingBytes") < 6_100_000
+    wait_until(lambda: executor.state()["ownExecution"], "the execution to show")
+    executor.wait_for_gauge("running", 1)
+    assert 0 < wait_until(lambda: executor.gauge("remainingBytes"), "the remaining bytes") < 6_100_000
 
     executor.act("throttle", {"throttle": "20KiB/s"})
     wait_until(lambda: rates(cluster) == {"20480"}, "the new rate")
@@ -249,7 +248,6 @@ def test_throttle_and_cancel(cluster: Cluster, serve: Serve) -> None:
     executor.publish(2, topic, {0: [3, 2]})
     assert "cancelled" in executor.wait_for("awaiting-approval", 2)["why"]
     assert executor.events("awaiting-approval")[:3] == [("approved", 1), ("started", 1), ("cancelled", 1)]
-    cluster.delete_topic(topic)
 
 
 def test_a_stall_and_a_skip_are_reported(cluster: Cluster, serve: Serve) -> None:
@@ -259,7 +257,8 @@ def test_a_stall_and_a_skip_are_reported(cluster: Cluster, serve: Serve) -> None
     executor.publish(1, topic, {0: [1, 3]})
     wait_until(lambda: topic in (executor.host.status(executor.name)["lastError"] or ""), "the stall")
     state = executor.state()
-    assert (state["healthy"], state["execution"]["state"], executor.gauge("stalled")) == (False, "stalled", 1)
+    assert (state["healthy"], state["execution"]["state"]) == (False, "stalled")
+    executor.wait_for_gauge("stalled", 1)
 
     cluster.delete_topic(topic)
     [skip] = wait_until(lambda: executor.wait_for("idle", 1, "done")["skips"], "the skip")

@@ -21,17 +21,9 @@ Serve = Callable[..., Host]
 AUTO = {"executor.mode": "auto"}
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka: Callable[..., Cluster]) -> Cluster:
-    return own_kafka(brokers=4, properties={"replica.fetch.max.bytes": 200_000})
-
-
-@pytest.fixture(autouse=True)
-def no_topics_left(cluster: Cluster) -> Iterator[None]:
-    """A balancer judges the whole cluster. This runs once the test's hosts have ended."""
-    yield
-    for topic in cluster.metadata().topics.keys() - {"__consumer_offsets", "__transaction_state"}:
-        cluster.delete_topic(topic)
+@pytest.fixture
+def cluster(clean_kafka: Callable[..., Cluster]) -> Cluster:
+    return clean_kafka(brokers=4, properties={"replica.fetch.max.bytes": 200_000})
 
 
 def deploy_balancer(host: Host, cluster: Cluster, topic: str, **settings: object) -> Balancer:
@@ -111,8 +103,8 @@ def test_a_stalled_run_does_not_hold_back_healing(cluster: Cluster, serve: Serve
         finally:
             process.kill()
     with stopped(cluster, 4):
-        wait_until(lambda: 4 not in holders(cluster, topic), "healing", 180)
-        assert cluster.offsets(topic) == [600, 0]
+        wait_until(lambda: 4 not in holders(cluster, topic), "healing", 300)  # weir waits two minutes first.
+        assert wait_until(lambda: cluster.offsets(topic), "the new leaders") == [600, 0]
         wait_until(lambda: state() == "done", "the end of the healing")
         # Before 4.1 the last replica stays in sync when it is down, so its move can be cancelled.
         left = [] if cluster.partitions(alone)[0].isr else [(alone, 0)]
@@ -254,5 +246,5 @@ def test_a_restored_executor_removes_its_lost_runs_throttles(cluster: Cluster, s
 
     wire.reassign(cluster.address(), topic, 0, [1])
     wait_until(lambda: "11264" not in rates(cluster), "the rates to go")
-    wait_until(lambda: not wire.own_configs(cluster.address(), wire.TOPIC, topic), "the lists to go")
+    wait_until(lambda: not cluster.own_topic_configs(topic), "the lists to go")
     assert executor.state()["execution"] is None

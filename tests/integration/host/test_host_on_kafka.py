@@ -158,10 +158,10 @@ def test_offsets_and_stepping_over_a_record(kafka: Cluster, other_kafka: Cluster
     assert stream("offsets", topic).splitlines()[1].split() == [f"{topic}-0", "-", "3", "4", "1"]
 
 
-@pytest.fixture(scope="module")
-def private(own_kafka: Callable[..., Cluster]) -> Cluster:
+@pytest.fixture
+def private(clean_kafka: Callable[..., Cluster]) -> Cluster:
     """For the tests whose topic names are fixed."""
-    return own_kafka()
+    return clean_kafka()
 
 
 def test_balance_deploys_once(private: Cluster, serve: Serve) -> None:

@@ -7,7 +7,6 @@ lengths; how they interleave with the work depends on the machine.
 import http.client
 import os
 import random
-import signal
 import subprocess
 import threading
 import time
@@ -82,20 +81,13 @@ class Run:
         for kind, victim, length in self.schedule("broker", ["kill", "freeze", "stop"]):
             broker = victim + 1
             if kind == "freeze":
-                pid = self.kafka.pid(broker)
-                assert pid
-                os.kill(pid, signal.SIGSTOP)
-                self.over.wait(length)
-                os.kill(pid, signal.SIGCONT)
+                with self.kafka.frozen(broker):
+                    self.over.wait(length)
             else:
                 self.kafka.stop(broker, kill=kind == "kill")
                 self.over.wait(length)
                 self.kafka.start(broker)
-            wait_until(self.in_sync, "all replicas to be in sync", 120)  # Or Kafka itself may lose data.
-
-    def in_sync(self) -> bool:
-        topics = self.kafka.metadata().topics.values()
-        return all(len(each.isr) == len(each.replicas) for topic in topics for each in topic)
+            wait_until(self.kafka.in_sync, "the replicas to catch up", 120)  # Or Kafka may lose data.
 
     def produce(self, topic: str, values: list[str], partition: int) -> bool:
         with suppress(AssertionError, subprocess.TimeoutExpired):

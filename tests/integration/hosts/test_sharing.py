@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -128,9 +129,10 @@ def test_a_host_joins_and_leaves_disturbing_only_its_own_work(serve: Serve, kafk
     hosts.members.remove(leaver)
     undisturbed = [stopped(host) for host in hosts.members]
     assert leaver.terminate() == 0
-    hosts.await_running(counts, timeout=8)  # A session and a lease last 10 s.
+    deadline = time.monotonic() + 9  # A session and a lease last 10 s.
+    hosts.await_running(counts, timeout=8)
     assert [stopped(host) for host in hosts.members] == undisturbed
-    hosts.await_agreement(timeout=1)
+    hosts.await_agreement(timeout=deadline - time.monotonic())
 
 
 def test_stop_and_delete_wait_for_tasks_on_other_hosts(serve: Serve, kafka: Cluster, tmp_path: Path) -> None:
@@ -227,7 +229,7 @@ def test_any_host_answers_for_a_balancer_over_tls_with_tokens(
     assert hosts.entry(other)["url"].startswith("https://") and hosts.runners(balancer.name) == [runner]
     balancer.host = other
     balancer.show(ring(3))
-    assert other.get(balancer.route("plan")) == balancer.published(1)
+    assert balancer.published(1) == other.get(balancer.route("plan"))
     assert other.get(balancer.route("snapshot")) == runner.get(balancer.route("snapshot"))
 
     demote = balancer.route("brokers/2?action=demote&for=1h")

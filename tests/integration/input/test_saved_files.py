@@ -33,9 +33,9 @@ def write(cluster, partition, size=10):
     return subprocess.run(command, input=b"x" * size, capture_output=True, timeout=60).returncode == 0
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka):
-    cluster = own_kafka(brokers=len(RACKS), racks=list(RACKS.values()), log_dirs=2)
+@pytest.fixture
+def cluster(clean_kafka):
+    cluster = clean_kafka(brokers=len(RACKS), racks=list(RACKS.values()), log_dirs=2)
     for name, (min_isr, replicas) in TOPICS.items():
         cluster.create_topic(name, replicas=replicas, configs={"min.insync.replicas": min_isr})
     for number, partition in enumerate(PLACEMENT, 1):

@@ -17,8 +17,13 @@ Serve = Callable[..., Host]
 MIB = 1 << 20
 
 
-@pytest.fixture(scope="module")
-def cluster(own_kafka: Callable[..., Cluster], tmp_path_factory: pytest.TempPathFactory) -> Cluster:
+@pytest.fixture
+def cluster(clean_kafka: Callable[..., Cluster]) -> Cluster:
+    return clean_kafka(brokers=3, log_dirs=2)
+
+
+@pytest.fixture
+def tiered(own_kafka: Callable[..., Cluster], tmp_path_factory: pytest.TempPathFactory) -> Cluster:
     classes = tmp_path_factory.mktemp("storage")
     java = Distribution().java("", [])
     source = Path(__file__).with_name("DiscardingStorage.java")
@@ -33,9 +38,8 @@ def cluster(own_kafka: Callable[..., Cluster], tmp_path_factory: pytest.TempPath
         "remote.log.manager.task.interval.ms": 100,
         "log.initial.task.delay.ms": 100,
         "log.retention.check.interval.ms": 100,
-        "replica.high.watermark.checkpoint.interval.ms": 500,  # This write finds a failed disk.
     }
-    return own_kafka(brokers=3, log_dirs=2, properties=properties)
+    return own_kafka(log_dirs=2, properties=properties)
 
 
 def live(cluster: Cluster) -> list[str]:
@@ -87,19 +91,19 @@ def test_a_run_keeps_the_plans_racks_and_never_counts_on_more_disk_than_there_is
     assert lists(cluster, topic) == [[1, 2]]
 
 
-def test_bytes_in_of_a_tiered_topic(cluster: Cluster, kafka: Cluster, serve: Serve) -> None:
+def test_bytes_in_of_a_tiered_topic(tiered: Cluster, kafka: Cluster, serve: Serve) -> None:
     configs = {"remote.storage.enable": "true", "segment.bytes": MIB, "local.retention.bytes": 2 * MIB}
-    topic = cluster.create_topic(unique("tiered"), replicas=[[3]], configs=configs | {"retention.ms": -1})
+    topic = tiered.create_topic(unique("tiered"), configs=configs | {"retention.ms": -1})
 
     def local() -> int:
-        return int(partitions(snapshot(*live(cluster)), topic)[0]["sizeBytes"])
+        return int(partitions(snapshot(*live(tiered)), topic)[0]["sizeBytes"])
 
     def write(megabytes: int) -> None:
-        cluster.produce(topic, ["x" * 1000] * 1000 * megabytes, "-Xbatch.size=50000")
+        tiered.produce(topic, ["x" * 1000] * 1000 * megabytes, "-Xbatch.size=50000")
         wait_until(lambda: local() < 3 * MIB, "the oldest segments to leave the disk", 180)
 
     write(30)
-    metrics = collect(serve(kafka=kafka), cluster.url(topic), kafka, intervalMs=2000)
+    metrics = collect(serve(kafka=kafka), tiered.url(topic), kafka, intervalMs=2000)
     round_where(kafka, metrics, lambda each: each.values(BYTES_IN) == [0], "an idle round")
     written = 0
     while sum(each.values(BYTES_IN) > [0] for each in rounds(kafka, metrics)) < 5:
@@ -114,8 +118,10 @@ def test_bytes_in_of_a_tiered_topic(cluster: Cluster, kafka: Cluster, serve: Ser
 
 
 def test_a_replica_on_a_failed_disk_is_lost_and_replaced(
-    cluster: Cluster, kafka: Cluster, serve: Serve, tmp_path: Path
+    own_kafka: Callable[..., Cluster], kafka: Cluster, serve: Serve, tmp_path: Path
 ) -> None:
+    often = {"replica.high.watermark.checkpoint.interval.ms": 500}  # This write finds a failed disk.
+    cluster = own_kafka(brokers=3, log_dirs=2, properties=often)
     topic = cluster.create_topic(unique("orders"), replicas=[[1, 2]] * 6, configs={"min.insync.replicas": 1})
     everywhere = cluster.create_topic(unique("everywhere"), replicas=[[2, 3, 1]] * 6)
     disk = cluster.folder / "node-1" / "data-2"
@@ -153,5 +159,5 @@ def test_a_replica_on_a_failed_disk_is_lost_and_replaced(
     assert any(1 not in each.isr for each in cluster.partitions(everywhere))
     flags = ["--topics", everywhere, "--goals", "leaders", "-o", tmp_path / "plan.json"]
     weir("plan", *live(cluster), *flags, "--demote-brokers", 2, status=None)
-    weir("apply", tmp_path / "plan.json", "--yes", *live(cluster), status=None, timeout=60)
+    weir("apply", tmp_path / "plan.json", "--yes", *live(cluster), status=None)
     assert all(each.leader != 2 for each in cluster.partitions(everywhere))

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import statistics
 import struct
 import subprocess
@@ -45,10 +44,10 @@ def prometheus(tmp_path_factory: pytest.TempPathFactory) -> Iterator[tuple[str, 
     exporter.shutdown()
 
 
-@pytest.fixture(scope="module")
-def pair(own_kafka: Callable[..., Cluster]) -> Cluster:
+@pytest.fixture
+def pair(clean_kafka: Callable[..., Cluster]) -> Cluster:
     """Two brokers, of which a frozen one stays a member."""
-    return own_kafka(brokers=2, racks=["a", "b"], properties={"broker.session.timeout.ms": 120_000})
+    return clean_kafka(brokers=2, racks=["a", "b"], properties={"broker.session.timeout.ms": 120_000})
 
 
 @pytest.fixture
@@ -58,6 +57,10 @@ def snapshot_file(tmp_path: Path) -> Path:
     cluster["topics"][0]["partitions"][0] |= {"isr": [], "replicaSizeBytes": [3, 2, 1], "bytesInPerSec": 0.1}
     (tmp_path / "cluster.json").write_text(json.dumps(cluster))
     return tmp_path / "cluster.json"
+
+
+def last_error(host: Host, name: str) -> str:
+    return str(host.status(name)["lastError"])
 
 
 def test_records_land_where_javas_partitioner_puts_them(kafka: Cluster, snapshot_file: Path) -> None:
@@ -198,12 +201,12 @@ def test_queries_add_and_override_series(kafka: Cluster, serve: Serve, prometheu
     assert latest.values(out) == [250, 250]
     assert latest.values("broker_cpu", node="1") == [1.5]
     round_where(kafka, name, lambda each: each.values("kafka_log_dir_free_bytes") == [4096], "free space")
-    wait_until(lambda: re.search("query.broken: .*parse error", host.status(name)["lastError"]), "the error")
+    wait_until(lambda: re.search("query.broken: .*parse error", last_error(host, name)), "the error")
 
     stream = host.get(f"/datastream/{name}")
     stream["metadata"]["collector.prometheus.url"] = url + "/elsewhere"
     host.call("PUT", f"/datastream/{name}", stream)
-    wait_until(lambda: "HTTP status 404" in host.status(name)["lastError"], "the wrong URL to be named")
+    wait_until(lambda: "HTTP status 404" in last_error(host, name), "the wrong URL to be named")
     assert host.status(name)["healthy"]
     assert rounds(kafka, name)[-1].values("kafka_partition_info") == [1, 1]
 
@@ -244,7 +247,8 @@ def test_cruise_controls_gzip_stream_gives_a_plan(kafka: Cluster, pair: Cluster,
 
     moved = [entry for entry in plan["partitions"] if entry["topic"] == "east.orders"]
     assert [(entry["replicas"], entry["bytes"]) for entry in moved] == [([2], 2**30)] * 4
-    assert json.loads(kafka.consume(plans)[-1].value or "")["partitions"] == plan["partitions"]
+    published = wait_until(lambda: kafka.consume(plans), "the plan's record")
+    assert json.loads(published[-1].value or "")["partitions"] == plan["partitions"]
     assert host.diag("balancer", "balancer_state", datastream="cc")["undecodableRecords"] == 3
     [orders] = [
         topic for topic in host.get("/balancer/cc/snapshot")["topics"] if topic["name"] == "east.orders"
@@ -263,16 +267,9 @@ def test_a_silent_broker_holds_up_no_round_and_a_down_one_keeps_its_rack(
         return {labels["broker"] for labels, _ in each.find("kafka_replica_size_bytes")}
 
     round_where(kafka, name, lambda each: sized(each) == {"1", "2"}, "both brokers' sizes")
-    frozen = pair.pid(1)
-    assert frozen
-    os.kill(frozen, signal.SIGSTOP)
-    try:
+    with pair.frozen(1):
         silent = round_where(kafka, name, lambda each: sized(each) == {"2"}, "a round without broker 1")
-        wait_until(
-            lambda: "broker 1 did not report" in host.status(name)["lastError"], "broker 1 to be named"
-        )
-    finally:
-        os.kill(frozen, signal.SIGCONT)
+        wait_until(lambda: "broker 1 did not report" in last_error(host, name), "broker 1 to be named")
     assert silent.values("kafka_broker_up") == [1, 1]
     assert silent.values("kafka_log_dir_free_bytes", broker="1") == []
     assert host.metrics()[f"collector.CollectorTask.{name}.numFailedRounds"] == 0

@@ -42,7 +42,7 @@ def test_any_broker_can_stop_freeze_and_return(folder):
     rack = None if cluster.version.startswith("3.") else "a"  # Only Kafka 4 describes a fenced broker.
     wait_until(lambda: brokers() == [(1, False, rack, 0), both[1]], "broker 1 to be down")
     script("start", 1, "--dir", folder)
-    assert brokers() == both
+    wait_until(lambda: brokers() == both, "broker 1 to be back")
 
     os.kill(cluster.pid(2), signal.SIGSTOP)  # It accepts connections and never answers.
     assert brokers()[0] == both[0]

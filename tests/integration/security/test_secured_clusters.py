@@ -236,7 +236,8 @@ def test_a_denial_names_the_missing_acl_and_the_documented_ones_suffice(east, tm
     east.allow("reader", "Describe", "Cluster")
     wait_until(lambda: topic in weir("snapshot", *connection).stdout, "a snapshot")
     for operation in ("Create", "Write", "Read"):
-        assert f"the ACL {operation} on topic state-" in mark_a_broker(east, connection, status=1)
+        cause = f"the ACL {operation} on topic state-"  # Once the ACL before it is in force.
+        wait_until(lambda words=cause: words in mark_a_broker(east, connection, status=1), cause)
         east.allow("reader", operation, "Topic", "state-*")
     wait_until(lambda: [mark_a_broker(east, connection)], "a mark")
 

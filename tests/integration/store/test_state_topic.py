@@ -135,7 +135,7 @@ def test_a_deleted_topic_is_named_and_its_datastreams_can_be_restored(serve, kaf
         kafka.create_topic(host.state_topic)
 
     cause = f"the state topic {host.state_topic} on {kafka.bootstrap} was deleted"
-    wait_until(lambda: cause in str(host.status("running")["lastError"]), "the host to notice", 30)
+    wait_until(lambda: cause in str(host.status("running")["lastError"]), "the host to notice")
     assert not host.status("running")["healthy"] and cause in host.log()
     assert host.request("GET", "/ready").status == 503
     health = host.get("/health")
@@ -165,7 +165,5 @@ def test_the_login_of_the_states_clients_goes_to_no_other_cluster(serve, own_kaf
     host.create("c", "collector", kafka.url(topic), metrics, {"collector.intervalMs": 200})
 
     # The mark is kept on the balanced cluster, whose listener ends a connection that tries to log in.
-    wait_until(
-        lambda: host.request("POST", "/balancer/b/brokers/1?action=demote").status == 200, "the mark", 40
-    )
+    wait_until(lambda: host.request("POST", "/balancer/b/brokers/1?action=demote").status == 200, "the mark")
     assert any("marks/" in record.key for record in kafka.consume(topic))
