@@ -17,7 +17,8 @@
     chromium chromium-driver python3-selenium
   )
   packaging_packages=(dpkg-dev file python3)
-  lint_packages=(clang-19 clang-format-19 clang-tidy-22 libclang-rt-19-dev python3-venv shellcheck)
+  lint_packages=(clang-format-19 clang-tidy-22 python3-venv shellcheck)
+  sanitizer_packages=(clang-19 libclang-rt-19-dev)
 }
 
 # "NAME>=VERSION|OTHER" is NAME where the distribution has it in that version, and else OTHER.

@@ -1,4 +1,4 @@
-"""The .deb, the tarball and an installed clone, with the checkout out of reach. See .ci/check_packages."""
+"""The .deb, the tarball and an installed clone, with the checkout out of reach. See .ci/extended."""
 
 import json
 import os
@@ -17,6 +17,8 @@ from support.layout import write_properties
 from support.program import ROOT
 
 LIBRDKAFKA = Path(os.environ["WEIR_LIBRDKAFKA"])
+ABI = re.search(r" kAbi = (\d+)", (ROOT / "framework/include/weir/entry_point.h").read_text())[1]
+LIBRARIES = [f"libweir.so.{ABI}", f"libweir_kafka.so.{ABI}"]
 RUNTIMES = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|nss_\w+)\.so|ld-linux")
 UNSHARE = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
 CAN_MOUNT = (
@@ -58,7 +60,7 @@ def check_demo(prefix, folder):
     assert json.loads((folder / "plan.json").read_text())["partitions"]
     libraries = loaded(folder)
     own = {path.name for path in libraries if path.is_relative_to(prefix / "lib/weir")}
-    assert own >= {"libweir.so.2", "libweir_kafka.so.2", "balancer.so", "kafka.so", "serde.so"}
+    assert own >= {*LIBRARIES, "balancer.so", "kafka.so", "serde.so"}
     assert not [path for path in libraries if path.is_relative_to(ROOT) or path.is_relative_to(LIBRDKAFKA)]
     return libraries
 
@@ -183,19 +185,19 @@ def test_an_installed_clone_runs_the_demo(tmp_path):
 
 def test_each_header_compiles_alone_on_the_standard_library(tarball, tmp_path):
     headers = sorted(str(path.relative_to(tarball / "include")) for path in tarball.glob("include/**/*.*"))
-    assert headers == ["weir/kafka.h", "weir/plugin.h"]
+    assert {"weir/kafka.h", "weir/plugin.h"} <= set(headers)
     for header in headers:
         flags = ["-std=c++20", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", "-xc++", "-"]
         run("g++", f"-I{tarball}/include", *flags, input=f"#include <{header}>\n", cwd=tmp_path)
-        included = re.findall(r"#include (.+)", (tarball / "include" / header).read_text())
-        assert all(re.fullmatch(r"<[a-z_]+>|<weir/plugin.h>", name) for name in included), included
+        included = re.findall(r"^#include (\S+)", (tarball / "include" / header).read_text(), re.MULTILINE)
+        assert all(re.fullmatch(r"<[a-z_]+>", name) or name[1:-1] in headers for name in included), included
 
 
 def test_the_libraries_export_only_their_own_symbols(tarball):
     def exported(file):
         return run("nm", "--dynamic", "--defined-only", "--just-symbols", tarball / "lib/weir" / file).split()
 
-    for library in ("libweir.so.2", "libweir_kafka.so.2"):
+    for library in LIBRARIES:
         names = exported(f"runtime/{library}")
         assert names and not [name for name in names if not re.match(r"_Z(T\w+?)?N[KO]?4weir", name)]
     for plugin in ("balancer.so", "kafka.so", "serde.so"):

@@ -9,5 +9,5 @@ endforeach()
 set_tests_properties(shared_brokers_up PROPERTIES FIXTURES_SETUP shared_brokers)
 set_tests_properties(shared_brokers_down PROPERTIES FIXTURES_CLEANUP shared_brokers)
 
-# Only scripts/sanitize links this, but lint needs its compile command.
+# Only a build with TSan links this.
 add_library(weir_c11_threads OBJECT EXCLUDE_FROM_ALL c11_threads.cpp)

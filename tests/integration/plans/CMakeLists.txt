@@ -1,1 +1,2 @@
 weir_pytest(kafka)
+weir_compatibility()
