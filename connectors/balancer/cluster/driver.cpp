@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "connectors/balancer/execution/lost_throttles.h"
+#include "connectors/kafka/config/state_topic_key.h"
 #include "weir/errors.h"
+#include "weir/settings.h"
 
 namespace weir::balancer {
 namespace {
@@ -30,6 +32,10 @@ bool goes_against(const ExecutionPlan& plan, const Mark& mark) {
 }
 
 }  // namespace
+
+std::string state_topic_name(const Context& context) {
+  return Settings(context.settings()).text(kafka::kStateTopicKey);
+}
 
 std::optional<std::string> execution_holder(PersistedMap& store, std::string_view cluster_id) {
   return Lease(store, system_clock(), execution_lease_key(cluster_id), "").holder();
@@ -55,12 +61,13 @@ void check_acls(kafka::Admin& admin, const ExecutionPlan& plan) {
 }
 
 Driver::Driver(kafka::Cluster cluster, std::string cluster_id, std::shared_ptr<PersistedMap> store,
-               const Clock& clock, std::string_view who, ClusterFacts facts)
+               const Context& context, std::string_view who, ClusterFacts facts)
     : cluster_id_(std::move(cluster_id)),
       store_(std::move(store)),
-      clock_(clock),
+      state_topic_(state_topic_name(context)),
+      clock_(context.clock()),
       holder_(fmt::format("{} [{:08x}]", who, std::random_device{}())),
-      admin_(std::move(cluster), clock, [this] { return may_act(); }, std::move(facts)) {}
+      admin_(std::move(cluster), clock_, [this] { return may_act(); }, std::move(facts)) {}
 
 Driver::~Driver() { release(); }
 
@@ -155,7 +162,7 @@ StepReport Driver::step() {
   }
   if (const std::int64_t epoch = keeper_->lease().epoch(); !runner_ || epoch != runner_epoch_) {
     runner_epoch_ = epoch;
-    runner_.emplace(admin_, *store_, clock_, cluster_id_,
+    runner_.emplace(admin_, *store_, state_topic_, clock_, cluster_id_,
                     [this] { return may_act() && keeper_->lease().epoch() == runner_epoch_; });
   }
   if (!starts_moves_) runner_->start_nothing();

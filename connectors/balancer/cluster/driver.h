@@ -10,8 +10,12 @@
 #include "connectors/balancer/cluster/lease_keeper.h"
 #include "connectors/balancer/execution/runner.h"
 #include "connectors/balancer/state/marks.h"
+#include "weir/context.h"
 
 namespace weir::balancer {
+
+// The name of the state topic, which is the same on every cluster.
+[[nodiscard]] std::string state_topic_name(const Context& context);
 
 // Whom the store names as the holder of a cluster's execution lease. It may have died since.
 [[nodiscard]] std::optional<std::string> execution_holder(PersistedMap& store,
@@ -26,7 +30,7 @@ class Driver {
   // `store` is the cluster's own. `who` is what others are told of the lease's holder, such as
   // "weir apply on box-1"; it need not be unique. This connects to nothing.
   Driver(kafka::Cluster cluster, std::string cluster_id, std::shared_ptr<PersistedMap> store,
-         const Clock& clock, std::string_view who, ClusterFacts facts = {});
+         const Context& context, std::string_view who, ClusterFacts facts = {});
   ~Driver();  // As release().
 
   // From the first call until release(), a thread contends for the lease and renews it.
@@ -71,6 +75,7 @@ class Driver {
 
   const std::string cluster_id_;
   const std::shared_ptr<PersistedMap> store_;
+  const std::string state_topic_;
   const Clock& clock_;
   const std::string holder_;
   KafkaClusterAdmin admin_;

@@ -18,7 +18,6 @@
 #include "connectors/balancer/import/input.h"
 #include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/state/marks.h"
-#include "connectors/kafka/config/state_topic_key.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -191,8 +190,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   if (!approved(cluster, prepared, notes)) return answer_no(cluster, "Nothing was changed.");
 
   ApplySession session(cluster);
-  const std::string state_topic =
-      Settings(invocation.context().settings()).text(kafka::kStateTopicKey);
+  const std::string state_topic = state_topic_name(invocation.context());
   if (before.snapshot.find_topic(state_topic) == nullptr) {
     const auto warnings = place_new_state_topic(cluster.admin, state_topic, prepared.plan);
     for (const std::string& warning : warnings) warn(warning);

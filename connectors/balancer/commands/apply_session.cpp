@@ -101,8 +101,7 @@ void refuse_second_run(PersistedMap& store, const std::string& cluster_id) {
 ApplySession::ApplySession(AppliedCluster& cluster)
     : cluster_(cluster),
       store_(cluster.invocation.context().store("", StoreAccess::kReadWrite)),
-      driver_(cluster.address, cluster.id, store_, cluster.invocation.context().clock(),
-              this_process()),
+      driver_(cluster.address, cluster.id, store_, cluster.invocation.context(), this_process()),
       signals_([this] { driver_.interrupt(); }),
       display_(cluster.invocation.context().clock()) {}
 

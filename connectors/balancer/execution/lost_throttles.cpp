@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "connectors/balancer/execution/throttle_values.h"
 
@@ -11,22 +10,6 @@ namespace weir::balancer::executing {
 namespace {
 
 using Op = SettingChange::Op;
-
-struct Replica {
-  std::int32_t partition = 0;
-  BrokerId broker{};
-};
-
-std::optional<Replica> parse_item(std::string_view item) {
-  const char* end = item.data() + item.size();
-  std::int32_t partition = 0;
-  std::int32_t broker = 0;
-  const auto first = std::from_chars(item.data(), end, partition);
-  if (first.ec != std::errc{} || first.ptr == end || *first.ptr != ':') return std::nullopt;
-  const auto second = std::from_chars(first.ptr + 1, end, broker);
-  if (second.ec != std::errc{} || second.ptr != end) return std::nullopt;
-  return Replica{partition, BrokerId{broker}};
-}
 
 // By partition: each listed broker, with its item as written.
 using Listed = std::map<std::int32_t, std::map<BrokerId, std::string>>;

@@ -22,13 +22,14 @@ Instant doubt_after_loading(const Execution& execution, const ExecutorTiming& ti
 
 }  // namespace
 
-Machine::Machine(Execution execution, const ExecutorTiming& timing, Instant now)
+Machine::Machine(Execution execution, std::string state_topic, const ExecutorTiming& timing,
+                 Instant now)
     : timing_(timing),
       execution_(std::move(execution)),
       stored_(execution_.state),
       stored_outcomes_(execution_.outcomes.size()),
       backlog_(execution_, timing.deletion, now),
-      throttles_(execution_.state.throttles, timing_, now,
+      throttles_(execution_.state.throttles, std::move(state_topic), timing_, now,
                  doubt_after_loading(execution_, timing, now), execution_.progress.throttles_left),
       survey_at_(now),
       acted_at_(now - timing.spread),
@@ -96,15 +97,19 @@ Decision Machine::decide(const Scope& scope, const Observation& observation,
   survey(scope, round);
   advance_moves(round);
   if (starts_ && !execution_.state.cancelling) begin_entries(round);
-  auto [raise, lift] = throttles_.reconcile(
+  auto [raise, lift, lift_in_sync] = throttles_.reconcile(
       [&](BrokerId broker) { return !execution_.state.cancelling && backlog_.involves(broker); });
   decision.actions.raise = std::move(raise);
   decision.actions.lift = std::move(lift);
+  // While the journal says that no request is in flight, none may go out.
+  std::ranges::move(
+      lift_in_sync,
+      std::back_inserter(stored_.handed_over ? decision.actions.lift : decision.lift_before_store));
   remove_lost_throttles(scope, round);
   report(round);
 
   // The effect of an action, and the end of a small copy, come sooner than the next poll.
-  if (!decision.actions.empty()) acted_at_ = now;
+  if (!decision.actions.empty() || !decision.lift_before_store.empty()) acted_at_ = now;
   if (now < acted_at_ + timing_.poll / 2)
     decision.wait = std::min(decision.wait, timing_.poll / 10);
   decision.store = must_store(before, round);

@@ -26,6 +26,9 @@ struct Actions {
 };
 
 struct Decision {
+  // Takes followers that are in the ISR off the throttle. That is safe whatever the journal says,
+  // and their partitions' writes must not wait for it.
+  std::vector<SettingChange> lift_before_store;
   bool store = false;
   Actions actions;
   std::vector<Notice> notices;
@@ -36,7 +39,8 @@ struct Decision {
 // only a cache or a timer, so a machine made from the journal carries on where another stopped.
 class Machine {
  public:
-  Machine(Execution execution, const ExecutorTiming& timing, Instant now);
+  // `state_topic` holds the journal and the lease, and is never throttled.
+  Machine(Execution execution, std::string state_topic, const ExecutorTiming& timing, Instant now);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 

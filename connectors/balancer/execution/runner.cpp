@@ -10,10 +10,11 @@
 
 namespace weir::balancer {
 
-Runner::Runner(ClusterAdmin& admin, PersistedMap& map, const Clock& clock,
+Runner::Runner(ClusterAdmin& admin, PersistedMap& map, std::string state_topic, const Clock& clock,
                std::string_view cluster_id, std::function<bool()> may_act, ExecutorTiming timing)
     : admin_(admin),
       map_(map),
+      state_topic_(std::move(state_topic)),
       clock_(clock),
       may_act_(std::move(may_act)),
       timing_(timing),
@@ -29,7 +30,7 @@ void Runner::load() {
   map_.sync();
   std::optional<Execution> execution = journal_.load();
   if (!execution) throw std::runtime_error("this cluster has no execution. Apply a plan first.");
-  machine_ = std::make_unique<Machine>(std::move(*execution), timing_, clock_.now());
+  machine_ = std::make_unique<Machine>(std::move(*execution), state_topic_, timing_, clock_.now());
 }
 
 void Runner::store() {
@@ -37,15 +38,15 @@ void Runner::store() {
   journal_.store(machine_->execution());
 }
 
+void Runner::ask(const auto& changes, auto request) {
+  if (changes.empty()) return;
+  require_lease();
+  const std::vector<Reply> replies = (admin_.*request)(changes);
+  const Instant now = clock_.now();
+  for (std::size_t i = 0; i < changes.size(); ++i) machine_->heard(changes[i], replies.at(i), now);
+}
+
 void Runner::act(const Actions& actions) {
-  const auto ask = [&](const auto& changes, auto request) {
-    if (changes.empty()) return;
-    require_lease();
-    const std::vector<Reply> replies = (admin_.*request)(changes);
-    const Instant now = clock_.now();
-    for (std::size_t i = 0; i < changes.size(); ++i)
-      machine_->heard(changes[i], replies.at(i), now);
-  };
   ask(actions.raise, &ClusterAdmin::change_settings);
   ask(actions.dirs, &ClusterAdmin::change_dirs);
   ask(actions.replicas, &ClusterAdmin::reassign);
@@ -78,6 +79,7 @@ StepReport Runner::step() {
   machine_->heed(read_marks(map_, label.cluster, clock_.epoch_ms()));
   try {
     Decision decision = machine_->decide(scope, observation, requests, now, clock_.epoch_ms());
+    ask(decision.lift_before_store, &ClusterAdmin::change_settings);
     if (decision.store) store();
     for (Notice& notice : decision.notices) notices_.push_back(std::move(notice));
     act(decision.actions);

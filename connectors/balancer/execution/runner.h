@@ -26,8 +26,9 @@ struct StepReport {
 class Runner {
  public:
   // `may_act` says whether the lease is still held, and is asked before each write and request.
-  Runner(ClusterAdmin& admin, PersistedMap& map, const Clock& clock, std::string_view cluster_id,
-         std::function<bool()> may_act, ExecutorTiming timing = {});
+  // `state_topic` is the topic behind `map`.
+  Runner(ClusterAdmin& admin, PersistedMap& map, std::string state_topic, const Clock& clock,
+         std::string_view cluster_id, std::function<bool()> may_act, ExecutorTiming timing = {});
   ~Runner();
 
   // Call it until progress.ended(); further calls only retry `throttles_left`. After a
@@ -45,11 +46,13 @@ class Runner {
  private:
   void load();
   void store();
+  void ask(const auto& changes, auto request);
   void act(const struct Actions& actions);
   void require_lease() const;
 
   ClusterAdmin& admin_;
   PersistedMap& map_;
+  std::string state_topic_;
   const Clock& clock_;
   std::function<bool()> may_act_;
   ExecutorTiming timing_;

@@ -1,5 +1,7 @@
 #include "connectors/balancer/execution/throttle_values.h"
 
+#include <charconv>
+
 #include <algorithm>
 
 namespace weir::balancer::executing {
@@ -19,6 +21,17 @@ std::set<std::string_view> items_of(std::string_view list) {
     items.insert(item.substr(first, item.find_last_not_of(' ') - first + 1));
   }
   return items;
+}
+
+std::optional<ListedReplica> parse_item(std::string_view item) {
+  const char* end = item.data() + item.size();
+  std::int32_t partition = 0;
+  std::int32_t broker = 0;
+  const auto first = std::from_chars(item.data(), end, partition);
+  if (first.ec != std::errc{} || first.ptr == end || *first.ptr != ':') return std::nullopt;
+  const auto second = std::from_chars(first.ptr + 1, end, broker);
+  if (second.ec != std::errc{} || second.ptr != end) return std::nullopt;
+  return ListedReplica{partition, BrokerId{broker}};
 }
 
 }  // namespace weir::balancer::executing

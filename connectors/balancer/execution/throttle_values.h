@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
@@ -22,5 +23,13 @@ const OwnSettings* settings_of(const auto& all, const auto& resource) {
 
 // "0:1, 0:2" has two. They point into the list.
 [[nodiscard]] std::set<std::string_view> items_of(std::string_view list);
+
+struct ListedReplica {
+  std::int32_t partition = 0;
+  BrokerId broker{};
+};
+
+// None unless the item is "partition:broker".
+[[nodiscard]] std::optional<ListedReplica> parse_item(std::string_view item);
 
 }  // namespace weir::balancer::executing

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "connectors/balancer/execution/throttle_values.h"
 
@@ -25,9 +27,14 @@ SettingChange back_to(const std::optional<std::string>& earlier, SettingChange c
 
 }  // namespace
 
-Throttles::Throttles(HeldThrottles& held, const ExecutorTiming& timing, Instant now,
-                     Instant doubt_until, const BrokerList& given_up)
-    : held_(held), timing_(timing), doubt_until_(doubt_until), removals_(timing), now_(now) {
+Throttles::Throttles(HeldThrottles& held, std::string state_topic, const ExecutorTiming& timing,
+                     Instant now, Instant doubt_until, const BrokerList& given_up)
+    : held_(held),
+      state_topic_(std::move(state_topic)),
+      timing_(timing),
+      doubt_until_(doubt_until),
+      removals_(timing),
+      now_(now) {
   const Touch inherited{.at = now, .inherited = true};
   for (const auto& [key, rate] : held.rates) {
     Memory& memory = rates_[key] = {.doubt_until = doubt_until, .touch = inherited};
@@ -54,9 +61,13 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
   Readiness readiness;
   if (!step.broker) return readiness;
   if (!step.dir.empty()) want_rate({*step.broker, kLogDirRate}, step.sent, readiness);
-  if (step.to.empty()) return readiness;
+  if (step.to.empty() || name.topic == state_topic_) return readiness;
   const auto want_replica = [&](BrokerId id, std::string_view list) {
-    want_item({name.topic, list}, fmt::format("{}:{}", name.index, id), step.sent, readiness);
+    const bool caught_up =
+        list == kFollowerReplicas && step.sent && is_in_sync(name.topic, {name.index, id});
+    if (!caught_up) {
+      want_item({name.topic, list}, fmt::format("{}:{}", name.index, id), step.sent, readiness);
+    }
     if (!view_->alive(id)) return;
     want_rate({id, kLeaderRate}, step.sent, readiness);
     want_rate({id, kFollowerRate}, step.sent, readiness);
@@ -64,6 +75,11 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
   for (const BrokerId id : from) want_replica(id, kLeaderReplicas);
   want_replica(*step.broker, kFollowerReplicas);
   return readiness;
+}
+
+bool Throttles::is_in_sync(const std::string& topic, ListedReplica replica) const {
+  const Partition* partition = view_->observation.snapshot.find_partition(topic, replica.partition);
+  return partition != nullptr && in_sync(*partition, replica.broker);
 }
 
 // A setting that shows is not to be trusted while a request to lift it may be on its way.
@@ -118,9 +134,11 @@ void Throttles::want_item(const ListKey& key, std::string item, bool in_use, Rea
       if (found != known->second.items.end()) touch = &found->second;
       weigh(known->second, touch == nullptr ? Touch{} : *touch, readiness);
     }
-    if (in_use && !seen.contains(item) && (touch == nullptr || should_show(*touch))) {
+    // weir itself may have taken out a follower that has since left the ISR again.
+    const bool of_leader = key.second == kLeaderReplicas;
+    if (in_use && !seen.contains(item) && (touch == nullptr ? of_leader : should_show(*touch))) {
       removals_.note(fmt::format("{} of topic {}", key.second, key.first), now_);
-      last_removed_ = {key, item};
+      if (of_leader) last_removed_ = {key, item};
     }
   }
   wanted_items_[key].insert(std::move(item));
@@ -311,6 +329,14 @@ bool Throttles::lift_unwanted(const ListKey& key, const OwnSettings& own, Change
     if (due(touch, true)) spare.push_back(item);
     return false;
   });
+  // Followers in the ISR go first, in a request of their own.
+  std::vector<std::string_view> urgent;
+  std::ranges::copy_if(spare, std::back_inserter(urgent), [&](std::string_view item) {
+    const std::optional<ListedReplica> replica = parse_item(item);
+    return key.second == kFollowerReplicas && replica && is_in_sync(key.first, *replica);
+  });
+  const bool all_go = wanted.empty() && (urgent.empty() || urgent == spare);
+  if (!urgent.empty()) spare = urgent;
   for (const std::string_view item : spare) memory.items[std::string(item)] = {now_, true};
 
   std::set<std::string_view> others = seen;
@@ -326,7 +352,8 @@ bool Throttles::lift_unwanted(const ListKey& key, const OwnSettings& own, Change
   const bool last = wanted.empty() && held.added.empty();
   if (!spare.empty()) {
     change.value = fmt::to_string(fmt::join(spare, ","));
-    changes.lift.push_back(wanted.empty() && !exact ? back_to(exact, change) : change);
+    (urgent.empty() ? changes.lift : changes.lift_in_sync)
+        .push_back(all_go && !exact ? back_to(exact, change) : change);
   } else if (last && value != exact && quiet(memory, memory.touch)) {
     changes.lift.push_back(back_to(exact, change));
   } else {

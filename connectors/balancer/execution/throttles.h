@@ -10,6 +10,7 @@
 
 #include "connectors/balancer/execution/execution.h"
 #include "connectors/balancer/execution/removals.h"
+#include "connectors/balancer/execution/throttle_values.h"
 #include "connectors/balancer/execution/timing.h"
 #include "connectors/balancer/execution/view.h"
 #include "weir/clock.h"
@@ -19,6 +20,11 @@ namespace weir::balancer::executing {
 // Brings the cluster's throttles to what the moves want, and back. It works from what it sees, not
 // from what it has sent, so a lost request, a late one and another tool's clean-up are one case.
 // A setting enters `held` before it is touched, and leaves once no late request can change it.
+//
+// A follower in follower.replication.throttled.replicas stops fetching whenever its broker is over
+// the rate and its lag is above zero or, as after a leader change, unknown. It does so even in the
+// ISR, where it holds the high watermark back for up to replica.lag.time.max.ms. So a replica
+// leaves that list as soon as it is in sync, and the state topic is never listed.
 class Throttles {
  public:
   struct Readiness {
@@ -29,11 +35,12 @@ class Throttles {
   struct Changes {
     std::vector<SettingChange> raise;
     std::vector<SettingChange> lift;
+    std::vector<SettingChange> lift_in_sync;  // Of followers that are in the ISR.
   };
 
   // `given_up` are brokers that have been waited for already.
-  Throttles(HeldThrottles& held, const ExecutorTiming& timing, Instant now, Instant doubt_until,
-            const BrokerList& given_up);
+  Throttles(HeldThrottles& held, std::string state_topic, const ExecutorTiming& timing, Instant now,
+            Instant doubt_until, const BrokerList& given_up);
 
   // Each decision calls begin(), then want() for each step that copies, then reconcile().
   void begin(const View& view, std::int64_t rate, Instant now);
@@ -51,7 +58,7 @@ class Throttles {
   [[nodiscard]] std::string hold() const;
   [[nodiscard]] bool removal_recurs() const { return removals_.recurs(); }
 
-  // Keeps one item listed during a hold, or the removals would seem to end with the last move.
+  // Keeps one leader listed during a hold, or the removals would seem to end with the last move.
   void watch_for_removal();
 
   [[nodiscard]] BrokerList given_up() const;
@@ -84,6 +91,7 @@ class Throttles {
   // `in_use` says that the setting was in place when a move began to rely on it.
   void want_rate(const RateKey& key, bool in_use, Readiness& readiness);
   void want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness);
+  [[nodiscard]] bool is_in_sync(const std::string& topic, ListedReplica replica) const;
   [[nodiscard]] bool should_show(const Touch& touch) const;
   void weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const;
   [[nodiscard]] bool due(const Touch& touch, bool lifting) const;
@@ -98,6 +106,7 @@ class Throttles {
   bool lift_unwanted(const ListKey& key, const OwnSettings& own, Changes& changes);
 
   HeldThrottles& held_;
+  const std::string state_topic_;
   const ExecutorTiming& timing_;
   Instant doubt_until_;
   std::map<RateKey, Memory> rates_;

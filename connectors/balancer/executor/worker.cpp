@@ -172,7 +172,7 @@ void ExecutorWorker::open_target(const PublishedPlan& plan) {
   target.ensure_ruling(deployment_);
   const auto instance = lease_ != nullptr ? lease_->holder() : std::nullopt;
   auto driver = std::make_unique<Driver>(
-      target.cluster(), target.id(), target.store(), clock_,
+      target.cluster(), target.id(), target.store(), deployment_.context,
       fmt::format("executor {} on {}", deployment_.name, instance.value_or("a host")),
       target.facts());
   next_.target = std::move(target);

@@ -55,6 +55,30 @@ def test_a_refused_plan_changes_nothing_and_says_why(site, kafka):
     assert site.marks() == []
 
 
+def test_the_state_topic_moves_unthrottled_and_stays_writable(site):
+    state, address = "__weir_state", site.cluster.address()
+    site.weir("broker", "restore", 1)  # Creates the state topic.
+    [[leader, *followers]] = site.lists(state)
+    [arrival] = set(site.cluster.ids) - {leader, *followers}
+    target = [followers[0], arrival, followers[1]]
+    heavy = site.topic([leader], kib=1 << 10)
+    run = site.start(site.file((heavy, 0, [arrival]), (state, 0, target)), "--yes", *CRAWL)
+
+    listed = {}
+
+    def moved():
+        listed.update(wire.own_configs(address, wire.TOPIC, state))
+        return LEADER_LIST in listed or site.lists(state) == [target]
+
+    wait_until(moved, "the state topic to move")
+    assert not listed.keys() & {LEADER_LIST, FOLLOWER_LIST}
+    site.copying(arrival, heavy)
+    site.weir("broker", "demote", leader)
+    assert site.throttles()[heavy][FOLLOWER_LIST] == f"0:{arrival}"
+    site.apply(*FAST)
+    assert "cannot store" not in run.ends()
+
+
 def measure_copy_rate(site, topic, run, total):
     """Bytes a second that reach broker 4, from a tenth of the way to nine tenths.
 

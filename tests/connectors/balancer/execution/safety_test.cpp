@@ -71,7 +71,9 @@ TEST_F(Minimum, ACancelWaitsForALaggingReplicaRatherThanLeaveThePartitionShort) 
 TEST_F(Minimum, AMoveThatEndsJustBeforeItsNewTargetComesStaysDone) {
   start({1, 2}, {3, 2}, 2);
   world.set_alive(BrokerId{2}, false);
-  cancel_once_in_sync(3);
+  ASSERT_TRUE(world.run_until([&] { return has(at("t").isr, BrokerId{3}); }));
+  world.run_for(10s);  // Broker 3 leaves the follower throttle, which is a request too.
+  world.ask({.cancel = true});
   world.faults.most_downtime = 0ms;
   for (int seen = 0; world.reassignments.size() < 2 && seen < 100; ++seen) {
     world.faults.crash_at = world.counts.operations + 2;  // The request after the next write.
@@ -103,6 +105,22 @@ TEST_F(Minimum, OneThatIsUnknownIsNotTakenToBeOne) {
 }
 
 using Cancel = Scene;
+
+TEST_F(Cancel, OfAnAbandonedRunWaitsOnlyForTheRatesOfABrokerThatIsDown) {
+  move("t", {1, 2}, {4, 3});
+  move("t", {1, 2, 3}, {1, 4, 3});
+  move("t", {4, 1, 2}, {4, 3, 2});
+  settings.throttle = 10 << 10;
+  begin();
+  until_sent(3);
+  world.faults.most_downtime = 0ms;
+  world.crash();
+  world.set_alive(BrokerId{3}, false);
+  world.ask({.cancel = true, .leave_running = true});
+  ASSERT_TRUE(world.finish(world.timing.patience + 2s));
+  EXPECT_EQ(world.progress.cancelled, 3);
+  EXPECT_EQ(world.progress.throttles_left, ids({3}));
+}
 
 TEST_F(Cancel, LetsACopyBetweenDirectoriesFinishAndStartsNoOther) {
   brokers("--", 2);

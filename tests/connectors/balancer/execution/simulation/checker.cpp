@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weir::balancer::simulation {
 namespace {
@@ -32,8 +33,9 @@ std::string show(const OwnSettings& settings) {
 
 }  // namespace
 
-Checker::Checker(const SimKafka& kafka, const ExecutionPlan& plan)
+Checker::Checker(const SimKafka& kafka, const ExecutionPlan& plan, std::string state_topic)
     : kafka_(kafka),
+      state_topic_(std::move(state_topic)),
       settings_(plan.settings),
       max_disk_(plan.max_disk),
       rollback_(plan.label.rollback),
@@ -122,6 +124,7 @@ std::size_t Checker::racks_of(const BrokerList& list) const {
 
 void Checker::sent(const SettingChange& change) const {
   if (change.broker) return;
+  require(change.topic != state_topic_, {change.topic}, "a throttle on the state topic");
   const auto topic = topic_settings_.find(change.topic);
   if (topic == topic_settings_.end() || !topic->second.contains(change.key)) return;
   const std::string& theirs = topic->second.find(change.key)->second;
@@ -275,12 +278,13 @@ void Checker::check_slots(const PartitionName& name, BrokerId to,
 }
 
 void Checker::check_throttled(const PartitionName& name, BrokerId to, bool exactly) const {
+  if (name.topic == state_topic_) return;
   for (const BrokerId id : kafka_.find(name)->replicas) {
     if (id == to || !kafka_.brokers.at(id).alive) continue;
     const auto quota = kafka_.quota(name, id, true);
     require(quota && (!exactly || quota == settings_.throttle), name, "a source is not throttled");
   }
-  if (!kafka_.brokers.at(to).alive) return;
+  if (!kafka_.brokers.at(to).alive || has(kafka_.find(name)->isr, to)) return;
   const auto quota = kafka_.quota(name, to, false);
   require(quota && (!exactly || quota == settings_.throttle), name, "a target is not throttled");
 }

@@ -19,7 +19,7 @@ struct RuleBroken : std::logic_error {
 // nothing of the executor or the verifier. Each check throws RuleBroken.
 class Checker {
  public:
-  Checker(const SimKafka& kafka, const ExecutionPlan& plan);
+  Checker(const SimKafka& kafka, const ExecutionPlan& plan, std::string state_topic);
 
   // As weir sends it, whatever then becomes of the request.
   void sent(const SettingChange& change) const;
@@ -78,6 +78,7 @@ class Checker {
   void check_settings(const BrokerList& excused) const;
 
   const SimKafka& kafka_;
+  std::string state_topic_;
   ExecutionSettings settings_;
   double max_disk_;
   bool rollback_;

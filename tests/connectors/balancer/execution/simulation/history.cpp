@@ -22,6 +22,7 @@ class History {
   History(std::uint64_t seed, const HistoryOptions& options, Tally& tally)
       : world_(seed), dice_(~seed), rare_dice_(seed << 32), options_(options), tally_(tally) {
     world_.trace = options.trace;
+    if (seed % 5 == 0) world_.state_topic = "t1";
   }
 
   void run() {

@@ -55,7 +55,7 @@ void World::begin(const Prepared& prepared) {
     log(fmt::format("plan: {} from [{}], {} MiB, in [{}]", show({entry.partition, entry.to}),
                     fmt::join(entry.from, ","), entry.bytes / kMiB, fmt::join(entry.to_dirs, ",")));
   }
-  checker_.emplace(kafka, prepared.plan);
+  checker_.emplace(kafka, prepared.plan, state_topic);
   runner_.reset();
   progress = {};
 }
@@ -68,7 +68,7 @@ void World::ask(const ExecutionRequests& requests) {
 Runner& World::runner() {
   if (runner_) return *runner_;
   runner_ = std::make_unique<Runner>(
-      static_cast<ClusterAdmin&>(*this), static_cast<PersistedMap&>(*this),
+      static_cast<ClusterAdmin&>(*this), static_cast<PersistedMap&>(*this), state_topic,
       static_cast<Clock&>(*this), kCluster, [this] { return lease_held; }, timing);
   return *runner_;
 }
@@ -272,6 +272,7 @@ std::unique_ptr<PersistedMap::Watch> World::watch(std::string prefix,
 
 WriteResult World::put(std::string_view key, std::optional<std::string_view> value,
                        Revision expected) {
+  if (faults.store_stalls) return {.cause = "an earlier write has not finished"};
   counts.bytes_stored += std::ssize(value.value());
   const std::optional<Mishap> mishap = next_mishap();
   if (!mishap) return store_->put(key, value, expected);

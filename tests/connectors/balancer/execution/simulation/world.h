@@ -34,6 +34,7 @@ struct Faults {
 
   std::function<void(Observation&)> distort;
   bool refuse_settings = false;
+  bool store_stalls = false;  // No write to the state topic gets an answer or takes effect.
 };
 
 // The production Runner between a simulated cluster and a store, with a Checker looking on.
@@ -73,6 +74,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   Dice dice;
   Faults faults;
   ExecutorTiming timing;
+  std::string state_topic = "__weir_state";
   Millis latency{10};  // Of a step.
   bool lease_held = true;
   bool trace = false;  // Prints each request.
