@@ -8,15 +8,14 @@ weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
 weir_library(weir_formats STATIC FOLDERS formats USES weir_model
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)
 
-weir_library(weir_execution STATIC FOLDERS execution USES weir_state weir_verify
+weir_library(weir_execution STATIC FOLDERS execution USES weir_verify)
+weir_library(weir_metrics STATIC FOLDERS metrics USES weir_model weir_serde
   PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_metrics STATIC FOLDERS metrics USES weir_model weir_serde weir_kafka
-  PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_reports STATIC FOLDERS reports USES weir_formats
+weir_library(weir_reports STATIC FOLDERS reports USES weir_formats weir_resilience weir_topicmappr
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_state STATIC FOLDERS state USES weir_execution weir_formats weir_metrics
   PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_cluster STATIC FOLDERS cluster USES weir_state
+weir_library(weir_cluster STATIC FOLDERS cluster USES weir_state weir_kafka
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_import STATIC FOLDERS import USES weir_formats weir_metrics
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)

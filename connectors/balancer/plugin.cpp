@@ -1,8 +1,10 @@
 #include "weir/entry_point.h"
 
+#include "connectors/balancer/collector/collector.h"
 #include "connectors/balancer/commands/commands.h"
-#include "connectors/balancer/connectors.h"
 #include "connectors/balancer/console/console.h"
+#include "connectors/balancer/executor/executor.h"
+#include "connectors/balancer/publisher/balancer.h"
 
 namespace weir::balancer {
 namespace {

@@ -8,7 +8,7 @@
 namespace weir::balancer {
 namespace {
 
-constexpr Millis kBrokerPatience{5'000};
+constexpr Millis kBrokerTimeout{5'000};
 constexpr Millis kSettingsLast{15'000};
 
 // Far below the 10,000 metadata records that one request to a KRaft controller may create.
@@ -107,8 +107,8 @@ Observation KafkaClusterAdmin::observe(const Scope& scope) {
   brokers_ = placement.metadata.brokers;
   std::vector<kafka::TopicPartition> named;
   if (!everything) std::ranges::transform(scope.partitions, std::back_inserter(named), to_kafka);
-  const ClusterDisks disks = everything ? admin_.log_dirs(brokers_, kBrokerPatience)
-                                        : admin_.log_dirs(brokers_, named, kBrokerPatience);
+  const ClusterDisks disks = everything ? admin_.log_dirs(brokers_, kBrokerTimeout)
+                                        : admin_.log_dirs(brokers_, named, kBrokerTimeout);
   // What is about to start or be cancelled is judged by the minimum of now.
   for (const std::string& topic : scope.topic_throttles) settings_.topics.erase(topic);
   refresh_settings(placement.metadata);
@@ -161,7 +161,7 @@ void KafkaClusterAdmin::add_throttles(const Scope& scope, Observation& seen) {
     return !scope.broker_throttles.contains(BrokerId{broker.id});
   });
   const std::vector<std::string> rates(kBrokerThrottleKeys.begin(), kBrokerThrottleKeys.end());
-  for (const auto& [id, config] : admin_.broker_configs(asked, rates, kBrokerPatience)) {
+  for (const auto& [id, config] : admin_.broker_configs(asked, rates, kBrokerTimeout)) {
     if (!config.error.empty()) continue;
     seen.broker_throttles[BrokerId{id}] =
         own_settings(config.values, &kafka::ConfigValue::set_on_broker);
@@ -207,7 +207,7 @@ std::vector<Reply> KafkaClusterAdmin::change_settings(const std::vector<SettingC
     return admin_.edit_topic_configs(only(of_topics, names));
   });
   const auto brokers = send(keys_of(of_brokers), [&](const auto& ids) {
-    return admin_.edit_broker_configs(brokers_, only(of_brokers, ids), kBrokerPatience);
+    return admin_.edit_broker_configs(brokers_, only(of_brokers, ids), kBrokerTimeout);
   });
   std::vector<Reply> replies;
   replies.reserve(changes.size());

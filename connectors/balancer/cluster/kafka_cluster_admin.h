@@ -12,10 +12,10 @@
 
 namespace weir::balancer {
 
-// Corrections to every look, which come after those of its scope.
+// Corrections to every observation, which come after those of its scope.
 struct ClusterFacts {
   std::function<void(Snapshot&)> apply;
-  bool counts_logs = false;  // As a given capacity does, so that no look can be a narrow one.
+  bool counts_logs = false;  // As a given capacity does. Every observation then needs all logs.
 };
 
 // The executor's view of a real cluster. One thread at a time, except for cancel().

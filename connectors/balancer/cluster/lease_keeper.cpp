@@ -7,7 +7,7 @@
 namespace weir::balancer {
 namespace {
 
-constexpr Millis kLookEvery{200};
+constexpr Millis kPollInterval{200};
 
 }  // namespace
 
@@ -22,25 +22,26 @@ LeaseKeeper::LeaseKeeper(PersistedMap& map, const Clock& clock, const std::strin
 
 LeaseKeeper::~LeaseKeeper() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     ending_ = true;
   }
   changed_.notify_all();
   thread_.join();
 }
 
-LeaseState LeaseKeeper::await(Millis patience) {
-  std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, patience, [&] { return lease_.held() || rival_lives_; });
+LeaseState LeaseKeeper::await(Millis timeout) {
+  MutexLock lock(mutex_);
+  changed_.wait_for(lock, timeout,
+                    [&]() REQUIRES(mutex_) { return lease_.held() || other_holder_alive_; });
   if (lease_.held()) return LeaseState::kHeld;
-  return rival_lives_ ? LeaseState::kTaken : LeaseState::kAwaited;
+  return other_holder_alive_ ? LeaseState::kTaken : LeaseState::kAwaited;
 }
 
 void LeaseKeeper::keep() {
   const auto revision = [&] { return map_.get(key_).value_or(Stored{}).revision; };
   Revision seen = revision();
-  std::optional<Instant> rival_renewed;
-  std::unique_lock lock(mutex_);
+  std::optional<Instant> other_renewed;
+  MutexLock lock(mutex_);
   while (!ending_) {
     lock.unlock();
     try {
@@ -50,14 +51,14 @@ void LeaseKeeper::keep() {
     }
     const Revision before = std::exchange(seen, revision());
     if (lease_.holder().value_or(holder_) == holder_) {
-      rival_renewed.reset();
+      other_renewed.reset();
     } else if (seen != before) {
-      rival_renewed = clock_.now();
+      other_renewed = clock_.now();
     }
     lock.lock();
-    rival_lives_ = rival_renewed && clock_.now() - *rival_renewed < Lease::kTerm;
+    other_holder_alive_ = other_renewed && clock_.now() - *other_renewed < Lease::kTerm;
     changed_.notify_all();
-    changed_.wait_for(lock, kLookEvery, [&] { return ending_; });
+    changed_.wait_for(lock, kPollInterval, [&]() REQUIRES(mutex_) { return ending_; });
   }
   lock.unlock();
   try {

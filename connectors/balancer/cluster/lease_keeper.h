@@ -1,17 +1,17 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 #include <string>
 #include <thread>
 
+#include "framework/api/mutex.h"
 #include "weir/lease.h"
 
 namespace weir::balancer {
 
 enum class LeaseState {
   kHeld,
-  kAwaited,  // Free, or its holder has been silent so far and may be dead.
+  kAwaited,  // Free, or its holder has not renewed it so far and may be dead.
   kTaken,    // Another holder has been seen to renew it.
 };
 
@@ -22,8 +22,8 @@ class LeaseKeeper {
   LeaseKeeper(PersistedMap& map, const Clock& clock, const std::string& key, std::string holder);
   ~LeaseKeeper();
 
-  // Waits up to `patience` for anything but kAwaited.
-  [[nodiscard]] LeaseState await(Millis patience);
+  // Waits up to `timeout` for anything but kAwaited.
+  [[nodiscard]] LeaseState await(Millis timeout);
 
   [[nodiscard]] const Lease& lease() const { return lease_; }
 
@@ -36,10 +36,10 @@ class LeaseKeeper {
   const std::string holder_;
   Lease lease_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
-  bool ending_ = false;
-  bool rival_lives_ = false;
+  bool ending_ GUARDED_BY(mutex_) = false;
+  bool other_holder_alive_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

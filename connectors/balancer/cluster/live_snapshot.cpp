@@ -30,8 +30,8 @@ BrokerList to_list(const std::vector<std::int32_t>& ids) {
   return list;
 }
 
-// Metadata goes on calling a broker's replicas offline for a while after it has started, so its
-// word counts only where the broker does not itself say that all its directories work.
+// Metadata goes on calling a broker's replicas offline for a while after it has started, so that
+// counts only where the broker does not itself say that all its directories work.
 BrokerList offline_replicas(const kafka::PartitionMetadata& partition, const ClusterDisks& disks) {
   BrokerList offline;
   for (const std::int32_t id : partition.offline) {

@@ -11,7 +11,7 @@
 namespace weir::balancer {
 namespace {
 
-constexpr Millis kPatience{5'000};
+constexpr Millis kMetadataTimeout{5'000};
 
 std::string connection_string_of(const kafka::Cluster& cluster) {
   return kafka::ConnectionString{
@@ -29,7 +29,7 @@ bool on_one_machine(const std::vector<kafka::BrokerMetadata>& brokers) {
 
 std::string ask_cluster_id(const kafka::Cluster& cluster) {
   try {
-    return kafka::Admin(cluster, kPatience).metadata(std::vector<std::string>{}).cluster_id;
+    return kafka::Admin(cluster, kMetadataTimeout).metadata(std::vector<std::string>{}).cluster_id;
   } catch (const kafka::UnsupportedRequest&) {
     return "";
   }
@@ -38,11 +38,11 @@ std::string ask_cluster_id(const kafka::Cluster& cluster) {
 ManagedCluster ManagedClusters::find(const std::string& cluster_id, const kafka::Cluster& source) {
   const auto key = std::pair(cluster_id, source.address());
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto known = found_.find(key); known != found_.end()) return known->second;
   }
   ManagedCluster managed = search(cluster_id, source);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return found_.try_emplace(key, std::move(managed)).first->second;
 }
 
@@ -58,7 +58,7 @@ ManagedCluster ManagedClusters::search(const std::string& cluster_id,
   for (const kafka::Cluster& cluster : candidates) {
     kafka::Metadata metadata;
     try {
-      metadata = kafka::Admin(cluster, kPatience).metadata(std::vector<std::string>{});
+      metadata = kafka::Admin(cluster, kMetadataTimeout).metadata(std::vector<std::string>{});
     } catch (const kafka::UnsupportedRequest&) {
       continue;
     } catch (const std::runtime_error& error) {

@@ -2,12 +2,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "connectors/kafka/config/cluster.h"
+#include "framework/api/mutex.h"
 #include "weir/context.h"
 
 namespace weir::balancer {
@@ -36,8 +36,9 @@ class ManagedClusters {
   [[nodiscard]] ManagedCluster search(const std::string& cluster_id, const kafka::Cluster& source);
 
   Context& context_;
-  std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, ManagedCluster> found_;  // By id and source.
+  Mutex mutex_;
+  // By id and source.
+  std::map<std::pair<std::string, std::string>, ManagedCluster> found_ GUARDED_BY(mutex_);
 };
 
 }  // namespace weir::balancer

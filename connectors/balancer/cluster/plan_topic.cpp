@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Millis kPlanTopicTimeout = 10s;
-constexpr Millis kBriefPatience = 2s;
+constexpr Millis kBriefTimeout = 2s;
 constexpr std::size_t kBrokersForTransactions = 3;  // With Kafka's default settings.
 constexpr const char* kTransactionLog = "__transaction_state";
 
@@ -53,7 +53,7 @@ bool has_transaction_log(kafka::Admin& admin) {
 
 void refuse_unfit_plan_topic(const PlanTopicAddress& address) {
   try {
-    kafka::Admin admin(address.cluster, kBriefPatience);
+    kafka::Admin admin(address.cluster, kBriefTimeout);
     for (const auto& topic : admin.metadata({address.topic}).topics) refuse_unfit(admin, topic);
   } catch (const InputError&) {
     throw;
@@ -67,7 +67,7 @@ PlanTopic::PlanTopic(PlanTopicAddress address, const Lease* lease)
 
 void PlanTopic::prepare() {
   const bool expect_transactions = ensure_topic();
-  if (administered_) start_transactions(expect_transactions ? kPlanTopicTimeout : kBriefPatience);
+  if (administered_) start_transactions(expect_transactions ? kPlanTopicTimeout : kBriefTimeout);
 }
 
 PlanAssembler PlanTopic::take_over(const std::string& cluster) {
@@ -167,11 +167,11 @@ void PlanTopic::open_producer(bool expect_transactions) {
   producer_.emplace(address_.cluster, producer_settings());
 }
 
-void PlanTopic::start_transactions(Millis patience) {
+void PlanTopic::start_transactions(Millis timeout) {
   producer_.emplace(address_.cluster, overlay(producer_settings(),
                                               {{"transactional.id", address_.transactional_id}}));
   try {
-    producer_->init_transactions(patience);
+    producer_->init_transactions(timeout);
     without_transactions_ = "";
   } catch (const std::runtime_error& error) {
     without_transactions_ = error.what();

@@ -47,7 +47,7 @@ class PlanTopic final : public PlanSink {
  private:
   bool ensure_topic();
   void open_producer(bool expect_transactions);
-  void start_transactions(Millis patience);
+  void start_transactions(Millis timeout);
   void wait_until_readable(const std::string& part);
   void check_lease() const;
 

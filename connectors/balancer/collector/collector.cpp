@@ -1,10 +1,11 @@
+#include "connectors/balancer/collector/collector.h"
+
 #include <fmt/format.h>
 
+#include "connectors/balancer/cluster/metrics_topic.h"
 #include "connectors/balancer/collector/collector_metrics.h"
 #include "connectors/balancer/collector/collector_settings.h"
 #include "connectors/balancer/collector/collector_task.h"
-#include "connectors/balancer/connectors.h"
-#include "connectors/balancer/metrics/metrics_topic.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "weir/errors.h"
 

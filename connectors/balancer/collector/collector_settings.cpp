@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "connectors/balancer/cluster/metrics_topic.h"
 #include "connectors/balancer/collector/prometheus_client.h"
 #include "connectors/balancer/collector/query_overlay.h"
-#include "connectors/balancer/metrics/metrics_topic.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {

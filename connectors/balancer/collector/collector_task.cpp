@@ -3,17 +3,17 @@
 #include <fmt/format.h>
 
 #include <condition_variable>
-#include <mutex>
 #include <thread>
 
+#include "connectors/balancer/cluster/metrics_topic.h"
+#include "connectors/balancer/collector/cluster_sampler.h"
 #include "connectors/balancer/collector/collector_metrics.h"
 #include "connectors/balancer/collector/epoch_origin.h"
-#include "connectors/balancer/collector/survey.h"
 #include "connectors/balancer/metrics/epoch_fence.h"
 #include "connectors/balancer/metrics/load_model.h"
-#include "connectors/balancer/metrics/metrics_topic.h"
 #include "connectors/balancer/metrics/reading.h"
 #include "connectors/balancer/metrics/series.h"
+#include "framework/api/mutex.h"
 #include "framework/api/state_keys.h"
 #include "weir/errors.h"
 #include "weir/lease.h"
@@ -48,7 +48,7 @@ class CollectorTask final : public Task {
         ends_(std::move(ends)),
         defaults_(std::move(defaults)),
         options_(read_collector_options(defaults_, stream.metadata)),
-        survey_(ends_.source, ends_.topic_pattern, clock_),
+        sampler_(ends_.source, ends_.topic_pattern, clock_),
         writer_(ends_.destination, ends_.topic, *ends_.serde) {
     const MetricScope scope{stream.connector_name, "CollectorTask", stream.name};
     rounds_ = context.metrics().open(kRounds, scope);
@@ -58,7 +58,7 @@ class CollectorTask final : public Task {
   }
 
   void step(Instant now) override {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const Instant due = !started_at_ ? now
                         : failed_    ? *started_at_ + std::min(options_.interval, kRetryAfter)
                                      : *started_at_ + options_.interval;
@@ -71,12 +71,12 @@ class CollectorTask final : public Task {
     }
     const Instant::duration longest = kLongestStep;
     changed_.wait_for(lock, running_ ? longest : std::min(due - now, longest),
-                      [&] { return woken_; });
+                      [&]() REQUIRES(mutex_) { return woken_; });
     woken_ = false;
   }
 
   void wake() override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     woken_ = true;
     changed_.notify_one();
   }
@@ -95,19 +95,19 @@ class CollectorTask final : public Task {
     const Instant start = clock_.now();
     auto status = std::make_shared<TaskStatus>();
     try {
-      Findings findings = survey_.measure(options, stop);
-      silent_brokers_->record(static_cast<double>(findings.silent_brokers));
-      if (topic_in_doubt_) {
+      Measurement measurement = sampler_.measure(options, stop);
+      silent_brokers_->record(static_cast<double>(measurement.silent_brokers));
+      if (topic_may_be_missing_) {
         kafka::Admin admin(ends_.destination);
         const std::stop_callback cancel(stop, [&] { admin.cancel(); });
         ensure_metrics_topic(admin, ends_.topic, stream_.destination.partitions);
       }
-      topic_in_doubt_ = true;  // If the write fails, the topic may have been deleted.
-      write(findings, options, stop);
-      topic_in_doubt_ = false;
+      topic_may_be_missing_ = true;  // If the write fails, the topic may have been deleted.
+      write(measurement, options, stop);
+      topic_may_be_missing_ = false;
       rounds_->record(1);
       round_duration_->record(std::chrono::duration<double>(clock_.now() - start).count());
-      status->last_error = summary(std::move(findings.warnings));
+      status->last_error = summary(std::move(measurement.warnings));
     } catch (const std::exception& error) {
       if (stop.stop_requested()) return;
       failed_rounds_->record(1);
@@ -118,7 +118,7 @@ class CollectorTask final : public Task {
       log::warning(fmt::format("collector {}: {}", stream_.name, logged_));
     }
     task_.publish(status);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     failed_ = !status->healthy;
     running_ = false;
     woken_ = true;
@@ -132,9 +132,9 @@ class CollectorTask final : public Task {
     return fmt::format("{}@{}@{}", stream_.name, creation_time(stream_), origin);
   }
 
-  void write(const Findings& findings, const CollectorOptions& options,
+  void write(const Measurement& measurement, const CollectorOptions& options,
              const std::stop_token& stop) {
-    const Snapshot& snapshot = findings.snapshot;
+    const Snapshot& snapshot = measurement.snapshot;
     const Lease* lease = task_.lease();
     const std::int64_t epoch = lease != nullptr ? lease->epoch() : 0;
     const std::string epoch_text = std::to_string(epoch);
@@ -154,12 +154,12 @@ class CollectorTask final : public Task {
       writer_.send(sample, keys, std::span(headers).first(local && last ? 3 : 2));
     };
     std::vector<Label> labels;
-    for (const ExtraSample& extra : findings.extras) {
+    for (const ExtraSample& extra : measurement.extras) {
       labels.assign(1, {"cluster", snapshot.cluster});
       for (const auto& [name, value] : extra.labels) labels.push_back({name, value});
       send({extra.name, labels, *snapshot.taken_at_ms, extra.value});
     }
-    write_round(snapshot, *snapshot.taken_at_ms, send, std::ssize(findings.extras));
+    write_round(snapshot, *snapshot.taken_at_ms, send, std::ssize(measurement.extras));
     writer_.flush();
   }
 
@@ -172,10 +172,10 @@ class CollectorTask final : public Task {
   CollectorOptions options_;
 
   // For the round's thread.
-  Survey survey_;
+  ClusterSampler sampler_;
   SampleWriter writer_;
   std::string writer_name_;
-  bool topic_in_doubt_ = false;
+  bool topic_may_be_missing_ = false;
   std::string logged_;
   std::unique_ptr<MetricHandle> rounds_;
   std::unique_ptr<MetricHandle> failed_rounds_;
@@ -184,11 +184,11 @@ class CollectorTask final : public Task {
 
   std::optional<Instant> started_at_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
-  bool woken_ = false;
-  bool running_ = false;
-  bool failed_ = false;
+  bool woken_ GUARDED_BY(mutex_) = false;
+  bool running_ GUARDED_BY(mutex_) = false;
+  bool failed_ GUARDED_BY(mutex_) = false;
 
   std::jthread round_;  // Last, so that it ends before anything that it uses.
 };

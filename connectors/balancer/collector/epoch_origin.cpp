@@ -8,7 +8,7 @@ std::int64_t epoch_origin(PersistedMap& store, const std::string& key, std::int6
   constexpr int kFormatVersion = 1;
   if (!store.get(key)) {
     const std::string first =
-        fmt::format(R"({{"version":{},"sinceMs":{}}})", kFormatVersion, now_ms);
+        json_text(OrderedJson{{"version", kFormatVersion}, {"sinceMs", now_ms}});
     update(store, key, [&](const auto& stored) { return stored.value_or(first); });
   }
   return read_stored(

@@ -4,7 +4,6 @@
 #include <cstdio>
 
 #include "config/text.h"
-#include "connectors/balancer/cluster/execution_keys.h"
 #include "connectors/balancer/commands/apply_ending.h"
 #include "connectors/balancer/commands/apply_report.h"
 #include "connectors/balancer/commands/apply_session.h"
@@ -12,6 +11,7 @@
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/commands/state_topic_placement.h"
 #include "connectors/balancer/commands/verdict_report.h"
+#include "connectors/balancer/execution/execution_keys.h"
 #include "connectors/balancer/execution/lost_throttles.h"
 #include "connectors/balancer/formats/plan_json.h"
 #include "connectors/balancer/formats/plan_keys.h"
@@ -89,7 +89,7 @@ ExitStatus run_to_end(AppliedCluster& cluster, ApplySession& session,
 }
 
 ExitStatus report_nothing_to_do(AppliedCluster& cluster, const ExecutionPlan& plan) {
-  const std::vector<UnmetIntent> unmet = look_for_unmet(cluster, plan);
+  const std::vector<UnmetIntent> unmet = find_unmet_intent(cluster, plan);
   cluster.print(unmet.empty() ? "The cluster is as the plan wants it. Nothing was changed.\n"
                               : "The plan has nothing left to move. Nothing was changed.\n\n");
   if (cluster.invocation.flags().boolean(kJsonFlag)) {
@@ -201,7 +201,9 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     // The question may have been open for hours.
     prepared = prepare(cluster.observe(), session.store());
     if (!prepared.breaches.empty()) return;
-    session.driver().begin(prepared.plan, to_mark.removed, to_mark.demoted);
+    // Lost throttles are read again only if the preview named some.
+    session.cluster_executor().begin(prepared.plan, to_mark.removed, to_mark.demoted,
+                                     !lost.empty());
   });
   if (!prepared.breaches.empty()) return report_breaches(cluster, prepared, plan.entries.size());
   return run_to_end(cluster, session);
@@ -246,7 +248,7 @@ ExitStatus roll_back(Invocation& invocation) {
   }
   ExecutionPlan plan = prepared.plan;
   plan.label.started_at_ms = cluster.now_ms();
-  session.interruptibly([&] { session.driver().begin_rollback(plan, last->plan); });
+  session.interruptibly([&] { session.cluster_executor().begin_rollback(plan, last->plan); });
   const ExitStatus status = run_to_end(cluster, session);
   return status == ExitStatus::kDone && prepared.left_out > 0 ? ExitStatus::kAnswerIsNo : status;
 }
@@ -293,14 +295,14 @@ ExitStatus resume(Invocation& invocation) {
   if (!progress.ended()) return run_to_end(cluster, session);
 
   const Clock& clock = invocation.context().clock();
-  const Instant deadline = clock.now() + ExecutorTiming{}.patience;
+  const Instant deadline = clock.now() + ExecutorTiming{}.restore_timeout;
   return run_to_end(cluster, session, [&](const Progress& now) {
     return now.throttles_left.empty() || clock.now() >= deadline;
   });
 }
 
 // --cancel, or --throttle alone.
-ExitStatus steer(Invocation& invocation) {
+ExitStatus control_run(Invocation& invocation) {
   const ExecutionRequests asked = asked_by(invocation.flags());
   AppliedCluster cluster(invocation);
   const std::optional<Progress> found = read_progress(*cluster.store, cluster.id);
@@ -310,11 +312,11 @@ ExitStatus steer(Invocation& invocation) {
   if (!ask_execution(session.store(), cluster.id, asked)) {
     return report_none_running(cluster, session.store());
   }
-  if (!asked.cancel) session.driver().start_nothing();
+  if (!asked.cancel) session.cluster_executor().start_nothing();
   const Progress progress = session.watch_or_run([&](const Progress& now) {
     return now.ended() || (!asked.cancel && now.throttle == asked.throttle);
   });
-  session.driver().release();
+  session.cluster_executor().release();
   const ExecutionStatus status = cluster.status(session.store());
   cluster.print_status(status);
   if (!asked.cancel) return ExitStatus::kDone;
@@ -340,7 +342,7 @@ ExitStatus show_status(Invocation& invocation) {
     if (!status.execution) {
       status.lost = executing::find_lost_throttles(cluster.admin.observe_all_throttles());
     } else if (status.execution->progress.state == RunState::kDone) {
-      status.unmet = look_for_unmet(cluster, status.execution->plan);
+      status.unmet = find_unmet_intent(cluster, status.execution->plan);
     }
   } catch (const std::runtime_error& error) {
     warn(fmt::format("this is only what is stored, as the cluster cannot be read: {}",
@@ -366,11 +368,11 @@ ExitStatus run_apply(Invocation& invocation) {
       {"--rollback", flags.boolean(kRollback), starting, roll_back},
       {"--resume", flags.boolean(kResume), Keys{kThrottle, kIgnoreMinIsr} + cluster_fact_keys(),
        resume},
-      {"--cancel", flags.boolean(kCancel), {kThrottle}, steer},
+      {"--cancel", flags.boolean(kCancel), {kThrottle}, control_run},
       {"--status", flags.boolean(kStatus), {}, show_status}};
   std::erase_if(actions, [](const Action& action) { return !action.asked; });
   if (actions.empty() && flags.given(kThrottle)) {
-    actions.push_back({"--throttle alone", true, {kThrottle}, steer});
+    actions.push_back({"--throttle alone", true, {kThrottle}, control_run});
   }
   if (actions.empty()) {
     throw InputError(

@@ -6,18 +6,19 @@
 #include <thread>
 
 #include "config/masking.h"
+#include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/execution/lost_throttles.h"
 
 namespace weir::balancer {
 
-// The broker that answers may not have heard of the last change yet.
-std::vector<UnmetIntent> look_for_unmet(AppliedCluster& cluster, const ExecutionPlan& plan) {
+// The broker that answers may not have learnt of the last change yet.
+std::vector<UnmetIntent> find_unmet_intent(AppliedCluster& cluster, const ExecutionPlan& plan) {
   if (plan.remove_brokers.empty() && plan.emptied_brokers.empty() && plan.demote_brokers.empty()) {
     return {};
   }
   const ExecutorTiming timing;
   const Clock& clock = cluster.invocation.context().clock();
-  const Instant deadline = clock.now() + timing.surprise;
+  const Instant deadline = clock.now() + timing.confirmation;
   for (;;) {
     std::vector<UnmetIntent> unmet = unmet_intent(plan, cluster.observe().snapshot);
     if (unmet.empty() || clock.now() >= deadline) return unmet;
@@ -46,7 +47,7 @@ ExitStatus report_end(AppliedCluster& cluster, PersistedMap& store, const Execut
   }
   const bool done = progress.state == RunState::kDone;
   try {
-    if (done) status.unmet = look_for_unmet(cluster, execution.plan);
+    if (done) status.unmet = find_unmet_intent(cluster, execution.plan);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format(
         "the moves have ended, but their result cannot be checked: {}\nTo check it, run:\n  {}",
@@ -62,8 +63,8 @@ bool remove_lost_throttles(AppliedCluster& cluster, const LostThrottles& lost) {
   ApplySession session(cluster);
   session.take_lease();
   bool removed = false;
-  session.interruptibly([&] { removed = session.driver().remove_lost_throttles(); });
-  session.driver().release();
+  session.interruptibly([&] { removed = session.cluster_executor().remove_lost_throttles(); });
+  session.cluster_executor().release();
   ExecutionStatus status = cluster.status(session.store());
   if (!removed) status.lost = lost;
   if (removed) {

@@ -7,9 +7,9 @@
 // The last report of `weir apply`, and its exit status.
 namespace weir::balancer {
 
-// What the plan was for and the cluster does not show, by a look of now.
-[[nodiscard]] std::vector<UnmetIntent> look_for_unmet(AppliedCluster& cluster,
-                                                      const ExecutionPlan& plan);
+// What the plan was for and the cluster does not show, by a new observation.
+[[nodiscard]] std::vector<UnmetIntent> find_unmet_intent(AppliedCluster& cluster,
+                                                         const ExecutionPlan& plan);
 
 // Whether a broker that still belongs to the cluster has weir's rates.
 [[nodiscard]] bool leaves_throttles(AppliedCluster& cluster, const Execution& execution);

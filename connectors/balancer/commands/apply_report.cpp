@@ -6,15 +6,16 @@
 
 #include "config/text.h"
 #include "connectors/balancer/execution/lost_throttles.h"
-#include "connectors/balancer/formats/json_writer.h"
 #include "connectors/balancer/reports/text_table.h"
+#include "connectors/balancer/state/execution_format.h"
+#include "connectors/balancer/state/stored_json.h"
 
 namespace weir::balancer {
 namespace {
 
 constexpr std::size_t kRowsShown = 10;
 
-// A runner stores its progress every few seconds.
+// An executor stores its progress every few seconds.
 constexpr std::int64_t kSilentAfterMs = 30'000;
 
 std::string size(std::int64_t bytes) { return format_size(static_cast<double>(bytes)); }
@@ -174,15 +175,16 @@ double share_done(const Progress& progress) {
 }
 
 std::string progress_line(const Progress& progress) {
-  std::string outlook(name_of(progress.state));
+  std::string remaining(name_of(progress.state));
   if (progress.state == RunState::kRunning && progress.time_left_ms) {
     const std::int64_t seconds = (*progress.time_left_ms + 999) / 1000;
-    outlook = progress.waiting + progress.moving == 0
-                  ? "finishing"
-                  : span(std::max<std::int64_t>(seconds, 1) * 1000) + " left";
+    remaining = progress.waiting + progress.moving == 0
+                    ? "finishing"
+                    : span(std::max<std::int64_t>(seconds, 1) * 1000) + " left";
   }
-  return fmt::format("{}%, {}, {} of {}, {}", static_cast<int>(100 * share_done(progress)), outlook,
-                     size(progress.bytes_copied), size(progress.bytes_total), counts(progress));
+  return fmt::format("{}%, {}, {} of {}, {}", static_cast<int>(100 * share_done(progress)),
+                     remaining, size(progress.bytes_copied), size(progress.bytes_total),
+                     counts(progress));
 }
 
 std::string unmet_report(const std::vector<UnmetIntent>& unmet, bool colour) {
@@ -222,36 +224,28 @@ std::string status_report(const ExecutionStatus& status, bool colour) {
 }
 
 std::string to_json(const ExecutionStatus& status) {
-  json::Writer out;
-  out.open('{').field("cluster", status.cluster).field("holder", status.holder);
-  std::string execution = "null";
-  if (status.execution) {
-    Progress progress = status.execution->progress;
-    for (const UnmetIntent& item : status.unmet.value_or(std::vector<UnmetIntent>{})) {
-      progress.warnings.push_back(item.why);
+  OrderedJson out{{"cluster", status.cluster},
+                  {"holder", or_null(status.holder)},
+                  {"execution", nullptr},
+                  {"skipped", OrderedJson::array()}};
+  if (const auto& execution = status.execution) {
+    out["execution"] = OrderedJson::parse(to_json(execution->progress));
+    for (const EntryOutcome& outcome : execution->outcomes) {
+      if (!went_wrong(outcome)) continue;
+      const PartitionName& name = execution->plan.entries.at(outcome.entry).partition;
+      out["skipped"].push_back(
+          {{"topic", name.topic}, {"partition", name.index}, {"why", outcome.why}});
     }
-    execution = to_json(progress);
   }
-  out.line().key("execution").raw(execution);
-  std::vector<EntryOutcome> skipped;
-  if (status.execution) {
-    std::ranges::copy_if(status.execution->outcomes, std::back_inserter(skipped), went_wrong);
-  }
-  out.line().lines("skipped", skipped, [&](json::Writer& item, const EntryOutcome& outcome) {
-    const PartitionName& name = status.execution->plan.entries.at(outcome.entry).partition;
-    item.open('{').field("topic", name.topic).field("partition", name.index);
-    item.field("why", outcome.why).close('}');
-  });
   if (status.unmet) {
-    out.line().lines("unmet", *status.unmet, [](json::Writer& item, const UnmetIntent& unmet) {
-      item.open('{').field("broker", format_as(unmet.broker)).field("why", unmet.why).close('}');
-    });
+    out["unmet"] = OrderedJson::array();
+    for (const UnmetIntent& unmet : *status.unmet) {
+      out["unmet"].push_back({{"broker", unmet.broker}, {"why", unmet.why}});
+      if (status.execution) out["execution"]["warnings"].push_back(unmet.why);
+    }
   }
-  if (!status.lost.empty()) {
-    const BrokerSet brokers = executing::brokers_of(status.lost);
-    out.line().key("throttlesLeft").raw(fmt::format("[{}]", fmt::join(brokers, ",")));
-  }
-  return out.close('}').finish();
+  if (!status.lost.empty()) out["throttlesLeft"] = executing::brokers_of(status.lost);
+  return json_text(out) + '\n';
 }
 
 }  // namespace weir::balancer

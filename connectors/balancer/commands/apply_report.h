@@ -24,7 +24,7 @@ struct ExecutionStatus {
   std::optional<std::string> holder;
   std::optional<Execution> execution;  // The running one, or else the last.
   std::int64_t now_ms = 0;
-  std::optional<std::vector<UnmetIntent>> unmet;  // None if nobody has looked.
+  std::optional<std::vector<UnmetIntent>> unmet;  // None unless it was checked.
   LostThrottles lost;                             // Where there is no execution.
 };
 

@@ -9,14 +9,13 @@
 #include <set>
 #include <utility>
 
-#include "config/shell.h"
-#include "config/syntax.h"
+#include "connectors/balancer/commands/cluster_input.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
 
-constexpr Millis kLookEvery{200};
+constexpr Millis kPollInterval{200};
 constexpr Millis kRetryAfter{1'000};
 constexpr Millis kLiveHolderShowsIn = Lease::kTerm / 3;
 constexpr Millis kLongestLeaseWait = Lease::kTerm * 6;
@@ -42,16 +41,6 @@ std::string this_process() {
 }
 
 }  // namespace
-
-std::string apply_command_line(const Settings& flags, std::string_view action) {
-  std::string text = fmt::format("weir apply {}", action);
-  for (const Key& key : {kBootstrapServerFlag, kCommandConfigFlag}) {
-    if (!flags.given(key)) continue;
-    text += fmt::format(" --{} {}", flag_name(key.name), shell_quote(flags.text(key)));
-  }
-  if (flags.given(kOverrideFlag)) text += " --override ...";
-  return text;
-}
 
 AppliedCluster::AppliedCluster(Invocation& command_run)
     : invocation(command_run),
@@ -101,13 +90,14 @@ void refuse_second_run(PersistedMap& store, const std::string& cluster_id) {
 ApplySession::ApplySession(AppliedCluster& cluster)
     : cluster_(cluster),
       store_(cluster.invocation.context().store("", StoreAccess::kReadWrite)),
-      driver_(cluster.address, cluster.id, store_, cluster.invocation.context(), this_process()),
-      signals_([this] { driver_.interrupt(); }),
+      cluster_executor_(cluster.address, cluster.id, store_, cluster.invocation.context(),
+                        this_process()),
+      signals_([this] { cluster_executor_.interrupt(); }),
       display_(cluster.invocation.context().clock()) {}
 
 LeaseState ApplySession::await_lease() {
   stop_if_signalled();
-  const LeaseState state = driver_.await_lease(kLookEvery);
+  const LeaseState state = cluster_executor_.await_lease(kPollInterval);
   if (state != LeaseState::kAwaited) {
     awaited_since_.reset();
     return state;
@@ -152,17 +142,17 @@ Progress ApplySession::watch_or_run(const Enough& enough) {
       if (told.insert(stall).second) display_.say("weir: stalled: " + stall);
     }
     display_.show(progress);
-    StopSignals::wait(kLookEvery);
+    StopSignals::wait(kPollInterval);
   }
   display_.erase();
   return last;
 }
 
 Progress ApplySession::run(const Enough& enough) {
-  std::string trouble;
+  std::string last_error;
   for (;;) {
     stop_if_signalled();
-    if (driver_.await_lease(Millis{0}) == LeaseState::kTaken) {
+    if (cluster_executor_.await_lease(Millis{0}) == LeaseState::kTaken) {
       display_.erase();
       throw std::runtime_error(
           fmt::format("this process lost the lease, and {} has taken over. Follow it with `weir "
@@ -170,20 +160,20 @@ Progress ApplySession::run(const Enough& enough) {
                       execution_holder(*store_, cluster_.id).value_or("another")));
     }
     try {
-      const StepReport report = driver_.step();
-      for (const Notice& notice : report.notices) tell(notice);
-      if (!std::exchange(trouble, "").empty()) display_.say("Carrying on.");
+      const StepReport report = cluster_executor_.step();
+      for (const Notice& notice : report.notices) print_notice(notice);
+      if (!std::exchange(last_error, "").empty()) display_.say("Carrying on.");
       if (enough(report.progress) && (report.progress.ended() || report.wait > Millis{0})) {
         display_.erase();
-        driver_.release();
+        cluster_executor_.release();
         return report.progress;
       }
       display_.show(report.progress);
       StopSignals::wait(report.wait);
     } catch (const RetriableError& error) {
       stop_if_signalled();
-      if (std::exchange(trouble, error.what()) != error.what()) {
-        display_.say(fmt::format("weir: warning: {} Trying again.", trouble));
+      if (std::exchange(last_error, error.what()) != error.what()) {
+        display_.say(fmt::format("weir: warning: {} Trying again.", last_error));
       }
       StopSignals::wait(kRetryAfter);
     } catch (const std::runtime_error& error) {
@@ -207,8 +197,8 @@ void ApplySession::interruptibly(const std::function<void()>& work) {
 void ApplySession::stop_if_signalled() {
   if (!StopSignals::seen()) return;
   display_.erase();
-  const bool ran = driver_.await_lease(Millis{0}) == LeaseState::kHeld;
-  driver_.release();
+  const bool ran = cluster_executor_.await_lease(Millis{0}) == LeaseState::kHeld;
+  cluster_executor_.release();
   const auto progress = read_progress(*store_, cluster_.id);
   if (!progress || progress->ended()) throw std::runtime_error("interrupted. No plan is running.");
   if (!ran) throw std::runtime_error("interrupted. See `weir apply --status`.");
@@ -220,7 +210,7 @@ void ApplySession::stop_if_signalled() {
       apply_command_line(flags, "--cancel")));
 }
 
-void ApplySession::tell(const Notice& notice) {
+void ApplySession::print_notice(const Notice& notice) {
   const Settings& flags = cluster_.invocation.flags();
   const bool stalled = notice.kind == Notice::Kind::kStalled;
   display_.say(fmt::format("weir: {}: {}", stalled ? "stalled" : "warning", notice.text));

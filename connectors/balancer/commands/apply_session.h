@@ -5,14 +5,14 @@
 #include <string>
 #include <string_view>
 
-#include "connectors/balancer/cluster/driver.h"
+#include "connectors/balancer/cluster/cluster_executor.h"
 #include "connectors/balancer/commands/apply_report.h"
 #include "connectors/balancer/commands/apply_terminal.h"
 #include "weir/command.h"
 
 namespace weir::balancer {
 
-// The cluster of one `weir apply`, for looking: nothing here changes it or creates a topic.
+// The cluster of one `weir apply`, read-only: nothing here changes it or creates a topic.
 class AppliedCluster {
  public:
   explicit AppliedCluster(Invocation& invocation);
@@ -26,26 +26,23 @@ class AppliedCluster {
   void print_status(const ExecutionStatus& status) const;
 
   Invocation& invocation;
-  StatedFacts stated;  // They hold for every look.
+  StatedFacts stated;  // They hold for every observation.
   const kafka::Cluster address;
   KafkaClusterAdmin admin;
   const std::string id;
   const std::shared_ptr<PersistedMap> store;  // Read-only.
 };
 
-// The command as the user would have to type it, but for --override, which may hold secrets.
-[[nodiscard]] std::string apply_command_line(const Settings& flags, std::string_view action);
-
 // Throws the refusal of a second execution, which names the holder of the lease.
 [[noreturn]] void refuse_second_run(PersistedMap& store, const std::string& cluster_id);
 
 // The part of `weir apply` that may change the cluster. It creates the state topic. After Ctrl-C or
-// a hang-up, a call throws with the words on how to go on.
+// a hang-up, a call throws with advice on how to go on.
 class ApplySession {
  public:
   explicit ApplySession(AppliedCluster& cluster);
 
-  [[nodiscard]] Driver& driver() { return driver_; }
+  [[nodiscard]] ClusterExecutor& cluster_executor() { return cluster_executor_; }
   [[nodiscard]] PersistedMap& store() { return *store_; }
 
   // Waits out a dead holder, and refuses if there is a live one.
@@ -56,17 +53,17 @@ class ApplySession {
   [[nodiscard]] Progress watch_or_run(const Enough& enough);
   [[nodiscard]] Progress run(const Enough& enough);
 
-  // Runs `work`, and turns the failure that a signal causes in it into the words on how to go on.
+  // Runs `work`, and turns the failure that a signal causes in it into advice on how to go on.
   void interruptibly(const std::function<void()>& work);
 
  private:
   [[nodiscard]] LeaseState await_lease();
   void stop_if_signalled();
-  void tell(const Notice& notice);
+  void print_notice(const Notice& notice);
 
   AppliedCluster& cluster_;
   std::shared_ptr<PersistedMap> store_;
-  Driver driver_;
+  ClusterExecutor cluster_executor_;
   StopSignals signals_;
   ProgressDisplay display_;
   std::optional<Instant> awaited_since_;

@@ -51,7 +51,7 @@ BrokerSet named_brokers(const Invocation& invocation) {
 }
 
 // Only a warning: a broker that is down and holds nothing is unknown too, and may come back.
-void warn_of_strangers(BrokerSet brokers, const kafka::Metadata& metadata) {
+void warn_of_unknown_brokers(BrokerSet brokers, const kafka::Metadata& metadata) {
   for (const kafka::BrokerMetadata& broker : metadata.brokers) brokers.erase(BrokerId{broker.id});
   for (const kafka::TopicMetadata& topic : metadata.topics) {
     for (const kafka::PartitionMetadata& partition : topic.partitions) {
@@ -60,7 +60,7 @@ void warn_of_strangers(BrokerSet brokers, const kafka::Metadata& metadata) {
   }
   for (const BrokerId id : brokers) {
     warn(
-        fmt::format("broker {0} is not running and holds no replica. If the id is a slip, run "
+        fmt::format("broker {0} is not running and holds no replica. If the id is a typo, run "
                     "`weir broker restore {0}`.",
                     id));
   }
@@ -80,7 +80,7 @@ ExitStatus mark(Invocation& invocation, MarkKind kind) {
   const auto store = invocation.context().store("", StoreAccess::kReadWrite);
   const std::int64_t now_ms = invocation.context().clock().epoch_ms();
   mark_brokers(*store, metadata.cluster_id, brokers, kind, lifetime, now_ms);
-  warn_of_strangers(brokers, metadata);
+  warn_of_unknown_brokers(brokers, metadata);
   print_marks(invocation, read_marks(*store, metadata.cluster_id, now_ms), now_ms);
   if (!invocation.flags().boolean(kJsonFlag)) {
     fmt::print("Nothing has moved yet: `weir plan` and balancers now plan by these marks.\n");

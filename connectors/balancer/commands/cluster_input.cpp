@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "config/shell.h"
 #include "connectors/balancer/cluster/live_snapshot.h"
 #include "connectors/balancer/formats/plan_keys.h"
 #include "connectors/balancer/import/input.h"
@@ -85,6 +86,20 @@ std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snap
   std::vector<std::string> lines;
   for (const Mark& mark : marks) lines.push_back(describe(mark, now_ms));
   return lines;
+}
+
+std::string apply_command_line(const Settings& flags, std::string_view arguments) {
+  std::string text = fmt::format("weir apply {}", arguments);
+  if (flags.given(kBootstrapServerFlag)) {
+    text += " --bootstrap-server " + shell_quote(flags.text(kBootstrapServerFlag));
+  } else if (!flags.given(kOverrideFlag)) {
+    text += " --bootstrap-server HOST:PORT";
+  }
+  if (flags.given(kCommandConfigFlag)) {
+    text += " --command-config " + shell_quote(flags.text(kCommandConfigFlag));
+  }
+  if (flags.given(kOverrideFlag)) text += " --override ...";
+  return text;
 }
 
 void warn(std::string_view message) {

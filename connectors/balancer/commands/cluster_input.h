@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "connectors/balancer/model/plan_options.h"
@@ -35,6 +36,10 @@ inline constexpr Key kKafkaAddrFlag = [] {
 // Adds a live cluster's marks to the options, and returns a line for each.
 [[nodiscard]] std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
                                                   PlanOptions& options);
+
+// `weir apply ARGUMENTS` for the cluster of these flags, to paste into a shell. The values of
+// --override are left out, as they may hold secrets.
+[[nodiscard]] std::string apply_command_line(const Settings& flags, std::string_view arguments);
 
 // One line on standard error.
 void warn(std::string_view message);

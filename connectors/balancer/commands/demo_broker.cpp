@@ -1,27 +1,40 @@
 #include "connectors/balancer/commands/demo_broker.h"
 
+#include <librdkafka/rdkafka.h>
+#include <librdkafka/rdkafka_mock.h>
+
 #include <array>
 #include <stdexcept>
 
+#include "connectors/kafka/rdkafka/handles.h"
+
 namespace weir::balancer {
 
-DemoBroker::DemoBroker() {
+struct DemoBroker::Handles {
+  kafka::Handle<rd_kafka_t, rd_kafka_destroy> owner;
+  kafka::Handle<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock;
+};
+
+DemoBroker::DemoBroker() : handles_(std::make_unique<Handles>()) {
   kafka::ConfHandle conf(rd_kafka_conf_new());
   rd_kafka_conf_set_log_cb(conf.get(), nullptr);  // It would complain of having no brokers.
   std::array<char, 512> cause{};
-  owner_.reset(rd_kafka_new(RD_KAFKA_PRODUCER, conf.get(), cause.data(), cause.size()));
-  if (!owner_) throw std::runtime_error(std::string("cannot start librdkafka: ") + cause.data());
+  handles_->owner.reset(rd_kafka_new(RD_KAFKA_PRODUCER, conf.get(), cause.data(), cause.size()));
+  if (!handles_->owner)
+    throw std::runtime_error(std::string("cannot start librdkafka: ") + cause.data());
   (void)conf.release();  // The client has taken it.
-  mock_.reset(rd_kafka_mock_cluster_new(owner_.get(), 1));
-  if (!mock_) {
+  handles_->mock.reset(rd_kafka_mock_cluster_new(handles_->owner.get(), 1));
+  if (!handles_->mock) {
     throw std::runtime_error(
         "cannot start the built-in broker. Check that this process may listen on 127.0.0.1.");
   }
 }
 
+DemoBroker::~DemoBroker() = default;
+
 void DemoBroker::create_topic(const std::string& name, std::int64_t partitions) {
-  const rd_kafka_resp_err_t error =
-      rd_kafka_mock_topic_create(mock_.get(), name.c_str(), static_cast<int>(partitions), 1);
+  const rd_kafka_resp_err_t error = rd_kafka_mock_topic_create(handles_->mock.get(), name.c_str(),
+                                                               static_cast<int>(partitions), 1);
   if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {
     throw std::runtime_error("cannot create topic " + name +
                              " on the built-in broker: " + rd_kafka_err2str(error));
@@ -29,7 +42,7 @@ void DemoBroker::create_topic(const std::string& name, std::int64_t partitions) 
 }
 
 kafka::Cluster DemoBroker::cluster() const {
-  return {.brokers = {rd_kafka_mock_cluster_bootstraps(mock_.get())}};
+  return {.brokers = {rd_kafka_mock_cluster_bootstraps(handles_->mock.get())}};
 }
 
 }  // namespace weir::balancer

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-#include <librdkafka/rdkafka_mock.h>
-
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "connectors/kafka/config/cluster.h"
-#include "connectors/kafka/rdkafka/handles.h"
 
 namespace weir::balancer {
 
@@ -18,13 +15,14 @@ class DemoBroker {
   static constexpr std::int64_t kPartitionBytes = std::int64_t{5} << 20;
 
   DemoBroker();
+  ~DemoBroker();
 
   void create_topic(const std::string& name, std::int64_t partitions);
   [[nodiscard]] kafka::Cluster cluster() const;
 
  private:
-  kafka::Handle<rd_kafka_t, rd_kafka_destroy> owner_;
-  kafka::Handle<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock_;
+  struct Handles;
+  std::unique_ptr<Handles> handles_;
 };
 
 }  // namespace weir::balancer

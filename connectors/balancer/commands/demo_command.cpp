@@ -8,6 +8,7 @@
 #include "config/files.h"
 #include "config/masking.h"
 #include "config/text.h"
+#include "connectors/balancer/cluster/metrics_topic.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/commands/demo_broker.h"
@@ -16,7 +17,7 @@
 #include "connectors/balancer/metrics/series.h"
 #include "connectors/balancer/planner/planner.h"
 #include "connectors/balancer/publisher/policy.h"
-#include "connectors/balancer/publisher/worth.h"
+#include "connectors/balancer/publisher/publish_threshold.h"
 #include "connectors/balancer/reports/plan_report.h"
 #include "connectors/kafka/rdkafka/reader.h"
 
@@ -28,7 +29,7 @@ using namespace std::chrono_literals;
 constexpr const char* kStream = "demo";
 constexpr const char* kMetricsTopic = "weir-metrics";
 constexpr const char* kPlanTopic = "weir-plans";
-constexpr Millis kPatience = 2min;
+constexpr Millis kMetadataTimeout = 2min;
 
 // The built-in broker sleeps out a fetch's whole wait, even if records arrive.
 constexpr const char* kFetchWaitMs = "20";
@@ -158,11 +159,11 @@ class Demo {
 
   // Follows the plan topic and the balancer's state.
   void wait_until(const std::function<bool()>& done) {
-    const Instant deadline = context_.clock().now() + kPatience;
+    const Instant deadline = context_.clock().now() + kMetadataTimeout;
     while (!done()) {
       if (context_.clock().now() > deadline) {
         throw std::runtime_error(
-            fmt::format("no plan came within {}: {}", format_duration(kPatience), why_));
+            fmt::format("no plan came within {}: {}", format_duration(kMetadataTimeout), why_));
       }
       reader_->poll(10ms, [&](const Record& record) { plans_.add(record); });
       read_state();

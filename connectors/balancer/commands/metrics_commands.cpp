@@ -4,14 +4,15 @@
 
 #include "config/files.h"
 #include "config/text.h"
+#include "connectors/balancer/cluster/metrics_topic.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/import/unpack.h"
 #include "connectors/balancer/metrics/key_spread.h"
-#include "connectors/balancer/metrics/metrics_topic.h"
 #include "connectors/balancer/metrics/reading.h"
 #include "connectors/balancer/metrics/series.h"
 #include "connectors/balancer/reports/text_table.h"
+#include "connectors/balancer/state/stored_json.h"
 #include "serde/codec/prometheus_text.h"
 #include "serde/codec/utc_time.h"
 #include "weir/errors.h"
@@ -83,10 +84,11 @@ ExitStatus run_publish(Invocation& invocation) {
   writer.flush();
 
   if (flags.boolean(kJsonFlag)) {
-    write_file("-",
-               fmt::format(R"({{"cluster":{},"topic":{},"timeMs":{},"records":{}}})"
-                           "\n",
-                           json_quote(snapshot.cluster), json_quote(to.topic), now_ms, records));
+    const OrderedJson out{{"cluster", snapshot.cluster},
+                          {"topic", to.topic},
+                          {"timeMs", now_ms},
+                          {"records", records}};
+    write_file("-", json_text(out) + '\n');
   } else {
     write_file("-", fmt::format("Wrote a round of {} records to {}, dated {}.\n",
                                 with_commas(records), to.topic, serde::format_utc(now_ms)));
@@ -187,29 +189,33 @@ class KeyListing {
 
 std::string list_keys(Invocation& invocation) {
   const bool json = invocation.flags().boolean(kJsonFlag);
+  OrderedJson list = OrderedJson::array();
   std::string out;
   KeyListing(invocation, {read_key_schema(invocation.flags(), kListedSchema)})
       .read([&](std::size_t, std::string_view, std::string_view key, std::int32_t partition) {
-        out += json ? fmt::format(R"({}{{"key":{},"partition":{}}})", out.empty() ? "[" : ",\n ",
-                                  json_quote(key), partition)
-                    : fmt::format("{}\t{}\n", printable(key), partition);
+        if (json) {
+          list.push_back({{"key", key}, {"partition", partition}});
+        } else {
+          out += fmt::format("{}\t{}\n", printable(key), partition);
+        }
       });
-  return json ? out + "]\n" : out;
+  return json ? json_text(list) + '\n' : out;
 }
 
 std::string spreads_as_json(const std::vector<KeySpread>& spreads, std::int32_t partitions) {
-  std::vector<std::string> rows;
+  OrderedJson out{{"series", spreads[0].series()},
+                  {"metrics", spreads[0].metrics()},
+                  {"partitions", partitions}};
   for (std::size_t i = 0; i < spreads.size(); ++i) {
     const KeySpread& spread = spreads[i];
-    rows.push_back(fmt::format(R"({{"schema":"{}","fullest":{},"fullestOverMean":{},)"
-                               R"("partitionsPerQuery":{},"widestMetric":{}}})",
-                               static_cast<char>(serde::kKeySchemas.at(i)), spread.fullest(),
-                               spread.fullest_over_mean(), spread.partitions_per_query(),
-                               spread.widest_metric()));
+    out["schemas"].push_back(
+        {{"schema", std::string(1, static_cast<char>(serde::kKeySchemas.at(i)))},
+         {"fullest", spread.fullest()},
+         {"fullestOverMean", spread.fullest_over_mean()},
+         {"partitionsPerQuery", spread.partitions_per_query()},
+         {"widestMetric", spread.widest_metric()}});
   }
-  return fmt::format("{{\"series\":{},\"metrics\":{},\"partitions\":{},\"schemas\":[\n {}]}}\n",
-                     spreads[0].series(), spreads[0].metrics(), partitions,
-                     fmt::join(rows, ",\n "));
+  return json_text(out) + '\n';
 }
 
 std::string compare_schemas(Invocation& invocation) {

@@ -71,7 +71,7 @@ void warn_if_old(Invocation& invocation, const Snapshot& snapshot) {
                    format_duration(age), invocation.flags().text(kMaxAge)));
 }
 
-// A slip in a topic's name would otherwise pass for "nothing to do", or fail to protect the topic.
+// A typo in a topic's name would otherwise pass for "nothing to do", or fail to protect the topic.
 void check_topics(const Snapshot& snapshot, const PlanOptions& options) {
   const auto unmatched = [&](std::string_view flag, const std::vector<std::string>& items) {
     std::vector<std::string> sentences;
@@ -108,15 +108,6 @@ bool empties_removed_brokers(const Snapshot& snapshot, const Plan& plan) {
 }
 
 // The flags by which another command reaches the same cluster.
-std::string cluster_flags(const Settings& flags) {
-  const bool live = flags.given(kBootstrapServerFlag);
-  std::string words =
-      "--bootstrap-server " + (live ? shell_quote(flags.text(kBootstrapServerFlag)) : "HOST:PORT");
-  if (flags.given(kCommandConfigFlag))
-    words += " --command-config " + shell_quote(flags.text(kCommandConfigFlag));
-  return words;
-}
-
 // What follows the report: the marks that shaped the plan, and how to go on.
 std::string closing(const Plan& plan, const std::vector<std::string>& marks,
                     const std::string& file, const Settings& flags, bool colour) {
@@ -130,8 +121,7 @@ std::string closing(const Plan& plan, const std::vector<std::string>& marks,
                  Tint::kNone);
     if (!file.empty()) {
       const std::string path = file.starts_with('-') ? "./" + file : file;  // Or it is a flag.
-      page.table("<", {{{fmt::format("To run it: weir apply {} {}", shell_quote(path),
-                                     cluster_flags(flags))}}});
+      page.table("<", {{{"To run it: " + apply_command_line(flags, shell_quote(path))}}});
     }
   }
   return page.text().empty() ? "" : "\n" + page.text();

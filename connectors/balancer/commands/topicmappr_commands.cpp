@@ -85,7 +85,7 @@ void read_brokers(const Settings& flags, Options& options) {
   for (const std::string& item : flags.list(kBrokers)) {
     const auto id = to_integer(item);
     if (!id || *id < -2 || *id > std::numeric_limits<std::int32_t>::max()) {
-      flags.refuse(kBrokers, json_quote(item) + " is neither a broker's id, nor -1 or -2");
+      flags.refuse(kBrokers, fmt::format("{:?} is neither a broker's id, nor -1 or -2", item));
     }
     options.all_mapped |= *id == -1;
     options.all_live |= *id == -2;
@@ -148,7 +148,8 @@ std::string write_maps(const Settings& flags, std::span<const PlanEntry> entries
     const auto last =
         std::find_if(first, entries.end(), [&](const auto& entry) { return entry.topic != topic; });
     if (topic.find('/') != std::string::npos) {
-      throw InputError(json_quote(topic) + " is no name of a Kafka topic, and cannot name a file");
+      throw InputError(
+          fmt::format("{:?} is no name of a Kafka topic, and cannot name a file", topic));
     }
     const bool clash = flags.given(kOutFile) && topic == flags.text(kOutFile);
     if (clash && last - first != std::ssize(entries)) {
@@ -177,7 +178,7 @@ ExitStatus run_relocation(bool scale, Invocation& invocation) {
   const Offload offload = topicmappr::plan_offload(snapshot, options);
   check_safe(snapshot, offload, options);
   for (const std::string& item : topicmappr::unmatched_topics(snapshot, options)) {
-    warn(fmt::format("no topic matches {}", json_quote(item)));
+    warn(fmt::format("no topic matches {:?}", item));
   }
 
   write_file("-", topicmappr::report(offload, options, flags.boolean(kVerbose)));

@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "connectors/balancer/formats/json_writer.h"
 #include "connectors/balancer/reports/text_table.h"
+#include "connectors/balancer/state/stored_json.h"
 
 namespace weir::balancer {
 namespace {
@@ -27,11 +27,16 @@ void add_findings(Page& page, std::string_view title, Tint tint,
   page.table("<", rows);
 }
 
-void write_finding(json::Writer& out, const Finding& finding) {
-  out.open('{');
-  if (finding.entry) out.field("entry", static_cast<std::int64_t>(*finding.entry + 1));
-  out.known("partition", finding.partition).known("rule", finding.rule);
-  out.field("message", finding.message).close('}');
+OrderedJson findings_json(const std::vector<Finding>& findings) {
+  OrderedJson list = OrderedJson::array();
+  for (const Finding& finding : findings) {
+    OrderedJson& item = list.emplace_back();
+    if (finding.entry) item["entry"] = *finding.entry + 1;
+    if (!finding.partition.empty()) item["partition"] = finding.partition;
+    if (finding.rule != 0) item["rule"] = finding.rule;
+    item["message"] = finding.message;
+  }
+  return list;
 }
 
 }  // namespace
@@ -54,11 +59,11 @@ std::string verdict_report(const Verdict& verdict, std::size_t entries, bool col
 }
 
 std::string to_json(const Verdict& verdict, std::size_t entries) {
-  json::Writer out;
-  out.open('{').field("safe", verdict.safe()).field("entries", static_cast<std::int64_t>(entries));
-  out.line().lines("breaches", verdict.breaches, write_finding);
-  out.line().lines("warnings", verdict.warnings, write_finding);
-  return out.close('}').finish();
+  const OrderedJson out{{"safe", verdict.safe()},
+                        {"entries", entries},
+                        {"breaches", findings_json(verdict.breaches)},
+                        {"warnings", findings_json(verdict.warnings)}};
+  return json_text(out) + '\n';
 }
 
 }  // namespace weir::balancer

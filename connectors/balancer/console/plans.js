@@ -2,7 +2,7 @@
 import { get } from "../weir.js";
 import { Cached } from "./cached.js";
 
-const PATIENCE_MS = 120_000;
+const PLAN_TIMEOUT_MS = 120_000;
 const plans = new Map();
 
 export const route = (balancer, rest) => `balancer/${encodeURIComponent(balancer)}/${rest}`;
@@ -17,7 +17,7 @@ export const forgetPlan = (balancer) => plans.delete(balancer);
 // `wanted` has the plan's sequence and id; without it, any stored plan will do.
 export function loadPlan(balancer, wanted) {
   return planOf(balancer).load(wanted ? `${wanted.sequence} ${wanted.id}` : "stored", async () => {
-    const { plan, partitions } = await get(route(balancer, "plan"), PATIENCE_MS);
+    const { plan, partitions } = await get(route(balancer, "plan"), PLAN_TIMEOUT_MS);
     if (wanted && plan.sequence < wanted.sequence) {
       throw new Error(`This host does not have plan ${wanted.sequence} yet.`);
     }

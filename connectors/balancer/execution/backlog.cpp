@@ -11,7 +11,7 @@ constexpr std::int32_t kIdleAtOnce = 500;  // Far below the 10,000 records of on
 constexpr std::size_t kLookAhead = 32;     // Past entries whose source is busy.
 
 // The brokers on which the entry frees space.
-BrokerList givers(const ExecutionEntry& entry, const std::vector<Copy>& copies) {
+BrokerList freed_brokers(const ExecutionEntry& entry, const std::vector<Copy>& copies) {
   BrokerList brokers = without(entry.from, entry.to);
   for (const Copy& copy : copies) {
     if (copy.within) brokers.push_back(copy.broker);
@@ -36,8 +36,8 @@ Backlog::Backlog(const Execution& execution, Millis deletion, Instant now)
   for (auto entry = static_cast<std::uint32_t>(items_.size()); entry-- > 0;) {
     items_[entry].copies = copies_of(plan_.entries[entry]);
     count(entry, 1);
-    for (const BrokerId id : givers(plan_.entries[entry], items_[entry].copies)) {
-      lanes_[id].departures.push_back(entry);
+    for (const BrokerId id : freed_brokers(plan_.entries[entry], items_[entry].copies)) {
+      queues_[id].departures.push_back(entry);
     }
   }
   for (const EntryOutcome& outcome : execution.outcomes) {
@@ -57,8 +57,8 @@ std::int64_t Backlog::share(std::uint32_t entry) const {
 }
 
 bool Backlog::involves(BrokerId broker) const {
-  const auto lane = lanes_.find(broker);
-  return lane != lanes_.end() && lane->second.involved > 0;
+  const auto queues = queues_.find(broker);
+  return queues != queues_.end() && queues->second.involved > 0;
 }
 
 void Backlog::add_traffic(std::uint32_t entry, int sign) {
@@ -72,9 +72,9 @@ void Backlog::add_traffic(std::uint32_t entry, int sign) {
 void Backlog::count(std::uint32_t entry, int sign) {
   add_traffic(entry, sign);
   for (const Copy& copy : items_[entry].copies) {
-    lanes_[copy.broker].involved += sign;
+    queues_[copy.broker].involved += sign;
     if (copy.within) continue;
-    for (const BrokerId id : plan_.entries[entry].from) lanes_[id].involved += sign;
+    for (const BrokerId id : plan_.entries[entry].from) queues_[id].involved += sign;
   }
 }
 
@@ -89,13 +89,14 @@ void Backlog::end(std::uint32_t entry, bool freed_space, Instant now) {
   item.status = Status::kEnded;
   count(entry, -1);
   if (!freed_space) return;
-  for (const BrokerId id : givers(plan_.entries[entry], item.copies)) lanes_[id].freed_at = now;
+  for (const BrokerId id : freed_brokers(plan_.entries[entry], item.copies))
+    queues_[id].freed_at = now;
 }
 
-void Backlog::survey(const Rules& rules) {
-  for (auto& [broker, lane] : lanes_) {
-    lane.urgent.clear();
-    lane.all.clear();
+void Backlog::full_scan(const Rules& rules) {
+  for (auto& [broker, queues] : queues_) {
+    queues.urgent.clear();
+    queues.all.clear();
   }
   idle_.clear();
   causes_.clear();
@@ -113,8 +114,8 @@ void Backlog::survey(const Rules& rules) {
     if (partition != nullptr) item.size = partition->size_bytes.value_or(0);
     if (item.status == Status::kBegun) continue;
 
-    // One that has changed begins only to be looked at closely and skipped.
-    const bool changed = partition == nullptr || !rules.dead_end(entry).empty() ||
+    // One that has changed begins only to be checked again and skipped.
+    const bool changed = partition == nullptr || !rules.permanent_obstacle(entry).empty() ||
                          !rules.interference(entry, *partition, entry.from).empty() ||
                          !rules.against_marks(entry, *partition, entry.from, entry.to).empty();
     const bool unchanging = item.copies.empty() && entry.from == entry.to;
@@ -130,8 +131,8 @@ void Backlog::survey(const Rules& rules) {
     } else {
       const bool urgent = rules.urgent(entry, *partition);
       for (const Copy& copy : item.copies) {
-        lanes_[copy.broker].all.push_back(position);
-        if (urgent) lanes_[copy.broker].urgent.push_back(position);
+        queues_[copy.broker].all.push_back(position);
+        if (urgent) queues_[copy.broker].urgent.push_back(position);
       }
     }
   }
@@ -147,10 +148,10 @@ void Backlog::peek(Queue& queue, std::size_t count, std::vector<std::uint32_t>& 
 }
 
 // In the plan's order, each as often as the brokers on which it is near the front.
-std::vector<std::uint32_t> Backlog::candidates(Queue Lane::* queue) {
+std::vector<std::uint32_t> Backlog::candidates(Queue BrokerQueues::* queue) {
   std::vector<std::uint32_t> entries;
   const auto count = kLookAhead + static_cast<std::size_t>(plan_.settings.concurrency);
-  for (auto& [broker, lane] : lanes_) peek(lane.*queue, count, entries);
+  for (auto& [broker, queues] : queues_) peek(queues.*queue, count, entries);
   std::ranges::sort(entries);
   return entries;
 }
@@ -177,12 +178,12 @@ void Backlog::take_slot(const Item& item, const Copy& first, Slots& slots) const
 }
 
 bool Backlog::room_may_come(BrokerId broker, std::uint32_t entry, Instant now) {
-  Lane& lane = lanes_[broker];
-  while (!lane.departures.empty() && items_[lane.departures.back()].status == Status::kEnded) {
-    lane.departures.pop_back();
+  BrokerQueues& queues = queues_[broker];
+  while (!queues.departures.empty() && items_[queues.departures.back()].status == Status::kEnded) {
+    queues.departures.pop_back();
   }
-  if (!lane.departures.empty() && lane.departures.back() < entry) return true;
-  return lane.freed_at && now < *lane.freed_at + deletion_;
+  if (!queues.departures.empty() && queues.departures.back() < entry) return true;
+  return queues.freed_at && now < *queues.freed_at + deletion_;
 }
 
 void Backlog::begin(std::uint32_t entry, Choice& choice) {
@@ -191,9 +192,9 @@ void Backlog::begin(std::uint32_t entry, Choice& choice) {
   choice.begin.push_back(entry);
 }
 
-void Backlog::choose_from(Queue Lane::* queue, Slots& slots, Room& room, Instant now,
+void Backlog::choose_from(Queue BrokerQueues::* queue, Slots& slots, DiskSpace& room, Instant now,
                           Choice& choice) {
-  const bool in_order = queue == &Lane::all;
+  const bool in_order = queue == &BrokerQueues::all;
   const std::vector<std::uint32_t> entries = candidates(queue);
   BrokerSet overtaken;
   for (auto next = entries.begin(); next != entries.end();) {
@@ -204,18 +205,18 @@ void Backlog::choose_from(Queue Lane::* queue, Slots& slots, Room& room, Instant
     const bool near_on_all = after - std::exchange(next, after) == std::ssize(item.copies);
     const Copy* first = near_on_all ? slot_for(item, slots) : nullptr;
 
-    std::string hopeless;
+    std::string no_room;
     for (std::size_t i = 0; first != nullptr && i < item.copies.size(); ++i) {
       const BrokerId broker = item.copies[i].broker;
       std::string lack = room.find(item.copies[i], item.size).lack;
       if (lack.empty()) continue;
       first = nullptr;
       if (in_order && !overtaken.contains(broker) && !room_may_come(broker, entry, now)) {
-        hopeless = std::move(lack);
+        no_room = std::move(lack);
       }
     }
-    if (!hopeless.empty()) {
-      choice.skip.push_back({entry, EntryOutcome::Kind::kSkipped, std::move(hopeless)});
+    if (!no_room.empty()) {
+      choice.skip.push_back({entry, EntryOutcome::Kind::kSkipped, std::move(no_room)});
       continue;
     }
     if (first == nullptr && !in_order) continue;
@@ -229,11 +230,11 @@ void Backlog::choose_from(Queue Lane::* queue, Slots& slots, Room& room, Instant
   }
 }
 
-Backlog::Choice Backlog::choose(Slots& slots, Room& room, bool urgent_only, Instant now) {
+Backlog::Choice Backlog::choose(Slots& slots, DiskSpace& room, bool urgent_only, Instant now) {
   Choice choice;
-  choose_from(&Lane::urgent, slots, room, now, choice);
+  choose_from(&BrokerQueues::urgent, slots, room, now, choice);
   if (urgent_only) return choice;
-  choose_from(&Lane::all, slots, room, now, choice);
+  choose_from(&BrokerQueues::all, slots, room, now, choice);
   std::vector<std::uint32_t> entries;
   peek(idle_, static_cast<std::size_t>(std::max(0, kIdleAtOnce - slots.idle)), entries);
   for (const std::uint32_t entry : entries) begin(entry, choice);

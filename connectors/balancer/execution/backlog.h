@@ -19,8 +19,8 @@ struct Slots {
   std::int32_t idle = 0;                      // Entries that copy nothing.
 };
 
-// The entries that have not begun, and which of them come next. A survey costs as much as the plan
-// is long; between surveys, a choice costs a few entries for each broker.
+// The entries that have not begun, and which of them come next. A full scan costs as much as the
+// plan is long; between full scans, a choice costs a few entries for each broker.
 //
 // A plan has room only in its own order, so an entry overtakes another on a broker only if both
 // fit. The earliest entry that has not ended therefore always has the room that was planned.
@@ -33,10 +33,10 @@ class Backlog {
 
   Backlog(const Execution& execution, Millis deletion, Instant now);
 
-  void survey(const Rules& rules);  // Which must be over every partition.
-  [[nodiscard]] Choice choose(Slots& slots, Room& room, bool urgent_only, Instant now);
+  void full_scan(const Rules& rules);  // Which must be over every partition.
+  [[nodiscard]] Choice choose(Slots& slots, DiskSpace& room, bool urgent_only, Instant now);
 
-  void put_back(std::uint32_t entry);  // Until the next survey.
+  void put_back(std::uint32_t entry);  // Until the next full scan.
   void end(std::uint32_t entry, bool freed_space, Instant now);
 
   [[nodiscard]] const std::vector<Copy>& copies(std::uint32_t entry) const;
@@ -65,7 +65,7 @@ class Backlog {
     std::int64_t size = 0;
   };
   using Queue = std::vector<std::uint32_t>;  // The earliest last.
-  struct Lane {
+  struct BrokerQueues {
     Queue urgent;
     Queue all;
     Queue departures;
@@ -80,17 +80,18 @@ class Backlog {
   void count(std::uint32_t entry, int sign);
   void add_traffic(std::uint32_t entry, int sign);
   void peek(Queue& queue, std::size_t count, std::vector<std::uint32_t>& into) const;
-  [[nodiscard]] std::vector<std::uint32_t> candidates(Queue Lane::* queue);
+  [[nodiscard]] std::vector<std::uint32_t> candidates(Queue BrokerQueues::* queue);
   [[nodiscard]] const Copy* slot_for(const Item& item, Slots& slots) const;
   [[nodiscard]] bool room_may_come(BrokerId broker, std::uint32_t entry, Instant now);
   void take_slot(const Item& item, const Copy& first, Slots& slots) const;
-  void choose_from(Queue Lane::* queue, Slots& slots, Room& room, Instant now, Choice& choice);
+  void choose_from(Queue BrokerQueues::* queue, Slots& slots, DiskSpace& room, Instant now,
+                   Choice& choice);
   void begin(std::uint32_t entry, Choice& choice);
 
   const ExecutionPlan& plan_;
   Millis deletion_;
   std::vector<Item> items_;
-  std::map<BrokerId, Lane> lanes_;
+  std::map<BrokerId, BrokerQueues> queues_;
   Queue idle_;
   std::int64_t waiting_ = 0;
   Traffic traffic_;

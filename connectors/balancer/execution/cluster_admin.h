@@ -34,13 +34,13 @@ inline constexpr std::array kTopicThrottleKeys{kLeaderReplicas, kFollowerReplica
 // DYNAMIC_TOPIC_CONFIG). A value that it inherits from a default or a file is left out.
 using OwnSettings = std::map<std::string, std::string, std::less<>>;
 
-// What to look at. An answer may hold more.
+// What to describe. The observation may hold more.
 struct Scope {
   bool everything = false;                // Every partition of the cluster.
   std::vector<PartitionName> partitions;  // Otherwise these, sorted. There may be none.
   std::set<std::string> topic_throttles;
   BrokerSet broker_throttles;
-  StatedFacts stated;  // To lay over what Kafka says.
+  StatedFacts stated;  // They override what Kafka reports.
 };
 
 // A copy on its way between two directories of one broker.
@@ -98,7 +98,7 @@ struct Reply {
 };
 
 // Each change gets one reply, in order, and none throws. A request whose outcome is unknown must
-// not be sent again: the executor looks at the cluster first.
+// not be sent again: the executor observes the cluster first.
 class ClusterAdmin {
  public:
   virtual ~ClusterAdmin() = default;

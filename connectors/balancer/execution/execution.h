@@ -10,8 +10,8 @@
 
 #include "connectors/balancer/execution/cluster_admin.h"
 #include "connectors/balancer/execution/progress.h"
+#include "connectors/balancer/model/mark.h"
 #include "connectors/balancer/model/plan.h"
-#include "connectors/balancer/state/marks.h"
 #include "weir/units.h"
 
 // One run of one plan, as values: all that a successor needs to carry on.
@@ -124,7 +124,7 @@ struct LostThrottles {
 // The part that is stored before each action. It grows with the moves under way, not the plan.
 struct ExecutionState {
   bool cancelling = false;
-  bool handed_over = false;             // Its last runner left no request unanswered.
+  bool handed_over = false;             // Its last executor left no request unanswered.
   std::map<std::uint32_t, Move> moves;  // By entry.
   HeldThrottles throttles;
   LostThrottles lost;

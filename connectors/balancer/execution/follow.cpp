@@ -1,11 +1,11 @@
 // What has become of a step that was sent. At most one request about a partition's list is ever in
-// doubt: the next waits until this one shows, or can no longer come.
+// flight: the next waits until this one shows, or can no longer come.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "connectors/balancer/execution/machine.h"
+#include "connectors/balancer/execution/state_machine.h"
 
 namespace weir::balancer {
 namespace {
@@ -21,58 +21,60 @@ bool looks_cancelled(const BrokerList& now, const BrokerList& at, const MoveStep
   return now != at && std::equal(stayers.begin(), stayers.end(), now.begin());
 }
 
-std::string why_not_started(const std::string& trouble) {
-  return trouble.empty() ? "Kafka does not show its move" : "Kafka does not start it: " + trouble;
+std::string why_not_started(const std::string& error) {
+  return error.empty() ? "Kafka does not show its move" : "Kafka does not start it: " + error;
 }
 
 }  // namespace
 
-bool Machine::quiet(const Watch& watch, Instant now) const {
-  return now >= watch.doubt_until && now >= watch.asked_at + timing_.spread;
+bool ReassignmentStateMachine::propagated(const MoveTracker& tracker, Instant now) const {
+  return now >= tracker.in_flight_until && now >= tracker.asked_at + timing_.propagation;
 }
 
-// Brokers learn of a change one by one, so a list may look odd for a moment without being so.
-bool Machine::lasts(Case& c, const std::string& oddity, const Round& round) const {
-  c.watch.cause = oddity;
-  c.watch.odd_since = c.watch.odd_since.value_or(round.now);
-  return round.now >= *c.watch.odd_since + timing_.surprise && quiet(c.watch, round.now);
+// Brokers learn of a change one by one, so a broker may show a stale list for a moment.
+bool ReassignmentStateMachine::persists(ActiveMove& c, const std::string& mismatch,
+                                        const Tick& tick) const {
+  c.tracker.cause = mismatch;
+  c.tracker.mismatch_since = c.tracker.mismatch_since.value_or(tick.now);
+  return tick.now >= *c.tracker.mismatch_since + timing_.confirmation &&
+         propagated(c.tracker, tick.now);
 }
 
-void Machine::end(Case& c, Kind kind, std::string why) {
+void ReassignmentStateMachine::end(ActiveMove& c, Kind kind, std::string why) {
   c.outcome = {c.position, kind, std::move(why)};
   if (kind != Kind::kDone && (c.move.changed || c.move.at != c.entry.from)) {
     c.outcome->left = c.move.at;
   }
 }
 
-void Machine::drop_step(Case& c) const {
+void ReassignmentStateMachine::drop_step(ActiveMove& c) const {
   c.move.step.reset();
-  c.watch.seen_running = false;
-  c.watch.directed.reset();
-  c.watch.least_left.reset();
-  c.watch.odd_since.reset();
-  c.watch.copied = 0;
+  c.tracker.seen_running = false;
+  c.tracker.directed.reset();
+  c.tracker.least_left.reset();
+  c.tracker.mismatch_since.reset();
+  c.tracker.copied = 0;
 }
 
-void Machine::complete_step(Case& c, const Round& round) const {
+void ReassignmentStateMachine::complete_step(ActiveMove& c, const Tick& tick) const {
   const MoveStep& step = *c.move.step;
   c.move.changed |= !step.restoring;
   if (!step.to.empty()) c.move.at = step.to;
   drop_step(c);
-  c.watch.progress_at = round.now;
-  c.watch.refusals = 0;
-  c.watch.trouble.clear();
-  c.watch.asked_at = round.now - timing_.spread;
+  c.tracker.progress_at = tick.now;
+  c.tracker.refusals = 0;
+  c.tracker.error.clear();
+  c.tracker.asked_at = tick.now - timing_.propagation;
   // The step's one request has come. Only a cancel can still be on its way.
-  if (!c.move.undo) c.watch.doubt_until = round.now;
+  if (!c.move.undo) c.tracker.in_flight_until = tick.now;
 }
 
-void Machine::follow(Case& c, Round& round) {
-  if (c.found.partition == nullptr) return follow_gone(c, round);
+void ReassignmentStateMachine::follow(ActiveMove& c, Tick& tick) {
+  if (c.found.partition == nullptr) return follow_gone(c, tick);
   if (c.move.step->to.empty()) {
-    follow_dir(c, round);
+    follow_dir(c, tick);
   } else {
-    follow_list(c, round);
+    follow_list(c, tick);
   }
   if (c.outcome || !c.move.step) return;
   const MoveStep& step = *c.move.step;
@@ -81,149 +83,151 @@ void Machine::follow(Case& c, Round& round) {
     throttles_.want(c.entry.partition, step.to, {.to = step.instead, .broker = id});
   }
   if (!step.broker) return;
-  const std::int64_t left = c.found.partition->size_bytes.value_or(0) - c.watch.copied;
-  round.room.book({*step.broker, step.dir, step.to.empty()}, std::max<std::int64_t>(left, 0));
+  const std::int64_t left = c.found.partition->size_bytes.value_or(0) - c.tracker.copied;
+  tick.room.book({*step.broker, step.dir, step.to.empty()}, std::max<std::int64_t>(left, 0));
 }
 
-void Machine::follow_list(Case& c, Round& round) {
+void ReassignmentStateMachine::follow_list(ActiveMove& c, Tick& tick) {
   const Partition& partition = *c.found.partition;
   const MoveStep& step = *c.move.step;
-  if (!step.instead.empty() && follow_instead(c, round)) return;
-  if (moves_to(partition, step.to)) return follow_running(c, round);
+  if (!step.instead.empty() && follow_instead(c, tick)) return;
+  if (moves_to(partition, step.to)) return follow_running(c, tick);
   if (!partition.reassigning() && partition.replicas == step.to) {
     // A move that only adds has its target's list all along, and shows it for a moment if
     // cancelled.
-    c.watch.progress_at = round.now;
-    if (c.move.undo && !quiet(c.watch, round.now)) return;
+    c.tracker.progress_at = tick.now;
+    if (c.move.undo && !propagated(c.tracker, tick.now)) return;
     const bool caught_up = !step.broker || in_sync(partition, *step.broker);
-    if (caught_up || lasts(c, "its new replica is out of sync", round)) complete_step(c, round);
+    if (caught_up || persists(c, "its new replica is out of sync", tick)) complete_step(c, tick);
     return;
   }
 
   if (!partition.reassigning() && same_brokers(partition.replicas, c.move.at)) {
-    const bool ran = c.watch.seen_running || (!same_brokers(step.to, c.move.at) &&
-                                              looks_cancelled(partition.replicas, c.move.at, step));
+    const bool ran =
+        c.tracker.seen_running ||
+        (!same_brokers(step.to, c.move.at) && looks_cancelled(partition.replicas, c.move.at, step));
     if (!ran && partition.replicas == c.move.at) {
-      c.watch.odd_since.reset();
-      c.watch.cause = why_not_started(c.watch.trouble);
-      if (quiet(c.watch, round.now)) drop_step(c);
+      c.tracker.mismatch_since.reset();
+      c.tracker.cause = why_not_started(c.tracker.error);
+      if (propagated(c.tracker, tick.now)) drop_step(c);
       return;
     }
     if (c.move.undo || ran) {
-      c.watch.progress_at = round.now;
-      const bool sure = c.move.undo ? quiet(c.watch, round.now)
-                                    : lasts(c, "another tool cancelled its move", round);
+      c.tracker.progress_at = tick.now;
+      const bool sure = c.move.undo ? propagated(c.tracker, tick.now)
+                                    : persists(c, "another tool cancelled its move", tick);
       if (!sure) return;
-      if (!c.move.undo) c.move.why = c.watch.cause;
+      if (!c.move.undo) c.move.why = c.tracker.cause;
       c.move.undo = true;
       c.move.at = partition.replicas;
       return drop_step(c);
     }
   }
-  if (!lasts(c, round.rules.interference(c.entry, partition, c.move.at), round)) return;
-  // Old and new replicas together are what a broker shows that has yet to hear of the move's end.
+  if (!persists(c, tick.rules.interference(c.entry, partition, c.move.at), tick)) return;
+  // Old and new replicas together are what a broker shows that has yet to learn of the move's end.
   const bool merged =
       !partition.reassigning() && without(step.to, partition.replicas).empty() &&
       same_brokers(without(partition.replicas, step.to), without(c.move.at, step.to));
-  if (merged && round.now < *c.watch.odd_since + timing_.patience) return;
-  c.outcome = {c.position, Kind::kSkipped, c.watch.cause};
+  if (merged && tick.now < *c.tracker.mismatch_since + timing_.metadata_timeout) return;
+  c.outcome = {c.position, Kind::kSkipped, c.tracker.cause};
 }
 
-void Machine::follow_running(Case& c, Round& round) {
+void ReassignmentStateMachine::follow_running(ActiveMove& c, Tick& tick) {
   const Partition& partition = *c.found.partition;
   const MoveStep& step = *c.move.step;
-  if (!std::exchange(c.watch.seen_running, true)) c.watch.progress_at = round.now;
-  c.watch.odd_since.reset();
-  if (step.broker) measure(c, size_on(partition, *step.broker), round);
-  const bool overdue = round.now >= c.watch.progress_at + execution_.plan.settings.stall_after;
-  if (overdue) c.watch.cause = stall_cause(c, round);
+  if (!std::exchange(c.tracker.seen_running, true)) c.tracker.progress_at = tick.now;
+  c.tracker.mismatch_since.reset();
+  if (step.broker) measure(c, size_on(partition, *step.broker), tick);
+  const bool overdue = tick.now >= c.tracker.progress_at + execution_.plan.settings.stall_after;
+  if (overdue) c.tracker.cause = stall_cause(c, tick);
 
-  std::string mark = round.rules.against_marks(c.entry, partition, c.move.at, step.to);
+  std::string mark = tick.rules.against_marks(c.entry, partition, c.move.at, step.to);
   // A way back that can no longer end is given up too, or the cancel itself would never end.
-  if (step.restoring && mark.empty() && !round.view.first_offline(partition, step.to)) return;
+  if (step.restoring && mark.empty() && !tick.view.first_offline(partition, step.to)) return;
   if (!c.move.undo && !mark.empty()) {
     c.move.undo = true;
     c.move.why = std::move(mark);
   }
-  if (c.move.undo) cancel_step(c, round);
+  if (c.move.undo) cancel_step(c, tick);
 }
 
-void Machine::follow_dir(Case& c, Round& round) {
+void ReassignmentStateMachine::follow_dir(ActiveMove& c, Tick& tick) {
   const Partition& partition = *c.found.partition;
   const MoveStep& step = *c.move.step;
   const BrokerId broker = *step.broker;
   const std::string_view dir = dir_of(partition, broker);
-  const FutureLog* copy = round.view.future_log(c.entry.partition, broker);
+  const FutureLog* copy = tick.view.future_log(c.entry.partition, broker);
 
   // A copy is never cancelled. Kafka pauses the replica's retention and compaction for it, and
   // resumes them only when it ends (KAFKA-19458). A broker does not say whether it has the fix.
   if (copy != nullptr && (copy->dir == step.dir || c.move.undo)) {
-    c.watch.seen_running = true;
-    c.watch.odd_since.reset();
+    c.tracker.seen_running = true;
+    c.tracker.mismatch_since.reset();
     c.uncancellable = true;
-    measure(c, copy->size_bytes, round);
-    c.watch.cause = fmt::format("broker {} does not get on with the copy to {}; raise the throttle",
-                                broker, copy->dir);
+    measure(c, copy->size_bytes, tick);
+    c.tracker.cause = fmt::format(
+        "broker {} does not get on with the copy to {}; raise the throttle", broker, copy->dir);
   } else if (copy != nullptr || !holds(partition.replicas, broker)) {
-    if (!lasts(c, round.rules.interference(c.entry, partition, c.move.at), round)) return;
-    c.outcome = {c.position, Kind::kSkipped, c.watch.cause};
+    if (!persists(c, tick.rules.interference(c.entry, partition, c.move.at), tick)) return;
+    c.outcome = {c.position, Kind::kSkipped, c.tracker.cause};
   } else if (dir == step.dir) {
-    c.watch.progress_at = round.now;
-    if (!c.move.undo || quiet(c.watch, round.now)) complete_step(c, round);
+    c.tracker.progress_at = tick.now;
+    if (!c.move.undo || propagated(c.tracker, tick.now)) complete_step(c, tick);
   } else if (dir.empty()) {
-    c.watch.cause = round.view.offline(partition, broker)
-                        ? round.view.why_offline(broker)
-                        : fmt::format("broker {} does not report its log directories", broker);
-    if (!c.move.undo || round.view.alive(broker) || !quiet(c.watch, round.now)) return;
+    c.tracker.cause = tick.view.offline(partition, broker)
+                          ? tick.view.why_offline(broker)
+                          : fmt::format("broker {} does not report its log directories", broker);
+    if (!c.move.undo || tick.view.alive(broker) || !propagated(c.tracker, tick.now)) return;
     c.move.changed = true;
     end(c, Kind::kSkipped,
         fmt::format("broker {} is down, and will go on copying it to {}", broker, step.dir));
-  } else if (c.watch.seen_running && !c.move.undo) {
-    if (!lasts(c, "its move between log directories was cancelled", round)) return;
-    end(c, Kind::kSkipped, c.watch.cause);
+  } else if (c.tracker.seen_running && !c.move.undo) {
+    if (!persists(c, "its move between log directories was cancelled", tick)) return;
+    end(c, Kind::kSkipped, c.tracker.cause);
   } else {
-    c.watch.cause = why_not_started(c.watch.trouble);
-    if (quiet(c.watch, round.now)) drop_step(c);
+    c.tracker.cause = why_not_started(c.tracker.error);
+    if (propagated(c.tracker, tick.now)) drop_step(c);
   }
 }
 
 // Progress is a new low of the bytes left: a copy that only keeps up with the writes makes none.
-void Machine::measure(Case& c, std::optional<std::int64_t> copied, Round& round) const {
+void ReassignmentStateMachine::measure(ActiveMove& c, std::optional<std::int64_t> copied,
+                                       Tick& tick) const {
   const Partition& partition = *c.found.partition;
-  Watch& watch = c.watch;
+  MoveTracker& tracker = c.tracker;
   if (!partition.size_bytes || !copied) return;
   const std::int64_t size = *partition.size_bytes;
   const std::int64_t left = std::max<std::int64_t>(size - *copied, 0);
   // A copy outgrows its source where retention or compaction has shrunk that meanwhile.
   const bool outgrows =
-      left == 0 && *copied > watch.copied && !in_sync(partition, *c.move.step->broker);
-  if (!watch.least_left || left < *watch.least_left || outgrows) {
-    watch.least_left = left;
-    watch.progress_at = round.now;
-    watch.copied_at_progress = *copied;
+      left == 0 && *copied > tracker.copied && !in_sync(partition, *c.move.step->broker);
+  if (!tracker.least_left || left < *tracker.least_left || outgrows) {
+    tracker.least_left = left;
+    tracker.progress_at = tick.now;
+    tracker.copied_at_progress = *copied;
   }
-  watch.copied = *copied;
+  tracker.copied = *copied;
 
-  if (!watch.sized) watch.sized = {round.now, size};
-  const auto [since, size_then] = *watch.sized;
-  if (round.now >= since + kRateWindow && left > 0) {
-    const std::chrono::duration<double> elapsed = round.now - since;
-    watch.write_rate = static_cast<double>(size - size_then) / elapsed.count();
-    watch.sized = {round.now, size};
+  if (!tracker.sized) tracker.sized = {tick.now, size};
+  const auto [since, size_then] = *tracker.sized;
+  if (tick.now >= since + kRateWindow && left > 0) {
+    const std::chrono::duration<double> elapsed = tick.now - since;
+    tracker.write_rate = static_cast<double>(size - size_then) / elapsed.count();
+    tracker.sized = {tick.now, size};
   }
-  watch.write_rate = partition.bytes_in_per_sec.value_or(watch.write_rate);
+  tracker.write_rate = partition.bytes_in_per_sec.value_or(tracker.write_rate);
 }
 
-std::string Machine::stall_cause(const Case& c, const Round& round) const {
+std::string ReassignmentStateMachine::stall_cause(const ActiveMove& c, const Tick& tick) const {
   const Partition& partition = *c.found.partition;
   const MoveStep& step = *c.move.step;
-  if (const auto id = round.view.first_offline(partition, step.to)) {
-    return round.view.why_offline(*id) + ", and a move ends only when its whole list is in sync";
+  if (const auto id = tick.view.first_offline(partition, step.to)) {
+    return tick.view.why_offline(*id) + ", and a move ends only when its whole list is in sync";
   }
   if (!partition.leader) return "it has no leader to copy from";
   if (step.broker && !in_sync(partition, *step.broker)) {
-    if (c.watch.copied > c.watch.copied_at_progress ||
-        c.watch.write_rate >= static_cast<double>(execution_.progress.throttle)) {
+    if (c.tracker.copied > c.tracker.copied_at_progress ||
+        c.tracker.write_rate >= static_cast<double>(execution_.progress.throttle)) {
       return "it is written to as fast as it is copied; raise the throttle";
     }
     return fmt::format(

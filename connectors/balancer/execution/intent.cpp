@@ -22,29 +22,29 @@ struct Count {
   }
 };
 
-struct Duties {
+struct BrokerRoles {
   Count holds;
   Count leads;
   Count preferred;  // Kafka hands these back to it by itself.
 };
 
-std::map<BrokerId, Duties> duties_in(const Snapshot& cluster) {
-  std::map<BrokerId, Duties> duties;
+std::map<BrokerId, BrokerRoles> roles_in(const Snapshot& cluster) {
+  std::map<BrokerId, BrokerRoles> roles;
   for (const Topic& topic : cluster.topics) {
     for (const Partition& partition : topic.partitions) {
-      for (const BrokerId id : partition.replicas) duties[id].holds.add(topic, partition);
-      if (partition.leader) duties[*partition.leader].leads.add(topic, partition);
-      duties[partition.replicas.front()].preferred.add(topic, partition);
+      for (const BrokerId id : partition.replicas) roles[id].holds.add(topic, partition);
+      if (partition.leader) roles[*partition.leader].leads.add(topic, partition);
+      roles[partition.replicas.front()].preferred.add(topic, partition);
     }
   }
-  return duties;
+  return roles;
 }
 
 }  // namespace
 
 BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries, const Snapshot& cluster) {
   std::map<BrokerId, std::int64_t> replicas;
-  for (const auto& [id, duties] : duties_in(cluster)) replicas[id] = duties.holds.partitions;
+  for (const auto& [id, roles] : roles_in(cluster)) replicas[id] = roles.holds.partitions;
   for (const ExecutionEntry& entry : entries) {
     for (const BrokerId id : entry.from) --replicas[id];
     for (const BrokerId id : entry.to) ++replicas[id];
@@ -57,19 +57,19 @@ BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries, const Snapshot&
 }
 
 std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan, const Snapshot& cluster) {
-  std::map<BrokerId, Duties> duties = duties_in(cluster);
+  std::map<BrokerId, BrokerRoles> roles = roles_in(cluster);
   std::map<BrokerId, std::string> faults;
   for (const BrokerId id : plan.demote_brokers) {
-    if (const Count& leads = duties[id].leads; leads.partitions > 0) {
+    if (const Count& leads = roles[id].leads; leads.partitions > 0) {
       faults[id] = "still leads " + leads.show("partition");
-    } else if (const Count& preferred = duties[id].preferred; preferred.partitions > 0) {
+    } else if (const Count& preferred = roles[id].preferred; preferred.partitions > 0) {
       faults[id] = "is still the preferred leader of " + preferred.show("partition");
     }
   }
   for (const BrokerSet* brokers : {&plan.remove_brokers, &plan.emptied_brokers}) {
     for (const BrokerId id : *brokers) {
       const Broker* broker = cluster.find_broker(id);
-      if (const Count& holds = duties[id].holds; holds.partitions > 0) {
+      if (const Count& holds = roles[id].holds; holds.partitions > 0) {
         faults[id] = "still holds " + holds.show("replica");
       } else if (broker != nullptr && broker->hidden_replicas > 0) {
         faults[id] = fmt::format("still holds {} of topics that this client's ACLs hide",

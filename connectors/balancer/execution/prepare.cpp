@@ -22,8 +22,8 @@ constexpr std::string_view kUnknownMinimum =
     "DescribeConfigs on its topic";
 
 // Directories matter only on a broker that has several, or does not say.
-std::vector<std::string> telling_dirs(const View& view, const BrokerList& list,
-                                      std::vector<std::string> dirs) {
+std::vector<std::string> significant_dirs(const View& view, const BrokerList& list,
+                                          std::vector<std::string> dirs) {
   for (std::size_t place = 0; place < dirs.size(); ++place) {
     const Broker* broker = view.broker(list[place]);
     if (dirs[place] == "any" || broker->log_dirs.size() == 1) dirs[place].clear();
@@ -89,8 +89,8 @@ void add_entries(const View& view, const std::vector<PlanEntry>& entries, Prepar
         ExecutionEntry{.partition = {wanted.topic, wanted.partition},
                        .from = now.replicas,
                        .to = wanted.replicas,
-                       .from_dirs = telling_dirs(view, now.replicas, now.log_dirs),
-                       .to_dirs = telling_dirs(view, wanted.replicas, wanted.log_dirs)});
+                       .from_dirs = significant_dirs(view, now.replicas, now.log_dirs),
+                       .to_dirs = significant_dirs(view, wanted.replicas, wanted.log_dirs)});
     const std::vector<Copy> copies = copies_of(entry);
     const bool led = now.leader == entry.to.front() || !in_sync(now, entry.to.front());
     if (copies.empty() && entry.from == entry.to && led) {
@@ -153,7 +153,8 @@ BrokerSet replaced_brokers(const View& view, const std::vector<PlanEntry>& entri
 }
 
 // What the verifier lets pass because it changes nothing, or because Kafka would take it.
-void find_dead_ends(const View& view, const std::vector<PlanEntry>& entries, Prepared& prepared) {
+void find_blocked_entries(const View& view, const std::vector<PlanEntry>& entries,
+                          Prepared& prepared) {
   std::vector<std::string> blocked;
   for (std::size_t position = 0; position < entries.size(); ++position) {
     const PlanEntry& entry = entries[position];
@@ -212,7 +213,7 @@ Prepared prepare_execution(const Observation& cluster, const Plan& plan,
   options.remove_brokers.merge(replaced_brokers(view, plan.entries));
   Verdict verdict = verify_plan(cluster.snapshot, plan.entries, options);
   prepared.breaches = std::move(verdict.breaches);
-  if (prepared.breaches.empty()) find_dead_ends(view, plan.entries, prepared);
+  if (prepared.breaches.empty()) find_blocked_entries(view, plan.entries, prepared);
   if (!prepared.breaches.empty()) return prepared;
 
   std::vector<std::string> sentences;

@@ -77,7 +77,4 @@ struct Notice {
   std::string text;  // A sentence that names the partition or broker.
 };
 
-// One object on one line, as users see it and as the journal holds it.
-[[nodiscard]] std::string to_json(const Progress& progress);
-
 }  // namespace weir::balancer

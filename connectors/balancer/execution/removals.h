@@ -18,10 +18,10 @@ class Removals {
 
   void note(std::string setting, Instant now) {
     // One clean-up takes several settings, and they show one by one.
-    if (at_ && now < *at_ + timing_.surprise) return;
+    if (at_ && now < *at_ + timing_.confirmation) return;
     recurs_ = at_ && now < std::max(until_, *at_ + timing_.recurrence);
-    Instant::duration wait = timing_.late;
-    if (recurs_) wait = std::max<Instant::duration>(timing_.patience, (now - *at_) * 5 / 2);
+    Instant::duration wait = timing_.in_flight;
+    if (recurs_) wait = std::max<Instant::duration>(timing_.removal_hold, (now - *at_) * 5 / 2);
     until_ = std::max(until_, now + std::min<Instant::duration>(wait, 2 * timing_.recurrence));
     at_ = now;
     last_ = std::move(setting);

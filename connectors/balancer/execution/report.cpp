@@ -4,66 +4,67 @@
 #include <algorithm>
 
 #include "connectors/balancer/execution/lost_throttles.h"
-#include "connectors/balancer/execution/machine.h"
+#include "connectors/balancer/execution/state_machine.h"
 
 namespace weir::balancer {
 namespace {
 
 using namespace executing;
 
-constexpr std::size_t kMostSentences = 20;
+constexpr std::size_t kMostMessages = 20;
 
 }  // namespace
 
 // A notice goes out when its subject comes up, and not again while it lasts.
-void Machine::tell(Notice::Kind kind, std::string subject, std::string text, Round& round) {
+void ReassignmentStateMachine::notify(Notice::Kind kind, std::string subject, std::string text,
+                                      Tick& tick) {
   Progress& progress = execution_.progress;
   auto& sentences = kind == Notice::Kind::kStalled ? progress.stalls : progress.warnings;
-  if (sentences.size() == kMostSentences) return;
-  if (!told_.contains(subject)) round.decision.notices.push_back({kind, text});
-  telling_.insert(std::move(subject));
+  if (sentences.size() == kMostMessages) return;
+  if (!notified_.contains(subject)) tick.decision.notices.push_back({kind, text});
+  notifying_.insert(std::move(subject));
   sentences.push_back(std::move(text));
 }
 
-void Machine::report_moves(Round& round) {
+void ReassignmentStateMachine::report_moves(Tick& tick) {
   Progress& progress = execution_.progress;
   Backlog::Traffic left = backlog_.traffic();
   std::int64_t bytes_begun = 0;
   progress.bytes_copied = bytes_done_;
   for (const auto& [position, move] : execution_.state.moves) {
     const ExecutionEntry& entry = execution_.plan.entries[position];
-    const Watch& watch = watches_.at(position);
+    const MoveTracker& tracker = trackers_.at(position);
     const std::int64_t share = backlog_.share(position);
     bytes_begun += entry.bytes;
     for (const Copy& copy : backlog_.copies(position)) {
       std::int64_t copied = !copy.within && holds(move.at, copy.broker) ? share : 0;
-      if (move.step && move.step->broker == copy.broker) copied = std::min(share, watch.copied);
+      if (move.step && move.step->broker == copy.broker) copied = std::min(share, tracker.copied);
       progress.bytes_copied += copied;
       left.in[copy.broker] -= copied;
       if (const auto source = backlog_.source(position); source && !copy.within) {
         left.out[*source] -= copied;
       }
     }
-    if (round.now >= watch.progress_at + execution_.plan.settings.stall_after) {
-      tell(Notice::Kind::kStalled, "stall " + show(entry.partition),
-           fmt::format("{} has stalled: {}", show(entry.partition), watch.cause), round);
+    if (tick.now >= tracker.progress_at + execution_.plan.settings.stall_after) {
+      notify(Notice::Kind::kStalled, "stall " + show(entry.partition),
+             fmt::format("{} has stalled: {}", show(entry.partition), tracker.cause), tick);
     }
-    if (move.undo && move.step && move.step->to.empty() && watch.seen_running) {
-      tell(Notice::Kind::kWarning, "finish " + show(entry.partition),
-           fmt::format("{} first finishes its copy to {} on broker {}, as Kafka may not resume "
-                       "retention and compaction after a cancelled one; a higher throttle "
-                       "shortens the wait",
-                       show(entry.partition), move.step->dir, *move.step->broker),
-           round);
+    if (move.undo && move.step && move.step->to.empty() && tracker.seen_running) {
+      notify(Notice::Kind::kWarning, "finish " + show(entry.partition),
+             fmt::format("{} first finishes its copy to {} on broker {}, as Kafka may not resume "
+                         "retention and compaction after a cancelled one; a higher throttle "
+                         "shortens the wait",
+                         show(entry.partition), move.step->dir, *move.step->broker),
+             tick);
     }
-    if (move.step && watch.write_rate > static_cast<double>(progress.throttle)) {
-      tell(
+    if (move.step && tracker.write_rate > static_cast<double>(progress.throttle)) {
+      notify(
           Notice::Kind::kWarning, "rate " + show(entry.partition),
           fmt::format("{} takes {}/s of writes, more than the throttle of {}/s, so its move cannot "
                       "end; raise the throttle",
-                      show(entry.partition), format_size(watch.write_rate),
+                      show(entry.partition), format_size(tracker.write_rate),
                       format_size(static_cast<double>(progress.throttle))),
-          round);
+          tick);
     }
   }
   progress.bytes_total = bytes_done_ + (execution_.state.cancelling ? bytes_begun : bytes_open_);
@@ -71,7 +72,7 @@ void Machine::report_moves(Round& round) {
                                                     static_cast<double>(progress.throttle));
 }
 
-void Machine::report(Round& round) {
+void ReassignmentStateMachine::report(Tick& tick) {
   Progress& progress = execution_.progress;
   const ExecutionState& state = execution_.state;
   const bool had_ended = progress.ended();
@@ -83,16 +84,16 @@ void Machine::report(Round& round) {
   progress.cancelled =
       progress.entries - progress.waiting - progress.moving - progress.done - progress.skipped;
   if (const std::string removal = throttles_.removal(); !removal.empty()) {
-    tell(Notice::Kind::kWarning, "removal", removal, round);
+    notify(Notice::Kind::kWarning, "removal", removal, tick);
   }
   const std::string hold = has_work() && !state.cancelling ? throttles_.hold() : "";
   if (!hold.empty() && throttles_.removal_recurs()) {
-    tell(Notice::Kind::kWarning, "removals", hold, round);
+    notify(Notice::Kind::kWarning, "removals", hold, tick);
   }
-  report_moves(round);
+  report_moves(tick);
   for (const auto& [broker, sentence] : holds_) {
     if (progress.waiting == 0 || !backlog_.involves(broker)) continue;
-    tell(Notice::Kind::kWarning, fmt::format("hold {}", broker), sentence, round);
+    notify(Notice::Kind::kWarning, fmt::format("hold {}", broker), sentence, tick);
   }
 
   const bool over = progress.waiting == 0 && progress.moving == 0;
@@ -101,17 +102,17 @@ void Machine::report(Round& round) {
   const bool busy = std::ranges::any_of(state.moves, [](const auto& move) {
     return move.second.step || move.second.changed || move.second.undo;
   });
-  if (busy) busy_at_ = round.now;
+  if (busy) busy_at_ = tick.now;
   const Millis limit = std::max(execution_.plan.settings.stall_after,
-                                over ? timing_.patience + timing_.late : Millis{0});
-  if (!ended && round.now >= busy_at_ + limit) {
+                                over ? timing_.restore_timeout + timing_.in_flight : Millis{0});
+  if (!ended && tick.now >= busy_at_ + limit) {
     std::vector<std::string> causes = over ? throttles_.causes() : backlog_.causes();
     if (causes.empty() && !over && hold.empty())
       causes = {"the next entries wait for disk space to come free"};
-    for (const std::string& cause : causes) tell(Notice::Kind::kStalled, cause, cause, round);
-    if (!hold.empty()) tell(Notice::Kind::kStalled, "stall by removals", hold, round);
+    for (const std::string& cause : causes) notify(Notice::Kind::kStalled, cause, cause, tick);
+    if (!hold.empty()) notify(Notice::Kind::kStalled, "stall by removals", hold, tick);
   }
-  told_ = std::exchange(telling_, {});
+  notified_ = std::exchange(notifying_, {});
 
   // Until the end, this only remembers the brokers that are not worth waiting for again.
   progress.throttles_left = throttles_.given_up();

@@ -66,15 +66,15 @@ NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks) {
   return found;
 }
 
-Room::Room(const View& view, double max_disk)
+DiskSpace::DiskSpace(const View& view, double max_disk)
     : view_(view), ledger_(view.observation.snapshot, view.index, max_disk) {}
 
-std::string Room::enter(const Copy& copy, std::int64_t bytes) {
+std::string DiskSpace::enter(const Copy& copy, std::int64_t bytes) {
   return copy.within ? ledger_.enter_dir(copy.broker, copy.dir, bytes)
                      : ledger_.arrive(copy.broker, copy.dir, bytes);
 }
 
-std::string Room::try_out(const Copy& copy, std::int64_t bytes) {
+std::string DiskSpace::try_out(const Copy& copy, std::int64_t bytes) {
   std::string lack = enter(copy, bytes);
   if (copy.within) {
     ledger_.leave_dir(copy.broker, copy.dir, bytes);
@@ -84,7 +84,7 @@ std::string Room::try_out(const Copy& copy, std::int64_t bytes) {
   return lack;
 }
 
-Room::Place Room::find(const Copy& copy, std::int64_t bytes) {
+DiskSpace::Place DiskSpace::find(const Copy& copy, std::int64_t bytes) {
   const Broker* broker = view_.broker(copy.broker);
   if (broker == nullptr) return {};
   if (broker->log_dirs.size() < 2) return {.lack = try_out(copy, bytes)};
@@ -107,7 +107,7 @@ Room::Place Room::find(const Copy& copy, std::int64_t bytes) {
   return emptiest;
 }
 
-void Room::book(const Copy& copy, std::int64_t bytes) {
+void DiskSpace::book(const Copy& copy, std::int64_t bytes) {
   const Broker* broker = view_.broker(copy.broker);
   if (broker == nullptr) return;
   const bool open = copy.dir.empty() && broker->log_dirs.size() > 1;
@@ -149,7 +149,7 @@ std::string Rules::interference(const ExecutionEntry& entry, const Partition& pa
   return {};
 }
 
-std::string Rules::dead_end(const ExecutionEntry& entry) const {
+std::string Rules::permanent_obstacle(const ExecutionEntry& entry) const {
   for (const BrokerId id : entry.to) {
     if (!plan_.gone_brokers.contains(id) || view_.alive(id)) continue;
     if (same_brokers(entry.from, entry.to)) break;

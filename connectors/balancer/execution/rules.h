@@ -31,14 +31,14 @@ using NewMarks = std::map<BrokerId, MarkKind>;
 [[nodiscard]] NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks);
 
 // The verifier's account of disk space, for copies that start side by side.
-class Room {
+class DiskSpace {
  public:
   struct Place {
     std::string dir;  // Empty where the broker has only one.
     std::string lack;
   };
 
-  Room(const View& view, double max_disk);
+  DiskSpace(const View& view, double max_disk);
 
   // Books nothing. Of several directories Kafka would take the one with the fewest logs, however
   // full it is, so this names the emptiest in which the copy fits.
@@ -70,7 +70,7 @@ class Rules {
                                          const BrokerList& expected) const;
 
   // What will not pass, so that the entry is skipped.
-  [[nodiscard]] std::string dead_end(const ExecutionEntry& entry) const;
+  [[nodiscard]] std::string permanent_obstacle(const ExecutionEntry& entry) const;
   [[nodiscard]] std::string rack_breach(const ExecutionEntry& entry) const;
 
   // Whether the way from `at` to `goal` gives a newly marked broker a replica or leadership.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "connectors/balancer/execution/machine.h"
+#include "connectors/balancer/execution/state_machine.h"
 
 namespace weir::balancer {
 namespace {
@@ -13,29 +13,29 @@ namespace {
 using namespace executing;
 using Kind = EntryOutcome::Kind;
 
-// A refusal may rest on something that changed a moment ago, which the next look would show.
+// A refusal may rest on something that changed a moment ago, which the next observation would show.
 constexpr std::int32_t kMostRefusals = 3;
 
 }  // namespace
 
-void Machine::count_slots(const Case& c, int sign, Round& round) const {
+void ReassignmentStateMachine::count_slots(const ActiveMove& c, int sign, Tick& tick) const {
   const auto& step = c.move.step;
   if (!step || !step->broker || c.found.partition == nullptr) return;
-  round.slots.receiving[*step->broker] += sign;
+  tick.slots.receiving[*step->broker] += sign;
   const auto& source = c.found.partition->leader;
-  if (source && !step->to.empty()) round.slots.sending[*source] += sign;
+  if (source && !step->to.empty()) tick.slots.sending[*source] += sign;
 }
 
 // An entry that has changed nothing yet gives its place to others.
-void Machine::wait(Case& c, std::string cause) {
+void ReassignmentStateMachine::wait(ActiveMove& c, std::string cause) {
   c.put_back = !c.move.changed && !c.move.undo;
   c.move.step.reset();
-  c.watch.cause = std::move(cause);
+  c.tracker.cause = std::move(cause);
 }
 
-void Machine::start(Case& c, Round& round) {
-  if (round.now < c.watch.doubt_until) {
-    c.watch.cause = "a request about it got no answer";
+void ReassignmentStateMachine::start(ActiveMove& c, Tick& tick) {
+  if (tick.now < c.tracker.in_flight_until) {
+    c.tracker.cause = "a request about it got no answer";
     if (c.found.partition != nullptr && c.move.step) {
       throttles_.want(c.entry.partition, c.move.at, *c.move.step);
     }
@@ -50,136 +50,137 @@ void Machine::start(Case& c, Round& round) {
       partition->replicas == c.entry.to) {
     c.move.at = c.entry.to;  // Someone else has done it.
   }
-  const std::string oddity = partition == nullptr
-                                 ? std::string(c.found.gone)
-                                 : round.rules.interference(c.entry, *partition, c.move.at);
-  if (!oddity.empty()) {
+  const std::string mismatch = partition == nullptr
+                                   ? std::string(c.found.gone)
+                                   : tick.rules.interference(c.entry, *partition, c.move.at);
+  if (!mismatch.empty()) {
     c.move.step.reset();
-    if (lasts(c, oddity, round)) c.outcome = {c.position, Kind::kSkipped, oddity};
+    if (persists(c, mismatch, tick)) c.outcome = {c.position, Kind::kSkipped, mismatch};
     return;
   }
-  c.watch.odd_since.reset();
-  if (c.watch.refusals >= kMostRefusals) {
-    return end(c, Kind::kSkipped, "Kafka refused: " + c.watch.trouble);
+  c.tracker.mismatch_since.reset();
+  if (c.tracker.refusals >= kMostRefusals) {
+    return end(c, Kind::kSkipped, "Kafka refused: " + c.tracker.error);
   }
-  if (c.move.undo) return start_undoing(c, round);
+  if (c.move.undo) return start_undoing(c, tick);
   if (c.move.at == c.entry.to) {
-    if (!start_dir(c, round)) elect(c, round);
+    if (!start_dir(c, tick)) elect(c, tick);
     return;
   }
-  std::string cause = round.rules.dead_end(c.entry);
-  if (cause.empty()) cause = round.rules.against_marks(c.entry, *partition, c.move.at, c.entry.to);
+  std::string cause = tick.rules.permanent_obstacle(c.entry);
+  if (cause.empty()) cause = tick.rules.against_marks(c.entry, *partition, c.move.at, c.entry.to);
   if (!cause.empty()) return end(c, Kind::kSkipped, std::move(cause));
-  cause = round.rules.obstacle(c.found, c.entry.to);
-  if (cause.empty()) cause = round.rules.hold(c.entry, *partition);
+  cause = tick.rules.obstacle(c.found, c.entry.to);
+  if (cause.empty()) cause = tick.rules.hold(c.entry, *partition);
   if (!cause.empty()) return wait(c, std::move(cause));
-  if (untouched) cause = round.rules.rack_breach(c.entry);
+  if (untouched) cause = tick.rules.rack_breach(c.entry);
   if (!cause.empty()) return end(c, Kind::kSkipped, std::move(cause));
-  start_list(c, c.entry.to, round);
+  start_list(c, c.entry.to, tick);
 }
 
-void Machine::start_list(Case& c, const BrokerList& goal, Round& round) {
+void ReassignmentStateMachine::start_list(ActiveMove& c, const BrokerList& goal, Tick& tick) {
   const Partition& partition = *c.found.partition;
   const std::int32_t limit = execution_.plan.settings.concurrency;
   const auto chosen = c.move.step ? c.move.step->broker : std::nullopt;
   BrokerList arrivals = without(goal, c.move.at);
   std::ranges::stable_sort(arrivals, {}, [&](BrokerId id) {
-    return std::pair(round.slots.receiving[id] >= limit, id != chosen);
+    return std::pair(tick.slots.receiving[id] >= limit, id != chosen);
   });
-  MoveStep step{.to = round.rules.next_list(partition, goal, arrivals), .restoring = c.move.undo};
-  if (arrivals.empty()) return send(c, std::move(step), round);
+  MoveStep step{.to = tick.rules.next_list(partition, goal, arrivals), .restoring = c.move.undo};
+  if (arrivals.empty()) return send(c, std::move(step), tick);
 
-  if (std::string cause = round.rules.obstacle(c.found, step.to); !cause.empty()) {
+  if (std::string cause = tick.rules.obstacle(c.found, step.to); !cause.empty()) {
     return wait(c, std::move(cause));
   }
   const BrokerId broker = without(step.to, c.move.at).front();
   const auto& dirs = goal == c.entry.to ? c.entry.to_dirs : c.entry.from_dirs;
-  if (round.slots.sending[*partition.leader] >= limit) {
+  if (tick.slots.sending[*partition.leader] >= limit) {
     c.move.step.reset();
-    c.watch.progress_at = round.now;
-  } else if (find_room(c, {broker, dir_in(dirs, goal, broker)}, step, round)) {
-    send(c, std::move(step), round);
+    c.tracker.progress_at = tick.now;
+  } else if (find_room(c, {broker, dir_in(dirs, goal, broker)}, step, tick)) {
+    send(c, std::move(step), tick);
   }
 }
 
 // Returns whether a replica is still to change its directory.
-bool Machine::start_dir(Case& c, Round& round) {
+bool ReassignmentStateMachine::start_dir(ActiveMove& c, Tick& tick) {
   const Partition& partition = *c.found.partition;
   std::optional<Copy> next;
   for (const BrokerId id : c.entry.to) {
     const std::string_view dir = dir_in(c.entry.to_dirs, c.entry.to, id);
     if (dir.empty() || dir == dir_of(partition, id)) continue;
-    const bool free = round.slots.receiving[id] < execution_.plan.settings.concurrency;
+    const bool free = tick.slots.receiving[id] < execution_.plan.settings.concurrency;
     const bool chosen = c.move.step && c.move.step->broker == id;
-    if (!next || (free && (chosen || round.slots.receiving[next->broker] >=
+    if (!next || (free && (chosen || tick.slots.receiving[next->broker] >=
                                          execution_.plan.settings.concurrency))) {
       next = {id, dir, true};
     }
   }
   if (!next) return false;
   MoveStep step;
-  if (round.view.offline(partition, next->broker)) {
-    wait(c, round.view.why_offline(next->broker));
+  if (tick.view.offline(partition, next->broker)) {
+    wait(c, tick.view.why_offline(next->broker));
   } else if (dir_of(partition, next->broker).empty()) {
     c.move.step.reset();
-    c.watch.cause = fmt::format("broker {} does not report its log directories", next->broker);
-  } else if (std::string cause = round.rules.hold(c.entry, partition); !cause.empty()) {
+    c.tracker.cause = fmt::format("broker {} does not report its log directories", next->broker);
+  } else if (std::string cause = tick.rules.hold(c.entry, partition); !cause.empty()) {
     wait(c, std::move(cause));
-  } else if (find_room(c, *next, step, round)) {
-    send(c, std::move(step), round);
+  } else if (find_room(c, *next, step, tick)) {
+    send(c, std::move(step), tick);
   }
   return true;
 }
 
 // A slot and the space for the copy, which it books and enters in the step.
-bool Machine::find_room(Case& c, Copy copy, MoveStep& step, Round& round) const {
+bool ReassignmentStateMachine::find_room(ActiveMove& c, Copy copy, MoveStep& step,
+                                         Tick& tick) const {
   const std::optional<MoveStep> earlier = std::exchange(c.move.step, std::nullopt);
-  if (round.slots.receiving[copy.broker] >= execution_.plan.settings.concurrency) {
-    c.watch.progress_at = round.now;
+  if (tick.slots.receiving[copy.broker] >= execution_.plan.settings.concurrency) {
+    c.tracker.progress_at = tick.now;
     return false;
   }
   const std::int64_t bytes = c.found.partition->size_bytes.value_or(0);
   if (copy.dir.empty() && earlier && earlier->broker == copy.broker &&
-      round.room.find({copy.broker, earlier->dir}, bytes).lack.empty()) {
+      tick.room.find({copy.broker, earlier->dir}, bytes).lack.empty()) {
     copy.dir = earlier->dir;
   }
-  Room::Place place = round.room.find(copy, bytes);
+  DiskSpace::Place place = tick.room.find(copy, bytes);
   if (!place.lack.empty()) {
-    c.watch.short_since = c.watch.short_since.value_or(round.now);
-    if (round.now >= *c.watch.short_since + timing_.deletion) {
+    c.tracker.short_since = c.tracker.short_since.value_or(tick.now);
+    if (tick.now >= *c.tracker.short_since + timing_.deletion) {
       end(c, Kind::kSkipped, std::move(place.lack));
     } else {
       wait(c, std::move(place.lack));
     }
     return false;
   }
-  c.watch.short_since.reset();
-  round.room.book({copy.broker, place.dir, copy.within}, bytes);
+  c.tracker.short_since.reset();
+  tick.room.book({copy.broker, place.dir, copy.within}, bytes);
   step.broker = copy.broker;
   step.dir = std::move(place.dir);
   return true;
 }
 
-void Machine::send(Case& c, MoveStep step, Round& round) {
+void ReassignmentStateMachine::send(ActiveMove& c, MoveStep step, Tick& tick) {
   if (!starts_ && !step.restoring) return wait(c, "it waits for the execution to be resumed");
   if (std::string cause = throttles_.hold();
-      !cause.empty() && !step.restoring && !round.rules.urgent(c.entry, *c.found.partition)) {
+      !cause.empty() && !step.restoring && !tick.rules.urgent(c.entry, *c.found.partition)) {
     return wait(c, std::move(cause));
   }
   const PartitionName& name = c.entry.partition;
   MoveStep& next = c.move.step.emplace(std::move(step));
   const Throttles::Readiness throttled = throttles_.want(name, c.move.at, next);
   if (!throttled.refusal.empty()) return end(c, Kind::kSkipped, throttled.refusal);
-  c.watch.cause = throttled.cause.empty() ? "its throttle does not show" : throttled.cause;
-  if (!c.watch.trouble.empty()) {
-    c.watch.cause = "Kafka does not start it: " + c.watch.trouble;
-    if (!quiet(c.watch, round.now)) return;
+  c.tracker.cause = throttled.cause.empty() ? "its throttle does not show" : throttled.cause;
+  if (!c.tracker.error.empty()) {
+    c.tracker.cause = "Kafka does not start it: " + c.tracker.error;
+    if (!propagated(c.tracker, tick.now)) return;
   }
   if (!throttled.ready) return;
 
   asked_[name] = c.position;
-  Actions& actions = round.decision.actions;
-  const bool directed = next.dir.empty() || c.watch.directed == next;
+  Actions& actions = tick.decision.actions;
+  const bool directed = next.dir.empty() || c.tracker.directed == next;
   next.sent = next.to.empty() || directed;
   if (next.to.empty() || !directed) {
     actions.dirs.push_back({name, *next.broker, next.dir});
@@ -188,7 +189,7 @@ void Machine::send(Case& c, MoveStep step, Round& round) {
   }
 }
 
-void Machine::elect(Case& c, Round& round) {
+void ReassignmentStateMachine::elect(ActiveMove& c, Tick& tick) {
   c.move.step.reset();
   const Partition& partition = *c.found.partition;
   const BrokerId preferred = c.move.at.front();
@@ -202,23 +203,23 @@ void Machine::elect(Case& c, Round& round) {
     end(c, kind, std::move(failure));
   };
   if (partition.leader == preferred) return finish("");
-  if (const std::string mark = round.rules.mark_on(preferred); !mark.empty()) {
+  if (const std::string mark = tick.rules.mark_on(preferred); !mark.empty()) {
     return finish(mark + " and was not made its leader");
   }
 
-  c.watch.electing_since = c.watch.electing_since.value_or(round.now);
-  c.watch.progress_at = round.now;
-  const bool fit = in_sync(partition, preferred) && round.view.alive(preferred);
+  c.tracker.electing_since = c.tracker.electing_since.value_or(tick.now);
+  c.tracker.progress_at = tick.now;
+  const bool fit = in_sync(partition, preferred) && tick.view.alive(preferred);
   // Of an entry that asks for no change, a leader that cannot be had is no failure.
   if (!fit && (!arrived || c.entry.from == c.entry.to)) return finish("");
-  if (round.now >= *c.watch.electing_since + timing_.patience) {
-    std::string cause = c.watch.trouble.empty() ? "the election had no effect" : c.watch.trouble;
-    if (!fit) cause = round.view.alive(preferred) ? "it is out of sync" : "it is down";
+  if (tick.now >= *c.tracker.electing_since + timing_.election_timeout) {
+    std::string cause = c.tracker.error.empty() ? "the election had no effect" : c.tracker.error;
+    if (!fit) cause = tick.view.alive(preferred) ? "it is out of sync" : "it is down";
     return finish(fmt::format("broker {} did not become its leader: {}", preferred, cause));
   }
-  if (!fit || round.now < c.watch.asked_at + timing_.spread) return;
+  if (!fit || tick.now < c.tracker.asked_at + timing_.propagation) return;
   asked_[c.entry.partition] = c.position;
-  round.decision.actions.elections.push_back(c.entry.partition);
+  tick.decision.actions.elections.push_back(c.entry.partition);
 }
 
 }  // namespace weir::balancer

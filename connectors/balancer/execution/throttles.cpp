@@ -28,21 +28,22 @@ SettingChange back_to(const std::optional<std::string>& earlier, SettingChange c
 }  // namespace
 
 Throttles::Throttles(HeldThrottles& held, std::string state_topic, const ExecutorTiming& timing,
-                     Instant now, Instant doubt_until, const BrokerList& given_up)
+                     Instant now, Instant in_flight_until, const BrokerList& given_up)
     : held_(held),
       state_topic_(std::move(state_topic)),
       timing_(timing),
-      doubt_until_(doubt_until),
+      in_flight_until_(in_flight_until),
       removals_(timing),
       now_(now) {
-  const Touch inherited{.at = now, .inherited = true};
+  const LastRequest inherited{.at = now, .inherited = true};
   for (const auto& [key, rate] : held.rates) {
-    Memory& memory = rates_[key] = {.doubt_until = doubt_until, .touch = inherited};
-    if (holds(given_up, key.first)) memory.failing_since = now - timing.patience;
+    SettingState& setting =
+        rates_[key] = {.in_flight_until = in_flight_until, .request = inherited};
+    if (holds(given_up, key.first)) setting.failing_since = now - timing.restore_timeout;
   }
   for (const auto& [key, list] : held.lists) {
-    Memory& memory = lists_[key] = {.doubt_until = doubt_until, .touch = {now}};
-    for (const std::string& item : list.added) memory.items[item] = inherited;
+    SettingState& setting = lists_[key] = {.in_flight_until = in_flight_until, .request = {now}};
+    for (const std::string& item : list.added) setting.items[item] = inherited;
   }
 }
 
@@ -83,17 +84,18 @@ bool Throttles::is_in_sync(const std::string& topic, ListedReplica replica) cons
 }
 
 // A setting that shows is not to be trusted while a request to lift it may be on its way.
-void Throttles::weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const {
-  if (touch.lifting || now_ < memory.doubt_until) readiness.ready = false;
+void Throttles::check_ready(const SettingState& setting, const LastRequest& request,
+                            Readiness& readiness) const {
+  if (request.lifting || now_ < setting.in_flight_until) readiness.ready = false;
   // Nor just after a failure to set it again, as its lifting may not show yet.
-  if (!touch.accepted && now_ < touch.at + timing_.spread) readiness.ready = false;
-  if (memory.trouble.kind == Reply::Kind::kDone) return;
-  readiness.cause = "its throttle cannot be set: " + memory.trouble.cause;
-  if (memory.trouble.kind == Reply::Kind::kRefused) readiness.refusal = readiness.cause;
+  if (!request.accepted && now_ < request.at + timing_.propagation) readiness.ready = false;
+  if (setting.last_reply.kind == Reply::Kind::kDone) return;
+  readiness.cause = "its throttle cannot be set: " + setting.last_reply.cause;
+  if (setting.last_reply.kind == Reply::Kind::kRefused) readiness.refusal = readiness.cause;
 }
 
-bool Throttles::should_show(const Touch& touch) const {
-  return !touch.lifting && (touch.accepted || touch.inherited) && due(touch, false);
+bool Throttles::should_show(const LastRequest& request) const {
+  return !request.lifting && (request.accepted || request.inherited) && due(request, false);
 }
 
 void Throttles::want_rate(const RateKey& key, bool in_use, Readiness& readiness) {
@@ -104,9 +106,9 @@ void Throttles::want_rate(const RateKey& key, bool in_use, Readiness& readiness)
   }
   if (own == nullptr || value_of(*own, key.second) != rate_) readiness.ready = false;
   if (const auto known = rates_.find(key); known != rates_.end()) {
-    weigh(known->second, known->second.touch, readiness);
+    check_ready(known->second, known->second.request, readiness);
     if (in_use && own != nullptr && !own->contains(key.second) &&
-        should_show(known->second.touch)) {
+        should_show(known->second.request)) {
       removals_.note(fmt::format("{} of broker {}", key.second, key.first), now_);
     }
   }
@@ -128,15 +130,16 @@ void Throttles::want_item(const ListKey& key, std::string item, bool in_use, Rea
     readiness.cause = "its topic's settings cannot be read; that needs the ACL DescribeConfigs";
   } else if (const auto& seen = items_seen(key, *own); !seen.contains(kEveryReplica)) {
     if (!seen.contains(item) || is_unusable(*own, key.second)) readiness.ready = false;
-    const Touch* touch = nullptr;
+    const LastRequest* request = nullptr;
     if (const auto known = lists_.find(key); known != lists_.end()) {
       const auto found = known->second.items.find(item);
-      if (found != known->second.items.end()) touch = &found->second;
-      weigh(known->second, touch == nullptr ? Touch{} : *touch, readiness);
+      if (found != known->second.items.end()) request = &found->second;
+      check_ready(known->second, request == nullptr ? LastRequest{} : *request, readiness);
     }
     // weir itself may have taken out a follower that has since left the ISR again.
     const bool of_leader = key.second == kLeaderReplicas;
-    if (in_use && !seen.contains(item) && (touch == nullptr ? of_leader : should_show(*touch))) {
+    if (in_use && !seen.contains(item) &&
+        (request == nullptr ? of_leader : should_show(*request))) {
       removals_.note(fmt::format("{} of topic {}", key.second, key.first), now_);
       if (of_leader) last_removed_ = {key, item};
     }
@@ -165,12 +168,12 @@ void Throttles::watch_for_removal() {
   want_item(key, item, true, unused);
 }
 
-bool Throttles::due(const Touch& touch, bool lifting) const {
-  return touch.lifting != lifting || now_ >= touch.at + timing_.spread;
+bool Throttles::due(const LastRequest& request, bool lifting) const {
+  return request.lifting != lifting || now_ >= request.at + timing_.propagation;
 }
 
-bool Throttles::quiet(const Memory& memory, const Touch& touch) const {
-  return now_ >= touch.at + timing_.spread && now_ >= memory.doubt_until;
+bool Throttles::propagated(const SettingState& setting, const LastRequest& request) const {
+  return now_ >= request.at + timing_.propagation && now_ >= setting.in_flight_until;
 }
 
 Throttles::Changes Throttles::reconcile(const std::function<bool(BrokerId)>& has_more_moves) {
@@ -193,20 +196,20 @@ Throttles::Changes Throttles::reconcile(const std::function<bool(BrokerId)>& has
 }
 
 bool Throttles::leave_wanted(LostThrottles& left) {
-  if (now_ < doubt_until_) return false;
+  if (now_ < in_flight_until_) return false;
   const auto value_now = [&](const RateKey& key) {
     const OwnSettings* own = settings_of(view_->observation.broker_throttles, key.first);
     return own == nullptr ? std::nullopt : value_of(*own, key.second);
   };
   for (const RateKey& key : wanted_rates_) {
     if (!held_.rates.contains(key)) continue;
-    const Memory& memory = rates_.at(key);
-    if (!quiet(memory, memory.touch)) return false;
+    const SettingState& setting = rates_.at(key);
+    if (!propagated(setting, setting.request)) return false;
   }
   for (const auto& [key, items] : wanted_items_) {
     if (!held_.lists.contains(key)) continue;
-    const Memory& memory = lists_.at(key);
-    if (!quiet(memory, memory.touch)) return false;
+    const SettingState& setting = lists_.at(key);
+    if (!propagated(setting, setting.request)) return false;
   }
   // A broker that is down keeps its rate too, for the copy that goes on when it is back.
   std::erase_if(held_.rates, [&](const auto& entry) {
@@ -233,9 +236,9 @@ bool Throttles::leave_wanted(LostThrottles& left) {
 bool Throttles::reconcile_rate(const RateKey& key, bool wanted, Changes& changes) {
   const OwnSettings* own = settings_of(view_->observation.broker_throttles, key.first);
   if (own == nullptr && !held_.rates.contains(key)) return true;
-  Memory& memory = rates_[key];
-  const bool failing = own == nullptr || memory.trouble.kind != Reply::Kind::kDone;
-  memory.failing_since = failing ? memory.failing_since.value_or(now_) : std::optional<Instant>();
+  SettingState& setting = rates_[key];
+  const bool failing = own == nullptr || setting.last_reply.kind != Reply::Kind::kDone;
+  setting.failing_since = failing ? setting.failing_since.value_or(now_) : std::optional<Instant>();
   if (own == nullptr) return false;
 
   const std::optional<std::string> value = value_of(*own, key.second);
@@ -243,21 +246,21 @@ bool Throttles::reconcile_rate(const RateKey& key, bool wanted, Changes& changes
   if (!value || !held.written.contains(*value)) held.earlier = value;
   const SettingChange change{.broker = key.first, .key = key.second, .value = rate_};
   if (wanted) {
-    if (value == rate_ && !memory.touch.lifting) {
-      memory.trouble = {Reply::Kind::kDone};
-    } else if (memory.value != rate_ || due(memory.touch, false)) {
+    if (value == rate_ && !setting.request.lifting) {
+      setting.last_reply = {Reply::Kind::kDone};
+    } else if (setting.value != rate_ || due(setting.request, false)) {
       held.written.insert(rate_);
-      memory.value = rate_;
-      memory.touch = {now_};
+      setting.value = rate_;
+      setting.request = {now_};
       changes.raise.push_back(change);
     }
     return false;
   }
   // A broker may show the earlier value only because weir's has not reached it yet.
-  const bool lifted = held.written.empty() || (memory.touch.lifting && memory.touch.answered);
-  if (value == held.earlier && lifted) return quiet(memory, memory.touch);
-  if (due(memory.touch, true)) {
-    memory.touch = {now_, true};
+  const bool lifted = held.written.empty() || (setting.request.lifting && setting.request.answered);
+  if (value == held.earlier && lifted) return propagated(setting, setting.request);
+  if (due(setting.request, true)) {
+    setting.request = {now_, true};
     changes.lift.push_back(back_to(held.earlier, change));
   }
   return false;
@@ -266,12 +269,13 @@ bool Throttles::reconcile_rate(const RateKey& key, bool wanted, Changes& changes
 bool Throttles::reconcile_list(const ListKey& key, Changes& changes) {
   const bool exists = view_->observation.snapshot.find_topic(key.first) != nullptr;
   if (const auto held = held_.lists.find(key); held != held_.lists.end()) {
-    Memory& memory = lists_[key];
+    SettingState& setting = lists_[key];
     if (!exists) {
-      memory.failing_since = memory.failing_since.value_or(now_);
-      return now_ >= *memory.failing_since + timing_.surprise && quiet(memory, memory.touch);
+      setting.failing_since = setting.failing_since.value_or(now_);
+      return now_ >= *setting.failing_since + timing_.confirmation &&
+             propagated(setting, setting.request);
     }
-    memory.failing_since.reset();
+    setting.failing_since.reset();
     // Requests go by name, so one of weir's may have reached a new topic of the old name.
     const std::string_view id = view_->topic_id(key.first);
     if (held->second.topic_id != id) {
@@ -291,22 +295,22 @@ bool Throttles::reconcile_list(const ListKey& key, Changes& changes) {
 void Throttles::append_wanted(const ListKey& key, const OwnSettings& own, Changes& changes) {
   const auto& seen = items_seen(key, own);
   if (seen.contains(kEveryReplica)) return;
-  Memory& memory = lists_[key];
+  SettingState& setting = lists_[key];
   const bool usable = !is_unusable(own, key.second);
   std::vector<std::string_view> missing;
   for (const std::string& item : wanted_items_[key]) {
-    const auto touch = memory.items.find(item);
-    const bool touched = touch != memory.items.end();
-    if (usable && seen.contains(item) && !(touched && touch->second.lifting)) continue;
-    if (touched && !due(touch->second, false)) continue;
+    const auto request = setting.items.find(item);
+    const bool requested = request != setting.items.end();
+    if (usable && seen.contains(item) && !(requested && request->second.lifting)) continue;
+    if (requested && !due(request->second, false)) continue;
     missing.push_back(item);
-    memory.items[item] = {now_};
+    setting.items[item] = {now_};
   }
   if (missing.empty()) return;
   const auto [held, is_new] = held_.lists.try_emplace(key);
   if (is_new) held->second = {std::string(view_->topic_id(key.first)), value_of(own, key.second)};
   for (const std::string_view item : missing) held->second.added.emplace(item);
-  memory.touch = {now_};
+  setting.request = {now_};
   changes.raise.push_back({.topic = key.first,
                            .key = key.second,
                            .op = Op::kAppend,
@@ -315,18 +319,18 @@ void Throttles::append_wanted(const ListKey& key, const OwnSettings& own, Change
 
 bool Throttles::lift_unwanted(const ListKey& key, const OwnSettings& own, Changes& changes) {
   HeldList& held = held_.lists.at(key);
-  Memory& memory = lists_[key];
+  SettingState& setting = lists_[key];
   const auto& wanted = wanted_items_[key];
   const auto& seen = items_seen(key, own);
   const bool everything = seen.contains(kEveryReplica);
   std::vector<std::string_view> spare;
-  std::erase_if(memory.items, [&](const auto& known) {
-    const auto& [item, touch] = known;
+  std::erase_if(setting.items, [&](const auto& known) {
+    const auto& [item, request] = known;
     if (wanted.contains(item)) return false;
-    if (!seen.contains(item) && (everything || (touch.lifting && touch.answered))) {
-      return quiet(memory, touch) && held.added.erase(item) > 0;
+    if (!seen.contains(item) && (everything || (request.lifting && request.answered))) {
+      return propagated(setting, request) && held.added.erase(item) > 0;
     }
-    if (due(touch, true)) spare.push_back(item);
+    if (due(request, true)) spare.push_back(item);
     return false;
   });
   // Followers in the ISR go first, in a request of their own.
@@ -337,7 +341,7 @@ bool Throttles::lift_unwanted(const ListKey& key, const OwnSettings& own, Change
   });
   const bool all_go = wanted.empty() && (urgent.empty() || urgent == spare);
   if (!urgent.empty()) spare = urgent;
-  for (const std::string_view item : spare) memory.items[std::string(item)] = {now_, true};
+  for (const std::string_view item : spare) setting.items[std::string(item)] = {now_, true};
 
   std::set<std::string_view> others = seen;
   for (const std::string& item : held.added) others.erase(item);
@@ -354,41 +358,43 @@ bool Throttles::lift_unwanted(const ListKey& key, const OwnSettings& own, Change
     change.value = fmt::to_string(fmt::join(spare, ","));
     (urgent.empty() ? changes.lift : changes.lift_in_sync)
         .push_back(all_go && !exact ? back_to(exact, change) : change);
-  } else if (last && value != exact && quiet(memory, memory.touch)) {
+  } else if (last && value != exact && propagated(setting, setting.request)) {
     changes.lift.push_back(back_to(exact, change));
   } else {
-    return last && value == exact && quiet(memory, memory.touch);
+    return last && value == exact && propagated(setting, setting.request);
   }
-  memory.touch = {now_, true};
+  setting.request = {now_, true};
   return false;
 }
 
-void Throttles::heard(const SettingChange& change, const Reply& reply, Instant now) {
-  Memory& memory =
+void Throttles::on_reply(const SettingChange& change, const Reply& reply, Instant now) {
+  SettingState& setting =
       change.broker ? rates_[{*change.broker, change.key}] : lists_[{change.topic, change.key}];
-  memory.trouble = reply;
-  if (reply.kind == Reply::Kind::kUnknown) doubt_until_ = memory.doubt_until = now + timing_.late;
-  const bool lifting = change.broker ? memory.touch.lifting : change.op != Op::kAppend;
-  const auto answer = [&](Touch& touch) {
-    if (touch.at != now_ || touch.lifting != lifting || touch.answered) return;
-    touch.at = now;
-    touch.accepted = reply.kind == Reply::Kind::kDone;
-    touch.answered = reply.kind == Reply::Kind::kDone || reply.kind == Reply::Kind::kRefused;
+  setting.last_reply = reply;
+  if (reply.kind == Reply::Kind::kUnknown)
+    in_flight_until_ = setting.in_flight_until = now + timing_.in_flight;
+  const bool lifting = change.broker ? setting.request.lifting : change.op != Op::kAppend;
+  const auto answer = [&](LastRequest& request) {
+    if (request.at != now_ || request.lifting != lifting || request.answered) return;
+    request.at = now;
+    request.accepted = reply.kind == Reply::Kind::kDone;
+    request.answered = reply.kind == Reply::Kind::kDone || reply.kind == Reply::Kind::kRefused;
   };
-  answer(memory.touch);
-  for (auto& [item, touch] : memory.items) answer(touch);
+  answer(setting.request);
+  for (auto& [item, request] : setting.items) answer(request);
 }
 
-void Throttles::for_each_doubt(const std::function<void(Instant&)>& change) {
-  change(doubt_until_);
-  for (auto& [key, memory] : rates_) change(memory.doubt_until);
-  for (auto& [key, memory] : lists_) change(memory.doubt_until);
+void Throttles::for_each_in_flight(const std::function<void(Instant&)>& change) {
+  change(in_flight_until_);
+  for (auto& [key, setting] : rates_) change(setting.in_flight_until);
+  for (auto& [key, setting] : lists_) change(setting.in_flight_until);
 }
 
 BrokerList Throttles::given_up() const {
   BrokerList brokers;
-  for (const auto& [key, memory] : rates_) {
-    const bool overdue = memory.failing_since && now_ >= *memory.failing_since + timing_.patience;
+  for (const auto& [key, setting] : rates_) {
+    const bool overdue =
+        setting.failing_since && now_ >= *setting.failing_since + timing_.restore_timeout;
     if (overdue && !holds(brokers, key.first)) brokers.push_back(key.first);
   }
   return brokers;
@@ -404,7 +410,7 @@ bool Throttles::settled() const {
 std::vector<std::string> Throttles::causes() const {
   std::vector<std::string> sentences;
   for (const auto& [key, list] : held_.lists) {
-    const std::string& cause = lists_.at(key).trouble.cause;
+    const std::string& cause = lists_.at(key).last_reply.cause;
     sentences.push_back(fmt::format("{} of topic {} cannot be restored: {}", key.second, key.first,
                                     cause.empty() ? "it does not read back as written" : cause));
   }

@@ -40,7 +40,7 @@ class Throttles {
 
   // `given_up` are brokers that have been waited for already.
   Throttles(HeldThrottles& held, std::string state_topic, const ExecutorTiming& timing, Instant now,
-            Instant doubt_until, const BrokerList& given_up);
+            Instant in_flight_until, const BrokerList& given_up);
 
   // Each decision calls begin(), then want() for each step that copies, then reconcile().
   void begin(const View& view, std::int64_t rate, Instant now);
@@ -50,7 +50,7 @@ class Throttles {
   // Gives up those that are wanted now, as they stand. False while one of them may yet change.
   [[nodiscard]] bool leave_wanted(LostThrottles& left);
 
-  void heard(const SettingChange& change, const Reply& reply, Instant now);
+  void on_reply(const SettingChange& change, const Reply& reply, Instant now);
 
   // Of throttles that someone removed from a running move: what happened, and why nothing may
   // start. Both are empty once the removals have stopped.
@@ -64,42 +64,43 @@ class Throttles {
   [[nodiscard]] BrokerList given_up() const;
   [[nodiscard]] bool settled() const;                     // Nothing is left but on those brokers.
   [[nodiscard]] std::vector<std::string> causes() const;  // Why something is.
-  [[nodiscard]] Instant doubt_until() const { return doubt_until_; }
-  void for_each_doubt(const std::function<void(Instant&)>& change);
+  [[nodiscard]] Instant in_flight_until() const { return in_flight_until_; }
+  void for_each_in_flight(const std::function<void(Instant&)>& change);
 
  private:
   using RateKey = std::pair<BrokerId, std::string_view>;
   using ListKey = std::pair<std::string, std::string_view>;
 
   // The last request about a rate, or about an item of a list.
-  struct Touch {
+  struct LastRequest {
     Instant at;
     bool lifting = false;
-    bool answered = false;  // Finally, so there is no need to repeat it.
+    bool answered = false;  // Accepted or refused, so it is not sent again.
     bool accepted = false;
-    bool inherited = false;  // From the runner before.
+    bool inherited = false;  // From the executor before.
   };
-  struct Memory {
-    Instant doubt_until;
-    Reply trouble{Reply::Kind::kDone};
+  struct SettingState {
+    Instant in_flight_until;
+    Reply last_reply{Reply::Kind::kDone};
     std::optional<Instant> failing_since;
-    Touch touch;
-    std::string value;                   // Of a rate, as last sent.
-    std::map<std::string, Touch> items;  // Of a list.
+    LastRequest request;
+    std::string value;                         // Of a rate, as last sent.
+    std::map<std::string, LastRequest> items;  // Of a list.
   };
 
   // `in_use` says that the setting was in place when a move began to rely on it.
   void want_rate(const RateKey& key, bool in_use, Readiness& readiness);
   void want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness);
   [[nodiscard]] bool is_in_sync(const std::string& topic, ListedReplica replica) const;
-  [[nodiscard]] bool should_show(const Touch& touch) const;
-  void weigh(const Memory& memory, const Touch& touch, Readiness& readiness) const;
-  [[nodiscard]] bool due(const Touch& touch, bool lifting) const;
-  [[nodiscard]] bool quiet(const Memory& memory, const Touch& touch) const;
+  [[nodiscard]] bool should_show(const LastRequest& request) const;
+  void check_ready(const SettingState& setting, const LastRequest& request,
+                   Readiness& readiness) const;
+  [[nodiscard]] bool due(const LastRequest& request, bool lifting) const;
+  [[nodiscard]] bool propagated(const SettingState& setting, const LastRequest& request) const;
   [[nodiscard]] const std::set<std::string_view>& items_seen(const ListKey& key,
                                                              const OwnSettings& own);
 
-  // Each returns whether the setting is weir's business no more.
+  // Each returns whether weir has finished with the setting.
   bool reconcile_rate(const RateKey& key, bool wanted, Changes& changes);
   bool reconcile_list(const ListKey& key, Changes& changes);
   void append_wanted(const ListKey& key, const OwnSettings& own, Changes& changes);
@@ -108,9 +109,9 @@ class Throttles {
   HeldThrottles& held_;
   const std::string state_topic_;
   const ExecutorTiming& timing_;
-  Instant doubt_until_;
-  std::map<RateKey, Memory> rates_;
-  std::map<ListKey, Memory> lists_;
+  Instant in_flight_until_;
+  std::map<RateKey, SettingState> rates_;
+  std::map<ListKey, SettingState> lists_;
   Removals removals_;
   std::optional<std::pair<ListKey, std::string>> last_removed_;
 

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kMostQueued = 10'000;  // Beyond it the oldest are dropped.
 constexpr Millis kEventTimeout = 5s;
-constexpr Millis kLastPatience = 2s;
+constexpr Millis kCloseTimeout = 2s;
 constexpr Millis kEventBackoff = 1s;
 constexpr Millis kRetention = std::chrono::days{30};
 
@@ -63,21 +63,21 @@ EventLog::EventLog(TopicAddress address, std::string datastream, std::int64_t ep
 EventLog::~EventLog() {
   background_.reset();
   try {
-    if (problem_.empty()) send(kLastPatience);
+    if (problem().empty()) send(kCloseTimeout);
   } catch (const std::exception& error) {
     log::warning(fmt::format("{}: its last events are lost: {}", datastream_, error.what()));
   }
 }
 
 void EventLog::add(std::string event) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (queue_.size() == kMostQueued) queue_.pop_front();
   queue_.push_back(std::move(event));
   background_->run_soon();
 }
 
 std::string EventLog::problem() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return problem_;
 }
 
@@ -89,14 +89,14 @@ Millis EventLog::run() {
   } catch (const std::exception& error) {
     problem = fmt::format("cannot write events to {}: {}", address_.topic, error.what());
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   problem_ = std::move(problem);
   return problem_.empty() && !queue_.empty() ? Millis{} : kEventBackoff;
 }
 
-void EventLog::send(Millis patience) {
+void EventLog::send(Millis timeout) {
   if (sending_.empty()) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     sending_.swap(queue_);
   }
   if (sending_.empty()) return;
@@ -105,7 +105,7 @@ void EventLog::send(Millis patience) {
     producer_.send(
         {.topic = address_.topic, .key = datastream_, .value = event, .headers = {&header, 1}});
   }
-  producer_.flush(patience);
+  producer_.flush(timeout);
   sending_.clear();
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <string>
 
@@ -9,6 +8,7 @@
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/base/background.h"
 #include "connectors/kafka/rdkafka/producer.h"
+#include "framework/api/mutex.h"
 
 namespace weir::balancer {
 
@@ -31,7 +31,7 @@ class EventLog {
 
  private:
   Millis run();
-  void send(Millis patience);
+  void send(Millis timeout);
 
   const TopicAddress address_;
   const std::string datastream_;
@@ -40,9 +40,9 @@ class EventLog {
   kafka::Producer producer_;
   std::deque<std::string> sending_;  // The thread's own.
 
-  mutable std::mutex mutex_;
-  std::deque<std::string> queue_;
-  std::string problem_;
+  mutable Mutex mutex_;
+  std::deque<std::string> queue_ GUARDED_BY(mutex_);
+  std::string problem_ GUARDED_BY(mutex_);
 
   std::optional<kafka::Background> background_;
 };

@@ -4,7 +4,6 @@
 
 #include "config/text.h"
 #include "connectors/balancer/cluster/topic_endpoint.h"
-#include "connectors/balancer/connectors.h"
 #include "connectors/balancer/executor/event_log.h"
 #include "connectors/balancer/executor/executor_record.h"
 #include "framework/api/state_keys.h"
@@ -33,13 +32,13 @@ ExecutorState ExecutorConnector::state_of(const Datastream& stream, const HostVi
     if (task.datastream != stream.name || !known) continue;
     ExecutorState state = *known;
     state.healthy = known->healthy && task.status->healthy;
-    if (!state.ready && state.trouble.empty() && !task.status->healthy) {
-      state.trouble = task.status->last_error;
+    if (!state.ready && state.step_error.empty() && !task.status->healthy) {
+      state.step_error = task.status->last_error;
     }
     return state;
   }
   ExecutorState state;
-  state.docket.automatic = read_executor_settings(defaults_, stream.metadata).automatic;
+  state.approval.automatic = read_executor_settings(defaults_, stream.metadata).automatic;
   state.stopped =
       stream.status != DatastreamStatus::kReady && stream.status != DatastreamStatus::kInitializing;
   return state;

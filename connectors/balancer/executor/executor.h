@@ -7,6 +7,7 @@
 #include "connectors/balancer/executor/deployment.h"
 #include "connectors/balancer/executor/state.h"
 #include "connectors/kafka/base/bundled_connector.h"
+#include "weir/registry.h"
 
 namespace weir::balancer {
 
@@ -38,12 +39,14 @@ class ExecutorConnector final : public kafka::BundledConnector {
   ManagedClusters managed_clusters_;
 };
 
-// Feeds the plan topic's records to an ExecutorWorker. Its status is an ExecutorState.
+// Feeds the plan topic's records to a DatastreamExecutor. Its status is an ExecutorState.
 [[nodiscard]] std::unique_ptr<kafka::RecordHandler> make_executor_handler(
     ExecutorDeployment deployment, const Lease* lease, std::function<void()> wake);
 [[nodiscard]] std::vector<Metric> executor_metrics();
 
 // /executor/{datastream}
 [[nodiscard]] std::vector<Route> executor_routes();
+
+void add_executor(Registry& registry);  // With its routes.
 
 }  // namespace weir::balancer

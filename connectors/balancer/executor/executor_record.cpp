@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "connectors/balancer/formats/json_writer.h"
 #include "connectors/balancer/state/stored_json.h"
 
 namespace weir::balancer {
@@ -13,23 +12,24 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr std::string_view kPrefix = "executor/";
 
-struct Known {
+struct StoredExecutor {
   std::string events;      // The address of its topic.
   bool successor = false;  // Of an executor that this store does not know.
-  std::string ruling;      // The key that it last used.
+  std::string decision;    // The key that it last used.
 };
 
-std::string encode(const Known& known) {
-  json::Writer out(json::Writer::Layout::kOneLine);
-  out.open('{').field("version", kFormatVersion).field("events", known.events);
-  return out.field("successor", known.successor).known("ruling", known.ruling).close('}').finish();
+std::string encode(const StoredExecutor& known) {
+  OrderedJson value{
+      {"version", kFormatVersion}, {"events", known.events}, {"successor", known.successor}};
+  if (!known.decision.empty()) value["ruling"] = known.decision;
+  return json_text(value);
 }
 
-Known decode(std::string_view key, const std::string& value) {
+StoredExecutor decode(std::string_view key, const std::string& value) {
   return read_stored(value, key, kFormatVersion, [](const nlohmann::json& json) {
-    return Known{.events = json.at("events").get<std::string>(),
-                 .successor = json.at("successor").get<bool>(),
-                 .ruling = json.value("ruling", "")};
+    return StoredExecutor{.events = json.at("events").get<std::string>(),
+                          .successor = json.at("successor").get<bool>(),
+                          .decision = json.value("ruling", "")};
   });
 }
 
@@ -51,7 +51,7 @@ void ExecutorRecord::note_deployment(bool restored, bool events_used) {
   store_->sync();
   if (store_->get(key_)) return;
   const auto used_the_topic = [&](const auto& entry) {
-    const Known other = decode(entry.first, entry.second.value);
+    const StoredExecutor other = decode(entry.first, entry.second.value);
     return other.events == events_ && !other.successor;
   };
   const bool successor =
@@ -61,18 +61,18 @@ void ExecutorRecord::note_deployment(bool restored, bool events_used) {
   });
 }
 
-bool ExecutorRecord::expects_ruling(const std::string& ruling_key) const {
+bool ExecutorRecord::expects_decision(const std::string& decision_key) const {
   store_->sync();
   const std::optional<Stored> stored = store_->get(key_);
   if (!stored) return false;  // The first release deployed it, and this store has its datastream.
-  const Known known = decode(key_, stored->value);
-  return known.ruling.empty() ? known.successor : known.ruling == ruling_key;
+  const StoredExecutor known = decode(key_, stored->value);
+  return known.decision.empty() ? known.successor : known.decision == decision_key;
 }
 
-void ExecutorRecord::note_ruling(const std::string& ruling_key) {
+void ExecutorRecord::note_decision(const std::string& decision_key) {
   update(*store_, key_, [&](const std::optional<std::string>& stored) {
-    Known known = stored ? decode(key_, *stored) : Known{.events = events_};
-    known.ruling = ruling_key;
+    StoredExecutor known = stored ? decode(key_, *stored) : StoredExecutor{.events = events_};
+    known.decision = decision_key;
     return encode(known);
   });
 }

@@ -23,11 +23,11 @@ class ExecutorRecord {
   // and `events_used` that some executor has had that topic. Only the first call counts.
   void note_deployment(bool restored, bool events_used);
 
-  // Whether the executor's state is lost if its cluster has no ruling of this key.
-  [[nodiscard]] bool expects_ruling(const std::string& ruling_key) const;
+  // Whether the executor's state is lost if its cluster has no decision of this key.
+  [[nodiscard]] bool expects_decision(const std::string& decision_key) const;
 
-  // Once its cluster has that ruling.
-  void note_ruling(const std::string& ruling_key);
+  // Once its cluster has that decision.
+  void note_decision(const std::string& decision_key);
 
  private:
   std::shared_ptr<PersistedMap> store_;

@@ -1,49 +1,51 @@
+#include "connectors/balancer/executor/datastream_executor.h"
 #include "connectors/balancer/executor/executor.h"
-#include "connectors/balancer/executor/worker.h"
 
 namespace weir::balancer {
 namespace {
 
-// A figure of the docket that is also a gauge.
+// A figure of the ApprovalContext that is also a gauge.
 struct Gauge {
   Metric metric;
-  std::int64_t (*value)(const Docket&);
+  std::int64_t (*value)(const ApprovalContext&);
 };
 
 constexpr std::array kGauges{
     Gauge{{.name = "weir_executor_awaiting_approval",
            .dotted = "awaitingApproval",
            .help = "1 while a valid plan waits for approval."},
-          [](const Docket& d) -> std::int64_t {
-            return d.plan && judge(d).state == PlanState::kAwaitingApproval ? 1 : 0;
+          [](const ApprovalContext& d) -> std::int64_t {
+            return d.plan && plan_status(d).state == PlanState::kAwaitingApproval ? 1 : 0;
           }},
     Gauge{{.name = "weir_executor_running",
            .dotted = "running",
            .help = "1 while the cluster has an execution that has not ended, whoever began it."},
-          [](const Docket& d) -> std::int64_t { return d.cluster_busy() ? 1 : 0; }},
+          [](const ApprovalContext& d) -> std::int64_t { return d.cluster_busy() ? 1 : 0; }},
     Gauge{{.name = "weir_executor_stalled",
            .dotted = "stalled",
            .help = "1 while a move of that execution has stalled."},
-          [](const Docket& d) -> std::int64_t {
+          [](const ApprovalContext& d) -> std::int64_t {
             return d.cluster_busy() && !d.execution->stalls.empty() ? 1 : 0;
           }},
     Gauge{{.name = "weir_executor_remaining_bytes",
            .dotted = "remainingBytes",
            .help = "What that execution has yet to copy."},
-          [](const Docket& d) -> std::int64_t {
+          [](const ApprovalContext& d) -> std::int64_t {
             return d.cluster_busy() ? d.execution->bytes_total - d.execution->bytes_copied : 0;
           }},
     Gauge{{.name = "weir_executor_skipped_entries",
            .dotted = "skippedEntries",
            .help = "Entries that the cluster's running or last execution skipped."},
-          [](const Docket& d) -> std::int64_t { return d.execution ? d.execution->skipped : 0; }}};
+          [](const ApprovalContext& d) -> std::int64_t {
+            return d.execution ? d.execution->skipped : 0;
+          }}};
 
 class ExecutorHandler final : public kafka::RecordHandler {
  public:
   ExecutorHandler(ExecutorDeployment deployment, const Lease* lease, std::function<void()> wake)
       : deployment_(std::move(deployment)),
         feed_(deployment_.settings.balancer),
-        worker_(deployment_, lease, std::move(wake)) {
+        executor_(deployment_, lease, std::move(wake)) {
     for (const Gauge& gauge : kGauges) {
       handles_.push_back(deployment_.context.metrics().open(gauge.metric, deployment_.scope));
     }
@@ -54,12 +56,12 @@ class ExecutorHandler final : public kafka::RecordHandler {
   }
 
   void tick(Instant /*now*/, const kafka::SourceProgress& progress) override {
-    if (progress.caught_up) worker_.offer(feed_.newest());
-    std::shared_ptr<const ExecutorState> state = worker_.state();
+    if (progress.caught_up) executor_.offer(feed_.newest());
+    std::shared_ptr<const ExecutorState> state = executor_.state();
     if (state == state_) return;
     state_ = std::move(state);
     for (std::size_t i = 0; i < kGauges.size(); ++i) {
-      handles_[i]->record(static_cast<double>(kGauges[i].value(state_->docket)));
+      handles_[i]->record(static_cast<double>(kGauges[i].value(state_->approval)));
     }
   }
 
@@ -70,7 +72,7 @@ class ExecutorHandler final : public kafka::RecordHandler {
  private:
   const ExecutorDeployment deployment_;
   PlanFeed feed_;
-  ExecutorWorker worker_;
+  DatastreamExecutor executor_;
   std::vector<std::unique_ptr<MetricHandle>> handles_;  // In the order of kGauges.
   std::shared_ptr<const ExecutorState> state_;
 };

@@ -4,8 +4,7 @@
 
 #include <vector>
 
-#include "config/text.h"
-#include "connectors/balancer/executor/docket.h"
+#include "connectors/balancer/executor/approval.h"
 
 namespace weir::balancer {
 namespace {
@@ -22,9 +21,9 @@ NewestPlan newest_of(const std::map<std::string, PlanAssembler, std::less<>>& ba
     }
   }
   if (whole.size() <= 1) return newest;
-  return {.problem = fmt::format("the plan topic has plans of several balancers, such as {} and "
-                                 "{}. Set executor.balancer to the one to follow",
-                                 json_quote(whole.front()), json_quote(whole.back()))};
+  return {.problem = fmt::format("the plan topic has plans of several balancers, such as {:?} and "
+                                 "{:?}. Set executor.balancer to the one to follow",
+                                 whole.front(), whole.back())};
 }
 
 }  // namespace
@@ -58,13 +57,14 @@ std::string refusal_of_others(const NewestPlans& plans, const std::string& own,
   for (const auto& [id, other] : plans) {
     if (other.last.number <= own_number || other.last.expires_at_ms <= now_ms) continue;
     if (id.empty()) {
-      return fmt::format("plan {} is refused: it names no cluster, and this executor's is {}",
-                         other.last.sequence, json_quote(own));
+      return fmt::format("plan {} is refused: it names no cluster, and this executor's is {:?}",
+                         other.last.sequence, own);
     }
     return fmt::format(
-        "plan {} is refused: it is for cluster {}, and this executor's is {}. Keep such plans out "
+        "plan {} is refused: it is for cluster {:?}, and this executor's is {:?}. Keep such plans "
+        "out "
         "of its topic, or set executor.cluster if it is meant to change that cluster",
-        other.last.sequence, json_quote(id), json_quote(own));
+        other.last.sequence, id, own);
   }
   return "";
 }

@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "config/text.h"
-#include "connectors/balancer/cluster/execution_keys.h"
-#include "connectors/balancer/execution/journal.h"
+#include "connectors/balancer/execution/execution_keys.h"
 #include "connectors/balancer/executor/executor.h"
+#include "connectors/balancer/state/execution_journal.h"
 #include "weir/errors.h"
 #include "weir/log.h"
 
@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 
 constexpr int kNotFound = 404;
 constexpr int kConflict = 409;
-constexpr Millis kCatchUpPatience = 3s;
+constexpr Millis kCatchUpTimeout = 3s;
 
 constexpr Key kAction{
     .name = "action",
@@ -37,33 +37,33 @@ constexpr std::string_view kSampleState =
     R"("holder":null,"skips":[]})";
 
 // The executor that a request names.
-struct Addressee {
+struct RequestedExecutor {
   Datastream stream;
   const ExecutorConnector& connector;
   const HostView& host;
 
-  // With the ruling of this moment, so that a caller sees what it has just asked for.
+  // With the decision of this moment, so that a caller sees what it has just asked for.
   [[nodiscard]] ExecutorState state() const {
     ExecutorState state = connector.state_of(stream, host);
-    state.docket.now_ms = connector.clock().epoch_ms();
-    if (state.target && state.trouble.empty()) {
-      std::optional<Progress> fresher = std::move(state.docket.execution);
-      state.target->read(state.docket);
-      const std::optional<Progress>& stored = state.docket.execution;
+    state.approval.now_ms = connector.clock().epoch_ms();
+    if (state.target && state.step_error.empty()) {
+      std::optional<Progress> fresher = std::move(state.approval.execution);
+      state.target->read(state.approval);
+      const std::optional<Progress>& stored = state.approval.execution;
       if (fresher && stored && fresher->label == stored->label && !stored->ended()) {
-        state.docket.execution = std::move(fresher);
+        state.approval.execution = std::move(fresher);
       }
     }
     return state;
   }
 };
 
-Addressee addressee_of(const Request& request, const HostView& host) {
+RequestedExecutor requested_executor(const Request& request, const HostView& host) {
   const std::string& name = request.parameters.at("datastream");
   std::optional<Datastream> stream = host.datastream(name);
   if (!stream) {
-    throw HttpError(kNotFound, fmt::format("there is no datastream {}. GET /datastream lists them.",
-                                           json_quote(name)));
+    throw HttpError(kNotFound,
+                    fmt::format("there is no datastream {:?}. GET /datastream lists them.", name));
   }
   const auto* connector = dynamic_cast<ExecutorConnector*>(host.connector(stream->connector_name));
   if (connector == nullptr) {
@@ -73,12 +73,12 @@ Addressee addressee_of(const Request& request, const HostView& host) {
   return {std::move(*stream), *connector, host};
 }
 
-struct Order {
+struct ActionRequest {
   std::string action;
   std::optional<std::int64_t> sequence;
   std::optional<std::int64_t> throttle;
 
-  [[nodiscard]] bool is_ruling() const { return action == "approve" || action == "reject"; }
+  [[nodiscard]] bool is_decision() const { return action == "approve" || action == "reject"; }
 };
 
 void refuse_unknown(const Settings& settings, const Keys& keys) {
@@ -99,44 +99,44 @@ Settings fields_of(const std::string& body) {
   return Settings(fields);
 }
 
-Order order_of(const Request& request) {
+ActionRequest parse_action(const Request& request) {
   Properties parameters = request.parameters;
   parameters.erase("datastream");
   const Settings query(parameters);
   if (!query.given(kAction))
     query.refuse(kAction, "add ?action=approve, reject, cancel or throttle");
   refuse_unknown(query, {kAction});
-  Order order{.action = query.text(kAction)};
+  ActionRequest asked{.action = query.text(kAction)};
 
   const Settings body = fields_of(request.body);
-  const bool throttling = order.action == "throttle";
+  const bool throttling = asked.action == "throttle";
   refuse_unknown(body, throttling ? Keys{kSequence, kThrottle} : Keys{kSequence});
-  if (body.given(kSequence)) order.sequence = body.integer(kSequence);
-  if (body.given(kThrottle)) order.throttle = body.integer(kThrottle);
-  if (order.is_ruling() && !order.sequence) {
+  if (body.given(kSequence)) asked.sequence = body.integer(kSequence);
+  if (body.given(kThrottle)) asked.throttle = body.integer(kThrottle);
+  if (asked.is_decision() && !asked.sequence) {
     throw InputError(fmt::format(
-        R"({} needs the plan's sequence. Send {{"sequence":N}} as the body.)", order.action));
+        R"({} needs the plan's sequence. Send {{"sequence":N}} as the body.)", asked.action));
   }
-  if (throttling && !order.throttle) {
+  if (throttling && !asked.throttle) {
     throw InputError(R"(throttle needs a rate. Send {"throttle":"20MiB/s"} as the body.)");
   }
-  return order;
+  return asked;
 }
 
 // A caller may have seen the plan at the balancer a moment before the executor reads it.
-ExecutorState caught_up_state(const Addressee& executor, const Order& order) {
-  const std::int64_t wanted = order.is_ruling() ? order.sequence.value_or(0) : 0;
+ExecutorState caught_up_state(const RequestedExecutor& executor, const ActionRequest& asked) {
+  const std::int64_t wanted = asked.is_decision() ? asked.sequence.value_or(0) : 0;
   for (Millis waited{};; waited += 50ms) {
     ExecutorState state = executor.state();
     if (state.stopped) {
       throw Conflict(
           "it is paused or stopped. Resume it; `weir apply` can also cancel or throttle a run.");
     }
-    const auto& plan = state.docket.plan;
+    const auto& plan = state.approval.plan;
     if (state.ready && (plan ? plan->publication.sequence : 0) >= wanted) return state;
-    if (waited >= kCatchUpPatience) {
+    if (waited >= kCatchUpTimeout) {
       if (state.ready && !state.refusal.empty()) throw Conflict(state.refusal + ".");
-      if (state.ready && (plan || state.trouble.empty())) return state;
+      if (state.ready && (plan || state.step_error.empty())) return state;
       throw RetriableError(fmt::format("executor {} cannot act yet: {}", executor.stream.name,
                                        state.activity().why));
     }
@@ -144,49 +144,49 @@ ExecutorState caught_up_state(const Addressee& executor, const Order& order) {
   }
 }
 
-void rule(ExecutorState& state, const Order& order, const Clock& clock) {
-  Docket& docket = state.docket;
-  const bool approving = order.action == "approve";
-  const auto decide = [&](const Docket& now) {
-    return (approving ? approve : reject)(now, order.sequence.value());
+void approve_or_reject(ExecutorState& state, const ActionRequest& asked, const Clock& clock) {
+  ApprovalContext& approval = state.approval;
+  const bool approving = asked.action == "approve";
+  const auto decide = [&](const ApprovalContext& now) {
+    return (approving ? approve : reject)(now, asked.sequence.value());
   };
-  docket.objection.clear();
-  (void)decide(docket);  // Refuses what it can without asking the cluster.
+  approval.invalid_reason.clear();
+  (void)decide(approval);  // Refuses what it can without asking the cluster.
   TargetCluster& target = state.target.value();
   target.store()->sync();
-  if (approving && judge(docket).state == PlanState::kAwaitingApproval) {
+  if (approving && plan_status(approval).state == PlanState::kAwaitingApproval) {
     KafkaClusterAdmin admin(target.cluster(), clock, [] { return false; }, target.facts());
-    target.inspect(docket, admin.observe(inspection_scope(*docket.plan)));
+    target.inspect(approval, admin.observe(inspection_scope(*approval.plan)));
   }
-  target.rule(docket, decide);
+  target.store_decision(approval, decide);
 }
 
-void steer(ExecutorState& state, const Order& order) {
-  if (state.target) state.target->read(state.docket);
-  require_own_execution(state.docket, order.sequence);
-  const ExecutionRequests asked{.cancel = order.action == "cancel", .throttle = order.throttle};
-  if (!ask_execution(*state.target->store(), state.target->id(), asked)) {
+void control_run(ExecutorState& state, const ActionRequest& asked) {
+  if (state.target) state.target->read(state.approval);
+  require_own_execution(state.approval, asked.sequence);
+  const ExecutionRequests requests{.cancel = asked.action == "cancel", .throttle = asked.throttle};
+  if (!ask_execution(*state.target->store(), state.target->id(), requests)) {
     throw Conflict("the plan has just ended.");
   }
 }
 
 Response get_state(const Request& request, const HostView& host) {
-  const Addressee executor = addressee_of(request, host);
+  const RequestedExecutor executor = requested_executor(request, host);
   return {.body = to_json(executor.state(), executor.stream.name)};
 }
 
 Response post_action(const Request& request, const HostView& host) {
-  const Addressee executor = addressee_of(request, host);
+  const RequestedExecutor executor = requested_executor(request, host);
   const std::string& name = executor.stream.name;
-  const Order order = order_of(request);
+  const ActionRequest asked = parse_action(request);
   try {
-    ExecutorState state = caught_up_state(executor, order);
-    if (order.is_ruling()) {
-      rule(state, order, executor.connector.clock());
+    ExecutorState state = caught_up_state(executor, asked);
+    if (asked.is_decision()) {
+      approve_or_reject(state, asked, executor.connector.clock());
     } else {
-      steer(state, order);
-      log::info(fmt::format("{}: asked to {} plan {}", name, order.action,
-                            state.docket.execution->label.sequence));
+      control_run(state, asked);
+      log::info(fmt::format("{}: asked to {} plan {}", name, asked.action,
+                            state.approval.execution->label.sequence));
     }
     return {.body = to_json(state, name)};
   } catch (const Conflict& conflict) {

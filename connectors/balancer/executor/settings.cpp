@@ -1,8 +1,8 @@
 #include "connectors/balancer/executor/settings.h"
 
-#include "connectors/balancer/cluster/execution_keys.h"
+#include "connectors/balancer/execution/execution_keys.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/state/prefixed_keys.h"
+#include "connectors/balancer/formats/prefixed_keys.h"
 
 namespace weir::balancer {
 namespace {

@@ -2,28 +2,33 @@
 
 #include <fmt/format.h>
 
-#include "connectors/balancer/formats/json_writer.h"
+#include "connectors/balancer/state/execution_format.h"
+#include "connectors/balancer/state/stored_json.h"
 
 namespace weir::balancer {
 namespace {
 
 constexpr int kEventVersion = 1;
 
-void write_plan(json::Writer& out, const Docket& docket) {
-  if (!docket.plan) return void(out.raw("null"));
-  const auto& [plan, publication] = *docket.plan;
-  const Judgement judgement = judge(docket);
-  out.open('{').field("balancer", publication.datastream).field("sequence", publication.sequence);
-  out.field("id", plan.id).field("cluster", plan.cluster);
-  out.field("createdAtMs", publication.created_at_ms).field("entries", std::ssize(plan.entries));
-  out.field("moves", plan.moves).field("leaderChanges", plan.leader_changes);
-  out.field("bytesMoved", plan.bytes_moved).field("state", name_of(judgement.state));
-  out.field("why", judgement.why).close('}');
+OrderedJson plan_summary(const ApprovalContext& approval) {
+  if (!approval.plan) return nullptr;
+  const auto& [plan, publication] = *approval.plan;
+  const PlanStatus status = plan_status(approval);
+  return {{"balancer", publication.datastream},
+          {"sequence", publication.sequence},
+          {"id", plan.id},
+          {"cluster", plan.cluster},
+          {"createdAtMs", publication.created_at_ms},
+          {"entries", plan.entries.size()},
+          {"moves", plan.moves},
+          {"leaderChanges", plan.leader_changes},
+          {"bytesMoved", plan.bytes_moved},
+          {"state", name_of(status.state)},
+          {"why", status.why}};
 }
 
-void write_docket(json::Writer& out, const Docket& docket) {
-  write_plan(out.key("plan"), docket);
-  out.key("execution").raw(docket.execution ? to_json(*docket.execution) : "null");
+OrderedJson execution_summary(const ApprovalContext& approval) {
+  return approval.execution ? OrderedJson::parse(to_json(*approval.execution)) : OrderedJson();
 }
 
 std::string who_holds(const ExecutorState& state) {
@@ -32,34 +37,33 @@ std::string who_holds(const ExecutorState& state) {
 }
 
 ActivityReport own_execution(const ExecutorState& state) {
-  const Progress& run = *state.docket.execution;
+  const Progress& run = *state.approval.execution;
   std::string why = fmt::format("plan {} is {}: {} of {} entries are done", run.label.sequence,
                                 name_of(run.state), run.done, run.entries);
-  if (state.docket.stalled && !healed_by(*state.docket.plan).empty() &&
-      judge(state.docket).state == PlanState::kAwaitingApproval) {
-    return {Activity::kAwaitingApproval,
-            fmt::format("{}, and cancels this run to heal: {}", describe_plan(state.docket), why)};
+  if (state.approval.stalled && !healed_by(*state.approval.plan).empty() &&
+      plan_status(state.approval).state == PlanState::kAwaitingApproval) {
+    return {Activity::kAwaitingApproval, fmt::format("{}, and cancels this run to heal: {}",
+                                                     describe_plan(state.approval), why)};
   }
   if (state.driving || !state.holder) return {Activity::kRunning, std::move(why)};
   return {Activity::kWaiting, fmt::format("{}, and {}", why, who_holds(state))};
 }
 
 ActivityReport newest_plan(const ExecutorState& state) {
-  const Docket& docket = state.docket;
-  const Judgement judgement = judge(docket);
-  std::string why = describe_plan(docket);
-  if (making_way(docket)) {
+  const ApprovalContext& approval = state.approval;
+  const PlanStatus status = plan_status(approval);
+  std::string why = describe_plan(approval);
+  if (cancelling_stalled_run(approval)) {
     why += "; the stalled execution is being cancelled";
-  } else if (docket.cluster_busy()) {
+  } else if (approval.cluster_busy()) {
     why += fmt::format("; an execution that this executor did not start is under way, and {}",
                        who_holds(state));
-  } else if (judgement.runnable && state.holder && !state.driving) {
+  } else if (status.runnable && state.holder && !state.driving) {
     why += "; " + who_holds(state);
   }
-  if (judgement.state == PlanState::kAwaitingApproval)
+  if (status.state == PlanState::kAwaitingApproval)
     return {Activity::kAwaitingApproval, std::move(why)};
-  const bool wanted =
-      judgement.state == PlanState::kApproved || judgement.state == PlanState::kRunning;
+  const bool wanted = status.state == PlanState::kApproved || status.state == PlanState::kRunning;
   return {wanted ? Activity::kWaiting : Activity::kIdle, std::move(why)};
 }
 
@@ -67,35 +71,40 @@ ActivityReport newest_plan(const ExecutorState& state) {
 
 ActivityReport ExecutorState::activity() const {
   if (stopped) return {Activity::kStopped, "the datastream is paused or stopped"};
-  if (!trouble.empty()) return {Activity::kFailed, trouble};
-  if (docket.cluster_busy() && owns_execution(docket)) return own_execution(*this);
+  if (!step_error.empty()) return {Activity::kFailed, step_error};
+  if (approval.cluster_busy() && owns_execution(approval)) return own_execution(*this);
   if (!ready) return {Activity::kStarting, "the plan topic has not been read yet"};
-  if (!refusal.empty() && !(docket.plan && judge(docket).pending)) {
+  if (!refusal.empty() && !(approval.plan && plan_status(approval).pending)) {
     return {Activity::kFailed, refusal};
   }
-  if (docket.plan) return newest_plan(*this);
-  return {Activity::kIdle, docket.later_parts ? "parts of the first plan are missing"
-                                              : "the plan topic has no plan yet"};
+  if (approval.plan) return newest_plan(*this);
+  return {Activity::kIdle, approval.later_parts ? "parts of the first plan are missing"
+                                                : "the plan topic has no plan yet"};
 }
 
 std::string to_json(const ExecutorState& state, std::string_view datastream) {
   const auto [activity, why] = state.activity();
-  json::Writer out(json::Writer::Layout::kOneLine);
-  out.open('{').field("datastream", datastream);
-  out.field("mode", state.docket.automatic ? "auto" : "manual").field("healthy", state.healthy);
-  out.field("state", kActivityNames[static_cast<std::size_t>(activity)]).field("why", why);
-  write_docket(out, state.docket);
-  out.field("ownExecution", owns_execution(state.docket)).field("holder", state.holder);
-  return out.field("skips", state.skips).close('}').finish();
+  return json_text(OrderedJson{{"datastream", datastream},
+                               {"mode", state.approval.automatic ? "auto" : "manual"},
+                               {"healthy", state.healthy},
+                               {"state", kActivityNames[static_cast<std::size_t>(activity)]},
+                               {"why", why},
+                               {"plan", plan_summary(state.approval)},
+                               {"execution", execution_summary(state.approval)},
+                               {"ownExecution", owns_execution(state.approval)},
+                               {"holder", or_null(state.holder)},
+                               {"skips", state.skips}});
 }
 
-std::string event_json(std::string_view event, std::string_view message, const Docket& docket,
-                       std::string_view datastream) {
-  json::Writer out(json::Writer::Layout::kOneLine);
-  out.open('{').field("version", kEventVersion).field("event", event);
-  out.field("atMs", docket.now_ms).field("datastream", datastream).field("message", message);
-  write_docket(out, docket);
-  return out.close('}').finish();
+std::string event_json(std::string_view event, std::string_view message,
+                       const ApprovalContext& approval, std::string_view datastream) {
+  return json_text(OrderedJson{{"version", kEventVersion},
+                               {"event", event},
+                               {"atMs", approval.now_ms},
+                               {"datastream", datastream},
+                               {"message", message},
+                               {"plan", plan_summary(approval)},
+                               {"execution", execution_summary(approval)}});
 }
 
 }  // namespace weir::balancer

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/balancer/executor/docket.h"
+#include "connectors/balancer/executor/approval.h"
 #include "connectors/balancer/executor/target.h"
 #include "weir/kafka/record_handler.h"
 
@@ -21,15 +21,15 @@ struct ActivityReport {
   std::string why;
 };
 
-// What an executor's worker last knew.
+// What a DatastreamExecutor last knew.
 struct ExecutorState : kafka::HandlerStatus {
-  Docket docket;
+  ApprovalContext approval;
   std::optional<TargetCluster> target;  // Known from the first plan on.
   bool stopped = false;                 // The datastream has no task, and is to have none.
   bool ready = false;                   // The topic is read, and its plan has been inspected.
   bool driving = false;                 // This task holds the cluster's execution lease.
   std::optional<std::string> holder;    // Of that lease.
-  std::string trouble;                  // What made the last step fail.
+  std::string step_error;               // What made the last step fail.
   std::string refusal;                  // Of a plan for another cluster.
   std::vector<std::string> skips;       // The execution's first few, as sentences.
 
@@ -41,6 +41,6 @@ struct ExecutorState : kafka::HandlerStatus {
 
 // A record of the events topic.
 [[nodiscard]] std::string event_json(std::string_view event, std::string_view message,
-                                     const Docket& docket, std::string_view datastream);
+                                     const ApprovalContext& approval, std::string_view datastream);
 
 }  // namespace weir::balancer

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "config/text.h"
-#include "connectors/balancer/execution/journal.h"
+#include "connectors/balancer/cluster/common_volume.h"
 #include "connectors/balancer/executor/executor_record.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/state/planning_input.h"
+#include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/stalled_run.h"
 #include "weir/errors.h"
 
@@ -18,9 +17,9 @@ ManagedCluster find_cluster(const ExecutorDeployment& deployment, const Publishe
       deployment.managed_clusters.find(plan.plan.cluster, deployment.plans.cluster);
   if (managed.cluster) return managed;
   throw std::runtime_error(
-      fmt::format("plan {} is for cluster {}, and neither the plan topic's cluster nor a "
+      fmt::format("plan {} is for cluster {:?}, and neither the plan topic's cluster nor a "
                   "configured one has that id. Add it as cluster.<name>.bootstrap.servers",
-                  plan.publication.sequence, json_quote(plan.plan.cluster)));
+                  plan.publication.sequence, plan.plan.cluster));
 }
 
 // The balancer's own corrections, without which the two would disagree about room.
@@ -43,80 +42,83 @@ TargetCluster::TargetCluster(const ExecutorDeployment& deployment, const Publish
     : id_(plan.plan.cluster),
       cluster_(managed.cluster.value()),
       store_(managed.store),
-      ruling_(store_, id_, deployment.plans.topic, plan.publication.datastream),
+      decision_(store_, id_, deployment.plans.topic, plan.publication.datastream),
       settings_(deployment.settings.execution),
       given_(deployment.settings.given),
       facts_(facts_of(deployment.settings.given, managed.on_one_machine)) {}
 
-void TargetCluster::ensure_ruling(const ExecutorDeployment& deployment) {
+void TargetCluster::ensure_decision(const ExecutorDeployment& deployment) {
   ExecutorRecord record(deployment);
-  const bool lost = record.expects_ruling(ruling_.key());
+  const bool lost = record.expects_decision(decision_.key());
   store_->sync();
-  ruling_.change([&](const std::optional<Ruling>& current) -> std::optional<Ruling> {
+  decision_.change([&](const std::optional<PlanDecision>& current) -> std::optional<PlanDecision> {
     if (current) return std::nullopt;
-    return first_ruling(lost, deployment.context.clock().epoch_ms());
+    return first_decision(lost, deployment.context.clock().epoch_ms());
   });
-  record.note_ruling(ruling_.key());
+  record.note_decision(decision_.key());
 }
 
-void TargetCluster::read(Docket& docket) const {
-  docket.stored = ruling_.read();
-  docket.execution = read_progress(*store_, id_);
+void TargetCluster::read(ApprovalContext& approval) const {
+  approval.stored = decision_.read();
+  approval.execution = read_progress(*store_, id_);
 }
 
-bool TargetCluster::rule(Docket& docket,
-                         const std::function<std::optional<Ruling>(const Docket&)>& decide) {
-  const bool stored = ruling_.change([&](const std::optional<Ruling>& current) {
-    docket.stored = current;
-    docket.execution = read_progress(*store_, id_);
-    return decide(docket);
+bool TargetCluster::store_decision(
+    ApprovalContext& approval,
+    const std::function<std::optional<PlanDecision>(const ApprovalContext&)>& decide) {
+  const bool stored = decision_.change([&](const std::optional<PlanDecision>& current) {
+    approval.stored = current;
+    approval.execution = read_progress(*store_, id_);
+    return decide(approval);
   });
-  read(docket);
+  read(approval);
   return stored;
 }
 
-std::optional<ExecutionPlan> TargetCluster::inspect(Docket& docket, const Observation& seen) {
-  const PublishedPlan& plan = *docket.plan;
-  read(docket);  // An execution may have begun during the look.
-  if (!judge(docket).pending) return std::nullopt;
-  docket.objection.clear();
-  if (making_way(docket)) return std::nullopt;  // Lists are on their way back.
+std::optional<ExecutionPlan> TargetCluster::inspect(ApprovalContext& approval,
+                                                    const Observation& seen) {
+  const PublishedPlan& plan = *approval.plan;
+  read(approval);  // An execution may have begun during the observation.
+  if (!plan_status(approval).pending) return std::nullopt;
+  approval.invalid_reason.clear();
+  if (cancelling_stalled_run(approval)) return std::nullopt;  // Lists are on their way back.
   std::optional<Snapshot> after_cancel;
-  if (docket.cluster_busy() && !healed_by(plan).empty()) {
+  if (approval.cluster_busy() && !healed_by(plan).empty()) {
     const std::optional<Execution> execution = read_execution(*store_, id_);
     if (execution) after_cancel = as_if_cancelled(seen.snapshot, *execution);
   }
-  const auto objection = [&] {
-    return find_objection(plan, after_cancel ? *after_cancel : seen.snapshot,
-                          read_marks(*store_, id_, docket.now_ms));
+  const auto invalid_reason = [&] {
+    return why_invalid(plan, after_cancel ? *after_cancel : seen.snapshot,
+                       read_marks(*store_, id_, approval.now_ms));
   };
-  const PlanState unopposed = judge(docket).state;
-  docket.objection = objection();
+  const PlanState unopposed = plan_status(approval).state;
+  approval.invalid_reason = invalid_reason();
 
-  // An objection may pass, as between two restarts, and the plan must not then start by itself.
+  // The cause may pass, as between two restarts, and the plan must not then start by itself.
   const bool cleared_to_run = unopposed == PlanState::kApproved || unopposed == PlanState::kRunning;
-  if (cleared_to_run && !docket.objection.empty()) {
+  if (cleared_to_run && !approval.invalid_reason.empty()) {
     store_->sync();  // The balancer may have seen a mark that has yet to show here.
-    docket.objection = objection();
-    if (!docket.objection.empty()) make_void(docket, docket.objection);
+    approval.invalid_reason = invalid_reason();
+    if (!approval.invalid_reason.empty()) make_void(approval, approval.invalid_reason);
   }
-  if (docket.cluster_busy() || judge(docket).state == PlanState::kVoid) return std::nullopt;
+  if (approval.cluster_busy() || plan_status(approval).state == PlanState::kVoid)
+    return std::nullopt;
   try {
-    Prepared prepared = prepare_execution(seen, plan.plan, settings_, docket.now_ms);
+    Prepared prepared = prepare_execution(seen, plan.plan, settings_, approval.now_ms);
     if (prepared.breaches.empty()) {
-      prepared.plan.label = label_for(plan, docket.now_ms);
+      prepared.plan.label = label_for(plan, approval.now_ms);
       prepared.plan.stated = override_stated_facts(std::move(prepared.plan.stated), given_);
       return std::move(prepared.plan);
     }
-    make_void(docket, "it fails verification: " + describe(prepared.breaches.front()));
+    make_void(approval, "it fails verification: " + describe(prepared.breaches.front()));
   } catch (const InputError& error) {
-    make_void(docket, fmt::format("it cannot be verified: {}", error.what()));
+    make_void(approval, fmt::format("it cannot be verified: {}", error.what()));
   }
   return std::nullopt;
 }
 
-void TargetCluster::make_void(Docket& docket, const std::string& why) {
-  rule(docket, [&](const Docket& now) { return invalidate(now, why); });
+void TargetCluster::make_void(ApprovalContext& approval, const std::string& why) {
+  store_decision(approval, [&](const ApprovalContext& now) { return invalidate(now, why); });
 }
 
 }  // namespace weir::balancer

@@ -4,8 +4,8 @@
 
 #include "connectors/balancer/cluster/kafka_cluster_admin.h"
 #include "connectors/balancer/execution/prepare.h"
+#include "connectors/balancer/executor/approval.h"
 #include "connectors/balancer/executor/deployment.h"
-#include "connectors/balancer/executor/docket.h"
 
 namespace weir::balancer {
 
@@ -25,22 +25,24 @@ class TargetCluster {
   [[nodiscard]] const std::shared_ptr<PersistedMap>& store() const { return store_; }
   [[nodiscard]] const ClusterFacts& facts() const { return facts_; }
 
-  // Stores the first ruling, unless there is one. It holds every plan if one has been lost.
-  void ensure_ruling(const ExecutorDeployment& deployment);
+  // Stores the first decision, unless there is one. It holds every plan if one has been lost.
+  void ensure_decision(const ExecutorDeployment& deployment);
 
-  // Brings the docket's ruling and execution up to what the store shows.
-  void read(Docket& docket) const;
+  // Brings the context's decision and execution up to what the store shows.
+  void read(ApprovalContext& approval) const;
 
-  // Stores what `decide` makes of the docket, if anything, and returns whether it did.
-  bool rule(Docket& docket, const std::function<std::optional<Ruling>(const Docket&)>& decide);
+  // Stores what `decide` makes of the context, if anything, and returns whether it did.
+  bool store_decision(
+      ApprovalContext& approval,
+      const std::function<std::optional<PlanDecision>(const ApprovalContext&)>& decide);
 
-  // Holds a pending plan against the cluster, and gives its execution if it could begin. Otherwise
-  // the docket says why not. That is stored if the plan was approved, or if the balancer cannot see
-  // it for itself.
-  std::optional<ExecutionPlan> inspect(Docket& docket, const Observation& seen);
+  // Checks a pending plan against the cluster, and gives its execution if it could begin. Otherwise
+  // the context says why not. That is stored if the plan was approved, or if the balancer cannot
+  // see it for itself.
+  std::optional<ExecutionPlan> inspect(ApprovalContext& approval, const Observation& seen);
 
-  // Stores that the docket's plan is void, unless its fate is settled.
-  void make_void(Docket& docket, const std::string& why);
+  // Stores that the context's plan is void, unless it has begun or has a final decision.
+  void make_void(ApprovalContext& approval, const std::string& why);
 
  private:
   TargetCluster(const ExecutorDeployment& deployment, const PublishedPlan& plan,
@@ -49,7 +51,7 @@ class TargetCluster {
   std::string id_;
   kafka::Cluster cluster_;
   std::shared_ptr<PersistedMap> store_;
-  StoredRuling ruling_;
+  StoredDecision decision_;
   ExecutionSettings settings_;
   Settings given_;
   ClusterFacts facts_;

@@ -47,7 +47,7 @@ struct LoadModel::State {
     }
     if (feeds.size() == kMostClusters) {
       if (reading.series == Series::kUnknown) return nullptr;
-      feeds.erase(std::ranges::min_element(feeds, {}, &RoundFeed::worth));
+      feeds.erase(std::ranges::min_element(feeds, {}, &RoundFeed::eviction_cost));
     }
     feeds.push_back(
         std::make_unique<RoundFeed>(std::string(reading.cluster), options.window, horizon_ms));
@@ -89,7 +89,7 @@ struct LoadModel::State {
     const bool choosing = options.cluster.empty() && !ids.source.empty();
     for (const auto& feed : feeds) {
       if (choosing && feed->cluster() == ids.source) {
-        if (feed->worth() > 0) return {feed.get()};
+        if (feed->eviction_cost() > 0) return {feed.get()};
       } else if (choosing && (ids.last_used == ids.source || is_copy(*feed))) {
         continue;
       }
@@ -128,7 +128,8 @@ struct LoadModel::State {
     }
     if (reporter.has_samples()) return &reporter;
     found = candidates();
-    return found.empty() ? nullptr : *std::ranges::max_element(found, {}, &RoundFeed::worth);
+    return found.empty() ? nullptr
+                         : *std::ranges::max_element(found, {}, &RoundFeed::eviction_cost);
   }
 
   [[nodiscard]] std::set<std::string> clusters_with_rounds() const {

@@ -56,7 +56,7 @@ bool RoundFeed::finished(std::int64_t time_ms) const {
   return std::ranges::find(finished_, time_ms) != finished_.end();
 }
 
-std::int64_t RoundFeed::worth() const {
+std::int64_t RoundFeed::eviction_cost() const {
   const bool known = newest_ms_ || fault_ || awaited_round() != nullptr;
   return known ? open_series_ + complete_rounds_ * kLeastBudget + 1 : 0;
 }

@@ -27,7 +27,7 @@ class RoundFeed final : public ClusterFeed {
   [[nodiscard]] const std::string& cluster() const { return cluster_; }
 
   // How much would be lost with this feed: nothing if none of its series is known.
-  [[nodiscard]] std::int64_t worth() const;
+  [[nodiscard]] std::int64_t eviction_cost() const;
 
   [[nodiscard]] std::optional<std::int64_t> newest_round_ms() const override { return newest_ms_; }
   [[nodiscard]] std::int64_t complete_rounds() const override { return complete_rounds_; }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "connectors/balancer/metrics/metrics_topic.h"
 #include "connectors/balancer/metrics/reading.h"
 
 namespace weir::balancer {
@@ -145,14 +144,6 @@ void write_round(const Snapshot& snapshot, std::int64_t time_ms, const SampleSin
   }
   for (const Topic& topic : snapshot.topics) writer.write_topic(topic);
   writer.write_count(other_series);
-}
-
-void publish_round(const Snapshot& snapshot, std::int64_t time_ms, const SampleSerde& serde,
-                   const kafka::Cluster& cluster, const std::string& topic) {
-  SampleWriter writer(cluster, topic, serde);
-  serde::KeyMaker keys(serde::KeySchema::kSeries, snapshot.cluster);
-  write_round(snapshot, time_ms, [&](const Sample& sample) { writer.send(sample, keys); });
-  writer.flush();
 }
 
 }  // namespace weir::balancer

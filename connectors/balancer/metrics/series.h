@@ -4,7 +4,6 @@
 #include <string>
 
 #include "connectors/balancer/model/snapshot.h"
-#include "connectors/kafka/config/cluster.h"
 #include "weir/serde.h"
 
 namespace weir::balancer {
@@ -13,10 +12,5 @@ namespace weir::balancer {
 // The count includes `other_series` that the caller writes itself.
 void write_round(const Snapshot& snapshot, std::int64_t time_ms, const SampleSink& sink,
                  std::int64_t other_series = 0);
-
-// Writes that round to an existing topic under the default key schema, and waits for Kafka to
-// have it.
-void publish_round(const Snapshot& snapshot, std::int64_t time_ms, const SampleSerde& serde,
-                   const kafka::Cluster& cluster, const std::string& topic);
 
 }  // namespace weir::balancer

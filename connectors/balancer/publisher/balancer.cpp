@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/text.h"
 #include "connectors/balancer/cluster/topic_endpoint.h"
-#include "connectors/balancer/connectors.h"
 #include "connectors/balancer/publisher/balancer_metrics.h"
 #include "connectors/balancer/publisher/handler.h"
 #include "weir/errors.h"
@@ -24,10 +22,10 @@ const SampleSerde& sample_serde(Context& context, std::string_view name) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("source.payloadSerDe: {}", error.what()));
   }
-  throw InputError(
-      fmt::format("source.payloadSerDe: records of the serde {} hold no samples. Name prometheus, "
-                  "prometheus-json or cruise-control.",
-                  json_quote(name)));
+  throw InputError(fmt::format(
+      "source.payloadSerDe: records of the serde {:?} hold no samples. Name prometheus, "
+      "prometheus-json or cruise-control.",
+      name));
 }
 
 std::string answer_state(std::span<const TaskView> tasks, const HostView& /*host*/) {

@@ -7,6 +7,7 @@
 #include "connectors/balancer/publisher/deployment.h"
 #include "connectors/balancer/publisher/state.h"
 #include "connectors/kafka/base/bundled_connector.h"
+#include "weir/registry.h"
 
 namespace weir::balancer {
 
@@ -38,5 +39,7 @@ class BalancerConnector final : public kafka::BundledConnector {
 
 // /balancer/{datastream}/...
 [[nodiscard]] std::vector<Route> balancer_routes();
+
+void add_balancer(Registry& registry);  // With its routes.
 
 }  // namespace weir::balancer

@@ -6,7 +6,7 @@
 #include "connectors/balancer/cluster/managed_cluster.h"
 #include "connectors/balancer/cluster/plan_topic.h"
 #include "connectors/balancer/publisher/settings.h"
-#include "connectors/balancer/state/journal.h"
+#include "connectors/balancer/state/plan_journal.h"
 #include "weir/metrics.h"
 #include "weir/serde.h"
 

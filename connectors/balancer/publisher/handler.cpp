@@ -37,21 +37,25 @@ constexpr std::array kReadings{
     Reading{kBrokerDownTime,
             [](const BalancerState& s) {
               std::int64_t longest_ms = 0;
-              for (const DownBroker& broker : s.outlook.outage.brokers) {
+              for (const DownBroker& broker : s.publisher_status.outage.brokers) {
                 longest_ms = std::max(longest_ms, s.now_ms - broker.since_ms);
               }
               return static_cast<double>(longest_ms) / 1000;
             }},
     Reading{kOfflinePartitions,
             [](const BalancerState& s) {
-              return static_cast<double>(s.outlook.outage.offline_partitions);
+              return static_cast<double>(s.publisher_status.outage.offline_partitions);
             }},
     Reading{kPlanMoves,
             [](const BalancerState& s) {
-              return s.outlook.plan ? static_cast<double>(s.outlook.plan->plan.moves) : 0;
+              return s.publisher_status.plan
+                         ? static_cast<double>(s.publisher_status.plan->plan.moves)
+                         : 0;
             }},
     Reading{kPlanBytes, [](const BalancerState& s) {
-              return s.outlook.plan ? static_cast<double>(s.outlook.plan->plan.bytes_moved) : 0;
+              return s.publisher_status.plan
+                         ? static_cast<double>(s.publisher_status.plan->plan.bytes_moved)
+                         : 0;
             }}};
 
 // The source cluster's placement, for a stream that has none. It is asked off the polling thread.
@@ -112,14 +116,14 @@ class BalancerHandler final : public kafka::RecordHandler {
 
   void tick(Instant now, const kafka::SourceProgress& progress) override {
     model_.set_now(deployment_.context.clock().epoch_ms());
-    std::shared_ptr<const Outlook> outlook = publisher_.outlook();
-    if (outlook->clusters) model_.keep_to(*outlook->clusters);
+    std::shared_ptr<const PublisherStatus> publisher_status = publisher_.publisher_status();
+    if (publisher_status->clusters) model_.keep_to(*publisher_status->clusters);
     if (model_.needs_topology()) topology_.feed(model_, now);
-    caught_up_ = progress.caught_up && outlook->clusters;
+    caught_up_ = progress.caught_up && publisher_status->clusters;
     if (caught_up_) offer_round();
 
-    if (outlook == outlook_ && round_ == state_->round && now < report_due_) return;
-    outlook_ = std::move(outlook);
+    if (publisher_status == status_ && round_ == state_->round && now < report_due_) return;
+    status_ = std::move(publisher_status);
     report_due_ = now + kReportEvery;
     report();
   }
@@ -136,14 +140,14 @@ class BalancerHandler final : public kafka::RecordHandler {
 
   void report() {
     auto state = std::make_shared<BalancerState>();
-    state->outlook = *outlook_;
+    state->publisher_status = *status_;
     state->model = model_.status();
     state->round = round_;
     state->now_ms = deployment_.context.clock().epoch_ms();
     if (!caught_up_) state->model.dropping.clear();  // A later round may have yet to be read.
-    const Phase phase = outlook_->decision.phase;
+    const Phase phase = status_->decision.phase;
     const bool faulty = phase == Phase::kStale || phase == Phase::kFailed ||
-                        phase == Phase::kDegraded || outlook_->outage.offline_partitions > 0 ||
+                        phase == Phase::kDegraded || status_->outage.offline_partitions > 0 ||
                         !state->model.dropping.empty();
     state->last_error = faulty ? state->waiting_for() : topology_.error();
     state->healthy = state->last_error.empty();
@@ -163,7 +167,7 @@ class BalancerHandler final : public kafka::RecordHandler {
   bool caught_up_ = false;
   Instant report_due_;
   std::shared_ptr<const Snapshot> round_;
-  std::shared_ptr<const Outlook> outlook_;
+  std::shared_ptr<const PublisherStatus> status_;
   std::shared_ptr<const BalancerState> state_ = std::make_shared<BalancerState>();
 };
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "connectors/balancer/planner/planner.h"
-#include "connectors/balancer/publisher/worth.h"
+#include "connectors/balancer/publisher/publish_threshold.h"
 #include "connectors/balancer/verify/verify.h"
 #include "weir/errors.h"
 
@@ -61,13 +61,13 @@ PolicyDecision unsafe(const Finding& breach) {
                       describe(breach))};
 }
 
-std::string why_ended(const Ruling& ruling) {
-  const std::string how = ruling.state == PlanState::kDone ? "has been run"
-                          : ruling.state == PlanState::kVoid
+std::string why_ended(const PlanDecision& decision) {
+  const std::string how = decision.state == PlanState::kDone ? "has been run"
+                          : decision.state == PlanState::kVoid
                               ? "is void"
-                              : fmt::format("was {}", name_of(ruling.state));
-  return fmt::format("plan {} {}{}{}", ruling.sequence, how, ruling.why.empty() ? "" : ": ",
-                     ruling.why);
+                              : fmt::format("was {}", name_of(decision.state));
+  return fmt::format("plan {} {}{}{}", decision.sequence, how, decision.why.empty() ? "" : ": ",
+                     decision.why);
 }
 
 }  // namespace
@@ -80,22 +80,22 @@ void Policy::set_published(std::shared_ptr<const PublishedPlan> last, bool cut_o
   cut_off_ = cut_off;
   ended_.reset();
   done_seen_ms_.reset();
-  current_.standing.reset();
+  current_.progress.reset();
 }
 
-PolicyDecision Policy::decide(const Situation& situation) {
-  if (auto wait = wait_for_metrics(situation)) return *wait;
-  PlanOptions options = options_for(situation);
-  assess_outage(situation, options.remove_brokers);
-  if (!outage_.any()) return decide_on_round(situation, std::move(options));
+PolicyDecision Policy::decide(const PolicyInput& input) {
+  if (auto wait = wait_for_metrics(input)) return *wait;
+  PlanOptions options = options_for(input);
+  assess_outage(input, options.remove_brokers);
+  if (!outage_.any()) return decide_on_round(input, std::move(options));
 
   // Shares mean little while some brokers are missing, and healing must carry no routine move.
   options.goals.emplace();
   options.rack_repair = false;
-  PolicyDecision decision = decide_on_round(situation, std::move(options));
+  PolicyDecision decision = decide_on_round(input, std::move(options));
   if (decision.phase == Phase::kFailed) return decision;
-  decision.why = fmt::format("{}; {}", describe(outage_, situation.now_ms), decision.why);
-  if (stall_holds_back_healing(situation)) {
+  decision.why = fmt::format("{}; {}", describe(outage_, input.now_ms), decision.why);
+  if (stall_holds_back_healing(input)) {
     decision.why +=
         "; an execution has stalled, which an executor cancels to heal, as does `weir apply "
         "--cancel`";
@@ -103,26 +103,26 @@ PolicyDecision Policy::decide(const Situation& situation) {
   return decision;
 }
 
-void Policy::assess_outage(const Situation& situation, const BrokerSet& removed) {
-  if (std::exchange(outage_round_, situation.round) != situation.round) {
-    outage_ = outage_of(*situation.round);
+void Policy::assess_outage(const PolicyInput& input, const BrokerSet& removed) {
+  if (std::exchange(outage_round_, input.round) != input.round) {
+    outage_ = outage_of(*input.round);
     std::map<BrokerId, std::int64_t> failed;
     for (const DownBroker& broker : outage_.brokers) {
       if (!broker.failed_disk) continue;
-      failed.insert(*disk_failed_at_ms_.try_emplace(broker.id, situation.now_ms).first);
+      failed.insert(*disk_failed_at_ms_.try_emplace(broker.id, input.now_ms).first);
     }
     disk_failed_at_ms_ = std::move(failed);
   }
-  const Liveness& liveness = situation.liveness;
+  const Liveness& liveness = input.liveness;
   const std::int64_t settled_ms =
       liveness.changed_at_ms ? *liveness.changed_at_ms + settings_.settle.count() : 0;
   for (DownBroker& broker : outage_.brokers) {
     const auto& times = broker.failed_disk ? disk_failed_at_ms_ : liveness.down_since_ms;
     const auto since = times.find(broker.id);
-    broker.since_ms = since != times.end() ? since->second : situation.now_ms;
+    broker.since_ms = since != times.end() ? since->second : input.now_ms;
     broker.heals_at_ms.reset();
     if (broker.failed_disk || removed.contains(broker.id)) {
-      broker.healing = settled_ms > situation.now_ms ? Healing::kLater : Healing::kDue;
+      broker.healing = settled_ms > input.now_ms ? Healing::kLater : Healing::kDue;
       if (broker.healing == Healing::kLater) broker.heals_at_ms = settled_ms;
     } else if (!settings_.heal_after) {
       broker.healing = Healing::kOff;
@@ -144,45 +144,45 @@ bool Policy::last_plan_overlooks(const DownBroker& broker) const {
 }
 
 // Not if the stalled execution is itself that broker's healing.
-bool Policy::stall_holds_back(const DownBroker& broker, const Situation& situation) const {
-  const ExecutionPlan& run = situation.stalled->plan;
+bool Policy::stall_holds_back(const DownBroker& broker, const PolicyInput& input) const {
+  const ExecutionPlan& run = input.stalled->plan;
   if (!healing_is_due(broker)) return false;
   if (!broker.failed_disk) return !run.gone_brokers.contains(broker.id);
   return !last_ || !executes(run.label, *last_) || last_plan_overlooks(broker);
 }
 
-bool Policy::stall_holds_back_healing(const Situation& situation) const {
-  return situation.stalled && std::ranges::any_of(outage_.brokers, [&](const DownBroker& broker) {
-           return stall_holds_back(broker, situation);
+bool Policy::stall_holds_back_healing(const PolicyInput& input) const {
+  return input.stalled && std::ranges::any_of(outage_.brokers, [&](const DownBroker& broker) {
+           return stall_holds_back(broker, input);
          });
 }
 
-std::shared_ptr<const Snapshot> Policy::round_after_cancel(const Situation& situation) {
-  if (after_cancel_.round != situation.round || after_cancel_.execution != situation.stalled) {
-    after_cancel_ = {
-        situation.round, situation.stalled,
-        std::make_shared<Snapshot>(as_if_cancelled(*situation.round, *situation.stalled))};
+std::shared_ptr<const Snapshot> Policy::round_after_cancel(const PolicyInput& input) {
+  if (after_cancel_.round != input.round || after_cancel_.execution != input.stalled) {
+    after_cancel_ = {input.round, input.stalled,
+                     std::make_shared<Snapshot>(as_if_cancelled(*input.round, *input.stalled))};
   }
   return after_cancel_.result;
 }
 
-PolicyDecision Policy::decide_on_round(const Situation& situation, PlanOptions options) {
-  const std::int64_t now_ms = situation.now_ms;
-  std::shared_ptr<const Snapshot> round = situation.round;
-  const std::optional<PolicyDecision> running = wait_for_execution(situation);
-  if (!stall_holds_back_healing(situation)) {
+PolicyDecision Policy::decide_on_round(const PolicyInput& input, PlanOptions options) {
+  const std::int64_t now_ms = input.now_ms;
+  std::shared_ptr<const Snapshot> round = input.round;
+  const std::optional<PolicyDecision> running = wait_for_execution(input);
+  if (!stall_holds_back_healing(input)) {
     healing_unannounced_ = false;
     after_cancel_ = {};
     if (running) return *running;
   } else {
-    // Even an empty plan is news then: the cancel alone may take the last replica off a broker.
+    // Even an empty plan is published then: the cancel alone may take the last replica off a
+    // broker.
     healing_unannounced_ =
-        !last_ || last_->publication.created_at_ms < situation.stalled->plan.label.started_at_ms ||
+        !last_ || last_->publication.created_at_ms < input.stalled->plan.label.started_at_ms ||
         std::ranges::any_of(
             outage_.brokers, [&](const DownBroker& broker) { return last_plan_overlooks(broker); });
-    round = round_after_cancel(situation);
+    round = round_after_cancel(input);
   }
-  if (const auto left = left_of(settings_.settle, situation.liveness.changed_at_ms, now_ms)) {
+  if (const auto left = left_of(settings_.settle, input.liveness.changed_at_ms, now_ms)) {
     return {Phase::kSettling,
             fmt::format("the live brokers changed, and must stay the same for another {} "
                         "(balancer.settleMs)",
@@ -195,7 +195,7 @@ PolicyDecision Policy::decide_on_round(const Situation& situation, PlanOptions o
   for (const Broker& broker : current_.round->brokers) {
     if (broker.free_bytes) disk_known_at_ms_[broker.id] = now_ms;
   }
-  if (auto wait = wait_for_last_plan(situation)) return *wait;
+  if (auto wait = wait_for_last_plan(input)) return *wait;
   if (auto wait = wait_for_silent_brokers(now_ms)) return *wait;
   if (current_.outcome && !outstanding()) return *current_.outcome;
   if (!current_.needed) {
@@ -220,7 +220,7 @@ std::optional<Plan> Policy::plan(std::int64_t now_ms) {
   try {
     Plan plan = make_plan(*current_.round, current_.options);
     if (outage_.any()) plan = with_even_targets(std::move(plan), *current_.round);
-    if (current_.needed == true && worthwhile(plan)) {
+    if (current_.needed == true && should_publish(plan)) {
       const auto breaches = find_breaches(*current_.round, plan.entries, plan.options);
       if (breaches.empty()) return plan;
       last_outcome_ = unsafe(breaches.front());
@@ -235,47 +235,45 @@ std::optional<Plan> Policy::plan(std::int64_t now_ms) {
   return std::nullopt;
 }
 
-Publication Policy::terms(const Situation& situation) const {
-  Publication terms{.created_at_ms = situation.now_ms,
-                    .expires_at_ms = situation.now_ms + settings_.plan_ttl.count()};
-  const BrokerSet down = settings_.heal_after
-                             ? brokers_to_heal(situation.liveness, *current_.round,
-                                               *settings_.heal_after, situation.now_ms)
-                             : BrokerSet{};
+Publication Policy::publication_for(const PolicyInput& input) const {
+  Publication publication{.created_at_ms = input.now_ms,
+                          .expires_at_ms = input.now_ms + settings_.plan_ttl.count()};
+  const BrokerSet down = settings_.heal_after ? brokers_to_heal(input.liveness, *current_.round,
+                                                                *settings_.heal_after, input.now_ms)
+                                              : BrokerSet{};
   for (const BrokerId id : current_.options.remove_brokers) {
     if (settings_.options.remove_brokers.contains(id)) continue;
-    (down.contains(id) ? terms.healed : terms.removed_by_mark).insert(id);
+    (down.contains(id) ? publication.healed : publication.removed_by_mark).insert(id);
   }
   for (const BrokerId id : current_.options.demote_brokers) {
-    if (!settings_.options.demote_brokers.contains(id)) terms.demoted_by_mark.insert(id);
+    if (!settings_.options.demote_brokers.contains(id)) publication.demoted_by_mark.insert(id);
   }
-  return terms;
+  return publication;
 }
 
-std::optional<PolicyDecision> Policy::wait_for_metrics(const Situation& situation) const {
+std::optional<PolicyDecision> Policy::wait_for_metrics(const PolicyInput& input) const {
   const std::int64_t fresh_ms =
-      situation.round ? situation.round->taken_at_ms.value_or(started_ms_) : started_ms_;
-  const Millis age{situation.now_ms - fresh_ms};
+      input.round ? input.round->taken_at_ms.value_or(started_ms_) : started_ms_;
+  const Millis age{input.now_ms - fresh_ms};
   if (age > settings_.max_age) {
     return PolicyDecision{Phase::kStale,
                           fmt::format("no complete round of metrics for {}, which is over "
                                       "balancer.maxAge; check what writes the source topic",
                                       format_duration(age))};
   }
-  if (!situation.caught_up) {
+  if (!input.caught_up) {
     return PolicyDecision{Phase::kCatchingUp, "the source topic has not been read to its end"};
   }
-  if (!situation.round)
-    return PolicyDecision{Phase::kNoMetrics, "no round of metrics is complete yet"};
+  if (!input.round) return PolicyDecision{Phase::kNoMetrics, "no round of metrics is complete yet"};
   return std::nullopt;
 }
 
 // Lists are judged only once nothing moves, so those on the way cannot void a plan.
-std::optional<PolicyDecision> Policy::wait_for_execution(const Situation& situation) {
-  if (!situation.execution) return std::nullopt;
-  const Progress& run = *situation.execution;
+std::optional<PolicyDecision> Policy::wait_for_execution(const PolicyInput& input) {
+  if (!input.execution) return std::nullopt;
+  const Progress& run = *input.execution;
   if (!run.ended()) {
-    moving_until_ms_ = situation.now_ms;
+    moving_until_ms_ = input.now_ms;
     const bool ours = last_ && executes(run.label, *last_);
     return PolicyDecision{
         Phase::kRunning,
@@ -287,11 +285,10 @@ std::optional<PolicyDecision> Policy::wait_for_execution(const Situation& situat
   }
   if (ended_execution_ != run.label.id) {
     ended_execution_ = run.label.id;
-    const std::int64_t ended_ms =
-        std::min(run.updated_at_ms, situation.now_ms);  // Another clock's.
+    const std::int64_t ended_ms = std::min(run.updated_at_ms, input.now_ms);  // Another clock's.
     moving_until_ms_ = std::max(moving_until_ms_, ended_ms);
   }
-  if (situation.round->taken_at_ms > moving_until_ms_) return std::nullopt;
+  if (input.round->taken_at_ms > moving_until_ms_) return std::nullopt;
   return PolicyDecision{Phase::kWaiting,
                         "an execution has ended since the newest round of metrics"};
 }
@@ -312,8 +309,8 @@ std::optional<PolicyDecision> Policy::wait_for_silent_brokers(std::int64_t now_m
   return std::nullopt;
 }
 
-PlanOptions Policy::options_for(const Situation& situation) const {
-  const Snapshot& round = *situation.round;
+PlanOptions Policy::options_for(const PolicyInput& input) const {
+  const Snapshot& round = *input.round;
   PlanOptions options = settings_.options;
 
   // A setting outlives the broker that it drained.
@@ -321,52 +318,52 @@ PlanOptions Policy::options_for(const Situation& situation) const {
   std::erase_if(options.remove_brokers, gone);
   std::erase_if(options.demote_brokers, gone);
 
-  honour_marks(situation.marks, round, options);
+  honour_marks(input.marks, round, options);
   if (settings_.heal_after) {
     options.remove_brokers.merge(
-        brokers_to_heal(situation.liveness, round, *settings_.heal_after, situation.now_ms));
+        brokers_to_heal(input.liveness, round, *settings_.heal_after, input.now_ms));
   }
   return options;
 }
 
-std::optional<PolicyDecision> Policy::wait_for_last_plan(const Situation& situation) {
-  const std::int64_t now_ms = situation.now_ms;
+std::optional<PolicyDecision> Policy::wait_for_last_plan(const PolicyInput& input) {
+  const std::int64_t now_ms = input.now_ms;
   ended_.reset();
   if (!outstanding() || cut_off_ || healing_unannounced_) return std::nullopt;
-  if (!current_.standing) {
-    current_.standing = standing_of(last_->plan, *current_.round, current_.options);
+  if (!current_.progress) {
+    current_.progress = plan_progress(last_->plan, *current_.round, current_.options);
     const auto& goals = last_->plan.options.goals;
     const auto overlooked = [&](const DownBroker& broker) { return last_plan_overlooks(broker); };
     if ((outage_.any() && goals && !goals->empty()) ||
         std::ranges::any_of(outage_.brokers, overlooked)) {
-      current_.standing->void_because = "it does not allow for that";
+      current_.progress->void_because = "it does not allow for that";
     }
   }
-  Standing& standing = *current_.standing;
-  if (standing.done) {
+  PlanProgress& progress = *current_.progress;
+  if (progress.done) {
     done_seen_ms_ = done_seen_ms_.value_or(now_ms);
     return std::nullopt;
   }
-  if (standing.void_because.empty() &&
+  if (progress.void_because.empty() &&
       !left_of(settings_.plan_ttl, last_->publication.created_at_ms, now_ms)) {
-    standing.void_because = "it is older than balancer.planTtlMs";
+    progress.void_because = "it is older than balancer.planTtlMs";
   }
-  ended_ = ruling_on(*last_, situation.ruling, situation.execution);
+  ended_ = decision_on(*last_, input.decision, input.execution);
   if (ended_ && !ended_->final()) ended_.reset();
-  if ((ended_ || !standing.void_because.empty()) && !standing.moving) return std::nullopt;
+  if ((ended_ || !progress.void_because.empty()) && !progress.moving) return std::nullopt;
 
   const std::int64_t sequence = last_->publication.sequence;
-  if (!standing.begun) {
+  if (!progress.begun) {
     return PolicyDecision{Phase::kStanding, fmt::format("plan {} has not been run yet", sequence)};
   }
   return PolicyDecision{Phase::kRunning,
                         fmt::format("plan {} is being run: {} of {} entries are done", sequence,
-                                    standing.entries_done, last_->plan.entries.size())};
+                                    progress.entries_done, last_->plan.entries.size())};
 }
 
 std::optional<PolicyDecision> Policy::wait_for_turn(std::int64_t now_ms) const {
   // Unless its premises have changed, the next plan would be much the same.
-  if (ended_ && current_.needed == true && current_.standing->void_because.empty()) {
+  if (ended_ && current_.needed == true && current_.progress->void_because.empty()) {
     if (const auto left = left_of(settings_.snooze, ended_->at_ms, now_ms)) {
       return PolicyDecision{Phase::kWaiting,
                             fmt::format("{}; it plans again in {} (balancer.snoozeMs)", why_plan(),
@@ -393,20 +390,20 @@ std::string Policy::why_plan() const {
   if (healing_unannounced_ || (outage_.any() && !outstanding())) return "replicas must move";
   if (!outstanding()) return "a rule or a mark needs moves, or a broker is far from its share";
   const std::int64_t sequence = last_->publication.sequence;
-  if (current_.standing->done) return fmt::format("plan {} is done", sequence);
+  if (current_.progress->done) return fmt::format("plan {} is done", sequence);
   if (ended_) return why_ended(*ended_);
-  return fmt::format("plan {} is void: {}", sequence, current_.standing->void_because);
+  return fmt::format("plan {} is void: {}", sequence, current_.progress->void_because);
 }
 
-bool Policy::worthwhile(const Plan& plan) const {
-  if (worth_publishing(plan, settings_.trigger)) return true;
+bool Policy::should_publish(const Plan& plan) const {
+  if (passes_publish_threshold(plan, settings_.trigger)) return true;
   if (plan.entries.empty() || (!plan.options.max_bytes && !plan.options.max_moves)) return false;
 
   // Under a budget each plan gains little, so judge the whole way that it is a step on.
   PlanOptions unlimited = current_.options;
   unlimited.max_bytes.reset();
   unlimited.max_moves.reset();
-  return worth_publishing(make_plan(*current_.round, unlimited), settings_.trigger);
+  return passes_publish_threshold(make_plan(*current_.round, unlimited), settings_.trigger);
 }
 
 bool Policy::outstanding() const {

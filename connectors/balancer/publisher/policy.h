@@ -12,10 +12,10 @@
 #include "connectors/balancer/publisher/outage.h"
 #include "connectors/balancer/state/liveness.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/balancer/state/plan_decision.h"
+#include "connectors/balancer/state/plan_progress.h"
 #include "connectors/balancer/state/published_plan.h"
-#include "connectors/balancer/state/ruling.h"
 #include "connectors/balancer/state/stalled_run.h"
-#include "connectors/balancer/state/standing.h"
 #include "weir/units.h"
 
 namespace weir::balancer {
@@ -61,19 +61,19 @@ struct PolicyDecision {
   bool operator==(const PolicyDecision&) const = default;
 };
 
-// Everything outside the policy that bears on it, at one moment.
-struct Situation {
+// All that the policy decides from, at one moment.
+struct PolicyInput {
   std::int64_t now_ms = 0;
   bool caught_up = false;
   std::shared_ptr<const Snapshot> round;  // The newest complete one, with its time; null if none.
   Liveness liveness;
   std::vector<Mark> marks;
   std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
-  std::optional<Ruling> ruling;
+  std::optional<PlanDecision> decision;
   std::shared_ptr<const Execution> stalled;  // That execution, if StallWatch says so.
 };
 
-// When a balancer publishes, and what. It reads no clock, store or socket: the driver asks
+// When a balancer publishes, and what. It reads no clock, store or socket: the Publisher calls
 // decide() as often as it likes, calls plan() on kPlanning, and reports what reached the topic.
 class Policy {
  public:
@@ -85,13 +85,13 @@ class Policy {
 
   // Cheap unless the round or the marks are new. Throws InputError if the settings do not fit the
   // cluster.
-  [[nodiscard]] PolicyDecision decide(const Situation& situation);
+  [[nodiscard]] PolicyDecision decide(const PolicyInput& input);
 
   // The verified plan to publish, if there is one; an empty one withdraws the last.
   [[nodiscard]] std::optional<Plan> plan(std::int64_t now_ms);
 
   // What readers need to know of that plan: when it expires, and why it spares some brokers.
-  [[nodiscard]] Publication terms(const Situation& situation) const;
+  [[nodiscard]] Publication publication_for(const PolicyInput& input) const;
 
   // As of the last decide().
   [[nodiscard]] const Outage& outage() const { return outage_; }
@@ -101,7 +101,7 @@ class Policy {
   struct Assessment {
     std::shared_ptr<const Snapshot> round;
     PlanOptions options;
-    std::optional<Standing> standing;
+    std::optional<PlanProgress> progress;
     std::optional<bool> needed;
     std::optional<PolicyDecision> outcome;  // Of planning, where that published nothing.
   };
@@ -113,28 +113,28 @@ class Policy {
     std::shared_ptr<const Snapshot> result;
   };
 
-  void assess_outage(const Situation& situation, const BrokerSet& removed);
-  [[nodiscard]] PolicyDecision decide_on_round(const Situation& situation, PlanOptions options);
+  void assess_outage(const PolicyInput& input, const BrokerSet& removed);
+  [[nodiscard]] PolicyDecision decide_on_round(const PolicyInput& input, PlanOptions options);
   [[nodiscard]] bool last_plan_overlooks(const DownBroker& broker) const;
-  [[nodiscard]] bool stall_holds_back(const DownBroker& broker, const Situation& situation) const;
-  [[nodiscard]] bool stall_holds_back_healing(const Situation& situation) const;
-  [[nodiscard]] std::shared_ptr<const Snapshot> round_after_cancel(const Situation& situation);
-  [[nodiscard]] std::optional<PolicyDecision> wait_for_metrics(const Situation& situation) const;
-  [[nodiscard]] std::optional<PolicyDecision> wait_for_execution(const Situation& situation);
+  [[nodiscard]] bool stall_holds_back(const DownBroker& broker, const PolicyInput& input) const;
+  [[nodiscard]] bool stall_holds_back_healing(const PolicyInput& input) const;
+  [[nodiscard]] std::shared_ptr<const Snapshot> round_after_cancel(const PolicyInput& input);
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_metrics(const PolicyInput& input) const;
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_execution(const PolicyInput& input);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_silent_brokers(std::int64_t now_ms) const;
-  [[nodiscard]] PlanOptions options_for(const Situation& situation) const;
-  [[nodiscard]] std::optional<PolicyDecision> wait_for_last_plan(const Situation& situation);
+  [[nodiscard]] PlanOptions options_for(const PolicyInput& input) const;
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_last_plan(const PolicyInput& input);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_turn(std::int64_t now_ms) const;
   [[nodiscard]] std::string why_plan() const;
-  [[nodiscard]] bool worthwhile(const Plan& plan) const;
+  [[nodiscard]] bool should_publish(const Plan& plan) const;
   [[nodiscard]] bool outstanding() const;
 
   PolicySettings settings_;
   std::int64_t started_ms_;
   std::shared_ptr<const PublishedPlan> last_;
   bool cut_off_ = false;
-  bool healing_unannounced_ = false;  // A stalled execution is in its way, and no plan says so.
-  std::optional<Ruling> ended_;       // The last plan's, if it is final and the plan is not done.
+  bool healing_unannounced_ = false;   // A stalled execution is in its way, and no plan says so.
+  std::optional<PlanDecision> ended_;  // The last plan's, if it is final and the plan is not done.
   std::string ended_execution_;
   std::int64_t moving_until_ms_ = 0;  // A round up to this time may show an execution half-way.
   std::optional<std::int64_t> done_seen_ms_;

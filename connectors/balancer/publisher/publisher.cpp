@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "config/text.h"
-#include "connectors/balancer/execution/journal.h"
 #include "connectors/balancer/publisher/balancer_metrics.h"
-#include "connectors/balancer/state/planning_input.h"
+#include "connectors/balancer/publisher/planning_input.h"
+#include "connectors/balancer/state/execution_journal.h"
 #include "weir/log.h"
 
 namespace weir::balancer {
@@ -17,7 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Millis kLookEvery = 250ms;
+constexpr Millis kPollInterval = 250ms;
 constexpr Millis kLongestBackOff = 5s;
 
 std::string summary(const PublishedPlan& published) {
@@ -47,7 +47,7 @@ Publisher::Publisher(const Deployment& deployment, const Lease* lease,
 
 Publisher::~Publisher() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_one();
@@ -56,36 +56,38 @@ Publisher::~Publisher() {
 }
 
 void Publisher::offer(std::shared_ptr<const Snapshot> round) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (caught_up_ && round == offered_) return;
   if (round) {
-    Roll roll = roll_of(*round);
-    if (rolls_.empty() || rolls_.back() != roll) rolls_.push_back(std::move(roll));
+    BrokerAvailability availability = availability_of(*round);
+    if (availabilities_.empty() || availabilities_.back() != availability)
+      availabilities_.push_back(std::move(availability));
   }
   offered_ = std::move(round);
-  caught_up_ = news_ = true;
+  caught_up_ = has_update_ = true;
   wake_.notify_one();
 }
 
-std::shared_ptr<const Outlook> Publisher::outlook() const {
-  const std::lock_guard lock(mutex_);
-  return outlook_;
+std::shared_ptr<const PublisherStatus> Publisher::publisher_status() const {
+  const MutexLock lock(mutex_);
+  return status_;
 }
 
 void Publisher::run() {
-  Millis pause = kLookEvery;
+  Millis pause = kPollInterval;
   for (;;) {
     bool failed = false;
     try {
       step();
-      pause = kLookEvery;
+      pause = kPollInterval;
     } catch (const std::exception& error) {
       failed = true;
       pause = std::min(2 * pause, kLongestBackOff);
       report({Phase::kFailed, error.what()});
     }
-    std::unique_lock lock(mutex_);
-    wake_.wait_for(lock, pause, [&] { return stopping_ || (news_ && !failed); });
+    MutexLock lock(mutex_);
+    wake_.wait_for(lock, pause,
+                   [&]() REQUIRES(mutex_) { return stopping_ || (has_update_ && !failed); });
     if (stopping_) return;
   }
 }
@@ -95,11 +97,11 @@ void Publisher::step() {
   take_offer();
   follow_plan_topic();
   read_store();
-  PolicyDecision decision = policy_.decide(situation_);
+  PolicyDecision decision = policy_.decide(input_);
   if (decision.phase == Phase::kPlanning && managed_.store) {
     managed_.store->sync();  // A mark or an execution of a moment ago, from anywhere, counts.
     read_store();
-    decision = policy_.decide(situation_);
+    decision = policy_.decide(input_);
   }
   report(decision);
   if (decision.phase != Phase::kPlanning) return;
@@ -109,21 +111,21 @@ void Publisher::step() {
   std::optional<Plan> plan = policy_.plan(now_ms());
   planning_time_->record(std::chrono::duration<double>(clock.now() - began).count());
   if (plan) publish(std::move(*plan));
-  situation_.now_ms = now_ms();
-  report(policy_.decide(situation_));
+  input_.now_ms = now_ms();
+  report(policy_.decide(input_));
 }
 
 void Publisher::load() {
   journal_.sync();
-  stored_liveness_ = situation_.liveness = journal_.read_liveness();
+  stored_liveness_ = input_.liveness = journal_.read_liveness();
   source_id_ = ask_cluster_id(deployment_.source);
 }
 
 // A record of another writer may leave readers waiting, so the topic is read all along.
 void Publisher::follow_plan_topic() {
   std::string cluster = deployment_.settings.cluster;
-  if (cluster.empty()) cluster = situation_.liveness.cluster.value_or(*source_id_);
-  if (situation_.round) cluster = situation_.round->cluster;
+  if (cluster.empty()) cluster = input_.liveness.cluster.value_or(*source_id_);
+  if (input_.round) cluster = input_.round->cluster;
   if (std::exchange(recovered_for_, std::nullopt) != cluster || topic_.has_overtaken(log_)) {
     const auto [last, cut_off] =
         log_.recover(cluster, now_ms() - deployment_.settings.policy.plan_ttl.count());
@@ -134,52 +136,53 @@ void Publisher::follow_plan_topic() {
 }
 
 void Publisher::take_offer() {
-  std::unique_lock lock(mutex_);
-  news_ = false;
-  situation_.caught_up = caught_up_;
+  MutexLock lock(mutex_);
+  has_update_ = false;
+  input_.caught_up = caught_up_;
   const std::shared_ptr<const Snapshot> round = offered_;
-  const std::vector<Roll> rolls = std::exchange(rolls_, {});
+  const std::vector<BrokerAvailability> availabilities = std::exchange(availabilities_, {});
   lock.unlock();
 
-  for (const Roll& roll : rolls) situation_.liveness = observe(situation_.liveness, roll, now_ms());
-  if (situation_.liveness != stored_liveness_) {
-    journal_.write_liveness(situation_.liveness);
-    stored_liveness_ = situation_.liveness;
+  for (const BrokerAvailability& availability : availabilities)
+    input_.liveness = observe(input_.liveness, availability, now_ms());
+  if (input_.liveness != stored_liveness_) {
+    journal_.write_liveness(input_.liveness);
+    stored_liveness_ = input_.liveness;
   }
   if (round == input_round_) return;
-  situation_.round = nullptr;
-  situation_.stalled = nullptr;  // Its moves must be those of the round.
+  input_.round = nullptr;
+  input_.stalled = nullptr;  // Its moves must be those of the round.
   if (round) {
     if (!deployment_.settings.ignore_marks) managed_ = deployment_.managed_cluster(round->cluster);
-    situation_.round = planning_input(round, deployment_.settings,
-                                      {.own_topics = deployment_.own_topics(),
-                                       .on_one_machine = managed_.on_one_machine,
-                                       .last_racks = situation_.liveness.racks});
+    input_.round = planning_input(round, deployment_.settings,
+                                  {.own_topics = deployment_.own_topics(),
+                                   .on_one_machine = managed_.on_one_machine,
+                                   .last_racks = input_.liveness.racks});
   }
   input_round_ = round;
 }
 
 void Publisher::read_store() {
-  situation_.now_ms = now_ms();
-  if (!situation_.round || !managed_.store) return;
-  const std::string& cluster = situation_.round->cluster;
-  situation_.marks = read_marks(*managed_.store, cluster, situation_.now_ms);
-  situation_.ruling =
-      StoredRuling(managed_.store, cluster, deployment_.destination.topic, deployment_.name())
+  input_.now_ms = now_ms();
+  if (!input_.round || !managed_.store) return;
+  const std::string& cluster = input_.round->cluster;
+  input_.marks = read_marks(*managed_.store, cluster, input_.now_ms);
+  input_.decision =
+      StoredDecision(managed_.store, cluster, deployment_.destination.topic, deployment_.name())
           .read();
-  situation_.execution = read_progress(*managed_.store, cluster);
-  if (!stall_watch_.stalled(situation_.execution, situation_.now_ms)) {
-    situation_.stalled.reset();
-  } else if (!situation_.stalled && !policy_.outage().brokers.empty()) {
+  input_.execution = read_progress(*managed_.store, cluster);
+  if (!stall_watch_.stalled(input_.execution, input_.now_ms)) {
+    input_.stalled.reset();
+  } else if (!input_.stalled && !policy_.outage().brokers.empty()) {
     auto execution = read_execution(*managed_.store, cluster);
-    if (execution) situation_.stalled = std::make_shared<Execution>(std::move(*execution));
+    if (execution) input_.stalled = std::make_shared<Execution>(std::move(*execution));
   }
 }
 
 void Publisher::publish(Plan plan) {
-  for (const Mark& mark : situation_.marks) plan.warnings.push_back(describe(mark, now_ms()));
+  for (const Mark& mark : input_.marks) plan.warnings.push_back(describe(mark, now_ms()));
   std::optional<std::string> cluster = std::exchange(recovered_for_, std::nullopt);
-  last_ = log_.publish(std::move(plan), policy_.terms(situation_));
+  last_ = log_.publish(std::move(plan), policy_.publication_for(input_));
   recovered_for_ = std::move(cluster);
   policy_.set_published(last_);
   plans_published_->record(1);
@@ -187,17 +190,17 @@ void Publisher::publish(Plan plan) {
 }
 
 void Publisher::report(PolicyDecision decision) {
-  auto next = std::make_shared<Outlook>(
-      Outlook{.decision = std::move(decision),
-              .round_ms = situation_.round ? situation_.round->taken_at_ms : std::nullopt,
-              .plan = last_,
-              .marks = situation_.marks,
-              .outage = policy_.outage(),
-              .without_transactions = topic_.without_transactions()});
-  if (source_id_) next->clusters = {*source_id_, situation_.liveness.cluster.value_or("")};
-  std::unique_lock lock(mutex_);
-  if (stopping_ || *next == *outlook_) return;
-  const PolicyDecision before = std::exchange(outlook_, next)->decision;
+  auto next = std::make_shared<PublisherStatus>(
+      PublisherStatus{.decision = std::move(decision),
+                      .round_ms = input_.round ? input_.round->taken_at_ms : std::nullopt,
+                      .plan = last_,
+                      .marks = input_.marks,
+                      .outage = policy_.outage(),
+                      .without_transactions = topic_.without_transactions()});
+  if (source_id_) next->clusters = {*source_id_, input_.liveness.cluster.value_or("")};
+  MutexLock lock(mutex_);
+  if (stopping_ || *next == *status_) return;
+  const PolicyDecision before = std::exchange(status_, next)->decision;
   lock.unlock();
 
   const auto& [phase, why] = next->decision;

@@ -3,12 +3,12 @@
 #include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "connectors/balancer/publisher/deployment.h"
 #include "connectors/balancer/publisher/state.h"
+#include "framework/api/mutex.h"
 
 namespace weir::balancer {
 
@@ -16,15 +16,15 @@ namespace weir::balancer {
 // holds up the reading of metrics.
 class Publisher {
  public:
-  // `changed` is called from that thread when outlook() has news.
+  // `changed` is called from that thread when publisher_status() has changed.
   Publisher(const Deployment& deployment, const Lease* lease, std::function<void()> changed);
   ~Publisher();
 
-  // Says that the source has been read to its end, and that this is its newest complete round, if
-  // it has one.
+  // The task's thread calls these two. offer() says that the source has been read to its end, and
+  // that this is its newest complete round, if it has one.
   void offer(std::shared_ptr<const Snapshot> round);
 
-  [[nodiscard]] std::shared_ptr<const Outlook> outlook() const;
+  [[nodiscard]] std::shared_ptr<const PublisherStatus> publisher_status() const;
 
  private:
   void run();
@@ -47,23 +47,25 @@ class Publisher {
   PlanTopic topic_;
   PlanLog log_;
   Policy policy_;
-  Situation situation_;
+  PolicyInput input_;
   std::optional<Liveness> stored_liveness_;
-  std::shared_ptr<const Snapshot> input_round_;  // What situation_.round was made from.
+  std::shared_ptr<const Snapshot> input_round_;  // What input_.round was made from.
   ManagedCluster managed_;
   std::shared_ptr<const PublishedPlan> last_;
   std::optional<std::string> recovered_for_;  // The cluster whose plans the log follows.
   std::optional<std::string> source_id_;
   StallWatch stall_watch_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable wake_;
-  bool stopping_ = false;
-  bool news_ = false;
-  bool caught_up_ = false;
-  std::shared_ptr<const Snapshot> offered_;
-  std::vector<Roll> rolls_;  // Rounds may be skipped, but no change of the live brokers is.
-  std::shared_ptr<const Outlook> outlook_ = std::make_shared<Outlook>();
+  bool stopping_ GUARDED_BY(mutex_) = false;
+  bool has_update_ GUARDED_BY(mutex_) = false;
+  bool caught_up_ GUARDED_BY(mutex_) = false;
+  std::shared_ptr<const Snapshot> offered_ GUARDED_BY(mutex_);
+  // Rounds may be skipped, but no change of the live brokers is.
+  std::vector<BrokerAvailability> availabilities_ GUARDED_BY(mutex_);
+  std::shared_ptr<const PublisherStatus> status_ GUARDED_BY(mutex_) =
+      std::make_shared<PublisherStatus>();
 
   std::thread thread_;
 };

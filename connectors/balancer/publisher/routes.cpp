@@ -3,7 +3,6 @@
 
 #include <thread>
 
-#include "config/text.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/publisher/balancer.h"
 #include "connectors/balancer/reports/resilience_report.h"
@@ -16,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kNotFound = 404;
-constexpr Millis kFirstRoundPatience = 5s;
+constexpr Millis kFirstRoundTimeout = 5s;
 
 constexpr Key kAction{.name = "action",
                       .type = KeyType::kChoice,
@@ -66,8 +65,8 @@ Target target_of(const Request& request, const HostView& host) {
   const std::string& name = request.parameters.at("datastream");
   const std::optional<Datastream> stream = host.datastream(name);
   if (!stream) {
-    throw HttpError(kNotFound, fmt::format("there is no datastream {}. GET /datastream lists them.",
-                                           json_quote(name)));
+    throw HttpError(kNotFound,
+                    fmt::format("there is no datastream {:?}. GET /datastream lists them.", name));
   }
   auto* connector = dynamic_cast<BalancerConnector*>(host.connector(stream->connector_name));
   if (connector == nullptr) {
@@ -87,7 +86,7 @@ std::pair<Target, std::string> target_and_cluster(const Request& request, const 
   for (Millis waited{};; waited += 100ms) {
     Target target = target_of(request, host);
     if (auto cluster = target.cluster_id()) return {std::move(target), std::move(*cluster)};
-    if (waited >= kFirstRoundPatience) {
+    if (waited >= kFirstRoundTimeout) {
       target.lacks("cluster to keep marks for (set balancer.cluster to name it)");
     }
     std::this_thread::sleep_for(100ms);
@@ -96,10 +95,11 @@ std::pair<Target, std::string> target_and_cluster(const Request& request, const 
 
 Response get_plan(const Request& request, const HostView& host) {
   const Target target = target_of(request, host);
-  const bool knows = target.state && (target.state->outlook.plan ||
-                                      target.state->outlook.decision.phase != Phase::kStarting);
-  const auto last =
-      knows ? target.state->outlook.plan : target.deployment.open_journal().read_plan().plan;
+  const bool knows =
+      target.state && (target.state->publisher_status.plan ||
+                       target.state->publisher_status.decision.phase != Phase::kStarting);
+  const auto last = knows ? target.state->publisher_status.plan
+                          : target.deployment.open_journal().read_plan().plan;
   if (!last) target.lacks("plan");
   return {.body = to_json(last->plan, last->publication)};
 }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/state/prefixed_keys.h"
+#include "connectors/balancer/formats/prefixed_keys.h"
 
 namespace weir::balancer {
 namespace {

@@ -1,44 +1,45 @@
 #include "connectors/balancer/publisher/state.h"
 
-#include "connectors/balancer/formats/json_writer.h"
+#include "connectors/balancer/state/stored_json.h"
 
 namespace weir::balancer {
 namespace {
 
-void write_newest_round(json::Writer& out, const Snapshot& round) {
-  out.key("round").open('{').field("cluster", round.cluster);
-  out.field("takenAtMs", round.taken_at_ms).close('}');
+OrderedJson plan_summary(const PublishedPlan& last) {
+  return {{"sequence", last.publication.sequence},
+          {"id", last.plan.id},
+          {"createdAtMs", last.publication.created_at_ms},
+          {"moves", last.plan.moves},
+          {"bytesMoved", last.plan.bytes_moved}};
 }
 
-void write_plan(json::Writer& out, const PublishedPlan& last) {
-  out.key("plan").open('{').field("sequence", last.publication.sequence).field("id", last.plan.id);
-  out.field("createdAtMs", last.publication.created_at_ms).field("moves", last.plan.moves);
-  out.field("bytesMoved", last.plan.bytes_moved).close('}');
-}
-
-void write_outage(json::Writer& out, const Outage& outage) {
-  out.key("downBrokers").open('[');
+void add_outage(const Outage& outage, OrderedJson& out) {
+  OrderedJson& down = out["downBrokers"] = OrderedJson::array();
   for (const DownBroker& broker : outage.brokers) {
-    out.open('{').field("id", broker.id).field("failedDisk", broker.failed_disk);
-    out.field("sinceMs", broker.since_ms);
-    out.field("replicas", broker.replicas).field("healsAtMs", broker.heals_at_ms).close('}');
+    down.push_back({{"id", broker.id},
+                    {"failedDisk", broker.failed_disk},
+                    {"sinceMs", broker.since_ms},
+                    {"replicas", broker.replicas},
+                    {"healsAtMs", or_null(broker.heals_at_ms)}});
   }
-  out.close(']').field("offlinePartitions", outage.offline_partitions);
+  out["offlinePartitions"] = outage.offline_partitions;
 }
 
-void write_model(json::Writer& out, const LoadModelStatus& model) {
-  out.known("nextRoundNeeds", model.waiting_for);
-  out.field("brokersWithoutData", model.brokers_without_data);
-  out.field("completeRounds", model.complete_rounds).field("samples", model.samples);
-  out.field("unknownSeries", model.unknown_series).field("fencedRecords", model.fenced_records);
-  out.field("undecodableRecords", model.undecodable_records);
-  out.known("lastDecodeError", model.last_decode_error);
+void add_model(const LoadModelStatus& model, OrderedJson& out) {
+  if (!model.waiting_for.empty()) out["nextRoundNeeds"] = model.waiting_for;
+  out["brokersWithoutData"] = model.brokers_without_data;
+  out["completeRounds"] = model.complete_rounds;
+  out["samples"] = model.samples;
+  out["unknownSeries"] = model.unknown_series;
+  out["fencedRecords"] = model.fenced_records;
+  out["undecodableRecords"] = model.undecodable_records;
+  if (!model.last_decode_error.empty()) out["lastDecodeError"] = model.last_decode_error;
 }
 
 }  // namespace
 
 std::string BalancerState::waiting_for() const {
-  const auto& [phase, why] = outlook.decision;
+  const auto& [phase, why] = publisher_status.decision;
   const bool about_metrics = phase == Phase::kNoMetrics || phase == Phase::kStale;
   std::string text = why;
   if (about_metrics && !model.waiting_for.empty()) text += "; waiting for " + model.waiting_for;
@@ -47,22 +48,24 @@ std::string BalancerState::waiting_for() const {
 }
 
 std::string to_json(const BalancerState& state, std::string_view datastream) {
-  const Outlook& outlook = state.outlook;
-  json::Writer out(json::Writer::Layout::kOneLine);
-  out.open('{').field("datastream", datastream).field("state", name_of(outlook.decision.phase));
-  out.field("healthy", state.healthy).field("waitingFor", state.waiting_for());
-  if (state.round) write_newest_round(out, *state.round);
-  out.known("judgedRoundMs", outlook.round_ms);
-  write_outage(out, outlook.outage);
-  write_model(out, state.model);
-  if (outlook.plan) write_plan(out, *outlook.plan);
-  out.key("marks").raw(to_json(outlook.marks));
-  if (const auto& without = outlook.without_transactions) {
-    out.field("transactional", without->empty());
-    if (!without->empty())
-      out.field("fencing", "only the lease is checked before sending: " + *without);
+  const PublisherStatus& publisher_status = state.publisher_status;
+  OrderedJson out{{"datastream", datastream},
+                  {"state", name_of(publisher_status.decision.phase)},
+                  {"healthy", state.healthy},
+                  {"waitingFor", state.waiting_for()}};
+  if (const auto& round = state.round) {
+    out["round"] = {{"cluster", round->cluster}, {"takenAtMs", or_null(round->taken_at_ms)}};
   }
-  return out.close('}').finish();
+  if (publisher_status.round_ms) out["judgedRoundMs"] = *publisher_status.round_ms;
+  add_outage(publisher_status.outage, out);
+  add_model(state.model, out);
+  if (publisher_status.plan) out["plan"] = plan_summary(*publisher_status.plan);
+  out["marks"] = mark_list_json(publisher_status.marks);
+  if (const auto& without = publisher_status.without_transactions) {
+    out["transactional"] = without->empty();
+    if (!without->empty()) out["fencing"] = "only the lease is checked before sending: " + *without;
+  }
+  return json_text(out);
 }
 
 }  // namespace weir::balancer

@@ -11,8 +11,8 @@
 
 namespace weir::balancer {
 
-// What the planning thread last said.
-struct Outlook {
+// What the Publisher's thread last reported.
+struct PublisherStatus {
   PolicyDecision decision{Phase::kStarting, "the plan topic has not been read yet"};
   std::optional<std::int64_t> round_ms;  // Of the round that the decision is about.
   std::shared_ptr<const PublishedPlan> plan;
@@ -20,11 +20,11 @@ struct Outlook {
   Outage outage;
   std::optional<ClusterIds> clusters;               // None until they are known.
   std::optional<std::string> without_transactions;  // See PlanTopic.
-  bool operator==(const Outlook&) const = default;
+  bool operator==(const PublisherStatus&) const = default;
 };
 
 struct BalancerState : kafka::HandlerStatus {
-  Outlook outlook;
+  PublisherStatus publisher_status;
   LoadModelStatus model;
   std::shared_ptr<const Snapshot> round;
   std::int64_t now_ms = 0;

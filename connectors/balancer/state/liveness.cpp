@@ -5,8 +5,9 @@
 namespace weir::balancer {
 namespace {
 
-// How long a round vouches that a broker is still down. Metrics that have stopped prove nothing.
-constexpr Millis kRoundVouchesFor = std::chrono::minutes{2};
+// How long a round counts as proof that a broker is still down. Metrics that have stopped prove
+// nothing.
+constexpr Millis kRoundValidFor = std::chrono::minutes{2};
 
 BrokerSet down_with_replicas(const Liveness& liveness, const Snapshot& snapshot) {
   BrokerSet found;
@@ -22,20 +23,22 @@ BrokerSet down_with_replicas(const Liveness& liveness, const Snapshot& snapshot)
 
 }  // namespace
 
-Roll roll_of(const Snapshot& snapshot) {
-  Roll roll{.cluster = snapshot.cluster};
+BrokerAvailability availability_of(const Snapshot& snapshot) {
+  BrokerAvailability availability{.cluster = snapshot.cluster};
   for (const Broker& broker : snapshot.brokers) {
-    (broker.alive ? roll.live : roll.down).insert(broker.id);
-    if (!broker.rack.empty()) roll.racks[broker.id] = broker.rack;
+    (broker.alive ? availability.live : availability.down).insert(broker.id);
+    if (!broker.rack.empty()) availability.racks[broker.id] = broker.rack;
   }
-  return roll;
+  return availability;
 }
 
-Liveness observe(const Liveness& before, const Roll& roll, std::int64_t now_ms) {
-  const bool known = before.cluster == roll.cluster;
-  Liveness after{.cluster = roll.cluster, .live = roll.live, .racks = roll.racks};
-  if (known) after.changed_at_ms = before.live == roll.live ? before.changed_at_ms : now_ms;
-  for (const BrokerId id : roll.down) {
+Liveness observe(const Liveness& before, const BrokerAvailability& availability,
+                 std::int64_t now_ms) {
+  const bool known = before.cluster == availability.cluster;
+  Liveness after{
+      .cluster = availability.cluster, .live = availability.live, .racks = availability.racks};
+  if (known) after.changed_at_ms = before.live == availability.live ? before.changed_at_ms : now_ms;
+  for (const BrokerId id : availability.down) {
     const auto since = before.down_since_ms.find(id);
     after.down_since_ms[id] = known && since != before.down_since_ms.end() ? since->second : now_ms;
     if (const auto rack = before.racks.find(id); known && rack != before.racks.end()) {
@@ -49,12 +52,12 @@ bool too_many_down(std::size_t down, const Liveness& liveness) {
   return 3 * down > down + liveness.live.size();
 }
 
-BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot, Millis patience,
+BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot, Millis heal_after,
                           std::int64_t now_ms) {
   const std::int64_t known_until_ms =
-      std::min(now_ms, snapshot.taken_at_ms.value_or(now_ms) + kRoundVouchesFor.count());
+      std::min(now_ms, snapshot.taken_at_ms.value_or(now_ms) + kRoundValidFor.count());
   const auto overdue = [&](const auto& down) {
-    return known_until_ms - down.second >= patience.count();
+    return known_until_ms - down.second >= heal_after.count();
   };
   if (std::ranges::none_of(liveness.down_since_ms, overdue)) return {};
 

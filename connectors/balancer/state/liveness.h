@@ -13,17 +13,17 @@ namespace weir::balancer {
 using Racks = std::map<BrokerId, std::string>;
 
 // Which brokers one round shows as up and as down.
-struct Roll {
+struct BrokerAvailability {
   std::string cluster;
   BrokerSet live;
   BrokerSet down;
   Racks racks;
-  bool operator==(const Roll&) const = default;
+  bool operator==(const BrokerAvailability&) const = default;
 };
 
-[[nodiscard]] Roll roll_of(const Snapshot& snapshot);
+[[nodiscard]] BrokerAvailability availability_of(const Snapshot& snapshot);
 
-// What a balancer remembers of the brokers' coming and going. It is stored, so that a restart
+// When brokers went down or came back, as a balancer saw it. It is stored, so that a restart
 // does not cut settling short, start the wait for healing again or forget a rack.
 struct Liveness {
   std::optional<std::string> cluster;  // None before the first round.
@@ -35,15 +35,17 @@ struct Liveness {
   bool operator==(const Liveness&) const = default;
 };
 
-// The first roll of a cluster is no change.
-[[nodiscard]] Liveness observe(const Liveness& before, const Roll& roll, std::int64_t now_ms);
+// A cluster's first round is no change.
+[[nodiscard]] Liveness observe(const Liveness& before, const BrokerAvailability& availability,
+                               std::int64_t now_ms);
 
 // More than a third, which looks like a lost site or a network fault. `down` counts only brokers
 // that hold replicas, as Kafka may still list retired ones.
 [[nodiscard]] bool too_many_down(std::size_t down, const Liveness& liveness);
 
-// The brokers to plan without: those that have been down for `patience`, unless too many are down.
+// The brokers to plan without: those that have been down for `heal_after`, unless too many are
+// down.
 [[nodiscard]] BrokerSet brokers_to_heal(const Liveness& liveness, const Snapshot& snapshot,
-                                        Millis patience, std::int64_t now_ms);
+                                        Millis heal_after, std::int64_t now_ms);
 
 }  // namespace weir::balancer

@@ -1,6 +1,6 @@
 #include "connectors/balancer/state/marks.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
@@ -40,7 +40,7 @@ Mark mark_from(const nlohmann::json& json, std::string_view what) {
   mark.kind = kind == name_of(MarkKind::kDemoted) ? MarkKind::kDemoted : MarkKind::kRemoved;
   if (kind != name_of(mark.kind)) {
     throw std::runtime_error(
-        fmt::format("cannot read {}: {} is no mark. Upgrade weir.", what, json_quote(kind)));
+        fmt::format("cannot read {}: {:?} is no mark. Upgrade weir.", what, kind));
   }
   if (const auto& until = json.at("untilMs"); !until.is_null()) {
     mark.until_ms = until.get<std::int64_t>();
@@ -64,14 +64,15 @@ std::vector<Mark> unexpired(const std::string& value, std::string_view cluster_i
 // Every write also drops the marks that have expired.
 void edit_marks(PersistedMap& map, std::string_view cluster_id, std::int64_t now_ms,
                 const std::function<void(std::vector<Mark>&)>& edit) {
-  update(map, key_of(cluster_id),
-         [&](const std::optional<std::string>& value) -> std::optional<std::string> {
-           auto marks = value ? unexpired(*value, cluster_id, now_ms) : std::vector<Mark>{};
-           edit(marks);
-           if (marks.empty()) return std::nullopt;
-           std::ranges::sort(marks, {}, [](const Mark& m) { return std::pair(m.broker, m.kind); });
-           return fmt::format(R"({{"version":{},"marks":{}}})", kMarksVersion, to_json(marks));
-         });
+  update(
+      map, key_of(cluster_id),
+      [&](const std::optional<std::string>& value) -> std::optional<std::string> {
+        auto marks = value ? unexpired(*value, cluster_id, now_ms) : std::vector<Mark>{};
+        edit(marks);
+        if (marks.empty()) return std::nullopt;
+        std::ranges::sort(marks, {}, [](const Mark& m) { return std::pair(m.broker, m.kind); });
+        return json_text(OrderedJson{{"version", kMarksVersion}, {"marks", mark_list_json(marks)}});
+      });
 }
 
 }  // namespace
@@ -133,15 +134,18 @@ std::string describe(const Mark& mark, std::int64_t now_ms) {
       mark.until_ms ? fmt::format("for {} more", span(*mark.until_ms - now_ms)) : "for ever");
 }
 
-std::string to_json(const std::vector<Mark>& marks) {
-  std::vector<std::string> items;
+OrderedJson mark_list_json(const std::vector<Mark>& marks) {
+  OrderedJson list = OrderedJson::array();
   for (const Mark& mark : marks) {
-    items.push_back(fmt::format(R"({{"id":{},"mark":"{}","sinceMs":{},"untilMs":{}}})",
-                                format_as(mark.broker), name_of(mark.kind), mark.since_ms,
-                                mark.until_ms ? std::to_string(*mark.until_ms) : "null"));
+    list.push_back({{"id", mark.broker},
+                    {"mark", name_of(mark.kind)},
+                    {"sinceMs", mark.since_ms},
+                    {"untilMs", or_null(mark.until_ms)}});
   }
-  return fmt::format("[{}]", fmt::join(items, ","));
+  return list;
 }
+
+std::string to_json(const std::vector<Mark>& marks) { return json_text(mark_list_json(marks)); }
 
 Keys mark_lifetime_keys() { return {kFor, kForever}; }
 
@@ -157,8 +161,8 @@ std::optional<Millis> read_mark_lifetime(const Settings& settings) {
 BrokerId parse_marked_broker(std::string_view text) {
   const auto id = to_integer(text);
   if (!id || *id < 0 || *id > std::numeric_limits<std::int32_t>::max()) {
-    throw InputError(fmt::format("{} is not a broker id. Give a whole number from 0, such as 4.",
-                                 json_quote(text)));
+    throw InputError(
+        fmt::format("{:?} is not a broker id. Give a whole number from 0, such as 4.", text));
   }
   return BrokerId{static_cast<std::int32_t>(*id)};
 }

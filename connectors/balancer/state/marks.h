@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "connectors/balancer/model/mark.h"
 #include "connectors/balancer/model/plan_options.h"
 #include "weir/persisted_map.h"
 #include "weir/settings.h"
@@ -13,17 +15,6 @@
 // Brokers that stay demoted or removed. A cluster's marks are one stored value, so that marking
 // several brokers is all or nothing.
 namespace weir::balancer {
-
-enum class MarkKind { kDemoted, kRemoved };
-
-// A broker that every plan must treat as demoted or removed. It may have one mark of each kind.
-struct Mark {
-  BrokerId broker{};
-  MarkKind kind{};
-  std::int64_t since_ms = 0;
-  std::optional<std::int64_t> until_ms;  // None: for ever.
-  bool operator==(const Mark&) const = default;
-};
 
 // The unexpired marks of a Kafka cluster, by broker. Throws if they cannot be read.
 [[nodiscard]] std::vector<Mark> read_marks(const PersistedMap& map, std::string_view cluster_id,
@@ -48,6 +39,7 @@ void honour_marks(const std::vector<Mark>& marks, const Snapshot& snapshot, Plan
 [[nodiscard]] std::string describe(const Mark& mark, std::int64_t now_ms);
 
 // [{"id","mark","sinceMs","untilMs"}]
+[[nodiscard]] nlohmann::ordered_json mark_list_json(const std::vector<Mark>& marks);
 [[nodiscard]] std::string to_json(const std::vector<Mark>& marks);
 
 // `for` and `forever`, as flags or as a request's parameters, and the lifetime that they give.

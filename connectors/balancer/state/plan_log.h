@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "connectors/balancer/state/journal.h"
+#include "connectors/balancer/state/plan_journal.h"
 
 namespace weir::balancer {
 

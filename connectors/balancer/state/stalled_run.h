@@ -9,11 +9,11 @@
 // An execution that makes no progress, which healing does not wait for.
 namespace weir::balancer {
 
-// Tells whether a cluster's execution has stalled, or has been left by its runner. It compares no
+// Tells whether a cluster's execution has stalled, or has been left by its executor. It compares no
 // two machines' clocks.
 class StallWatch {
  public:
-  // A runner stores its progress every 5 s.
+  // An executor stores its progress every 5 s.
   static constexpr Millis kAbandonedAfter{60'000};
 
   [[nodiscard]] bool stalled(const std::optional<Progress>& run, std::int64_t now_ms);

@@ -3,11 +3,25 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
 namespace weir::balancer {
+
+// For values and replies whose keys keep the order in which the manual shows them.
+using OrderedJson = nlohmann::ordered_json;
+
+// On one line. Bytes that are not UTF-8, which Kafka's messages may have, become U+FFFD.
+[[nodiscard]] std::string json_text(const auto& value) {
+  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+template <typename T>
+[[nodiscard]] OrderedJson or_null(const std::optional<T>& value) {
+  return value ? OrderedJson(*value) : OrderedJson();
+}
 
 // Hands a stored value to `read` if its "version" is one that this weir knows. Any other value is
 // an error, so that no caller goes on to overwrite it.

@@ -138,7 +138,7 @@ TEST(LiveSnapshot, TakesDirectoriesForOneVolumeUnlessTheFiguresTellThemApart) {
     std::int64_t free_a, logs_a, free_b, logs_b, disks;
   } cases[] = {
       {"empty", 90 * kGB, 0, 90 * kGB, 0, 1},
-      {"empty, and written to between the two looks", 90 * kGB, 0, 90 * kGB - 9'000'000, 0, 1},
+      {"empty, and written to between the two requests", 90 * kGB, 0, 90 * kGB - 9'000'000, 0, 1},
       {"equal logs", 60 * kGB, 20 * kGB, 60 * kGB, 20 * kGB, 1},
       {"neither has room for the logs of both", 80 * kGB, 20 * kGB, 80 * kGB, 20 * kGB, 2},
       {"free space follows small logs", 90 * kGB, 0, 90 * kGB - 5'000'000, 5'000'000, 2},

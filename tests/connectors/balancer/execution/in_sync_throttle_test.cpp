@@ -1,12 +1,12 @@
 // Kafka throttles a listed follower even in the ISR, which stops its partition's high watermark.
-#include "tests/connectors/balancer/execution/scene.h"
+#include "tests/connectors/balancer/execution/simulated_cluster.h"
 
 namespace weir::balancer::simulation {
 namespace {
 
 using namespace std::chrono_literals;
 
-class InSyncFollower : public Scene {
+class InSyncFollower : public SimulatedCluster {
  protected:
   bool throttled(int follower) const {
     return kafka.quota({"t", 0}, BrokerId{follower}, false).has_value();

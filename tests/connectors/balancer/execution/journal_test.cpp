@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "tests/connectors/balancer/execution/scene.h"
+#include "tests/connectors/balancer/execution/simulated_cluster.h"
 #include "weir/errors.h"
 
 namespace weir::balancer::simulation {
@@ -69,7 +69,7 @@ TEST(Journal, WritesAndReadsVersionOne) {
   begin_execution(*map, execution.plan);
   EXPECT_TRUE(ask_execution(*map, "c", {.cancel = true}));
   EXPECT_TRUE(ask_execution(*map, "c", {.throttle = 2000, .ignore_min_isr = true}));
-  Journal journal(*map, "c");
+  ExecutionJournal journal(*map, "c");
   ASSERT_TRUE(journal.load());
   journal.store(execution);
   journal.store(execution);
@@ -78,8 +78,8 @@ TEST(Journal, WritesAndReadsVersionOne) {
   EXPECT_EQ(dump(*map), dump(*old));
   EXPECT_EQ(read_execution(*old, "c"), execution);
   EXPECT_EQ(read_progress(*old, "c"), execution.progress);
-  EXPECT_EQ(Journal(*old, "c").requests("17-9f2c"), (ExecutionRequests{true, 2000, true}));
-  EXPECT_EQ(Journal(*old, "c").requests("another"), ExecutionRequests{});
+  EXPECT_EQ(ExecutionJournal(*old, "c").requests("17-9f2c"), (ExecutionRequests{true, 2000, true}));
+  EXPECT_EQ(ExecutionJournal(*old, "c").requests("another"), ExecutionRequests{});
   EXPECT_EQ(read_progress(*old, "d"), std::nullopt);
 }
 
@@ -96,7 +96,7 @@ TEST(Journal, KeepsTheOptionalFields) {
   execution.state.lost.items[{"t", kLeaderReplicas}] = {"0:1", "0:2"};
   const auto map = make_memory_map();
   begin_execution(*map, execution.plan);
-  Journal journal(*map, "c");
+  ExecutionJournal journal(*map, "c");
   ASSERT_TRUE(journal.load());
   journal.store(execution);
   EXPECT_EQ(read_execution(*map, "c"), execution);
@@ -150,8 +150,8 @@ TEST(Journal, HasOneExecutionAtATime) {
 
 TEST(Journal, ASuccessorsWriteFencesItsPredecessor) {
   const auto map = from_fixture();
-  Journal predecessor(*map, "c");
-  Journal successor(*map, "c");
+  ExecutionJournal predecessor(*map, "c");
+  ExecutionJournal successor(*map, "c");
   const Execution execution = predecessor.load().value();
   successor.store(successor.load().value());
   EXPECT_THROW(predecessor.store(execution), RetriableError);

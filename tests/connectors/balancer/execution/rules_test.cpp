@@ -1,4 +1,4 @@
-#include "tests/connectors/balancer/execution/scene.h"
+#include "tests/connectors/balancer/execution/simulated_cluster.h"
 #include "weir/errors.h"
 
 namespace weir::balancer::simulation {
@@ -21,7 +21,7 @@ struct Row {
   Lists steps;
 };
 
-class Steps : public Scene, public ::testing::WithParamInterface<Row> {};
+class Steps : public SimulatedCluster, public ::testing::WithParamInterface<Row> {};
 
 TEST_P(Steps, AddOneReplicaAtATimeAndEndWithThePreferredLeader) {
   const Row& row = GetParam();
@@ -56,7 +56,7 @@ INSTANTIATE_TEST_SUITE_P(
         Row{"FactorFalls", "-----", {1, 2, 3}, {4, 5}, {}, {{4, 3, 1}, {4, 5, 1}, {4, 5}}}),
     [](const auto& row) { return row.param.name; });
 
-using Executor = Scene;
+using Executor = SimulatedCluster;
 
 TEST_F(Executor, RefusesWhatTheVerifierRefusesAndAnotherClustersPlan) {
   move("t", {1, 2}, {1, 3});
@@ -147,7 +147,7 @@ TEST_F(Executor, TheNextExecutionRestoresTheRatesOfABrokerThatWasDown) {
   begin_execution(world.store(), world.prepare({.entries = {{"t", 0, ids({3, 2})}}}).plan);
   EXPECT_FALSE(world.execution().state.throttles.empty());
   world.hand_over();
-  while (!world.runner().step().progress.ended()) world.pass(1s);
+  while (!world.plan_executor().step().progress.ended()) world.pass(1s);
   EXPECT_THAT(broker(1).settings, IsEmpty());
 }
 
@@ -257,7 +257,7 @@ struct Stall {
   const char* cause;
 };
 
-class Stalls : public Scene, public ::testing::WithParamInterface<Stall> {};
+class Stalls : public SimulatedCluster, public ::testing::WithParamInterface<Stall> {};
 
 TEST_P(Stalls, AreNamedStartNothingNewAndCanBeCancelled) {
   const Stall& stall = GetParam();
@@ -373,7 +373,7 @@ TEST_F(Executor, DoesNothingWithoutTheLease) {
   move("t", {1}, {2});
   begin();
   world.lease_held = false;
-  EXPECT_THROW((void)world.runner().step(), RetriableError);
+  EXPECT_THROW((void)world.plan_executor().step(), RetriableError);
   EXPECT_EQ(world.counts.operations, 0);
 }
 
@@ -384,7 +384,7 @@ TEST_F(Executor, CanChangeTheThrottleAndStartNothing) {
   begin();
   until_sent();
   world.hand_over();
-  world.runner().start_nothing();
+  world.plan_executor().start_nothing();
   world.ask({.throttle = 500 * kMiB});
   world.run_for(10s);
   EXPECT_EQ(world.progress.done, 1);

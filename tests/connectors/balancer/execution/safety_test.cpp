@@ -3,7 +3,7 @@
 
 #include "connectors/balancer/execution/intent.h"
 #include "connectors/balancer/execution/lost_throttles.h"
-#include "tests/connectors/balancer/execution/scene.h"
+#include "tests/connectors/balancer/execution/simulated_cluster.h"
 
 namespace weir::balancer::simulation {
 namespace {
@@ -17,7 +17,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using Op = SettingChange::Op;
 
-class Minimum : public Scene {
+class Minimum : public SimulatedCluster {
  protected:
   void cancel_once_in_sync(int arrival) {
     ASSERT_TRUE(world.run_until([&] { return has(at("t").isr, BrokerId{arrival}); }));
@@ -104,7 +104,7 @@ TEST_F(Minimum, OneThatIsUnknownIsNotTakenToBeOne) {
   EXPECT_THAT(world.reassignments, IsEmpty());
 }
 
-using Cancel = Scene;
+using Cancel = SimulatedCluster;
 
 TEST_F(Cancel, OfAnAbandonedRunWaitsOnlyForTheRatesOfABrokerThatIsDown) {
   move("t", {1, 2}, {4, 3});
@@ -117,7 +117,7 @@ TEST_F(Cancel, OfAnAbandonedRunWaitsOnlyForTheRatesOfABrokerThatIsDown) {
   world.crash();
   world.set_alive(BrokerId{3}, false);
   world.ask({.cancel = true, .leave_running = true});
-  ASSERT_TRUE(world.finish(world.timing.patience + 2s));
+  ASSERT_TRUE(world.finish(world.timing.restore_timeout + 2s));
   EXPECT_EQ(world.progress.cancelled, 3);
   EXPECT_EQ(world.progress.throttles_left, ids({3}));
 }
@@ -138,7 +138,7 @@ TEST_F(Cancel, LetsACopyBetweenDirectoriesFinishAndStartsNoOther) {
   EXPECT_THAT(notices(), ElementsAre(HasSubstr("t-0 first finishes its copy to /d2")));
 }
 
-using Marks = Scene;
+using Marks = SimulatedCluster;
 
 TEST_F(Marks, ARemovedBrokerGetsNoMoreReplicas) {
   move("a", {1, 2}, {1, 3});
@@ -199,7 +199,7 @@ TEST_F(Marks, OnlyThoseThatThePlanKnewAreLetPassWhateverTheClocks) {
   EXPECT_THAT(lists_sent(), ElementsAre(ids({2})));
 }
 
-class Throttle : public Scene {
+class Throttle : public SimulatedCluster {
  protected:
   void remove_lists() {
     for (const auto key : kTopicThrottleKeys) world.other({std::nullopt, "t", key, Op::kDelete});
@@ -222,7 +222,7 @@ class Throttle : public Scene {
   }
   // The checker still watches the lost execution's moves and throttles.
   Progress run_on(int steps = 5) {
-    for (int step = 0; step < steps; ++step, world.pass(1s)) (void)world.runner().step();
+    for (int step = 0; step < steps; ++step, world.pass(1s)) (void)world.plan_executor().step();
     EXPECT_TRUE(world.execution().progress.ended());
     return world.execution().progress;
   }
@@ -341,7 +341,7 @@ TEST_F(Throttle, ThoseOfALostRunOnABrokerThatIsDownAreRemembered) {
   EXPECT_THAT(broker(1).settings, IsEmpty());
 }
 
-using Intent = Scene;
+using Intent = SimulatedCluster;
 
 TEST_F(Intent, IsUnmetByWhatABrokerStillHoldsOrLeads) {
   move("t", {1, 2}, {3, 2});
@@ -371,7 +371,7 @@ TEST_F(Intent, IsUnmetByWhatABrokerStillHoldsOrLeads) {
   EXPECT_THAT(unmet(), Contains(HasSubstr("broker 4 is still the preferred leader of 1")));
 }
 
-using Facts = Scene;
+using Facts = SimulatedCluster;
 
 TEST_F(Facts, HoldForEveryRunnerOfAnExecution) {
   move("t", {1}, {3});
@@ -386,7 +386,7 @@ TEST_F(Facts, HoldForEveryRunnerOfAnExecution) {
   EXPECT_THAT(notices(), ElementsAre(AllOf(HasSubstr("t-1 was skipped"), HasSubstr("limit"))));
 }
 
-using Upgrade = Scene;
+using Upgrade = SimulatedCluster;
 
 // The fixture is the state that version 0.1.0 stored at Ctrl-C, with its ids replaced.
 TEST_F(Upgrade, APausedRunOfTheFirstReleaseGoesOn) {

@@ -62,9 +62,10 @@ TEST(Simulation, ACrashInAnyRequestOrWriteLosesNothing) {
     Tally whole;
     ASSERT_TRUE(holds_up(seed, {.faultless = true}, whole));
     for (int operation = 1; operation <= whole["operations"]; ++operation) {
-      for (const Fate fate : {Fate::kLost, Fate::kApplied, Fate::kLate}) {
+      for (const RequestOutcome outcome :
+           {RequestOutcome::kLost, RequestOutcome::kApplied, RequestOutcome::kLate}) {
         Tally tally;
-        ASSERT_TRUE(holds_up(seed, {false, true, operation, fate}, tally));
+        ASSERT_TRUE(holds_up(seed, {false, true, operation, outcome}, tally));
         crashes += static_cast<int>(tally["crashes"]);
       }
     }
@@ -103,7 +104,7 @@ TEST(Simulation, AScaleOutTakesLittleLongerThanItsBusiestBrokerMust) {
 World::Counts cost_of(int moves) {
   constexpr int kBrokers = 12;
   World world;
-  world.timing.small = 0;
+  world.timing.full_scan_limit = 0;
   build_large_cluster(world, kBrokers, 0, moves, kMiB);
   Plan plan;
   for (const auto& [name, topic] : world.kafka.topics) {

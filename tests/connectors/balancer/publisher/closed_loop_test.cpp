@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "connectors/balancer/executor/docket.h"
+#include "connectors/balancer/executor/approval.h"
 #include "policy_rig.h"
 
 namespace weir::balancer {
@@ -15,19 +15,18 @@ using testing::IsEmpty;
 void snoozes(PolicySettings& settings) { settings.snooze = 10min; }
 
 void rule(Balancer& b, PlanState state) {
-  b.situation.ruling = make_ruling(b.last->publication, state, b.situation.now_ms);
+  b.input.decision = make_decision(b.last->publication, state, b.input.now_ms);
 }
 
 void execute(Balancer& b, RunState state) {
-  b.situation.execution = {.label = label_for(*b.last, b.situation.now_ms),
-                           .state = state,
-                           .updated_at_ms = b.situation.now_ms};
+  b.input.execution = {
+      .label = label_for(*b.last, b.input.now_ms), .state = state, .updated_at_ms = b.input.now_ms};
 }
 
 void execute_by_hand(Balancer& b, RunState state) {
   execute(b, state);
-  b.situation.execution->label = {
-      .id = "cli", .plan_id = b.last->plan.id, .started_at_ms = b.situation.now_ms};
+  b.input.execution->label = {
+      .id = "cli", .plan_id = b.last->plan.id, .started_at_ms = b.input.now_ms};
 }
 
 TEST(ClosedLoop, APlanThatEndedUnfinishedIsReplacedOnlyAfterTheSnooze) {
@@ -60,7 +59,7 @@ TEST(ClosedLoop, TheSnoozeHoldsBackNeitherAMarkNorAWithdrawal) {
     Balancer b(skewed(), snoozes);
     b.round();
     rule(b, PlanState::kRejected);
-    if (marked) b.situation.marks = {{.broker = BrokerId{1}}};
+    if (marked) b.input.marks = {{.broker = BrokerId{1}}};
     if (!marked) b.cluster = level();
     EXPECT_EQ(b.round(), marked ? Phase::kStanding : Phase::kBalanced);
     EXPECT_EQ(b.published, 2);
@@ -88,7 +87,7 @@ TEST(ClosedLoop, NothingIsPublishedDuringAnExecutionAndOneEmptyPlanAfterIt) {
     b.restart();
     EXPECT_EQ(b.rounds(3), Phase::kRunning);
 
-    b.situation.execution->state = RunState::kDone;  // By a clock that is a day behind.
+    b.input.execution->state = RunState::kDone;  // By a clock that is a day behind.
     EXPECT_EQ(b.wait(2min), Phase::kWaiting) << "it judged a round from the middle of the run";
     EXPECT_EQ(b.published, 1);
     b.cluster = after;
@@ -100,10 +99,10 @@ TEST(ClosedLoop, NothingIsPublishedDuringAnExecutionAndOneEmptyPlanAfterIt) {
 
 TEST(ClosedLoop, SomeoneElsesExecutionHoldsBackTheFirstPlanUntilItEnds) {
   Balancer b(skewed());
-  b.situation.execution = Progress{.label = {.id = "cli", .plan_id = "other"}};
+  b.input.execution = Progress{.label = {.id = "cli", .plan_id = "other"}};
   EXPECT_EQ(b.rounds(3), Phase::kRunning);
-  b.situation.execution->state = RunState::kDone;
-  b.situation.execution->updated_at_ms = b.situation.now_ms + Millis{24h}.count();
+  b.input.execution->state = RunState::kDone;
+  b.input.execution->updated_at_ms = b.input.now_ms + Millis{24h}.count();
   EXPECT_EQ(b.rounds(2), Phase::kStanding) << "it waited for a clock that is ahead";
 }
 
@@ -114,51 +113,52 @@ TEST(ClosedLoop, RunningAPlanMarksOnlyTheBrokersOfItsSettings) {
     s.options.remove_brokers = {BrokerId{2}};
   });
   b.set_alive(4, false);
-  b.situation.execution = Progress{};  // Until the broker has been down for long enough.
+  b.input.execution = Progress{};  // Until the broker has been down for long enough.
   b.round();
-  b.situation.execution.reset();
-  b.situation.marks = {{BrokerId{6}, MarkKind::kRemoved}, {BrokerId{1}, MarkKind::kDemoted}};
+  b.input.execution.reset();
+  b.input.marks = {{BrokerId{6}, MarkKind::kRemoved}, {BrokerId{1}, MarkKind::kDemoted}};
   ASSERT_EQ(b.round(), Phase::kStanding);
   EXPECT_THAT(b.last->plan.options.remove_brokers,
               ElementsAre(BrokerId{2}, BrokerId{4}, BrokerId{6}));
   const auto [removed, demoted] = brokers_to_mark(b.last->plan, b.last->publication);
   EXPECT_THAT(removed, ElementsAre(BrokerId{2}));
   EXPECT_THAT(demoted, IsEmpty());
-  EXPECT_EQ(find_objection(*b.last, b.cluster, b.situation.marks), "");
+  EXPECT_EQ(why_invalid(*b.last, b.cluster, b.input.marks), "");
 }
 
 TEST(ClosedLoop, AnExecutorFindsVoidWhatTheBalancerReplaces) {
   const struct {
-    const char* objection;
+    const char* invalid_reason;
     std::function<void(Balancer&)> happen;
   } cases[] = {
       {"", [](Balancer&) {}},
       {"", [](Balancer& b) { b.cluster.topics[0].partitions[0].size_bytes = 9 * kGB; }},
-      {"", [](Balancer& b) { b.situation.marks.push_back({.broker = BrokerId{9}}); }},
-      {"", [](Balancer& b) { b.situation.marks.push_back({.broker = BrokerId{3}}); }},
-      {"demoted brokers", [](Balancer& b) { b.situation.marks.push_back({BrokerId{2}}); }},
-      {"demoted brokers", [](Balancer& b) { b.situation.marks.clear(); }},
+      {"", [](Balancer& b) { b.input.marks.push_back({.broker = BrokerId{9}}); }},
+      {"", [](Balancer& b) { b.input.marks.push_back({.broker = BrokerId{3}}); }},
+      {"demoted brokers", [](Balancer& b) { b.input.marks.push_back({BrokerId{2}}); }},
+      {"demoted brokers", [](Balancer& b) { b.input.marks.clear(); }},
       {"live brokers", [](Balancer& b) { b.set_alive(6, false); }},
       {"deleted", [](Balancer& b) { b.cluster.topics[0].name = "u"; }},
       {"already", [](Balancer& b) { b.run_plan(); }},
       {"otherwise", [](Balancer& b) { std::ranges::reverse(b.partition_of(b.a_move()).replicas); }},
-      {"planTtlMs", [](Balancer& b) { b.situation.now_ms += Millis{2h}.count(); }}};
-  for (const auto& [objection, happen] : cases) {
-    SCOPED_TRACE(objection);
+      {"planTtlMs", [](Balancer& b) { b.input.now_ms += Millis{2h}.count(); }}};
+  for (const auto& [invalid_reason, happen] : cases) {
+    SCOPED_TRACE(invalid_reason);
     Balancer b(skewed(), [](PolicySettings& s) {
       s.plan_ttl = 2h;
       s.options.demote_brokers = {BrokerId{3}};
     });
-    b.situation.marks = {{.broker = BrokerId{1}}};
+    b.input.marks = {{.broker = BrokerId{1}}};
     b.round();
-    Docket docket{.plan = b.last};
+    ApprovalContext approval{.plan = b.last};
     happen(b);
     b.rounds(30);
-    docket.now_ms = b.situation.now_ms;
-    docket.objection = find_objection(*docket.plan, b.cluster, b.situation.marks);
-    const bool stands = std::string_view(objection).empty();
-    EXPECT_EQ(judge(docket).state, stands ? PlanState::kAwaitingApproval : PlanState::kVoid);
-    EXPECT_THAT(judge(docket).why, HasSubstr(objection));
+    approval.now_ms = b.input.now_ms;
+    approval.invalid_reason = why_invalid(*approval.plan, b.cluster, b.input.marks);
+    const bool stands = std::string_view(invalid_reason).empty();
+    EXPECT_EQ(plan_status(approval).state,
+              stands ? PlanState::kAwaitingApproval : PlanState::kVoid);
+    EXPECT_THAT(plan_status(approval).why, HasSubstr(invalid_reason));
     EXPECT_EQ(b.published, stands ? 1 : 2);
   }
 }

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "connectors/balancer/executor/docket.h"
+#include "connectors/balancer/executor/approval.h"
 #include "policy_rig.h"
 
 namespace weir::balancer {
@@ -15,37 +15,37 @@ using testing::IsEmpty;
 
 struct Loop {
   Balancer b{skewed(), [](PolicySettings& s) { s.heal_after = 15min; }};
-  Docket docket{.automatic = true};
+  ApprovalContext approval{.automatic = true};
 
   Loop() { after(1); }
 
-  void keep(const std::optional<Ruling>& ruling) {
-    if (ruling) b.situation.ruling = docket.stored = ruling;
+  void keep(const std::optional<PlanDecision>& decision) {
+    if (decision) b.input.decision = approval.stored = decision;
   }
 
   // The state of the newest plan after that many rounds.
   PlanState after(int minutes) {
     while (minutes-- > 0) {
-      b.situation.execution = docket.execution;
+      b.input.execution = approval.execution;
       b.round();
-      docket.now_ms = b.situation.now_ms;
-      docket.plan = b.last;
-      keep(conclude(docket));
+      approval.now_ms = b.input.now_ms;
+      approval.plan = b.last;
+      keep(conclude(approval));
     }
-    return judge(docket).state;
+    return plan_status(approval).state;
   }
 
-  void reject_plan() { keep(reject(docket, b.published)); }
+  void reject_plan() { keep(reject(approval, b.published)); }
 
   void begin(RunState state) {
-    keep(claim(docket).value());
-    docket.execution = Progress{label_for(*b.last, docket.now_ms), state, docket.now_ms};
+    keep(claim(approval).value());
+    approval.execution = Progress{label_for(*b.last, approval.now_ms), state, approval.now_ms};
   }
 
   void finish_plan() {
     begin(RunState::kDone);
     b.run_plan();
-    keep(conclude(docket));
+    keep(conclude(approval));
   }
 
   // One move of the plan is under way. Returns its entry.
@@ -53,19 +53,19 @@ struct Loop {
     const PlanEntry entry = b.a_move();
     begin(RunState::kStalled);
     b.start_a_move();
-    Execution execution{.plan = {.label = docket.execution->label}};
+    Execution execution{.plan = {.label = approval.execution->label}};
     execution.plan.entries = {{{entry.topic, entry.partition}, entry.from, entry.replicas}};
     execution.plan.gone_brokers = b.last->plan.options.remove_brokers;
     execution.state.moves[0] = {.at = entry.from};
-    b.situation.stalled = std::make_shared<Execution>(execution);
-    docket.stalled = true;
+    b.input.stalled = std::make_shared<Execution>(execution);
+    approval.stalled = true;
     return entry;
   }
 
   void end_cancel() {
-    b.cluster = as_if_cancelled(b.cluster, *std::exchange(b.situation.stalled, nullptr));
-    docket.execution->state = RunState::kCancelled;
-    docket.stalled = false;
+    b.cluster = as_if_cancelled(b.cluster, *std::exchange(b.input.stalled, nullptr));
+    approval.execution->state = RunState::kCancelled;
+    approval.stalled = false;
   }
 };
 
@@ -81,8 +81,8 @@ TEST(Healing, DoesNotWaitAfterARoutinePlanWasStoppedButTheNextRoutinePlanDoes) {
     loop.finish_plan();
 
     EXPECT_EQ(loop.after(3), kAwaitingApproval);
-    EXPECT_THAT(judge(loop.docket).why, HasSubstr(rejected ? "rejected" : "cancelled"));
-    loop.keep(approve(loop.docket, loop.b.published));
+    EXPECT_THAT(plan_status(loop.approval).why, HasSubstr(rejected ? "rejected" : "cancelled"));
+    loop.keep(approve(loop.approval, loop.b.published));
     loop.finish_plan();
     loop.b.set_alive(1, true);
     EXPECT_EQ(loop.after(12), kApproved);
@@ -97,7 +97,7 @@ TEST(Healing, ThatWasStoppedWaitsUntilAnotherFailure) {
     if (rejected) loop.reject_plan();
     if (!rejected) loop.begin(RunState::kCancelled);
     EXPECT_EQ(loop.after(3), kAwaitingApproval);
-    loop.keep(invalidate(loop.docket, "it fails verification"));
+    loop.keep(invalidate(loop.approval, "it fails verification"));
     EXPECT_EQ(loop.after(3), kAwaitingApproval);
 
     Loop second = loop;
@@ -113,12 +113,12 @@ TEST(Healing, ThatWasStoppedWaitsUntilAnotherFailure) {
 
 TEST(Healing, WaitsLikeAnyPlanOnceTheStateIsLost) {
   Loop loop;
-  loop.keep(first_ruling(/*lost=*/true, loop.docket.now_ms));
-  EXPECT_TRUE(held_for_lost_state(loop.docket));
+  loop.keep(first_decision(/*lost=*/true, loop.approval.now_ms));
+  EXPECT_TRUE(held_for_lost_state(loop.approval));
   loop.reject_plan();
   loop.b.set_alive(1, false);
   EXPECT_EQ(loop.after(16), kAwaitingApproval);
-  loop.keep(approve(loop.docket, loop.b.published));
+  loop.keep(approve(loop.approval, loop.b.published));
   loop.finish_plan();
   EXPECT_EQ(loop.after(3), kApproved);
 }
@@ -129,19 +129,19 @@ TEST(Healing, DisplacesAStalledRunAndStillFitsAfterTheCancel) {
   loop.b.set_alive(format_as(moving.from.back()), false);
   loop.after(15);
   EXPECT_EQ(loop.b.published, 1);
-  EXPECT_FALSE(displace(loop.docket));
+  EXPECT_FALSE(displace(loop.approval));
 
   EXPECT_EQ(loop.after(10), kApproved);
   EXPECT_EQ(loop.b.published, 2);
-  loop.docket.automatic = false;
-  EXPECT_FALSE(displace(loop.docket)) << "nobody approved it";
-  loop.docket.automatic = true;
-  loop.keep(displace(loop.docket));
-  ASSERT_TRUE(making_way(loop.docket));
+  loop.approval.automatic = false;
+  EXPECT_FALSE(displace(loop.approval)) << "nobody approved it";
+  loop.approval.automatic = true;
+  loop.keep(displace(loop.approval));
+  ASSERT_TRUE(cancelling_stalled_run(loop.approval));
 
   loop.end_cancel();
   EXPECT_EQ(loop.b.partition_of(moving).replicas, moving.from);
-  EXPECT_EQ(find_objection(*loop.b.last, loop.b.cluster, {}), "");
+  EXPECT_EQ(why_invalid(*loop.b.last, loop.b.cluster, {}), "");
   loop.finish_plan();
   EXPECT_EQ(loop.after(3), kApproved) << "its own cancel counts as a person's";
   EXPECT_THAT(healed_by(*loop.b.last), IsEmpty());
@@ -153,7 +153,7 @@ TEST(Healing, CancelsARunWhoseDeadTargetHoldsNothingElse) {
   loop.b.set_alive(format_as(loop.b.partition_of(moving).adding.front()), false);
   EXPECT_EQ(loop.after(25), kEmpty);
   EXPECT_EQ(loop.b.published, 2);
-  EXPECT_TRUE(displace(loop.docket));
+  EXPECT_TRUE(displace(loop.approval));
 }
 
 TEST(Healing, LeavesItsOwnStalledRunAlone) {
@@ -164,7 +164,7 @@ TEST(Healing, LeavesItsOwnStalledRunAlone) {
   loop.stall();
   EXPECT_EQ(loop.after(30), kRunning);
   EXPECT_EQ(loop.b.published, published);
-  EXPECT_FALSE(displace(loop.docket));
+  EXPECT_FALSE(displace(loop.approval));
 }
 
 TEST(Healing, OfAFailedDiskWaitsForNeitherARejectionNorAStalledRun) {
@@ -179,7 +179,7 @@ TEST(Healing, OfAFailedDiskWaitsForNeitherARejectionNorAStalledRun) {
     EXPECT_EQ(loop.b.published, 2);
     EXPECT_THAT(loop.b.decision.why, HasSubstr("on a failed disk"));
     EXPECT_THAT(healed_by(*loop.b.last), ElementsAre(BrokerId{1}));
-    EXPECT_EQ(displace(loop.docket).has_value(), !rejected);
+    EXPECT_EQ(displace(loop.approval).has_value(), !rejected);
   }
 }
 

@@ -44,31 +44,31 @@ struct Balancer {
   }
 
   void restart() {
-    policy.emplace(settings, situation.now_ms);
+    policy.emplace(settings, input.now_ms);
     policy->set_published(last);
   }
 
   Phase wait(Millis time) {
-    situation.now_ms += time.count();
-    decision = policy->decide(situation);
+    input.now_ms += time.count();
+    decision = policy->decide(input);
     if (decision.phase != Phase::kPlanning) return decision.phase;
-    if (const auto plan = policy->plan(situation.now_ms)) {
-      Publication publication = policy->terms(situation);
+    if (const auto plan = policy->plan(input.now_ms)) {
+      Publication publication = policy->publication_for(input);
       publication.datastream = "s";
       publication.sequence = ++published;
       const PlanFile file = parse_plan(to_json(*plan, publication), "test");
       last = std::make_shared<PublishedPlan>(PublishedPlan{file.plan, file.publication.value()});
       policy->set_published(last);
     }
-    decision = policy->decide(situation);
+    decision = policy->decide(input);
     return decision.phase;
   }
 
   Phase round(Millis after = 1min) {
-    cluster.taken_at_ms = situation.now_ms += after.count();
+    cluster.taken_at_ms = input.now_ms += after.count();
     normalize(cluster);
-    situation.round = std::make_shared<Snapshot>(cluster);
-    situation.liveness = observe(situation.liveness, roll_of(cluster), situation.now_ms);
+    input.round = std::make_shared<Snapshot>(cluster);
+    input.liveness = observe(input.liveness, availability_of(cluster), input.now_ms);
     return wait(0ms);
   }
 
@@ -104,7 +104,7 @@ struct Balancer {
   PolicySettings settings{
       .trigger = 0.1, .interval = 1min, .max_age = 60min, .settle = 10min, .plan_ttl = 24h};
   Snapshot cluster;
-  Situation situation{.now_ms = 1'800'000'000'000, .caught_up = true};
+  PolicyInput input{.now_ms = 1'800'000'000'000, .caught_up = true};
   std::optional<Policy> policy;
   PolicyDecision decision;
   std::shared_ptr<const PublishedPlan> last;

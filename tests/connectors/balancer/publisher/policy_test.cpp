@@ -5,7 +5,7 @@
 #include <functional>
 #include <random>
 
-#include "connectors/balancer/state/planning_input.h"
+#include "connectors/balancer/publisher/planning_input.h"
 #include "policy_rig.h"
 
 namespace weir::balancer {
@@ -17,9 +17,9 @@ using testing::HasSubstr;
 TEST(Policy, PlansFromTheFirstRoundOnceItHasCaughtUp) {
   Balancer b(skewed());
   EXPECT_EQ(b.wait(1s), Phase::kNoMetrics);
-  b.situation.caught_up = false;
+  b.input.caught_up = false;
   EXPECT_EQ(b.round(), Phase::kCatchingUp);
-  b.situation.caught_up = true;
+  b.input.caught_up = true;
   EXPECT_EQ(b.wait(0s), Phase::kStanding);
   EXPECT_EQ(b.published, 1);
 }
@@ -31,7 +31,7 @@ TEST(Policy, PlansNothingFromOldMetrics) {
   Balancer b(level());
   EXPECT_EQ(b.round(), Phase::kBalanced);
   EXPECT_EQ(b.wait(61min), Phase::kStale);
-  b.situation.marks = {{.broker = BrokerId{1}, .kind = MarkKind::kRemoved}};
+  b.input.marks = {{.broker = BrokerId{1}, .kind = MarkKind::kRemoved}};
   EXPECT_EQ(b.wait(1min), Phase::kStale);
   EXPECT_EQ(b.published, 0);
   EXPECT_EQ(b.round(), Phase::kStanding);
@@ -73,9 +73,8 @@ const Fate kFates[] = {
     {"it expires", [](Balancer& b) { b.round(24h); }, Phase::kStanding, 2},
     {"it expires during a move", [](Balancer& b) { b.start_a_move(), b.round(24h); },
      Phase::kRunning, 1},
-    {"a mark", [](Balancer& b) { b.situation.marks = {{.broker = BrokerId{1}}}; }, Phase::kStanding,
-     2},
-    {"a mark on no broker", [](Balancer& b) { b.situation.marks = {{.broker = BrokerId{9}}}; },
+    {"a mark", [](Balancer& b) { b.input.marks = {{.broker = BrokerId{1}}}; }, Phase::kStanding, 2},
+    {"a mark on no broker", [](Balancer& b) { b.input.marks = {{.broker = BrokerId{9}}}; },
      Phase::kStanding, 1},
     {"new settings", [](Balancer& b) { b.settings.options.max_disk = 0.7, b.restart(); },
      Phase::kStanding, 2},
@@ -227,7 +226,7 @@ TEST(Policy, SaysWhyADeadBrokerIsNotHealed) {
 TEST(Policy, FollowsMarksWhileABrokerIsDown) {
   Balancer b(skewed());
   b.set_alive(1, false);
-  b.situation.marks = {{.broker = BrokerId{3}, .kind = MarkKind::kDemoted}};
+  b.input.marks = {{.broker = BrokerId{3}, .kind = MarkKind::kDemoted}};
   ASSERT_EQ(b.round(), Phase::kStanding);
   EXPECT_EQ(b.last->plan.moves, 0);
   EXPECT_THAT(b.decision.why, HasSubstr("broker 1 is down"));
@@ -307,7 +306,7 @@ TEST(Policy, WaitsForABrokerThatStoppedReportingItsDisk) {
   EXPECT_NE(b.round(), Phase::kSettling);
 }
 
-TEST(Standing, FollowsARunThatChangesOneReplicaAtATime) {
+TEST(PlanProgress, FollowsARunThatChangesOneReplicaAtATime) {
   const Plan plan{.entries = {{.topic = "t", .replicas = ids({4, 5, 3}), .from = ids({1, 2, 3})}},
                   .cluster = "c"};
   const struct {
@@ -320,8 +319,8 @@ TEST(Standing, FollowsARunThatChangesOneReplicaAtATime) {
   for (const auto& c : cases) {
     Snapshot cluster = level();
     cluster.topics[0].partitions[0].replicas = c.replicas;
-    const Standing standing = standing_of(plan, cluster, {});
-    EXPECT_EQ(std::tuple(standing.begun, standing.done, standing.void_because.empty()),
+    const PlanProgress progress = plan_progress(plan, cluster, {});
+    EXPECT_EQ(std::tuple(progress.begun, progress.done, progress.void_because.empty()),
               std::tuple(c.begun, c.done, c.valid))
         << testing::PrintToString(c.replicas);
   }
@@ -346,15 +345,15 @@ TEST(PlanningInput, IgnoresTrafficThatIsOnlyItsOwn) {
   auto round = std::make_shared<Snapshot>(level());
   round->topics.push_back(
       {.name = "weir-metrics", .partitions = {{.replicas = ids({1}), .bytes_in_per_sec = 900}}});
-  const Surroundings surroundings{.own_topics = {"weir-metrics"}};
-  EXPECT_FALSE(planning_input(round, {}, surroundings)->topics[1].partitions[0].bytes_in_per_sec);
+  const PlanningContext context{.own_topics = {"weir-metrics"}};
+  EXPECT_FALSE(planning_input(round, {}, context)->topics[1].partitions[0].bytes_in_per_sec);
 
   BalancerSettings named;
   named.policy.options.goals = {Goal::kNetworkIn};
-  EXPECT_EQ(planning_input(round, named, surroundings), round);
+  EXPECT_EQ(planning_input(round, named, context), round);
 
   round->topics[0].partitions[0].bytes_in_per_sec = 1e6;
-  EXPECT_EQ(planning_input(round, {}, surroundings), round);
+  EXPECT_EQ(planning_input(round, {}, context), round);
 }
 
 TEST(PlanningInput, IgnoresTheNoiseOfAnIdleCluster) {
@@ -369,15 +368,16 @@ TEST(PlanningInput, GivesADownBrokerItsLastRack) {
   auto round = std::make_shared<Snapshot>(level());
   round->brokers[0].rack = "a";
   round->brokers[1].rack = "b";
-  Liveness liveness = observe({}, roll_of(*round), 0);
+  Liveness liveness = observe({}, availability_of(*round), 0);
   round->brokers[0] = {.id = BrokerId{1}, .alive = false};
   round->brokers[1].rack.clear();
-  for (const std::int64_t now_ms : {1, 2}) liveness = observe(liveness, roll_of(*round), now_ms);
+  for (const std::int64_t now_ms : {1, 2})
+    liveness = observe(liveness, availability_of(*round), now_ms);
   EXPECT_EQ(liveness.racks, (Racks{{BrokerId{1}, "a"}}));
   EXPECT_EQ(planning_input(round, {}, {.last_racks = liveness.racks})->brokers[0].rack, "a");
 
   round->cluster = "another";
-  EXPECT_THAT(observe(liveness, roll_of(*round), 3).racks, testing::IsEmpty());
+  EXPECT_THAT(observe(liveness, availability_of(*round), 3).racks, testing::IsEmpty());
 }
 
 }  // namespace

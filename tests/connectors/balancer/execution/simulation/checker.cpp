@@ -8,7 +8,7 @@
 namespace weir::balancer::simulation {
 namespace {
 
-constexpr Millis kTimeToNotice{5'000};   // A lagging broker, between two surveys.
+constexpr Millis kTimeToNotice{5'000};   // A lagging broker, between two full scans.
 constexpr Millis kTimeToRepair{15'000};  // A throttle, once nothing more goes wrong.
 
 void require(bool fact, const PartitionName& name, std::string_view rule) {

@@ -29,13 +29,13 @@ class History {
     build_cluster();
     add_others_throttles();
     settings_ = {dice_.between(3, 25) * kMiB, dice_.between(1, 4), dice_.one_in(10), 40s};
-    world_.timing.small = dice_.one_in(2) ? 0 : 1000;
+    world_.timing.full_scan_limit = dice_.one_in(2) ? 0 : 1000;
     world_.begin(prepare());
     bad_times();
     ending();
     if (dice_.one_in(4)) roll_back();
     tally_["crashes"] += world_.counts.crashes;
-    tally_["unanswered"] += world_.counts.silences;
+    tally_["unanswered"] += world_.counts.unanswered;
     tally_["operations"] += world_.counts.operations;
   }
 
@@ -247,7 +247,7 @@ class History {
                         odds(1, 4),  odds(10, 40), odds(5, 60)};
     world_.faults = options_.faultless ? Faults{} : faults;
     world_.faults.crash_at = options_.crash_at;
-    world_.faults.crash_fate = options_.crash_fate;
+    world_.faults.crash_outcome = options_.crash_outcome;
   }
 
   void bad_times() {
@@ -268,7 +268,7 @@ class History {
     }
     world_.faults = {.stale = world_.faults.stale,
                      .crash_at = options_.crash_at,
-                     .crash_fate = options_.crash_fate};
+                     .crash_outcome = options_.crash_outcome};
   }
 
   void heal() {

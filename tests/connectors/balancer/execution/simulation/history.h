@@ -15,7 +15,7 @@ struct HistoryOptions {
   bool trace = false;
   bool faultless = false;  // But for the one crash below. The cluster's troubles remain.
   int crash_at = 0;
-  Fate crash_fate{};
+  RequestOutcome crash_outcome{};
 };
 
 // A random cluster, plan and run of bad luck, all from the seed. Throws RuleBroken.

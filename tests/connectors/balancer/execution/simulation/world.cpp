@@ -29,7 +29,8 @@ std::string show(const SettingChange& change) {
 
 }  // namespace
 
-World::World(std::uint64_t seed) : dice(seed), store_(make_memory_map()) {}
+World::World(std::uint64_t seed)
+    : dice(seed), store_(make_memory_map()), journal_(*this, kCluster) {}
 World::~World() = default;
 
 void World::log(const std::string& text) const {
@@ -56,7 +57,7 @@ void World::begin(const Prepared& prepared) {
                     fmt::join(entry.from, ","), entry.bytes / kMiB, fmt::join(entry.to_dirs, ",")));
   }
   checker_.emplace(kafka, prepared.plan, state_topic);
-  runner_.reset();
+  plan_executor_.reset();
   progress = {};
 }
 
@@ -65,18 +66,18 @@ void World::ask(const ExecutionRequests& requests) {
   if (ask_execution(*store_, kCluster, requests)) checker_->asked(requests);
 }
 
-Runner& World::runner() {
-  if (runner_) return *runner_;
-  runner_ = std::make_unique<Runner>(
-      static_cast<ClusterAdmin&>(*this), static_cast<PersistedMap&>(*this), state_topic,
-      static_cast<Clock&>(*this), kCluster, [this] { return lease_held; }, timing);
-  return *runner_;
+PlanExecutor& World::plan_executor() {
+  if (plan_executor_) return *plan_executor_;
+  plan_executor_ = std::make_unique<PlanExecutor>(
+      static_cast<ClusterAdmin&>(*this), journal_, state_topic, static_cast<Clock&>(*this),
+      [this] { return lease_held; }, timing);
+  return *plan_executor_;
 }
 
 void World::crash() {
   log("crash");
   ++counts.crashes;
-  runner_.reset();
+  plan_executor_.reset();
   const int downtime = dice.between(0, static_cast<int>(faults.most_downtime.count()));
   for (Millis left{dice.one_in(3) ? 0 : downtime}; left > Millis{0}; left -= kTick) {
     checker_->fault();
@@ -87,14 +88,14 @@ void World::crash() {
 
 void World::hand_over() {
   log("hand-over");
-  runner().hand_over();
-  runner_.reset();
+  plan_executor().hand_over();
+  plan_executor_.reset();
 }
 
 void World::step() {
   ++counts.steps;
   try {
-    StepReport report = runner().step();
+    StepReport report = plan_executor().step();
     const bool gets_on = report.progress.waiting < progress.waiting;
     progress = std::move(report.progress);
     checker_->check_progress(progress);
@@ -189,7 +190,7 @@ void World::fill_disk(BrokerId id, const std::string& dir, std::int64_t bytes) {
 }
 
 Observation World::observe(const Scope& scope) {
-  if (happens(faults.blind)) throw RetriableError("no answer");
+  if (happens(faults.observe_error)) throw RetriableError("no answer");
   Observation seen = kafka.observe(scope, happens(faults.stale));
   if (faults.distort) faults.distort(seen);
   for (const Topic& topic : seen.snapshot.topics)
@@ -197,35 +198,35 @@ Observation World::observe(const Scope& scope) {
   return seen;
 }
 
-std::optional<World::Mishap> World::next_mishap() {
+std::optional<World::InjectedFault> World::next_fault() {
   if (!lease_held) throw RuleBroken("a request or write without the lease");
-  if (++counts.operations == faults.crash_at) return Mishap{faults.crash_fate, true};
+  if (++counts.operations == faults.crash_at) return InjectedFault{faults.crash_outcome, true};
   const bool crashes = happens(faults.crash);
-  if (!crashes && !happens(faults.silence)) return std::nullopt;
-  return Mishap{static_cast<Fate>(dice.between(0, 2)), crashes};
+  if (!crashes && !happens(faults.no_reply)) return std::nullopt;
+  return InjectedFault{static_cast<RequestOutcome>(dice.between(0, 2)), crashes};
 }
 
-void World::suffer(const Mishap& mishap, std::function<void()> effect) {
-  constexpr std::array kFates{"lost", "applied", "late"};
-  log(fmt::format("no answer: {}", kFates.at(static_cast<std::size_t>(mishap.fate))));
+void World::inject(const InjectedFault& fault, std::function<void()> effect) {
+  constexpr std::array kOutcomes{"lost", "applied", "late"};
+  log(fmt::format("no answer: {}", kOutcomes.at(static_cast<std::size_t>(fault.outcome))));
   checker_->fault();
-  if (mishap.fate == Fate::kApplied) effect();
-  if (mishap.fate == Fate::kLate) {
-    const Millis delay{dice.between(1, static_cast<int>((timing.late - 2 * kTick).count()))};
+  if (fault.outcome == RequestOutcome::kApplied) effect();
+  if (fault.outcome == RequestOutcome::kLate) {
+    const Millis delay{dice.between(1, static_cast<int>((timing.in_flight - 2 * kTick).count()))};
     late_.emplace(kafka.now + delay, std::move(effect));
   }
-  if (mishap.crash) throw Crash();
-  ++counts.silences;
+  if (fault.crash) throw Crash();
+  ++counts.unanswered;
 }
 
 template <typename Change>
 std::vector<Reply> World::send(const std::vector<Change>& changes) {
-  const std::optional<Mishap> mishap = next_mishap();
+  const std::optional<InjectedFault> fault = next_fault();
   std::vector<Reply> replies;
   for (const Change& change : changes) {
     if (trace) log("weir: " + show(change));
     checker_->sent(change);
-    if (mishap) {
+    if (fault) {
       replies.push_back({Reply::Kind::kUnknown, "no answer"});
     } else if (happens(faults.not_now)) {
       checker_->fault();
@@ -239,8 +240,8 @@ std::vector<Reply> World::send(const std::vector<Change>& changes) {
     }
     if (trace && replies.back().kind != Reply::Kind::kDone) log("  " + replies.back().cause);
   }
-  if (mishap) {
-    suffer(*mishap, [this, changes] {
+  if (fault) {
+    inject(*fault, [this, changes] {
       for (const Change& change : changes) kafka.apply(change, Actor::kWeir);
     });
   }
@@ -274,10 +275,10 @@ WriteResult World::put(std::string_view key, std::optional<std::string_view> val
                        Revision expected) {
   if (faults.store_stalls) return {.cause = "an earlier write has not finished"};
   counts.bytes_stored += std::ssize(value.value());
-  const std::optional<Mishap> mishap = next_mishap();
-  if (!mishap) return store_->put(key, value, expected);
+  const std::optional<InjectedFault> fault = next_fault();
+  if (!fault) return store_->put(key, value, expected);
   log("weir: a write");
-  suffer(*mishap, [this, name = std::string(key), text = std::string(*value), expected] {
+  inject(*fault, [this, name = std::string(key), text = std::string(*value), expected] {
     (void)store_->put(name, text, expected);
   });
   return {.cause = "no answer"};

@@ -6,8 +6,11 @@
 #include <optional>
 #include <vector>
 
+#include "connectors/balancer/execution/plan_executor.h"
 #include "connectors/balancer/execution/prepare.h"
-#include "connectors/balancer/execution/runner.h"
+#include "connectors/balancer/state/execution_format.h"
+#include "connectors/balancer/state/execution_journal.h"
+#include "connectors/balancer/state/marks.h"
 #include "tests/connectors/balancer/execution/simulation/checker.h"
 #include "tests/connectors/balancer/planner/clusters.h"
 
@@ -15,21 +18,21 @@ namespace weir::balancer::simulation {
 
 using testing::Dice;
 
-// What becomes of a request or a write whose sender hears nothing.
-enum class Fate { kLost, kApplied, kLate };
+// What becomes of a request or a write that gets no reply.
+enum class RequestOutcome { kLost, kApplied, kLate };
 
 // Each is the odds, as one in so many; zero is never.
 struct Faults {
-  int silence = 0;  // Of a request or a write.
+  int no_reply = 0;  // Of a request or a write.
   int not_now = 0;
   int refusal = 0;
-  int stale = 0;  // Of a look.
-  int blind = 0;
+  int stale = 0;  // Of an observation.
+  int observe_error = 0;
   int crash = 0;
 
   // Crash in the request or write of this number, from 1.
   int crash_at = 0;
-  Fate crash_fate{};
+  RequestOutcome crash_outcome{};
   Millis most_downtime{20'000};
 
   std::function<void(Observation&)> distort;
@@ -37,7 +40,7 @@ struct Faults {
   bool store_stalls = false;  // No write to the state topic gets an answer or takes effect.
 };
 
-// The production Runner between a simulated cluster and a store, with a Checker looking on.
+// The production PlanExecutor between a simulated cluster and a store, under a Checker.
 class World : private ClusterAdmin, private PersistedMap, private Clock {
  public:
   explicit World(std::uint64_t seed = 1);
@@ -56,7 +59,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   void crash();
   void hand_over();
 
-  // What others do, with word to the checker.
+  // What others do, which the checker is told of.
   void other(const SettingChange& change);
   void other(const ReplicaChange& change);
   void delete_topic(const std::string& topic);
@@ -67,7 +70,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
 
   [[nodiscard]] Execution execution() const;
   [[nodiscard]] PersistedMap& store() { return *store_; }
-  [[nodiscard]] Runner& runner();
+  [[nodiscard]] PlanExecutor& plan_executor();
   [[nodiscard]] bool request_on_its_way() const { return !late_.empty(); }
 
   SimKafka kafka;
@@ -85,7 +88,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   struct Counts {
     int operations = 0;  // Requests and writes.
     int crashes = 0;
-    int silences = 0;
+    int unanswered = 0;
     std::int64_t steps = 0;
     std::int64_t bytes_stored = 0;
     std::int64_t partitions_seen = 0;
@@ -108,20 +111,21 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   void sync() override {}
   std::unique_ptr<Watch> watch(std::string prefix, std::function<void()> changed) override;
 
-  struct Mishap {
-    Fate fate;
+  struct InjectedFault {
+    RequestOutcome outcome;
     bool crash;
   };
   [[nodiscard]] bool happens(int odds) { return odds > 0 && dice.one_in(odds); }
-  [[nodiscard]] std::optional<Mishap> next_mishap();
-  void suffer(const Mishap& mishap, std::function<void()> effect);
+  [[nodiscard]] std::optional<InjectedFault> next_fault();
+  void inject(const InjectedFault& fault, std::function<void()> effect);
   template <typename Change>
   std::vector<Reply> send(const std::vector<Change>& changes);
   void log(const std::string& text) const;
 
   std::unique_ptr<PersistedMap> store_;
   std::optional<Checker> checker_;
-  std::unique_ptr<Runner> runner_;
+  ExecutionJournal journal_;
+  std::unique_ptr<PlanExecutor> plan_executor_;
   std::multimap<Millis, std::function<void()>> late_;
   int steps_at_once_ = 0;
 };

@@ -1,0 +1,1 @@
+weir_gtest(executor_test unit USES weir_executor)

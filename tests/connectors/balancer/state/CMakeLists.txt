@@ -1,0 +1,1 @@
+weir_gtest(state_test unit USES weir_state)
