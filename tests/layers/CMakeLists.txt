@@ -1,0 +1,3 @@
+# Without pytest, whose start would take longer than the test.
+find_program(PYTHON NAMES python3 REQUIRED)
+weir_add_test(test_includes unit "${PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/test_includes.py")
