@@ -37,6 +37,7 @@ class Run:
         self.impaired: Host | None = None
         self.faults: Counter[str] = Counter()
         self.sent = [0] * PARTITIONS  # Numbers below it are acknowledged by the source.
+        self.newest_plan = 0
         self.created: set[str] = set()
         self.deleted: set[str] = set()
 
@@ -113,6 +114,7 @@ class Run:
                 reply = self.sound_host(dice).request("GET", self.balancer.route("plan"))
                 if reply.status == 200:
                     plan = reply.json()
+                    self.newest_plan = plan["plan"]["sequence"]
                     self.placement = (
                         applied(self.placement, plan) if plan["partitions"] else ring(dice.choice([2, 3]))
                     )
@@ -137,6 +139,10 @@ class Run:
                     assert status in (201, 503), f"creating {name}: {status}"
                     self.created |= {name} if status == 201 else set()
 
+    def has_worked(self) -> bool:
+        """On a slow machine the faults go on until there is something to lose."""
+        return self.newest_plan > 1 and all(self.sent) and bool(self.created)
+
     def go(self) -> None:
         def guarded(loop: Callable[[], None]) -> None:
             try:
@@ -155,6 +161,7 @@ class Run:
             ends = [pool.submit(guarded, loop) for loop in loops]
             try:
                 self.over.wait(SECONDS)
+                wait_until(lambda: self.over.is_set() or self.has_worked(), "some work among the faults", 300)
             finally:
                 self.over.set()
         for end in ends:
