@@ -65,7 +65,7 @@ class ClusterExecutor {
   // As PlanExecutor::step(), whose RetriableError also stands for a lease that is not held.
   [[nodiscard]] StepReport step();
 
-  // From here on, steps tend the moves that are running and start no other.
+  // From here on, steps follow the moves that are running and start no other.
   void start_nothing() { starts_moves_ = false; }
 
   // Starts nothing more, and makes a running call and all later ones throw RetriableError.

@@ -6,8 +6,8 @@ import { brokerList } from "./summary.js";
 const { count, number, size, some } = format;
 
 export function planFigures({ bytesMoved, moves, entries, leaderChanges }) {
-  const doubt = moves > 0 && bytesMoved === 0 ? ", empty or of unknown size" : "";
-  const note = `in ${count(moves, "replica")}${doubt}`;
+  const caveat = moves > 0 && bytesMoved === 0 ? ", empty or of unknown size" : "";
+  const note = `in ${count(moves, "replica")}${caveat}`;
   return figures(
     { label: "Data to move", value: size(bytesMoved), note },
     { label: "Partitions to change", value: number(entries) },

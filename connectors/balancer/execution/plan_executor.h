@@ -36,7 +36,7 @@ class PlanExecutor {
   // std::runtime_error if there is no execution, or `admin` reaches another cluster.
   [[nodiscard]] StepReport step();
 
-  // From now on, steps only look after the moves that run: their throttles, elections and cancel.
+  // From now on, steps only follow the moves that run: their throttles, elections and cancel.
   void start_nothing() { starts_ = false; }
 
   // Before releasing the lease in mid-run: spares the successor its wait for a late request, if

@@ -204,7 +204,7 @@ class Throttle : public SimulatedCluster {
   void remove_lists() {
     for (const auto key : kTopicThrottleKeys) world.other({std::nullopt, "t", key, Op::kDelete});
   }
-  [[nodiscard]] executing::View look() {
+  [[nodiscard]] executing::View view() {
     seen_ = kafka.observe(
         {true, {}, {"t", "u"}, {BrokerId{1}, BrokerId{2}, BrokerId{3}, BrokerId{4}, BrokerId{5}}},
         false);
@@ -217,7 +217,7 @@ class Throttle : public SimulatedCluster {
       (void)world.store().put(key, std::nullopt, stored.revision);
     }
     world.pass(1s);
-    const LostThrottles lost = executing::find_lost_throttles(look().observation);
+    const LostThrottles lost = executing::find_lost_throttles(view().observation);
     begin_execution(world.store(), world.prepare({}).plan, lost);
   }
   // The checker still watches the lost execution's moves and throttles.
@@ -373,7 +373,7 @@ TEST_F(Intent, IsUnmetByWhatABrokerStillHoldsOrLeads) {
 
 using Facts = SimulatedCluster;
 
-TEST_F(Facts, HoldForEveryRunnerOfAnExecution) {
+TEST_F(Facts, HoldForEveryExecutorOfAnExecution) {
   move("t", {1}, {3});
   move("t", {2}, {3});
   plan.options.stated.capacity_bytes = 3 * kGiB;

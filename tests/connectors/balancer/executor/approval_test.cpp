@@ -71,7 +71,7 @@ Answer answer_of(decltype(approve)* action, const ApprovalContext& approval) {
   }
 }
 
-TEST(ApprovalContext, JudgesAPlanAndWhatMayBeDoneAboutIt) {
+TEST(ApprovalContext, GivesAPlansStatusAndTheActionsAllowed) {
   using R = RunState;
   const struct {
     const char* what;
@@ -90,7 +90,7 @@ TEST(ApprovalContext, JudgesAPlanAndWhatMayBeDoneAboutIt) {
        false,
        kStores,
        kStores},
-      {"a later one has a ruling",
+      {"a later one has a decision",
        {automatic, decided(kDone, 8)},
        kVoid,
        false,

@@ -35,7 +35,7 @@ inline Snapshot cluster_on(int loaded) {
 inline Snapshot level() { return cluster_on(6); }
 inline Snapshot skewed() { return cluster_on(4); }
 
-// A balancer as its driver runs it, with plans going through their JSON.
+// A balancer as its Publisher runs it, with plans going through their JSON.
 struct Balancer {
   explicit Balancer(Snapshot start, const std::function<void(PolicySettings&)>& tune = {})
       : cluster(std::move(start)) {
