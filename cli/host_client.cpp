@@ -9,6 +9,7 @@
 #include "config/masking.h"
 #include "config/text.h"
 #include "diag/access.h"
+#include "diag/uri.h"
 #include "weir/errors.h"
 
 namespace weir {
@@ -84,7 +85,7 @@ Response HostClient::send(const std::string& method, const std::string& target,
                                     .url = url_ + target,
                                     .body = body,
                                     .timeout = method == "GET" ? kReadTime : kWriteTime,
-                                    .allow_proxy = true});
+                                    .allow_proxy = !is_loopback(host_of_url(url_))});
   if (outcome.reply) return std::move(*outcome.reply);
   if (outcome.fault == HttpOutcome::Fault::kUntrusted) {
     throw std::runtime_error(fmt::format(

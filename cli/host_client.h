@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "diag/http_client.h"
+#include "framework/api/http_client.h"
 #include "framework/host/json.h"
 #include "weir/settings.h"
 

@@ -37,9 +37,9 @@ Service::Service(Catalog& catalog, const Properties& settings)
     : runtime_(catalog, settings),
       host_(runtime_.context, [this](const std::string& name) { runtime_.metrics.forget(name); }),
       access_(settings),
-      detours_(host_, access_.credentials()),
+      forwarder_(host_, access_.credentials()),
       router_(all_routes(catalog, host_, runtime_.metrics, ready_), access_, host_,
-              std::bind_front(&Detours::find, &detours_)) {
+              std::bind_front(&RequestForwarder::find, &forwarder_)) {
   for (const std::string& warning : access_.warnings()) log::warning(warning);
 }
 
@@ -47,7 +47,7 @@ Service::~Service() {
   deadline_.emplace(kExitWithin);
   ready_ = false;
   host_.stop();
-  detours_.close();
+  forwarder_.close();
 }
 
 void Service::listen() {

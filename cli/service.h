@@ -5,8 +5,8 @@
 
 #include "cli/runtime.h"
 #include "cli/shutdown.h"
-#include "diag/detours.h"
 #include "diag/http_server.h"
+#include "diag/request_forwarder.h"
 #include "framework/host/host.h"
 
 namespace weir {
@@ -40,7 +40,7 @@ class Service final : public EmbeddedHost {
   Host host_;
   std::atomic<bool> ready_ = false;
   const Access access_;
-  Detours detours_;
+  RequestForwarder forwarder_;
   const Router router_;
   std::optional<HttpServer> server_;
 };

@@ -1,6 +1,6 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS program_options)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS program_options url)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -12,6 +12,8 @@ pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libisal liblz4 libzstd snappy)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+find_path(XXHASH_INCLUDE xxhash.h REQUIRED) # Only its header is used.
+include_directories(SYSTEM "${XXHASH_INCLUDE}")
 find_library(MIMALLOC mimalloc REQUIRED)
 # Chart.js 3, which the console serves from the balancer plugin.
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)

@@ -2,15 +2,19 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <climits>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <system_error>
 
 #include "config/text.h"
@@ -74,29 +78,25 @@ bool write_to(const std::string& path, std::string_view content) {
   return device.get() >= 0 && write_all(device.get(), content);
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view source) {
-  const auto broken = [&](std::size_t at) {
-    return InputError(
-        fmt::format("{}: the UTF-16 text is cut off or malformed at byte {}. Save the file again.",
-                    source, at));
-  };
-  const auto unit = [&](std::size_t at) -> char32_t {
-    if (at + 2 > bytes.size()) throw broken(at);
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  text.reserve(bytes.size() / 2);
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >= 0xD800 && code <= 0xDFFF) {
-      const char32_t low = unit(at += 2);
-      if (code > 0xDBFF || low < 0xDC00 || low > 0xDFFF) throw broken(at);
-      code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-    }
-    append_utf8(code, text);
+// The byte order mark tells iconv the order, and is dropped.
+std::string from_utf16(std::string bytes, std::string_view source) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (std::bit_cast<std::intptr_t>(converter) == -1) {
+    throw InputError(fmt::format(
+        "{}: it is UTF-16, which this machine's iconv cannot convert. Save it as UTF-8.", source));
   }
+  const std::unique_ptr<void, int (*)(iconv_t)> owner(converter, iconv_close);
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t unused = text.size();
+  if (iconv(converter, &in, &unread, &out, &unused) == static_cast<std::size_t>(-1)) {
+    throw InputError(
+        fmt::format("{}: the UTF-16 text is cut off or malformed at byte {}. Save the file again.",
+                    source, bytes.size() - unread));
+  }
+  text.resize(text.size() - unused);
   return text;
 }
 
@@ -130,16 +130,16 @@ std::string read_file(const std::string& path, std::size_t spare) {
 }
 
 std::string decode_text(std::string bytes, std::string_view source) {
-  // Without a byte order mark, UTF-16 shows by the zero bytes of its first ASCII characters.
-  const auto zeros_at = [&](std::size_t at) {
-    return bytes.size() >= 4 && bytes[at] == 0 && bytes[at + 2] == 0 && bytes[1 - at] > 0 &&
-           bytes[3 - at] > 0;
-  };
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || zeros_at(0);
-  if (big_endian || bytes.starts_with("\xFF\xFE") || zeros_at(1)) {
-    bytes = from_utf16(bytes, big_endian, source);
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    bytes = from_utf16(std::move(bytes), source);
   }
   while (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+  if (const std::size_t zero = bytes.find('\0'); zero != kNotFound) {
+    throw InputError(fmt::format(
+        "{}, line {}: it has a zero byte, so it is binary, an archive, or UTF-16 without a byte "
+        "order mark. Unpack it, or save it as UTF-8.",
+        source, std::count(bytes.data(), bytes.data() + zero, '\n') + 1));
+  }
   return bytes;
 }
 

@@ -12,8 +12,9 @@ inline constexpr std::size_t kMaxInputBytes = std::size_t{2} << 30;
 // Throws InputError with the path and the cause, also above kMaxInputBytes.
 [[nodiscard]] std::string read_file(const std::string& path, std::size_t spare = 0);
 
-// Text as editors and shells save it, as UTF-8: drops a byte order mark and converts UTF-16.
-// Throws InputError, naming `source`, for UTF-16 that is cut off or malformed.
+// Drops a byte order mark, and converts UTF-16 that has one to UTF-8. Other bytes stay as they are,
+// so a reader must check the parts that it uses. Throws InputError, naming `source`, for malformed
+// UTF-16 and for a zero byte.
 [[nodiscard]] std::string decode_text(std::string bytes, std::string_view source);
 
 // Writes the file whole or not at all; "-" is standard output.

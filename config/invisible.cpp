@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/locale/utf.hpp>
 
 #include "config/text.h"
 #include "weir/errors.h"
@@ -52,11 +53,10 @@ std::string Invisible::name() const {
 std::optional<Invisible> find_invisible(std::string_view text) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] >= ' ' && text[at] <= '~') continue;
-    const std::size_t size = utf8_length(text.substr(at));
-    if (size == 0) continue;
-    char32_t code = static_cast<unsigned char>(text[at]) & (size == 1 ? 0x7FU : 0x7FU >> size);
-    for (const char c : text.substr(at + 1, size - 1)) code = code << 6 | (c & 0x3F);
-    if (range_of(code) != nullptr) return Invisible{code, at, size};
+    const auto* end = text.begin() + at;
+    // Bad UTF-8 gives a code beyond every range.
+    const char32_t code = boost::locale::utf::utf_traits<char>::decode(end, text.end());
+    if (range_of(code) != nullptr) return Invisible{code, at, utf8_length(text.substr(at))};
   }
   return std::nullopt;
 }

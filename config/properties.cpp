@@ -81,16 +81,14 @@ std::size_t key_length(std::string_view line) {
   return line.size();
 }
 
-// Java reads these files as Latin-1, and editors today write UTF-8.
-std::string as_utf8(std::string_view text) {
-  if (is_utf8(text)) return std::string(text);
-  std::string converted;
-  for (const char c : text) append_utf8(static_cast<unsigned char>(c), converted);
-  return converted;
-}
-
 // The line is not shown, since it may hold a secret.
-void check_visible(std::string_view line, std::string_view source, std::size_t number) {
+void check_characters(std::string_view line, std::string_view source, std::size_t number) {
+  if (!is_utf8(line)) {
+    throw InputError(fmt::format(
+        "{}:{}: the line is not UTF-8. Save the file as UTF-8, as `iconv -f latin1 -t utf-8` does, "
+        "or write the character as \\uXXXX.",
+        source, number));
+  }
   const auto found = find_invisible(line);
   if (!found) return;
   throw InputError(
@@ -145,12 +143,7 @@ std::string fill_placeholders(std::string_view text, bool secret) {
 
 }  // namespace
 
-Properties parse_properties(std::string_view bytes, std::string_view source) {
-  if (bytes.find('\0') != kNotFound) {
-    throw InputError(fmt::format("{} is not a text file of KEY=VALUE lines", source));
-  }
-  const std::string whole = as_utf8(bytes);
-  std::string_view text = whole;
+Properties parse_properties(std::string_view text, std::string_view source) {
   Properties properties;
   for (std::size_t lines_read = 0; !text.empty();) {
     const std::size_t number = ++lines_read;
@@ -158,10 +151,10 @@ Properties parse_properties(std::string_view bytes, std::string_view source) {
     if (part.empty() || part[0] == '#' || part[0] == '!') continue;
     std::string line;
     for (; continues(part); part = take_line(text), ++lines_read) {
-      check_visible(part, source, lines_read);
+      check_characters(part, source, lines_read);
       line += part.substr(0, part.size() - 1);
     }
-    check_visible(part, source, lines_read);
+    check_characters(part, source, lines_read);
     line += part;
     if (line.empty()) continue;
     const std::string_view key = std::string_view(line).substr(0, key_length(line));

@@ -104,7 +104,7 @@ std::vector<std::int32_t> parse_ids(std::string_view text) {
   return ids;
 }
 
-// Runs a parser, and words its complaint as one about this setting.
+// Runs a parser, and adds the name of the setting to its error.
 auto read(const Settings& settings, const Key& key, auto parse) {
   const std::string text = fmt::format("{}", fmt::join(settings.each(key), ","));
   try {

@@ -3,13 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <charconv>
 #include <cmath>
+#include <iterator>
+#include <nlohmann/json.hpp>
 
 #include "config/invisible.h"
 
 namespace weir {
 namespace {
+
+using Utf8 = boost::locale::utf::utf_traits<char>;
 
 template <typename Number>
 std::optional<Number> parse_whole(std::string_view text) {
@@ -128,20 +133,9 @@ std::string wrap(std::string_view text, std::string_view first, std::string_view
 }
 
 std::size_t utf8_length(std::string_view text) {
-  if (text.empty()) return 0;
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  char32_t code = lead & (0x7FU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if ((c & 0xC0) != 0x80) return 0;
-    code = code << 6 | (c & 0x3F);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return overlong || surrogate || code > 0x10FFFF ? 0 : length;
+  const auto* at = text.begin();
+  const bool valid = boost::locale::utf::is_valid_codepoint(Utf8::decode(at, text.end()));
+  return valid ? at - text.begin() : 0;
 }
 
 bool is_utf8(std::string_view text) {
@@ -150,37 +144,12 @@ bool is_utf8(std::string_view text) {
 }
 
 void append_utf8(char32_t code_point, std::string& out) {
-  if (code_point < 0x80) {
-    out += static_cast<char>(code_point);
-    return;
-  }
-  const int tail = code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  out += static_cast<char>((0xFF80U >> tail) | (code_point >> (6 * tail)));
-  for (int shift = 6 * (tail - 1); shift >= 0; shift -= 6) {
-    out += static_cast<char>(0x80 | ((code_point >> shift) & 0x3F));
-  }
+  Utf8::encode(code_point, std::back_inserter(out));
 }
 
 std::string json_quote(std::string_view text) {
-  std::string out = "\"";
-  while (!text.empty()) {
-    const std::size_t length = utf8_length(text);
-    const char c = text[0];
-    if (length == 0) {
-      append_utf8(U'\uFFFD', out);
-    } else if (c == '"' || c == '\\') {
-      out += {'\\', c};
-    } else if (c == '\n') {
-      out += "\\n";
-    } else if (length == 1 && c < ' ') {
-      out += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      out += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  out += '"';
-  return escape_invisible(std::move(out));
+  using Json = nlohmann::json;
+  return escape_invisible(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace weir

@@ -39,8 +39,8 @@ constexpr Key kAllowedHostsKey{
         "Names that requests may use besides addresses, localhost and httpAdvertisedUrl's, or *; "
         "by default the machine's name. With an httpToken any name is allowed."};
 
-constexpr std::size_t kShortestSoundToken = 16;
-constexpr std::size_t kLongestToken = 4096;
+constexpr std::size_t kMinSafeTokenLength = 16;
+constexpr std::size_t kMaxTokenLength = 4096;
 
 std::string token_of(const Settings& settings, const Key& key) {
   std::string token = settings.text(key);
@@ -62,16 +62,16 @@ bool same_token(std::string_view shown, std::string_view expected) {
 }
 
 // A mistyped key would only be warned of, and leave a host open that its owner believes closed.
-void refuse_slips(const Properties& settings) {
+void refuse_mistyped_keys(const Properties& settings) {
   const Keys guards = Keys{kTokenKey, kReadTokenKey} + tls_keys();
   std::vector<std::string> names;
   for (const Key& key : guards) names.emplace_back(key.name);
   for (const auto& entry : settings) {
     const std::string name = to_lower(entry.first);
     if (!name.starts_with("http") || std::ranges::count(names, entry.first) > 0) continue;
-    const bool slip = name.find("tls") != std::string::npos ||
-                      name.find("token") != std::string::npos || nearest(name, names);
-    if (!slip) continue;
+    const bool mistyped = name.find("tls") != std::string::npos ||
+                          name.find("token") != std::string::npos || nearest(name, names);
+    if (!mistyped) continue;
     throw InputError(fmt::format(
         "{} is no setting, and the host would run without that protection. The keys are "
         "httpToken, httpReadToken, httpTls.certificate, httpTls.key and httpTls.ca.",
@@ -90,15 +90,15 @@ SettingsGroup http_settings() {
 
 void check_token(std::string_view token, std::string_view origin) {
   const bool printable = std::ranges::all_of(token, [](char c) { return c > ' ' && c < 0x7F; });
-  if (printable && !token.empty() && token.size() <= kLongestToken) return;
+  if (printable && !token.empty() && token.size() <= kMaxTokenLength) return;
   throw InputError(
       fmt::format("{} must hold 1 to {} ASCII letters, digits or signs, with no spaces. "
                   "`openssl rand -hex 32` makes a token.",
-                  origin, kLongestToken));
+                  origin, kMaxTokenLength));
 }
 
 Access::Access(const Properties& settings) {
-  refuse_slips(settings);
+  refuse_mistyped_keys(settings);
   const Settings given(settings);
   const std::string typed = given.text(kHostKey);
   if (typed.find('@') != std::string::npos) {
@@ -129,13 +129,13 @@ Access::Access(const Properties& settings) {
 
 std::vector<std::string> Access::warnings() const {
   std::vector<std::string> found;
-  const auto weigh = [&](const Key& key, const std::string& token) {
-    if (token.empty() || token.size() >= kShortestSoundToken) return;
+  const auto warn_if_short = [&](const Key& key, const std::string& token) {
+    if (token.empty() || token.size() >= kMinSafeTokenLength) return;
     found.push_back(fmt::format(
         "{} is short enough to guess. `openssl rand -hex 32` makes a better one.", key.name));
   };
-  weigh(kTokenKey, credentials_.token);
-  weigh(kReadTokenKey, read_token_);
+  warn_if_short(kTokenKey, credentials_.token);
+  warn_if_short(kReadTokenKey, read_token_);
   if (!credentials_.token.empty() && !tls_ && !is_loopback(host_)) {
     found.emplace_back("Tokens cross the network unencrypted. Set httpTls.certificate.");
   }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "diag/http_client.h"
 #include "diag/tls.h"
+#include "framework/api/http_client.h"
 #include "weir/registry.h"
 
 namespace weir {

@@ -1,11 +1,10 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 #include <utility>
 
-#include "config/text.h"
 #include "diag/routes.h"
+#include "framework/host/json.h"
 #include "framework/host/lineup.h"
 
 namespace weir {
@@ -45,9 +44,7 @@ Response file_reply(const std::vector<EmbeddedFile>& files, std::string_view nam
 
 Response shell_file(const Catalog& catalog, std::string_view name) {
   if (name != "parts.json") return file_reply(console_files(), name);
-  std::vector<std::string> names;
-  for (const ConsolePart& part : catalog.console()) names.push_back(json_quote(part.name));
-  return {.body = fmt::format("[{}]", fmt::join(names, ","))};
+  return {.body = json_text(names_of(catalog.console()))};
 }
 
 Response part_file(const Catalog& catalog, const Request& request) {

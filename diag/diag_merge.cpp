@@ -1,32 +1,31 @@
 #include "diag/diag_merge.h"
 
-#include <fmt/format.h>
-
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "config/text.h"
+#include "diag/json_splice.h"
 #include "framework/host/json.h"
 
 namespace weir {
 namespace {
 
 std::string by_host(const HostPayloads& payloads, bool as_text) {
-  std::vector<std::string> entries;
-  for (const auto& [name, payload] : payloads) {
-    entries.push_back(json_quote(name) + ":" + (as_text ? json_quote(payload) : payload));
-  }
-  return fmt::format("{{{}}}", fmt::join(entries, ","));
+  if (!as_text) return splice_object(payloads);
+  Json texts = Json::object();
+  for (const auto& [name, payload] : payloads) texts[name] = payload;
+  return json_text(texts);
 }
 
 // The payloads may be large, so they are not parsed.
 std::string concatenated(const HostPayloads& payloads) {
-  std::vector<std::string_view> items;
+  std::vector<std::string> items;
   for (const auto& entry : payloads) {
     std::string_view text = trim(entry.second);
     if (text.starts_with('[') && text.ends_with(']')) text = trim(text.substr(1, text.size() - 2));
-    if (!text.empty()) items.push_back(text);
+    if (!text.empty()) items.emplace_back(text);
   }
-  return fmt::format("[{}]", fmt::join(items, ","));
+  return splice_array(items);
 }
 
 std::string by_datastream(const HostPayloads& payloads) {

@@ -5,6 +5,7 @@
 
 #include "config/text.h"
 #include "diag/diag_merge.h"
+#include "diag/json_splice.h"
 #include "diag/overview.h"
 #include "diag/peers.h"
 #include "diag/restli.h"
@@ -18,12 +19,12 @@ namespace weir {
 namespace {
 
 // How the caller wants /diag's answers.
-struct Form {
+struct ReplyFormat {
   bool all_hosts = false;
   bool as_json = false;
 };
 
-Form form_of(const Request& request) {
+ReplyFormat reply_format_of(const Request& request) {
   const std::string query = value_of(request.parameters, "q");
   if (query != "status" && query != "allStatus") throw InputError("q must be status or allStatus.");
   const std::string format = value_of(request.parameters, "format");
@@ -31,14 +32,12 @@ Form form_of(const Request& request) {
   return {.all_hosts = query == "allStatus", .as_json = !format.empty()};
 }
 
-// What the hosts have said.
 struct Answers {
   std::vector<std::string> payloads;  // One for each element of the reply.
-  Properties failures;                // Why a host has said nothing, by instance.
+  Properties failures;                // Why a host has not answered, by instance.
 };
 
-// The payloads are JSON text already and may be large, so they are not parsed again.
-Response envelope(const Host& host, const Assignment& assignment, Form form,
+Response envelope(const Host& host, const Assignment& assignment, ReplyFormat form,
                   const Answers& answers) {
   std::vector<std::string> failures;
   for (const auto& [instance, cause] : answers.failures) {
@@ -50,12 +49,14 @@ Response envelope(const Host& host, const Assignment& assignment, Form form,
   const std::string name = host.host_name();
   std::vector<std::string> elements;
   for (const std::string& payload : answers.payloads) {
-    elements.push_back(fmt::format(
-        R"({{"succeeded":{},"status":{},"instanceName":{},"errorMessages":{}}})", whole,
-        form.as_json ? payload : json_quote(payload), json_quote(name), json_quote(errors)));
+    elements.push_back(splice_object({{"succeeded", json_text(whole)},
+                                      {"status", form.as_json ? payload : json_text(payload)},
+                                      {"instanceName", json_text(name)},
+                                      {"errorMessages", json_text(errors)}}));
   }
-  return {.body = fmt::format(R"({{"elements":[{}],"paging":{{"count":10,"start":0,"links":[]}}}})",
-                              fmt::join(elements, ","))};
+  const Json paging{{"count", 10}, {"start", 0}, {"links", Json::array()}};
+  return {.body =
+              splice_object({{"elements", splice_array(elements)}, {"paging", json_text(paging)}})};
 }
 
 // Under q=status too it covers all hosts, since one host's share says little of a datastream.
@@ -72,7 +73,7 @@ Answers overview(const Host& host, const Assignment& assignment, const Peers* pe
         [&](const Member& from, const std::string& body) { overview.add_reply(from, body); });
   }
   for (const auto& [instance, cause] : failures)
-    overview.add_silent(*assignment.find(instance), cause);
+    overview.add_unreachable(*assignment.find(instance), cause);
   return {overview.payloads(for_peer), std::move(failures)};
 }
 
@@ -144,8 +145,8 @@ Subquery subquery_in(const Host& host, const Request& request) {
 }
 
 // The host to pass a q=status to, when it is about a datastream of which this one has nothing.
-const Member* better_informed(const Host& host, const Assignment& assignment,
-                              const Subquery& asked) {
+const Member* forwarding_target(const Host& host, const Assignment& assignment,
+                                const Subquery& asked) {
   if (!asked.query.per_datastream && !asked.connector.strategy.singleton) return nullptr;
   const Member* self = assignment.find(host.instance_name());
   if (self != nullptr && has_task_of(self->tasks, asked.datastream)) return nullptr;
@@ -154,7 +155,7 @@ const Member* better_informed(const Host& host, const Assignment& assignment,
 
 Answers from_all_hosts(const Assignment& assignment, const Peers* peers, Request request,
                        const Subquery& asked, HostPayloads payloads) {
-  const bool as_json = form_of(request).as_json;
+  const bool as_json = reply_format_of(request).as_json;
   Properties failures;
   if (peers != nullptr) {
     request.parameters["q"] = "status";
@@ -204,7 +205,7 @@ Response health(const Host& host) {
 }  // namespace
 
 Response diag_reply(const Host& host, const Request& request, const Peers* peers) {
-  const Form form = form_of(request);
+  const ReplyFormat form = reply_format_of(request);
   Datastreams& loaded = host.datastreams();  // Until then, an answer would look like all is well.
   if (peers != nullptr) loaded.catch_up();
   const auto shared = host.cluster().assignment;
@@ -218,7 +219,7 @@ Response diag_reply(const Host& host, const Request& request, const Peers* peers
   const std::vector<TaskView> tasks =
       tasks_for(host, asked.connector, asked.query, asked.datastream);
   if (peers != nullptr && !form.all_hosts) {
-    const Member* runner = better_informed(host, assignment, asked);
+    const Member* runner = forwarding_target(host, assignment, asked);
     if (runner != nullptr) return peers->forward(assignment, *runner, request);
   }
   std::string own = asked.query.answer(tasks, host);

@@ -37,13 +37,13 @@ Response hosts_reply(const Host& host, const Request& /*request*/, const Peers* 
   const ClusterView cluster = host.cluster();
   Assignment assignment = *cluster.assignment;
   Properties answered{{host.instance_name(), cluster.trouble}};
-  Properties silent;
+  Properties unreachable;
   if (peers != nullptr) {
-    silent = peers->ask_all(assignment, "", {.method = "GET", .path = std::string(kHostsPath)},
-                            [&](const Member& from, const std::string& body) {
-                              std::string error = own_error(body);
-                              answered[from.instance] = std::move(error);
-                            });
+    unreachable = peers->ask_all(assignment, "", {.method = "GET", .path = std::string(kHostsPath)},
+                                 [&](const Member& from, const std::string& body) {
+                                   std::string error = own_error(body);
+                                   answered[from.instance] = std::move(error);
+                                 });
   }
   if (assignment.find(host.instance_name()) == nullptr) {
     assignment.hosts.push_back(host.self());
@@ -54,7 +54,7 @@ Response hosts_reply(const Host& host, const Request& /*request*/, const Peers* 
   Json hosts = Json::array();
   for (const Member& member : assignment.hosts) {
     const bool live = answered.contains(member.instance);
-    const std::string error = value_of(live ? answered : silent, member.instance);
+    const std::string error = value_of(live ? answered : unreachable, member.instance);
     hosts.push_back({{"name", assignment.name_of(member)},
                      {"instance", member.instance},
                      {"url", member.url},

@@ -27,17 +27,17 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using Error = boost::system::error_code;
 
-constexpr std::size_t kMostConnections = 1024;
+constexpr std::size_t kMaxConnections = 1024;
 constexpr std::size_t kWorkers = 16;
 // Calls that need a worker. They cannot be closed to make room, so they get only a share. Those
-// that wait for other hosts are counted apart, by Detours, so that neither kind shuts out the
-// other.
-constexpr std::size_t kMostCalls = 256;
+// that wait for other hosts are counted apart, by RequestForwarder, so that neither kind shuts out
+// the other.
+constexpr std::size_t kMaxBlockingCalls = 256;
 // Of requests and replies under way, over all connections.
-constexpr std::size_t kMostHeldBytes = std::size_t{64} << 20;
+constexpr std::size_t kMaxBufferedBytes = std::size_t{64} << 20;
 // The most that one reply counts for, so that a few very large ones can be sent side by side.
-constexpr std::size_t kLargestShare = kMostHeldBytes / 8;
-constexpr Millis kPatience{30'000};  // For a request to arrive, or a reply to be taken.
+constexpr std::size_t kMaxCountedReplyBytes = kMaxBufferedBytes / 8;
+constexpr Millis kIdleTimeout{30'000};  // For a request to arrive, or a reply to be taken.
 constexpr Millis kLinger{5'000};
 constexpr Millis kAcceptPause{100};
 constexpr char kTlsHandshake = 0x16;
@@ -45,31 +45,31 @@ constexpr char kTlsHandshake = 0x16;
 class Connection;
 
 // What connections share. Only the server's thread uses it.
-struct Shared {
+struct ServerState {
   const Router& router;
   TlsContext tls;
   std::list<Connection*> open;  // Those that began their latest request earliest come first.
-  std::size_t held_bytes = 0;
+  std::size_t buffered_bytes = 0;
   std::size_t calls = 0;
 };
 
-// The callbacks of its pending operations keep a connection alive.
+// The callbacks of its pending operations keep a connection alive. Only the server's thread uses it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, Shared& shared, asio::thread_pool& workers)
+  Connection(tcp::socket socket, ServerState& server, asio::thread_pool& workers)
       : socket_(std::move(socket)),
         timer_(socket_.get_executor()),
-        shared_(shared),
+        server_(server),
         workers_(workers),
-        place_(shared.open.insert(shared.open.end(), this)) {}
-  ~Connection() { leave(); }
+        list_entry_(server.open.insert(server.open.end(), this)) {}
+  ~Connection() { unregister(); }
 
   [[nodiscard]] bool answering() const { return answering_; }
 
   void start() {
-    close_after(kPatience);
-    if (!shared_.tls) return read();
-    socket_.async_receive(asio::buffer(inbox_, 1), tcp::socket::message_peek,
+    close_after(kIdleTimeout);
+    if (!server_.tls) return read();
+    socket_.async_receive(asio::buffer(read_buffer_, 1), tcp::socket::message_peek,
                           then(&Connection::on_first_byte));
   }
 
@@ -77,7 +77,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Error ignored;
     socket_.close(ignored);
     reader_.clear();
-    leave();
+    unregister();
   }
 
  private:
@@ -88,23 +88,24 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // After a failure nothing follows, and so the connection ends.
   Handler then(Step next) {
     return [self = shared_from_this(), next](Error error, std::size_t bytes) {
-      if (!error && self->place_) ((*self).*next)(bytes);
+      if (!error && self->list_entry_) ((*self).*next)(bytes);
     };
   }
 
-  void leave() {
-    shared_.held_bytes -= std::exchange(held_bytes_, 0);
-    if (place_) shared_.open.erase(*std::exchange(place_, std::nullopt));
+  void unregister() {
+    server_.buffered_bytes -= std::exchange(buffered_bytes_, 0);
+    if (list_entry_) server_.open.erase(*std::exchange(list_entry_, std::nullopt));
   }
 
-  // Slow clients must not fill the memory: those that have taken longest give way.
-  void hold(std::size_t bytes) {
-    shared_.held_bytes -= std::exchange(held_bytes_, std::min(bytes, kLargestShare));
-    shared_.held_bytes += held_bytes_;
-    for (auto at = shared_.open.begin();
-         shared_.held_bytes > kMostHeldBytes && at != shared_.open.end();) {
+  // Slow clients must not fill the memory: those that have taken longest are closed.
+  void set_buffered(std::size_t bytes) {
+    server_.buffered_bytes -=
+        std::exchange(buffered_bytes_, std::min(bytes, kMaxCountedReplyBytes));
+    server_.buffered_bytes += buffered_bytes_;
+    for (auto at = server_.open.begin();
+         server_.buffered_bytes > kMaxBufferedBytes && at != server_.open.end();) {
       Connection* const other = *at++;
-      if (other != this && other->held_bytes_ > 0 && !other->answering_) other->close();
+      if (other != this && other->buffered_bytes_ > 0 && !other->answering_) other->close();
     }
   }
 
@@ -118,8 +119,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void on_first_byte(std::size_t) {
-    if (inbox_[0] != kTlsHandshake) return refuse(400, "This port speaks TLS. Use https://.");
-    SSL* const session = SSL_new(shared_.tls.get());
+    if (read_buffer_[0] != kTlsHandshake) return refuse(400, "This port speaks TLS. Use https://.");
+    SSL* const session = SSL_new(server_.tls.get());
     if (session == nullptr) return;
     tls_.emplace(socket_, session);
     tls_->async_handshake(asio::ssl::stream_base::server,
@@ -127,30 +128,31 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void read() {
-    if (tls_) return tls_->async_read_some(asio::buffer(inbox_), then(&Connection::on_read));
-    socket_.async_read_some(asio::buffer(inbox_), then(&Connection::on_read));
+    if (tls_) return tls_->async_read_some(asio::buffer(read_buffer_), then(&Connection::on_read));
+    socket_.async_read_some(asio::buffer(read_buffer_), then(&Connection::on_read));
   }
 
   void on_read(std::size_t bytes) {
-    reader_.feed({inbox_.data(), bytes});
+    reader_.feed({read_buffer_.data(), bytes});
     RequestReader::Next next{};
     try {
       next = reader_.advance();
     } catch (const HttpError& error) {
       return refuse(error.status(), error.what());
     }
-    hold(reader_.held_bytes());
+    set_buffered(reader_.buffered_bytes());
     if (next == RequestReader::Next::kComplete) return dispatch(reader_.take());
     if (next == RequestReader::Next::kNeedMore) return read();
     write("HTTP/1.1 100 Continue\r\n\r\n", &Connection::on_read);
   }
 
-  void dispatch(Arrival arrival) {
-    keep_alive_ = arrival.keep_alive;
-    head_ = arrival.head;
-    Call call = shared_.router.route(std::move(arrival.request));
+  void dispatch(ParsedRequest parsed) {
+    keep_alive_ = parsed.keep_alive;
+    head_ = parsed.head;
+    Call call = server_.router.route(std::move(parsed.request));
     if (!call.blocking && !call.wait) return send(call.run());
-    if ((call.blocking && shared_.calls >= kMostCalls) || shared_.held_bytes > kMostHeldBytes) {
+    if ((call.blocking && server_.calls >= kMaxBlockingCalls) ||
+        server_.buffered_bytes > kMaxBufferedBytes) {
       return send(error_response({}, 503, "Too many requests are under way. Try again."));
     }
     answering_ = true;
@@ -163,12 +165,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
                    [owner = std::move(self), finish = std::move(run)] { owner->answer(finish()); });
       });
     }
-    ++shared_.calls;
+    ++server_.calls;
     asio::post(workers_, [self = shared_from_this(), executor = socket_.get_executor(),
                           run = std::move(call.run)]() mutable {
       Response response = run();
       asio::post(executor, [owner = std::move(self), reply = std::move(response)]() mutable {
-        --owner->shared_.calls;
+        --owner->server_.calls;
         owner->answer(std::move(reply));
       });
     });
@@ -189,13 +191,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void send(Response response) {
     std::string bytes = reply_head(response, keep_alive_);
     if (!head_) bytes = std::move(response.body.insert(0, bytes));
-    hold(bytes.size());
-    close_after(kPatience);
+    set_buffered(bytes.size());
+    close_after(kIdleTimeout);
     write(std::move(bytes), &Connection::on_sent);
   }
 
   void write(std::string bytes, Step next) {
-    outbox_ = std::move(bytes);
+    write_buffer_ = std::move(bytes);
     written_ = 0;
     after_writing_ = next;
     on_written(0);
@@ -203,20 +205,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void on_written(std::size_t bytes) {
     written_ += bytes;
-    if (written_ == outbox_.size()) {
-      std::string().swap(outbox_);
+    if (written_ == write_buffer_.size()) {
+      std::string().swap(write_buffer_);
       return (this->*after_writing_)(0);
     }
-    const asio::const_buffer rest(outbox_.data() + written_, outbox_.size() - written_);
+    const asio::const_buffer rest(write_buffer_.data() + written_, write_buffer_.size() - written_);
     if (tls_) return tls_->async_write_some(rest, then(&Connection::on_written));
     socket_.async_write_some(rest, then(&Connection::on_written));
   }
 
   void on_sent(std::size_t) {
-    hold(0);
+    set_buffered(0);
     if (keep_alive_) {
-      shared_.open.splice(shared_.open.end(), shared_.open, *place_);
-      close_after(kPatience);
+      server_.open.splice(server_.open.end(), server_.open, *list_entry_);
+      close_after(kIdleTimeout);
       return on_read(0);  // The next request may have arrived with this one.
     }
     // To close with bytes unread would reset the connection, and the client might lose the reply.
@@ -227,19 +229,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void drain(std::size_t) {
-    socket_.async_read_some(asio::buffer(inbox_), then(&Connection::drain));
+    socket_.async_read_some(asio::buffer(read_buffer_), then(&Connection::drain));
   }
 
   tcp::socket socket_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   asio::steady_timer timer_;
-  Shared& shared_;
+  ServerState& server_;
   asio::thread_pool& workers_;
-  std::optional<std::list<Connection*>::iterator> place_;  // Nothing once it is closed.
-  std::size_t held_bytes_ = 0;
-  std::array<char, 8 << 10> inbox_{};
+  std::optional<std::list<Connection*>::iterator> list_entry_;  // Nothing once it is closed.
+  std::size_t buffered_bytes_ = 0;
+  std::array<char, 8 << 10> read_buffer_{};
   RequestReader reader_;
-  std::string outbox_;
+  std::string write_buffer_;
   std::size_t written_ = 0;
   Step after_writing_ = nullptr;
   bool answering_ = false;  // It waits for a worker, or for other hosts.
@@ -251,7 +253,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class HttpServer::Listener {
  public:
-  Listener(const Access& access, const Router& router) : shared_{router, access.tls()} {
+  Listener(const Access& access, const Router& router) : server_{router, access.tls()} {
     try {
       const auto flags = tcp::resolver::passive | tcp::resolver::numeric_service;
       const auto found =
@@ -287,20 +289,20 @@ class HttpServer::Listener {
         return pause_.async_wait([this](Error) { accept(); });
       }
       accept();
-      if (shared_.open.size() >= kMostConnections) close_idlest();
+      if (server_.open.size() >= kMaxConnections) close_idlest();
       socket.set_option(tcp::no_delay(true), error);
-      std::make_shared<Connection>(std::move(socket), shared_, workers_)->start();
+      std::make_shared<Connection>(std::move(socket), server_, workers_)->start();
     });
   }
 
   // Makes room, so that clients which send or read nothing cannot shut out the others.
   void close_idlest() {
-    const auto idlest = std::find_if(shared_.open.begin(), shared_.open.end(),
+    const auto idlest = std::find_if(server_.open.begin(), server_.open.end(),
                                      [](const Connection* each) { return !each->answering(); });
-    if (idlest != shared_.open.end()) (*idlest)->close();
+    if (idlest != server_.open.end()) (*idlest)->close();
   }
 
-  Shared shared_;
+  ServerState server_;
   asio::io_context io_;
   asio::thread_pool workers_{kWorkers};
   tcp::acceptor acceptor_{io_};

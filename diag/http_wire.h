@@ -10,7 +10,7 @@
 // HTTP/1.1 as bytes, with no socket.
 namespace weir {
 
-struct Arrival {
+struct ParsedRequest {
   Request request;  // Its `path` still holds the query. HEAD has become GET.
   bool keep_alive = false;
   bool head = false;
@@ -34,12 +34,12 @@ class RequestReader {
   [[nodiscard]] Next advance();
 
   // After kComplete. The reader goes on to the next request.
-  [[nodiscard]] Arrival take();
+  [[nodiscard]] ParsedRequest take();
 
   // Forgets the request under way and all that follows it.
   void clear();
 
-  [[nodiscard]] std::size_t held_bytes() const;
+  [[nodiscard]] std::size_t buffered_bytes() const;
 
  private:
   class Parser;

@@ -1,6 +1,5 @@
 #include "diag/metric_registry.h"
 
-#include <fmt/core.h>
 #include <prometheus/counter.h>
 #include <prometheus/histogram.h>
 #include <prometheus/metric_family.h>
@@ -10,9 +9,10 @@
 #include <array>
 #include <cmath>
 #include <list>
+#include <nlohmann/json.hpp>
 #include <optional>
 
-#include "config/text.h"
+#include "framework/host/json.h"
 
 namespace weir {
 namespace {
@@ -81,17 +81,17 @@ class MetricRegistry::Series {
   }
 
   Share join() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return shares_.emplace(shares_.end());
   }
 
   void leave(Share share) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     shares_.erase(share);
   }
 
   void record(Share share, double value) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (metric.kind == MetricKind::kGauge) *share = value;
     if (metric.kind == MetricKind::kHistogram) histogram_.Observe(value);
     if (metric.kind == MetricKind::kCounter) counter_.Increment(value);
@@ -100,7 +100,7 @@ class MetricRegistry::Series {
 
   // Nothing for a gauge that nobody holds, or for a minimum of no values.
   [[nodiscard]] std::optional<prometheus::ClientMetric> collect() const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (metric.kind == MetricKind::kCounter) return counter_.Collect();
     if (metric.kind == MetricKind::kHistogram) return histogram_.Collect();
     std::optional<double> total;
@@ -116,7 +116,7 @@ class MetricRegistry::Series {
   }
 
   [[nodiscard]] double dotted_value(const prometheus::ClientMetric& sample) const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (rate_) return rate_->per_second(clock_.now());
     if (metric.kind == MetricKind::kCounter) return sample.counter.value;
     if (metric.kind == MetricKind::kGauge) return sample.gauge.value;
@@ -129,11 +129,11 @@ class MetricRegistry::Series {
 
  private:
   const Clock& clock_;
-  mutable std::mutex mutex_;
-  prometheus::Counter counter_;
-  prometheus::Histogram histogram_;
-  std::list<std::optional<double>> shares_;
-  std::unique_ptr<RateWindow> rate_;
+  mutable Mutex mutex_;
+  prometheus::Counter counter_ GUARDED_BY(mutex_);
+  prometheus::Histogram histogram_ GUARDED_BY(mutex_);
+  std::list<std::optional<double>> shares_ GUARDED_BY(mutex_);  // A gauge has one for each handle.
+  std::unique_ptr<RateWindow> rate_ GUARDED_BY(mutex_);
 };
 
 class MetricRegistry::Handle final : public MetricHandle {
@@ -149,21 +149,21 @@ class MetricRegistry::Handle final : public MetricHandle {
 };
 
 std::unique_ptr<MetricHandle> MetricRegistry::open(const Metric& metric, const MetricScope& scope) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   auto& series = series_[{metric.name, scope.connector, scope.datastream}];
   if (!series) series = std::make_shared<Series>(metric, scope, clock_);
   return std::make_unique<Handle>(series);
 }
 
 void MetricRegistry::forget(const std::string& datastream) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(series_,
                 [&](const auto& entry) { return entry.second->scope.datastream == datastream; });
 }
 
 std::string MetricRegistry::prometheus_text() const {
   std::vector<prometheus::MetricFamily> families;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [key, series] : series_) {
     auto sample = series->collect();
     if (!sample) continue;
@@ -183,7 +183,7 @@ std::string MetricRegistry::prometheus_text() const {
 
 std::string MetricRegistry::json() const {
   std::map<std::string, double> values;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [key, series] : series_) {
     const Metric& metric = series->metric;
     const MetricScope& scope = series->scope;
@@ -200,12 +200,13 @@ std::string MetricRegistry::json() const {
       values[dotted_name({scope.connector, scope.task_class, "aggregate", metric.dotted})] += value;
     }
   }
-  std::string text = "{";
+  Json object = Json::object();
   for (const auto& [name, value] : values) {
     if (!std::isfinite(value)) continue;
-    text += fmt::format("{}{}:{}", text.size() > 1 ? "," : "", json_quote(name), value);
+    const bool whole = value == std::trunc(value) && std::abs(value) < 0x1p53;
+    object[name] = whole ? Json(static_cast<std::int64_t>(value)) : Json(value);  // 3, not 3.0.
   }
-  return text + "}";
+  return json_text(object);
 }
 
 }  // namespace weir

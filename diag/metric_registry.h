@@ -2,10 +2,10 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <tuple>
 
+#include "framework/api/mutex.h"
 #include "weir/clock.h"
 #include "weir/metrics.h"
 
@@ -33,9 +33,10 @@ class MetricRegistry final : public Metrics {
   class Handle;
 
   const Clock& clock_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // By metric, connector and datastream.
-  std::map<std::tuple<std::string_view, std::string, std::string>, std::shared_ptr<Series>> series_;
+  std::map<std::tuple<std::string_view, std::string, std::string>, std::shared_ptr<Series>> series_
+      GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

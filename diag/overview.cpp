@@ -25,7 +25,7 @@ void Overview::add_reply(const Member& from, const std::string& body) {
   }
 }
 
-void Overview::add_silent(const Member& member, const std::string& cause) {
+void Overview::add_unreachable(const Member& member, const std::string& cause) {
   const std::string error =
       fmt::format("its host {} cannot be asked: {}", assignment_.name_of(member), cause);
   for (const TaskId& task : member.tasks) {

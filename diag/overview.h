@@ -19,7 +19,7 @@ class Overview {
   void add_reply(const Member& from, const std::string& body);
 
   // Nothing is known of the tasks there, so their datastreams are not healthy and have no lag.
-  void add_silent(const Member& member, const std::string& cause);
+  void add_unreachable(const Member& member, const std::string& cause);
 
   // JSON for each connector, and for each that a datastream names but this host lacks.
   // Another host gets only this one's part, or the replies would grow with the square of the hosts.

@@ -51,7 +51,7 @@ std::string given_url(const Properties& all) {
 }
 
 // Written anew, so that nothing in a caller's path can lead to another host or route.
-std::string plain_path(std::string_view path) {
+std::string normalized_path(std::string_view path) {
   std::string plain;
   for (const std::string& segment : split_list(path, '/')) {
     plain += '/' + percent_encode(percent_decode(segment));
@@ -61,7 +61,7 @@ std::string plain_path(std::string_view path) {
 
 HttpCall call_to(const Member& host, const Request& request, Millis timeout) {
   HttpCall call{.method = request.method,
-                .url = host.url + plain_path(request.path),
+                .url = host.url + normalized_path(request.path),
                 .body = request.body,
                 .headers = request.headers,
                 .timeout = timeout};

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "diag/http_client.h"
+#include "framework/api/http_client.h"
 #include "framework/host/host.h"
 #include "weir/registry.h"
 

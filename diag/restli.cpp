@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "config/masking.h"
-#include "config/text.h"
+#include "framework/host/json.h"
 
 namespace weir {
 
@@ -23,12 +25,11 @@ std::string protocol_header(const Request& request, std::string_view name) {
 Response error_response(const Request& request, int status, std::string_view message) {
   Properties headers{{protocol_header(request, "Error-Response"), "true"}};
   if (status == 401) headers["WWW-Authenticate"] = R"(Bearer realm="weir")";
-  return {.status = status,
-          .headers = std::move(headers),
-          .body = fmt::format(
-              R"({{"status":{},"message":{},"stackTrace":"",)"
-              R"("exceptionClass":"com.linkedin.restli.server.RestLiServiceException"}})",
-              status, json_quote(without_credentials(message)))};
+  const Json body{{"status", status},
+                  {"message", without_credentials(message)},
+                  {"stackTrace", ""},
+                  {"exceptionClass", "com.linkedin.restli.server.RestLiServiceException"}};
+  return {.status = status, .headers = std::move(headers), .body = json_text(body)};
 }
 
 }  // namespace weir

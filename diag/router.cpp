@@ -48,7 +48,7 @@ Response reply_to_exception(const Request& request) {
   }
 }
 
-Response stamped(const Request& request, Response response) {
+Response with_protocol_version(const Request& request, Response response) {
   response.headers["X-RestLi-Protocol-Version"] = fmt::format("{}.0.0", protocol_version(request));
   return response;
 }
@@ -56,11 +56,11 @@ Response stamped(const Request& request, Response response) {
 }  // namespace
 
 Router::Router(std::vector<Route> routes, Access access, const HostView& host,
-               FindDetour find_detour)
+               FindDeferredReply find_deferred)
     : routes_(std::move(routes)),
       access_(std::move(access)),
       host_(host),
-      find_detour_(std::move(find_detour)) {
+      find_deferred_(std::move(find_deferred)) {
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (const Route& route : routes_) {
     if (seen.emplace(route.method, route.path).second) continue;
@@ -106,24 +106,28 @@ const Route& Router::match(Request& request) const {
 Call Router::route(Request request) const {
   try {
     access_.check_origin(request);
-    // Before the match, whose refusals would tell a stranger which routes there are.
+    // Before the match, whose refusals would tell a caller without a token which routes there are.
     if (!is_anonymous(request)) access_.check_bearer(request);
     request.headers.erase("authorization");
     const Route& route = match(request);
     check_json_depth(request.body, "The body");
-    Detour detour = find_detour_ ? find_detour_(route, request).value_or(Detour{}) : Detour{};
-    return {.blocking = route.blocking && !detour.wait,
+    DeferredReply deferred =
+        find_deferred_ ? find_deferred_(route, request).value_or(DeferredReply{}) : DeferredReply{};
+    return {.blocking = route.blocking && !deferred.wait,
             .run =
-                [this, &route, finish = std::move(detour.finish), matched = std::move(request)] {
+                [this, &route, finish = std::move(deferred.finish), matched = std::move(request)] {
                   try {
-                    return stamped(matched, finish ? finish() : route.handle(matched, host_));
+                    return with_protocol_version(matched,
+                                                 finish ? finish() : route.handle(matched, host_));
                   } catch (...) {
-                    return stamped(matched, reply_to_exception(matched));
+                    return with_protocol_version(matched, reply_to_exception(matched));
                   }
                 },
-            .wait = std::move(detour.wait)};
+            .wait = std::move(deferred.wait)};
   } catch (...) {
-    return {.run = [refusal = stamped(request, reply_to_exception(request))] { return refusal; }};
+    return {.run = [refusal = with_protocol_version(request, reply_to_exception(request))] {
+      return refusal;
+    }};
   }
 }
 

@@ -19,19 +19,19 @@ struct Call {
   Wait wait;                      // If set, it comes before `run`, which then does not block.
 };
 
-// What stands in for a route's handler when the answer needs other hosts. No thread waits for them.
-struct Detour {
+// Replaces a route's handler when the answer needs other hosts. No thread of the server waits.
+struct DeferredReply {
   Wait wait;
   std::function<Response()> finish;
 };
-using FindDetour = std::function<std::optional<Detour>(const Route&, const Request&)>;
+using FindDeferredReply = std::function<std::optional<DeferredReply>(const Route&, const Request&)>;
 
 // Finds a request's route, and turns what the route throws into a reply. Safe from any thread.
 class Router {
  public:
   // Throws InputError if two routes have the same method and path.
   Router(std::vector<Route> routes, Access access, const HostView& host,
-         FindDetour find_detour = {});
+         FindDeferredReply find_deferred = {});
 
   // The request's `path` still holds its query, and its parameters are not filled in.
   [[nodiscard]] Call route(Request request) const;
@@ -45,7 +45,7 @@ class Router {
   std::vector<Route> routes_;
   Access access_;
   const HostView& host_;
-  FindDetour find_detour_;
+  FindDeferredReply find_deferred_;
 };
 
 }  // namespace weir

@@ -10,15 +10,16 @@ namespace weir {
 // Leaves only letters, digits and -._~ as they are.
 [[nodiscard]] std::string percent_encode(std::string_view text);
 
-// A percent sign that starts no escape stands for itself.
+// Throws InputError for a percent sign that starts no escape.
 [[nodiscard]] std::string percent_decode(std::string_view text);
 
 // "a=1&b=2", decoded. The values of a repeated name are joined with commas.
 [[nodiscard]] Properties parse_query(std::string_view query);
 
-// In lower case, without its port, an address's brackets or a name's final dot.
+// In lower case, without its port, an address's brackets or a name's final dot. Text that is not
+// HOST[:PORT], such as an IPv6 address without brackets, is only put in lower case.
 [[nodiscard]] std::string bare_host(std::string_view authority);
-[[nodiscard]] std::string host_of_url(std::string_view url);  // Likewise.
+[[nodiscard]] std::string host_of_url(const std::string& url);  // Empty for a bad URL.
 
 // Both take a bare host.
 [[nodiscard]] bool is_address(const std::string& host);

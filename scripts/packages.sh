@@ -7,9 +7,10 @@
     ca-certificates ccache cmake g++ mold ninja-build pkg-config
     "libboost-dev>=1.81|libboost1.81-dev"
     "libboost-program-options-dev>=1.81|libboost-program-options1.81-dev"
+    "libboost-url-dev>=1.81|libboost-url1.81-dev"
     libcurl4-openssl-dev libfmt-dev libjs-chart.js libmimalloc-dev librdkafka-dev libre2-dev
     libsimdjson-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
-    libisal-dev liblz4-dev libsnappy-dev libzstd-dev
+    libisal-dev liblz4-dev libsnappy-dev libxxhash-dev libzstd-dev
   )
   test_packages=(
     curl default-jdk-headless groff-base kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl

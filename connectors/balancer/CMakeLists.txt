@@ -22,7 +22,7 @@ weir_library(weir_import STATIC FOLDERS import USES weir_formats weir_metrics
 
 # The connectors.
 weir_library(weir_collector STATIC FOLDERS collector USES weir_cluster
-  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_publisher STATIC FOLDERS publisher
   USES weir_cluster weir_planner weir_reports weir_resilience PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_executor STATIC FOLDERS executor USES weir_cluster

@@ -4,9 +4,10 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <vector>
 
-#include "config/text.h"
+#include "config/invisible.h"
 #include "serde/codec/prometheus_text.h"
 #include "serde/codec/serdes.h"
 #include "serde/codec/utc_time.h"
@@ -81,16 +82,17 @@ class PrometheusJsonSerde final : public DecodingSerde {
   }
 
   Refusal encode(const Sample& sample, std::string& out) const override {
-    const std::string name = json_quote(sample.name);
+    using Json = nlohmann::ordered_json;
     std::string value;
     write_value(sample.value, value);
-    const auto end = std::back_inserter(out);
-    fmt::format_to(end, R"({{"timestamp":"{}","value":"{}","name":{},"labels":{{"{}":{})",
-                   format_utc(sample.time_ms), value, name, kNameLabel, name);
-    for (const Label& label : sample.labels) {
-      fmt::format_to(end, ",{}:{}", json_quote(label.name), json_quote(label.value));
-    }
-    out += "}}";
+    Json json;
+    json["timestamp"] = format_utc(sample.time_ms);
+    json["value"] = std::move(value);
+    json["name"] = sample.name;
+    Json& labels = json["labels"];
+    labels[kNameLabel] = sample.name;
+    for (const Label& label : sample.labels) labels[label.name] = label.value;
+    out += escape_invisible(json.dump(-1, ' ', false, Json::error_handler_t::replace));
     return std::nullopt;
   }
 

@@ -57,13 +57,13 @@ std::optional<Number> whole_number(std::string_view text) {
 
 // OpenMetrics counts seconds. Outside a whole document, only a fraction or an exponent tells.
 std::optional<std::int64_t> parse_time(std::string_view text, bool open_metrics) {
-  constexpr double kMostSeconds = 1e11;  // The year 5138 in seconds, but 1973 in milliseconds.
+  constexpr double kMaxSeconds = 1e11;  // The year 5138 in seconds, but 1973 in milliseconds.
   if (!open_metrics) {
     if (const auto millis = whole_number<std::int64_t>(text)) return millis;
   }
   const auto time = whole_number<double>(text);
   if (!time || !(std::abs(*time) < 9e18)) return std::nullopt;
-  return std::llround(std::abs(*time) < kMostSeconds ? *time * 1000 : *time);
+  return std::llround(std::abs(*time) < kMaxSeconds ? *time * 1000 : *time);
 }
 
 // Reads one line. Each step returns false once it has set the problem.

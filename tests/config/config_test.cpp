@@ -41,7 +41,7 @@ TEST(Properties, FollowJavasSyntax) {
       {"a=ends in \\\\\nb=2", {{"a", "ends in \\"}, {"b", "2"}}},
       {"a\\ b\\=c=x\\ty\\q", {{"a b=c", "x\tyq"}}},
       {"a=\\u00e9\\uD83D\\uDE00", {{"a", "é😀"}}},
-      {"a=caf\xE9", {{"a", "café"}}},
+      {"# caf\xE9\na=1", {{"a", "1"}}},
       {"a=café", {{"a", "café"}}},
   };
   for (const auto& c : cases) EXPECT_EQ(parse_properties(c.text, "f"), c.want) << c.text;
@@ -50,7 +50,10 @@ TEST(Properties, FollowJavasSyntax) {
 TEST(Properties, ErrorsNameTheLineAndNoValue) {
   EXPECT_THAT(error_of([] { (void)parse_properties("a=1\\\n2\npassword=hunter\\user", "f"); }),
               AllOf(HasSubstr("f:3"), Not(HasSubstr("hunter"))));
-  EXPECT_THAT(error_of([] { (void)parse_properties("PK\0\3"sv, "f"); }), HasSubstr("not a text"));
+  EXPECT_THAT(error_of([] { (void)parse_properties("a=1\npassword=hunter\xE9", "f"); }),
+              AllOf(HasSubstr("f:2: the line is not UTF-8"), Not(HasSubstr("hunter"))));
+  EXPECT_THAT(error_of([] { (void)read_properties(scratch("zip", "PK\0\3"sv)); }),
+              HasSubstr("zero byte"));
   EXPECT_THAT(error_of([] { (void)parse_assignment("hunter", "--override"); }),
               AllOf(HasSubstr("--override"), Not(HasSubstr("hunter"))));
 }
@@ -149,9 +152,12 @@ TEST(Files, EveryEncodingOfATextDecodesAlike) {
       big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
     }
     ASSERT_TRUE(is_utf8(utf8));
-    for (const auto& bytes :
-         {"\xEF\xBB\xBF" + utf8, "\xFF\xFE" + little, "\xFE\xFF" + big, little, big}) {
+    for (const auto& bytes : {"\xEF\xBB\xBF" + utf8, "\xFF\xFE" + little, "\xFE\xFF" + big}) {
       ASSERT_EQ(decode_text(bytes, "f"), utf8) << "round " << round;
+    }
+    for (const std::string& unmarked : {little, big}) {
+      ASSERT_THAT(error_of([&] { (void)decode_text(unmarked, "f"); }),
+                  HasSubstr("UTF-16 without a byte order mark"));
     }
   }
   EXPECT_THAT(error_of([] { (void)decode_text("\xFF\xFEx", "f"); }), HasSubstr("f: the UTF-16"));

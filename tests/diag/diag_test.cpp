@@ -10,7 +10,9 @@
 #include <thread>
 
 #include "diag/http_wire.h"
+#include "diag/uri.h"
 #include "tests/support/memory_host.h"
+#include "weir/errors.h"
 #include "weir/lease.h"
 
 namespace weir {
@@ -54,6 +56,7 @@ TEST(RequestReader, GivesTheSameHoweverTheBytesArrive) {
       {chunked + "1\r\n{\r\n1;x\r\n}\r\n0\r\nTrailing: 1\r\n\r\n", "POST /a {};"},
       {of_size(16 << 10), "POST /a ;"},
       {of_size((16 << 10) + 1), "431"},
+      {chunked + "0\r\nTrailing: " + std::string(70'000, 'x') + "\r\n\r\n", "431"},
       {post + "Content-Length: 1048576\r\n\r\n", ""},
       {post + "Content-Length: 1048577\r\n\r\n", "413"},
       {chunked + "1\r\na\r\n100000\r\n", "413"},
@@ -78,6 +81,36 @@ TEST(ReplyHead, KeepsARoutesTextOnItsLineAndLetsItChooseAPolicy) {
   EXPECT_THAT(head, HasSubstr("\r\nContent-Type: ab: c\r\n"));
   EXPECT_THAT(head, HasSubstr("\r\ncontent-security-policy: own\r\n"));
   EXPECT_THAT(head, Not(HasSubstr("default-src")));
+}
+
+TEST(Uri, DecodesAQueryAndRefusesAStrayPercentSign) {
+  EXPECT_EQ(parse_query("a=1+2%2B&b=[é]?c=d&a=%C3%A9&e"),
+            (Properties{{"a", "1 2+,é"}, {"b", "[é]?c=d"}, {"e", ""}}));
+  EXPECT_EQ(percent_encode("a b/é~"), "a%20b%2F%C3%A9~");
+  EXPECT_EQ(percent_decode("a+b"), "a+b");
+  for (const char* text : {"%", "50%", "%4", "%zz", "a%4g", "%41%"}) {
+    EXPECT_THROW((void)percent_decode(text), InputError) << text;
+  }
+}
+
+TEST(Uri, FindsTheHostOfAnAuthority) {
+  for (const auto& [authority, host] : Properties{{"Weir-1.example.:32311", "weir-1.example"},
+                                                  {"[::1]:80", "::1"},
+                                                  {"::1", "::1"},
+                                                  {"*", "*"},
+                                                  {"", ""},
+                                                  {"my_host:1", "my_host"},
+                                                  {"10.0.0.1:80", "10.0.0.1"},
+                                                  {"10.0.0.1.example:80", "10.0.0.1.example"},
+                                                  {"10.0.0.1x:80", "10.0.0.1x"},
+                                                  {"a@localhost", "a@localhost"}}) {
+    EXPECT_EQ(bare_host(authority), host) << authority;
+  }
+  EXPECT_EQ(host_of_url("https://user:p^ss@[::1]:1/a"), "::1");
+  EXPECT_TRUE(is_address("::ffff:10.0.0.1"));
+  for (const char* name : {"127.0.0.1.example", "1.2.3", "", "::1x", "cafe"}) {
+    EXPECT_FALSE(is_address(name)) << name;
+  }
 }
 
 void in_threads(int count, const std::function<void(int)>& work) {

@@ -1,11 +1,14 @@
 // Every target goes through the telling of kinds and the merge; its seeds aim it at one reader.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <string>
 #include <vector>
 
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/import/merge.h"
 #include "connectors/balancer/import/readers.h"
-#include "connectors/balancer/import/unpack.h"
+#include "connectors/balancer/import/text_file.h"
 #include "tests/fuzz/fuzz.h"
 #include "weir/errors.h"
 
@@ -68,5 +71,9 @@ WEIR_FUZZ(reassignment, "input/*/generate.txt input/*/execute.txt input/*/moving
 
 WEIR_FUZZ(unpack, "input/topicmappr/*") {
   constexpr std::size_t kLimit = 1 << 16;
-  (void)input::unpack_text(std::string(data), "fuzz", kLimit);
+  static const int file = memfd_create("fuzz", MFD_CLOEXEC);
+  weir::fuzz::check(
+      ftruncate(file, 0) == 0 && pwrite(file, data.data(), data.size(), 0) == std::ssize(data),
+      "the input is in its file");
+  (void)input::read_text_file("/proc/self/fd/" + std::to_string(file), kLimit);
 }

@@ -7,7 +7,7 @@
 #include "connectors/balancer/cluster/metrics_topic.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
-#include "connectors/balancer/import/unpack.h"
+#include "connectors/balancer/import/text_file.h"
 #include "connectors/balancer/metrics/key_spread.h"
 #include "connectors/balancer/metrics/reading.h"
 #include "connectors/balancer/metrics/series.h"
@@ -144,7 +144,7 @@ class KeyListing {
   void read(const Sink& sink) {
     for (const std::string& file : flags_.each(kTextInput)) {
       const std::string name = file == "-" ? "standard input" : file;
-      std::string text = input::unpack_text(read_file(file), name);
+      std::string text = input::read_text_file(file);
       if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
       blank_out_banner(text);
       bool any = false;

@@ -55,7 +55,7 @@ BrokerFact read_header(const Line& line, const Facts& facts) {
   const std::string_view address = trim(line.text.substr(0, open));
   return {
       .broker = {.id = BrokerId{*to_index(id)}, .rack = std::string(rack == "null" ? "" : rack)},
-      .sign = fenced ? Sign::kDown : Sign::kAlive,
+      .liveness = fenced ? LivenessEvidence::kDown : LivenessEvidence::kAlive,
       .host = host_of(address.substr(address.rfind(' ') + 1)),
       .line = line.number};
 }

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "connectors/balancer/import/readers.h"
+#include "connectors/balancer/import/json_readers.h"
 
 namespace weir::balancer::input {
 namespace {
@@ -16,35 +16,34 @@ constexpr double kMegabyte = kKilobyte * kKilobyte;
 // The disk size in the file that Cruise Control ships.
 constexpr auto kPlaceholderBytes = static_cast<std::int64_t>(100'000 * kMegabyte);
 
-double scaled(const JsonValue& value, double unit, std::string_view unit_name) {
-  const double amount = value.number() * unit;
+double scaled(Element value, double unit, std::string_view unit_name) {
+  const double amount = as_number(value) * unit;
   if (amount < 1 || amount > static_cast<double>(kMaxReplicaBytes)) {
-    value.refuse(fmt::format("{} is not a capacity in {}. Correct it.", value.number(), unit_name));
+    refuse_value(
+        value, fmt::format("{} is not a capacity in {}. Correct it.", as_number(value), unit_name));
   }
   return amount;
 }
 
-std::int64_t disk_bytes(const JsonValue& value) {
-  return std::llround(scaled(value, kMegabyte, "MB"));
-}
+std::int64_t disk_bytes(Element value) { return std::llround(scaled(value, kMegabyte, "MB")); }
 
-Broker read_entry(const JsonValue& entry) {
-  const JsonValue id = entry.at("brokerId");
-  Broker broker{.id = id.number() == -1 ? kAnyBroker : id.broker_id()};
-  const JsonValue capacity = entry.at("capacity");
-  const JsonValue disk = capacity.at("DISK");
+Broker read_entry(Element entry) {
+  const Element id = member(entry, "brokerId");
+  Broker broker{.id = as_number(id) == -1 ? kAnyBroker : as_broker_id(id)};
+  const Element capacity = member(entry, "capacity");
+  const Element disk = member(capacity, "DISK");
   if (disk.is_object()) {
-    for (auto [path, size] : disk.members()) {
+    for (auto [path, size] : as_object(disk)) {
       if (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
       broker.log_dirs.push_back({std::string(path), disk_bytes(size)});
     }
   } else {
     broker.capacity_bytes = disk_bytes(disk);
   }
-  if (const auto in = capacity.find("NW_IN")) {
+  if (const auto in = find_member(capacity, "NW_IN")) {
     broker.network_in_capacity = scaled(*in, kKilobyte, "KB/s");
   }
-  if (const auto out = capacity.find("NW_OUT")) {
+  if (const auto out = find_member(capacity, "NW_OUT")) {
     broker.network_out_capacity = scaled(*out, kKilobyte, "KB/s");
   }
   return broker;
@@ -52,14 +51,15 @@ Broker read_entry(const JsonValue& entry) {
 
 }  // namespace
 
-bool read_capacity_file(const JsonValue& root, Facts& facts) {
-  const auto entries = root.find("brokerCapacities");
+bool read_capacity_file(Element root, Facts& facts) {
+  const auto entries = find_member(root, "brokerCapacities");
   if (!entries || !entries->is_array()) return false;
   std::set<BrokerId> seen;
-  for (const JsonValue& entry : entries->items()) {
+  for (const Element entry : as_list(*entries)) {
     Broker broker = read_entry(entry);
     if (!seen.insert(broker.id).second) {
-      entry.refuse(fmt::format("broker {} has an entry already. Keep one of them.", broker.id));
+      refuse_value(entry,
+                   fmt::format("broker {} has an entry already. Keep one of them.", broker.id));
     }
     if (broker.id == kAnyBroker && broker.capacity_bytes == kPlaceholderBytes) {
       facts.warnings.push_back(fmt::format(

@@ -19,10 +19,11 @@ Facts facts_of(Snapshot snapshot, std::string source) {
               .shows_moves = true};
   // Without one live broker it is a list of topics, and its brokers are down only by default.
   facts.lists_all_brokers = std::ranges::any_of(snapshot.brokers, &Broker::alive);
-  const Sign absent = facts.lists_all_brokers ? Sign::kDown : Sign::kNone;
+  const LivenessEvidence absent =
+      facts.lists_all_brokers ? LivenessEvidence::kDown : LivenessEvidence::kNone;
   for (Broker& broker : snapshot.brokers) {
-    const Sign sign = broker.alive ? Sign::kAlive : absent;
-    facts.brokers.push_back({.broker = std::move(broker), .sign = sign});
+    const LivenessEvidence liveness = broker.alive ? LivenessEvidence::kAlive : absent;
+    facts.brokers.push_back({.broker = std::move(broker), .liveness = liveness});
   }
   for (Topic& topic : snapshot.topics) {
     facts.topics.push_back({.name = topic.name,

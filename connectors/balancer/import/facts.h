@@ -14,8 +14,11 @@
 // What one input says about a cluster. Readers only transcribe; the merge decides what to believe.
 namespace weir::balancer::input {
 
+// Stands for the exabytes that elastic file systems report.
+inline constexpr std::int64_t kUnlimitedBytes = 2 * kMaxDiskBytes;
+
 // What an input shows of a broker's state.
-enum class Sign {
+enum class LivenessEvidence {
   kNone,
   kMeasured,  // It has metrics, which may outlive it.
   kAlive,
@@ -24,7 +27,7 @@ enum class Sign {
 
 struct BrokerFact {
   Broker broker;  // `alive` is ignored.
-  Sign sign = Sign::kNone;
+  LivenessEvidence liveness = LivenessEvidence::kNone;
   std::string host;
   std::size_t line = 0;  // Here and below: 0 if the place is not a line.
 };
@@ -44,7 +47,7 @@ struct TopicFact {
   std::int32_t observers = 0;
 };
 
-struct Holder {
+struct LogLocation {
   std::optional<BrokerId> broker;
   std::string dir;  // Empty in metrics.
   std::string pod;  // Set if `broker` is only the number in this name.
@@ -52,7 +55,7 @@ struct Holder {
 
 struct Log {
   std::int32_t partition = 0;
-  std::uint32_t holder = 0;  // In `Facts::holders`.
+  std::uint32_t location = 0;  // In `Facts::log_locations`.
   std::int64_t bytes = 0;
   bool future = false;  // A copy on its way to another directory: it takes disk but is no replica.
 };
@@ -75,7 +78,7 @@ struct Claim {
 struct Volumes {
   std::optional<BrokerId> broker;
   std::string host;
-  std::string pod;  // As a holder's.
+  std::string pod;  // As a location's.
   std::vector<Mount> mounts;
   std::vector<std::string> chosen;  // Empty: the merge has to tell.
   std::size_t line = 0;
@@ -102,21 +105,21 @@ struct Facts {
   std::vector<Volumes> volumes;
   std::vector<Claim> claims;
   std::optional<BrokerId> claims_of;  // The broker that the user gave the file for.
-  std::vector<Broker> capacities;     // Written by hand, so no sign that such a broker exists.
+  std::vector<Broker> capacities;     // Written by hand, so no evidence that such a broker exists.
 
   std::vector<TopicFact> topics;
   std::vector<Placement> placements;
   Coverage coverage = Coverage::kWhole;
   bool shows_moves = false;  // A running reassignment would be marked.
-  std::vector<Holder> holders;
+  std::vector<LogLocation> log_locations;
   // By topic, not as listed: merging broker by broker would miss the processor's cache at each log.
   std::unordered_map<std::string, std::vector<Log>> logs;
 
   std::vector<std::string> warnings;
 
-  std::uint32_t add_holder(Holder holder) {
-    holders.push_back(std::move(holder));
-    return static_cast<std::uint32_t>(holders.size() - 1);
+  std::uint32_t add_log_location(LogLocation location) {
+    log_locations.push_back(std::move(location));
+    return static_cast<std::uint32_t>(log_locations.size() - 1);
   }
 };
 

@@ -11,7 +11,7 @@
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/import/merge.h"
 #include "connectors/balancer/import/readers.h"
-#include "connectors/balancer/import/unpack.h"
+#include "connectors/balancer/import/text_file.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -34,12 +34,6 @@ Argument parse_argument(const std::string& text) {
     if (mount.size() > 1 && mount.ends_with('/')) mount.pop_back();
   }
   return {text.substr(equals + 1), std::move(owner)};
-}
-
-std::string source_of(const std::string& path) { return path == "-" ? "standard input" : path; }
-
-std::string text_of(const std::string& path) {
-  return input::unpack_text(read_file(path, kJsonPadding), source_of(path));
 }
 
 // The usual large input is one clean snapshot, so that is simply tried. No other kind of JSON has
@@ -70,21 +64,21 @@ Input read_inputs(const std::vector<std::string>& files, std::optional<Snapshot>
   }
   for (const std::string& file : std::set(files.begin(), files.end())) {
     const auto [path, owner] = parse_argument(file);
-    std::string text = text_of(path);
+    std::string text = input::read_text_file(path);
     if (auto snapshot = owner ? std::nullopt : as_clean_snapshot(text)) {
       if (alone) return {.snapshot = std::move(*snapshot)};
-      all.push_back(input::facts_of(std::move(*snapshot), source_of(path)));
+      all.push_back(input::facts_of(std::move(*snapshot), input::source_of(path)));
       continue;
     }
     std::ranges::move(
-        input::read_text(std::move(text), source_of(path), owner, input::read_own_series),
+        input::read_text(std::move(text), input::source_of(path), owner, input::read_own_series),
         std::back_inserter(all));
   }
   return input::merge(std::move(all));
 }
 
 std::string read_reassignment_json(const std::string& file) {
-  return input::find_reassignment(text_of(file), source_of(file));
+  return input::find_reassignment(input::read_text_file(file), input::source_of(file));
 }
 
 }  // namespace weir::balancer

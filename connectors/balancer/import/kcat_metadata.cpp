@@ -3,35 +3,35 @@
 
 #include <fmt/format.h>
 
-#include "connectors/balancer/import/readers.h"
+#include "connectors/balancer/import/json_readers.h"
 
 namespace weir::balancer::input {
 namespace {
 
-BrokerList read_ids(const JsonValue& list) {
+BrokerList read_ids(Element list) {
   BrokerList ids;
-  for (const JsonValue& item : list.items()) ids.push_back(item.at("id").broker_id());
+  for (const Element item : as_list(list)) ids.push_back(as_broker_id(member(item, "id")));
   return ids;
 }
 
-void read_topic(const JsonValue& topic, Facts& facts) {
-  const std::string name(topic.at("topic").topic_name());
-  const std::vector<JsonValue> entries = topic.at("partitions").items();
-  if (const auto error = topic.find("error"); error && entries.empty()) {
+void read_topic(Element topic, Facts& facts) {
+  const std::string name(as_topic_name(member(topic, "topic")));
+  const simdjson::dom::array entries = as_list(member(topic, "partitions"));
+  if (const auto error = find_member(topic, "error"); error && entries.size() == 0) {
     facts.warnings.push_back(
-        fmt::format("{}: topic {} is left out: {}.", facts.source, name, error->text()));
+        fmt::format("{}: topic {} is left out: {}.", facts.source, name, as_text(*error)));
   }
-  for (const JsonValue& entry : entries) {
-    Partition partition{.index = entry.at("partition").index(),
-                        .replicas = read_ids(entry.at("replicas"))};
-    if (const auto error = entry.find("error"); error && partition.replicas.empty()) {
+  for (const Element entry : entries) {
+    Partition partition{.index = as_index(member(entry, "partition")),
+                        .replicas = read_ids(member(entry, "replicas"))};
+    if (const auto error = find_member(entry, "error"); error && partition.replicas.empty()) {
       facts.warnings.push_back(fmt::format("{}: partition {}-{} is left out: {}.", facts.source,
-                                           name, partition.index, error->text()));
+                                           name, partition.index, as_text(*error)));
       continue;
     }
-    if (const auto isr = entry.find("isrs")) partition.isr = read_ids(*isr);
-    if (const auto leader = entry.find("leader"); leader && leader->number() != -1) {
-      partition.leader = leader->broker_id();
+    if (const auto isr = find_member(entry, "isrs")) partition.isr = read_ids(*isr);
+    if (const auto leader = find_member(entry, "leader"); leader && as_number(*leader) != -1) {
+      partition.leader = as_broker_id(*leader);
     }
     add_placement(facts, {name, std::move(partition)});
   }
@@ -39,22 +39,24 @@ void read_topic(const JsonValue& topic, Facts& facts) {
 
 }  // namespace
 
-bool read_kcat_metadata(const JsonValue& root, Facts& facts) {
-  const auto first = root.first_of("topics");
-  const bool its_topics = first && first->find("topic") && first->find("partitions");
-  const auto origin = root.find("originating_broker");
-  if (!its_topics && !(origin && origin->find("id"))) return false;
-  if (const auto brokers = root.find("brokers")) {
+bool read_kcat_metadata(Element root, Facts& facts) {
+  const auto first = first_item(root, "topics");
+  const bool its_topics =
+      first && find_member(*first, "topic") && find_member(*first, "partitions");
+  const auto origin = find_member(root, "originating_broker");
+  if (!its_topics && !(origin && find_member(*origin, "id"))) return false;
+  if (const auto brokers = find_member(root, "brokers")) {
     facts.lists_all_brokers = true;
-    for (const JsonValue& broker : brokers->items()) {
-      const auto address = broker.find("name");
-      facts.brokers.push_back({.broker = {.id = broker.at("id").broker_id()},
-                               .sign = Sign::kAlive,
-                               .host = address ? host_of(address->text()) : ""});
+    for (const Element broker : as_list(*brokers)) {
+      const auto address = find_member(broker, "name");
+      facts.brokers.push_back({.broker = {.id = as_broker_id(member(broker, "id"))},
+                               .liveness = LivenessEvidence::kAlive,
+                               .host = address ? host_of(as_text(*address)) : ""});
     }
   }
-  for (const JsonValue& topic : root.at("topics").items()) read_topic(topic, facts);
-  if (const auto query = root.find("query"); query && query->at("topic").text() != "*") {
+  for (const Element topic : as_list(member(root, "topics"))) read_topic(topic, facts);
+  if (const auto query = find_member(root, "query");
+      query && as_text(member(*query, "topic")) != "*") {
     facts.coverage = Coverage::kFiltered;
   }
   return true;

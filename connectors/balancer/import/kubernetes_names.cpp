@@ -1,5 +1,5 @@
 // Tells whose pods and volume claims are. The number that ends such a name is the broker's id under
-// Strimzi, but only an ordinal under other charts, so it must be borne out by the other inputs.
+// Strimzi, but only an ordinal under other charts, so it must be confirmed by the other inputs.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -14,19 +14,19 @@ namespace {
 constexpr std::string_view kStrimziRoot = "/var/lib/kafka/";
 
 // What the inputs say of the brokers without the help of names.
-struct Roster {
+struct KnownBrokers {
   std::set<BrokerId> all;
   std::set<BrokerId> running;  // Those whose volumes a kubelet would report.
   std::map<BrokerId, std::set<std::string>> strimzi_mounts;
 };
 
-Roster roster_of(std::span<const Facts> inputs) {
-  Roster roster;
+KnownBrokers roster_of(std::span<const Facts> inputs) {
+  KnownBrokers roster;
   for (const Facts& facts : inputs) {
     for (const BrokerFact& said : facts.brokers) {
       const BrokerId id = said.broker.id;
       roster.all.insert(id);
-      if (said.sign == Sign::kAlive) roster.running.insert(id);
+      if (said.liveness == LivenessEvidence::kAlive) roster.running.insert(id);
       const std::string own = fmt::format("/kafka-log{}", id);
       for (const LogDir& dir : said.broker.log_dirs) {
         if (!dir.path.starts_with(kStrimziRoot) || !dir.path.ends_with(own)) continue;
@@ -49,10 +49,11 @@ Roster roster_of(std::span<const Facts> inputs) {
 }
 
 // Returns the pods that are brokers. One with logs that is none shows that the numbers are no ids.
-std::set<std::string> place_pods(std::span<Facts> inputs, const Roster& roster, Notes& notes) {
+std::set<std::string> place_pods(std::span<Facts> inputs, const KnownBrokers& roster,
+                                 GroupedWarnings& notes) {
   const bool are_ids = std::ranges::all_of(inputs, [&](const Facts& facts) {
-    return std::ranges::all_of(facts.holders, [&](const Holder& holder) {
-      return holder.pod.empty() || roster.all.contains(*holder.broker);
+    return std::ranges::all_of(facts.log_locations, [&](const LogLocation& location) {
+      return location.pod.empty() || roster.all.contains(*location.broker);
     });
   });
   std::set<std::string> pods;
@@ -66,12 +67,13 @@ std::set<std::string> place_pods(std::span<Facts> inputs, const Roster& roster, 
       return true;
     };
     std::erase_if(facts.volumes, is_unplaced);
-    for (Holder& holder : facts.holders) {
-      if (is_unplaced(holder)) {
-        holder.broker.reset();
-      } else if (!holder.pod.empty()) {
-        pods.insert(holder.pod);
-        facts.brokers.push_back({.broker = {.id = *holder.broker}, .sign = Sign::kMeasured});
+    for (LogLocation& location : facts.log_locations) {
+      if (is_unplaced(location)) {
+        location.broker.reset();
+      } else if (!location.pod.empty()) {
+        pods.insert(location.pod);
+        facts.brokers.push_back(
+            {.broker = {.id = *location.broker}, .liveness = LivenessEvidence::kMeasured});
       }
     }
   }
@@ -108,30 +110,30 @@ bool is_no_broker(std::string_view pool) {
 }
 
 // How sure it is that a pool runs Kafka. A kubelet reports the claims of other programs too.
-enum class Likeness { kNone, kLikely, kPlain };
+enum class KafkaLikelihood { kNone, kLikely, kPlain };
 
 struct Pool {
   std::string name;     // With its namespace.
   std::string cluster;  // The same, up to the first hyphen.
   std::vector<NamedClaim> claims;
   std::set<BrokerId> numbers;
-  Likeness likeness = Likeness::kNone;
+  KafkaLikelihood likeness = KafkaLikelihood::kNone;
   bool on_strimzi = false;   // The brokers' log directories are on these claims.
   bool names_kafka = false;  // Or it has a broker's pod.
 };
 
 class ClaimMatcher {
  public:
-  ClaimMatcher(const Roster& roster, std::set<std::string> pods)
-      : roster_(roster), pods_(std::move(pods)) {}
+  ClaimMatcher(const KnownBrokers& roster, std::set<std::string> pods)
+      : broker_listing_(roster), pods_(std::move(pods)) {}
 
   void add(Facts& facts) {
     for (const Claim& claim : facts.claims) {
       const auto named = read_name(facts, claim);
       if (!named || is_no_broker(named->pool)) continue;
       if (facts.claims_of && facts.claims_of != named->id) continue;
-      const auto mounts = roster_.strimzi_mounts.find(named->id);
-      const bool on_strimzi = mounts != roster_.strimzi_mounts.end();
+      const auto mounts = broker_listing_.strimzi_mounts.find(named->id);
+      const bool on_strimzi = mounts != broker_listing_.strimzi_mounts.end();
       if (on_strimzi && !mounts->second.contains(named->mount)) continue;
       const std::string name = fmt::format("{}/{}", claim.name_space, named->pool);
       Pool& pool = pools_[name];
@@ -148,10 +150,11 @@ class ClaimMatcher {
 
   // Gives each broker's claims to their files as volumes, and returns them.
   std::set<const Claim*> match() {
-    std::erase_if(pools_, [](const auto& pool) { return pool.second.likeness == Likeness::kNone; });
+    std::erase_if(pools_,
+                  [](const auto& pool) { return pool.second.likeness == KafkaLikelihood::kNone; });
     drop_other_programs();
     std::map<BrokerId, const Pool*> owners;
-    for (const Likeness likeness : {Likeness::kPlain, Likeness::kLikely}) {
+    for (const KafkaLikelihood likeness : {KafkaLikelihood::kPlain, KafkaLikelihood::kLikely}) {
       for (const auto& [name, pool] : pools_) {
         if (pool.likeness == likeness && numbers_are_ids(pool)) take(pool, owners);
       }
@@ -165,7 +168,7 @@ class ClaimMatcher {
         volumes.broker = named.id;
         volumes.line = named.claim->line;
         Mount& mount = volumes.mounts.emplace_back(named.claim->mount);
-        if (roster_.strimzi_mounts.contains(named.id)) mount.path = named.mount;
+        if (broker_listing_.strimzi_mounts.contains(named.id)) mount.path = named.mount;
         volumes.chosen.push_back(mount.path);
         matched.insert(named.claim);
       }
@@ -175,7 +178,7 @@ class ClaimMatcher {
   }
 
  private:
-  // Other programs name their claims as Strimzi does, so a cluster that says Kafka outranks them.
+  // Other programs name their claims as Strimzi does, so a cluster that says Kafka comes first.
   void drop_other_programs() {
     std::set<std::string> of_kafka;
     for (const auto& [name, pool] : pools_) {
@@ -186,15 +189,15 @@ class ClaimMatcher {
                   [&](const auto& pool) { return !of_kafka.contains(pool.second.cluster); });
   }
 
-  [[nodiscard]] Likeness likeness_of(const NamedClaim& named, bool on_strimzi) const {
+  [[nodiscard]] KafkaLikelihood likeness_of(const NamedClaim& named, bool on_strimzi) const {
     const std::string_view pool = named.pool;
     if (named.numbered || pool.ends_with("kafka") || pool.ends_with("-broker") ||
         pool.ends_with("-brokers") || pods_.contains(fmt::format("{}-{}", pool, named.id))) {
-      return Likeness::kPlain;
+      return KafkaLikelihood::kPlain;
     }
     const bool likely =
         pool.find("kafka") != pool.npos || (on_strimzi && pool.find('-') != pool.npos);
-    return likely ? Likeness::kLikely : Likeness::kNone;
+    return likely ? KafkaLikelihood::kLikely : KafkaLikelihood::kNone;
   }
 
   // They are if the cluster's pools account for every broker. Of fewer claims, as one kubelet has,
@@ -206,14 +209,15 @@ class ClaimMatcher {
       if (other.cluster != pool.cluster) continue;
       for (const BrokerId id : other.numbers) repeated |= !numbers.insert(id).second;
     }
-    if (std::ranges::includes(numbers, roster_.running)) return true;
-    return pool.likeness == Likeness::kPlain &&
-           (pool.on_strimzi || (!repeated && std::ranges::includes(roster_.all, pool.numbers)));
+    if (std::ranges::includes(numbers, broker_listing_.running)) return true;
+    return pool.likeness == KafkaLikelihood::kPlain &&
+           (pool.on_strimzi ||
+            (!repeated && std::ranges::includes(broker_listing_.all, pool.numbers)));
   }
 
   void take(const Pool& pool, std::map<BrokerId, const Pool*>& owners) const {
     for (const NamedClaim& named : pool.claims) {
-      if (!roster_.all.contains(named.id)) continue;
+      if (!broker_listing_.all.contains(named.id)) continue;
       const Pool* owner = owners.try_emplace(named.id, &pool).first->second;
       if (owner == &pool || owner->likeness != pool.likeness) continue;
       refuse(
@@ -223,7 +227,7 @@ class ClaimMatcher {
     }
   }
 
-  const Roster& roster_;
+  const KnownBrokers& broker_listing_;
   const std::set<std::string> pods_;
   std::map<std::string, Pool> pools_;
 };
@@ -244,14 +248,14 @@ void report_left_out(Facts& facts, const std::set<const Claim*>& matched) {
 
 }  // namespace
 
-void place_kubernetes_names(std::span<Facts> inputs, Notes& notes) {
+void place_kubernetes_names(std::span<Facts> inputs, GroupedWarnings& notes) {
   const auto has_names = [](const Facts& facts) {
     const auto named = [](const auto& each) { return !each.pod.empty(); };
-    return !facts.claims.empty() || std::ranges::any_of(facts.holders, named) ||
+    return !facts.claims.empty() || std::ranges::any_of(facts.log_locations, named) ||
            std::ranges::any_of(facts.volumes, named);
   };
   if (std::ranges::none_of(inputs, has_names)) return;
-  const Roster roster = roster_of(inputs);
+  const KnownBrokers roster = roster_of(inputs);
   ClaimMatcher matcher(roster, place_pods(inputs, roster, notes));
   for (Facts& facts : inputs) matcher.add(facts);
   const std::set<const Claim*> matched = matcher.match();

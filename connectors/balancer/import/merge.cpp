@@ -85,17 +85,17 @@ std::set<BrokerId> brokers_shown_whole(const Facts& facts) {
   return brokers;
 }
 
-void Notes::add(std::string sentence, std::string name) {
+void GroupedWarnings::add(std::string sentence, std::string name) {
   names_[std::move(sentence)].insert(std::move(name));
 }
 
-void Notes::overruled(const Facts& file, std::string_view what, std::string name) {
+void GroupedWarnings::overruled(const Facts& file, std::string_view what, std::string name) {
   add(fmt::format("{} differs from the live cluster on {}, and the live value is used for",
                   file.source, what),
       std::move(name));
 }
 
-std::vector<std::string> Notes::sentences() const {
+std::vector<std::string> GroupedWarnings::sentences() const {
   constexpr std::size_t kShown = 8;
   std::vector<std::string> sentences;
   for (const auto& [sentence, names] : names_) {
@@ -114,7 +114,7 @@ Input merge(std::vector<Facts> inputs) {
       inputs.push_back(std::move(derived));
     }
   }
-  Notes notes;
+  GroupedWarnings notes;
   place_kubernetes_names(inputs, notes);
   Input result;
   for (const Facts& facts : inputs) {

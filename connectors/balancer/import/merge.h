@@ -37,7 +37,7 @@ struct Origin {
                              std::string_view second, Origin second_origin);
 
 // Warnings that apply to many things are given once, with a few of their names.
-class Notes {
+class GroupedWarnings {
  public:
   void add(std::string sentence, std::string name);
   void overruled(const Facts& file, std::string_view what, std::string name);
@@ -48,7 +48,7 @@ class Notes {
 };
 
 // Gives pods' logs and volume claims to the brokers that the inputs know of by other means.
-void place_kubernetes_names(std::span<Facts> inputs, Notes& notes);
+void place_kubernetes_names(std::span<Facts> inputs, GroupedWarnings& notes);
 
 // Logs on a broker's disks that are no replica of a known partition.
 struct HiddenLoad {
@@ -61,10 +61,10 @@ struct MergedTopics {
   std::map<BrokerId, HiddenLoad> hidden;
 };
 
-[[nodiscard]] MergedTopics merge_topics(std::span<Facts> inputs, Notes& notes);
+[[nodiscard]] MergedTopics merge_topics(std::span<Facts> inputs, GroupedWarnings& notes);
 
 [[nodiscard]] std::vector<Broker> merge_brokers(std::span<const Facts> inputs,
-                                                const MergedTopics& merged, Notes& notes);
+                                                const MergedTopics& merged, GroupedWarnings& notes);
 
 // The brokers of which the input shows every log directory, none of them failed.
 [[nodiscard]] std::set<BrokerId> brokers_shown_whole(const Facts& facts);

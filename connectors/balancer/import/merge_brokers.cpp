@@ -78,22 +78,24 @@ void check_name(std::string_view name, std::string_view what, BrokerId id, Origi
 
 class BrokerMerger {
  public:
-  BrokerMerger(std::span<const Facts> inputs, Notes& notes)
+  BrokerMerger(std::span<const Facts> inputs, GroupedWarnings& notes)
       : live_(inputs.front().live),
         lone_snapshot_(inputs.size() == 1 && inputs.front().is_snapshot),
         notes_(notes) {
     const auto roster = std::ranges::find_if(inputs, &Facts::lists_all_brokers);
-    if (roster != inputs.end()) roster_ = &*roster;
+    if (roster != inputs.end()) broker_listing_ = &*roster;
   }
 
   void add_brokers(const Facts& facts) {
     for (const BrokerFact& said : facts.brokers) {
       const Origin origin{&facts, said.line};
       KnownBroker& known = brokers_[said.broker.id];
-      if (said.sign == Sign::kAlive && known.alive.facts == nullptr) known.alive = origin;
-      if (said.sign == Sign::kDown && known.down.facts == nullptr) known.down = origin;
+      if (said.liveness == LivenessEvidence::kAlive && known.alive.facts == nullptr)
+        known.alive = origin;
+      if (said.liveness == LivenessEvidence::kDown && known.down.facts == nullptr)
+        known.down = origin;
       known.listed |= facts.lists_all_brokers;
-      known.measured |= said.sign == Sign::kMeasured;
+      known.measured |= said.liveness == LivenessEvidence::kMeasured;
       if (!said.host.empty()) hosts_[said.host].insert(said.broker.id);
       add_figures(known, said.broker, origin);
     }
@@ -169,9 +171,9 @@ class BrokerMerger {
     std::vector<Broker> brokers;
     for (auto& [id, known] : brokers_) {
       if (is_gone(known)) {
-        notes_.add(
-            fmt::format("{} does not have these brokers, which are left out", roster_->source),
-            fmt::to_string(id));
+        notes_.add(fmt::format("{} does not have these brokers, which are left out",
+                               broker_listing_->source),
+                   fmt::to_string(id));
         continue;
       }
       if (!any_sign) {
@@ -341,7 +343,7 @@ class BrokerMerger {
 
   // Metrics and saved files outlive a broker that has been taken out of the cluster.
   [[nodiscard]] bool is_gone(const KnownBroker& known) const {
-    if (roster_ == nullptr || known.holds_replicas) return false;
+    if (broker_listing_ == nullptr || known.holds_replicas) return false;
     if (live_) return !known.alive.live() && !known.down.live();
     return known.alive.facts == nullptr && known.down.facts == nullptr;
   }
@@ -359,16 +361,16 @@ class BrokerMerger {
       return false;
     }
     if (known.alive.facts != nullptr) {
-      if (roster_ != nullptr && !known.listed) {
+      if (broker_listing_ != nullptr && !known.listed) {
         notes_.add(fmt::format("{} has brokers that {} lacks, which are taken to be up",
-                               known.alive.facts->source, roster_->source),
+                               known.alive.facts->source, broker_listing_->source),
                    id);
       }
       return true;
     }
-    if (roster_ != nullptr) {
+    if (broker_listing_ != nullptr) {
       notes_.add(fmt::format("Brokers that hold replicas but are not in {} are taken to be down",
-                             roster_->source),
+                             broker_listing_->source),
                  id);
       return false;
     }
@@ -379,8 +381,8 @@ class BrokerMerger {
 
   bool live_;
   bool lone_snapshot_;  // It must read as it does when it needs no merging.
-  Notes& notes_;
-  const Facts* roster_ = nullptr;  // An input that lists every broker that is up.
+  GroupedWarnings& notes_;
+  const Facts* broker_listing_ = nullptr;  // An input that lists every broker that is up.
   std::map<BrokerId, KnownBroker> brokers_;
   std::map<std::string, std::set<BrokerId>> hosts_;
   bool sync_known_ = false;
@@ -389,7 +391,7 @@ class BrokerMerger {
 }  // namespace
 
 std::vector<Broker> merge_brokers(std::span<const Facts> inputs, const MergedTopics& merged,
-                                  Notes& notes) {
+                                  GroupedWarnings& notes) {
   BrokerMerger merger(inputs, notes);
   for (const Facts& facts : inputs) merger.add_brokers(facts);
   for (const Facts& facts : inputs) merger.add_volumes(facts);

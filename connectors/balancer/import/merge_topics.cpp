@@ -24,7 +24,7 @@ struct KnownTopic {
 };
 
 // A log of a known partition on a broker that is not among its replicas.
-struct Stray {
+struct StrayLog {
   std::string name;
   const Placed* placed;
   BrokerId broker;
@@ -69,7 +69,7 @@ void merge_sync_state(Partition& into, const Partition& other) {
 
 class TopicMerger {
  public:
-  TopicMerger(bool live, Notes& notes) : live_(live), notes_(notes) {}
+  TopicMerger(bool live, GroupedWarnings& notes) : live_(live), notes_(notes) {}
 
   void add_placements(Facts& facts) {
     for (Placement& placement : facts.placements) {
@@ -116,14 +116,14 @@ class TopicMerger {
 
   void add_logs(const Facts& facts) {
     std::map<BrokerId, HiddenLoad> hidden;
-    std::vector<Stray> strays;
+    std::vector<StrayLog> strays;
     for (const auto& [reported, logs] : facts.logs) {
       if (reported == kMetadataLog) continue;
-      const bool from_metrics = facts.holders.front().dir.empty();
+      const bool from_metrics = facts.log_locations.front().dir.empty();
       const std::string topic =
           from_metrics && !topics_.contains(reported) ? undotted(reported) : reported;
       for (const Log& log : logs) {
-        const auto& [broker, dir, pod] = facts.holders[log.holder];
+        const auto& [broker, dir, pod] = facts.log_locations[log.location];
         Placed* placed = find(topic, log.partition);
         if (placed != nullptr && !log.future &&
             (!broker || has(placed->partition.replicas, *broker))) {
@@ -281,7 +281,7 @@ class TopicMerger {
 
   // A log on a broker that is not a replica may be a leftover. But if a replica's own broker
   // answered without it, the partition moved between the two files.
-  void check_strays(const Facts& facts, const std::vector<Stray>& strays) {
+  void check_strays(const Facts& facts, const std::vector<StrayLog>& strays) {
     if (strays.empty()) return;
     const std::set<BrokerId> answered = brokers_shown_whole(facts);
     for (const auto& [name, placed, broker] : strays) {
@@ -318,7 +318,7 @@ class TopicMerger {
   }
 
   bool live_;
-  Notes& notes_;
+  GroupedWarnings& notes_;
   std::unordered_map<std::string, KnownTopic> topics_;
   std::optional<std::unordered_map<std::string, std::string>> by_underscores_;
   std::map<BrokerId, HiddenLoad> hidden_;
@@ -326,7 +326,7 @@ class TopicMerger {
 
 }  // namespace
 
-MergedTopics merge_topics(std::span<Facts> inputs, Notes& notes) {
+MergedTopics merge_topics(std::span<Facts> inputs, GroupedWarnings& notes) {
   TopicMerger merger(inputs.front().live, notes);
   for (Facts& facts : inputs) {
     merger.add_placements(facts);

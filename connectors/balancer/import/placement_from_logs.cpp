@@ -30,13 +30,14 @@ void place_topic(std::string_view topic, Holdings& holdings, std::map<BrokerId, 
 }
 
 bool shows_directories(const Facts& facts) {
-  return !facts.logs.empty() && !facts.holders.front().dir.empty();
+  return !facts.logs.empty() && !facts.log_locations.front().dir.empty();
 }
 
 Holdings holdings_in(const Facts& facts, const std::vector<Log>& logs) {
   Holdings holdings;
   for (const Log& log : logs) {
-    if (!log.future) holdings.emplace_back(log.partition, *facts.holders[log.holder].broker);
+    if (!log.future)
+      holdings.emplace_back(log.partition, *facts.log_locations[log.location].broker);
   }
   std::ranges::sort(holdings);
   return holdings;
@@ -45,8 +46,10 @@ Holdings holdings_in(const Facts& facts, const std::vector<Log>& logs) {
 // Joining the files from before and after a move would give a partition a replica too many.
 void check_agreement(const Facts& one, const Facts& other) {
   const std::set<BrokerId> shown = brokers_shown_whole(other);
-  const auto is_shown = [&](const Holder& holder) { return shown.contains(*holder.broker); };
-  if (std::ranges::none_of(one.holders, is_shown)) return;
+  const auto is_shown = [&](const LogLocation& location) {
+    return shown.contains(*location.broker);
+  };
+  if (std::ranges::none_of(one.log_locations, is_shown)) return;
   for (const auto& [topic, logs] : one.logs) {
     const auto others = other.logs.find(topic);
     if (others == other.logs.end()) continue;

@@ -126,9 +126,10 @@ class PrometheusReader {
   }
 
   void finish() {
-    for (const auto& [whose, holder] : holders_) {
+    for (const auto& [whose, location] : holders_) {
       if (!whose.broker || !whose.pod.empty()) continue;
-      facts_.brokers.push_back({.broker = {.id = *whose.broker}, .sign = Sign::kMeasured});
+      facts_.brokers.push_back(
+          {.broker = {.id = *whose.broker}, .liveness = LivenessEvidence::kMeasured});
     }
     for (auto& [key, machine] : machines_) {
       const auto& [whose, host] = key;
@@ -142,10 +143,10 @@ class PrometheusReader {
   }
 
  private:
-  struct Whose {
+  struct SampleOwner {
     std::optional<BrokerId> broker;
     std::string pod;  // Set if `broker` is only the number in this name.
-    auto operator<=>(const Whose&) const = default;
+    auto operator<=>(const SampleOwner&) const = default;
   };
 
   struct Machine {
@@ -166,7 +167,7 @@ class PrometheusReader {
   }
 
   [[nodiscard]] std::int64_t bytes(const Sample& sample, std::int64_t max) const {
-    if (sample.value < 0 || (max < kBoundless && sample.value > static_cast<double>(max))) {
+    if (sample.value < 0 || (max < kUnlimitedBytes && sample.value > static_cast<double>(max))) {
       wrong(fmt::format("{} is not a size in bytes. Fetch the metrics again.", sample.value));
     }
     // 7.34 may be the start of 7.34E10.
@@ -182,7 +183,7 @@ class PrometheusReader {
     return BrokerId{*id};
   }
 
-  Whose whose(const Sample& sample) {
+  SampleOwner whose(const Sample& sample) {
     std::optional<BrokerId> labelled;
     const std::string_view pod = label(sample, {"kubernetes_pod_name"});
     if (const std::string_view id = label(sample, {"broker", "broker_id"}); !id.empty()) {
@@ -212,12 +213,12 @@ class PrometheusReader {
       wrong("the size has no topic and partition labels. Fetch metrics that are not aggregated.");
     }
     const bool future = label(sample, {"is_future", "isfuture"}) == "true";
-    const auto [holder, first] = holders_.try_emplace(whose(sample));
+    const auto [location, first] = holders_.try_emplace(whose(sample));
     if (first)
-      holder->second =
-          facts_.add_holder({.broker = holder->first.broker, .pod = holder->first.pod});
+      location->second =
+          facts_.add_log_location({.broker = location->first.broker, .pod = location->first.pod});
     facts_.logs[std::string(topic)].push_back(
-        {*index, holder->second, bytes(sample, kMaxReplicaBytes), future});
+        {*index, location->second, bytes(sample, kMaxReplicaBytes), future});
   }
 
   Mount& mount_for(const Series& series, const Sample& sample, const std::string& volume) {
@@ -227,7 +228,7 @@ class PrometheusReader {
       const Claim first{.name_space = name_space, .line = line_->number};
       return claims_.try_emplace({name_space, volume}, first).first->second.mount;
     }
-    const Whose owner = is_claim ? Whose{owner_->broker} : whose(sample);
+    const SampleOwner owner = is_claim ? SampleOwner{owner_->broker} : whose(sample);
     Machine& machine = machines_[{owner, owner.broker ? "" : host_of(label(sample, {"instance"}))}];
     if (machine.line == 0) machine.line = line_->number;
     return machine.mounts[volume];
@@ -243,7 +244,7 @@ class PrometheusReader {
     mount.path = volume;
     mount.device = label(sample, {"device"});
     auto& figure = series.role == Role::kFree ? mount.free_bytes : mount.capacity_bytes;
-    const std::int64_t value = bytes(sample, kBoundless);
+    const std::int64_t value = bytes(sample, kUnlimitedBytes);
     figure = std::min(figure.value_or(value), value);
   }
 
@@ -251,7 +252,7 @@ class PrometheusReader {
     facts_.lists_all_brokers = true;
     facts_.brokers.push_back({.broker = {.id = id_of(label(sample, {"broker_id", "id"})),
                                          .rack = std::string(label(sample, {"rack_id"}))},
-                              .sign = Sign::kAlive,
+                              .liveness = LivenessEvidence::kAlive,
                               .host = host_of(label(sample, {"address"})),
                               .line = line_->number});
   }
@@ -259,8 +260,8 @@ class PrometheusReader {
   const std::optional<Owner>& owner_;
   Facts& facts_;
   const Line* line_ = nullptr;
-  std::map<Whose, std::uint32_t> holders_;
-  std::map<std::pair<Whose, std::string>, Machine> machines_;
+  std::map<SampleOwner, std::uint32_t> holders_;
+  std::map<std::pair<SampleOwner, std::string>, Machine> machines_;
   std::map<BrokerId, std::string> pods_;
   std::map<std::pair<std::string, std::string>, Claim> claims_;
   std::string cluster_;

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "connectors/balancer/formats/snapshot_json.h"
+#include "connectors/balancer/import/json_readers.h"
 #include "connectors/balancer/import/readers.h"
 
 namespace weir::balancer::input {
@@ -16,21 +17,39 @@ constexpr std::string_view kKinds =
     "--describe`, `kafka-broker-api-versions`, `kafka-reassign-partitions` and `kcat -L -J`, "
     "topicmappr's metrics, Cruise Control's capacity file, and Prometheus text.";
 
-bool read_snapshot(const JsonValue& root, const JsonBlock& block, Facts& facts) {
-  if (const auto topic = root.first_of("topics"); topic && topic->find("topic")) {
-    root.refuse(
+bool read_snapshot(Element root, const JsonBlock& block, Facts& facts) {
+  if (const auto topic = first_item(root, "topics"); topic && find_member(*topic, "topic")) {
+    refuse_value(
+        root,
         "this is a list of topics to move, which says nothing about the cluster. Name topics with "
         "--topics, and give the output of `kafka-topics --describe`.");
   }
   const auto is_list = [&](std::string_view key) {
-    return root.find(key) && root.at(key).is_array();
+    return find_member(root, key) && member(root, key).is_array();
   };
   if (!is_list("brokers") && !is_list("topics")) return false;
-  if (!root.first_of("brokers") && !root.first_of("topics")) {
-    root.refuse("it lists no brokers and no topics. Check the command that made it.");
+  if (!first_item(root, "brokers") && !first_item(root, "topics")) {
+    refuse_value(root, "it lists no brokers and no topics. Check the command that made it.");
   }
   facts = facts_of(parse_snapshot(block.in_place(), facts.source), facts.source);
   return true;
+}
+
+Facts read_any_json(Element root, const JsonBlock& block, Title title, const std::string& source) {
+  Facts facts{.source = source};
+  if (read_log_dirs(root, facts) || read_kcat_metadata(root, facts) ||
+      read_assignment(root, title, facts) || read_capacity_file(root, facts) ||
+      read_snapshot(root, block, facts) || read_topicmappr_metrics(root, facts)) {
+    return facts;
+  }
+  const simdjson::dom::object members = as_object(root);
+  if (members.size() == 0) {
+    refuse_value(root, "the JSON object is empty. Check the command that made it.");
+  }
+  refuse_value(
+      root,
+      fmt::format("JSON that starts with the key {} is not a kind of file that weir knows. {}",
+                  excerpt(members.begin().key()), kKinds));
 }
 
 void read_blocks(const Sections& sections, const std::string& source, std::vector<Facts>& all) {
@@ -38,23 +57,11 @@ void read_blocks(const Sections& sections, const std::string& source, std::vecto
     return title_of(sections, block) == Title::kCurrent;
   });
   for (const JsonBlock& block : sections.blocks) {
-    const JsonDocument document(block, source);
-    const JsonValue root = document.root();
-    if (is_log_record(root)) continue;
     const Title title = title_of(sections, block);
-    if (title == Title::kProposed && has_current) continue;
-    Facts facts{.source = source};
-    if (!read_log_dirs(root, facts) && !read_kcat_metadata(root, facts) &&
-        !read_assignment(root, title, facts) && !read_capacity_file(root, facts) &&
-        !read_snapshot(root, block, facts) && !read_topicmappr_metrics(root, facts)) {
-      const auto members = root.members();
-      if (members.empty()) root.refuse("the JSON object is empty. Check the command that made it.");
-      root.refuse(
-          fmt::format("JSON that starts with the key {} is not a kind of file that weir "
-                      "knows. {}",
-                      excerpt(members.front().first), kKinds));
-    }
-    all.push_back(std::move(facts));
+    read_json(block, source, [&](Element root) {
+      if (is_log_record(root) || (title == Title::kProposed && has_current)) return;
+      all.push_back(read_any_json(root, block, title, source));
+    });
   }
 }
 

@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "connectors/balancer/import/facts.h"
-#include "connectors/balancer/import/json_value.h"
 #include "connectors/balancer/import/sections.h"
 
-// A reader for each kind of file. It returns false if the content is not of its kind, and throws
+// A reader for each kind of text. It returns false if the content is not of its kind, and throws
 // InputError if it is but cannot be trusted. `facts` comes with its `source` set.
 namespace weir::balancer::input {
 
@@ -27,22 +26,6 @@ bool read_topics_describe(std::span<const Line> lines, Facts& facts);
 bool read_api_versions(std::span<const Line> lines, Facts& facts);
 bool read_reassignment_list(std::span<const Line> lines, Facts& facts);
 bool read_prometheus(std::span<const Line> lines, const std::optional<Owner>& owner, Facts& facts);
-
-bool read_log_dirs(const JsonValue& root, Facts& facts);
-bool read_kcat_metadata(const JsonValue& root, Facts& facts);
-bool read_topicmappr_metrics(const JsonValue& root, Facts& facts);
-bool read_capacity_file(const JsonValue& root, Facts& facts);
-
-// What the words around a block of kafka-reassign-partitions' output make of it.
-enum class Title {
-  kNone,
-  kCurrent,
-  kRollback,  // The current assignment as `--execute` prints it, before it starts to move.
-  kProposed,
-};
-[[nodiscard]] Title title_of(const Sections& sections, const JsonBlock& block);
-[[nodiscard]] bool is_assignment(const JsonValue& root);
-bool read_assignment(const JsonValue& root, Title title, Facts& facts);
 
 // The JSON of the reassignment that a file asks for.
 [[nodiscard]] std::string find_reassignment(std::string text, std::string_view source);

@@ -5,28 +5,29 @@
 #include <fmt/format.h>
 
 #include "config/text.h"
+#include "connectors/balancer/import/json_readers.h"
 #include "connectors/balancer/import/readers.h"
 
 namespace weir::balancer::input {
 namespace {
 
-Placement read_reassignment_entry(const JsonValue& entry) {
-  Placement placement{.topic = std::string(entry.at("topic").topic_name())};
+Placement read_reassignment_entry(Element entry) {
+  Placement placement{.topic = std::string(as_topic_name(member(entry, "topic")))};
   Partition& partition = placement.partition;
-  partition.index = entry.at("partition").index();
-  for (const JsonValue& id : entry.at("replicas").items()) {
-    partition.replicas.push_back(id.broker_id());
+  partition.index = as_index(member(entry, "partition"));
+  for (const Element id : as_list(member(entry, "replicas"))) {
+    partition.replicas.push_back(as_broker_id(id));
   }
-  const auto dirs = entry.find("log_dirs");
+  const auto dirs = find_member(entry, "log_dirs");
   if (!dirs) return placement;
-  for (const JsonValue& dir : dirs->items()) {
-    if (std::ranges::any_of(dir.text(), [](unsigned char c) { return c < ' '; })) {
-      dir.refuse("the path has a control character. Save the file again.");
+  for (const Element dir : as_list(*dirs)) {
+    if (std::ranges::any_of(as_text(dir), [](unsigned char c) { return c < ' '; })) {
+      refuse_value(dir, "the path has a control character. Save the file again.");
     }
-    partition.log_dirs.emplace_back(dir.text() == "any" ? "" : dir.text());
+    partition.log_dirs.emplace_back(as_text(dir) == "any" ? "" : as_text(dir));
   }
   if (partition.log_dirs.size() != partition.replicas.size()) {
-    dirs->refuse("it is not as long as \"replicas\". Give a directory or \"any\" for each.");
+    refuse_value(*dirs, "it is not as long as \"replicas\". Give a directory or \"any\" for each.");
   }
   if (std::ranges::all_of(partition.log_dirs, &std::string::empty)) partition.log_dirs.clear();
   return placement;
@@ -101,26 +102,27 @@ Title title_of(const Sections& sections, const JsonBlock& block) {
                                                                 : Title::kCurrent;
 }
 
-bool is_assignment(const JsonValue& root) {
-  const auto partitions = root.find("partitions");
+bool is_assignment(Element root) {
+  const auto partitions = find_member(root, "partitions");
   return partitions && partitions->is_array();
 }
 
-bool read_assignment(const JsonValue& root, Title title, Facts& facts) {
+bool read_assignment(Element root, Title title, Facts& facts) {
   if (!is_assignment(root)) return false;
-  if (title == Title::kProposed || root.find("plan")) {
-    root.refuse(
+  if (title == Title::kProposed || find_member(root, "plan")) {
+    refuse_value(
+        root,
         "this is a plan, which does not say where the replicas are now. Give the output of "
         "`kafka-topics --describe` or `weir snapshot`.");
   }
-  root.require_version(1);
-  for (const JsonValue& entry : root.at("partitions").items()) {
+  require_version(root, 1);
+  for (const Element entry : as_list(member(root, "partitions"))) {
     add_placement(facts, read_reassignment_entry(entry));
-    const auto observers = entry.find("observers");  // Confluent's.
-    if (!observers || observers->items().empty()) continue;
+    const auto observers = find_member(entry, "observers");  // Confluent's.
+    if (!observers || as_list(*observers).size() == 0) continue;
     facts.topics.push_back({.name = facts.placements.back().topic,
                             .constrained = true,
-                            .observers = static_cast<std::int32_t>(observers->items().size())});
+                            .observers = static_cast<std::int32_t>(as_list(*observers).size())});
   }
   if (title == Title::kRollback) {
     facts.warnings.push_back(fmt::format(
@@ -135,7 +137,11 @@ std::string find_reassignment(std::string text, std::string_view source) {
   const JsonBlock* wanted = nullptr;
   const JsonBlock* other = nullptr;
   for (const JsonBlock& block : sections.blocks) {
-    if (sections.blocks.size() > 1 && is_log_record(JsonDocument(block, source).root())) continue;
+    bool is_log = false;
+    if (sections.blocks.size() > 1) {
+      read_json(block, source, [&](Element root) { is_log = is_log_record(root); });
+    }
+    if (is_log) continue;
     if (title_of(sections, block) == Title::kCurrent) {
       other = &block;
     } else if (wanted == nullptr) {

@@ -183,11 +183,6 @@ bool is_log_line(std::string_view line) {
 }
 
 Sections split_sections(std::string& text, std::string_view source) {
-  if (const std::size_t zero = text.find('\0'); zero != kNotFound) {
-    refuse(source, std::ranges::count(std::string_view(text).substr(0, zero), '\n') + 1,
-           "it has a zero byte, so it is binary, damaged, or in mixed encodings. Give the text "
-           "that the command printed.");
-  }
   tidy(text);
   return Splitter(text, source).split();
 }

@@ -29,7 +29,7 @@ struct Sections {
 
 // Separates a terminal's output into JSON objects and other lines. It takes colour codes and the
 // log lines inside an object out of `text`, which the result points into. Throws InputError for
-// binary data and for JSON that is cut off.
+// JSON that is cut off.
 [[nodiscard]] Sections split_sections(std::string& text, std::string_view source);
 
 // Whether a line is from a logger, the JVM or a stack trace.

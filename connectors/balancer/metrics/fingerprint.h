@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -11,7 +10,7 @@
 namespace weir::balancer {
 
 // A 64-bit hash that stands in for a name, so that millions of series need no strings. Two series
-// of a round of two million share one about once in ten million rounds.
+// of a round of two million share one about once in ten million rounds. It is never stored.
 using Fingerprint = std::uint64_t;
 
 // SplitMix64's finalizer.
@@ -22,29 +21,10 @@ using Fingerprint = std::uint64_t;
   return mixed ^ (mixed >> 31);
 }
 
-[[nodiscard]] inline Fingerprint fingerprint(std::string_view text) {
-  const auto word_at = [&](std::size_t at, auto word) -> std::uint64_t {
-    std::memcpy(&word, text.data() + at, sizeof word);
-    return word;
-  };
-  const std::size_t size = text.size();
-  if (size == 0) return combine(0, 0);
+[[nodiscard]] Fingerprint fingerprint(std::string_view text);
 
-  // The last word overlaps the one before, which the size makes up for.
-  if (size < 4) {
-    const auto byte_at = [&](std::size_t at) { return word_at(at, std::uint8_t{}); };
-    return combine(size, byte_at(0) | byte_at(size / 2) << 8 | byte_at(size - 1) << 16);
-  }
-  if (size < 8) {
-    return combine(size, word_at(0, std::uint32_t{}) | word_at(size - 4, std::uint32_t{}) << 32);
-  }
-  Fingerprint print = size;
-  for (std::size_t at = 0; at + 8 < size; at += 8)
-    print = combine(print, word_at(at, Fingerprint{}));
-  return combine(print, word_at(size - 8, Fingerprint{}));
-}
-
-// A hash table in one array, where a look-up costs one cache miss.
+// A hash table in one array, where a look-up costs one cache miss. boost::unordered_flat_map cannot
+// prefetch, and takes about twice as long to fill with a round's series.
 template <typename Value>
 class FingerprintMap {
  public:

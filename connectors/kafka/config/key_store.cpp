@@ -5,10 +5,12 @@
 #include <openssl/pkcs12.h>
 #include <openssl/provider.h>
 #include <openssl/sha.h>
+#include <openssl/store.h>
+#include <openssl/ui.h>
 #include <openssl/x509v3.h>
 
 #include <algorithm>
-#include <optional>
+#include <vector>
 
 #include "config/files.h"
 #include "config/text.h"
@@ -106,25 +108,14 @@ KeyStore assemble(const PrivateKey& key, std::vector<Certificate> certificates) 
   return store;
 }
 
-KeyStore read_pem(std::string_view text, StoreUse use, const std::string& password) {
-  const std::string pem = restore_lines(text);
-  PrivateKey key;
-  if (use == StoreUse::kIdentity && pem.find("PRIVATE KEY-----") != kNotFound) {
-    key = openssl::read_private_key(pem, password);
-    if (!key) wrong_key_password();
-  }
-  std::vector<Certificate> certificates = openssl::read_certificates(pem);
-  if (certificates.empty() && pem.find(" CERTIFICATE-----") != kNotFound) damaged();
-  return assemble(key, std::move(certificates));
-}
-
-// Java long protected PKCS12 with RC2, which OpenSSL 3 keeps in a provider of its own. This offers
-// it to one thread for a moment, and so never to TLS.
-class OldCiphers {
+// Java long protected PKCS12 with RC2, which OpenSSL 3 keeps in its legacy provider. This makes it
+// available to one thread while a store is read, and so never to TLS. OpenSSL 3.0 decrypts PKCS12
+// in the thread's default context, whichever one it is given.
+class LegacyProviderScope {
  public:
-  OldCiphers() : before_(OSSL_LIB_CTX_set0_default(library())) {}
-  OldCiphers(const OldCiphers&) = delete;
-  ~OldCiphers() { OSSL_LIB_CTX_set0_default(before_); }
+  LegacyProviderScope() : before_(OSSL_LIB_CTX_set0_default(library())) {}
+  LegacyProviderScope(const LegacyProviderScope&) = delete;
+  ~LegacyProviderScope() { OSSL_LIB_CTX_set0_default(before_); }
 
  private:
   static OSSL_LIB_CTX* library() {
@@ -132,6 +123,7 @@ class OldCiphers {
       OSSL_LIB_CTX* made = OSSL_LIB_CTX_new();
       OSSL_PROVIDER_load(made, "default");
       OSSL_PROVIDER_load(made, "legacy");
+      ERR_clear_error();
       return made;
     }();
     return kLibrary;
@@ -140,31 +132,94 @@ class OldCiphers {
   OSSL_LIB_CTX* before_;
 };
 
-// Nothing if a cipher is missing.
-std::optional<KeyStore> unpack_pkcs12(std::string_view der, const std::string& password) {
-  const auto file = from_der<Owned<PKCS12, PKCS12_free>, d2i_PKCS12>(der);
-  if (!file) damaged();
-  EVP_PKEY* key = nullptr;
-  X509* own = nullptr;
-  STACK_OF(X509)* others = nullptr;
-  const char* given = PKCS12_mac_present(file.get()) == 1 ? password.c_str() : nullptr;
-  const bool parsed = PKCS12_parse(file.get(), given, &key, &own, &others) == 1;
-  const bool locked = ERR_GET_REASON(ERR_peek_last_error()) == PKCS12_R_MAC_VERIFY_FAILURE;
-  ERR_clear_error();
-  std::vector<Certificate> certificates;
-  if (own) certificates.emplace_back(own);
-  while (X509* other = sk_X509_shift(others)) certificates.emplace_back(other);
-  sk_X509_free(others);
-  if (!parsed && locked) throw InputError("the password of this PKCS12 store is missing or wrong.");
-  if (!parsed) return std::nullopt;
-  return assemble(PrivateKey{key}, std::move(certificates));
+struct StorePassword {
+  std::string_view text;
+  bool asked = false;
+};
+
+int give_password(char* buffer, int size, int /*encrypting*/, void* opaque) {
+  auto& password = *static_cast<StorePassword*>(opaque);
+  password.asked = true;
+  return static_cast<int>(password.text.copy(buffer, size));
 }
 
-KeyStore read_pkcs12(std::string_view der, const std::string& password, std::string_view name) {
-  if (auto store = unpack_pkcs12(der, password)) return *store;
-  const OldCiphers available;
-  if (auto store = unpack_pkcs12(der, password)) return *store;
-  convert("this PKCS12 store uses a cipher that the loaded OpenSSL lacks, such as RC2", name);
+// What OSSL_STORE finds in PEM, DER or PKCS12. It passes over what it cannot read.
+struct StoreContents {
+  PrivateKey key;
+  std::vector<Certificate> certificates;
+  bool needs_password = false;
+  bool wrong_pkcs12_password = false;
+  bool unreadable_pkcs12 = false;
+};
+
+StoreContents load_store(std::string_view bytes, std::string_view password_text) {
+  StorePassword password{password_text};
+  const LegacyProviderScope legacy;
+  // At the end of a memory BIO, OSSL_STORE drops the items of a PKCS12 that it has yet to return.
+  const std::string padded = std::string(bytes) + '\n';
+  const openssl::Bio bio = openssl::memory_bio(padded);
+  const Owned<UI_METHOD, UI_destroy_method> prompt{
+      UI_UTIL_wrap_read_pem_callback(give_password, 0)};
+  const Owned<OSSL_STORE_CTX, OSSL_STORE_close> store{OSSL_STORE_attach(
+      bio.get(), "file", nullptr, nullptr, prompt.get(), &password, nullptr, nullptr, nullptr)};
+  if (!store) throw std::runtime_error("cannot start OpenSSL: " + openssl::take_error());
+
+  StoreContents found;
+  while (OSSL_STORE_eof(store.get()) == 0) {
+    const long position = BIO_tell(bio.get());
+    const Owned<OSSL_STORE_INFO, OSSL_STORE_INFO_free> item{OSSL_STORE_load(store.get())};
+    const int type = item ? OSSL_STORE_INFO_get_type(item.get()) : 0;
+    if (type == OSSL_STORE_INFO_CERT) {
+      found.certificates.emplace_back(OSSL_STORE_INFO_get1_CERT(item.get()));
+    } else if (type == OSSL_STORE_INFO_PKEY && !found.key) {
+      found.key.reset(OSSL_STORE_INFO_get1_PKEY(item.get()));
+    }
+    while (const unsigned long error = ERR_get_error()) {
+      found.unreadable_pkcs12 |= ERR_GET_LIB(error) == ERR_LIB_PKCS12;
+      found.wrong_pkcs12_password |=
+          ERR_GET_LIB(error) == ERR_LIB_OSSL_STORE &&
+          ERR_GET_REASON(error) == OSSL_STORE_R_ERROR_VERIFYING_PKCS12_MAC;
+    }
+    if (!item && BIO_tell(bio.get()) == position) break;
+  }
+  found.needs_password = password.asked;
+  return found;
+}
+
+std::size_t count_certificates(std::string_view pem) {
+  constexpr std::string_view kLabelEnd = " CERTIFICATE-----";
+  std::size_t labels = 0;
+  for (auto at = pem.find(kLabelEnd); at != kNotFound; at = pem.find(kLabelEnd, at + 1)) ++labels;
+  return labels / 2;  // BEGIN and END.
+}
+
+KeyStore read_pem(std::string_view text, StoreUse use, const std::string& password) {
+  const std::string pem = restore_lines(text);
+  StoreContents found = load_store(pem, password);
+  if (use == StoreUse::kTrust) {
+    found.key.reset();
+  } else if (!found.key && pem.find("PRIVATE KEY-----") != kNotFound) {
+    wrong_key_password();
+  }
+  if (found.certificates.size() < count_certificates(pem)) damaged();
+  return assemble(found.key, std::move(found.certificates));
+}
+
+KeyStore read_der(std::string_view der, const std::string& password, std::string_view name) {
+  StoreContents found = load_store(der, password);
+  if (found.key || !found.certificates.empty()) {
+    return assemble(found.key, std::move(found.certificates));
+  }
+  if (found.wrong_pkcs12_password) {
+    throw InputError("the password of this PKCS12 store is missing or wrong.");
+  }
+  if (found.unreadable_pkcs12) {
+    convert("this PKCS12 store uses a cipher that the loaded OpenSSL lacks, such as RC2", name);
+  }
+  if (found.needs_password) return {};  // A PKCS12 store with no entry.
+  throw InputError(
+      "it is not PEM, PKCS12 or JKS, or it is damaged or cut short. If it is base64 of one, decode "
+      "it first.");
 }
 
 std::string sha1(const std::string& bytes) {
@@ -275,13 +330,7 @@ KeyStore read_key_store(std::string_view bytes, StoreUse use, const StorePasswor
   if (bytes.starts_with("\xFF\xFE")) {  // UTF-16, as PowerShell saves text.
     return read_pem(decode_text(std::string(bytes), "its text"), use, filled.key);
   }
-  if (!bytes.starts_with('\x30')) {  // The tag of an ASN.1 sequence.
-    throw InputError("it is not PEM, PKCS12 or JKS. If it is base64 of one, decode it first.");
-  }
-  std::vector<Certificate> lone;
-  lone.push_back(from_der<Certificate, d2i_X509>(bytes));
-  if (lone.front()) return assemble({}, std::move(lone));
-  return read_pkcs12(bytes, filled.store.empty() ? filled.key : filled.store, name);
+  return read_der(bytes, filled.store.empty() ? filled.key : filled.store, name);
 }
 
 }  // namespace weir::kafka

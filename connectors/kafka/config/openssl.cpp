@@ -9,13 +9,6 @@
 namespace weir::kafka::openssl {
 namespace {
 
-using Bio = Owned<BIO, BIO_free>;
-
-Bio reading(std::string_view bytes) {
-  const auto size = std::min<std::size_t>(bytes.size(), std::numeric_limits<int>::max());
-  return Bio{BIO_new_mem_buf(bytes.empty() ? "" : bytes.data(), static_cast<int>(size))};
-}
-
 std::string written(const Bio& bio) {
   char* data = nullptr;
   const long size = BIO_get_mem_data(bio.get(), &data);
@@ -27,8 +20,13 @@ void* as_password(const char* text) { return const_cast<char*>(text); }
 
 }  // namespace
 
+Bio memory_bio(std::string_view bytes) {
+  const auto size = std::min<std::size_t>(bytes.size(), std::numeric_limits<int>::max());
+  return Bio{BIO_new_mem_buf(bytes.empty() ? "" : bytes.data(), static_cast<int>(size))};
+}
+
 std::vector<Certificate> read_certificates(std::string_view pem) {
-  const Bio bio = reading(pem);
+  const Bio bio = memory_bio(pem);
   std::vector<Certificate> certificates;
   while (Certificate next{PEM_read_bio_X509_AUX(bio.get(), nullptr, nullptr, as_password(""))}) {
     certificates.push_back(std::move(next));
@@ -39,8 +37,8 @@ std::vector<Certificate> read_certificates(std::string_view pem) {
 }
 
 PrivateKey read_private_key(std::string_view pem, const std::string& password) {
-  PrivateKey key{
-      PEM_read_bio_PrivateKey(reading(pem).get(), nullptr, nullptr, as_password(password.c_str()))};
+  PrivateKey key{PEM_read_bio_PrivateKey(memory_bio(pem).get(), nullptr, nullptr,
+                                         as_password(password.c_str()))};
   ERR_clear_error();
   return key;
 }

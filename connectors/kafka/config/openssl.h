@@ -18,8 +18,12 @@ struct FreeWith {
 template <typename Object, auto Free>
 using Owned = std::unique_ptr<Object, FreeWith<Free>>;
 
+using Bio = Owned<BIO, BIO_free>;
 using Certificate = Owned<X509, X509_free>;
 using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
+
+// Reads from `bytes`, which must outlive it.
+[[nodiscard]] Bio memory_bio(std::string_view bytes);
 
 // Every certificate of a PEM text, in order; none if one of them is damaged.
 [[nodiscard]] std::vector<Certificate> read_certificates(std::string_view pem);

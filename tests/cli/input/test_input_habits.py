@@ -35,7 +35,7 @@ HABITS = {
     "crlf": lambda content: content.replace("\n", "\r\n"),
     "bom": lambda content: content.encode("utf-8-sig"),
     "powershell": lambda content: content.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16be": lambda content: content.encode("utf-16-be"),
+    "utf-16be": lambda content: ("\ufeff" + content).encode("utf-16-be"),
     "gzip": lambda content: gzip.compress(content.encode()),
     "gzip of utf-16": lambda content: gzip.compress(content.encode("utf-16")),
     "prompts": lambda content: (

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -10,7 +11,7 @@
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/import/merge.h"
 #include "connectors/balancer/import/readers.h"
-#include "connectors/balancer/import/unpack.h"
+#include "connectors/balancer/import/text_file.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -164,9 +165,14 @@ TEST(Input, AReassignmentIsTheProposedBlockOrTheRollback) {
 TEST(Input, GzipUnpacksUpToItsLimit) {
   const std::string packed = read_file(path("topicmappr/brokermetrics.json.gz"));
   const std::string plain = read_file(path("topicmappr/brokermetrics.json"));
-  EXPECT_EQ(input::unpack_text(packed + packed + "\n", "f", 2 * plain.size()), plain + plain);
-  EXPECT_THAT([&] { (void)input::unpack_text(packed, "f", plain.size() - 1); },
-              ThrowsMessage<InputError>(HasSubstr("f: it unpacks to over")));
+  const std::string file = testing::TempDir() + std::to_string(::getpid()) + "-two-members.gz";
+  write_file(file, packed + packed + "\n");
+  EXPECT_EQ(input::read_text_file(file), plain + plain);
+  write_file(file, packed + packed + packed);
+  EXPECT_EQ(input::read_text_file(file, 3 * plain.size()).size(), 3 * plain.size());
+  EXPECT_THAT([&] { (void)input::read_text_file(file, 3 * plain.size() - 1); },
+              ThrowsMessage<InputError>(HasSubstr(".gz: its content is larger than the limit")));
+  std::remove(file.c_str());
 }
 
 }  // namespace

@@ -3,46 +3,47 @@
 #include <functional>
 #include <future>
 #include <list>
-#include <mutex>
 #include <optional>
 
 #include "diag/peers.h"
 #include "diag/router.h"
+#include "framework/api/mutex.h"
 
 namespace weir {
 
 // Picks out the requests whose answer involves other hosts, and gives each a thread of its own, so
-// that a silent host holds up neither the server nor its workers. Safe from any thread.
-class Detours {
+// that a host that does not answer holds up neither the server nor its workers. Safe from any
+// thread.
+class RequestForwarder {
  public:
-  Detours(const Host& host, HttpCredentials credentials)
+  RequestForwarder(const Host& host, HttpCredentials credentials)
       : host_(host), peers_(host, std::move(credentials)) {}
 
-  [[nodiscard]] std::optional<Detour> find(const Route& route, const Request& request);
+  [[nodiscard]] std::optional<DeferredReply> find(const Route& route, const Request& request);
 
   // Waits for those under way, which the server must outlast. Later ones are refused.
   void close();
 
  private:
   // Threads for one kind of request, so that one kind cannot crowd out another.
-  class Errands {
+  class RequestThreads {
    public:
-    [[nodiscard]] Detour detour(std::function<Response()> work);
+    [[nodiscard]] DeferredReply defer(std::function<Response()> work);
     void close();
 
    private:
     [[nodiscard]] bool start(std::function<void()> work);
 
-    std::mutex mutex_;
-    bool closed_ = false;
-    std::list<std::future<void>> running_;
+    Mutex mutex_;
+    bool closed_ GUARDED_BY(mutex_) = false;
+    std::list<std::future<void>> running_ GUARDED_BY(mutex_);
   };
 
   const Host& host_;
   const Peers peers_;
-  Errands forwards_;
-  Errands surveys_;
-  Errands reads_;
+  RequestThreads forwards_;
+  RequestThreads broadcasts_;
+  RequestThreads reads_;
 };
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-#include "diag/detours.h"
+#include "diag/request_forwarder.h"
 
 #include <fmt/core.h>
 
@@ -13,12 +13,12 @@
 namespace weir {
 namespace {
 
-constexpr std::size_t kMostErrands = 128;
+constexpr std::size_t kMaxThreads = 128;
 constexpr int kMisdirected = 421;
 
 }  // namespace
 
-std::optional<Detour> Detours::find(const Route& route, const Request& request) {
+std::optional<DeferredReply> RequestForwarder::find(const Route& route, const Request& request) {
   if (const std::string meant = value_of(request.headers, kInstanceHeader); !meant.empty()) {
     if (meant == host_.instance_name()) return std::nullopt;
     throw HttpError(kMisdirected, fmt::format("This is {}, another host. Each needs an "
@@ -31,30 +31,30 @@ std::optional<Detour> Detours::find(const Route& route, const Request& request) 
 
   if (route.path == kDiagPath || route.path == kHostsPath) {
     const auto reply = route.path == kDiagPath ? diag_reply : hosts_reply;
-    return surveys_.detour([this, reply, request] { return reply(host_, request, &peers_); });
+    return broadcasts_.defer([this, reply, request] { return reply(host_, request, &peers_); });
   }
   const Member* runner =
       route.forwarded ? assignment->runner(value_of(request.parameters, "datastream")) : nullptr;
   if (runner != nullptr) {
     if (!is_other(*runner)) return std::nullopt;
-    return forwards_.detour([this, assignment, runner, request] {
+    return forwards_.defer([this, assignment, runner, request] {
       return peers_.forward(*assignment, *runner, request);
     });
   }
   const bool reads_datastreams = request.method == "GET" && (route.path == "/datastream" ||
                                                              route.path == "/datastream/{name}");
   if (!route.forwarded && !reads_datastreams) return std::nullopt;
-  return (route.forwarded ? forwards_ : reads_).detour([this, &route, request] {
+  return (route.forwarded ? forwards_ : reads_).defer([this, &route, request] {
     host_.datastreams().catch_up();
     return route.handle(request, host_);
   });
 }
 
-void Detours::close() {
-  for (Errands* errands : {&forwards_, &surveys_, &reads_}) errands->close();
+void RequestForwarder::close() {
+  for (RequestThreads* threads : {&forwards_, &broadcasts_, &reads_}) threads->close();
 }
 
-Detour Detours::Errands::detour(std::function<Response()> work) {
+DeferredReply RequestForwarder::RequestThreads::defer(std::function<Response()> work) {
   const auto task = std::make_shared<std::packaged_task<Response()>>(std::move(work));
   const auto reply = std::make_shared<std::future<Response>>(task->get_future());
   return {.wait =
@@ -77,12 +77,12 @@ Detour Detours::Errands::detour(std::function<Response()> work) {
               }};
 }
 
-bool Detours::Errands::start(std::function<void()> work) {
-  const std::scoped_lock lock(mutex_);
-  running_.remove_if([](const std::future<void>& errand) {
-    return errand.wait_for(Millis{0}) == std::future_status::ready;
+bool RequestForwarder::RequestThreads::start(std::function<void()> work) {
+  const MutexLock lock(mutex_);
+  running_.remove_if([](const std::future<void>& thread) {
+    return thread.wait_for(Millis{0}) == std::future_status::ready;
   });
-  if (closed_ || running_.size() >= kMostErrands) return false;
+  if (closed_ || running_.size() >= kMaxThreads) return false;
   try {
     running_.push_back(std::async(std::launch::async, std::move(work)));
   } catch (const std::system_error&) {
@@ -91,9 +91,9 @@ bool Detours::Errands::start(std::function<void()> work) {
   return true;
 }
 
-void Detours::Errands::close() {
+void RequestForwarder::RequestThreads::close() {
   std::list<std::future<void>> running;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   closed_ = true;
   running.swap(running_);  // They are waited for after the lock has gone.
 }

@@ -1,4 +1,4 @@
-#include "diag/http_client.h"
+#include "framework/api/http_client.h"
 
 #include <curl/curl.h>
 #include <fmt/core.h>
@@ -7,7 +7,6 @@
 #include <list>
 
 #include "config/text.h"
-#include "diag/uri.h"
 
 namespace weir {
 namespace {
@@ -15,11 +14,11 @@ namespace {
 constexpr long kConnectMillis = 10'000;
 constexpr long kReuseSeconds = 20;  // A host closes an idle connection after 30.
 constexpr int kPollMillis = 1'000;
-constexpr std::size_t kMostReplyBytes = std::size_t{512} << 20;
+constexpr std::size_t kMaxReplyBytes = std::size_t{512} << 20;
 
 std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* reply) {
   auto& body = *static_cast<std::string*>(reply);
-  if (body.size() + size > kMostReplyBytes) return 0;
+  if (body.size() + size > kMaxReplyBytes) return 0;
   try {
     body.append(data, size);
   } catch (const std::bad_alloc&) {
@@ -32,6 +31,28 @@ std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* rep
 bool belongs_to_connection(std::string_view name) {
   return name == "connection" || name == "content-length" || name == "transfer-encoding" ||
          name == "keep-alive" || name == "host" || name == "expect" || name == "origin";
+}
+
+using CurlText = std::unique_ptr<char, void (*)(void*)>;
+
+std::string encode_form(CURL* curl, const Properties& form) {
+  const auto escape = [&](const std::string& text) {
+    const CurlText escaped(curl_easy_escape(curl, text.data(), static_cast<int>(text.size())),
+                           curl_free);
+    if (!escaped) throw std::bad_alloc();
+    return std::string(escaped.get());
+  };
+  std::string body;
+  for (const auto& [name, value] : form) {
+    body += fmt::format("{}{}={}", body.empty() ? "" : "&", escape(name), escape(value));
+  }
+  return body;
+}
+
+std::string url_part(CURLU* url, CURLUPart part) {
+  char* text = nullptr;
+  if (curl_url_get(url, part, &text, 0) != CURLUE_OK) return "";
+  return CurlText(text, curl_free).get();
 }
 
 // One call under way. libcurl points into it, so it stays where it is made.
@@ -52,14 +73,16 @@ class Transfer {
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body_);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, &code_);
-    if (!call.allow_proxy || is_loopback(host_of_url(call.url)))
-      curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    if (!call.allow_proxy) curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    if (call.allow_compression) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
     if (!credentials.ca_file.empty()) {
       curl_easy_setopt(curl, CURLOPT_CAINFO, credentials.ca_file.c_str());
       curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
     }
     Properties headers;
-    if (call.method != "GET") {
+    if (!call.form.empty()) {
+      curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, encode_form(curl, call.form).c_str());
+    } else if (call.method != "GET") {
       headers["content-type"] = "application/json";
       curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(call.body)});
       curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call.body.data());
@@ -124,12 +147,13 @@ class Transfer {
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
   std::string body_;
-  CURLcode code_ = CURLE_FAILED_INIT;
+  CURLcode code_ = CURLE_ABORTED_BY_CALLBACK;  // Until libcurl reports the end.
 };
 
-void run_to_end(CURLM* multi) {
+void run_transfers(CURLM* multi, const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [multi] { curl_multi_wakeup(multi); });
   int running = 0;
-  while (curl_multi_perform(multi, &running) == CURLM_OK && running > 0) {
+  while (curl_multi_perform(multi, &running) == CURLM_OK && running > 0 && !stop.stop_requested()) {
     curl_multi_poll(multi, nullptr, 0, kPollMillis, nullptr);
   }
   for (int left = 0; const CURLMsg* done = curl_multi_info_read(multi, &left);) {
@@ -141,9 +165,19 @@ void run_to_end(CURLM* multi) {
 
 }  // namespace
 
+std::optional<HttpUrl> parse_http_url(const std::string& url) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parts(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
+  const auto part = [&](CURLUPart which) { return url_part(parts.get(), which); };
+  if (part(CURLUPART_SCHEME) != "http" && part(CURLUPART_SCHEME) != "https") return std::nullopt;
+  return HttpUrl{
+      .host = part(CURLUPART_HOST),
+      .has_credentials = !part(CURLUPART_USER).empty() || !part(CURLUPART_PASSWORD).empty()};
+}
+
 HttpClient::Connections HttpClient::borrow() const {
   static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!idle_.empty()) {
     Connections kept = std::move(idle_.back());
     idle_.pop_back();
@@ -154,21 +188,22 @@ HttpClient::Connections HttpClient::borrow() const {
   return made;
 }
 
-HttpOutcome HttpClient::send(const HttpCall& call) const {
-  return std::move(send_all({call}).front());
+HttpOutcome HttpClient::send(const HttpCall& call, const std::stop_token& stop) const {
+  return std::move(send_all({call}, stop).front());
 }
 
-std::vector<HttpOutcome> HttpClient::send_all(const std::vector<HttpCall>& calls) const {
+std::vector<HttpOutcome> HttpClient::send_all(const std::vector<HttpCall>& calls,
+                                              const std::stop_token& stop) const {
   if (calls.empty()) return {};
   Connections connections = borrow();
   std::list<Transfer> transfers;
   for (const HttpCall& call : calls) transfers.emplace_back(connections.get(), call, credentials_);
-  run_to_end(connections.get());
+  run_transfers(connections.get(), stop);
   std::vector<HttpOutcome> outcomes;
   outcomes.reserve(calls.size());
   for (Transfer& transfer : transfers) outcomes.push_back(transfer.take_outcome());
   transfers.clear();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   idle_.push_back(std::move(connections));
   return outcomes;
 }
