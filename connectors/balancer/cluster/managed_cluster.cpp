@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/base/clusters.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {

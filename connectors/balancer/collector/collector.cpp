@@ -7,6 +7,7 @@
 #include "connectors/balancer/collector/collector_settings.h"
 #include "connectors/balancer/collector/collector_task.h"
 #include "connectors/balancer/model/topic_filter.h"
+#include "connectors/kafka/base/clusters.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {

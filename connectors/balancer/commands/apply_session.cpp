@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "connectors/balancer/commands/cluster_input.h"
+#include "connectors/kafka/base/clusters.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {

@@ -8,6 +8,7 @@
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/base/clusters.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {

@@ -10,6 +10,7 @@
 #include "connectors/balancer/import/input.h"
 #include "connectors/balancer/reports/text_table.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/config/cluster.h"
 #include "weir/errors.h"
 

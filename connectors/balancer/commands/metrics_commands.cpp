@@ -13,6 +13,7 @@
 #include "connectors/balancer/metrics/series.h"
 #include "connectors/balancer/reports/text_table.h"
 #include "connectors/balancer/state/stored_json.h"
+#include "connectors/kafka/base/clusters.h"
 #include "serde/codec/prometheus_text.h"
 #include "serde/codec/utc_time.h"
 #include "weir/errors.h"

@@ -6,6 +6,7 @@
 #include "connectors/balancer/cluster/topic_endpoint.h"
 #include "connectors/balancer/executor/event_log.h"
 #include "connectors/balancer/executor/executor_record.h"
+#include "connectors/kafka/base/clusters.h"
 #include "framework/api/state_keys.h"
 #include "weir/errors.h"
 

@@ -5,6 +5,7 @@
 #include "connectors/balancer/cluster/topic_endpoint.h"
 #include "connectors/balancer/publisher/balancer_metrics.h"
 #include "connectors/balancer/publisher/handler.h"
+#include "connectors/kafka/base/clusters.h"
 #include "weir/errors.h"
 #include "weir/log.h"
 

@@ -6,9 +6,10 @@
 
 #include "config/text.h"
 #include "connectors/kafka/base/bundled_connector.h"
+#include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/base/kafka_task.h"
+#include "connectors/kafka/base/login.h"
 #include "connectors/kafka/base/task_metrics.h"
-#include "connectors/kafka/config/login.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {

@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "connectors/kafka/rdkafka/client.h"
+#include "connectors/kafka/rdkafka/settings.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {

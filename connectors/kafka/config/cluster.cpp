@@ -2,88 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-
 #include "config/text.h"
-#include "weir/errors.h"
 
 namespace weir::kafka {
-namespace {
 
-constexpr std::string_view kDefault = "default";
-constexpr std::string_view kServers = "bootstrap.servers";
-
-// These say who a client is or how it commits. A client.properties that other programs share may
-// set them, but a cluster's block serves every client of weir's.
-constexpr std::array kPerClientKeys{"group.id", "group.instance.id", "transactional.id",
-                                    "enable.auto.commit"};
-
-bool is_security_key(const Properties::value_type& entry) {
-  const std::string& key = entry.first;
-  return key == "security.protocol" || key.starts_with("ssl.") || key.starts_with("sasl.") ||
-         key.starts_with("enable.ssl.") || key.starts_with("enable.sasl.");
+Properties without_security(Properties client) {
+  std::erase_if(client, [](const auto& entry) {
+    const std::string& key = entry.first;
+    return key == "security.protocol" || key.starts_with("ssl.") || key.starts_with("sasl.") ||
+           key.starts_with("enable.ssl.") || key.starts_with("enable.sasl.");
+  });
+  return client;
 }
-
-// Security settings are never mixed: half of one login and half of another is neither.
-Properties with_security_of(Properties base, const Properties& top) {
-  std::erase_if(base, is_security_key);
-  return overlay(std::move(base), top);
-}
-
-std::optional<std::string> shared_broker(const std::vector<std::string>& first,
-                                         const std::vector<std::string>& second) {
-  const auto found = std::ranges::find_first_of(first, second, {}, to_lower, to_lower);
-  return found == first.end() ? std::nullopt : std::optional(*found);
-}
-
-Cluster read_block(const std::string& name, Properties entries) {
-  const std::string prefix = fmt::format("cluster.{}.", name);
-  std::string label = prefix;
-  if (const auto file = entries.extract("config")) {
-    entries = overlay(read_properties(file.mapped()), entries);
-    label = fmt::format("cluster {} ({}): ", name, file.mapped());
-  }
-  const auto servers = entries.extract(std::string(kServers));
-  const std::string field =
-      name == kDefault ? "--bootstrap-server" : prefix + std::string(kServers);
-  if (!servers) {
-    throw InputError(
-        fmt::format("cluster {} has client settings but no brokers to use them with. Give {} too.",
-                    name, field));
-  }
-  for (const char* key : kPerClientKeys) entries.erase(key);
-  return {.brokers = parse_brokers(servers.mapped(), field),
-          .client = translate_client_settings(entries, label)};
-}
-
-std::map<std::string, Properties> group_by_block(const Properties& host_settings) {
-  std::map<std::string, Properties> blocks;
-  for (const auto& [key, value] : with_prefix(host_settings, "cluster.")) {
-    const auto dot = key.find('.');
-    if (dot == 0 || dot == std::string::npos) {
-      throw InputError(
-          fmt::format("cluster.{}: a cluster's setting is spelt cluster.<name>.<key>, as in "
-                      "cluster.east.bootstrap.servers.",
-                      key));
-    }
-    blocks[key.substr(0, dot)][key.substr(dot + 1)] = value;
-  }
-  return blocks;
-}
-
-void require_tls(Cluster& cluster) {
-  cluster.client.try_emplace("security.protocol", "ssl");
-  if (cluster.uses_tls()) return;
-  throw InputError(fmt::format(
-      "kafkassl:// asks for TLS, but the client settings for {} have security.protocol={}. Set it "
-      "to SSL or SASL_SSL, or write kafka://.",
-      cluster.address(), cluster.setting("security.protocol")));
-}
-
-}  // namespace
-
-Properties without_security(Properties client) { return with_security_of(std::move(client), {}); }
 
 std::string Cluster::address() const { return fmt::format("{}", fmt::join(brokers, ",")); }
 
@@ -96,51 +26,6 @@ bool Cluster::uses_tls() const { return to_lower(setting("security.protocol")).e
 
 bool Cluster::uses_sasl() const {
   return to_lower(setting("security.protocol")).starts_with("sasl");
-}
-
-Clusters::Clusters(const Properties& host_settings) {
-  for (auto& [name, entries] : group_by_block(host_settings)) {
-    blocks_.emplace(name, read_block(name, std::move(entries)));
-  }
-  for (auto& [name, block] : blocks_) {
-    for (auto& [other_name, other] : blocks_) {
-      const auto broker = shared_broker(block.brokers, other.brokers);
-      if (!broker || other_name == name || other_name == kDefault) continue;
-      if (name != kDefault) {
-        throw InputError(fmt::format(
-            "cluster.{0}.{2} and cluster.{1}.{2} both list {3}, so a connection string could mean "
-            "either. List each broker in one block.",
-            name, other_name, kServers, *broker));
-      }
-      // --bootstrap-server names a cluster that has a block: they are one, and the flags win.
-      const bool own_login = std::ranges::any_of(block.client, is_security_key);
-      block.client = own_login ? with_security_of(other.client, block.client)
-                               : overlay(other.client, block.client);
-      if (!own_login) block.brokers = other.brokers;
-    }
-  }
-}
-
-Cluster Clusters::resolve(const ConnectionString& where, const Properties& fallback) const {
-  const decltype(blocks_)::value_type* match = nullptr;
-  for (const auto& block : blocks_) {
-    if (!shared_broker(where.brokers, block.second.brokers)) continue;
-    if (match && !shared_broker(match->second.brokers, block.second.brokers)) {
-      throw InputError(
-          fmt::format("{} lists brokers of two clusters, {} and {}. Name the brokers of one.",
-                      where.canonical(), match->first, block.first));
-    }
-    if (!match || block.first == kDefault) match = &block;
-  }
-  Cluster cluster{.brokers = where.brokers, .client = fallback};
-  if (match) cluster = {match->second.brokers, with_security_of(fallback, match->second.client)};
-  if (where.tls) require_tls(cluster);
-  return cluster;
-}
-
-std::optional<Cluster> Clusters::named(std::string_view name) const {
-  const auto found = blocks_.find(name);
-  return found == blocks_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace weir::kafka

@@ -30,35 +30,7 @@ enum class AclResource { kCluster, kTopic, kGroup, kTransactionalId };
 [[nodiscard]] std::string missing_acl(const Cluster& cluster, std::string_view operation,
                                       AclResource resource, std::string_view name = "");
 
-// librdkafka's text for a failed connection or login, followed by the cause and the fix where weir
-// knows better, as for a fault of the loaded librdkafka.
-[[nodiscard]] std::string explain_client_error(const Cluster& cluster, std::string_view reason);
-
 // The settings less those of TLS and SASL, for a cluster that they were not written for.
 [[nodiscard]] Properties without_security(Properties client);
-
-// Java client settings under librdkafka's names; librdkafka's own names pass through. Throws
-// InputError that names `prefix` and the key, never a value.
-[[nodiscard]] Properties translate_client_settings(const Properties& java, std::string_view prefix);
-
-// The `cluster.<name>.*` blocks of a host's settings. Connects to nothing.
-class Clusters {
- public:
-  explicit Clusters(const Properties& host_settings);
-
-  // The block that lists one of these brokers, over `fallback` (translated already), whose
-  // connection and security keys count only where there is no such block. The brokers are the
-  // block's own, so that a connection string cannot lead its credentials elsewhere.
-  [[nodiscard]] Cluster resolve(const ConnectionString& where,
-                                const Properties& fallback = {}) const;
-
-  // The block of that name; "default" is --bootstrap-server.
-  [[nodiscard]] std::optional<Cluster> named(std::string_view name) const;
-
-  [[nodiscard]] const std::map<std::string, Cluster, std::less<>>& all() const { return blocks_; }
-
- private:
-  std::map<std::string, Cluster, std::less<>> blocks_;
-};
 
 }  // namespace weir::kafka

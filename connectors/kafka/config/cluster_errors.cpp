@@ -1,14 +1,10 @@
 #include <fmt/format.h>
-#include <librdkafka/rdkafka.h>
 
 #include "config/shell.h"
 #include "connectors/kafka/config/cluster.h"
 
 namespace weir::kafka {
 namespace {
-
-// Earlier releases repeat the client's nonce in a SCRAM login, which Kafka 4.0 stopped tolerating.
-constexpr int kFirstSoundScram = 0x02060100;
 
 struct ResourceWords {
   std::string_view noun;
@@ -39,19 +35,6 @@ std::string missing_acl(const Cluster& cluster, std::string_view operation, AclR
       "Kafka at {0} denies access: the ACL {1} on {2}{4} is missing. Grant it with `kafka-acls "
       "--add --allow-principal User:NAME --operation {1} {3}{5}`.",
       cluster.address(), operation, noun, flag, name, name.empty() ? "" : shell_quote(name));
-}
-
-std::string explain_client_error(const Cluster& cluster, std::string_view reason) {
-  const bool scram = cluster.uses_sasl() && cluster.setting("sasl.mechanism").starts_with("SCRAM");
-  if (!scram || rd_kafka_version() >= kFirstSoundScram ||
-      reason.find("SASL authentication error") == std::string_view::npos) {
-    return std::string(reason);
-  }
-  return fmt::format(
-      "{}. The loaded librdkafka {} cannot log in to Kafka 4.0 or later with SCRAM, even with the "
-      "right password. Put librdkafka 2.6.1 or later on LD_LIBRARY_PATH, run weir's tarball, which "
-      "carries one, or use PLAIN over TLS or mutual TLS",
-      reason, rd_kafka_version_str());
 }
 
 }  // namespace weir::kafka

@@ -1,7 +1,6 @@
 #include "connectors/kafka/config/security_settings.h"
 
 #include <fmt/format.h>
-#include <librdkafka/rdkafka.h>
 #include <openssl/ssl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -21,8 +20,6 @@
 namespace weir::kafka {
 namespace {
 
-// Earlier releases send intermediate certificates only if they read them from a file.
-constexpr int kFirstToSendPemChains = 0x02080000;
 constexpr std::string_view kMechanisms = "Use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or mutual TLS";
 
 // A path to public text, for as long as the process lives, with no file to clean up.
@@ -56,7 +53,8 @@ std::string openssl_cipher_list(const std::string& suites) {
 
 class Translation {
  public:
-  Translation(Properties& given, std::string_view prefix) : given_(given), prefix_(prefix) {}
+  Translation(Properties& given, std::string_view prefix, bool chain_as_file)
+      : given_(given), prefix_(prefix), chain_as_file_(chain_as_file) {}
 
   Properties run() && {
     const std::string protocol = to_lower(take("security.protocol"));
@@ -178,7 +176,7 @@ class Translation {
       refuse(names, "no certificate belongs to the private key. Give its own.");
     put("ssl.key.pem", store.key);
     const bool several = store.chain.rfind("-----BEGIN") > 0;
-    if (several && rd_kafka_version() < kFirstToSendPemChains) {
+    if (several && chain_as_file_) {
       put("ssl.certificate.location", as_file(store.chain));
     } else {
       put("ssl.certificate.pem", store.chain);
@@ -245,13 +243,14 @@ class Translation {
 
   Properties& given_;
   std::string_view prefix_;
+  bool chain_as_file_;
   Properties out_;
 };
 
 }  // namespace
 
-Properties take_security_settings(Properties& given, std::string_view prefix) {
-  return Translation(given, prefix).run();
+Properties take_security_settings(Properties& given, std::string_view prefix, bool chain_as_file) {
+  return Translation(given, prefix, chain_as_file).run();
 }
 
 }  // namespace weir::kafka

@@ -9,11 +9,13 @@
 
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/config/login.h"
+#include "connectors/kafka/base/clusters.h"
+#include "connectors/kafka/base/login.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "connectors/kafka/producer/kafka_sender.h"
 #include "connectors/kafka/producer/producer_settings.h"
+#include "connectors/kafka/rdkafka/settings.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {

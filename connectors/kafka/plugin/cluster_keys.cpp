@@ -1,3 +1,4 @@
+#include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/plugin/parts.h"
 

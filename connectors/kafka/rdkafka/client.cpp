@@ -10,6 +10,7 @@
 
 #include "config/syntax.h"
 #include "config/text.h"
+#include "connectors/kafka/rdkafka/settings.h"
 #include "weir/clock.h"
 #include "weir/errors.h"
 #include "weir/log.h"

@@ -5,8 +5,10 @@
 
 #include "config/files.h"
 #include "config/syntax.h"
+#include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/config/key_store.h"
+#include "connectors/kafka/rdkafka/settings.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -127,7 +129,8 @@ TEST(ClientSettings, AreRefusedByNameWithoutTheirValues) {
            {"sasl.password=SECRET", "consumer.security.protocol: it is not set"},
            {"security.protocol=SECRET", "it must be PLAINTEXT, SSL"},
            {"linger.ms=SECRET", "consumer.linger.ms: librdkafka"},
-           {"compression.codec=SECRET", "It takes none, gzip"},
+           {"compression.codec=SECRET", "See compression.codec in its CONFIGURATION.md"},
+           {"linger.ms=999999999", "Keep to the allowed range 0..900000."},
            {"plugin.library.paths=SECRET", "does not offer"},
            {"ssl.truststore.location=/absent/trust.jks", "/absent/trust.jks"},
            {jks + "ssl.truststore.password=SECRET", "trust.jks: the password of this JKS store"},

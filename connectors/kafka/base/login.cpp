@@ -1,4 +1,4 @@
-#include "connectors/kafka/config/login.h"
+#include "connectors/kafka/base/login.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/base/clusters.h"
 
 namespace weir::kafka {
 
