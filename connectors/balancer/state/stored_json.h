@@ -13,9 +13,10 @@ namespace weir::balancer {
 // For values and replies whose keys keep the order in which the manual shows them.
 using OrderedJson = nlohmann::ordered_json;
 
-// On one line. Bytes that are not UTF-8, which Kafka's messages may have, become U+FFFD.
+// On one line and in ASCII, so that no control character reaches a terminal. Bytes that are not
+// UTF-8, which Kafka's messages may have, become U+FFFD.
 [[nodiscard]] std::string json_text(const auto& value) {
-  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
 }
 
 template <typename T>
