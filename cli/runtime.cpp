@@ -29,7 +29,7 @@ Runtime::Runtime(Catalog& catalog, const Properties& settings)
       context(with_plugin_path(catalog, settings), settings, system_clock(), metrics) {
   const Settings given(settings);
   if (given.given(kLogLevelKey)) log::set_level(log_level(given.text(kLogLevelKey)));
-  SettingsReview review = review_settings(catalog, context.lineup(), context.settings());
+  SettingsReview review = review_settings(catalog, context.plugins(), context.settings());
   if (!review.notice.empty()) log::info(review.notice);
   for (const auto& warning : review.warnings) log::warning(warning);
   effective_settings = std::move(review.effective);

@@ -6,7 +6,7 @@
 
 namespace weir {
 
-// What a host and a command both stand on. Making one loads `plugin.path`, checks the native
+// What a host and a command both need. Making one loads `plugin.path`, checks the native
 // settings and logs what is odd about them; it connects to nothing. Throws InputError.
 struct Runtime {
   Runtime(Catalog& catalog, const Properties& settings);

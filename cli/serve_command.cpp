@@ -65,8 +65,8 @@ Properties serve_settings(const Invocation& invocation) {
   return settings;
 }
 
-// A server outlasts a Kafka that starts later than it does.
-void load_patiently(Service& service) {
+// Kafka may start later than the host.
+void load_with_retries(Service& service) {
   for (;;) {
     try {
       return service.load();
@@ -138,7 +138,7 @@ ExitStatus serve(Catalog& catalog, const Invocation& invocation) {
   exit_on_signal();
   service.listen();
   log::info(fmt::format("loading the state; {}/ready says when that is done", service.url()));
-  load_patiently(service);
+  load_with_retries(service);
   catch_signals();
   if (balance) deploy_balancing(service, cluster);
   service.announce();

@@ -34,7 +34,7 @@ void exit_on_signal() {
 void catch_signals() {
   if (signal_event < 0) signal_event = eventfd(0, EFD_CLOEXEC);
   handle_with([](int number) {
-    // Supervisors may send SIGTERM to both a process and its group; only Ctrl-C twice is haste.
+    // Supervisors may send SIGTERM to both a process and its group; only a second Ctrl-C exits.
     if (signalled.exchange(true) && number == SIGINT) std::_Exit(EXIT_FAILURE);
     eventfd_write(signal_event, 1);
   });

@@ -110,7 +110,7 @@ std::string hold(HostClient& host, const std::string& path, DatastreamStatus now
   const bool runs = now == kReady || now == kInitializing;
   const bool stop = is_stopped(wanted) && (runs || now == kPaused);
   if (runs && (stop || wanted == kPaused)) {
-    host.ask("POST", path + "?action=pause", R"({"force":true})");
+    host.ask("POST", path + "?action=pause", json_text({{"force", true}}));
     if (!stop) return "paused";
   }
   if (stop) host.ask("POST", path + "?action=stop");
@@ -193,7 +193,7 @@ ExitStatus apply(Invocation& invocation) {
       fmt::print("{}: {}\n", stream.name,
                  apply_one(host, stream, invocation.flags().boolean(kStoppedFlag)));
     } catch (const InputError& error) {
-      fmt::print(stderr, "weir: {}: {}: {}\n", printable(file), json_quote(stream.name),
+      fmt::print(stderr, "weir: {}: {}: {}\n", printable(file), json_text(stream.name),
                  error.what());
       status = ExitStatus::kBadInput;
     }

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "diag/routes.h"
+#include "framework/host/configured_plugins.h"
 #include "framework/host/json.h"
-#include "framework/host/lineup.h"
 
 namespace weir {
 

@@ -41,13 +41,14 @@ Response list(Host& host, const Request& request) {
         "groups. Leave q out to list them all.");
   }
   (void)host.datastreams();  // A list that is empty only because nothing is loaded would mislead.
-  const std::vector<Datastream> streams = host.listing().streams;
+  const std::vector<SharedStream> streams = host.listing().streams;
   const std::int64_t start = count_parameter(request, "start").value_or(0);
   const auto limit = count_parameter(request, "count");
   const std::int64_t end =
       std::min(std::ssize(streams), start + limit.value_or(std::ssize(streams)));
   Json elements = Json::array();
-  for (std::int64_t at = start; at < end; ++at) elements.push_back(datastream_to_json(streams[at]));
+  for (std::int64_t at = start; at < end; ++at)
+    elements.push_back(datastream_to_json(*streams[at]));
 
   const std::int64_t count = limit.value_or(kDefaultPage);
   Json links = Json::array();

@@ -104,9 +104,8 @@ std::string datastream_in(const Request& request, std::string_view subquery_para
 
 std::vector<TaskView> tasks_for(const Host& host, const HostedConnector& connector,
                                 const DiagQuery& query, const std::string& name) {
-  std::vector<TaskView> tasks = host.tasks(connector.name);
   if (name.empty()) {
-    if (!query.per_datastream) return tasks;
+    if (!query.per_datastream) return host.tasks(connector.name);
     throw InputError(
         fmt::format("content: {0} needs a datastream, as in {0}?datastream=NAME.", query.name));
   }
@@ -116,7 +115,10 @@ std::vector<TaskView> tasks_for(const Host& host, const HostedConnector& connect
         404, fmt::format("The datastream '{}' is not of the connector {}. Use scope={}.", name,
                          connector.name, stream.connector_name));
   }
-  std::erase_if(tasks, [&](const TaskView& task) { return task.datastream != name; });
+  std::vector<TaskView> tasks;
+  for (TaskReport& report : host.reports(name)) {
+    if (report.connector == connector.name) tasks.push_back(std::move(report.view));
+  }
   if (tasks.empty() && query.per_datastream) {
     tasks.push_back({.datastream = name, .status = std::make_shared<TaskStatus>()});
   }
@@ -172,9 +174,9 @@ Answers from_all_hosts(const Assignment& assignment, const Peers* peers, Request
 }
 
 Response health(const Host& host) {
-  const DatastreamStore::Listing listing = host.listing();
+  const DatastreamIndex::Listing listing = host.listing();
   std::map<std::string_view, const Datastream*> streams;
-  for (const Datastream& stream : listing.streams) streams[stream.name] = &stream;
+  for (const SharedStream& stream : listing.streams) streams[stream->name] = stream.get();
   const std::string lost = host.state_loss();
   std::map<std::string, Json> tasks;
   for (const TaskReport& report : host.reports()) {

@@ -9,14 +9,14 @@
 namespace weir {
 namespace {
 
-Json tasks_of(const Member& member, const std::vector<Datastream>& streams) {
+Json tasks_of(const Member& member, const std::vector<SharedStream>& streams) {
   Json tasks = Json::array();
   for (const TaskId& task : member.tasks) {
     const auto stream = std::ranges::lower_bound(streams, task.datastream, {}, &Datastream::name);
-    if (stream == streams.end() || stream->name != task.datastream) continue;
-    tasks.push_back({{"name", task_name(*stream, task.index)},
-                     {"datastream", stream->name},
-                     {"connector", stream->connector_name}});
+    if (stream == streams.end() || (*stream)->name != task.datastream) continue;
+    tasks.push_back({{"name", task_name(**stream, task.index)},
+                     {"datastream", task.datastream},
+                     {"connector", (*stream)->connector_name}});
   }
   return tasks;
 }
@@ -50,7 +50,7 @@ Response hosts_reply(const Host& host, const Request& /*request*/, const Peers* 
     if (cluster.trouble.empty()) answered[host.instance_name()] = "it has yet to join the cluster";
   }
 
-  const std::vector<Datastream> streams = host.listing().streams;
+  const std::vector<SharedStream> streams = host.listing().streams;
   Json hosts = Json::array();
   for (const Member& member : assignment.hosts) {
     const bool live = answered.contains(member.instance);

@@ -1,6 +1,5 @@
 #include "diag/metric_registry.h"
 
-#include <prometheus/counter.h>
 #include <prometheus/histogram.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
@@ -8,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <list>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -17,39 +15,30 @@
 namespace weir {
 namespace {
 
-// A sum over the last minute, in one slot a second.
+// A sum over the last minute, in one slot a second. Seconds count from the series' start.
 class RateWindow {
  public:
-  explicit RateWindow(Instant start) : start_(start) {}
-
-  void add(Instant now, double amount) {
-    const std::int64_t second = age(now);
-    Slot& slot = slots_[second % kSeconds];
-    if (slot.second != second) slot = {.second = second};
-    slot.sum += amount;
+  void add(std::int64_t second, double amount) {
+    for (std::int64_t at = std::max(newest_, second - kSeconds); at < second; ++at) {
+      slots_[(at + 1) % kSeconds] = 0;
+    }
+    newest_ = std::max(newest_, second);
+    slots_[newest_ % kSeconds] += amount;
   }
 
-  [[nodiscard]] double per_second(Instant now) const {
+  [[nodiscard]] double per_second(std::int64_t second) const {
     double sum = 0;
-    for (const Slot& slot : slots_) {
-      if (age(now) - slot.second < kSeconds) sum += slot.sum;
+    for (std::int64_t at = std::max<std::int64_t>(0, second - kSeconds + 1); at <= newest_; ++at) {
+      sum += slots_[at % kSeconds];
     }
-    return sum / static_cast<double>(std::min(age(now) + 1, kSeconds));
+    return sum / static_cast<double>(std::min(second + 1, kSeconds));
   }
 
  private:
   static constexpr std::int64_t kSeconds = 60;
-  struct Slot {
-    std::int64_t second = 0;
-    double sum = 0;
-  };
 
-  [[nodiscard]] std::int64_t age(Instant now) const {
-    return std::chrono::duration_cast<std::chrono::seconds>(now - start_).count();
-  }
-
-  Instant start_;
-  std::array<Slot, kSeconds> slots_{};
+  std::int64_t newest_ = 0;
+  std::array<double, kSeconds> slots_{};
 };
 
 std::string dotted_name(std::initializer_list<std::string_view> parts) {
@@ -68,56 +57,59 @@ prometheus::MetricType type_of(MetricKind kind) {
 
 }  // namespace
 
+// A host may have a hundred thousand, so each allocates only what its kind needs, once it needs it.
 class MetricRegistry::Series {
  public:
-  using Share = std::list<std::optional<double>>::iterator;
+  using GaugeValue = std::optional<double>;  // A handle's own; the series' mutex guards it.
 
-  Series(const Metric& declared, MetricScope owner, const Clock& clock)
-      : metric(declared),
-        scope(std::move(owner)),
-        clock_(clock),
-        histogram_({declared.buckets.begin(), declared.buckets.end()}) {
-    if (metric.dotted_rate) rate_ = std::make_unique<RateWindow>(clock.now());
+  Series(const Metric& declared, const std::string& owner_class, const Clock& clock)
+      : metric(declared), task_class(owner_class), clock_(clock), start_(clock.now()) {
+    if (metric.kind != MetricKind::kHistogram) return;
+    histogram_ = std::make_unique<prometheus::Histogram>(
+        std::vector<double>(metric.buckets.begin(), metric.buckets.end()));
   }
 
-  Share join() {
+  void join(const GaugeValue& value) {
     const MutexLock lock(mutex_);
-    return shares_.emplace(shares_.end());
+    if (metric.kind == MetricKind::kGauge) gauge_values_.push_back(&value);
   }
 
-  void leave(Share share) {
+  void leave(const GaugeValue& value) {
     const MutexLock lock(mutex_);
-    shares_.erase(share);
+    std::erase(gauge_values_, &value);
   }
 
-  void record(Share share, double value) {
+  void record(GaugeValue& own, double value) {
     const MutexLock lock(mutex_);
-    if (metric.kind == MetricKind::kGauge) *share = value;
-    if (metric.kind == MetricKind::kHistogram) histogram_.Observe(value);
-    if (metric.kind == MetricKind::kCounter) counter_.Increment(value);
-    if (rate_) rate_->add(clock_.now(), value);
+    if (metric.kind == MetricKind::kGauge) own = value;
+    if (metric.kind == MetricKind::kHistogram) histogram_->Observe(value);
+    if (metric.kind == MetricKind::kCounter && value > 0) count_ += value;
+    if (!metric.dotted_rate || value == 0) return;
+    if (!rate_) rate_ = std::make_unique<RateWindow>();
+    rate_->add(age_seconds(), value);
   }
 
   // Nothing for a gauge that nobody holds, or for a minimum of no values.
   [[nodiscard]] std::optional<prometheus::ClientMetric> collect() const {
     const MutexLock lock(mutex_);
-    if (metric.kind == MetricKind::kCounter) return counter_.Collect();
-    if (metric.kind == MetricKind::kHistogram) return histogram_.Collect();
+    if (metric.kind == MetricKind::kHistogram) return histogram_->Collect();
+    prometheus::ClientMetric sample;
+    sample.counter.value = count_;
+    if (metric.kind == MetricKind::kCounter) return sample;
     std::optional<double> total;
-    for (const auto& share : shares_) {
-      if (!share && metric.lowest) continue;
-      total = metric.lowest ? std::min(*share, total.value_or(*share))
-                            : total.value_or(0) + share.value_or(0);
+    for (const GaugeValue* value : gauge_values_) {
+      if (!*value && metric.lowest) continue;
+      total = metric.lowest ? std::min(**value, total.value_or(**value))
+                            : total.value_or(0) + value->value_or(0);
     }
     if (!total) return std::nullopt;
-    prometheus::ClientMetric sample;
     sample.gauge.value = *total;
     return sample;
   }
 
   [[nodiscard]] double dotted_value(const prometheus::ClientMetric& sample) const {
     const MutexLock lock(mutex_);
-    if (rate_) return rate_->per_second(clock_.now());
+    if (metric.dotted_rate) return rate_ ? rate_->per_second(age_seconds()) : 0;
     if (metric.kind == MetricKind::kCounter) return sample.counter.value;
     if (metric.kind == MetricKind::kGauge) return sample.gauge.value;
     return sample.histogram.sample_sum /
@@ -125,79 +117,108 @@ class MetricRegistry::Series {
   }
 
   const Metric& metric;
-  const MetricScope scope;
+  const std::string& task_class;
 
  private:
+  [[nodiscard]] std::int64_t age_seconds() const {
+    return std::chrono::duration_cast<std::chrono::seconds>(clock_.now() - start_).count();
+  }
+
   const Clock& clock_;
+  const Instant start_;
   mutable Mutex mutex_;
-  prometheus::Counter counter_ GUARDED_BY(mutex_);
-  prometheus::Histogram histogram_ GUARDED_BY(mutex_);
-  std::list<std::optional<double>> shares_ GUARDED_BY(mutex_);  // A gauge has one for each handle.
+  double count_ GUARDED_BY(mutex_) = 0;
+  std::vector<const GaugeValue*> gauge_values_ GUARDED_BY(mutex_);
+  std::unique_ptr<prometheus::Histogram> histogram_ GUARDED_BY(mutex_);
   std::unique_ptr<RateWindow> rate_ GUARDED_BY(mutex_);
 };
 
 class MetricRegistry::Handle final : public MetricHandle {
  public:
-  explicit Handle(std::shared_ptr<Series> series)
-      : series_(std::move(series)), share_(series_->join()) {}
-  ~Handle() override { series_->leave(share_); }
-  void record(double value) override { series_->record(share_, value); }
+  explicit Handle(std::shared_ptr<Series> series) : series_(std::move(series)) {
+    series_->join(value_);
+  }
+  ~Handle() override { series_->leave(value_); }
+  void record(double value) override { series_->record(value_, value); }
 
  private:
   std::shared_ptr<Series> series_;
-  Series::Share share_;
+  Series::GaugeValue value_;
 };
 
 std::unique_ptr<MetricHandle> MetricRegistry::open(const Metric& metric, const MetricScope& scope) {
   const MutexLock lock(mutex_);
-  auto& series = series_[{metric.name, scope.connector, scope.datastream}];
-  if (!series) series = std::make_shared<Series>(metric, scope, clock_);
-  return std::make_unique<Handle>(series);
+  SeriesList& list = series_[scope.connector][scope.datastream];
+  for (const std::shared_ptr<Series>& series : list) {
+    if (series->metric.name == metric.name) return std::make_unique<Handle>(series);
+  }
+  const std::string& task_class = *task_classes_.insert(scope.task_class).first;
+  return std::make_unique<Handle>(
+      list.emplace_back(std::make_shared<Series>(metric, task_class, clock_)));
 }
 
 void MetricRegistry::forget(const std::string& datastream) {
   const MutexLock lock(mutex_);
-  std::erase_if(series_,
-                [&](const auto& entry) { return entry.second->scope.datastream == datastream; });
+  for (auto& connector : series_) connector.second.erase(datastream);
+}
+
+MetricRegistry::AllSeries MetricRegistry::snapshot() const {
+  const MutexLock lock(mutex_);
+  return series_;
 }
 
 std::string MetricRegistry::prometheus_text() const {
-  std::vector<prometheus::MetricFamily> families;
-  const MutexLock lock(mutex_);
-  for (const auto& [key, series] : series_) {
-    auto sample = series->collect();
-    if (!sample) continue;
-    const Metric& metric = series->metric;
-    if (families.empty() || families.back().name != metric.name) {
-      families.push_back({.name = std::string(metric.name),
-                          .help = std::string(metric.help),
-                          .type = type_of(metric.kind)});
+  struct Labelled {
+    const std::string& connector;
+    const std::string& datastream;
+    const Series& series;
+  };
+  const AllSeries all = snapshot();
+  std::map<std::string_view, std::vector<Labelled>> by_name;
+  for (const auto& [connector, datastreams] : all) {
+    for (const auto& [datastream, list] : datastreams) {
+      for (const auto& each : list)
+        by_name[each->metric.name].push_back({connector, datastream, *each});
     }
-    const MetricScope& scope = series->scope;
-    if (!scope.connector.empty()) sample->label.push_back({"connector", scope.connector});
-    if (!scope.datastream.empty()) sample->label.push_back({"datastream", scope.datastream});
-    families.back().metric.push_back(std::move(*sample));
   }
-  return prometheus::TextSerializer().Serialize(families);
+  // One family at a time, since a sample is many times the size of its text.
+  std::string text;
+  for (const auto& [name, members] : by_name) {
+    const Metric& metric = members.front().series.metric;
+    std::vector<prometheus::MetricFamily> family{{.name = std::string(name),
+                                                  .help = std::string(metric.help),
+                                                  .type = type_of(metric.kind)}};
+    for (const auto& [connector, datastream, series] : members) {
+      auto sample = series.collect();
+      if (!sample) continue;
+      if (!connector.empty()) sample->label.push_back({"connector", connector});
+      if (!datastream.empty()) sample->label.push_back({"datastream", datastream});
+      family.front().metric.push_back(std::move(*sample));
+    }
+    if (!family.front().metric.empty()) text += prometheus::TextSerializer().Serialize(family);
+  }
+  return text;
 }
 
 std::string MetricRegistry::json() const {
   std::map<std::string, double> values;
-  const MutexLock lock(mutex_);
-  for (const auto& [key, series] : series_) {
-    const Metric& metric = series->metric;
-    const MetricScope& scope = series->scope;
-    const auto sample = series->collect();
-    if (!sample || metric.dotted.empty()) continue;
-    const double value = series->dotted_value(*sample) * metric.dotted_scale;
-    const std::string name =
-        dotted_name({scope.connector, scope.task_class, scope.datastream, metric.dotted});
-    values[name] = value;
-    if (metric.kind == MetricKind::kHistogram) {
-      values[name + ".count"] = static_cast<double>(sample->histogram.sample_count);
-    }
-    if (metric.aggregate) {
-      values[dotted_name({scope.connector, scope.task_class, "aggregate", metric.dotted})] += value;
+  for (const auto& [connector, datastreams] : snapshot()) {
+    for (const auto& [datastream, list] : datastreams) {
+      for (const auto& series : list) {
+        const Metric& metric = series->metric;
+        const auto sample = series->collect();
+        if (!sample || metric.dotted.empty()) continue;
+        const double value = series->dotted_value(*sample) * metric.dotted_scale;
+        const std::string name =
+            dotted_name({connector, series->task_class, datastream, metric.dotted});
+        values[name] = value;
+        if (metric.kind == MetricKind::kHistogram) {
+          values[name + ".count"] = static_cast<double>(sample->histogram.sample_count);
+        }
+        if (metric.aggregate) {
+          values[dotted_name({connector, series->task_class, "aggregate", metric.dotted})] += value;
+        }
+      }
     }
   }
   Json object = Json::object();

@@ -2,8 +2,9 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
-#include <tuple>
+#include <vector>
 
 #include "framework/api/mutex.h"
 #include "weir/clock.h"
@@ -31,12 +32,18 @@ class MetricRegistry final : public Metrics {
  private:
   class Series;
   class Handle;
+  using SeriesList = std::vector<std::shared_ptr<Series>>;
+
+  // By connector, then by datastream, so that a datastream's many series share their labels.
+  using AllSeries = std::map<std::string, std::map<std::string, SeriesList>>;
+
+  // A copy to render, so that a scrape does not hold up the tasks that open metrics.
+  [[nodiscard]] AllSeries snapshot() const;
 
   const Clock& clock_;
   mutable Mutex mutex_;
-  // By metric, connector and datastream.
-  std::map<std::tuple<std::string_view, std::string, std::string>, std::shared_ptr<Series>> series_
-      GUARDED_BY(mutex_);
+  AllSeries series_ GUARDED_BY(mutex_);
+  std::set<std::string> task_classes_ GUARDED_BY(mutex_);  // Series refer to these.
 };
 
 }  // namespace weir

@@ -58,7 +58,8 @@ std::vector<std::string> Overview::payloads(bool for_peer) const {
   for (const Member& member : assignment_.hosts) {
     if (!for_peer) names.emplace_back(&member, assignment_.name_of(member));
   }
-  for (const Datastream& stream : host_.listing().streams) {
+  for (const SharedStream& listed : host_.listing().streams) {
+    const Datastream& stream = *listed;
     if (for_peer && !health_.contains(stream.name)) continue;
     const StreamHealth health = health_of(stream, steady);
     Json hosts = Json::array();

@@ -8,9 +8,9 @@
 #include "config/text.h"
 #include "diag/restli.h"
 #include "diag/uri.h"
+#include "framework/host/configured_plugins.h"
 #include "framework/host/guard.h"
 #include "framework/host/json.h"
-#include "framework/host/lineup.h"
 #include "weir/errors.h"
 #include "weir/log.h"
 

@@ -8,9 +8,9 @@
 #include "config/invisible.h"
 #include "config/masking.h"
 #include "config/text.h"
+#include "framework/host/configured_plugins.h"
 #include "framework/host/host_keys.h"
 #include "framework/host/life_cycle.h"
-#include "framework/host/lineup.h"
 #include "weir/errors.h"
 
 namespace weir {
@@ -139,19 +139,15 @@ void check_update(const Datastream& update, const Datastream& stored) {
   keep("destination.partitions", update.destination.partitions == stored.destination.partitions);
 }
 
-void check_destination_is_free(const Datastream& stream, const std::vector<Datastream>& others) {
+void check_destination_is_free(const Datastream& stream, DatastreamIndex& others) {
   if (!flagged(stream, "system.IsUserManagedDestination") ||
       flagged(stream, "system.IsConnectorManagedDestination")) {
     return;
   }
-  for (const Datastream& other : others) {
-    if (other.connector_name == stream.connector_name && other.name != stream.name &&
-        other.destination.connection_string == stream.destination.connection_string) {
-      throw InputError(
-          fmt::format("destination.connectionString is already that of the datastream '{}'. Name "
-                      "another topic.",
-                      other.name));
-    }
+  if (const auto other = others.other_writer(stream)) {
+    throw InputError(fmt::format(
+        "destination.connectionString is already that of the datastream '{}'. Name another topic.",
+        *other));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "framework/host/datastream_index.h"
 #include "weir/datastream.h"
 
 // The host's own rules for a datastream, apart from its connector's. Each check throws InputError
@@ -25,6 +26,6 @@ void check_serdes(const Datastream& stream, const std::vector<std::string>& serd
 void check_update(const Datastream& update, const Datastream& stored);
 
 // That no other stream of its connector writes to the topic that the user named for it.
-void check_destination_is_free(const Datastream& stream, const std::vector<Datastream>& others);
+void check_destination_is_free(const Datastream& stream, DatastreamIndex& others);
 
 }  // namespace weir

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "framework/host/host_keys.h"
@@ -11,7 +12,7 @@ namespace weir {
 namespace {
 
 // One datastream's tasks while they are being placed.
-struct Share {
+struct Placement {
   const Datastream* stream = nullptr;
   bool singleton = false;
   std::size_t wanted = 0;
@@ -24,112 +25,108 @@ class Placer {
 
   // Starts from the stream's tasks that can stay where they are.
   void keep(const Datastream& stream) {
-    Share share{.stream = &stream};
+    Placement placement{.stream = &stream};
     const Strategy* strategy = nullptr;
     for (std::size_t at = 0; at < hosts_.size(); ++at) {
       const Member& host = hosts_[at];
       const auto offered = host.connectors.find(stream.connector_name);
       if (host.leaving || offered == host.connectors.end()) continue;
       if (strategy == nullptr) strategy = &offered->second;
-      std::set<int>& held = share.held[at];
-      for (auto task = host.tasks.lower_bound({stream.name, 0});
-           task != host.tasks.end() && task->datastream == stream.name; ++task) {
-        held.insert(task->index);
-      }
+      const std::set<int>& held = placement.held[at] = indexes_of(host.tasks, stream.name);
       load_[at] += held.size();
     }
     if (strategy == nullptr) return;
-    share.singleton = strategy->singleton;
-    share.wanted = task_count(stream, *strategy, static_cast<int>(share.held.size()));
-    shares_.push_back(std::move(share));
+    placement.singleton = strategy->singleton;
+    placement.wanted = task_count(stream, *strategy, static_cast<int>(placement.held.size()));
+    placements_.push_back(std::move(placement));
   }
 
   [[nodiscard]] std::vector<TaskIds> finish() {
-    for (Share& share : shares_) trim(share);
-    for (Share& share : shares_) fill(share);
-    for (Share& share : shares_) spread(share);
+    for (Placement& placement : placements_) trim(placement);
+    for (Placement& placement : placements_) fill(placement);
+    for (Placement& placement : placements_) spread(placement);
     while (level_once()) {
     }
     std::vector<TaskIds> tasks(hosts_.size());
-    for (const Share& share : shares_) {
-      for (const auto& [host, indexes] : share.held) {
-        for (const int index : indexes) tasks[host].insert({share.stream->name, index});
+    for (const Placement& placement : placements_) {
+      for (const auto& [host, indexes] : placement.held) {
+        for (const int index : indexes) tasks[host].insert({placement.stream->name, index});
       }
     }
     return tasks;
   }
 
  private:
-  // The hosts with the least and the most of this share; their other tasks break a tie.
-  [[nodiscard]] std::pair<std::size_t, std::size_t> extremes(const Share& share) const {
+  // The hosts with the least and the most of these tasks; their other tasks break a tie.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> extremes(const Placement& placement) const {
     const auto [least, most] = std::minmax_element(
-        share.held.begin(), share.held.end(), [&](const auto& a, const auto& b) {
+        placement.held.begin(), placement.held.end(), [&](const auto& a, const auto& b) {
           return std::pair(a.second.size(), load_[a.first]) <
                  std::pair(b.second.size(), load_[b.first]);
         });
     return {least->first, most->first};
   }
 
-  static std::set<int> indexes_of(const Share& share) {
+  static std::set<int> all_indexes(const Placement& placement) {
     std::set<int> all;
-    for (const auto& entry : share.held) all.insert(entry.second.begin(), entry.second.end());
+    for (const auto& entry : placement.held) all.insert(entry.second.begin(), entry.second.end());
     return all;
   }
 
-  int take(Share& share, std::size_t host) {
-    std::set<int>& held = share.held.at(host);
+  int take(Placement& placement, std::size_t host) {
+    std::set<int>& held = placement.held.at(host);
     --load_[host];
     return held.extract(std::prev(held.end())).value();
   }
 
-  void give(Share& share, std::size_t host, int index) {
+  void give(Placement& placement, std::size_t host, int index) {
     ++load_[host];
-    share.held.at(host).insert(index);
+    placement.held.at(host).insert(index);
   }
 
-  void trim(Share& share) {
-    for (std::size_t count = indexes_of(share).size(); count > share.wanted; --count) {
-      take(share, extremes(share).second);
+  void trim(Placement& placement) {
+    for (std::size_t count = all_indexes(placement).size(); count > placement.wanted; --count) {
+      take(placement, extremes(placement).second);
     }
   }
 
-  void fill(Share& share) {
-    std::set<int> used = indexes_of(share);
-    for (int index = 0; used.size() < share.wanted; ++index) {
-      if (used.insert(index).second) give(share, extremes(share).first, index);
+  void fill(Placement& placement) {
+    std::set<int> used = all_indexes(placement);
+    for (int index = 0; used.size() < placement.wanted; ++index) {
+      if (used.insert(index).second) give(placement, extremes(placement).first, index);
     }
   }
 
-  void spread(Share& share) {
+  void spread(Placement& placement) {
     for (;;) {
-      const auto [least, most] = extremes(share);
-      if (share.held.at(most).size() <= share.held.at(least).size() + 1) return;
-      give(share, least, take(share, most));
+      const auto [least, most] = extremes(placement);
+      if (placement.held.at(most).size() <= placement.held.at(least).size() + 1) return;
+      give(placement, least, take(placement, most));
     }
   }
 
   // A singleton goes last, since its successor must first read its way back in.
-  [[nodiscard]] Share* movable(std::size_t from, std::size_t to) {
-    Share* found = nullptr;
-    for (Share& share : shares_) {
-      if (!share.held.contains(from) || !share.held.contains(to)) continue;
-      if (share.held.at(from).size() <= share.held.at(to).size()) continue;
-      if (!share.singleton) return &share;
-      found = &share;
+  [[nodiscard]] Placement* movable(std::size_t from, std::size_t to) {
+    Placement* found = nullptr;
+    for (Placement& placement : placements_) {
+      if (!placement.held.contains(from) || !placement.held.contains(to)) continue;
+      if (placement.held.at(from).size() <= placement.held.at(to).size()) continue;
+      if (!placement.singleton) return &placement;
+      found = &placement;
     }
     return found;
   }
 
   // Moves one task to a fresh host, over the widest gap in load that a move can narrow.
   bool level_once() {
-    Share* best = nullptr;
+    Placement* best = nullptr;
     std::pair<std::size_t, std::size_t> route;
     std::size_t gap = 1;
     for (std::size_t to = 0; to < hosts_.size(); ++to) {
       for (std::size_t from = 0; hosts_[to].fresh && from < hosts_.size(); ++from) {
-        Share* share = load_[from] > load_[to] + gap ? movable(from, to) : nullptr;
-        if (share == nullptr) continue;
-        best = share;
+        Placement* placement = load_[from] > load_[to] + gap ? movable(from, to) : nullptr;
+        if (placement == nullptr) continue;
+        best = placement;
         route = {from, to};
         gap = load_[from] - load_[to];
       }
@@ -140,8 +137,14 @@ class Placer {
 
   const std::vector<Member>& hosts_;
   std::vector<std::size_t> load_;
-  std::vector<Share> shares_;
+  std::vector<Placement> placements_;
 };
+
+// Settings would copy all of the metadata, and this is asked of every datastream.
+Settings one_setting(const Datastream& stream, const Key& key) {
+  const auto found = stream.metadata.find(key.name);
+  return found == stream.metadata.end() ? Settings() : Settings(Properties{*found});
+}
 
 std::string machine_and_port(const Member& host) {
   const std::size_t colon = host.url.rfind(':');
@@ -155,7 +158,7 @@ std::string machine_and_port(const Member& host) {
 int task_count(const Datastream& stream, const Strategy& strategy, int hosts) {
   if (stream.status != DatastreamStatus::kReady) return 0;
   if (strategy.singleton) return 1;
-  const auto own = static_cast<int>(Settings(stream.metadata).integer(kStreamTasksKey));
+  const auto own = static_cast<int>(one_setting(stream, kStreamTasksKey).integer(kStreamTasksKey));
   if (own > 0) return own;
   if (strategy.load_balancing) {
     return std::clamp(std::max(hosts * strategy.tasks_per_host, strategy.fewest_tasks), 1,
@@ -164,14 +167,32 @@ int task_count(const Datastream& stream, const Strategy& strategy, int hosts) {
   return strategy.max_tasks > 0 ? strategy.max_tasks : hosts;
 }
 
+bool same_tasks(const Datastream& a, const Datastream& b) {
+  if (a.status != DatastreamStatus::kReady) return b.status != DatastreamStatus::kReady;
+  const auto limit = [](const Datastream& stream) {
+    return one_setting(stream, kStreamTasksKey).text(kStreamTasksKey);
+  };
+  return a.status == b.status && a.connector_name == b.connector_name &&
+         a.source.partitions == b.source.partitions && limit(a) == limit(b);
+}
+
 std::string task_name(const Datastream& stream, int index) {
-  const std::string prefix = Settings(stream.metadata).text(kTaskPrefixKey);
+  const std::string prefix = one_setting(stream, kTaskPrefixKey).text(kTaskPrefixKey);
   return fmt::format("{}_{}", prefix.empty() ? stream.name : prefix, index);
 }
 
 bool has_task_of(const TaskIds& tasks, const std::string& datastream) {
   const auto first = tasks.lower_bound({datastream, 0});
   return first != tasks.end() && first->datastream == datastream;
+}
+
+std::set<int> indexes_of(const TaskIds& tasks, const std::string& datastream) {
+  std::set<int> indexes;
+  for (auto task = tasks.lower_bound({datastream, 0});
+       task != tasks.end() && task->datastream == datastream; ++task) {
+    indexes.insert(task->index);
+  }
+  return indexes;
 }
 
 const Member* Assignment::find(std::string_view instance) const {
@@ -215,10 +236,27 @@ std::string Assignment::name_of(const Member& host) const {
   return name;
 }
 
-Assignment place(Assignment assignment, const std::vector<Datastream>& streams,
+std::optional<std::set<std::string>> changed_datastreams(const Assignment& before,
+                                                         const Assignment& after) {
+  if (before.leader != after.leader || before.hosts.size() != after.hosts.size()) return {};
+  std::vector<TaskId> tasks;
+  for (std::size_t at = 0; at < after.hosts.size(); ++at) {
+    const Member& a = before.hosts[at];
+    const Member& b = after.hosts[at];
+    if (a.instance != b.instance || a.leaving != b.leaving || a.connectors != b.connectors)
+      return {};
+    std::ranges::set_symmetric_difference(a.tasks, b.tasks, std::back_inserter(tasks));
+    std::ranges::set_symmetric_difference(a.ending, b.ending, std::back_inserter(tasks));
+  }
+  std::set<std::string> names;
+  for (TaskId& task : tasks) names.insert(std::move(task.datastream));
+  return names;
+}
+
+Assignment place(Assignment assignment, const std::vector<SharedStream>& streams,
                  const std::set<std::string>& untouched) {
   Placer placer(assignment.hosts);
-  for (const Datastream& stream : streams) placer.keep(stream);
+  for (const SharedStream& stream : streams) placer.keep(*stream);
   std::vector<TaskIds> placed = placer.finish();
   for (std::size_t at = 0; at < placed.size(); ++at) {
     Member& host = assignment.hosts[at];

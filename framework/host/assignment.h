@@ -3,11 +3,13 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "framework/host/life_cycle.h"
 #include "weir/datastream.h"
 
 namespace weir {
@@ -28,6 +30,9 @@ struct Strategy {
 // None unless the stream is READY.
 [[nodiscard]] int task_count(const Datastream& stream, const Strategy& strategy, int hosts);
 
+// Whether the two versions of a datastream get the same tasks.
+[[nodiscard]] bool same_tasks(const Datastream& a, const Datastream& b);
+
 [[nodiscard]] std::string task_name(const Datastream& stream, int index);
 
 struct TaskId {
@@ -38,6 +43,7 @@ struct TaskId {
 using TaskIds = std::set<TaskId>;
 
 [[nodiscard]] bool has_task_of(const TaskIds& tasks, const std::string& datastream);
+[[nodiscard]] std::set<int> indexes_of(const TaskIds& tasks, const std::string& datastream);
 
 // One host of a cluster, with its work.
 struct Member {
@@ -80,9 +86,13 @@ struct Assignment {
   bool operator==(const Assignment&) const = default;
 };
 
+// The datastreams whose tasks differ. Nothing if the hosts or the leader do, which concerns all.
+[[nodiscard]] std::optional<std::set<std::string>> changed_datastreams(const Assignment& before,
+                                                                       const Assignment& after);
+
 // Gives each datastream its tasks, spread over the hosts that have its connector. A task moves only
 // from a host that leaves or to one that is fresh. Those of the `untouched` datastreams stay.
-[[nodiscard]] Assignment place(Assignment assignment, const std::vector<Datastream>& streams,
+[[nodiscard]] Assignment place(Assignment assignment, const std::vector<SharedStream>& streams,
                                const std::set<std::string>& untouched = {});
 
 }  // namespace weir

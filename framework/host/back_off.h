@@ -17,6 +17,7 @@ class BackOff {
   }
 
   [[nodiscard]] bool due(Instant now) const { return now >= retry_at_; }
+  [[nodiscard]] Instant retry_at() const { return retry_at_; }
 
  private:
   Millis wait_{0};

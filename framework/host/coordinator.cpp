@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "framework/host/assignment_json.h"
@@ -15,11 +16,15 @@ namespace {
 
 constexpr Millis kWriteRetry{250};
 
+// How long changes are collected. This keeps the share of time that revisions take about constant.
+constexpr std::chrono::microseconds kCollectPerTask{100};
+constexpr Millis kLongestCollect{1'000};
+
 constexpr const char* kNewer =
     "the stored assignment is from a newer weir, and is left alone. This host keeps the tasks that "
     "it has and takes no others: upgrade it";
 
-void note(std::string& known, const std::string& trouble) {
+void log_if_new(std::string& known, const std::string& trouble) {
   if (!trouble.empty() && trouble != known) log::warning(trouble);
   known = trouble;
 }
@@ -32,28 +37,35 @@ std::set<std::string> predecessors_of(const Member& self, const Assignment& assi
   return instances;
 }
 
+Instant::duration collect_time(const Assignment& assignment) {
+  std::int64_t tasks = 0;
+  for (const Member& host : assignment.hosts)
+    tasks += std::ssize(host.tasks) + std::ssize(host.ending);
+  return std::min<Instant::duration>(tasks * kCollectPerTask, kLongestCollect);
+}
+
 }  // namespace
 
 Coordinator::Coordinator(DatastreamStore& store, const Clock& clock, Member self,
                          const Membership* membership, std::function<void()> wake)
-    : map_(store.map()),
+    : store_(store),
       key_(store.assignment_key()),
       clock_(clock),
       self_(std::move(self)),
       membership_(membership),
       wake_(std::move(wake)),
-      watch_(map_.watch(key_, [this] {
+      watch_(store_.map().watch(key_, [this] {
         stale_ = true;
         wake_();
       })) {}
 
 void Coordinator::refresh() {
-  collect();
+  collect_write();
   if (!stale_.exchange(false)) return;
-  const std::optional<Stored> stored = map_.get(key_);
+  const std::optional<Stored> stored = store_.map().get(key_);
   const Revision revision = stored ? stored->revision : kAbsent;
   if (std::exchange(revision_, revision) == revision) return;
-  unchecked_ = true;
+  placement_due_ = update_due_ = true;
   std::optional<Assignment> next = Assignment{};
   try {
     if (stored) next = decode_assignment(stored->value);
@@ -66,9 +78,9 @@ void Coordinator::refresh() {
 }
 
 void Coordinator::adopt(Assignment next) {
-  const bool enrolled = next.find(self_.instance) != nullptr;
+  const bool registered = next.find(self_.instance) != nullptr;
   for (const Member& host : assignment_->hosts) {
-    if (!arrived_ || next.find(host.instance) != nullptr) continue;
+    if (!registered_once_ || next.find(host.instance) != nullptr) continue;
     if (host.instance != self_.instance) {
       log::info(fmt::format("host {} at {} has left the cluster", host.instance, host.url));
     } else if (!leaving_) {
@@ -76,58 +88,104 @@ void Coordinator::adopt(Assignment next) {
     }
   }
   for (const Member& host : next.hosts) {
-    if (!arrived_ || assignment_->find(host.instance) != nullptr) continue;
+    if (!registered_once_ || assignment_->find(host.instance) != nullptr) continue;
     log::info(fmt::format("host {} at {} has joined the cluster", host.instance, host.url));
   }
-  if (next.leader != assignment_->leader && !next.leader.empty() && arrived_) {
+  if (next.leader != assignment_->leader && !next.leader.empty() && registered_once_) {
     log::info(fmt::format("host {} leads the cluster", next.leader));
   }
-  arrived_ = arrived_ || enrolled;
+  registered_once_ = registered_once_ || registered;
   assignment_ = std::make_shared<Assignment>(std::move(next));
 }
 
-void Coordinator::collect() {
+void Coordinator::collect_write() {
   if (!outcome_.valid() || outcome_.wait_for(Millis{0}) != std::future_status::ready) return;
   const WriteResult result = outcome_.get();
+  update_due_ = true;
   stale_ = true;  // The map may show a write before it tells its watchers.
   if (result.outcome == WriteOutcome::kUnknown) {
     back_off_.fail(clock_.now(), kWriteRetry);
-    note(write_trouble_, "cannot store the assignment of tasks: " + result.cause);
+    log_if_new(write_trouble_, "cannot store the assignment of tasks: " + result.cause);
   } else {
     back_off_ = {};
     write_trouble_.clear();
   }
 }
 
-void Coordinator::steer(const DatastreamStore::Listing& listing, TaskIds running, bool leaving) {
-  using enum Standing::Phase;
-  leaving_ = leaving;
-  gone_ = newer_;
-  settled_ = false;
-  if (newer_) return;
-  Standing standing{.phase = arrived_ ? kServing : kArriving,
-                    .running = std::move(running),
-                    .group = membership_ ? membership_->view() : alone(),
-                    .now_ms = clock_.epoch_ms()};
-  if (leaving) standing.phase = kLeaving;
-  if (standing.phase == kArriving) standing.predecessors = predecessors_of(self_, *assignment_);
-  note(group_trouble_, standing.group.trouble);
-
-  Assignment next = update_roster(*assignment_, self_, standing);
-  if (!leaving && (unchecked_ || next != *assignment_)) {
-    std::set<std::string> unreadable;
-    for (const auto& entry : listing.unreadable) unreadable.insert(entry.first);
-    Assignment placed = place(next, listing.streams, unreadable);
-    unchecked_ = placed != *assignment_;
-    if (next.leader == self_.instance) next = std::move(placed);
+void Coordinator::observe(const LocalState& local) {
+  Membership::View group =
+      membership_ ? membership_->view() : Membership::View{true, {self_.instance}};
+  log_if_new(group_trouble_, group.trouble);
+  // A host that is missing from the group is dropped by the clock, which gives no notice.
+  const bool host_missing =
+      !group.members.empty() && std::ranges::any_of(assignment_->hosts, [&](const Member& host) {
+        return std::ranges::count(group.members, host.instance) == 0;
+      });
+  if (host_missing || group.joined != group_.joined || group.members != group_.members ||
+      local.running_version != running_version_) {
+    update_due_ = true;
   }
-  const bool enrolled = assignment_->find(self_.instance) != nullptr;
-  settled_ = enrolled && !unchecked_;
-  if (outcome_.valid()) return;
-  if (next == *assignment_) write_trouble_.clear();
+  const std::uint64_t placement_version = store_.index().placement_version();
+  if (std::exchange(placement_version_, placement_version) != placement_version) {
+    placement_due_ = update_due_ = true;
+  }
+  if (local.leaving && !leaving_) {
+    update_due_ = true;
+    collect_until_ = Instant::min();
+  }
+  group_ = std::move(group);
+  running_version_ = local.running_version;
+  leaving_ = local.leaving;
+}
+
+Assignment Coordinator::next_assignment(const LocalState& local) {
+  using enum MemberState::Phase;
+  MemberState state{.phase = registered_once_ ? kServing : kJoining,
+                    .running = local.running,
+                    .group = group_,
+                    .now_ms = clock_.epoch_ms()};
+  if (leaving_) state.phase = kLeaving;
+  if (state.phase == kJoining) state.predecessors = predecessors_of(self_, *assignment_);
+  Assignment next = update_members(*assignment_, self_, state);
+  if (leaving_ || (!placement_due_ && next == *assignment_)) return next;
+
+  // A host that does not lead places the tasks too, to learn whether the leader has.
+  const DatastreamIndex::Listing listing = store_.index().list();
+  std::set<std::string> unreadable;
+  for (const auto& entry : listing.unreadable) unreadable.insert(entry.first);
+  Assignment placed = place(next, listing.streams, unreadable);
+  placement_due_ = placed != *assignment_;
+  return next.leader == self_.instance ? placed : next;
+}
+
+void Coordinator::update(const LocalState& local) {
+  observe(local);
+  if (newer_ || !update_due_ || outcome_.valid()) return;
+  const Instant now = clock_.now();
+  const bool urgent = local.urgent || (leaving_ && local.running.empty());
+  if (!urgent && now < collect_until_) return;
+
+  const Assignment next = next_assignment(local);
+  const bool changed = next != *assignment_;
+  collect_until_ = now + collect_time(next);
+  if (!changed) write_trouble_.clear();
   // An exit does not wait for a store that is away: the others miss this host soon enough.
-  gone_ = leaving && (!enrolled || !write_trouble_.empty());
-  if (!gone_ && next != *assignment_ && back_off_.due(clock_.now())) write(next);
+  gone_ = leaving_ && (assignment_->find(self_.instance) == nullptr || !write_trouble_.empty());
+  update_due_ = changed && !gone_;
+  if (!update_due_) return;
+  if (back_off_.due(now)) {
+    write(next);
+  } else {
+    collect_until_ = std::max(collect_until_, back_off_.retry_at());
+  }
+}
+
+Instant Coordinator::next_update() const {
+  return update_due_ && !newer_ && !outcome_.valid() ? collect_until_ : Instant::max();
+}
+
+bool Coordinator::settled() const {
+  return !newer_ && !placement_due_ && assignment_->find(self_.instance) != nullptr;
 }
 
 void Coordinator::write(const Assignment& next) {
@@ -137,7 +195,7 @@ void Coordinator::write(const Assignment& next) {
       std::async(std::launch::async, [this, value = encode_assignment(next), expected = revision_,
                                       done = std::move(promise)]() mutable {
         WriteResult result;
-        if (auto error = guarded([&] { result = map_.put(key_, value, expected); })) {
+        if (auto error = guarded([&] { result = store_.map().put(key_, value, expected); })) {
           result.cause = std::move(*error);
         }
         done.set_value(std::move(result));

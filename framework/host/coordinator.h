@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <future>
 #include <memory>
@@ -8,15 +9,25 @@
 
 #include "framework/host/back_off.h"
 #include "framework/host/datastream_store.h"
-#include "framework/host/roster.h"
+#include "framework/host/host_membership.h"
 
 namespace weir {
 
-// A host's hand on the stored assignment. Each change is a compare-and-set, so one made from a
-// stale view is lost, and it is written in the background, so that nothing here blocks but the
-// destructor. Used from one thread.
+// Reads the stored assignment, and stores this host's changes to it. Each change is a
+// compare-and-set, so one made from a stale view is lost, and it is written in the background, so
+// that nothing here blocks but the destructor. Used from one thread.
+//
+// The assignment is one value, so a revision costs time for every task in it. Changes are therefore
+// collected for a while, which is the longer the more tasks there are.
 class Coordinator {
  public:
+  struct LocalState {
+    const TaskIds& running;
+    std::uint64_t running_version = 0;
+    bool leaving = false;
+    bool urgent = false;  // A request waits for the outcome, so changes are not collected.
+  };
+
   // `membership` is null for a host that is alone. `wake` is called from other threads.
   Coordinator(DatastreamStore& store, const Clock& clock, Member self, const Membership* membership,
               std::function<void()> wake);
@@ -25,31 +36,33 @@ class Coordinator {
   // older than the assignment.
   void refresh();
 
-  void datastreams_changed() { unchecked_ = true; }
-
   // Stores what this host has to change, unless a write is under way or has just failed.
-  void steer(const DatastreamStore::Listing& listing, TaskIds running, bool leaving);
+  void update(const LocalState& local);
+
+  // When update() will act on the changes that it has collected; Instant::max() if it has none.
+  [[nodiscard]] Instant next_update() const;
 
   [[nodiscard]] const Member& self() const { return self_; }
   [[nodiscard]] const std::shared_ptr<const Assignment>& assignment() const { return assignment_; }
   [[nodiscard]] bool leading() const { return assignment_->leader == self_.instance && !newer_; }
 
-  // Whether this host is enrolled and the tasks of all datastreams are placed.
-  [[nodiscard]] bool settled() const { return settled_; }
+  // Whether this host is in the assignment and the tasks of all datastreams are placed.
+  [[nodiscard]] bool settled() const;
 
   // Whether a leaving host has said so, or has tried to in vain.
-  [[nodiscard]] bool gone() const { return gone_; }
+  [[nodiscard]] bool gone() const { return gone_ || newer_; }
 
   // What keeps this host from taking part in the cluster; empty if nothing does.
   [[nodiscard]] std::string trouble() const;
 
  private:
-  void collect();
+  void collect_write();
   void adopt(Assignment next);
+  void observe(const LocalState& local);
+  [[nodiscard]] Assignment next_assignment(const LocalState& local);
   void write(const Assignment& next);
-  [[nodiscard]] Membership::View alone() const { return {true, {self_.instance}}; }
 
-  PersistedMap& map_;
+  DatastreamStore& store_;
   const std::string key_;
   const Clock& clock_;
   const Member self_;
@@ -58,12 +71,16 @@ class Coordinator {
 
   std::shared_ptr<const Assignment> assignment_ = std::make_shared<Assignment>();
   Revision revision_ = kAbsent;
+  Membership::View group_;
+  std::uint64_t running_version_ = 0;
+  std::uint64_t placement_version_ = 0;
   bool newer_ = false;
-  bool arrived_ = false;
-  bool unchecked_ = true;  // Something has changed since the tasks were last found in place.
-  bool settled_ = false;
+  bool registered_once_ = false;
+  bool placement_due_ = true;  // Something has changed since the tasks were last found in place.
+  bool update_due_ = true;     // Something has changed since update() last acted.
   bool leaving_ = false;
   bool gone_ = false;
+  Instant collect_until_ = Instant::min();
 
   std::string group_trouble_;
   std::string write_trouble_;

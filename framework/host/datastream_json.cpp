@@ -25,7 +25,7 @@ class Fields {
     for (const auto& item : json.items()) {
       if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
       if (!known.empty())
-        refuse_invisible("the field " + prefix_ + json_quote(item.key()), item.key());
+        refuse_invisible("the field " + prefix_ + json_text(item.key()), item.key());
       if (const auto meant = nearest(item.key(), known)) {
         refuse(item.key(), fmt::format("is not a field. Did you mean {}?", *meant));
       }

@@ -11,7 +11,7 @@ namespace weir {
 [[nodiscard]] Json datastream_to_json(const Datastream& stream);
 
 // Checks the shape alone, and throws InputError that names the field. A field that looks like a
-// slip for a known one is refused; other unknown fields are ignored.
+// typo for a known one is refused; other unknown fields are ignored.
 [[nodiscard]] Datastream datastream_from_json(const Json& json);
 
 }  // namespace weir

@@ -46,34 +46,12 @@ StreamRecord decode(std::string_view name, const std::string& value) {
 }  // namespace
 
 DatastreamStore::DatastreamStore(std::shared_ptr<PersistedMap> map, std::string_view cluster)
-    : map_(std::move(map)), cluster_(cluster), prefix_(fmt::format("datastreams/{}/", cluster)) {}
-
-DatastreamStore::Listing DatastreamStore::list() const {
-  Listing listing;
-  const std::scoped_lock lock(parsed_mutex_);
-  std::map<std::string, Stored> values = map_->scan(prefix_);
-  std::erase_if(parsed_, [&](const auto& entry) { return !values.contains(entry.first); });
-  listing.streams.reserve(values.size());
-  for (auto& [key, stored] : values) {
-    const std::string_view name = std::string_view(key).substr(prefix_.size());
-    auto known = parsed_.find(key);
-    if (known == parsed_.end() || known->second.value != stored.value) {
-      Parsed parsed{.value = std::move(stored.value)};
-      try {
-        parsed.stream = decode(name, parsed.value).stream;
-      } catch (const HttpError& error) {
-        parsed.fault = error.what();
-      }
-      known = parsed_.insert_or_assign(key, std::move(parsed)).first;
-    }
-    if (known->second.stream) {
-      listing.streams.push_back(*known->second.stream);
-    } else {
-      listing.unreadable.emplace(name, known->second.fault);
-    }
-  }
-  return listing;
-}
+    : map_(std::move(map)),
+      cluster_(cluster),
+      prefix_(fmt::format("datastreams/{}/", cluster)),
+      index_(*map_, prefix_, [](std::string_view name, const std::string& value) {
+        return decode(name, value).stream;
+      }) {}
 
 std::optional<StreamRecord> DatastreamStore::find(std::string_view name) const {
   const auto stored = map_->get(prefix_ + std::string(name));
@@ -94,6 +72,7 @@ void DatastreamStore::change(std::string_view name, const Edit& edit) {
     if (record == before) return;
     const auto value = record ? std::optional(encode(*record)) : std::nullopt;
     const WriteResult result = map_->put(key, value, stored ? stored->revision : kAbsent);
+    index_.invalidate(name);
     if (result.outcome == WriteOutcome::kWon) return;
     if (result.outcome == WriteOutcome::kUnknown) {
       throw RetriableError(fmt::format(
@@ -105,7 +84,7 @@ void DatastreamStore::change(std::string_view name, const Edit& edit) {
 void DatastreamStore::catch_up() {
   const Instant asked = system_clock().now();
   for (;;) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (!sync_.valid() || sync_.wait_for(Millis{0}) == std::future_status::ready) {
       if (sync_began_ >= asked) return;
       sync_began_ = system_clock().now();
@@ -118,17 +97,13 @@ void DatastreamStore::catch_up() {
   }
 }
 
-std::unique_ptr<PersistedMap::Watch> DatastreamStore::watch(std::function<void()> changed) {
-  return map_->watch(prefix_, std::move(changed));
-}
-
 std::string DatastreamStore::loss() const {
   const auto* upkeep = dynamic_cast<const StoreUpkeep*>(map_.get());
   return upkeep != nullptr ? upkeep->loss() : "";
 }
 
 void DatastreamStore::drop_positions(std::string_view name) {
-  const std::string key = fmt::format("positions/{}/{}", cluster_, name);
+  const std::string key = positions_key(cluster_, name);
   // They count for no later datastream of the name, so a failure leaves only a dead value.
   if (const auto stored = map_->get(key)) (void)map_->put(key, std::nullopt, stored->revision);
 }

@@ -2,13 +2,12 @@
 
 #include <functional>
 #include <future>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "framework/api/mutex.h"
+#include "framework/host/datastream_index.h"
 #include "framework/host/life_cycle.h"
 #include "weir/clock.h"
 #include "weir/persisted_map.h"
@@ -19,18 +18,13 @@ namespace weir {
 // catch_up() block.
 class DatastreamStore {
  public:
-  struct Listing {
-    std::vector<Datastream> streams;                // By name.
-    std::map<std::string, std::string> unreadable;  // Why, by name.
-  };
-
   // Edits a record in place; none stands for a datastream that does not exist. It may be called
   // again after a lost race.
   using Edit = std::function<void(std::optional<StreamRecord>&)>;
 
   DatastreamStore(std::shared_ptr<PersistedMap> map, std::string_view cluster);
 
-  [[nodiscard]] Listing list() const;
+  [[nodiscard]] DatastreamIndex& index() { return index_; }
 
   // Both throw HttpError 409 for a value that this version cannot read, which stays as it is.
   [[nodiscard]] std::optional<StreamRecord> find(std::string_view name) const;
@@ -39,8 +33,6 @@ class DatastreamStore {
   // Waits for what other hosts have stored until now, but no more than a second: a store that is
   // away must not keep a host from showing what it knows.
   void catch_up();
-
-  [[nodiscard]] std::unique_ptr<PersistedMap::Watch> watch(std::function<void()> changed);
 
   // Why the store has lost what this host shows; empty if it has not.
   [[nodiscard]] std::string loss() const;
@@ -53,23 +45,14 @@ class DatastreamStore {
   [[nodiscard]] std::string assignment_key() const { return "assignments/" + cluster_; }
 
  private:
-  // A stored value, and what list() made of it.
-  struct Parsed {
-    std::string value;
-    std::optional<Datastream> stream;
-    std::string fault;  // Why there is none.
-  };
-
   std::shared_ptr<PersistedMap> map_;
   std::string cluster_;
   std::string prefix_;
+  DatastreamIndex index_;
 
-  mutable std::mutex parsed_mutex_;
-  mutable std::map<std::string, Parsed> parsed_;  // By key, as of the last list().
-
-  std::mutex mutex_;
-  std::shared_future<void> sync_;  // The latest, which all callers share.
-  Instant sync_began_;
+  Mutex mutex_;
+  std::shared_future<void> sync_ GUARDED_BY(mutex_);  // The latest, which all callers share.
+  Instant sync_began_ GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

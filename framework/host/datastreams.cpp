@@ -17,6 +17,9 @@ using enum DatastreamStatus;
 constexpr Millis kStopWait{90'000};
 constexpr Millis kFollowWait{5'000};
 
+// `weir stream apply` asks for each new datastream first, so a 404 must not compare with them all.
+constexpr std::size_t kSuggestFrom = 100;
+
 void refuse_if_taken(const std::optional<StreamRecord>& record) {
   if (!record) return;
   throw HttpError(409, fmt::format("The datastream '{}' exists already and is {}. Update it, or "
@@ -30,12 +33,13 @@ const HostedConnector& Datastreams::connector_of(const Datastream& stream) const
   const auto found = connectors_.find(stream.connector_name);
   if (found != connectors_.end()) return found->second;
   throw InputError("connectorName: " + no_such("connector", stream.connector_name,
-                                               names_of(context_.lineup().connectors)));
+                                               names_of(context_.plugins().connectors)));
 }
 
 void Datastreams::refuse_missing(std::string_view name) const {
-  throw HttpError(404, fmt::format("There is no datastream '{}'.{}", name,
-                                   did_you_mean(name, names_of(store_.list().streams))));
+  throw HttpError(404,
+                  fmt::format("There is no datastream '{}'.{}", name,
+                              did_you_mean(name, store_.index().names_around(name, kSuggestFrom))));
 }
 
 Datastream Datastreams::get(std::string_view name) const {
@@ -62,22 +66,22 @@ void Datastreams::edit(std::string_view name, const std::function<void(StreamRec
 void Datastreams::validate(Datastream& stream, const Datastream* stored) const {
   connector_of(stream).connector->validate(stream, stored);
   check_datastream(stream);  // The connector has added to it.
-  check_serdes(stream, names_of(context_.lineup().serdes));
+  check_serdes(stream, names_of(context_.plugins().serdes));
 }
 
 void Datastreams::create(Datastream stream, DatastreamStatus status) {
   check_datastream(stream);
   const HostedConnector& hosted = connector_of(stream);
-  const Lineup& lineup = context_.lineup();
-  const std::vector<std::string> transports = names_of(lineup.transports);
+  const ConfiguredPlugins& plugins = context_.plugins();
+  const std::vector<std::string> transports = names_of(plugins.transports);
   if (stream.transport_name.empty()) {
-    stream.transport_name = lineup.default_transport;
+    stream.transport_name = plugins.default_transport;
   } else if (std::count(transports.begin(), transports.end(), stream.transport_name) == 0) {
     throw InputError("transportProviderName: " +
                      no_such("transport", stream.transport_name, transports));
   }
   refuse_if_taken(store_.find(stream.name));
-  refuse_mistaken_keys(stream, nullptr, lineup);
+  refuse_mistaken_keys(stream, nullptr, plugins);
   check_visible(stream, {});
 
   stream.status = status;
@@ -87,27 +91,27 @@ void Datastreams::create(Datastream stream, DatastreamStatus status) {
   store_.change(stream.name, [&](std::optional<StreamRecord>& record) {
     refuse_if_taken(record);
     // Singletons share topics by design: several clusters' metrics go to one.
-    if (!hosted.strategy.singleton) check_destination_is_free(stream, store_.list().streams);
+    if (!hosted.strategy.singleton) check_destination_is_free(stream, store_.index());
     record = {.stream = stream};
   });
   log::info(fmt::format("datastream {} is created", stream.name));
-  log_stray_keys(stream);
+  log_ignored_keys(stream);
 }
 
-void Datastreams::log_stray_keys(const Datastream& stream) const {
-  for (const StrayKey& stray : stray_keys(stream, context_.lineup())) {
-    log::warning(fmt::format("datastream {}: {}", stream.name, stray.cause));
+void Datastreams::log_ignored_keys(const Datastream& stream) const {
+  for (const IgnoredKey& ignored : ignored_keys(stream, context_.plugins())) {
+    log::warning(fmt::format("datastream {}: {}", stream.name, ignored.cause));
   }
 }
 
 Datastream Datastreams::validated_update(const Datastream& update, const Datastream& stored) {
   check_datastream(update);
-  refuse_mistaken_keys(update, &stored, context_.lineup());
+  refuse_mistaken_keys(update, &stored, context_.plugins());
   check_visible(update, stored);
   Datastream stream = complete_update(update, stored);
   // These are not the host's, so leaving one out removes it.
-  for (const StrayKey& stray : stray_keys(stored, context_.lineup())) {
-    if (!update.metadata.contains(stray.key)) stream.metadata.erase(stray.key);
+  for (const IgnoredKey& ignored : ignored_keys(stored, context_.plugins())) {
+    if (!update.metadata.contains(ignored.key)) stream.metadata.erase(ignored.key);
   }
   validate(stream, &stored);
   check_update(stream, stored);
@@ -139,7 +143,7 @@ void Datastreams::update(const std::vector<Datastream>& updates) {
     }
     if (checked[at].result != checked[at].against) {
       log::info(fmt::format("datastream {} is updated", updates[at].name));
-      log_stray_keys(checked[at].result);
+      log_ignored_keys(checked[at].result);
     }
   }
   await_placement();

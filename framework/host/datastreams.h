@@ -34,7 +34,7 @@ class Datastreams {
   void act(std::string_view name, std::string_view action, std::string_view json_body);
 
   // Warns of each key of its metadata that has no effect.
-  void log_stray_keys(const Datastream& stream) const;
+  void log_ignored_keys(const Datastream& stream) const;
 
  private:
   [[nodiscard]] const HostedConnector& connector_of(const Datastream& stream) const;

@@ -32,10 +32,10 @@ Host::Host(ProcessContext& context, Deleted deleted)
   if (cluster_name().empty() || cluster_name().find('/') != std::string_view::npos) {
     Settings(context.settings()).refuse(kClusterNameKey, "it must be a name without a slash");
   }
-  const Lineup& lineup = context.lineup();
-  for (const auto& serde : lineup.serdes) (void)context.serde(serde.name);
-  for (const auto& transport : lineup.transports) (void)context.transport(transport.name);
-  for (const auto& instance : lineup.connectors) {
+  const ConfiguredPlugins& plugins = context.plugins();
+  for (const auto& serde : plugins.serdes) (void)context.serde(serde.name);
+  for (const auto& transport : plugins.transports) (void)context.transport(transport.name);
+  for (const auto& instance : plugins.connectors) {
     connectors_.try_emplace(instance.name, instance.name, context.make_connector(instance),
                             Settings(context.settings(), instance.prefix), context.metrics());
     connectors_.at(instance.name).type = instance.offered->factory.type;
@@ -50,7 +50,8 @@ void Host::start(const std::string& url) {
   running_ = std::make_unique<Running>(*this, context_.store("", StoreAccess::kReadWrite), self_);
   loaded_ = true;
   if (auto* upkeep = dynamic_cast<StoreUpkeep*>(&running_->store.map())) upkeep->allow_repairs();
-  for (const Datastream& stream : listing().streams) running_->datastreams.log_stray_keys(stream);
+  for (const SharedStream& stream : listing().streams)
+    running_->datastreams.log_ignored_keys(*stream);
   running_->reconciler.await(kFirstTasksWait, [&] { return cluster().settled; });
 }
 
@@ -67,12 +68,16 @@ Datastreams& Host::datastreams() const {
   return running_->datastreams;
 }
 
-DatastreamStore::Listing Host::listing() const {
-  return loaded_ ? running_->store.list() : DatastreamStore::Listing{};
+DatastreamIndex::Listing Host::listing() const {
+  return loaded_ ? running_->store.index().list() : DatastreamIndex::Listing{};
 }
 
 std::vector<TaskReport> Host::reports() const {
   return loaded_ ? running_->reconciler.reports() : std::vector<TaskReport>{};
+}
+
+std::vector<TaskReport> Host::reports(const std::string& datastream) const {
+  return loaded_ ? running_->reconciler.reports(datastream) : std::vector<TaskReport>{};
 }
 
 std::map<std::string, StreamHealth> Host::health() const {
@@ -87,8 +92,8 @@ std::string Host::state_loss() const { return loaded_ ? running_->store.loss() :
 
 std::vector<std::string> Host::warnings(const Datastream& stream) const {
   std::vector<std::string> causes;
-  for (StrayKey& stray : stray_keys(stream, context_.lineup()))
-    causes.push_back(std::move(stray.cause));
+  for (IgnoredKey& ignored : ignored_keys(stream, context_.plugins()))
+    causes.push_back(std::move(ignored.cause));
   return causes;
 }
 

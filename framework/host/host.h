@@ -34,8 +34,9 @@ class Host final : public HostView {
   [[nodiscard]] Datastreams& datastreams() const;
 
   // These are empty until then, and never block.
-  [[nodiscard]] DatastreamStore::Listing listing() const;
+  [[nodiscard]] DatastreamIndex::Listing listing() const;
   [[nodiscard]] std::vector<TaskReport> reports() const;
+  [[nodiscard]] std::vector<TaskReport> reports(const std::string& datastream) const;
   [[nodiscard]] std::map<std::string, StreamHealth> health() const;
   [[nodiscard]] ClusterView cluster() const;
   [[nodiscard]] std::string state_loss() const;  // Why the state is gone, if it is.

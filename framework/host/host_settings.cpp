@@ -68,7 +68,7 @@ class Rows {
   }
 
   [[nodiscard]] bool only_for_brooklin(std::string_view name) const {
-    if (declare(name) || is_slip(name)) return false;
+    if (declare(name) || is_typo(name)) return false;
     if (name.starts_with("coordinator.")) return true;
     return std::any_of(prefixes_.begin(), prefixes_.end(), [&](const std::string& prefix) {
       if (!name.starts_with(prefix)) return false;
@@ -83,7 +83,7 @@ class Rows {
 
  private:
   // Whether it is a mistyped key of weir's in a family that is otherwise Brooklin's.
-  [[nodiscard]] bool is_slip(std::string_view name) const {
+  [[nodiscard]] bool is_typo(std::string_view name) const {
     const std::string_view family = name.substr(0, name.rfind('.') + 1);
     if (family != "coordinator." && !family.ends_with(".strategy.")) return false;
     std::vector<std::string> siblings;
@@ -106,7 +106,7 @@ bool may_be_stray_line(const Properties::value_type& entry, const Rows& rows) {
   return !unknown.empty() && !nearest(name, names_of(rows.keys()));
 }
 
-// A warning is too little for a slip that leaves the host open to any cluster.
+// A warning is too little for a typo that leaves the host open to any cluster.
 void refuse_slipped_guards(const Rows& rows, const Properties& settings) {
   const std::vector<std::string> names = names_of(rows.keys());
   for (const auto& entry : settings) {
@@ -119,7 +119,8 @@ void refuse_slipped_guards(const Rows& rows, const Properties& settings) {
   }
 }
 
-Properties effective(const Rows& rows, const Lineup& lineup, const Properties& settings) {
+Properties effective(const Rows& rows, const ConfiguredPlugins& plugins,
+                     const Properties& settings) {
   Properties shown;
   const Settings given(settings);
   for (const Key& key : rows.keys()) {
@@ -140,9 +141,9 @@ Properties effective(const Rows& rows, const Lineup& lineup, const Properties& s
       shown[instance.prefix + std::string(kTypeKey.name)] = instance.offered->factory.type;
     }
   };
-  list(kConnectorNamesKey, lineup.connectors);
-  list(kTransportNamesKey, lineup.transports);
-  list(kSerdeNamesKey, lineup.serdes);
+  list(kConnectorNamesKey, plugins.connectors);
+  list(kTransportNamesKey, plugins.transports);
+  list(kSerdeNamesKey, plugins.serdes);
   return shown;
 }
 
@@ -161,20 +162,20 @@ Properties native_settings(const Properties& given) {
   return native;
 }
 
-SettingsReview review_settings(const Catalog& catalog, const Lineup& lineup,
+SettingsReview review_settings(const Catalog& catalog, const ConfiguredPlugins& plugins,
                                const Properties& settings) {
   Rows rows;
   rows.add("", host_keys());
   for (const auto& group : catalog.settings()) rows.add("", group.keys);
-  rows.add(lineup.connectors, supervision_keys());
-  rows.add(lineup.transports, {});
-  rows.add(lineup.serdes, {});
+  rows.add(plugins.connectors, supervision_keys());
+  rows.add(plugins.transports, {});
+  rows.add(plugins.serdes, {});
 
   Properties used;
   std::vector<std::string> ignored;
   int stray_lines = 0;
   for (const auto& entry : settings) {
-    const auto& skipped = lineup.skipped_prefixes;
+    const auto& skipped = plugins.skipped_prefixes;
     if (std::any_of(skipped.begin(), skipped.end(),
                     [&](const std::string& prefix) { return entry.first.starts_with(prefix); })) {
       continue;
@@ -193,7 +194,7 @@ SettingsReview review_settings(const Catalog& catalog, const Lineup& lineup,
     if (group.check) group.check(settings);
   }
 
-  SettingsReview review{.warnings = lineup.warnings, .effective = effective(rows, lineup, used)};
+  SettingsReview review{.warnings = plugins.warnings, .effective = effective(rows, plugins, used)};
   for (auto& warning : Settings(used).unknown(rows.keys())) {
     review.warnings.push_back(std::move(warning));
   }

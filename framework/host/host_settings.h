@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "framework/host/catalog.h"
-#include "framework/host/lineup.h"
+#include "framework/host/configured_plugins.h"
 
 namespace weir {
 
@@ -19,7 +19,8 @@ struct SettingsReview {
 };
 
 // Checks native settings against every declared row. Throws InputError for a bad value.
-[[nodiscard]] SettingsReview review_settings(const Catalog& catalog, const Lineup& lineup,
+[[nodiscard]] SettingsReview review_settings(const Catalog& catalog,
+                                             const ConfiguredPlugins& plugins,
                                              const Properties& settings);
 
 }  // namespace weir

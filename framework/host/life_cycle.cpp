@@ -67,11 +67,12 @@ DatastreamStatus after(Transition transition, const StreamRecord& record) {
   return kDeleting;
 }
 
-bool expired(const Datastream& stream, std::int64_t now_ms) {
-  if (!stream.metadata.contains(kTimeToLiveKey.name)) return false;
+std::optional<Millis> time_to_live(const Datastream& stream, std::int64_t now_ms) {
+  if (!stream.metadata.contains(kTimeToLiveKey.name)) return std::nullopt;
   const Settings metadata(stream.metadata);
-  const std::int64_t life_ms = metadata.duration(kTimeToLiveKey).count();
-  return life_ms > 0 && now_ms - metadata.integer(kCreatedKey) >= life_ms;
+  const Millis life = metadata.duration(kTimeToLiveKey);
+  if (life <= Millis{0}) return std::nullopt;
+  return life - std::clamp(Millis{now_ms - metadata.integer(kCreatedKey)}, Millis{0}, life);
 }
 
 }  // namespace weir

@@ -2,14 +2,20 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
+#include <optional>
 #include <string_view>
 
 #include "weir/datastream.h"
+#include "weir/units.h"
 
 namespace weir {
 
 [[nodiscard]] std::string_view status_name(DatastreamStatus status);  // "READY"
 [[nodiscard]] DatastreamStatus parse_status(std::string_view name);   // Throws InputError.
+
+// One version of a datastream, which threads share instead of copying it.
+using SharedStream = std::shared_ptr<const Datastream>;
 
 // A datastream as the host keeps it.
 struct StreamRecord {
@@ -27,7 +33,7 @@ enum class Transition { kPause, kForcePause, kResume, kStop, kForceStop, kDelete
 void require_status(const Datastream& stream, std::string_view action,
                     std::initializer_list<DatastreamStatus> allowed);
 
-// Whether its `system.ttl.ms` has run out.
-[[nodiscard]] bool expired(const Datastream& stream, std::int64_t now_ms);
+// What is left of its `system.ttl.ms`, down to zero. Nothing if it has none.
+[[nodiscard]] std::optional<Millis> time_to_live(const Datastream& stream, std::int64_t now_ms);
 
 }  // namespace weir

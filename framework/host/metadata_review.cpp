@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "config/invisible.h"
 #include "config/text.h"
 #include "framework/host/host_keys.h"
+#include "framework/host/json.h"
 #include "weir/errors.h"
 
 namespace weir {
@@ -68,13 +70,13 @@ bool declares(const Keys& keys, std::string_view name) {
 std::string_view family_of(std::string_view key) { return key.substr(0, key.rfind('.') + 1); }
 
 // Stricter than nearest(), since a note such as "group" or "cluster" must pass.
-bool is_slip(std::string_view key, std::string_view known) {
+bool is_typo(std::string_view key, std::string_view known) {
   // A known key without its start, as "auto.offset.reset", unless that leaves a plain word.
   const bool plain_word = key.find('.') == std::string_view::npos && to_lower(key) == key;
   if (!plain_word && known.ends_with(fmt::format(".{}", key))) return true;
-  // A long last word is telling by itself, whatever stands before it.
-  constexpr std::size_t kTellingLength = 15;
-  if (known.size() - family_of(known).size() >= kTellingLength) {
+  // A long last word is distinctive by itself, whatever stands before it.
+  constexpr std::size_t kDistinctiveLength = 15;
+  if (known.size() - family_of(known).size() >= kDistinctiveLength) {
     key.remove_prefix(family_of(key).size());
     known.remove_prefix(family_of(known).size());
   } else if (family_of(key) == family_of(known)) {
@@ -87,61 +89,62 @@ bool is_slip(std::string_view key, std::string_view known) {
 
 class Review {
  public:
-  Review(const Lineup& lineup, const Instance<Connector>& connector, bool saved)
-      : lineup_(lineup),
+  Review(const ConfiguredPlugins& plugins, const Instance<Connector>& connector, bool saved)
+      : plugins_(plugins),
         connector_(connector),
         own_(connector.offered->factory.metadata_keys),
         known_(own_ + stream_keys()),
         saved_(saved) {}
 
-  [[nodiscard]] std::optional<StrayKey> judge(const std::string& key) const {
-    const auto stray = [&](std::string_view cause, bool mistake) {
-      return StrayKey{key, fmt::format("metadata: the key {} {}", json_quote(key), cause), mistake};
+  [[nodiscard]] std::optional<IgnoredKey> classify(const std::string& key) const {
+    const auto ignored = [&](std::string_view cause, bool mistake) {
+      return IgnoredKey{key, fmt::format("metadata: the key {} {}", json_text(key), cause),
+                        mistake};
     };
     if (declares(known_, key) || listed(kSetByWeir, key) || listed(kBrooklinRecords, key))
       return {};
     if (const auto invisible = find_invisible(key)) {
-      return stray(fmt::format("has the invisible character {}. Delete it.", invisible->name()),
-                   true);
+      return ignored(fmt::format("has the invisible character {}. Delete it.", invisible->name()),
+                     true);
     }
     if (listed(kBrooklinSettings, key))
-      return stray("is Brooklin's, and has no effect in weir.", false);
+      return ignored("is Brooklin's, and has no effect in weir.", false);
     if (const auto* other = connector_that_declares(key)) {
       if (own_.empty()) return {};  // A plugin need not say what it reads.
-      return stray(
+      return ignored(
           fmt::format("is one of the connector {}, not of {}.", other->name, connector_.name),
           false);
     }
-    if (const auto meant = slip_for(key)) {
-      return stray(fmt::format("is unknown. Did you mean {}?", *meant), true);
+    if (const auto meant = typo_for(key)) {
+      return ignored(fmt::format("is unknown. Did you mean {}?", *meant), true);
     }
     if (own_.empty()) return {};
     if (declares(connector_.offered->factory.keys, key)) {
-      return stray(fmt::format("has no effect here. It belongs in the host's settings, after {}",
-                               connector_.prefix),
-                   false);
+      return ignored(fmt::format("has no effect here. It belongs in the host's settings, after {}",
+                                 connector_.prefix),
+                     false);
     }
     const std::vector<std::string> choices = system_keys();
     if (!key.starts_with(kSystem) || choices.empty()) return {};
     // A saved datastream may come from a Brooklin that has keys of its own.
-    return stray(fmt::format("is unknown. The connector {} takes {}.", connector_.name,
-                             fmt::join(choices, ", ")),
-                 !saved_);
+    return ignored(fmt::format("is unknown. The connector {} takes {}.", connector_.name,
+                               fmt::join(choices, ", ")),
+                   !saved_);
   }
 
  private:
   [[nodiscard]] const Instance<Connector>* connector_that_declares(std::string_view key) const {
-    for (const Instance<Connector>& other : lineup_.connectors) {
+    for (const Instance<Connector>& other : plugins_.connectors) {
       if (declares(other.offered->factory.metadata_keys, key)) return &other;
     }
     return nullptr;
   }
 
-  [[nodiscard]] std::optional<std::string> slip_for(const std::string& key) const {
+  [[nodiscard]] std::optional<std::string> typo_for(const std::string& key) const {
     std::vector<std::string> near;
     for (const Key& known : known_) {
       // A datastream has its owner already, so "owners" is a note.
-      if (known.name != kOwnerKey.name && is_slip(key, known.name)) near.emplace_back(known.name);
+      if (known.name != kOwnerKey.name && is_typo(key, known.name)) near.emplace_back(known.name);
     }
     if (near.empty()) return std::nullopt;
     return nearest(key, near).value_or(near.front());
@@ -153,39 +156,40 @@ class Review {
     return names;
   }
 
-  const Lineup& lineup_;
+  const ConfiguredPlugins& plugins_;
   const Instance<Connector>& connector_;
   const Keys& own_;
   const Keys known_;
   const bool saved_;
 };
 
-std::vector<StrayKey> review(const Datastream& stream, const Lineup& lineup, bool saved) {
+std::vector<IgnoredKey> review(const Datastream& stream, const ConfiguredPlugins& plugins,
+                               bool saved) {
   const auto connector =
-      std::ranges::find(lineup.connectors, stream.connector_name, &Instance<Connector>::name);
-  if (connector == lineup.connectors.end()) return {};
-  const Review review(lineup, *connector, saved);
-  std::vector<StrayKey> strays;
+      std::ranges::find(plugins.connectors, stream.connector_name, &Instance<Connector>::name);
+  if (connector == plugins.connectors.end()) return {};
+  const Review review(plugins, *connector, saved);
+  std::vector<IgnoredKey> all_ignored;
   for (const auto& entry : stream.metadata) {
-    if (auto stray = review.judge(entry.first)) strays.push_back(std::move(*stray));
+    if (auto ignored = review.classify(entry.first)) all_ignored.push_back(std::move(*ignored));
   }
-  return strays;
+  return all_ignored;
 }
 
 }  // namespace
 
-std::vector<StrayKey> stray_keys(const Datastream& stream, const Lineup& lineup) {
-  return review(stream, lineup, false);
+std::vector<IgnoredKey> ignored_keys(const Datastream& stream, const ConfiguredPlugins& plugins) {
+  return review(stream, plugins, false);
 }
 
 void refuse_mistaken_keys(const Datastream& stream, const Datastream* stored,
-                          const Lineup& lineup) {
+                          const ConfiguredPlugins& plugins) {
   const bool saved = stored == nullptr && stream.metadata.contains(kCreatedKey.name);
-  for (const StrayKey& stray : review(stream, lineup, saved)) {
-    if (!stray.mistake) continue;
-    const bool as_stored = stored != nullptr && stored->metadata.contains(stray.key) &&
-                           stored->metadata.at(stray.key) == stream.metadata.at(stray.key);
-    if (!as_stored) throw InputError(stray.cause);
+  for (const IgnoredKey& ignored : review(stream, plugins, saved)) {
+    if (!ignored.mistake) continue;
+    const bool as_stored = stored != nullptr && stored->metadata.contains(ignored.key) &&
+                           stored->metadata.at(ignored.key) == stream.metadata.at(ignored.key);
+    if (!as_stored) throw InputError(ignored.cause);
   }
 }
 

@@ -15,9 +15,9 @@ ProcessContext::ProcessContext(const Catalog& catalog, Properties settings, cons
     : clock_(clock),
       metrics_(metrics),
       settings_(std::move(settings)),
-      lineup_(make_lineup(catalog, settings_)),
+      plugins_(configure_plugins(catalog, settings_)),
       cluster_name_(Settings(settings_).text(kClusterNameKey)) {
-  settings_[std::string(kDefaultTransportKey.name)] = lineup_.default_transport;
+  settings_[std::string(kDefaultTransportKey.name)] = plugins_.default_transport;
 }
 
 ProcessContext::~ProcessContext() = default;
@@ -55,31 +55,31 @@ std::unique_ptr<Connector> ProcessContext::make_connector(const Instance<Connect
 }
 
 const Serde& ProcessContext::serde(std::string_view name) {
-  return find(serdes_, lineup_.serdes, "serde", name);
+  return find(serdes_, plugins_.serdes, "serde", name);
 }
 
 Transport& ProcessContext::transport(std::string_view name) {
-  return find(transports_, lineup_.transports, "transport",
-              name.empty() ? lineup_.default_transport : name);
+  return find(transports_, plugins_.transports, "transport",
+              name.empty() ? plugins_.default_transport : name);
 }
 
 std::shared_ptr<PersistedMap> ProcessContext::store(std::string_view location, StoreAccess access) {
-  if (lineup_.store == nullptr) {
+  if (plugins_.store == nullptr) {
     throw InputError(fmt::format(
         "no plugin offers the store '{}'. Install it in ../lib/weir beside the program, or set {}.",
         kStoreMethodKey.fallback, kStoreMethodKey.name));
   }
-  std::unique_lock lock(mutex_);
+  MutexLock lock(stores_mutex_);
   StoreSlot& slot = stores_[{std::string(location), access}];
   lock.unlock();
-  const std::scoped_lock opening(slot.opening);
-  if (!slot.map) slot.map = lineup_.store->open(settings_, location, access);
+  const MutexLock opening(slot.opening);
+  if (!slot.map) slot.map = plugins_.store->open(settings_, location, access);
   return slot.map;
 }
 
 std::unique_ptr<Membership> ProcessContext::join(std::string_view instance) const {
-  if (lineup_.store == nullptr || !lineup_.store->join) return nullptr;
-  return lineup_.store->join(settings_, cluster_name_, instance);
+  if (plugins_.store == nullptr || !plugins_.store->join) return nullptr;
+  return plugins_.store->join(settings_, cluster_name_, instance);
 }
 
 }  // namespace weir

@@ -5,8 +5,9 @@
 #include <mutex>
 #include <string>
 
+#include "framework/api/mutex.h"
 #include "framework/host/catalog.h"
-#include "framework/host/lineup.h"
+#include "framework/host/configured_plugins.h"
 #include "weir/context.h"
 
 namespace weir {
@@ -18,7 +19,7 @@ class ProcessContext final : public Context {
   ProcessContext(const Catalog& catalog, Properties settings, const Clock& clock, Metrics& metrics);
   ~ProcessContext() override;
 
-  [[nodiscard]] const Lineup& lineup() const { return lineup_; }
+  [[nodiscard]] const ConfiguredPlugins& plugins() const { return plugins_; }
   [[nodiscard]] std::unique_ptr<Connector> make_connector(const Instance<Connector>& instance);
 
   [[nodiscard]] const Clock& clock() const override { return clock_; }
@@ -39,8 +40,8 @@ class ProcessContext final : public Context {
 
   // Has a lock of its own, so that a store that is slow to open holds up no other.
   struct StoreSlot {
-    std::mutex opening;
-    std::shared_ptr<PersistedMap> map;
+    Mutex opening;
+    std::shared_ptr<PersistedMap> map GUARDED_BY(opening);
   };
 
   template <typename Product>
@@ -52,11 +53,15 @@ class ProcessContext final : public Context {
   const Clock& clock_;
   Metrics& metrics_;
   Properties settings_;
-  const Lineup lineup_;
+  const ConfiguredPlugins plugins_;
   const std::string cluster_name_;
 
-  std::recursive_mutex mutex_;  // A factory may look up what it builds on.
-  std::map<std::pair<std::string, StoreAccess>, StoreSlot> stores_;
+  Mutex stores_mutex_;
+  std::map<std::pair<std::string, StoreAccess>, StoreSlot> stores_ GUARDED_BY(stores_mutex_);
+
+  // Guards the two below. It is recursive because a factory may look up what it builds on, and
+  // Clang's analysis cannot follow that.
+  std::recursive_mutex mutex_;
   Made<Serde> serdes_;
   Made<Transport> transports_;
 };

@@ -1,20 +1,21 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "framework/host/chores.h"
+#include "framework/api/mutex.h"
 #include "framework/host/coordinator.h"
 #include "framework/host/datastream_store.h"
+#include "framework/host/lifecycle_jobs.h"
 #include "framework/host/supervisor.h"
+#include "framework/host/timer_queue.h"
 #include "weir/context.h"
 #include "weir/membership.h"
 
@@ -33,16 +34,16 @@ struct StreamHealth {
 // The cluster as of the loop's last pass.
 struct ClusterView {
   std::shared_ptr<const Assignment> assignment = std::make_shared<Assignment>();
-  bool settled = false;  // This host is enrolled, and the tasks of all datastreams are placed.
+  bool settled = false;  // This host is in it, and the tasks of all datastreams are placed.
   std::string trouble;   // What keeps this host from taking part.
-  bool steady =
-      false;  // The assignment has stood for long enough that every host should follow it.
+  bool steady = false;   // It is old enough that every host should follow it.
 };
 
 using Deleted = std::function<void(const std::string& datastream)>;
 
 // The host's one loop: it makes the running tasks follow the stored datastreams and assignment, and
-// as the leader it moves both on. It waits on no task, connector or store.
+// as the leader it moves both on. It waits on no task, connector or store. A pass visits only the
+// datastreams for which something has changed or a timer is due.
 class Reconciler {
  public:
   // All that is referred to must outlive it. `membership` is null for a host that is alone.
@@ -55,6 +56,9 @@ class Reconciler {
 
   // These are safe from any thread.
   [[nodiscard]] std::vector<TaskReport> reports() const { return supervisor_.reports(); }
+  [[nodiscard]] std::vector<TaskReport> reports(const std::string& datastream) const {
+    return supervisor_.reports(datastream);
+  }
   [[nodiscard]] std::map<std::string, StreamHealth> health() const;
   [[nodiscard]] ClusterView cluster() const;
 
@@ -64,20 +68,39 @@ class Reconciler {
 
  private:
   // A datastream that the loop has seen.
-  struct Known {
-    std::string created;
+  struct Tracked {
+    SharedStream stream;
     std::unique_ptr<MetricHandle> healthy;
+    int tasks = 0;  // On all hosts.
+    std::optional<Instant> unplaced_since;
+  };
+
+  struct ConnectorTotals {
+    int datastreams = 0;
+    int tasks = 0;
+  };
+
+  // What the state of every datastream depends on.
+  struct Conditions {
+    bool leading = false;
+    std::string trouble;
+    std::string state_loss;
+    bool operator==(const Conditions&) const = default;
   };
 
   void wake();
+
+  // These run on the loop's thread.
   void run();
-  void pass(bool stopping);
-  void reload();
-  [[nodiscard]] const Datastream* find(const std::string& name) const;
-  [[nodiscard]] std::map<TaskId, Supervisor::Wanted> own_tasks() const;
-  void advance(const Datastream& stream, bool has_tasks, Instant now);
-  [[nodiscard]] std::string problem(const Datastream& stream, Instant now) const;
-  void record_metrics() const;
+  void pass(bool urgent);
+  void pass_while_stopping();
+  void track(const std::string& name);
+  void add_cluster_changes(Instant now);
+  void assign_tasks(const std::string& name);
+  void reconcile(const std::string& name, Instant now);
+  void schedule_job(const SharedStream& stream, bool expired);
+  [[nodiscard]] std::string problem(Tracked& tracked, Instant now) const;
+  void record_totals();
 
   Context& context_;
   DatastreamStore& store_;
@@ -86,23 +109,30 @@ class Reconciler {
   const Millis retry_interval_;
   const std::unique_ptr<MetricHandle> host_count_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable woken_;
   std::condition_variable passed_;
-  bool due_ = true;
-  bool stopping_ = false;
-  std::int64_t passes_begun_ = 0;
-  std::int64_t passes_ended_ = 0;
-  std::map<std::string, std::string> problems_;  // Why a datastream is not moving on, by name.
-  ClusterView cluster_;
-  std::atomic<bool> stale_ = true;
+  bool due_ GUARDED_BY(mutex_) = true;
+  bool stopping_ GUARDED_BY(mutex_) = false;
+  int waiters_ GUARDED_BY(mutex_) = 0;
+  std::int64_t passes_begun_ GUARDED_BY(mutex_) = 0;
+  std::int64_t passes_ended_ GUARDED_BY(mutex_) = 0;
+  // Why a datastream is not moving on, by name.
+  std::map<std::string, std::string> problems_ GUARDED_BY(mutex_);
+  ClusterView cluster_ GUARDED_BY(mutex_);
 
-  DatastreamStore::Listing listing_;
-  std::map<std::string, Known> known_;
-  Instant settled_at_;
-  Instant assigned_at_;  // When the assignment last changed.
+  // Only the loop's thread uses these.
+  std::map<std::string, Tracked> tracked_;
+  std::set<std::string> changed_;  // To visit in this pass. They stay if it throws.
+  std::map<std::string, ConnectorTotals> totals_;
+  TimerQueue<std::string> timers_;
+  std::shared_ptr<const Assignment> assignment_ = std::make_shared<Assignment>();
+  Instant assigned_at_;  // When it last changed.
+  Conditions conditions_;
+  bool tasks_told_to_stop_ = false;
   Coordinator coordinator_;
-  Chores chores_;
+  LifecycleJobs jobs_;
+
   Supervisor supervisor_;
   std::unique_ptr<PersistedMap::Watch> watch_;
   std::thread thread_;

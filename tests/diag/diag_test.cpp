@@ -178,8 +178,8 @@ TEST(Threads, AHostTakesAnyMixOfRequestsAndEndsWithNoTaskLeft) {
     }
   });
   EXPECT_GT(changes, 20);
-  for (const Datastream& stream : host->host().listing().streams) {
-    (void)host->call("DELETE", "/datastream/" + stream.name, "");
+  for (const SharedStream& stream : host->host().listing().streams) {
+    (void)host->call("DELETE", "/datastream/" + stream->name, "");
   }
   EXPECT_TRUE(eventually(
       [&] { return host->host().listing().streams.empty() && host->host().reports().empty(); }));

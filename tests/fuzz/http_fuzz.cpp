@@ -38,9 +38,9 @@ void answer_all(std::vector<Request> requests) {
     const std::string head = reply_head(reply, true);
     fuzz::check(head.find("\r\n\r\n") == head.size() - 4, "a reply's head ends once");
   }
-  for (const Datastream& stream : host->host().listing().streams) {
+  for (const SharedStream& stream : host->host().listing().streams) {
     const int status =
-        host->call("DELETE", "/datastream/" + percent_encode(stream.name), "").status;
+        host->call("DELETE", "/datastream/" + percent_encode(stream->name), "").status;
     fuzz::check(status == 200 || status == 404 || status == 405, "what was made can be deleted");
   }
 }

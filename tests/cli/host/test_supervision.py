@@ -1,6 +1,7 @@
 """Tasks that fail or hang, leases, and what the host finds in its store."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -95,6 +96,33 @@ def test_force_ends_a_stop_that_waits(fault: Path) -> None:
         host.action("s", "stop", {"force": True})
         waiting.result()
         assert host.status("s")["status"] == "STOPPED"
+
+
+def test_cooperative_tasks_share_threads_and_one_that_hangs_is_left_behind(fault: Path) -> None:
+    shared: dict[str, object] = {"echo.cooperative": "true"}
+    with echo_host({"connector.echo.taskKillTimeoutMs": 300}) as host:
+
+        def threads() -> int:
+            return len(os.listdir(f"/proc/{host.process.pid}/task"))
+
+        before = threads()
+        run_stream(host, "hung", shared | {"echo.fault": "hang", "echo.while": fault, "maxTasks": 20})
+        await_log(host, "echo: hang of hung", 20)
+        for number in range(200):
+            host.call("POST", "/datastream", echo_stream(f"s{number}", shared))
+        await_log(host, "_0 runs", 201)
+        host.action("hung", "stop")
+        wait_until(lambda: host.metrics()["echo.numDatastreamTasks"] == 200, "the count of tasks")
+        assert (host.metrics()["echo.numDatastreams"], host.metrics()["echo.numTaskStopFailures"]) == (201, 20)
+        fault.unlink()
+        wait_until(lambda: threads() <= before + 17, "the pool to shrink")
+
+        stream = host.get("/datastream/s0")
+        stream["metadata"]["echo.cooperative"] = "false"
+        host.call("PUT", "/datastream/s0", stream)
+        await_log(host, "echo: s0_0 runs", 2)
+        assert host.terminate() == 0
+        assert all(f"echo: s{number}_0 commits" in host.log() for number in range(200))
 
 
 def test_task_counts() -> None:

@@ -11,14 +11,14 @@
 #include "config/text.h"
 #include "diag/diag_merge.h"
 #include "framework/host/assignment_json.h"
+#include "framework/host/host_membership.h"
 #include "framework/host/process_identity.h"
-#include "framework/host/roster.h"
 #include "weir/errors.h"
 
 namespace weir {
 namespace {
 
-using enum Standing::Phase;
+using enum MemberState::Phase;
 
 Member host_named(const std::string& name) {
   return {.instance = name, .connectors = {{"copy", {}}, {"solo", {.singleton = true}}}};
@@ -66,6 +66,25 @@ std::string show(const Assignment& assignment) {
     entries.push_back(text);
   }
   return fmt::format("{}", fmt::join(entries, ", "));
+}
+
+Assignment place(const Assignment& assignment, const std::vector<Datastream>& streams,
+                 const std::set<std::string>& untouched = {}) {
+  std::vector<SharedStream> shared;
+  for (const Datastream& stream : streams) shared.push_back(std::make_shared<Datastream>(stream));
+  return weir::place(assignment, shared, untouched);
+}
+
+TEST(Placement, NamesTheDatastreamsThatARevisionChanges) {
+  using Names = std::set<std::string>;
+  const Assignment before = parse("A* a0 b0 ~c0, B a1 d0");
+  EXPECT_EQ(changed_datastreams(before, before), Names{});
+  EXPECT_EQ(changed_datastreams(before, parse("A* a0 ~b0, B a1 d0 e0")), (Names{"b", "c", "e"}));
+  EXPECT_EQ(changed_datastreams(before, parse("A* a1 b0 ~c0, B a0 d0")), Names{"a"});
+  for (const char* after : {"A a0 b0 ~c0, B* a1 d0", "A* a0 b0 ~c0, B- a1 d0", "A* a0 b0 ~c0",
+                            "A* a0 b0 ~c0, C a1 d0"}) {
+    EXPECT_EQ(changed_datastreams(before, parse(after)), std::nullopt) << after;
+  }
 }
 
 TEST(Placement, FollowsTheTable) {
@@ -173,20 +192,20 @@ TEST(Placement, MovesOnlyToANewcomerOrFromTheDeparted) {
   }
 }
 
-TEST(Roster, FollowsTheTable) {
+TEST(HostMembership, FollowsTheTable) {
   const std::int64_t late = kTimeToJoin.count();
   const Membership::View joined{.joined = true};
   const Membership::View chosen{.joined = true, .members = {"A", "C"}};
   const struct {
     const char *why, *before;
-    Standing standing;
+    MemberState state;
     const char* after;
   } cases[] = {
-      {"the first host leads at once", "", {.phase = kArriving}, "A+*"},
-      {"a later one follows", "B* a0", {.phase = kArriving}, "B* a0, A+"},
+      {"the first host leads at once", "", {.phase = kJoining}, "A+*"},
+      {"a later one follows", "B* a0", {.phase = kJoining}, "B* a0, A+"},
       {"a restart inherits",
        "B* a0, C a1",
-       {.phase = kArriving, .predecessors = {"B"}},
+       {.phase = kJoining, .predecessors = {"B"}},
        "C a1, A* a0"},
       {"one that was dropped waits for the group", "B*", {}, "B*"},
       {"and then owns up to its tasks",
@@ -213,12 +232,12 @@ TEST(Roster, FollowsTheTable) {
       {"and stays away", "B*", {.phase = kLeaving, .group = chosen}, "B*"},
       {"the last one leaves nothing", "A* a0", {.phase = kLeaving}, ""}};
   for (const auto& each : cases) {
-    EXPECT_EQ(show(update_roster(parse(each.before), host_named("A"), each.standing)), each.after)
+    EXPECT_EQ(show(update_members(parse(each.before), host_named("A"), each.state)), each.after)
         << each.why;
   }
 }
 
-TEST(Roster, KnowsAPredecessorByItsProcessOrItsAddress) {
+TEST(HostMembership, KnowsAPredecessorByItsProcessOrItsAddress) {
   Member self = this_process();
   self.url = "http://here:1";
   ASSERT_FALSE(self.pid_space.empty());
@@ -236,7 +255,7 @@ TEST(Roster, KnowsAPredecessorByItsProcessOrItsAddress) {
   EXPECT_FALSE(is_predecessor(self, self));
 }
 
-TEST(Roster, NamesHostsApart) {
+TEST(HostMembership, NamesHostsApart) {
   const Assignment all{.hosts = {{"1", "east", "http://east:80"},
                                  {"2", "west", "http://[::1]:81"},
                                  {"3", "west", "http://a:82/weir"},

@@ -97,7 +97,8 @@ struct Rig {
 
   void pass(Millis later = 0s) {
     clock.advance(later);
-    supervisor.converge({{{"s", 0}, {&stream, &connector}}});
+    supervisor.assign(stream, connector, {0});
+    supervisor.poll();
   }
 
   bool until(const std::function<bool()>& done) {
@@ -115,7 +116,7 @@ struct Rig {
   MetricRegistry metrics{clock};
   HostedConnector connector;
   DatastreamStore store{make_memory_map(), "weir"};
-  Datastream stream{.name = "s"};
+  SharedStream stream = std::make_shared<Datastream>(Datastream{.name = "s"});
   Supervisor supervisor{store, clock, "me", 1s, [] {}};
 };
 
@@ -171,8 +172,9 @@ TEST(Supervisor, RunsASingletonOnlyUnderItsLease) {
     rig.clock.advance(10ms);  // Past the back-off.
     return rig.script.made == 2;
   }));
-  while (!rig.supervisor.idle()) {
-    rig.supervisor.converge({});
+  rig.supervisor.stop("s");
+  while (!rig.supervisor.tasks().empty()) {
+    rig.supervisor.poll();
     std::this_thread::sleep_for(2ms);
   }
   EXPECT_TRUE(rival.maintain()) << "an orderly stop releases the lease";

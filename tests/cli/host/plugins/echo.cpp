@@ -1,5 +1,6 @@
 // A plugin that needs no Kafka. Its tasks log what happens to them, and show the fault that a
 // datastream's `echo.fault` names for as long as the file `echo.while` exists.
+// With `echo.cooperative` they share the host's pool.
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@ constexpr Key kFault{.name = "echo.fault",
                      .choices = "slow-validate,fail-prepare,hang-prepare,throw,throw-int,hang"};
 constexpr Key kWhile{.name = "echo.while"};
 constexpr Key kNote{.name = "echo.note"};
+constexpr Key kCooperative{.name = "echo.cooperative", .type = KeyType::kBoolean};
 constexpr Key kSeed{.name = "seeded.file"};
 
 constexpr std::array kBuckets{1.0, 10.0};
@@ -54,7 +56,9 @@ void hang_if(const Datastream& stream, std::string_view fault) {
 class EchoTask final : public Task {
  public:
   EchoTask(Datastream stream, TaskContext& context)
-      : stream_(std::move(stream)), context_(context) {
+      : stream_(std::move(stream)),
+        context_(context),
+        cooperative_(Settings(stream_.metadata).boolean(kCooperative)) {
     auto status = std::make_shared<TaskStatus>();
     status->lag = 7;
     status->partitions = {0, 1};
@@ -62,13 +66,17 @@ class EchoTask final : public Task {
     say(context.lease() ? fmt::format("runs in epoch {}", context.lease()->epoch()) : "runs");
   }
 
-  void step(Instant) override {
+  void step(Instant now) override {
+    if (cooperative_) next_step_ = now + Millis{1000};
     if (faulty(stream_, "throw")) throw std::runtime_error("the disk is on fire");
     if (faulty(stream_, "throw-int")) throw 42;
     hang_if(stream_, "hang");
+    if (cooperative_) return;
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return std::exchange(woken_, false); });
   }
+
+  Instant next_step() const override { return next_step_; }
 
   void wake() override {
     const std::scoped_lock lock(mutex_);
@@ -91,6 +99,8 @@ class EchoTask final : public Task {
 
   const Datastream stream_;
   TaskContext& context_;
+  const bool cooperative_;
+  Instant next_step_ = Instant::min();
   std::mutex mutex_;
   std::condition_variable changed_;
   bool woken_ = false;
@@ -110,6 +120,10 @@ class Echo final : public Connector {
       : context_(context), name_(std::move(name)), singleton_(singleton) {}
 
   bool singleton() const override { return singleton_; }
+
+  bool cooperative(const Datastream& stream) const override {
+    return Settings(stream.metadata).boolean(kCooperative);
+  }
 
   void validate(Datastream& stream, const Datastream* stored) override {
     hang_if(stream, "slow-validate");

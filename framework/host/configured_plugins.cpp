@@ -1,4 +1,4 @@
-#include "framework/host/lineup.h"
+#include "framework/host/configured_plugins.h"
 
 #include <fmt/format.h>
 
@@ -48,7 +48,7 @@ bool answers_to(const Factory<Product>& factory, const std::string& java_class) 
 template <typename Product>
 std::vector<Instance<Product>> instances(const Kind& kind,
                                          const std::deque<Offered<Product>>& offers,
-                                         const Properties& settings, Lineup& lineup) {
+                                         const Properties& settings, ConfiguredPlugins& plugins) {
   std::vector<std::string> types;
   for (const auto& offer : offers) types.emplace_back(offer.factory.type);
   std::vector<Instance<Product>> found;
@@ -63,9 +63,9 @@ std::vector<Instance<Product>> instances(const Kind& kind,
     if (offer != offers.end()) {
       found.push_back({.name = name, .prefix = prefix, .offered = &*offer});
     } else if (!java_class.empty()) {
-      lineup.skipped_prefixes.push_back(prefix);
-      lineup.warnings.push_back(fmt::format("Skipping the {} '{}': no plugin stands in for {}.",
-                                            kind.noun, name, java_class));
+      plugins.skipped_prefixes.push_back(prefix);
+      plugins.warnings.push_back(fmt::format("Skipping the {} '{}': no plugin stands in for {}.",
+                                             kind.noun, name, java_class));
     } else {
       throw InputError(fmt::format("{}type: {} Set it, or add its plugin to plugin.path.", prefix,
                                    no_such(fmt::format("{} type", kind.noun), type, types)));
@@ -74,8 +74,8 @@ std::vector<Instance<Product>> instances(const Kind& kind,
   return found;
 }
 
-std::string default_transport(const Lineup& lineup, const Settings& settings) {
-  const std::vector<std::string> names = names_of(lineup.transports);
+std::string default_transport(const ConfiguredPlugins& plugins, const Settings& settings) {
+  const std::vector<std::string> names = names_of(plugins.transports);
   std::string name = settings.text(kDefaultTransportKey);
   if (name.empty()) return names.empty() ? "" : names.front();
   if (std::find(names.begin(), names.end(), name) == names.end()) {
@@ -98,18 +98,18 @@ const StoreFactory* store_of(const Catalog& catalog, const Settings& settings) {
 
 }  // namespace
 
-Lineup make_lineup(const Catalog& catalog, const Properties& settings) {
-  Lineup lineup;
-  lineup.connectors = instances({"connector", "connector.", kConnectorNamesKey},
-                                catalog.connectors(), settings, lineup);
-  lineup.transports = instances({"transport", "transportProvider.", kTransportNamesKey},
-                                catalog.transports(), settings, lineup);
-  lineup.serdes =
+ConfiguredPlugins configure_plugins(const Catalog& catalog, const Properties& settings) {
+  ConfiguredPlugins plugins;
+  plugins.connectors = instances({"connector", "connector.", kConnectorNamesKey},
+                                 catalog.connectors(), settings, plugins);
+  plugins.transports = instances({"transport", "transportProvider.", kTransportNamesKey},
+                                 catalog.transports(), settings, plugins);
+  plugins.serdes =
       instances({.noun = "serde", .prefix = "serde.", .names = kSerdeNamesKey, .always_all = true},
-                catalog.serdes(), settings, lineup);
-  lineup.default_transport = default_transport(lineup, Settings(settings));
-  lineup.store = store_of(catalog, Settings(settings));
-  return lineup;
+                catalog.serdes(), settings, plugins);
+  plugins.default_transport = default_transport(plugins, Settings(settings));
+  plugins.store = store_of(catalog, Settings(settings));
+  return plugins;
 }
 
 std::string no_such(std::string_view noun, std::string_view name,

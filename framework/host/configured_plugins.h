@@ -17,7 +17,7 @@ struct Instance {
 };
 
 // Which of the plugins' factories the settings ask for, and under which names.
-struct Lineup {
+struct ConfiguredPlugins {
   std::vector<Instance<Connector>> connectors;
   std::vector<Instance<Transport>> transports;
   std::vector<Instance<Serde>> serdes;
@@ -29,7 +29,8 @@ struct Lineup {
 };
 
 // Throws InputError for a name or type that no plugin offers.
-[[nodiscard]] Lineup make_lineup(const Catalog& catalog, const Properties& settings);
+[[nodiscard]] ConfiguredPlugins configure_plugins(const Catalog& catalog,
+                                                  const Properties& settings);
 
 // "There is no NOUN 'NAME'", with the nearest and all the valid names.
 [[nodiscard]] std::string no_such(std::string_view noun, std::string_view name,
