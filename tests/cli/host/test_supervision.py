@@ -113,7 +113,10 @@ def test_cooperative_tasks_share_threads_and_one_that_hangs_is_left_behind(fault
         await_log(host, "_0 runs", 201)
         host.action("hung", "stop")
         wait_until(lambda: host.metrics()["echo.numDatastreamTasks"] == 200, "the count of tasks")
-        assert (host.metrics()["echo.numDatastreams"], host.metrics()["echo.numTaskStopFailures"]) == (201, 20)
+        assert (host.metrics()["echo.numDatastreams"], host.metrics()["echo.numTaskStopFailures"]) == (
+            201,
+            20,
+        )
         fault.unlink()
         wait_until(lambda: threads() <= before + 17, "the pool to shrink")
 

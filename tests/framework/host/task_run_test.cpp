@@ -142,6 +142,7 @@ TEST_P(WaitingTask, LosesNoRequest) {
     }
   };
   start();
+  ASSERT_TRUE(task.comes_to_wait());  // A task cannot ask for a step before it is made.
   std::vector<std::jthread> senders;
   for (std::size_t at = 0; at < sent.size(); ++at) {
     senders.emplace_back([&, at] {
