@@ -170,12 +170,12 @@ void ClusterSampler::add_traffic(const kafka::Metadata& metadata, const ClusterS
       } else if (tiering == Tiering::kKafka || tiering == Tiering::kOther) {
         first_local.reset();
       }
-      partition.bytes_in_per_sec = meters.partitions[p].observe({.at = logs.at,
-                                                                 .leader = *partition.leader,
-                                                                 .start_offset = first_local,
-                                                                 .end_offset = end->second,
-                                                                 .size_bytes = *size,
-                                                                 .expires = topic_expires});
+      partition.rates[kNetworkIn] = meters.partitions[p].observe({.at = logs.at,
+                                                                  .leader = *partition.leader,
+                                                                  .start_offset = first_local,
+                                                                  .end_offset = end->second,
+                                                                  .size_bytes = *size,
+                                                                  .expires = topic_expires});
     }
   }
 }

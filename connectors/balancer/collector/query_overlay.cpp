@@ -128,15 +128,15 @@ class Overlay {
     };
     const Series series = series_named(name_);
     double count = 0;
-    double bytes_in = series == Series::kBytesOut ? 0 : std::nan("");
+    double bytes_in = series == rate_series(kNetworkOut) ? 0 : std::nan("");
     for (const Partition& partition : topic.partitions) {
       if (!takes_part(partition)) continue;
       ++count;
-      bytes_in += partition.bytes_in_per_sec.value_or(std::nan(""));
+      bytes_in += partition.rates[kNetworkIn].value_or(std::nan(""));
     }
     for (Partition& partition : topic.partitions) {
       if (!takes_part(partition)) continue;
-      const double part = bytes_in > 0 ? *partition.bytes_in_per_sec / bytes_in : 1 / count;
+      const double part = bytes_in > 0 ? *partition.rates[kNetworkIn] / bytes_in : 1 / count;
       apply_reading({.series = series, .value = partition_rates_[&partition] += rate * part},
                     partition);
     }

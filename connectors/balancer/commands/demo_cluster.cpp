@@ -65,8 +65,7 @@ Topic make_topic(const TopicShape& shape, std::minstd_rand& random) {
                                 .replicas = replicas,
                                 .isr = replicas,
                                 .size_bytes = size,
-                                .bytes_in_per_sec = rate,
-                                .bytes_out_per_sec = rate * shape.consumers});
+                                .rates = {rate, rate * shape.consumers}});
   }
   return topic;
 }

@@ -215,7 +215,7 @@ void ReassignmentStateMachine::measure(ActiveMove& c, std::optional<std::int64_t
     tracker.write_rate = static_cast<double>(size - size_then) / elapsed.count();
     tracker.sized = {tick.now, size};
   }
-  tracker.write_rate = partition.bytes_in_per_sec.value_or(tracker.write_rate);
+  tracker.write_rate = partition.rates[kNetworkIn].value_or(tracker.write_rate);
 }
 
 std::string ReassignmentStateMachine::stall_cause(const ActiveMove& c, const Tick& tick) const {

@@ -52,7 +52,7 @@ void fix_open_dirs(const View& view, ExecutionPlan& plan) {
   }
   if (named.empty()) return;
   const Snapshot& snapshot = view.observation.snapshot;
-  DiskLedger ledger(snapshot, view.index, plan.max_disk);
+  DiskUsage ledger(snapshot, view.index, plan.max_disk);
   for (ExecutionEntry& entry : plan.entries) {
     const Partition& now = *snapshot.find_partition(entry.partition.topic, entry.partition.index);
     const std::int64_t size = now.size_bytes.value_or(0);
@@ -108,11 +108,11 @@ void add_entries(const View& view, const std::vector<PlanEntry>& entries, Prepar
     entry.bytes = size * std::ssize(copies);
     prepared.copies += std::ssize(copies);
     prepared.bytes += entry.bytes;
-    if (copies.empty() || now.bytes_in_per_sec.value_or(0) <= throttle) continue;
+    if (copies.empty() || now.rates[kNetworkIn].value_or(0) <= throttle) continue;
     too_fast.push_back(fmt::format(
         "{} takes {}/s of writes, more than the throttle of {}/s, so its move cannot end; raise "
         "the throttle",
-        show(entry.partition), format_size(*now.bytes_in_per_sec), format_size(throttle)));
+        show(entry.partition), format_size(*now.rates[kNetworkIn]), format_size(throttle)));
   }
   fix_open_dirs(view, plan);
   add_capped(std::move(too_fast), "take more writes than the throttle", prepared);

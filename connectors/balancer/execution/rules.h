@@ -8,7 +8,7 @@
 
 #include "connectors/balancer/execution/execution.h"
 #include "connectors/balancer/execution/view.h"
-#include "connectors/balancer/verify/disk_ledger.h"
+#include "connectors/balancer/verify/disk_usage.h"
 #include "connectors/balancer/verify/rack_rule.h"
 
 // What may start now. A check returns what is in the way, or an empty string.
@@ -50,7 +50,7 @@ class DiskSpace {
   [[nodiscard]] std::string try_out(const Copy& copy, std::int64_t bytes);
 
   const View& view_;
-  DiskLedger ledger_;
+  DiskUsage ledger_;
 };
 
 class Rules {

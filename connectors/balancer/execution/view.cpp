@@ -33,7 +33,7 @@ std::optional<std::int64_t> size_on(const Partition& partition, BrokerId broker)
 
 const Broker* View::broker(BrokerId id) const {
   const auto place = index.find(id);
-  return place == BrokerIndex::kNone ? nullptr : &observation.snapshot.brokers[place];
+  return place == BrokerLookup::kNone ? nullptr : &observation.snapshot.brokers[place];
 }
 
 bool View::alive(BrokerId id) const {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "connectors/balancer/execution/cluster_admin.h"
-#include "connectors/balancer/model/broker_index.h"
+#include "connectors/balancer/model/broker_lookup.h"
 
 namespace weir::balancer::executing {
 
@@ -54,7 +54,7 @@ class View {
   [[nodiscard]] const FutureLog* future_log(const PartitionName& name, BrokerId id) const;
 
   const Observation& observation;
-  const BrokerIndex index;
+  const BrokerLookup index;
 };
 
 }  // namespace weir::balancer::executing

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <simdjson.h>
@@ -124,7 +125,7 @@ auto list_of(Value& value) {
 
 template <class Read, std::size_t Length>
 struct Field {
-  const char (&key)[Length];
+  const char* key;  // Of `Length` characters, with its terminator.
   bool required;
   Read read;
   bool seen = false;
@@ -179,6 +180,21 @@ void object(Value& value, Fields... fields) {
   }
   ((fields.required && !fields.present ? refuse_key(start, fields.key, "is missing") : void()),
    ...);
+}
+
+// As `object`, with one more field for each resource. `Key` is the table's column that names it.
+template <std::string_view Resource::* Key, auto Read, class... Fields>
+void object_with_resources(Value& value, PerResource<std::optional<double>>& figures,
+                           Fields... fields) {
+  const auto read_into = [](std::optional<double>& figure) {
+    return [&figure](Value& found) { figure = Read(found); };
+  };
+  using ReadFigure = decltype(read_into(figures[0]));
+  [&]<std::size_t... Row>(std::index_sequence<Row...>) {
+    object(value, fields...,
+           Field<ReadFigure, (kResources[Row].*Key).size() + 1>{(kResources[Row].*Key).data(),
+                                                                false, read_into(figures[Row])}...);
+  }(std::make_index_sequence<kResources.size()>());
 }
 
 // Hands the one object that `text` holds to `read`. Throws InputError that names `source`, the

@@ -58,6 +58,14 @@ class Writer {
     }
   }
 
+  // Each resource's figure, if it is known. `column` is the table's column that names it.
+  Writer& resources(std::string_view Resource::* column,
+                    const PerResource<std::optional<double>>& figures) {
+    for (const ResourceId resource : kResourceIds)
+      known(kResources[resource].*column, figures[resource]);
+    return *this;
+  }
+
   // A list whose items `write` puts on a line each.
   Writer& lines(std::string_view name, const auto& items, auto write) {
     key(name).open('[');

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "config/text.h"
@@ -27,11 +28,22 @@ constexpr Key kAssumeBrokers{.name = "assumeBrokers",
                              .placeholder = "ID=RACK,...",
                              .repeatable = true,
                              .help = "Act as if these empty brokers of median size were added."};
+
+// "disk,replicas,...,none", and then zeros.
+constexpr auto kGoalChoices = [] {
+  std::array<char, 32 * kGoalNames.size()> text{};
+  auto end = text.begin();
+  for (const std::string_view name : kGoalNames) {
+    end = std::ranges::copy(name, end).out;
+    *end++ = ',';
+  }
+  std::ranges::copy(std::string_view("none"), end);
+  return text;
+}();
 constexpr Key kGoals{
     .name = "goals",
     .type = KeyType::kList,
-    .choices =
-        "disk,replicas,leaders,network-in,network-out,topic-leaders,topic-replicas,log-dirs,none",
+    .choices = kGoalChoices.data(),
     .help = "What to level, most important first. Default: the first five, as far as known."};
 constexpr Key kTolerance{.name = "tolerance",
                          .type = KeyType::kFraction,

@@ -125,11 +125,9 @@ std::int64_t read_signed_bytes(Value& value) {
 
 Load read_load(Value& value) {
   Load load;
-  json::object(value, field<read_signed_bytes>("diskBytes", load.disk_bytes),
-               field<json::count>("replicas", load.replicas),
-               field<json::count>("leaders", load.leaders),
-               field<read_signed>("networkInBytesPerSec", load.network_in),
-               field<read_signed>("networkOutBytesPerSec", load.network_out));
+  json::object_with_resources<&Resource::load_key, read_signed>(
+      value, load.rates, field<read_signed_bytes>("diskBytes", load.disk_bytes),
+      field<json::count>("replicas", load.replicas), field<json::count>("leaders", load.leaders));
   return load;
 }
 

@@ -73,8 +73,7 @@ void write_unmet(Writer& out, const Unmet& unmet) {
 void write_load(Writer& out, const Load& load) {
   out.open('{').known("diskBytes", load.disk_bytes);
   out.field("replicas", load.replicas).field("leaders", load.leaders);
-  out.known("networkInBytesPerSec", load.network_in);
-  out.known("networkOutBytesPerSec", load.network_out).close('}');
+  out.resources(&Resource::load_key, load.rates).close('}');
 }
 
 void write_broker_loads(Writer& out, const BrokerLoads& broker) {

@@ -79,15 +79,14 @@ LogDir read_log_dir(Value& value) {
 
 Broker read_broker(Value& value) {
   Broker broker;
-  json::object(value, required(field<json::broker_id>("id", broker.id)),
-               field<json::label>("rack", broker.rack), field<json::boolean>("alive", broker.alive),
-               field<read_disk_bytes>("capacityBytes", broker.capacity_bytes),
-               field<read_disk_bytes>("freeBytes", broker.free_bytes),
-               field<list_of<read_log_dir>>("logDirs", broker.log_dirs),
-               field<read_rate>("networkInCapacityBytesPerSec", broker.network_in_capacity),
-               field<read_rate>("networkOutCapacityBytesPerSec", broker.network_out_capacity),
-               field<read_hidden_replicas>("hiddenReplicas", broker.hidden_replicas),
-               field<read_disk_bytes>("hiddenBytes", broker.hidden_bytes));
+  json::object_with_resources<&Resource::capacity_key, read_rate>(
+      value, broker.rate_capacities, required(field<json::broker_id>("id", broker.id)),
+      field<json::label>("rack", broker.rack), field<json::boolean>("alive", broker.alive),
+      field<read_disk_bytes>("capacityBytes", broker.capacity_bytes),
+      field<read_disk_bytes>("freeBytes", broker.free_bytes),
+      field<list_of<read_log_dir>>("logDirs", broker.log_dirs),
+      field<read_hidden_replicas>("hiddenReplicas", broker.hidden_replicas),
+      field<read_disk_bytes>("hiddenBytes", broker.hidden_bytes));
   check_disk(broker, value);
   return broker;
 }
@@ -95,12 +94,10 @@ Broker read_broker(Value& value) {
 Partition read_partition(Value& value) {
   Partition partition;
   constexpr auto kIds = list_of<json::broker_id>;
-  json::object(
-      value, required(field<json::index>("partition", partition.index)),
+  json::object_with_resources<&Resource::rate_key, read_rate>(
+      value, partition.rates, required(field<json::index>("partition", partition.index)),
       required(field<kIds>("replicas", partition.replicas)),
       field<read_replica_bytes>("sizeBytes", partition.size_bytes),
-      field<read_rate>("bytesInPerSec", partition.bytes_in_per_sec),
-      field<read_rate>("bytesOutPerSec", partition.bytes_out_per_sec),
       field<read_leader>("leader", partition.leader), field<kIds>("isr", partition.isr),
       field<list_of<read_size_or_unknown>>("replicaSizeBytes", partition.replica_size_bytes),
       field<list_of<read_dir_or_unknown>>("logDirs", partition.log_dirs),
@@ -188,8 +185,7 @@ void write_log_dir(Writer& out, const LogDir& dir) {
 void write_broker(Writer& out, const Broker& broker) {
   out.open('{').field("id", broker.id).known("rack", broker.rack).field("alive", broker.alive);
   out.known("capacityBytes", broker.capacity_bytes).known("freeBytes", broker.free_bytes);
-  out.known("networkInCapacityBytesPerSec", broker.network_in_capacity);
-  out.known("networkOutCapacityBytesPerSec", broker.network_out_capacity);
+  out.resources(&Resource::capacity_key, broker.rate_capacities);
   out.known("hiddenReplicas", broker.hidden_replicas).known("hiddenBytes", broker.hidden_bytes);
   if (!broker.log_dirs.empty()) out.lines("logDirs", broker.log_dirs, write_log_dir);
   out.close('}');
@@ -201,8 +197,7 @@ void write_partition(Writer& out, const Snapshot& snapshot, const Partition& par
   out.known("adding", partition.adding).known("removing", partition.removing);
   out.known("offline", unshown_offline_replicas(snapshot, partition));
   out.known("sizeBytes", partition.size_bytes);
-  out.known("bytesInPerSec", partition.bytes_in_per_sec);
-  out.known("bytesOutPerSec", partition.bytes_out_per_sec);
+  out.resources(&Resource::rate_key, partition.rates);
   out.known("replicaSizeBytes", partition.replica_size_bytes);
   if (!partition.log_dirs.empty()) {
     out.key("logDirs").open('[');

@@ -41,10 +41,10 @@ Broker read_entry(Element entry) {
     broker.capacity_bytes = disk_bytes(disk);
   }
   if (const auto in = find_member(capacity, "NW_IN")) {
-    broker.network_in_capacity = scaled(*in, kKilobyte, "KB/s");
+    broker.rate_capacities[kNetworkIn] = scaled(*in, kKilobyte, "KB/s");
   }
   if (const auto out = find_member(capacity, "NW_OUT")) {
-    broker.network_out_capacity = scaled(*out, kKilobyte, "KB/s");
+    broker.rate_capacities[kNetworkOut] = scaled(*out, kKilobyte, "KB/s");
   }
   return broker;
 }

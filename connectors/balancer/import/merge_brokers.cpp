@@ -26,8 +26,7 @@ struct KnownBroker {
   bool live_dirs = false;  // The live broker has shown all its directories, and all in them.
   DiskOrigins disk;
   Origin rack;
-  Origin network_in;
-  Origin network_out;
+  PerResource<Origin> rate_capacities;
 
   Origin alive;
   Origin down;
@@ -155,8 +154,9 @@ class BrokerMerger {
         entry.capacity_bytes.reset();
         entry.log_dirs.clear();
       }
-      if (known.broker.network_in_capacity) entry.network_in_capacity.reset();
-      if (known.broker.network_out_capacity) entry.network_out_capacity.reset();
+      for (const ResourceId resource : kResourceIds) {
+        if (known.broker.rate_capacities[resource]) entry.rate_capacities[resource].reset();
+      }
       add_declared(known, std::move(entry), facts);
     }
   }
@@ -283,10 +283,11 @@ class BrokerMerger {
                  excerpt(said.rack), origin);
     }
     add_disk(kept, known.disk, said, origin, kept.id);
-    add_capacity(kept.network_in_capacity, known.network_in, said.network_in_capacity, origin,
-                 "the inbound network capacity", kept.id);
-    add_capacity(kept.network_out_capacity, known.network_out, said.network_out_capacity, origin,
-                 "the outbound network capacity", kept.id);
+    for (const ResourceId resource : kResourceIds) {
+      add_capacity(kept.rate_capacities[resource], known.rate_capacities[resource],
+                   said.rate_capacities[resource], origin,
+                   fmt::format("the {} capacity", kResources[resource].name), kept.id);
+    }
     add_hidden(known, said.hidden_replicas, said.hidden_bytes);
     for (const LogDir& dir : said.log_dirs) {
       check_name(dir.path, "a log directory", kept.id, origin);

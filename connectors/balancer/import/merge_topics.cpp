@@ -218,8 +218,9 @@ class TopicMerger {
   void add_measurements(const std::string& topic, Placed& placed, const Partition& other,
                         const Facts& facts) {
     Partition& kept = placed.partition;
-    for (const auto rate : {&Partition::bytes_in_per_sec, &Partition::bytes_out_per_sec}) {
-      if (!(kept.*rate) || !placed.origin.live()) kept.*rate = std::max(kept.*rate, other.*rate);
+    for (const ResourceId resource : kResourceIds) {
+      std::optional<double>& rate = kept.rates[resource];
+      if (!rate || !placed.origin.live()) rate = std::max(rate, other.rates[resource]);
     }
     if (other.size_bytes) add_size(topic, placed, std::nullopt, *other.size_bytes, {}, facts);
     for (std::size_t i = 0; i < other.replicas.size(); ++i) {

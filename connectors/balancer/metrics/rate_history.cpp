@@ -27,7 +27,7 @@ void RateHistory::admit(std::int64_t time_ms) {
   if (keys_.size() > 2 * keys_after_sweep_) forget_idle_keys();
 }
 
-void RateHistory::add(Fingerprint key, Flow flow, std::int64_t time_ms, double rate) {
+void RateHistory::add(Fingerprint key, ResourceId resource, std::int64_t time_ms, double rate) {
   Bucket& bucket = bucket_for(time_ms);
   if (std::isnan(rate) || bucket.number > time_ms / bucket_ms_) return;
   admit(time_ms);
@@ -39,7 +39,7 @@ void RateHistory::add(Fingerprint key, Flow flow, std::int64_t time_ms, double r
     keys_.push_back(key);
     for (Bucket& each : buckets_) each.rows.emplace_back();
   }
-  Cell& cell = bucket.rows[row][static_cast<std::size_t>(flow)];
+  Cell& cell = bucket.rows[row][resource];
   const auto time = static_cast<std::uint16_t>(combine(0, time_ms));
   const bool repeat = cell.count > 0 && cell.last_time == time;
   if (repeat || cell.count == std::numeric_limits<std::uint16_t>::max()) return;
@@ -48,7 +48,8 @@ void RateHistory::add(Fingerprint key, Flow flow, std::int64_t time_ms, double r
   ++cell.count;
 }
 
-std::optional<double> RateHistory::mean(Fingerprint key, Flow flow, std::int64_t end_ms) const {
+std::optional<double> RateHistory::mean(Fingerprint key, ResourceId resource,
+                                        std::int64_t end_ms) const {
   const std::uint32_t* row = rows_.find(key);
   if (row == nullptr) return std::nullopt;
   double sum = 0;
@@ -56,7 +57,7 @@ std::optional<double> RateHistory::mean(Fingerprint key, Flow flow, std::int64_t
   for (const Bucket& bucket : buckets_) {
     if (bucket.number < 0 || bucket.earliest_ms > end_ms) continue;
     if (end_ms - bucket.latest_ms >= window_ms_) continue;
-    const Cell& cell = bucket.rows[*row][static_cast<std::size_t>(flow)];
+    const Cell& cell = bucket.rows[*row][resource];
     sum += cell.sum;
     count += cell.count;
   }

@@ -6,11 +6,10 @@
 #include <optional>
 
 #include "connectors/balancer/metrics/fingerprint.h"
+#include "connectors/balancer/model/resource.h"
 #include "weir/units.h"
 
 namespace weir::balancer {
-
-enum class Flow : std::uint8_t { kIn, kOut };
 
 // Means of byte rates over a sliding window, in memory that depends only on the number of keys.
 // The window is cut into 16 buckets, which leave it whole, so where samples come faster than that
@@ -21,7 +20,7 @@ class RateHistory {
 
   // In any order. A repeat of a key's last sample in a bucket is ignored, as is a sample whose
   // bucket has been given to a later time.
-  void add(Fingerprint key, Flow flow, std::int64_t time_ms, double rate);
+  void add(Fingerprint key, ResourceId resource, std::int64_t time_ms, double rate);
 
   // Saves growing in steps.
   void reserve(std::size_t keys);
@@ -30,7 +29,8 @@ class RateHistory {
   void admit(std::int64_t time_ms);
 
   // The mean, to about seven digits, of the window that ends at `end_ms`.
-  [[nodiscard]] std::optional<double> mean(Fingerprint key, Flow flow, std::int64_t end_ms) const;
+  [[nodiscard]] std::optional<double> mean(Fingerprint key, ResourceId resource,
+                                           std::int64_t end_ms) const;
 
   // Forgets the other keys.
   void keep_only(const FingerprintSet& keys);
@@ -43,7 +43,7 @@ class RateHistory {
     std::uint16_t count = 0;
     std::uint16_t last_time = 0;  // A hash of it.
   };
-  using Cells = std::array<Cell, 2>;  // By Flow.
+  using Cells = PerResource<Cell>;
   struct Bucket {
     std::int64_t number = -1;
     std::int64_t earliest_ms = 0;

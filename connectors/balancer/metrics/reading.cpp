@@ -21,12 +21,10 @@ struct SeriesRow {
   double most;
 };
 
-// In the order of Series: the commonest first.
-constexpr std::array<SeriesRow, kKnownSeries> kSeries{{
+// In the order of Series, the commonest first, without those that `kResources` names.
+constexpr std::array<SeriesRow, kKnownSeries - 2 * kResources.size()> kFixedSeries{{
     {"kafka_replica_size_bytes", Subject::kReplica, kBytes},
     {"kafka_partition_info", Subject::kPartition, kFlag},
-    {"kafka_partition_in_bytes_per_second", Subject::kPartition, kBytes},
-    {"kafka_partition_out_bytes_per_second", Subject::kPartition, kBytes},
     {"kafka_partition_size_bytes", Subject::kPartition, kBytes},
     {"kafka_topic_min_isr", Subject::kTopic, kCount},
     {"kafka_topic_unclean_election", Subject::kTopic, kFlag},
@@ -37,12 +35,26 @@ constexpr std::array<SeriesRow, kKnownSeries> kSeries{{
     {"kafka_log_dir_free_bytes", Subject::kBroker, kAnyDisk},
     {"kafka_log_dir_up", Subject::kBroker, kFlag},
     {"kafka_log_dir_shared_by", Subject::kBroker, kCount},
-    {"kafka_broker_network_in_capacity_bytes_per_second", Subject::kBroker, kBytes},
-    {"kafka_broker_network_out_capacity_bytes_per_second", Subject::kBroker, kBytes},
     {"kafka_broker_hidden_replicas", Subject::kBroker, kCount},
     {"kafka_broker_hidden_bytes", Subject::kBroker, kBytes},
     {"weir_round_series", Subject::kCluster, kCount},
 }};
+
+constexpr auto kSeries = [] {
+  std::array<SeriesRow, kKnownSeries> rows{};
+  auto fixed = kFixedSeries.begin();
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    const auto series = static_cast<Series>(at);
+    if (is_rate(series)) {
+      rows[at] = {kResources[resource_of(series)].rate_series, Subject::kPartition, kBytes};
+    } else if (is_rate_capacity(series)) {
+      rows[at] = {kResources[resource_of(series)].capacity_series, Subject::kBroker, kBytes};
+    } else {
+      rows[at] = *fixed++;
+    }
+  }
+  return rows;
+}();
 
 const SeriesRow& row_of(Series series) { return kSeries.at(static_cast<std::size_t>(series)); }
 
@@ -207,12 +219,6 @@ void apply_reading(const Reading& reading, Broker& broker) {
       log_dir(broker, reading.dir).shared_by =
           static_cast<std::int32_t>(whole(reading.value).value_or(0));
       break;
-    case Series::kNetworkInCapacity:
-      broker.network_in_capacity = known(nonzero(reading.value));
-      break;
-    case Series::kNetworkOutCapacity:
-      broker.network_out_capacity = known(nonzero(reading.value));
-      break;
     case Series::kHiddenReplicas:
       broker.hidden_replicas = whole(reading.value).value_or(0);
       break;
@@ -220,6 +226,9 @@ void apply_reading(const Reading& reading, Broker& broker) {
       broker.hidden_bytes = whole(reading.value).value_or(0);
       break;
     default:
+      if (is_rate_capacity(reading.series)) {
+        broker.rate_capacities[resource_of(reading.series)] = known(nonzero(reading.value));
+      }
       break;
   }
 }
@@ -239,8 +248,7 @@ void apply_reading(const Reading& reading, Topic& topic) {
 void apply_reading(const Reading& reading, Partition& partition) {
   if (reading.series == Series::kReplicaSize) apply_replica_size(reading, partition);
   if (reading.series == Series::kPartitionSize) partition.size_bytes = whole(reading.value);
-  if (reading.series == Series::kBytesIn) partition.bytes_in_per_sec = known(reading.value);
-  if (reading.series == Series::kBytesOut) partition.bytes_out_per_sec = known(reading.value);
+  if (is_rate(reading.series)) partition.rates[resource_of(reading.series)] = known(reading.value);
 }
 
 }  // namespace weir::balancer

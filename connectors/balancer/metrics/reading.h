@@ -15,9 +15,8 @@ namespace weir::balancer {
 enum class Series : std::uint8_t {
   kReplicaSize,
   kPartitionInfo,
-  kBytesIn,
-  kBytesOut,
-  kPartitionSize,
+  kFirstRate,  // One for each row of `kResources`.
+  kPartitionSize = kFirstRate + kResources.size(),
   kMinIsr,
   kUncleanElection,
   kPlacementConstraints,
@@ -27,9 +26,8 @@ enum class Series : std::uint8_t {
   kDiskFree,
   kLogDirUp,
   kLogDirSharedBy,
-  kNetworkInCapacity,
-  kNetworkOutCapacity,
-  kHiddenReplicas,
+  kFirstRateCapacity,  // Likewise.
+  kHiddenReplicas = kFirstRateCapacity + kResources.size(),
   kHiddenBytes,
   kRoundSeries,
   kUnknown,
@@ -43,7 +41,22 @@ enum class Subject : std::uint8_t { kCluster, kBroker, kTopic, kPartition, kRepl
 [[nodiscard]] std::string_view name_of(Series series);
 [[nodiscard]] Subject subject_of(Series series);
 [[nodiscard]] constexpr bool is_rate(Series series) {
-  return series == Series::kBytesIn || series == Series::kBytesOut;
+  return series >= Series::kFirstRate && series < Series::kPartitionSize;
+}
+[[nodiscard]] constexpr bool is_rate_capacity(Series series) {
+  return series >= Series::kFirstRateCapacity && series < Series::kHiddenReplicas;
+}
+[[nodiscard]] constexpr Series rate_series(ResourceId resource) {
+  return static_cast<Series>(static_cast<std::size_t>(Series::kFirstRate) + resource);
+}
+[[nodiscard]] constexpr Series capacity_series(ResourceId resource) {
+  return static_cast<Series>(static_cast<std::size_t>(Series::kFirstRateCapacity) + resource);
+}
+
+// Only for a rate or a rate's capacity.
+[[nodiscard]] constexpr ResourceId resource_of(Series series) {
+  const Series first = is_rate(series) ? Series::kFirstRate : Series::kFirstRateCapacity;
+  return ResourceId{static_cast<std::size_t>(series) - static_cast<std::size_t>(first)};
 }
 
 // The labels of kafka_partition_info that hold broker ids.

@@ -24,8 +24,8 @@ Fingerprint rate_key(Fingerprint topic, BrokerId broker) {
 
 Series series_for(std::string_view name) {
   if (name == "PARTITION_SIZE") return Series::kReplicaSize;
-  if (name == "TOPIC_BYTES_IN" || name == "ALL_TOPIC_BYTES_IN") return Series::kBytesIn;
-  if (name == "TOPIC_BYTES_OUT" || name == "ALL_TOPIC_BYTES_OUT") return Series::kBytesOut;
+  if (name == "TOPIC_BYTES_IN" || name == "ALL_TOPIC_BYTES_IN") return rate_series(kNetworkIn);
+  if (name == "TOPIC_BYTES_OUT" || name == "ALL_TOPIC_BYTES_OUT") return rate_series(kNetworkOut);
   return Series::kUnknown;
 }
 
@@ -53,10 +53,10 @@ Refusal ReporterFeed::add(const Reading& reading) {
     return std::nullopt;
   }
   const BrokerId broker{reading.broker};
-  const Flow flow = native.series == Series::kBytesIn ? Flow::kIn : Flow::kOut;
-  rates_.add(rate_key(kAllTopics, broker), flow, reading.time_ms, 0);  // It reports this flow.
+  const ResourceId resource = resource_of(native.series);
+  rates_.add(rate_key(kAllTopics, broker), resource, reading.time_ms, 0);  // It reports this rate.
   if (!reading.topic.empty()) {
-    rates_.add(rate_key(reading.topic_print, broker), flow, reading.time_ms, reading.value);
+    rates_.add(rate_key(reading.topic_print, broker), resource, reading.time_ms, reading.value);
   }
   return std::nullopt;
 }
@@ -181,15 +181,14 @@ void ReporterFeed::add_rates(std::size_t topic, BrokerId leader,
     weights.assign(led.size(), 1);
     total = static_cast<double>(led.size());
   }
-  for (const Flow flow : {Flow::kIn, Flow::kOut}) {
+  for (const ResourceId resource : kResourceIds) {
     std::optional<double> rate;
     // An idle topic has no record, so the last resort is the zero of a broker that reports.
     for (const auto name : {spellings_[topic].exact, spellings_[topic].reported, kAllTopics}) {
-      if (!rate) rate = rates_.mean(rate_key(name, leader), flow, latest_ms_);
+      if (!rate) rate = rates_.mean(rate_key(name, leader), resource, latest_ms_);
     }
     for (std::size_t i = 0; rate && i < led.size(); ++i) {
-      (flow == Flow::kIn ? led[i]->bytes_in_per_sec : led[i]->bytes_out_per_sec) =
-          *rate * weights[i] / total;
+      led[i]->rates[resource] = *rate * weights[i] / total;
     }
   }
 }

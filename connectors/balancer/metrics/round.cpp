@@ -267,7 +267,8 @@ std::vector<std::string> Round::absent_series(std::size_t limit) const {
       expect(info, kBrokerUp);
       if (!down.contains(combine(0, info.broker))) expect(info, kReplicaSize);
     }
-    for (const Series series : {kMinIsr, kBytesIn, kBytesOut}) expect(info, series);
+    expect(info, kMinIsr);
+    for (const ResourceId resource : kResourceIds) expect(info, rate_series(resource));
     if (facts(kReplicaSize).empty()) expect(info, kPartitionSize);
   }
   return absent;

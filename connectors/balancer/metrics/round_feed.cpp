@@ -71,9 +71,8 @@ Round RoundFeed::take(Rounds::iterator open) {
 // Keeps what outlives its round: a rate or a rack.
 void RoundFeed::remember(const Reading& reading) {
   if (is_rate(reading.series)) {
-    rates_.add(combine(reading.topic_print, reading.partition),
-               reading.series == Series::kBytesIn ? Flow::kIn : Flow::kOut, reading.time_ms,
-               reading.value);
+    rates_.add(combine(reading.topic_print, reading.partition), resource_of(reading.series),
+               reading.time_ms, reading.value);
   } else if (reading.series == Series::kBrokerUp && !reading.rack.empty()) {
     if (racks_.size() > kMostRacks) racks_.erase(std::prev(racks_.end()));
     Rack& rack = racks_[BrokerId{reading.broker}];
@@ -84,9 +83,9 @@ void RoundFeed::remember(const Reading& reading) {
 }
 
 void RoundFeed::remember(const Round& round) {
-  for (const Series series : {Series::kBytesIn, Series::kBytesOut, Series::kBrokerUp}) {
-    round.replay(series, [&](const Reading& reading) { remember(reading); });
-  }
+  const auto keep = [&](const Reading& reading) { remember(reading); };
+  for (const ResourceId resource : kResourceIds) round.replay(rate_series(resource), keep);
+  round.replay(Series::kBrokerUp, keep);
 }
 
 void RoundFeed::give_up(Rounds::iterator open) {
@@ -162,8 +161,9 @@ void RoundFeed::add_memories(Snapshot& snapshot) {
     const Fingerprint topic_print = fingerprint(topic.name);
     for (Partition& partition : topic.partitions) {
       const Fingerprint key = combine(topic_print, partition.index);
-      use_mean(rates_.mean(key, Flow::kIn, *newest_ms_), partition.bytes_in_per_sec);
-      use_mean(rates_.mean(key, Flow::kOut, *newest_ms_), partition.bytes_out_per_sec);
+      for (const ResourceId resource : kResourceIds) {
+        use_mean(rates_.mean(key, resource, *newest_ms_), partition.rates[resource]);
+      }
     }
   }
 }

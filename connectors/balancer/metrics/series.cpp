@@ -50,8 +50,9 @@ class RoundWriter {
       if (dir.shared_by > 0)
         write(Series::kLogDirSharedBy, {label, {"dir", dir.path}}, dir.shared_by);
     }
-    write_known(Series::kNetworkInCapacity, {label}, broker.network_in_capacity);
-    write_known(Series::kNetworkOutCapacity, {label}, broker.network_out_capacity);
+    for (const ResourceId resource : kResourceIds) {
+      write_known(capacity_series(resource), {label}, broker.rate_capacities[resource]);
+    }
     if (broker.hidden_replicas > 0 || broker.hidden_bytes > 0) {
       write(Series::kHiddenReplicas, {label}, broker.hidden_replicas);
       write(Series::kHiddenBytes, {label}, broker.hidden_bytes);
@@ -104,8 +105,9 @@ class RoundWriter {
     if (partition.size_bytes != largest) {
       write_known(Series::kPartitionSize, {topic, index}, partition.size_bytes);
     }
-    write_known(Series::kBytesIn, {topic, index}, partition.bytes_in_per_sec);
-    write_known(Series::kBytesOut, {topic, index}, partition.bytes_out_per_sec);
+    for (const ResourceId resource : kResourceIds) {
+      write_known(rate_series(resource), {topic, index}, partition.rates[resource]);
+    }
   }
 
   template <typename Number>

@@ -26,7 +26,7 @@ bool shows_loss(const Broker& broker, const Partition& partition, std::size_t po
   }
   const auto& sizes = partition.replica_size_bytes;
   if (!dir.empty() || (!sizes.empty() && sizes[position])) return false;
-  // Another replica's log shows that the partition was looked for. A lone one has no such witness.
+  // Another replica's log shows that the partition was looked for. A single replica has no other.
   if (partition.replicas.size() > 1)
     return !std::ranges::all_of(partition.log_dirs, &std::string::empty);
   return !partition.isr && (!partition.size_bytes || !partition.log_dirs.empty());

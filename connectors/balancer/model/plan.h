@@ -34,8 +34,7 @@ struct Load {
   std::optional<std::int64_t> disk_bytes;
   std::int64_t replicas = 0;
   std::int64_t leaders = 0;
-  std::optional<double> network_in;
-  std::optional<double> network_out;
+  PerResource<std::optional<double>> rates;
   bool operator==(const Load&) const = default;
 };
 

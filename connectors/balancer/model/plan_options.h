@@ -14,22 +14,52 @@
 
 namespace weir::balancer {
 
-enum class Goal {
+enum class Goal : std::size_t {
   kDisk,
   kReplicas,
   kLeaders,
-  kNetworkIn,
-  kNetworkOut,
-  kTopicLeaders,
+  kFirstResource,  // One goal for each row of `kResources`.
+  kTopicLeaders = kFirstResource + kResources.size(),
   kTopicReplicas,
   kLogDirs,
 };
 
-inline constexpr std::array<std::string_view, 8> kGoalNames{
-    "disk",        "replicas",      "leaders",        "network-in",
-    "network-out", "topic-leaders", "topic-replicas", "log-dirs"};
+constexpr Goal goal_of(ResourceId resource) {
+  return Goal{static_cast<std::size_t>(Goal::kFirstResource) + resource};
+}
 
-constexpr std::string_view name_of(Goal goal) { return kGoalNames[static_cast<std::size_t>(goal)]; }
+constexpr std::optional<ResourceId> resource_of(Goal goal) {
+  for (const ResourceId resource : kResourceIds) {
+    if (goal_of(resource) == goal) return resource;
+  }
+  return std::nullopt;
+}
+
+constexpr std::string_view name_of(Goal goal) {
+  switch (goal) {
+    case Goal::kDisk:
+      return "disk";
+    case Goal::kReplicas:
+      return "replicas";
+    case Goal::kLeaders:
+      return "leaders";
+    case Goal::kTopicLeaders:
+      return "topic-leaders";
+    case Goal::kTopicReplicas:
+      return "topic-replicas";
+    case Goal::kLogDirs:
+      return "log-dirs";
+    default:
+      return kResources[resource_of(goal).value()].name;
+  }
+}
+
+// By goal.
+inline constexpr auto kGoalNames = [] {
+  std::array<std::string_view, static_cast<std::size_t>(Goal::kLogDirs) + 1> names;
+  for (std::size_t goal = 0; goal < names.size(); ++goal) names[goal] = name_of(Goal{goal});
+  return names;
+}();
 
 using BrokerSet = std::set<BrokerId>;
 

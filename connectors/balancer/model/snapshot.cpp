@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "connectors/balancer/model/broker_index.h"
+#include "connectors/balancer/model/broker_lookup.h"
 #include "connectors/balancer/model/failed_disks.h"
 #include "connectors/balancer/model/find_sorted.h"
 #include "weir/errors.h"
@@ -29,7 +29,7 @@ const Item* sort_and_find_repeat(std::vector<Item>& items, Key Item::* key) {
 }
 
 // Elastic file systems report exabytes, which says nothing about how full they may get.
-void forget_boundless(auto& disk) {
+void clear_if_unbounded(auto& disk) {
   if (disk.capacity_bytes > kMaxDiskBytes || disk.free_bytes > kMaxDiskBytes) {
     disk.capacity_bytes = disk.free_bytes = std::nullopt;
   }
@@ -52,7 +52,7 @@ void normalize_broker(Broker& broker) {
     throw InputError(fmt::format("broker {} lists the log directory {} twice. Keep one of them.",
                                  broker.id, repeat->path));
   }
-  for (LogDir& dir : broker.log_dirs) forget_boundless(dir);
+  for (LogDir& dir : broker.log_dirs) clear_if_unbounded(dir);
   const auto capacity = sum_of_dirs(broker, &LogDir::capacity_bytes);
   const auto free = sum_of_dirs(broker, &LogDir::free_bytes);
   if (capacity && free && broker.capacity_bytes > capacity) {  // Not for a declared size alone.
@@ -61,7 +61,7 @@ void normalize_broker(Broker& broker) {
   }
   if (!broker.capacity_bytes) broker.capacity_bytes = capacity;
   if (!broker.free_bytes) broker.free_bytes = free;
-  forget_boundless(broker);
+  clear_if_unbounded(broker);
 }
 
 void normalize_partition(const Topic& topic, Partition& partition) {
@@ -165,7 +165,7 @@ void normalize(Snapshot& snapshot) {
   }
   for (Broker& broker : snapshot.brokers) normalize_broker(broker);
 
-  const BrokerIndex known(snapshot.brokers);
+  const BrokerLookup known(snapshot.brokers);
   const bool any_failed = std::ranges::any_of(snapshot.brokers, has_failed_disk);
   std::set<BrokerId> unlisted;
   double bytes = 0;
@@ -180,7 +180,7 @@ void normalize(Snapshot& snapshot) {
         partition.offline = offline_replicas(snapshot, partition);
       }
       for (const BrokerId id : partition.replicas) {
-        if (known.find(id) == BrokerIndex::kNone) unlisted.insert(id);
+        if (known.find(id) == BrokerLookup::kNone) unlisted.insert(id);
         bytes += static_cast<double>(partition.size_bytes.value_or(0));
       }
     }
@@ -204,7 +204,7 @@ void assume_capacity(Snapshot& snapshot, std::int64_t capacity_bytes) {
 }
 
 void assume_capacities(Snapshot& snapshot, const std::vector<std::int64_t>& capacities) {
-  const BrokerIndex index(snapshot.brokers);
+  const BrokerLookup index(snapshot.brokers);
   std::vector<Logs> logs(snapshot.brokers.size());
   for (const Topic& topic : snapshot.topics) {
     for (const Partition& partition : topic.partitions) {

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/balancer/model/resource.h"
+
 // A cluster at one moment. Unknown is never zero: it is an empty optional, string or list.
 namespace weir::balancer {
 
@@ -29,7 +31,7 @@ struct LogDir {
   bool failed = false;
 
   // The directories on its volume, of whose space the figures above are this one's equal part.
-  // 0 where the question has not come up.
+  // 0 if sharing has not been checked.
   std::int32_t shared_by = 0;
 
   bool operator==(const LogDir&) const = default;
@@ -41,9 +43,8 @@ struct Broker {
   bool alive = true;
   std::optional<std::int64_t> capacity_bytes;
   std::optional<std::int64_t> free_bytes;
-  std::vector<LogDir> log_dirs;               // By path.
-  std::optional<double> network_in_capacity;  // Bytes a second.
-  std::optional<double> network_out_capacity;
+  std::vector<LogDir> log_dirs;  // By path.
+  PerResource<std::optional<double>> rate_capacities;
 
   // Logs on its disks whose partitions ACLs hide from the metadata: load that cannot move.
   std::int64_t hidden_replicas = 0;
@@ -60,8 +61,7 @@ struct Partition {
   BrokerList adding;
   BrokerList removing;
   std::optional<std::int64_t> size_bytes;  // The largest replica's.
-  std::optional<double> bytes_in_per_sec;
-  std::optional<double> bytes_out_per_sec;  // What consumers read.
+  PerResource<std::optional<double>> rates;
 
   // Each is empty, or in the order of `replicas`.
   std::vector<std::optional<std::int64_t>> replica_size_bytes;
@@ -94,8 +94,7 @@ struct Topic {
 
   // Confluent's placement constraints, which weir does not plan by, so it leaves the topic alone.
   bool constrained = false;
-  std::int32_t observers =
-      0;  // The last replicas of each list, which are neither in sync nor lead.
+  std::int32_t observers = 0;  // The last replicas of each list. They are never in sync.
 
   [[nodiscard]] const Partition* find_partition(std::int32_t index) const;  // As Snapshot's.
 

@@ -97,9 +97,11 @@ void add_assumed_brokers(const StatedFacts& stated, Snapshot& snapshot) {
   auto capacity = median(snapshot.brokers, &Broker::capacity_bytes);
   if (stated.capacity_bytes) capacity = stated.capacity_bytes;
   Broker broker{.capacity_bytes = capacity,
-                .free_bytes = capacity ? capacity : median_room(snapshot),
-                .network_in_capacity = median(snapshot.brokers, &Broker::network_in_capacity),
-                .network_out_capacity = median(snapshot.brokers, &Broker::network_out_capacity)};
+                .free_bytes = capacity ? capacity : median_room(snapshot)};
+  for (const ResourceId resource : kResourceIds) {
+    broker.rate_capacities[resource] = median(
+        snapshot.brokers, [&](const Broker& each) { return each.rate_capacities[resource]; });
+  }
   std::vector<Broker> added;
   for (const auto& [id, rack] : stated.assumed_brokers) {
     broker.id = id;

@@ -20,18 +20,18 @@ Band band_around(double share, double scale, double tolerance) {
   return {.low = share - reach, .high = share + reach, .share = share, .scale = scale};
 }
 
-std::vector<Band> pool_bands(const Problem& problem, const std::vector<Node>& pool, Measure measure,
-                             double total, double tolerance) {
+std::vector<Band> pool_bands(const Problem& problem, const std::vector<BrokerIndex>& pool,
+                             Measure measure, double total, double tolerance) {
   double weights = 0;
   double empty_bytes = 0;
-  for (const Node node : pool) {
-    weights += problem.nodes[node].weight[measure];
-    empty_bytes += problem.nodes[node].empty_bytes;
+  for (const BrokerIndex broker : pool) {
+    weights += problem.brokers[broker].weight[measure];
+    empty_bytes += problem.brokers[broker].empty_bytes;
   }
   std::vector<Band> bands;
   bands.reserve(pool.size());
-  for (const Node node : pool) {
-    const NodeInfo& info = problem.nodes[node];
+  for (const BrokerIndex broker : pool) {
+    const BrokerInfo& info = problem.brokers[broker];
     const double share = total * info.weight[measure] / weights;
     Band band = band_around(share, std::abs(share), tolerance);
     if (measure == kDisk && problem.levels_free_space) {
@@ -41,7 +41,7 @@ std::vector<Band> pool_bands(const Problem& problem, const std::vector<Node>& po
       band.low = std::floor(share * (1 - tolerance) + 1e-9);
       band.high = std::ceil(share * (1 + tolerance) - 1e-9);
     } else {
-      // Sums that are kept up step by step drift a little, which matters where a share is zero.
+      // Sums that are updated step by step drift a little, which matters where a share is zero.
       band.low -= problem.unit[measure] * kSlack;
       band.high += problem.unit[measure] * kSlack;
     }
@@ -50,41 +50,41 @@ std::vector<Band> pool_bands(const Problem& problem, const std::vector<Node>& po
   return bands;
 }
 
-std::vector<NodeBands> bands_of(const Problem& problem, const std::vector<Loads>& loads,
-                                double tolerance) {
-  std::vector<NodeBands> bands(problem.nodes.size());
-  const auto level = [&](const std::vector<Node>& pool, Measure measure) {
+ByBroker<BrokerBands> bands_of(const Problem& problem, const ByBroker<Loads>& loads,
+                               double tolerance) {
+  ByBroker<BrokerBands> bands(problem.brokers.size());
+  const auto level = [&](const std::vector<BrokerIndex>& pool, Measure measure) {
     if (pool.size() < 2) return;
     double total = 0;
-    for (const Node node : pool) total += loads[node][measure];
+    for (const BrokerIndex broker : pool) total += loads[broker][measure];
     const std::vector<Band> found = pool_bands(problem, pool, measure, total, tolerance);
     for (std::size_t at = 0; at < pool.size(); ++at) bands[pool[at]][measure] = found[at];
   };
-  std::vector<Node> leaders;
-  for (const Node node : problem.members) {
-    const NodeInfo& info = problem.nodes[node];
-    if (info.leads) leaders.push_back(node);
-    if (info.fill_limit == kUnlimited) continue;
-    bands[node][kFill] = {
-        .high = info.fill_limit, .share = info.fill_limit, .scale = std::abs(info.fill_limit)};
+  std::vector<BrokerIndex> leaders;
+  for (const BrokerIndex broker : problem.members) {
+    const BrokerInfo& info = problem.brokers[broker];
+    if (info.leads) leaders.push_back(broker);
+    if (info.disk_limit == kUnlimited) continue;
+    bands[broker][kDiskLimit] = {
+        .high = info.disk_limit, .share = info.disk_limit, .scale = std::abs(info.disk_limit)};
   }
   for (const Measure measure : problem.measures) {
-    if (measure == kFill || measure >= kBrokerMeasures.size()) continue;
+    if (measure == kDiskLimit || measure >= kBrokerMeasures.size()) continue;
     if (follows_leader(measure)) {
       level(leaders, measure);
     } else {
-      for (const std::vector<Node>& pool : problem.pools) level(pool, measure);
+      for (const std::vector<BrokerIndex>& pool : problem.pools) level(pool, measure);
     }
   }
   return bands;
 }
 
-Band dir_band(const Problem& problem, const std::vector<double>& used, Dir dir, double tolerance) {
+Band dir_band(const Problem& problem, const ByDir<double>& used, DirIndex dir, double tolerance) {
   if (!problem.dirs[dir].usable) return {};
-  const NodeInfo& node = problem.nodes[problem.dirs[dir].node];
+  const BrokerInfo& broker = problem.brokers[problem.dirs[dir].broker];
   double total = 0;
   double weights = 0;
-  for (Dir each = node.first_dir; each < node.end_dir; ++each) {
+  for (const DirIndex each : broker.dirs) {
     if (!problem.dirs[each].usable) continue;
     total += used[each];
     weights += problem.dirs[each].weight;

@@ -8,7 +8,7 @@
 
 namespace weir::balancer::planning {
 
-// The loads that count as level. The default holds every load.
+// The range of loads that counts as balanced. The default holds every load.
 struct Band {
   double low = -kUnlimited;
   double high = kUnlimited;
@@ -19,24 +19,25 @@ struct Band {
   [[nodiscard]] double distance(double load) const { return std::max(load - high, low - load); }
 };
 
-using NodeBands = std::array<Band, kBrokerMeasures.size()>;
+using BrokerBands = std::array<Band, kBrokerMeasures.size()>;
 
 [[nodiscard]] Band band_around(double share, double scale, double tolerance);
 
 // The bands of one measure for a pool whose loads add up to `total`, in the order of the pool.
-[[nodiscard]] std::vector<Band> pool_bands(const Problem& problem, const std::vector<Node>& pool,
-                                           Measure measure, double total, double tolerance);
+[[nodiscard]] std::vector<Band> pool_bands(const Problem& problem,
+                                           const std::vector<BrokerIndex>& pool, Measure measure,
+                                           double total, double tolerance);
 
 // Every broker's bands. They follow the totals, so they shift when load enters or leaves a pool.
-[[nodiscard]] std::vector<NodeBands> bands_of(const Problem& problem,
-                                              const std::vector<Loads>& loads, double tolerance);
+[[nodiscard]] ByBroker<BrokerBands> bands_of(const Problem& problem, const ByBroker<Loads>& loads,
+                                             double tolerance);
 
 // The band of a directory among those of its broker.
-[[nodiscard]] Band dir_band(const Problem& problem, const std::vector<double>& used, Dir dir,
+[[nodiscard]] Band dir_band(const Problem& problem, const ByDir<double>& used, DirIndex dir,
                             double tolerance);
 
-// What it costs to be outside a band, in mean replicas. A fixed part makes it pay to finish a
-// broker off, and a square makes the furthest broker, and its furthest measure, count most.
+// What it costs to be outside a band, in mean replicas. A fixed term rewards bringing a broker all
+// the way in, and a square makes the furthest broker, and its furthest measure, count most.
 class Penalty {
  public:
   Penalty() = default;
@@ -63,7 +64,7 @@ class Penalty {
   double square_ = 0;
 };
 
-// Where a goal is out of reach, a change must remove this much penalty for each unit of its cost.
-inline constexpr double kWorth = 0.1;
+// For a goal that cannot be met, a change must remove this much penalty for each unit of its cost.
+inline constexpr double kMinGainPerCost = 0.1;
 
 }  // namespace weir::balancer::planning

@@ -11,10 +11,8 @@
 namespace weir::balancer::planning {
 namespace {
 
-constexpr std::array kDataMeasures{kDisk, kReplicas, kNetworkIn};
-
 // What each unit of one measure that a broker must shed costs at the least.
-struct Toll {
+struct ExcessPrice {
   Measure measure = kDisk;
   double price = 0;
   double excess = 0;
@@ -24,116 +22,120 @@ class Bound {
  public:
   explicit Bound(const Problem& problem)
       : problem_(problem),
-        loads_(usage_of(problem, problem.start).nodes),
+        loads_(usage_of(problem, problem.start).brokers),
         totals_(final_totals(problem)),
-        excess_(problem.nodes.size()),
-        deficit_(problem.nodes.size()) {
-    for (std::size_t pool = 0; pool < problem.pools.size(); ++pool) {
-      for (const Measure measure : kDataMeasures) find_needs(pool, measure);
+        excess_(problem.brokers.size()),
+        deficit_(problem.brokers.size()) {
+    for (const PoolIndex pool : problem.pools.indexes()) {
+      find_needs(pool, kDisk);
+      for (const Measure measure : kNonDiskDataMeasures) find_needs(pool, measure);
     }
   }
 
   [[nodiscard]] double value() const {
-    std::vector<Toll> by_disk(problem_.nodes.size());
-    for (const Node node : problem_.members) by_disk[node] = {kDisk, 1, excess_[node][kDisk]};
-    std::vector<double> shed(problem_.nodes.size());
-    const std::vector<Toll> by_knapsack = best_tolls(shed);
-    // A toll refunds the repairs that leave a full broker, so forced moves alone may cost more.
-    const std::vector<Toll> no_tolls(problem_.nodes.size());
+    ByBroker<ExcessPrice> by_disk(problem_.brokers.size());
+    for (const BrokerIndex broker : problem_.members)
+      by_disk[broker] = {kDisk, 1, excess_[broker][kDisk]};
+    ByBroker<double> shed(problem_.brokers.size());
+    const ByBroker<ExcessPrice> by_knapsack = best_prices(shed);
+    // A price refunds the repairs that leave a full broker, so forced moves alone may cost more.
+    const ByBroker<ExcessPrice> no_prices(problem_.brokers.size());
     return std::max(
-        {departures(no_tolls), departures(by_disk), departures(by_knapsack), arrivals(shed)});
+        {departures(no_prices), departures(by_disk), departures(by_knapsack), arrivals(shed)});
   }
 
  private:
-  [[nodiscard]] std::vector<Band> bands_at(std::size_t pool, Measure measure, double total) const {
-    const std::vector<Node>& nodes = problem_.pools[pool];
-    std::vector<Band> bands(nodes.size());
-    if (problem_.wants(measure) && nodes.size() > 1) {
-      bands = pool_bands(problem_, nodes, measure, total, problem_.options.tolerance);
+  [[nodiscard]] std::vector<Band> bands_at(PoolIndex pool, Measure measure, double total) const {
+    const std::vector<BrokerIndex>& brokers = problem_.pools[pool];
+    std::vector<Band> bands(brokers.size());
+    if (problem_.wants(measure) && brokers.size() > 1) {
+      bands = pool_bands(problem_, brokers, measure, total, problem_.options.tolerance);
     }
-    for (std::size_t at = 0; measure == kDisk && at < nodes.size(); ++at) {
-      bands[at].high = std::min(bands[at].high, problem_.nodes[nodes[at]].fill_limit);
+    for (std::size_t at = 0; measure == kDisk && at < brokers.size(); ++at) {
+      bands[at].high = std::min(bands[at].high, problem_.brokers[brokers[at]].disk_limit);
     }
     return bands;
   }
 
   // A band rises with its pool's total, so these needs hold whatever that total turns out to be.
-  void find_needs(std::size_t pool, Measure measure) {
+  void find_needs(PoolIndex pool, Measure measure) {
     const std::vector<Band> lowest = bands_at(pool, measure, totals_[pool].least[measure]);
     const std::vector<Band> highest = bands_at(pool, measure, totals_[pool].most[measure]);
     for (std::size_t at = 0; at < lowest.size(); ++at) {
-      const Node node = problem_.pools[pool][at];
-      excess_[node][measure] = std::max(0.0, loads_[node][measure] - highest[at].high);
-      deficit_[node][measure] = std::max(0.0, lowest[at].low - loads_[node][measure]);
+      const BrokerIndex broker = problem_.pools[pool][at];
+      excess_[broker][measure] = std::max(0.0, loads_[broker][measure] - highest[at].high);
+      deficit_[broker][measure] = std::max(0.0, lowest[at].low - loads_[broker][measure]);
     }
   }
 
-  [[nodiscard]] static double load_of(const PartInfo& part, double size, Measure measure) {
-    return measure == kDisk ? size : measure == kReplicas ? 1 : part.bytes_in;
+  // The movable replicas of each broker that has too much of this measure.
+  [[nodiscard]] ByBroker<std::vector<Item>> sheddable(Measure measure) const {
+    ByBroker<std::vector<Item>> items(problem_.brokers.size());
+    for (const BrokerIndex broker : problem_.members) {
+      if (excess_[broker][measure] == 0) continue;
+      items[broker].reserve(static_cast<std::size_t>(loads_[broker][kReplicas]));
+    }
+    for (const PartitionInfo& partition : problem_.partitions) {
+      if (partition.mobility != Mobility::kMovable) continue;
+      for (const SlotIndex slot : partition.slots()) {
+        const BrokerIndex broker = problem_.start.broker[slot];
+        if (broker == kNone || excess_[broker][measure] == 0) continue;
+        const double size = problem_.size_on(partition, slot, broker);
+        items[broker].push_back({size, partition.data_load(measure, size)});
+      }
+    }
+    return items;
   }
 
   // For each broker, the measure whose excess takes the most bytes to shed, and those bytes.
-  std::vector<Toll> best_tolls(std::vector<double>& shed) const {
-    std::vector<Toll> tolls(problem_.nodes.size());
-    std::vector<std::vector<std::pair<double, double>>> held(problem_.nodes.size());
-    for (const Node node : problem_.members) {
-      tolls[node] = {kDisk, 1, shed[node] = excess_[node][kDisk]};
-      if (excess_[node][kReplicas] + excess_[node][kNetworkIn] == 0) continue;
-      held[node].reserve(static_cast<std::size_t>(loads_[node][kReplicas]) + 1);
+  ByBroker<ExcessPrice> best_prices(ByBroker<double>& shed) const {
+    ByBroker<ExcessPrice> prices(problem_.brokers.size());
+    for (const BrokerIndex broker : problem_.members) {
+      prices[broker] = {kDisk, 1, shed[broker] = excess_[broker][kDisk]};
     }
-    for (const PartInfo& part : problem_.parts) {
-      for (Slot slot = part.first; slot < part.end() && part.freedom == Freedom::kFree; ++slot) {
-        const Node node = problem_.start.node[slot];
-        if (node == kNone || held[node].capacity() == 0) continue;
-        held[node].emplace_back(problem_.size_on(part, slot, node), part.bytes_in);
+    for (const Measure measure : kNonDiskDataMeasures) {
+      ByBroker<std::vector<Item>> items = sheddable(measure);
+      for (const BrokerIndex broker : problem_.members) {
+        if (excess_[broker][measure] == 0) continue;
+        const Cover cover = cheapest_cover(items[broker], excess_[broker][measure]);
+        if (cover.bytes <= shed[broker]) continue;
+        shed[broker] = cover.bytes;
+        prices[broker] = {measure, cover.price, excess_[broker][measure]};
       }
     }
-    std::vector<Item> items;
-    for (const Node node : problem_.members) {
-      for (const Measure measure : {kReplicas, kNetworkIn}) {
-        if (excess_[node][measure] == 0) continue;
-        items.clear();
-        for (const auto& [size, bytes_in] : held[node]) {
-          items.push_back({size, measure == kReplicas ? 1 : bytes_in});
-        }
-        const Cover cover = cheapest_cover(items, excess_[node][measure]);
-        if (cover.bytes <= shed[node]) continue;
-        shed[node] = cover.bytes;
-        tolls[node] = {measure, cover.price, excess_[node][measure]};
-      }
-    }
-    return tolls;
+    return prices;
   }
 
-  // The Lagrangian bound: every broker is paid its toll for what it sheds and is charged for what
+  // The Lagrangian bound: every broker is paid its price for what it sheds and is charged for what
   // it must shed, and each partition then does whatever is cheapest for itself.
-  [[nodiscard]] double departures(const std::vector<Toll>& tolls) const {
+  [[nodiscard]] double departures(const ByBroker<ExcessPrice>& prices) const {
     double sum = 0;
-    for (const Toll& toll : tolls) sum += toll.price * toll.excess;
+    for (const ExcessPrice& rate : prices) sum += rate.price * rate.excess;
     std::vector<double> crowded;
-    for (const PartInfo& part : problem_.parts) {
-      if (part.freedom != Freedom::kFree) continue;
-      const std::span<const Node> nodes = problem_.start.nodes_of(part);
-      const int forced = forced_moves(problem_, part, nodes);
-      const bool resized = replica_count(nodes) != part.factor;
+    for (const PartitionInfo& partition : problem_.partitions) {
+      if (partition.mobility != Mobility::kMovable) continue;
+      const std::span<const BrokerIndex> brokers = problem_.start.brokers_of(partition);
+      const int forced = forced_moves(problem_, partition, brokers);
+      const bool resized = replica_count(brokers) != partition.factor;
       int repairs = resized ? 0 : forced;
       crowded.clear();
-      for (Slot slot = part.first; slot < part.end(); ++slot) {
-        const Node node = problem_.start.node[slot];
-        if (node == kNone) continue;
-        const Toll& toll = tolls[node];
-        const double size = problem_.size_on(part, slot, node);
-        const double paid = toll.excess > 0 ? toll.price * load_of(part, size, toll.measure) : 0;
-        const double net = (resized ? 0 : part.size) - paid;
-        const bool removed = problem_.nodes[node].removed;
+      for (const SlotIndex slot : partition.slots()) {
+        const BrokerIndex broker = problem_.start.broker[slot];
+        if (broker == kNone) continue;
+        const ExcessPrice& rate = prices[broker];
+        const double size = problem_.size_on(partition, slot, broker);
+        const double paid =
+            rate.excess > 0 ? rate.price * partition.data_load(rate.measure, size) : 0;
+        const double net = (resized ? 0 : partition.size) - paid;
+        const bool removed = problem_.brokers[broker].removed;
         sum += removed ? net : std::min(net, 0.0);
         repairs -= removed;
         if (forced > 0 && !removed &&
-            count_in_rack(problem_, nodes, problem_.nodes[node].rack) > 1) {
+            count_in_rack(problem_, brokers, problem_.brokers[broker].rack) > 1) {
           crowded.push_back(std::max(net, 0.0));
         }
       }
-      if (resized) sum += forced * part.size;
+      if (resized) sum += forced * partition.size;
       std::ranges::sort(crowded);
       for (int at = 0; at < repairs && at < std::ssize(crowded); ++at) sum += crowded[at];
     }
@@ -142,16 +144,16 @@ class Bound {
 
   // The bytes that must arrive in a pool that ends with this total: what its brokers lack, or what
   // they shed plus what the pool gains.
-  [[nodiscard]] double arrivals_at(std::size_t pool, double total, const std::vector<double>& shed,
-                                   const std::vector<double>& fill) const {
+  [[nodiscard]] double arrivals_at(PoolIndex pool, double total, const ByBroker<double>& shed,
+                                   const ByBroker<double>& fill) const {
     const std::vector<Band> bands = bands_at(pool, kDisk, total);
     double lacking = 0;
     double passing = total;
     for (std::size_t at = 0; at < bands.size(); ++at) {
-      const Node node = problem_.pools[pool][at];
-      const double load = loads_[node][kDisk];
-      const double in = std::max(fill[node], bands[at].low - load);
-      const double out = std::max(shed[node], load - bands[at].high);
+      const BrokerIndex broker = problem_.pools[pool][at];
+      const double load = loads_[broker][kDisk];
+      const double in = std::max(fill[broker], bands[at].low - load);
+      const double out = std::max(shed[broker], load - bands[at].high);
       // A broker that sheds more than its band allows must get the difference back.
       lacking += std::max(in, bands[at].low - load + out);
       passing += std::max(out, load + in - bands[at].high) - load;
@@ -160,31 +162,32 @@ class Bound {
   }
 
   // The fewest bytes that make up each broker's deficit of replicas or of traffic.
-  [[nodiscard]] std::vector<double> fill_bytes() const {
-    std::vector<double> fill(problem_.nodes.size());
-    for (const Measure measure : {kReplicas, kNetworkIn}) {
+  [[nodiscard]] ByBroker<double> fill_bytes() const {
+    ByBroker<double> fill(problem_.brokers.size());
+    for (const Measure measure : kNonDiskDataMeasures) {
       double most = 0;
       for (const Loads& deficit : deficit_) most = std::max(most, deficit[measure]);
       if (most == 0) continue;
       std::vector<Item> items;
-      items.reserve(problem_.parts.size());
-      for (const PartInfo& part : problem_.parts) {
-        if (part.freedom != Freedom::kFrozen)
-          items.push_back({part.size, load_of(part, 0, measure)});
+      items.reserve(problem_.partitions.size());
+      for (const PartitionInfo& partition : problem_.partitions) {
+        if (partition.mobility != Mobility::kUntouchable)
+          items.push_back({partition.size, partition.data_load(measure, partition.size)});
       }
       items.resize(cheapest_cover(items, most).items);
-      for (const Node node : problem_.members) {
-        fill[node] = std::max(fill[node], cheapest_cover(items, deficit_[node][measure]).bytes);
+      for (const BrokerIndex broker : problem_.members) {
+        fill[broker] =
+            std::max(fill[broker], cheapest_cover(items, deficit_[broker][measure]).bytes);
       }
     }
     return fill;
   }
 
   // `arrivals_at` is convex in the total, so a ternary search finds its least value.
-  [[nodiscard]] double arrivals(const std::vector<double>& shed) const {
-    const std::vector<double> fill = fill_bytes();
+  [[nodiscard]] double arrivals(const ByBroker<double>& shed) const {
+    const ByBroker<double> fill = fill_bytes();
     double sum = 0;
-    for (std::size_t pool = 0; pool < problem_.pools.size(); ++pool) {
+    for (const PoolIndex pool : problem_.pools.indexes()) {
       double low = totals_[pool].least[kDisk];
       double high = totals_[pool].most[kDisk];
       for (int round = 0; round < 100 && high - low > 0.01; ++round) {
@@ -199,10 +202,10 @@ class Bound {
   }
 
   const Problem& problem_;
-  const std::vector<Loads> loads_;
-  const std::vector<TotalRange> totals_;
-  std::vector<Loads> excess_;
-  std::vector<Loads> deficit_;
+  const ByBroker<Loads> loads_;
+  const ByPool<TotalRange> totals_;
+  ByBroker<Loads> excess_;
+  ByBroker<Loads> deficit_;
 };
 
 }  // namespace

@@ -29,15 +29,15 @@ Space space_of(const Disk& disk, double log_bytes, double max_disk) {
 }
 
 // Returns the room in all of the broker's directories together.
-double measure_dirs(Problem& problem, NodeInfo& node, const Broker& broker,
-                    const std::vector<double>& log_bytes) {
-  const bool has_capacities = std::ranges::all_of(broker.log_dirs, [](const LogDir& dir) {
+double measure_dirs(Problem& problem, BrokerInfo& broker, const Broker& described,
+                    const ByDir<double>& log_bytes) {
+  const bool has_capacities = std::ranges::all_of(described.log_dirs, [](const LogDir& dir) {
     return dir.failed || dir.capacity_bytes.value_or(0) > 0;
   });
   double room = 0;
-  node.largest_arrival = -1;
-  for (Dir at = node.first_dir; at < node.end_dir; ++at) {
-    const LogDir& given = broker.log_dirs[at - node.first_dir];
+  broker.largest_arrival = -1;
+  for (const DirIndex at : broker.dirs) {
+    const LogDir& given = described.log_dirs[at - broker.dirs.first];
     const Space space = space_of(given, log_bytes[at], problem.options.max_disk);
     DirInfo& dir = problem.dirs[at];
     dir.other_bytes = space.used - log_bytes[at];
@@ -45,23 +45,24 @@ double measure_dirs(Problem& problem, NodeInfo& node, const Broker& broker,
     if (!dir.usable) continue;
     if (has_capacities) dir.weight = static_cast<double>(*given.capacity_bytes);
     room += std::max(0.0, space.room());
-    node.largest_arrival = std::max(node.largest_arrival, space.room());
+    broker.largest_arrival = std::max(broker.largest_arrival, space.room());
   }
   return room;
 }
 
-void record_sizes(Problem& problem, const PartInfo& part, const Partition& partition) {
+void record_sizes(Problem& problem, const PartitionInfo& info, const Partition& partition) {
   bool differs = !problem.start_size.empty() || !partition.offline.empty();
   for (const auto& size : partition.replica_size_bytes) {
     differs |= size && size != partition.size_bytes;
   }
   if (!differs) return;
   if (problem.start_size.empty()) {
-    for (const PartInfo& each : problem.parts) problem.start_size.resize(each.end(), each.size);
+    for (const PartitionInfo& each : problem.partitions)
+      problem.start_size.resize(each.end(), each.size);
   }
-  problem.start_size.resize(part.end(), part.size);
+  problem.start_size.resize(info.end(), info.size);
   for (std::size_t at = 0; at < partition.replicas.size(); ++at) {
-    problem.start_size[part.first + at] =
+    problem.start_size[info.first + at] =
         static_cast<double>(partition.replica_size(at).value_or(0));
   }
 }
@@ -69,51 +70,51 @@ void record_sizes(Problem& problem, const PartInfo& part, const Partition& parti
 }  // namespace
 
 void add_dirs(Problem& problem, const Snapshot& snapshot) {
-  for (Node at = 0; at < std::ssize(snapshot.brokers); ++at) {
-    const std::vector<LogDir>& dirs = snapshot.brokers[at].log_dirs;
+  for (const BrokerIndex at : real_brokers(snapshot)) {
+    const std::vector<LogDir>& dirs = broker_of(snapshot, at).log_dirs;
     if (dirs.size() < 2) continue;
-    NodeInfo& node = problem.nodes[at];
-    node.first_dir = static_cast<Dir>(problem.dirs.size());
+    BrokerInfo& broker = problem.brokers[at];
+    broker.dirs.first = problem.dirs.end_index();
     for (const LogDir& dir : dirs) {
-      problem.dirs.push_back({.node = at, .usable = node.member && !dir.failed});
+      problem.dirs.push_back({.broker = at, .usable = broker.member && !dir.failed});
     }
-    node.end_dir = static_cast<Dir>(problem.dirs.size());
+    broker.dirs.limit = problem.dirs.end_index();
   }
 }
 
 void add_replica_details(Problem& problem, const Snapshot& snapshot, const Partition& partition) {
-  const PartInfo& part = problem.parts.back();
-  record_sizes(problem, part, partition);
+  const PartitionInfo& info = problem.partitions.back();
+  record_sizes(problem, info, partition);
   if (problem.dirs.empty()) return;
-  problem.start.dir.resize(part.end(), kNone);
-  for (Slot at = 0; at < std::ssize(partition.log_dirs); ++at) {
-    const Node node = problem.start.node[part.first + at];
-    if (problem.nodes[node].failed_disk) continue;
-    const std::vector<LogDir>& dirs = snapshot.brokers[node].log_dirs;
+  problem.start.dir.resize(info.end(), kNone);
+  for (std::size_t at = 0; at < partition.log_dirs.size(); ++at) {
+    const BrokerIndex broker = problem.start.broker[info.first + at];
+    if (problem.brokers[broker].failed_disk) continue;
+    const std::vector<LogDir>& dirs = broker_of(snapshot, broker).log_dirs;
     const auto found = std::ranges::find(dirs, partition.log_dirs[at], &LogDir::path);
     if (dirs.size() < 2 || found == dirs.end()) continue;
-    problem.start.dir[part.first + at] =
-        problem.nodes[node].first_dir + static_cast<Dir>(found - dirs.begin());
+    problem.start.dir[info.first + at] =
+        problem.brokers[broker].dirs.first + (found - dirs.begin());
   }
 }
 
 void measure_disks(Problem& problem, const Snapshot& snapshot) {
   const Usage logs = usage_of(problem, problem.start);
-  for (Node at = 0; at < std::ssize(snapshot.brokers); ++at) {
-    const Broker& broker = snapshot.brokers[at];
-    NodeInfo& node = problem.nodes[at];
-    const double log_bytes = logs.nodes[at][kDisk] + static_cast<double>(broker.hidden_bytes);
-    const Space space = space_of(broker, log_bytes, problem.options.max_disk);
-    node.other[kFill] = node.other[kDisk] = space.used - logs.nodes[at][kDisk];
-    node.empty_bytes = space.used + static_cast<double>(broker.free_bytes.value_or(0));
-    node.fill_limit = node.arrival_limit = space.limit;
-    if (broker.log_dirs.size() == 1) {
-      const Space dir = space_of(broker.log_dirs[0], log_bytes, problem.options.max_disk);
-      node.fill_limit = node.arrival_limit = std::min(space.limit, space.used + dir.room());
-      if (broker.log_dirs[0].failed) node.largest_arrival = -1;
-    } else if (!broker.log_dirs.empty()) {
-      const double room = measure_dirs(problem, node, broker, logs.dirs);
-      node.arrival_limit = std::min(space.limit, space.used + room);
+  for (const BrokerIndex at : real_brokers(snapshot)) {
+    const Broker& described = broker_of(snapshot, at);
+    BrokerInfo& broker = problem.brokers[at];
+    const double log_bytes = logs.brokers[at][kDisk] + static_cast<double>(described.hidden_bytes);
+    const Space space = space_of(described, log_bytes, problem.options.max_disk);
+    broker.other[kDiskLimit] = broker.other[kDisk] = space.used - logs.brokers[at][kDisk];
+    broker.empty_bytes = space.used + static_cast<double>(described.free_bytes.value_or(0));
+    broker.disk_limit = broker.arrival_limit = space.limit;
+    if (described.log_dirs.size() == 1) {
+      const Space dir = space_of(described.log_dirs[0], log_bytes, problem.options.max_disk);
+      broker.disk_limit = broker.arrival_limit = std::min(space.limit, space.used + dir.room());
+      if (described.log_dirs[0].failed) broker.largest_arrival = -1;
+    } else if (!described.log_dirs.empty()) {
+      const double room = measure_dirs(problem, broker, described, logs.dirs);
+      broker.arrival_limit = std::min(space.limit, space.used + room);
     }
   }
 }

@@ -12,28 +12,28 @@ constexpr std::size_t kNamesShown = 3;
 // The leader goes first, and the others keep their places.
 PlanEntry entry_of(const Snapshot& snapshot, const Problem& problem, const Layout& layout,
                    const Change& change) {
-  const PartInfo& info = problem.parts[change.part];
-  PlanEntry entry{.topic = snapshot.topics[info.topic].name,
-                  .partition = partition_of(snapshot, problem, change.part).index,
+  const PartitionInfo& info = problem.partitions[change.partition];
+  PlanEntry entry{.topic = topic_of(snapshot, info.topic).name,
+                  .partition = partition_of(snapshot, problem, change.partition).index,
                   .bytes = static_cast<std::int64_t>(change.bytes),
                   .reason = std::string(change.reason)};
   entry.replicas.reserve(info.width);
   entry.from.reserve(info.width);
   bool names_dirs = false;
-  for (Slot slot = info.first; slot < info.end(); ++slot) {
-    const Node node = problem.start.node[slot];
-    if (node != kNone) entry.from.push_back(problem.nodes[node].id);
+  for (const SlotIndex slot : info.slots()) {
+    const BrokerIndex broker = problem.start.broker[slot];
+    if (broker != kNone) entry.from.push_back(problem.brokers[broker].id);
     names_dirs |= layout.dir_of(slot) != kNone && is_copied(problem, layout, slot);
   }
   for (const bool leads : {true, false}) {
-    for (Slot slot = info.first; slot < info.end(); ++slot) {
-      const Node node = layout.node[slot];
-      if (node == kNone || (node == layout.leader[change.part]) != leads) continue;
-      entry.replicas.push_back(problem.nodes[node].id);
+    for (const SlotIndex slot : info.slots()) {
+      const BrokerIndex broker = layout.broker[slot];
+      if (broker == kNone || (broker == layout.leader[change.partition]) != leads) continue;
+      entry.replicas.push_back(problem.brokers[broker].id);
       if (!names_dirs) continue;
       const bool named = layout.dir[slot] != kNone && is_copied(problem, layout, slot);
-      const Dir place = layout.dir[slot] - problem.nodes[node].first_dir;
-      entry.log_dirs.push_back(named ? snapshot.brokers[node].log_dirs[place].path : "any");
+      const std::int32_t place = layout.dir[slot] - problem.brokers[broker].dirs.first;
+      entry.log_dirs.push_back(named ? broker_of(snapshot, broker).log_dirs[place].path : "any");
     }
   }
   return entry;
@@ -41,35 +41,38 @@ PlanEntry entry_of(const Snapshot& snapshot, const Problem& problem, const Layou
 
 }  // namespace
 
-const Partition& partition_of(const Snapshot& snapshot, const Problem& problem, Part part) {
-  const std::int32_t topic = problem.parts[part].topic;
-  return snapshot.topics[topic].partitions[part - problem.topic_start[topic]];
+const Partition& partition_of(const Snapshot& snapshot, const Problem& problem,
+                              PartitionIndex partition) {
+  const TopicIndex topic = problem.partitions[partition].topic;
+  return topic_of(snapshot, topic).partitions[partition - problem.topics[topic].partitions.first];
 }
 
-std::string name_of(const Snapshot& snapshot, const Problem& problem, Part part) {
-  return fmt::format("{}-{}", snapshot.topics[problem.parts[part].topic].name,
-                     partition_of(snapshot, problem, part).index);
+std::string name_of(const Snapshot& snapshot, const Problem& problem, PartitionIndex partition) {
+  return fmt::format("{}-{}", topic_of(snapshot, problem.partitions[partition].topic).name,
+                     partition_of(snapshot, problem, partition).index);
 }
 
 std::string names_of(const Snapshot& snapshot, const Problem& problem,
-                     const std::vector<Part>& parts) {
+                     const std::vector<PartitionIndex>& partitions) {
   std::string names;
-  for (std::size_t at = 0; at < std::min(parts.size(), kNamesShown); ++at) {
-    names += (at > 0 ? ", " : "") + name_of(snapshot, problem, parts[at]);
+  for (std::size_t at = 0; at < std::min(partitions.size(), kNamesShown); ++at) {
+    names += (at > 0 ? ", " : "") + name_of(snapshot, problem, partitions[at]);
   }
-  if (parts.size() > kNamesShown) names += fmt::format(" and {} more", parts.size() - kNamesShown);
+  if (partitions.size() > kNamesShown)
+    names += fmt::format(" and {} more", partitions.size() - kNamesShown);
   return names;
 }
 
 std::vector<PlanEntry> entries_of(const Snapshot& snapshot, const Problem& problem,
                                   const Schedule& schedule) {
   // They are made in the order of the partitions, which reads the large arrays from end to end.
-  std::vector<std::int32_t> position(problem.parts.size(), kNone);
+  constexpr std::int32_t kUnchanged = -1;
+  ByPartition<std::int32_t> position(problem.partitions.size(), kUnchanged);
   for (std::int32_t at = 0; at < std::ssize(schedule.changes); ++at)
-    position[schedule.changes[at].part] = at;
+    position[schedule.changes[at].partition] = at;
   std::vector<PlanEntry> entries(schedule.changes.size());
   for (const std::int32_t at : position) {
-    if (at != kNone)
+    if (at != kUnchanged)
       entries[at] = entry_of(snapshot, problem, schedule.layout, schedule.changes[at]);
   }
   return entries;

@@ -6,18 +6,19 @@
 #include "connectors/balancer/model/plan.h"
 #include "connectors/balancer/planner/schedule.h"
 
-// The way back from positions to names.
+// From the planner's indexes back to the snapshot's names.
 namespace weir::balancer::planning {
 
 [[nodiscard]] const Partition& partition_of(const Snapshot& snapshot, const Problem& problem,
-                                            Part part);
+                                            PartitionIndex partition);
 
 // "orders-3".
-[[nodiscard]] std::string name_of(const Snapshot& snapshot, const Problem& problem, Part part);
+[[nodiscard]] std::string name_of(const Snapshot& snapshot, const Problem& problem,
+                                  PartitionIndex partition);
 
 // "orders-3, orders-4, orders-5 and 9 more".
 [[nodiscard]] std::string names_of(const Snapshot& snapshot, const Problem& problem,
-                                   const std::vector<Part>& parts);
+                                   const std::vector<PartitionIndex>& partitions);
 
 [[nodiscard]] std::vector<PlanEntry> entries_of(const Snapshot& snapshot, const Problem& problem,
                                                 const Schedule& schedule);

@@ -6,7 +6,7 @@
 #include "connectors/balancer/model/plan.h"
 #include "connectors/balancer/planner/schedule.h"
 
-// What a plan leaves undone, in words.
+// Explains what a plan leaves undone.
 namespace weir::balancer::planning {
 
 struct Outcome {
@@ -17,12 +17,12 @@ struct Outcome {
 };
 
 // Removals, repairs, demotions and changes of replication factor that could not be made.
-[[nodiscard]] std::vector<Unmet> unmet_duties(const Outcome& outcome);
+[[nodiscard]] std::vector<Unmet> unmet_forced_changes(const Outcome& outcome);
 
 // Disks that stay above the limit, and goals that stay out of band.
 [[nodiscard]] std::vector<Unmet> unmet_goals(const Outcome& outcome);
 
-// What the reader of the plan should know about the data that it rests on.
+// What the reader of the plan should know about its input.
 [[nodiscard]] std::vector<std::string> warnings_for(const Outcome& outcome,
                                                     const PlanOptions& asked);
 

@@ -9,18 +9,18 @@
 namespace weir::balancer::planning {
 namespace {
 
-Node node_of(const Snapshot& snapshot, BrokerId id) {
-  return static_cast<Node>(snapshot.find_broker(id) - snapshot.brokers.data());
+BrokerIndex index_of(const Snapshot& snapshot, BrokerId id) {
+  return BrokerIndex(snapshot.find_broker(id) - snapshot.brokers.data());
 }
 
-Takers takers_without(const Problem& problem, std::vector<Node> barred) {
-  Takers takers = problem.takers;
-  for (const Node node : barred) {
-    const NodeInfo& info = problem.nodes[node];
-    if (info.member && --takers.rack_members[info.rack] == 0) --takers.live_racks;
+EligibleBrokers eligible_without(const Problem& problem, std::vector<BrokerIndex> excluded) {
+  EligibleBrokers eligible = problem.eligible;
+  for (const BrokerIndex broker : excluded) {
+    const BrokerInfo& info = problem.brokers[broker];
+    if (info.member && --eligible.rack_members[info.rack] == 0) --eligible.live_racks;
   }
-  takers.barred = std::move(barred);
-  return takers;
+  eligible.excluded = std::move(excluded);
+  return eligible;
 }
 
 }  // namespace
@@ -33,51 +33,54 @@ void add_failed_disks(Problem& problem, const Snapshot& snapshot) {
     }
   }
   for (const BrokerId id : brokers) {
-    const NodeInfo& broker = problem.nodes[node_of(snapshot, id)];
-    const NodeInfo disk{.id = id,
-                        .rack = broker.rack,
-                        .removed = true,
-                        .demoted = broker.demoted,
-                        .gives = true,
-                        .failed_disk = true};
-    problem.nodes.push_back(disk);
+    const BrokerInfo& broker = problem.brokers[index_of(snapshot, id)];
+    const BrokerInfo disk{.id = id,
+                          .rack = broker.rack,
+                          .removed = true,
+                          .demoted = broker.demoted,
+                          .gives = true,
+                          .failed_disk = true};
+    problem.brokers.push_back(disk);
   }
 }
 
-void seat_on_failed_disks(Problem& problem, const Partition& partition, const PartInfo& part) {
-  for (Slot at = 0; at < std::ssize(partition.replicas); ++at) {
+void assign_to_failed_disks(Problem& problem, const Partition& partition,
+                            const PartitionInfo& info) {
+  for (std::size_t at = 0; at < partition.replicas.size(); ++at) {
     if (!partition.on_failed_disk(partition.replicas[at])) continue;
-    Node disk = problem.node_count() - 1;
-    while (problem.nodes[disk].id != partition.replicas[at]) --disk;
-    problem.start.node[part.first + at] = disk;
+    BrokerIndex disk = problem.brokers.end_index() - 1;
+    while (problem.brokers[disk].id != partition.replicas[at]) --disk;
+    problem.start.broker[info.first + at] = disk;
   }
 }
 
-void bar_former_holders(Problem& problem, const Snapshot& snapshot) {
-  if (problem.nodes.size() == snapshot.brokers.size()) return;
-  std::map<std::vector<Node>, std::size_t> numbers;
-  auto part = problem.parts.begin();
+void exclude_former_holders(Problem& problem, const Snapshot& snapshot) {
+  if (problem.brokers.size() == snapshot.brokers.size()) return;
+  std::map<std::vector<BrokerIndex>, std::size_t> numbers;
+  auto next = problem.partitions.begin();
   for (const Topic& topic : snapshot.topics) {
     for (const Partition& partition : topic.partitions) {
-      PartInfo& info = *part++;
+      PartitionInfo& info = *next++;
       if (partition.offline.empty()) continue;
-      std::vector<Node> barred;
-      for (const BrokerId id : partition.offline) barred.push_back(node_of(snapshot, id));
-      std::ranges::sort(barred);
-      const auto [number, is_new] = numbers.try_emplace(barred, numbers.size() + 1);
+      std::vector<BrokerIndex> excluded;
+      for (const BrokerId id : partition.offline) excluded.push_back(index_of(snapshot, id));
+      std::ranges::sort(excluded);
+      const auto [number, is_new] = numbers.try_emplace(excluded, numbers.size() + 1);
       if (number->second > std::numeric_limits<std::uint16_t>::max()) {
         throw InputError(
             "too many brokers have a failed disk to plan for. Replace some disks first.");
       }
-      if (is_new) problem.fewer_takers.push_back(takers_without(problem, std::move(barred)));
-      info.fewer_takers = static_cast<std::uint16_t>(number->second);
+      if (is_new)
+        problem.reduced_eligible.push_back(eligible_without(problem, std::move(excluded)));
+      info.reduced_eligible = static_cast<std::uint16_t>(number->second);
     }
   }
 }
 
-bool holds_failed_disk(const Problem& problem, std::span<const Node> nodes) {
-  return std::ranges::any_of(
-      nodes, [&](Node node) { return node != kNone && problem.nodes[node].failed_disk; });
+bool holds_failed_disk(const Problem& problem, std::span<const BrokerIndex> brokers) {
+  return std::ranges::any_of(brokers, [&](BrokerIndex broker) {
+    return broker != kNone && problem.brokers[broker].failed_disk;
+  });
 }
 
 }  // namespace weir::balancer::planning

@@ -11,7 +11,7 @@ Cover cheapest_cover(std::vector<Item>& items, double load) {
   Cover cover;
   auto first = items.begin();
   auto last = std::partition(first, items.end(), [](const Item& item) { return item.load > 0; });
-  // Each round halves the items in doubt: the cheaper half is either taken whole, or is enough.
+  // Each round halves the undecided items: the cheaper half is either taken whole, or is enough.
   while (first != last && load > 0) {
     const auto middle = first + (last - first) / 2;
     std::nth_element(first, middle, last, is_cheaper);

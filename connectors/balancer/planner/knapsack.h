@@ -12,7 +12,7 @@ struct Item {
 
 struct Cover {
   double bytes = 0;
-  double price = 0;       // The bytes for each unit of load of the dearest item that it takes.
+  double price = 0;       // The bytes for each unit of load of the costliest item taken.
   std::size_t items = 0;  // How many it takes, in whole or in part.
 };
 

@@ -3,38 +3,41 @@
 namespace weir::balancer::planning {
 namespace {
 
-void offer_leader(Workspace& space, Part part, Node leader, Choice& choice) {
-  const Step step{.part = part, .leader = leader};
-  const double gain = space.score().leader_gain(part, leader) + space.score().topic_gain(step);
-  space.spend(2);
-  if (gain <= 0 || !may_lead(space.problem(), part, leader)) return;
-  choice.offer(gain, space.placement().cost_of(step), step);
+void offer_leader(SearchState& state, PartitionIndex partition, BrokerIndex leader,
+                  BestStep& best_step) {
+  const Step step{.partition = partition, .leader = leader};
+  const double gain = state.score().leader_gain(step) + state.score().topic_gain(step);
+  state.add_work(2);
+  if (gain <= 0 || !may_lead(state.problem(), partition, leader)) return;
+  best_step.offer(gain, state.placement().cost_of(step), step);
 }
 
 }  // namespace
 
-void offer_leaders(Workspace& space, Part part, Choice& choice) {
-  for (const Node node : space.layout().nodes_of(space.problem().parts[part])) {
-    if (node != kNone && node != space.layout().leader[part])
-      offer_leader(space, part, node, choice);
+void offer_leaders(SearchState& state, PartitionIndex partition, BestStep& best_step) {
+  for (const BrokerIndex broker :
+       state.layout().brokers_of(state.problem().partitions[partition])) {
+    if (broker != kNone && broker != state.layout().leader[partition])
+      offer_leader(state, partition, broker, best_step);
   }
 }
 
-void offer_handovers(Workspace& space, Node node, std::size_t sample, Choice& choice) {
+void offer_leader_changes(SearchState& state, BrokerIndex broker, std::size_t sample,
+                          BestStep& best_step) {
   bool gives = false;
   bool takes = false;
-  for (const Measure measure : {kLeaders, kNetworkOut}) {
-    if (space.score().weight(measure) == 0) continue;
-    const double load = space.placement().loads()[node][measure];
-    gives |= load > space.score().band(node, measure).high;
-    takes |= load < space.score().band(node, measure).low;
+  for (const Measure measure : kLeaderMeasures) {
+    if (state.score().weight(measure) == 0) continue;
+    const double load = state.placement().loads()[broker][measure];
+    gives |= load > state.score().band(broker, measure).high;
+    takes |= load < state.score().band(broker, measure).low;
   }
   if (!gives && !takes) return;
-  for (const Shelf shelf : kShelves) {
-    space.sample(space.placement().shelf(node, shelf), sample, [&](const Replica& replica) {
-      const bool leads = space.layout().leader[replica.part] == node;
-      if (leads && gives) offer_leaders(space, replica.part, choice);
-      if (!leads && takes) offer_leader(space, replica.part, node, choice);
+  for (const ReplicaGroup group : kReplicaGroups) {
+    state.sample(state.placement().group(broker, group), sample, [&](const Replica& replica) {
+      const bool leads = state.layout().leader[replica.partition] == broker;
+      if (leads && gives) offer_leaders(state, replica.partition, best_step);
+      if (!leads && takes) offer_leader(state, replica.partition, broker, best_step);
     });
   }
 }

@@ -10,21 +10,22 @@ namespace {
 constexpr double kLimitWeight = 100;  // Rule 4 comes before levelling.
 constexpr std::size_t kLogDirSwapSample = 64;
 
-// Levelling is tried at any cost first. If that does not reach the band, only what is worth it.
+// Levelling is tried at any cost first. If that does not reach the band, only the moves
+// that justify their cost are made.
 constexpr double kAtAnyCost = 1e-6;
 
 struct Log {
-  Slot slot = kNone;
+  SlotIndex slot = kNone;
   double size = 0;
-  Dir home = kNone;  // kNone for an arrival, which is copied wherever it lands.
+  DirIndex origin = kNone;  // kNone for an arrival, which is copied wherever it lands.
 };
 
 // The directories of one broker, and the logs that may change places among them.
-class Shuffle {
+class DirBalancer {
  public:
-  Shuffle(const Problem& problem, std::vector<double>& used, const NodeInfo& node)
+  DirBalancer(const Problem& problem, ByDir<double>& used, const BrokerInfo& broker)
       : problem_(problem), used_(used) {
-    for (Dir dir = node.first_dir; dir < node.end_dir; ++dir) {
+    for (const DirIndex dir : broker.dirs) {
       if (problem.dirs[dir].usable) bins_.push_back({.dir = dir});
     }
   }
@@ -33,9 +34,9 @@ class Shuffle {
     std::ranges::stable_sort(logs, std::greater{}, &Log::size);
     for (const Log& log : logs) {
       const auto bin =
-          log.home == kNone ? roomiest(log) : std::ranges::find(bins_, log.home, &Bin::dir);
+          log.origin == kNone ? emptiest_for(log) : std::ranges::find(bins_, log.origin, &Bin::dir);
       if (bin == bins_.end()) continue;
-      if (log.home == kNone) used_[bin->dir] += log.size;
+      if (log.origin == kNone) used_[bin->dir] += log.size;
       bin->logs.push_back(log);
     }
   }
@@ -57,7 +58,7 @@ class Shuffle {
     if (is_level()) return;
     bins_ = before;
     for (std::size_t at = 0; at < bins_.size(); ++at) used_[bins_[at].dir] = used_before[at];
-    while (improve(kWorth)) {
+    while (improve(kMinGainPerCost)) {
     }
   }
 
@@ -69,13 +70,13 @@ class Shuffle {
 
  private:
   struct Bin {
-    Dir dir = kNone;
+    DirIndex dir = kNone;
     std::vector<Log> logs;
     Penalty fill;
     Penalty level;
   };
 
-  std::vector<Bin>::iterator roomiest(const Log& log) {
+  std::vector<Bin>::iterator emptiest_for(const Log& log) {
     return std::ranges::min_element(bins_, {}, [&](const Bin& bin) {
       const DirInfo& dir = problem_.dirs[bin.dir];
       const double after = used_[bin.dir] + log.size;
@@ -92,38 +93,40 @@ class Shuffle {
     return std::ranges::all_of(bins_, [&](const Bin& bin) { return penalty(bin) == 0; });
   }
   [[nodiscard]] double cost(const Log& log, const Bin& from, const Bin& to) const {
-    if (log.home == kNone) return 0;
-    return problem_.move_cost(log.size) * ((to.dir != log.home) - (from.dir != log.home));
+    if (log.origin == kNone) return 0;
+    return problem_.move_cost(log.size) * ((to.dir != log.origin) - (from.dir != log.origin));
   }
 
   // Single moves before swaps, and between the fullest and the emptiest before any others.
-  bool improve(double worth) {
+  bool improve(double min_gain_per_cost) {
     std::ranges::stable_sort(bins_, std::greater{}, [&](const Bin& bin) {
       return std::pair(bin.fill.at(used_[bin.dir]), used_[bin.dir] / problem_.dirs[bin.dir].weight);
     });
     for (const bool swaps : {false, true}) {
       for (Bin& from : bins_) {
         for (auto to = bins_.rbegin(); &*to != &from; ++to) {
-          if (penalty(from) + penalty(*to) > 0 && trade(from, *to, swaps, worth)) return true;
+          if (penalty(from) + penalty(*to) > 0 && move_or_swap(from, *to, swaps, min_gain_per_cost))
+            return true;
         }
       }
     }
     return false;
   }
 
-  bool trade(Bin& from, Bin& to, bool swaps, double worth) {
+  bool move_or_swap(Bin& from, Bin& to, bool swaps, double min_gain_per_cost) {
     const double before = penalty(from) + penalty(to);
     const Log* best_out = nullptr;
     const Log* best_back = nullptr;
-    double best_merit = 1e-9;
+    double best_efficiency = 1e-9;
     const auto consider = [&](const Log& out, const Log* back) {
       if (used_[to.dir] + out.size > problem_.dirs[to.dir].limit) return;
       const double sent = out.size - (back != nullptr ? back->size : 0);
       if (back != nullptr && used_[from.dir] - sent > problem_.dirs[from.dir].limit) return;
       const double price = cost(out, from, to) + (back != nullptr ? cost(*back, to, from) : 0);
-      const double net = before - penalty(from, -sent) - penalty(to, sent) - worth * price;
-      if (net <= best_merit * std::max(price, kMoveCharge)) return;
-      best_merit = net / std::max(price, kMoveCharge);
+      const double net =
+          before - penalty(from, -sent) - penalty(to, sent) - min_gain_per_cost * price;
+      if (net <= best_efficiency * std::max(price, kMoveCharge)) return;
+      best_efficiency = net / std::max(price, kMoveCharge);
       best_out = &out;
       best_back = back;
     };
@@ -138,12 +141,12 @@ class Shuffle {
     }
     if (best_out == nullptr) return false;
     const auto out_at = best_out - from.logs.data();
-    if (best_back != nullptr) pass(to, best_back - to.logs.data(), from);
-    pass(from, out_at, to);
+    if (best_back != nullptr) move_log(to, best_back - to.logs.data(), from);
+    move_log(from, out_at, to);
     return true;
   }
 
-  void pass(Bin& from, std::ptrdiff_t at, Bin& to) {
+  void move_log(Bin& from, std::ptrdiff_t at, Bin& to) {
     const Log log = from.logs[at];
     from.logs.erase(from.logs.begin() + at);
     to.logs.push_back(log);
@@ -152,7 +155,7 @@ class Shuffle {
   }
 
   const Problem& problem_;
-  std::vector<double>& used_;
+  ByDir<double>& used_;
   std::vector<Bin> bins_;
 };
 
@@ -160,25 +163,25 @@ class Shuffle {
 
 void place_in_dirs(const Problem& problem, Layout& layout) {
   if (problem.dirs.empty()) return;
-  std::vector<std::vector<Log>> logs(problem.nodes.size());
-  for (const PartInfo& part : problem.parts) {
-    for (Slot slot = part.first; slot < part.end(); ++slot) {
-      const Node node = layout.node[slot];
-      const bool arrives = node != problem.start.node[slot];
-      const Dir home = layout.dir[slot] = arrives ? kNone : problem.start.dir[slot];
-      if (node == kNone) continue;
-      const bool may_shift =
-          home != kNone && part.freedom == Freedom::kFree && problem.nodes[node].gives;
+  ByBroker<std::vector<Log>> logs(problem.brokers.size());
+  for (const PartitionInfo& partition : problem.partitions) {
+    for (const SlotIndex slot : partition.slots()) {
+      const BrokerIndex broker = layout.broker[slot];
+      const bool arrives = broker != problem.start.broker[slot];
+      const DirIndex origin = layout.dir[slot] = arrives ? kNone : problem.start.dir[slot];
+      if (broker == kNone) continue;
+      const bool may_shift = origin != kNone && partition.mobility == Mobility::kMovable &&
+                             problem.brokers[broker].gives;
       if (arrives || may_shift)
-        logs[node].push_back({slot, problem.size_on(part, slot, node), home});
+        logs[broker].push_back({slot, problem.size_on(partition, slot, broker), origin});
     }
   }
-  std::vector<double> used = usage_of(problem, layout).dirs;
-  for (const Node node : problem.members) {
-    Shuffle shuffle(problem, used, problem.nodes[node]);
-    shuffle.add(std::move(logs[node]));
-    shuffle.level();
-    shuffle.write(layout);
+  ByDir<double> used = usage_of(problem, layout).dirs;
+  for (const BrokerIndex broker : problem.members) {
+    DirBalancer balancer(problem, used, problem.brokers[broker]);
+    balancer.add(std::move(logs[broker]));
+    balancer.level();
+    balancer.write(layout);
   }
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "connectors/balancer/planner/standing.h"
+#include "connectors/balancer/planner/goal_status.h"
 
 namespace weir::balancer::planning {
 
 // One attempt at a layout: the forced changes, then the goals by priority, then the directories.
-// `start` is the standing of the problem's own layout. Each `attempt` searches by another path.
-[[nodiscard]] Layout run_pass(const Problem& problem, const Standing& start, int attempt);
+// `start` is the status of the problem's own layout. Each `attempt` searches by another path.
+[[nodiscard]] Layout run_pass(const Problem& problem, const GoalStatus& start, int attempt);
 
 // Chooses the leaders anew and moves nothing, for a layout that a budget has cut short.
-[[nodiscard]] Layout settle_leaders(const Problem& problem, Layout layout);
+[[nodiscard]] Layout rechoose_leaders(const Problem& problem, Layout layout);
 
 }  // namespace weir::balancer::planning

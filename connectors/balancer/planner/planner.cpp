@@ -14,25 +14,26 @@ namespace {
 
 using namespace planning;
 
-// Each further pass must be worth its cost, so few are ever taken. This only bounds the time.
-constexpr int kMostPasses = 32;
+// Each further pass must justify its cost, so few are ever taken. This only bounds the time.
+constexpr int kMaxPasses = 32;
 
-// Merging can undo a pass's gain: a replica that is sent back home keeps its old size there, and
+// Merging can undo a pass's gain: a replica that is moved back keeps its old size there, and
 // merged changes may find no order with room. The next pass usually makes up for it.
-constexpr int kMostSetbacks = 6;
+constexpr int kMaxRegressions = 6;
 
-// Passes that undo each other never come to rest, so the search then starts again by another path.
-// Only where one replica is much of a broker's load does that happen, so large clusters do without.
-constexpr int kMostAttempts = 8;
-constexpr std::int64_t kMostSlotsRetried = 20'000;
+// Passes that undo each other never converge, so the search then starts again by another path.
+// That happens only where one replica is much of a broker's load, so large clusters are not
+// retried.
+constexpr int kMaxAttempts = 8;
+constexpr std::int64_t kMaxSlotsRetried = 20'000;
 
-// A pass, if it is worth taking.
-std::optional<Schedule> worthwhile_pass(const Problem& problem, const Standing& start,
-                                        int attempt = 0) {
-  if (is_settled(problem, start)) return std::nullopt;
+// A pass, if it is an improvement.
+std::optional<Schedule> improving_pass(const Problem& problem, const GoalStatus& start,
+                                       int attempt = 0) {
+  if (is_complete(problem, start)) return std::nullopt;
   Schedule result = schedule(problem, start, run_pass(problem, start, attempt));
-  if (is_settled(problem, result.standing) ||
-      is_worth_it(problem, start, result.standing, cost_of(problem, result.layout))) {
+  if (is_complete(problem, result.status) ||
+      is_improvement(problem, start, result.status, cost_of(problem, result.layout))) {
     return result;
   }
   return std::nullopt;
@@ -40,37 +41,37 @@ std::optional<Schedule> worthwhile_pass(const Problem& problem, const Standing& 
 
 // What a second run would add to the plan, merged with it. Nothing if that run would be empty.
 std::optional<Schedule> extended(const Snapshot& snapshot, const Problem& problem,
-                                 const Standing& start, const PlanOptions& options,
+                                 const GoalStatus& start, const PlanOptions& options,
                                  const Schedule& plan) {
-  if (is_settled(problem, plan.standing)) return std::nullopt;
+  if (is_complete(problem, plan.status)) return std::nullopt;
   const Problem later =
       make_problem(apply_plan(snapshot, entries_of(snapshot, problem, plan)), options, snapshot);
-  const std::optional<Schedule> more = worthwhile_pass(later, standing_of(later, later.start));
+  const std::optional<Schedule> more = improving_pass(later, status_of(later, later.start));
   if (!more) return std::nullopt;
   return schedule(problem, start, carry_over(problem, later, more->layout));
 }
 
-struct Ending {
+struct ExtendedPlan {
   Schedule plan;
-  bool at_rest = false;  // A second run would add nothing.
+  bool converged = false;  // A second run would add nothing.
 };
 
-// Extends the plan until a pass is not worth taking. A second run then repeats that pass, and
+// Extends the plan until a pass is no improvement. A second run then repeats that pass, and
 // rejects it too.
-Ending extend_fully(const Snapshot& snapshot, const Problem& problem, const Standing& start,
-                    const PlanOptions& options, Schedule first) {
+ExtendedPlan extend_fully(const Snapshot& snapshot, const Problem& problem, const GoalStatus& start,
+                          const PlanOptions& options, Schedule first) {
   Schedule current = std::move(first);
   std::optional<Schedule> best;  // Only while it is not the current one.
-  for (int pass = 1, setbacks = 0; pass < kMostPasses && setbacks < kMostSetbacks; ++pass) {
+  for (int pass = 1, regressions = 0; pass < kMaxPasses && regressions < kMaxRegressions; ++pass) {
     std::optional<Schedule> next = extended(snapshot, problem, start, options, current);
     if (!next) {
-      if (best && !is_worth_it(problem, start, current.standing, 0)) break;
+      if (best && !is_improvement(problem, start, current.status, 0)) break;
       return {std::move(current), true};
     }
-    if (is_worth_it(problem, (best ? *best : current).standing, next->standing, 0)) {
+    if (is_improvement(problem, (best ? *best : current).status, next->status, 0)) {
       best.reset();
     } else {
-      ++setbacks;
+      ++regressions;
       if (!best) best = std::move(current);
     }
     current = std::move(*next);
@@ -78,26 +79,26 @@ Ending extend_fully(const Snapshot& snapshot, const Problem& problem, const Stan
   return {std::move(best ? *best : current), false};
 }
 
-Schedule plan_to_a_standstill(const Snapshot& snapshot, const Problem& problem,
-                              const Standing& start, const PlanOptions& options) {
-  std::optional<Schedule> first = worthwhile_pass(problem, start);
-  if (!first) return {.layout = problem.start, .standing = start};
-  Ending usual = extend_fully(snapshot, problem, start, options, std::move(*first));
-  if (usual.at_rest || std::ssize(problem.start.node) > kMostSlotsRetried)
+Schedule plan_until_converged(const Snapshot& snapshot, const Problem& problem,
+                              const GoalStatus& start, const PlanOptions& options) {
+  std::optional<Schedule> first = improving_pass(problem, start);
+  if (!first) return {.layout = problem.start, .status = start};
+  ExtendedPlan usual = extend_fully(snapshot, problem, start, options, std::move(*first));
+  if (usual.converged || std::ssize(problem.start.broker) > kMaxSlotsRetried)
     return std::move(usual.plan);
-  for (int attempt = 1; attempt < kMostAttempts; ++attempt) {
-    first = worthwhile_pass(problem, start, attempt);
+  for (int attempt = 1; attempt < kMaxAttempts; ++attempt) {
+    first = improving_pass(problem, start, attempt);
     if (!first) continue;
-    Ending other = extend_fully(snapshot, problem, start, options, std::move(*first));
-    // Coming to rest is worth some penalty, but not a repair, a goal or relief for a full disk.
-    if (other.at_rest &&
-        !is_worth_it(problem, other.plan.standing, usual.plan.standing, kUnlimited))
+    ExtendedPlan other = extend_fully(snapshot, problem, start, options, std::move(*first));
+    // Converging may cost some penalty, but not a repair, a goal or relief for a full disk.
+    if (other.converged &&
+        !is_improvement(problem, other.plan.status, usual.plan.status, kUnlimited))
       return std::move(other.plan);
   }
   return std::move(usual.plan);
 }
 
-std::optional<Schedule> cut_to_budget(const Problem& problem, const Standing& start,
+std::optional<Schedule> cut_to_budget(const Problem& problem, const GoalStatus& start,
                                       const Schedule& whole) {
   Budget budget;
   if (problem.options.max_bytes) budget.bytes = static_cast<double>(*problem.options.max_bytes);
@@ -109,39 +110,41 @@ std::optional<Schedule> cut_to_budget(const Problem& problem, const Standing& st
   }
   if (needed.bytes <= budget.bytes && needed.moves <= budget.moves) return std::nullopt;
   Schedule cut = schedule(problem, start, whole.layout, budget);
-  return schedule(problem, start, settle_leaders(problem, std::move(cut.layout)));
+  return schedule(problem, start, rechoose_leaders(problem, std::move(cut.layout)));
 }
 
-Load load_of(const Problem& problem, const Broker& broker, const Loads& loads) {
+Load load_of(const Problem& problem, const Broker& described, const Loads& loads) {
   Load load{.replicas = std::llround(loads[kReplicas]), .leaders = std::llround(loads[kLeaders])};
-  if (problem.has_sizes || (broker.capacity_bytes && broker.free_bytes)) {
+  if (problem.has_sizes || (described.capacity_bytes && described.free_bytes)) {
     load.disk_bytes = std::llround(loads[kDisk]);
   }
-  if (problem.has_bytes_in) load.network_in = loads[kNetworkIn];
-  if (problem.has_bytes_out) load.network_out = loads[kNetworkOut];
+  for (const ResourceId resource : kResourceIds) {
+    if (problem.has_rates[resource]) load.rates[resource] = loads[measure_of(resource)];
+  }
   return load;
 }
 
-void summarize(Plan& plan, const Outcome& outcome, const Standing& start) {
+void summarize(Plan& plan, const Outcome& outcome, const GoalStatus& start) {
   const Problem& problem = outcome.problem;
   const Schedule& result = outcome.result;
   for (const Change& change : result.changes) {
     plan.moves += change.moves;
     plan.bytes_moved += static_cast<std::int64_t>(change.bytes);
-    plan.leader_changes += result.layout.leader[change.part] != problem.start.leader[change.part];
+    plan.leader_changes +=
+        result.layout.leader[change.partition] != problem.start.leader[change.partition];
   }
   for (const Goal goal : *problem.options.goals) {
-    const auto balance = [&](const Standing& standing) {
-      const MeasureStanding& measure = standing.measures[measure_of(goal)];
+    const auto balance = [&](const GoalStatus& status) {
+      const MeasureStatus& measure = status.measures[measure_of(goal)];
       return Balance{std::ssize(measure.outside), measure.worst};
     };
-    plan.goals.push_back({goal, balance(start), balance(result.standing)});
+    plan.goals.push_back({goal, balance(start), balance(result.status)});
   }
-  for (Node node = 0; node < std::ssize(outcome.snapshot.brokers); ++node) {
-    const Broker& broker = outcome.snapshot.brokers[node];
-    plan.brokers.push_back({broker.id, broker.rack, broker.alive, broker.capacity_bytes,
-                            load_of(problem, broker, start.usage.nodes[node]),
-                            load_of(problem, broker, result.standing.usage.nodes[node])});
+  for (const BrokerIndex broker : real_brokers(outcome.snapshot)) {
+    const Broker& described = broker_of(outcome.snapshot, broker);
+    plan.brokers.push_back({described.id, described.rack, described.alive, described.capacity_bytes,
+                            load_of(problem, described, start.usage.brokers[broker]),
+                            load_of(problem, described, result.status.usage.brokers[broker])});
   }
 }
 
@@ -151,15 +154,15 @@ Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
   const Problem problem = make_problem(snapshot, options);
   // The bound does not depend on the search, so it uses a second core where there is one.
   std::future<double> bound = std::async([&] { return bytes_lower_bound(problem); });
-  const Standing start = standing_of(problem, problem.start);
-  const Schedule whole = plan_to_a_standstill(snapshot, problem, start, options);
+  const GoalStatus start = status_of(problem, problem.start);
+  const Schedule whole = plan_until_converged(snapshot, problem, start, options);
   const std::optional<Schedule> cut = cut_to_budget(problem, start, whole);
   const Outcome outcome{snapshot, problem, cut ? *cut : whole, whole};
 
   Plan plan{.entries = entries_of(snapshot, problem, outcome.result),
             .cluster = snapshot.cluster,
             .options = problem.options,
-            .unmet = unmet_duties(outcome),
+            .unmet = unmet_forced_changes(outcome),
             .warnings = warnings_for(outcome, options)};
   plan.id = plan_id(plan.entries);
   std::ranges::move(unmet_goals(outcome), std::back_inserter(plan.unmet));
@@ -170,7 +173,7 @@ Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
 
 bool needs_plan(const Snapshot& snapshot, const PlanOptions& options, double trigger) {
   const Problem problem = make_problem(snapshot, options);
-  return !is_settled(problem, standing_of(problem, problem.start, trigger));
+  return !is_complete(problem, status_of(problem, problem.start, trigger));
 }
 
 }  // namespace weir::balancer

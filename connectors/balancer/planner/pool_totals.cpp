@@ -14,54 +14,56 @@ struct CountRange {
 };
 
 // How many of the partition's replicas the pool can end with, of which it holds `held` now.
-CountRange final_count(const Problem& problem, const PartInfo& part, int held, int members,
-                       bool sound) {
-  if (part.freedom == Freedom::kFrozen) return {held, held};
-  if (problem.pools.size() == 1) return {part.factor, part.factor};
-  if (part.freedom == Freedom::kPinned) {
-    return {held, held + forced_moves(problem, part, problem.start.nodes_of(part))};
+CountRange final_count(const Problem& problem, const PartitionInfo& partition, int held,
+                       int members, bool compliant) {
+  if (partition.mobility == Mobility::kUntouchable) return {held, held};
+  if (problem.pools.size() == 1) return {partition.factor, partition.factor};
+  if (partition.mobility == Mobility::kUnknownSize) {
+    return {held, held + forced_moves(problem, partition, problem.start.brokers_of(partition))};
   }
-  if (sound && part.factor >= problem.takers.live_racks) return {held, held};
-  if (!sound && (!problem.options.rack_repair || part.fewer_takers != 0))
-    return {0, std::min<int>(part.factor, members)};
-  return {part.factor >= problem.takers.live_racks,
-          std::min(problem.takers.rack_limit[part.factor], members)};
+  if (compliant && partition.factor >= problem.eligible.live_racks) return {held, held};
+  if (!compliant && (!problem.options.rack_repair || partition.reduced_eligible != 0))
+    return {0, std::min<int>(partition.factor, members)};
+  return {partition.factor >= problem.eligible.live_racks,
+          std::min(problem.eligible.rack_limit[partition.factor], members)};
 }
 
-void add_part(const Problem& problem, const PartInfo& part, std::vector<TotalRange>& totals) {
-  const std::span<const Node> nodes = problem.start.nodes_of(part);
-  const bool sound = problem.pools.size() > 1 && replica_count(nodes) == part.factor &&
-                     moves_to_sound(problem, part, nodes) == 0;
-  for (std::int32_t pool = 0; pool < std::ssize(totals); ++pool) {
+void add_partition(const Problem& problem, const PartitionInfo& partition,
+                   ByPool<TotalRange>& totals) {
+  const std::span<const BrokerIndex> brokers = problem.start.brokers_of(partition);
+  const bool compliant = problem.pools.size() > 1 && replica_count(brokers) == partition.factor &&
+                         moves_to_comply(problem, partition, brokers) == 0;
+  for (const PoolIndex pool : totals.indexes()) {
     int held = 0;
     double savings = 0;  // By how much the pool's replicas are smaller than a copy.
-    for (Slot slot = part.first; slot < part.end(); ++slot) {
-      const Node node = problem.start.node[slot];
-      if (node == kNone || problem.nodes[node].pool != pool) continue;
+    for (const SlotIndex slot : partition.slots()) {
+      const BrokerIndex broker = problem.start.broker[slot];
+      if (broker == kNone || problem.brokers[broker].pool != pool) continue;
       ++held;
-      savings += part.size - problem.size_on(part, slot, node);
+      savings += partition.size - problem.size_on(partition, slot, broker);
     }
     const auto members = static_cast<int>(problem.pools[pool].size());
-    const CountRange count = final_count(problem, part, held, members, sound);
+    const CountRange count = final_count(problem, partition, held, members, compliant);
     TotalRange& total = totals[pool];
-    add_replica(total.least, part, part.size, count.least);
-    add_replica(total.most, part, part.size, count.most);
-    total.least[kDisk] -= std::min(savings, count.least * part.size);
-    if (part.freedom == Freedom::kFrozen) total.most[kDisk] -= savings;
+    add_replica(total.least, partition, partition.size, count.least);
+    add_replica(total.most, partition, partition.size, count.most);
+    total.least[kDisk] -= std::min(savings, count.least * partition.size);
+    if (partition.mobility == Mobility::kUntouchable) total.most[kDisk] -= savings;
   }
 }
 
 }  // namespace
 
-std::vector<TotalRange> final_totals(const Problem& problem) {
-  std::vector<TotalRange> totals(problem.pools.size());
-  for (const Node node : problem.members) {
-    TotalRange& total = totals[problem.nodes[node].pool];
+ByPool<TotalRange> final_totals(const Problem& problem) {
+  ByPool<TotalRange> totals(problem.pools.size());
+  for (const BrokerIndex broker : problem.members) {
+    TotalRange& total = totals[problem.brokers[broker].pool];
     for (const Measure measure : kBrokerMeasures) {
-      total.most[measure] = total.least[measure] += problem.nodes[node].other[measure];
+      total.most[measure] = total.least[measure] += problem.brokers[broker].other[measure];
     }
   }
-  for (const PartInfo& part : problem.parts) add_part(problem, part, totals);
+  for (const PartitionInfo& partition : problem.partitions)
+    add_partition(problem, partition, totals);
   return totals;
 }
 

@@ -11,9 +11,9 @@ struct TotalRange {
   Loads most{};
 };
 
-// For each pool, limits on its total disk, replica and inbound load after any plan that obeys the
+// For each pool, limits on its total of each of `kDataMeasures` after any plan that obeys the
 // rules and makes all forced changes. Replicas may cross racks, and a copy may be larger than the
 // replica that it replaces, so the totals are not known in advance.
-[[nodiscard]] std::vector<TotalRange> final_totals(const Problem& problem);
+[[nodiscard]] ByPool<TotalRange> final_totals(const Problem& problem);
 
 }  // namespace weir::balancer::planning

@@ -8,98 +8,100 @@ namespace {
 // Bands shift a little with the totals, so a miss counts only beyond this fraction of a share.
 constexpr double kMargin = 0.02;
 
-struct Leeway {
-  std::vector<Loads> can_leave;  // By broker.
-  Loads movable{};               // All of that.
-  Loads largest{};               // Of one replica.
+struct MovableLoad {
+  ByBroker<Loads> can_leave;
+  Loads total{};    // All of that.
+  Loads largest{};  // Of one replica.
 };
 
-Leeway leeway_of(const Workspace& space) {
-  const Problem& problem = space.problem();
-  const Layout& layout = space.layout();
-  Leeway leeway{.can_leave = std::vector<Loads>(problem.nodes.size())};
-  for (Part part = 0; part < problem.part_count(); ++part) {
-    const PartInfo& info = problem.parts[part];
-    if (info.freedom == Freedom::kFrozen) continue;
+MovableLoad movable_load(const SearchState& state) {
+  const Problem& problem = state.problem();
+  const Layout& layout = state.layout();
+  MovableLoad movable{.can_leave = ByBroker<Loads>(problem.brokers.size())};
+  for (const PartitionIndex partition : problem.partitions.indexes()) {
+    const PartitionInfo& info = problem.partitions[partition];
+    if (info.mobility == Mobility::kUntouchable) continue;
     Loads loads{};
     add_replica(loads, info, info.size, +1);
     add_leader(loads, info, info.factor, +1);
     for (const Measure measure : kBrokerMeasures) {
-      leeway.largest[measure] = std::max(leeway.largest[measure], loads[measure]);
+      movable.largest[measure] = std::max(movable.largest[measure], loads[measure]);
     }
-    for (Slot slot = info.first; slot < info.end(); ++slot) {
-      const Node node = layout.node[slot];
-      if (node == kNone) continue;
-      const bool gives = problem.nodes[node].gives || node != problem.start.node[slot];
-      if (gives) add_replica(leeway.can_leave[node], info, info.size, +1);
-      if (node == layout.leader[part] && (gives || node != problem.start.leader[part])) {
-        add_leader(leeway.can_leave[node], info, info.factor, +1);
+    for (const SlotIndex slot : info.slots()) {
+      const BrokerIndex broker = layout.broker[slot];
+      if (broker == kNone) continue;
+      const bool gives = problem.brokers[broker].gives || broker != problem.start.broker[slot];
+      if (gives) add_replica(movable.can_leave[broker], info, info.size, +1);
+      if (broker == layout.leader[partition] &&
+          (gives || broker != problem.start.leader[partition])) {
+        add_leader(movable.can_leave[broker], info, info.factor, +1);
       }
     }
   }
-  for (const Loads& loads : leeway.can_leave) {
-    for (const Measure measure : kBrokerMeasures) leeway.movable[measure] += loads[measure];
+  for (const Loads& loads : movable.can_leave) {
+    for (const Measure measure : kBrokerMeasures) movable.total[measure] += loads[measure];
   }
-  return leeway;
+  return movable;
 }
 
-bool is_out_of_reach(const Workspace& space, const Leeway& leeway, Measure measure) {
-  const Problem& problem = space.problem();
+bool is_out_of_reach(const SearchState& state, const MovableLoad& movable, Measure measure) {
+  const Problem& problem = state.problem();
   double highest = 0;
   double lacking = 0;
-  for (const Node node : problem.members) {
-    const Band& band = space.score().band(node, measure);
-    const double load = space.placement().loads()[node][measure];
+  for (const BrokerIndex broker : problem.members) {
+    const Band& band = state.score().band(broker, measure);
+    const double load = state.placement().loads()[broker][measure];
     const double margin = kMargin * band.scale;
-    if (load - leeway.can_leave[node][measure] > band.high + margin) return true;
-    if (load < band.low - margin && !problem.nodes[node].receives) return true;
-    if (!follows_leader(measure) || problem.nodes[node].leads)
+    if (load - movable.can_leave[broker][measure] > band.high + margin) return true;
+    if (load < band.low - margin && !problem.brokers[broker].receives) return true;
+    if (!follows_leader(measure) || problem.brokers[broker].leads)
       highest = std::max(highest, band.high + margin);
     lacking += std::max(0.0, band.low - margin - load);
   }
-  return leeway.largest[measure] > highest || lacking > leeway.movable[measure];
+  return movable.largest[measure] > highest || lacking > movable.total[measure];
 }
 
 }  // namespace
 
-std::optional<RackMisfit> rack_misfit(const Problem& problem, const std::vector<NodeBands>& bands,
-                                      Measure measure) {
+std::optional<RackConflict> rack_conflict(const Problem& problem,
+                                          const ByBroker<BrokerBands>& bands, Measure measure) {
   if (!problem.has_racks || follows_leader(measure) || problem.pools.size() > 1)
     return std::nullopt;
   Loads least{};
   Loads most{};
-  for (const PartInfo& part : problem.parts) {
-    const bool sound =
-        part.freedom == Freedom::kFree && problem.options.rack_repair && part.fewer_takers == 0;
-    add_replica(least, part, part.size, sound && part.factor >= problem.takers.live_racks);
-    add_replica(most, part, part.size,
-                sound ? problem.takers.rack_limit[part.factor] : part.factor);
+  for (const PartitionInfo& partition : problem.partitions) {
+    const bool compliant = partition.mobility == Mobility::kMovable &&
+                           problem.options.rack_repair && partition.reduced_eligible == 0;
+    add_replica(least, partition, partition.size,
+                compliant && partition.factor >= problem.eligible.live_racks);
+    add_replica(most, partition, partition.size,
+                compliant ? problem.eligible.rack_limit[partition.factor] : partition.factor);
   }
-  std::vector<Band> racks(problem.takers.rack_members.size(), {.low = 0, .high = 0});
-  for (const Node node : problem.members) {
-    const NodeInfo& info = problem.nodes[node];
-    racks[info.rack].low += bands[node][measure].low - info.other[measure];
-    racks[info.rack].high += bands[node][measure].high - info.other[measure];
+  ByRack<Band> racks(problem.eligible.rack_members.size(), {.low = 0, .high = 0});
+  for (const BrokerIndex broker : problem.members) {
+    const BrokerInfo& info = problem.brokers[broker];
+    racks[info.rack].low += bands[broker][measure].low - info.other[measure];
+    racks[info.rack].high += bands[broker][measure].high - info.other[measure];
   }
-  for (const Node node : problem.members) {
-    const Band& rack = racks[problem.nodes[node].rack];
-    if (least[measure] > rack.high) return RackMisfit{node, true, least[measure]};
-    if (most[measure] < rack.low) return RackMisfit{node, false, most[measure]};
+  for (const BrokerIndex broker : problem.members) {
+    const Band& rack = racks[problem.brokers[broker].rack];
+    if (least[measure] > rack.high) return RackConflict{broker, true, least[measure]};
+    if (most[measure] < rack.low) return RackConflict{broker, false, most[measure]};
   }
   return std::nullopt;
 }
 
-MeasureSet out_of_reach(const Workspace& space) {
-  const Problem& problem = space.problem();
+MeasureSet out_of_reach(const SearchState& state) {
+  const Problem& problem = state.problem();
   const bool totals_hold = problem.pools.size() == 1 || problem.racks_are_closed;
-  const Leeway leeway = leeway_of(space);
-  const std::vector<NodeBands> wider =
-      bands_of(problem, space.placement().loads(), problem.options.tolerance + kMargin);
+  const MovableLoad movable = movable_load(state);
+  const ByBroker<BrokerBands> wider =
+      bands_of(problem, state.placement().loads(), problem.options.tolerance + kMargin);
   MeasureSet found;
   for (const Measure measure : kBrokerMeasures) {
-    if (space.score().outside(measure) == 0 || !(totals_hold || follows_leader(measure))) continue;
+    if (state.score().outside(measure) == 0 || !(totals_hold || follows_leader(measure))) continue;
     found[measure] =
-        is_out_of_reach(space, leeway, measure) || rack_misfit(problem, wider, measure);
+        is_out_of_reach(state, movable, measure) || rack_conflict(problem, wider, measure);
   }
   return found;
 }

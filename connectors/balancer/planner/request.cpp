@@ -10,7 +10,7 @@
 namespace weir::balancer::planning {
 namespace {
 
-// Disks further apart than this suggest unequal machines, whose network cards may differ too.
+// Disks further apart than this suggest unequal machines, whose other capacities may differ too.
 constexpr double kSimilarDisks = 1.1;
 
 void check_known(const Snapshot& snapshot, const BrokerSet& ids, std::string_view flag) {
@@ -44,16 +44,16 @@ void check_factor(const Snapshot& snapshot, const PlanOptions& options,
   }
 }
 
-bool network_shares_are_known(const Snapshot& snapshot, const Problem& problem) {
+bool shares_are_known(const Snapshot& snapshot, const Problem& problem, ResourceId resource) {
   double smallest = kUnlimited;
   double largest = 0;
   bool capacities = true;
-  for (const Node node : problem.members) {
-    const Broker& broker = snapshot.brokers[node];
-    capacities &= broker.network_in_capacity.has_value();
-    if (!broker.capacity_bytes) continue;
-    smallest = std::min(smallest, static_cast<double>(*broker.capacity_bytes));
-    largest = std::max(largest, static_cast<double>(*broker.capacity_bytes));
+  for (const BrokerIndex broker : problem.members) {
+    const Broker& described = broker_of(snapshot, broker);
+    capacities &= described.rate_capacities[resource].has_value();
+    if (!described.capacity_bytes) continue;
+    smallest = std::min(smallest, static_cast<double>(*described.capacity_bytes));
+    largest = std::max(largest, static_cast<double>(*described.capacity_bytes));
   }
   return capacities || largest <= smallest * kSimilarDisks;
 }
@@ -61,15 +61,18 @@ bool network_shares_are_known(const Snapshot& snapshot, const Problem& problem) 
 std::vector<Goal> default_goals(const Snapshot& snapshot, const Problem& problem) {
   std::vector<Goal> goals{Goal::kDisk, Goal::kReplicas, Goal::kLeaders};
   if (!problem.has_sizes) return goals;
-  if (network_shares_are_known(snapshot, problem)) goals.push_back(Goal::kNetworkIn);
-  goals.push_back(Goal::kNetworkOut);
+  for (const ResourceId resource : kResourceIds) {
+    if (kResources[resource].needs_capacity && !shares_are_known(snapshot, problem, resource))
+      continue;
+    goals.push_back(goal_of(resource));
+  }
   return goals;
 }
 
 bool has_data_for(const Problem& problem, Goal goal) {
   if (goal == Goal::kDisk || goal == Goal::kLogDirs) return problem.has_sizes;
-  if (goal == Goal::kNetworkIn) return problem.has_bytes_in;
-  return goal != Goal::kNetworkOut || problem.has_bytes_out;
+  const std::optional<ResourceId> resource = resource_of(goal);
+  return !resource || problem.has_rates[*resource];
 }
 
 }  // namespace

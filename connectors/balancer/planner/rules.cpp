@@ -9,11 +9,11 @@ namespace weir::balancer::planning {
 namespace {
 
 // A quick test that passes nearly every list: all on members, and each in a rack of its own.
-bool is_plainly_sound(const Problem& problem, std::span<const Node> nodes) {
+bool is_clearly_compliant(const Problem& problem, std::span<const BrokerIndex> brokers) {
   std::uint64_t racks = 0;
-  for (const Node node : nodes) {
-    if (node == kNone || !problem.nodes[node].member) return false;
-    const std::uint64_t bit = std::uint64_t{1} << problem.nodes[node].rack % 64;
+  for (const BrokerIndex broker : brokers) {
+    if (broker == kNone || !problem.brokers[broker].member) return false;
+    const std::uint64_t bit = std::uint64_t{1} << problem.brokers[broker].rack.value() % 64;
     if ((racks & bit) != 0) return false;
     racks |= bit;
   }
@@ -21,119 +21,131 @@ bool is_plainly_sound(const Problem& problem, std::span<const Node> nodes) {
 }
 
 // How many replicas on members come before position `at` in the same rack.
-int earlier_in_rack(const Problem& problem, std::span<const Node> nodes, std::size_t at) {
-  const int rack = problem.nodes[nodes[at]].rack;
+int earlier_in_rack(const Problem& problem, std::span<const BrokerIndex> brokers, std::size_t at) {
+  const RackIndex rack = problem.brokers[brokers[at]].rack;
   int count = 0;
-  for (const Node node : nodes.first(at)) {
-    count += node != kNone && problem.nodes[node].rack == rack && problem.nodes[node].member;
+  for (const BrokerIndex broker : brokers.first(at)) {
+    count +=
+        broker != kNone && problem.brokers[broker].rack == rack && problem.brokers[broker].member;
   }
   return count;
 }
 
 }  // namespace
 
-int count_in_rack(const Problem& problem, std::span<const Node> nodes, int rack) {
+int count_in_rack(const Problem& problem, std::span<const BrokerIndex> brokers, RackIndex rack) {
   int count = 0;
-  for (const Node node : nodes) count += node != kNone && problem.nodes[node].rack == rack;
+  for (const BrokerIndex broker : brokers)
+    count += broker != kNone && problem.brokers[broker].rack == rack;
   return count;
 }
 
-RackSpread spread_of(const Problem& problem, std::span<const Node> nodes) {
+RackSpread spread_of(const Problem& problem, std::span<const BrokerIndex> brokers) {
   RackSpread spread;
-  for (std::size_t at = 0; at < nodes.size(); ++at) {
-    if (nodes[at] == kNone) continue;
-    const int earlier = count_in_rack(problem, nodes.first(at), problem.nodes[nodes[at]].rack);
+  for (std::size_t at = 0; at < brokers.size(); ++at) {
+    if (brokers[at] == kNone) continue;
+    const int earlier =
+        count_in_rack(problem, brokers.first(at), problem.brokers[brokers[at]].rack);
     spread.racks += earlier == 0;
     spread.most = std::max(spread.most, earlier + 1);
   }
   return spread;
 }
 
-int moves_to_sound(const Problem& problem, const PartInfo& part, std::span<const Node> nodes) {
-  const int factor = part.factor;
-  if (std::ssize(nodes) == factor && is_plainly_sound(problem, nodes)) return 0;
-  const Takers& takers = problem.takers_of(part);
+int moves_to_comply(const Problem& problem, const PartitionInfo& partition,
+                    std::span<const BrokerIndex> brokers) {
+  const int factor = partition.factor;
+  if (std::ssize(brokers) == factor && is_clearly_compliant(problem, brokers)) return 0;
+  const EligibleBrokers& eligible = problem.eligible_for(partition);
   int racks = 0;
   int kept = 0;
-  for (std::size_t at = 0; at < nodes.size(); ++at) {
-    if (nodes[at] == kNone || !problem.nodes[nodes[at]].member) continue;
-    const int earlier = earlier_in_rack(problem, nodes, at);
+  for (std::size_t at = 0; at < brokers.size(); ++at) {
+    if (brokers[at] == kNone || !problem.brokers[brokers[at]].member) continue;
+    const int earlier = earlier_in_rack(problem, brokers, at);
     racks += earlier == 0;
-    kept += earlier < takers.rack_limit[factor];
+    kept += earlier < eligible.rack_limit[factor];
   }
-  return std::max({0, factor - kept, std::min(factor, takers.live_racks) - racks});
+  return std::max({0, factor - kept, std::min(factor, eligible.live_racks) - racks});
 }
 
-int forced_moves(const Problem& problem, const PartInfo& part, std::span<const Node> nodes) {
-  if (part.freedom == Freedom::kFrozen) return 0;
-  if (problem.options.rack_repair && part.freedom == Freedom::kFree) {
-    return moves_to_sound(problem, part, nodes);
+int forced_moves(const Problem& problem, const PartitionInfo& partition,
+                 std::span<const BrokerIndex> brokers) {
+  if (partition.mobility == Mobility::kUntouchable) return 0;
+  if (problem.options.rack_repair && partition.mobility == Mobility::kMovable) {
+    return moves_to_comply(problem, partition, brokers);
   }
   int kept = 0;
-  for (const Node node : nodes) kept += node != kNone && problem.nodes[node].member;
-  return std::max(0, part.factor - kept);
+  for (const BrokerIndex broker : brokers)
+    kept += broker != kNone && problem.brokers[broker].member;
+  return std::max(0, partition.factor - kept);
 }
 
-bool keeps_racks(const Problem& problem, const PartInfo& part, std::span<const Node> before,
-                 std::span<const Node> after) {
-  const Takers& takers = problem.takers_of(part);
+bool keeps_racks(const Problem& problem, const PartitionInfo& partition,
+                 std::span<const BrokerIndex> before, std::span<const BrokerIndex> after) {
+  const EligibleBrokers& eligible = problem.eligible_for(partition);
   const int factor = replica_count(after);
   const RackSpread old = spread_of(problem, before);
   const RackSpread now = spread_of(problem, after);
-  return now.racks >= std::min({old.racks, takers.live_racks, factor}) &&
-         now.most <= std::max(old.most, takers.rack_limit[factor]);
+  return now.racks >= std::min({old.racks, eligible.live_racks, factor}) &&
+         now.most <= std::max(old.most, eligible.rack_limit[factor]);
 }
 
-bool may_change_rack(const Problem& problem, const Layout& layout, Part part, Node from, int rack) {
-  const PartInfo& info = problem.parts[part];
-  const std::span<const Node> nodes = layout.nodes_of(info);
-  const int own = problem.nodes[from].rack;
+bool may_change_rack(const Problem& problem, const Layout& layout, PartitionIndex partition,
+                     BrokerIndex from, RackIndex rack) {
+  const PartitionInfo& info = problem.partitions[partition];
+  const std::span<const BrokerIndex> brokers = layout.brokers_of(info);
+  const RackIndex own = problem.brokers[from].rack;
   if (own == rack) return true;
-  if (info.factor > problem.takers.live_racks) return false;  // Each site keeps its count.
+  if (info.factor > problem.eligible.live_racks) return false;  // Each site keeps its count.
   // The replica joins a rack that then holds no more than the one that it leaves did.
-  return count_in_rack(problem, nodes, rack) < count_in_rack(problem, nodes, own);
+  return count_in_rack(problem, brokers, rack) < count_in_rack(problem, brokers, own);
 }
 
-bool may_move(const Problem& problem, const Layout& layout, Part part, Node from, Node to) {
-  const PartInfo& info = problem.parts[part];
-  const std::span<const Node> nodes = layout.nodes_of(info);
-  const NodeInfo& giver = problem.nodes[from];
-  const NodeInfo& taker = problem.nodes[to];
-  if (!taker.member || holds(nodes, to)) return false;
-  if (info.fewer_takers != 0 &&
-      (holds(problem.takers_of(info).barred, to) || holds_failed_disk(problem, nodes))) {
+bool may_move(const Problem& problem, const Layout& layout, PartitionIndex partition,
+              BrokerIndex from, BrokerIndex to) {
+  const PartitionInfo& info = problem.partitions[partition];
+  const std::span<const BrokerIndex> brokers = layout.brokers_of(info);
+  const BrokerInfo& source = problem.brokers[from];
+  const BrokerInfo& destination = problem.brokers[to];
+  if (!destination.member || holds(brokers, to)) return false;
+  if (info.reduced_eligible != 0 &&
+      (holds(problem.eligible_for(info).excluded, to) || holds_failed_disk(problem, brokers))) {
     return false;
   }
-  if (!giver.gives || !taker.receives || info.freedom != Freedom::kFree) {
+  if (!source.gives || !destination.receives || info.mobility != Mobility::kMovable) {
     // A planned move may still be sent elsewhere, or be taken back.
-    const std::span<const Node> start = problem.start.nodes_of(info);
-    const bool may_give = (giver.gives && info.freedom == Freedom::kFree) || !holds(start, from);
-    if (!may_give || !(taker.receives || holds(start, to))) return false;
+    const std::span<const BrokerIndex> start = problem.start.brokers_of(info);
+    const bool may_give =
+        (source.gives && info.mobility == Mobility::kMovable) || !holds(start, from);
+    if (!may_give || !(destination.receives || holds(start, to))) return false;
   }
-  return may_change_rack(problem, layout, part, from, taker.rack);
+  return may_change_rack(problem, layout, partition, from, destination.rack);
 }
 
-bool may_lead(const Problem& problem, Part part, Node node) {
-  const NodeInfo& first = problem.nodes[problem.start.leader[part]];
-  const NodeInfo& next = problem.nodes[node];
+bool may_lead(const Problem& problem, PartitionIndex partition, BrokerIndex broker) {
+  const BrokerInfo& first = problem.brokers[problem.start.leader[partition]];
+  const BrokerInfo& next = problem.brokers[broker];
   return next.leads && (&next == &first || !first.leads || (first.gives && next.receives));
 }
 
-bool led_by_demoted(const Problem& problem, const Layout& layout, Part part) {
-  const PartInfo& info = problem.parts[part];
-  return problem.nodes[layout.leader[part]].demoted && info.freedom != Freedom::kFrozen &&
-         std::ranges::any_of(layout.nodes_of(info),
-                             [&](Node node) { return node != kNone && problem.nodes[node].leads; });
+bool led_by_demoted(const Problem& problem, const Layout& layout, PartitionIndex partition) {
+  const PartitionInfo& info = problem.partitions[partition];
+  return problem.brokers[layout.leader[partition]].demoted &&
+         info.mobility != Mobility::kUntouchable &&
+         std::ranges::any_of(layout.brokers_of(info), [&](BrokerIndex broker) {
+           return broker != kNone && problem.brokers[broker].leads;
+         });
 }
 
-Node leader_after(const Problem& problem, const Layout& layout, Part part, Node from, Node to) {
-  Node leader = layout.leader[part] == from ? to : layout.leader[part];
-  if (leader != kNone && problem.nodes[leader].leads) return leader;
-  for (const Node held : layout.nodes_of(problem.parts[part])) {
-    const Node node = held == from ? to : held;
-    if (node == kNone) continue;
-    if (problem.nodes[node].leads) return node;
-    if (leader == kNone) leader = node;
+BrokerIndex leader_after(const Problem& problem, const Layout& layout, PartitionIndex partition,
+                         BrokerIndex from, BrokerIndex to) {
+  BrokerIndex leader = layout.leader[partition] == from ? to : layout.leader[partition];
+  if (leader != kNone && problem.brokers[leader].leads) return leader;
+  for (const BrokerIndex held : layout.brokers_of(problem.partitions[partition])) {
+    const BrokerIndex broker = held == from ? to : held;
+    if (broker == kNone) continue;
+    if (problem.brokers[broker].leads) return broker;
+    if (leader == kNone) leader = broker;
   }
   return leader;
 }

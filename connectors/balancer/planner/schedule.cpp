@@ -3,258 +3,288 @@
 #include <algorithm>
 #include <queue>
 
-#include "connectors/balancer/planner/jobs.h"
+#include "connectors/balancer/planner/reassignments.h"
 #include "connectors/balancer/planner/search.h"
 
 namespace weir::balancer::planning {
 namespace {
 
-constexpr std::array<std::string_view, 6> kDutyNames{
+constexpr std::array<std::string_view, 6> kForcedReasonNames{
     "failed-disk", "remove", "remove", "rack", "replication-factor", "demote"};
 
-// Plays the jobs through on the brokers' loads, and takes each when it has room.
-class Rehearsal {
+// Applies the reassignments to the brokers' loads, each as soon as it has room.
+class Scheduler {
  public:
-  Rehearsal(const Problem& problem, const Standing& start, const Standing& end, const Jobs& jobs,
-            const Budget& budget)
+  Scheduler(const Problem& problem, const GoalStatus& start, const GoalStatus& end,
+            const Reassignments& reassignments, const Budget& budget)
       : problem_(problem),
-        jobs_(jobs),
+        reassignments_(reassignments),
         bands_(end.bands),
         usage_(start.usage),
         left_(budget),
-        done_(jobs.all.size()),
-        jobs_of_(problem.nodes.size()) {
+        done_(reassignments.all.size()),
+        by_broker_(problem.brokers.size()) {
     for (const Measure measure : problem.measures) {
       if (measure < weights_.size()) weights_[measure] = priority_weight(problem, measure);
     }
-    for (const Job& job : jobs.all) {
-      for (const Leg& leg : jobs.legs_of(job)) {
-        if (leg.from != kNone) jobs_of_[leg.from].push_back(&job);
-        if (leg.to != kNone) jobs_of_[leg.to].push_back(&job);
+    for (const Reassignment& reassignment : reassignments.all) {
+      for (const ReplicaMove& move : reassignments.moves_of(reassignment)) {
+        if (move.from != kNone) by_broker_[move.from].push_back(&reassignment);
+        if (move.to != kNone) by_broker_[move.to].push_back(&reassignment);
       }
     }
-    taken_.reserve(jobs.all.size());
+    taken_.reserve(reassignments.all.size());
   }
 
-  std::vector<Change> by_use() && {
-    take_in_turns([&](Node node) { return overfill(node); },
-                  [&](const Job& job, Node node) { return relieves(job, node); });
-    take_all([](const Job& job) { return job.duty != Duty::kNothing; });
-    take_in_turns([&](Node node) { return urgency(node); },
-                  [&](const Job& job, Node) { return helps(job); });
+  std::vector<Change> by_benefit() && {
+    take_in_turns([&](BrokerIndex broker) { return over_disk_limit(broker); },
+                  [&](const Reassignment& reassignment, BrokerIndex broker) {
+                    return relieves(reassignment, broker);
+                  });
+    take_all(
+        [](const Reassignment& reassignment) { return reassignment.reason != MoveReason::kGoal; });
+    take_in_turns(
+        [&](BrokerIndex broker) { return urgency(broker); },
+        [&](const Reassignment& reassignment, BrokerIndex) { return helps(reassignment); });
     // With the budget spent, what is left may be half of a swap, which would only do harm.
-    take_all([&](const Job& job) { return job.moves > 0 && (!over_budget_ || helps(job)); });
-    take_all([&](const Job& job) { return job.moves == 0 && !over_budget_; });
+    take_all([&](const Reassignment& reassignment) {
+      return reassignment.moves > 0 && (!over_budget_ || helps(reassignment));
+    });
+    take_all(
+        [&](const Reassignment& reassignment) { return reassignment.moves == 0 && !over_budget_; });
     return std::move(taken_);
   }
 
-  // Arrivals on a broker can always wait until its departures are over, so only jobs that both
-  // leave and enter a nearly full broker can block each other. This order gives them most room.
+  // Arrivals on a broker can always wait until its departures are over, so only reassignments that
+  // both leave and enter a nearly full broker can block each other. This order gives them most
+  // room.
   std::vector<Change> by_room() && {
-    std::vector<double> arriving(problem_.nodes.size());
-    for (const Leg& leg : jobs_.legs) {
-      if (leg.to != kNone) arriving[leg.to] += leg.arriving;
+    ByBroker<double> arriving(problem_.brokers.size());
+    for (const ReplicaMove& move : reassignments_.replica_moves) {
+      if (move.to != kNone) arriving[move.to] += move.arriving;
     }
-    std::vector<bool> tight;
-    for (Node node = 0; node < problem_.node_count(); ++node) {
-      const NodeInfo& info = problem_.nodes[node];
-      tight.push_back(info.first_dir != info.end_dir ||
-                      usage_.nodes[node][kDisk] + arriving[node] > info.arrival_limit);
+    ByBroker<bool> tight;
+    for (const BrokerIndex broker : problem_.brokers.indexes()) {
+      const BrokerInfo& info = problem_.brokers[broker];
+      tight.push_back(!info.dirs.empty() ||
+                      usage_.brokers[broker][kDisk] + arriving[broker] > info.arrival_limit);
     }
-    const auto has_tight = [&](const Job& job, Node Leg::* end) {
+    const auto has_tight = [&](const Reassignment& reassignment, BrokerIndex ReplicaMove::* end) {
       return std::ranges::any_of(
-          jobs_.legs_of(job), [&](const Leg& leg) { return leg.*end != kNone && tight[leg.*end]; });
+          reassignments_.moves_of(reassignment),
+          [&](const ReplicaMove& move) { return move.*end != kNone && tight[move.*end]; });
     };
-    take_all([&](const Job& job) { return !has_tight(job, &Leg::to); });
-    take_all([&](const Job& job) { return has_tight(job, &Leg::from); });
-    take_all([](const Job&) { return true; });
+    take_all([&](const Reassignment& reassignment) {
+      return !has_tight(reassignment, &ReplicaMove::to);
+    });
+    take_all([&](const Reassignment& reassignment) {
+      return has_tight(reassignment, &ReplicaMove::from);
+    });
+    take_all([](const Reassignment&) { return true; });
     return std::move(taken_);
   }
 
  private:
-  [[nodiscard]] bool has_room(const Job& job) const {
-    return std::ranges::all_of(jobs_.legs_of(job), [&](const Leg& leg) {
-      const bool arrives = leg.to != kNone && leg.to != leg.from;
-      return (!arrives ||
-              usage_.nodes[leg.to][kDisk] + leg.arriving <= problem_.nodes[leg.to].fill_limit) &&
-             (leg.to_dir == kNone ||
-              usage_.dirs[leg.to_dir] + leg.arriving <= problem_.dirs[leg.to_dir].limit);
+  [[nodiscard]] bool has_room(const Reassignment& reassignment) const {
+    return std::ranges::all_of(reassignments_.moves_of(reassignment), [&](const ReplicaMove& move) {
+      const bool arrives = move.to != kNone && move.to != move.from;
+      return (!arrives || usage_.brokers[move.to][kDisk] + move.arriving <=
+                              problem_.brokers[move.to].disk_limit) &&
+             (move.to_dir == kNone ||
+              usage_.dirs[move.to_dir] + move.arriving <= problem_.dirs[move.to_dir].limit);
     });
   }
 
   // How far the broker would be from its band with this much more, as a fraction of its share.
-  [[nodiscard]] double distance(Node node, Measure measure, double added = 0) const {
-    const Band& band = bands_[node][measure];
-    const double away = band.distance(usage_.nodes[node][measure] + added);
+  [[nodiscard]] double distance(BrokerIndex broker, Measure measure, double added = 0) const {
+    const Band& band = bands_[broker][measure];
+    const double away = band.distance(usage_.brokers[broker][measure] + added);
     return away > 0 ? away / std::max(band.scale, problem_.unit[measure]) : 0;
   }
 
-  [[nodiscard]] double urgency(Node node) const {
+  [[nodiscard]] double urgency(BrokerIndex broker) const {
     double sum = 0;
-    for (const Measure measure : {kFill, kDisk, kReplicas, kNetworkIn}) {
-      const double weighted = weights_[measure] * distance(node, measure);
+    for (const Measure measure : kDataMeasures) {
+      const double weighted = weights_[measure] * distance(broker, measure);
       sum += weighted * weighted;
     }
     return sum;
   }
 
-  [[nodiscard]] double overfill(Node node) const {
-    double worst = distance(node, kFill);
-    for (Dir dir = problem_.nodes[node].first_dir; dir < problem_.nodes[node].end_dir; ++dir) {
+  [[nodiscard]] double over_disk_limit(BrokerIndex broker) const {
+    double worst = distance(broker, kDiskLimit);
+    for (const DirIndex dir : problem_.brokers[broker].dirs) {
       const DirInfo& info = problem_.dirs[dir];
       if (info.usable) worst = std::max(worst, usage_.dirs[dir] / std::max(info.limit, 1.0) - 1);
     }
     return worst;
   }
 
-  [[nodiscard]] bool relieves(const Job& job, Node node) const {
-    return std::ranges::any_of(jobs_.legs_of(job), [&](const Leg& leg) {
-      if (leg.from != node) return false;
-      return (leg.to != node && distance(node, kFill) > 0) ||
-             (leg.from_dir != kNone &&
-              usage_.dirs[leg.from_dir] > problem_.dirs[leg.from_dir].limit);
+  [[nodiscard]] bool relieves(const Reassignment& reassignment, BrokerIndex broker) const {
+    return std::ranges::any_of(reassignments_.moves_of(reassignment), [&](const ReplicaMove& move) {
+      if (move.from != broker) return false;
+      return (move.to != broker && distance(broker, kDiskLimit) > 0) ||
+             (move.from_dir != kNone &&
+              usage_.dirs[move.from_dir] > problem_.dirs[move.from_dir].limit);
     });
   }
 
-  // Calls `visit` with each broker and measure that the job changes, and the amount.
-  void for_effects(const Job& job, auto&& visit) const {
-    const auto replica = [&](Node node, double bytes, double sign) {
-      if (node == kNone) return;
-      visit(node, kFill, sign * bytes);
-      visit(node, kDisk, sign * bytes);
-      visit(node, kReplicas, sign);
-      visit(node, kNetworkIn, sign * job.bytes_in);
+  // Calls `visit` with each broker and measure that it changes, and the amount.
+  void for_effects(const Reassignment& reassignment, auto&& visit) const {
+    const auto replica = [&](BrokerIndex broker, double bytes, double sign) {
+      if (broker == kNone) return;
+      visit(broker, kDiskLimit, sign * bytes);
+      visit(broker, kDisk, sign * bytes);
+      visit(broker, kReplicas, sign);
+      for (std::size_t at = 0; at < kFollowerResources.size(); ++at) {
+        visit(broker, kFollowerResources[at], sign * reassignment.follower_loads[at]);
+      }
     };
-    for (const Leg& leg : jobs_.legs_of(job)) {
-      if (leg.from == leg.to) continue;
-      replica(leg.from, leg.leaving, -1);
-      replica(leg.to, leg.arriving, +1);
+    const auto leader = [&](BrokerIndex broker, double sign) {
+      visit(broker, kLeaders, sign);
+      for (std::size_t at = 0; at < kLeaderResources.size(); ++at) {
+        visit(broker, kLeaderResources[at], sign * reassignment.leader_loads[at]);
+      }
+    };
+    for (const ReplicaMove& move : reassignments_.moves_of(reassignment)) {
+      if (move.from == move.to) continue;
+      replica(move.from, move.leaving, -1);
+      replica(move.to, move.arriving, +1);
     }
-    if (job.old_leader == job.new_leader) return;
-    visit(job.old_leader, kLeaders, -1.0);
-    visit(job.old_leader, kNetworkOut, -job.bytes_out);
-    visit(job.new_leader, kLeaders, +1.0);
-    visit(job.new_leader, kNetworkOut, job.bytes_out);
+    if (reassignment.old_leader == reassignment.new_leader) return;
+    leader(reassignment.old_leader, -1);
+    leader(reassignment.new_leader, +1);
   }
 
-  // How much nearer to their bands the job would bring its brokers.
-  [[nodiscard]] Loads gains_of(const Job& job) const {
+  // How much nearer to their bands the reassignment would bring its brokers.
+  [[nodiscard]] Loads gains_of(const Reassignment& reassignment) const {
     Loads gains{};
-    for_effects(job, [&](Node node, Measure measure, double added) {
-      const double before = distance(node, measure);
-      const double after = distance(node, measure, added);
+    for_effects(reassignment, [&](BrokerIndex broker, Measure measure, double added) {
+      const double before = distance(broker, measure);
+      const double after = distance(broker, measure, added);
       gains[measure] += weights_[measure] * (before * (1 + before) - after * (1 + after));
     });
     return gains;
   }
 
-  [[nodiscard]] bool helps(const Job& job) const {
-    const Loads gains = gains_of(job);
-    return gains[kFill] + gains[kDisk] + gains[kReplicas] + gains[kNetworkIn] > 0;
+  [[nodiscard]] bool helps(const Reassignment& reassignment) const {
+    const Loads gains = gains_of(reassignment);
+    double sum = 0;
+    for (const Measure measure : kDataMeasures) sum += gains[measure];
+    return sum > 0;
   }
 
-  // The goal that gains most. A job that only makes way for others gets the first of its kind.
-  [[nodiscard]] std::string_view reason_for(const Job& job) const {
-    if (job.duty != Duty::kNothing) return kDutyNames[static_cast<std::size_t>(job.duty)];
+  // The goal that gains most. One that only makes room for others gets the first of its kind.
+  [[nodiscard]] std::string_view reason_for(const Reassignment& reassignment) const {
+    if (reassignment.reason != MoveReason::kGoal)
+      return kForcedReasonNames[static_cast<std::size_t>(reassignment.reason)];
     const bool moves =
-        std::ranges::any_of(jobs_.legs_of(job), [](const Leg& leg) { return leg.from != leg.to; });
-    if (!moves && job.moves > 0) return label_of(problem_.wants(kLogDirs) ? kLogDirs : kFill);
-    const Loads gains = gains_of(job);
-    if (gains[kFill] > 0) return label_of(kFill);
+        std::ranges::any_of(reassignments_.moves_of(reassignment),
+                            [](const ReplicaMove& move) { return move.from != move.to; });
+    if (!moves && reassignment.moves > 0)
+      return label_of(problem_.wants(kLogDirs) ? kLogDirs : kDiskLimit);
+    const Loads gains = gains_of(reassignment);
+    if (gains[kDiskLimit] > 0) return label_of(kDiskLimit);
     return label_of(std::ranges::max(problem_.measures, {}, [&](Measure measure) {
       const bool of_its_kind =
-          measure != kFill && measure != kLogDirs && follows_leader(measure) != moves;
+          measure != kDiskLimit && measure != kLogDirs && follows_leader(measure) != moves;
       const bool by_topic = measure == kTopicReplicas || measure == kTopicLeaders;
       const double gain = measure < gains.size() ? std::max(gains[measure], 0.0) : 0;
-      return std::tuple(gain > 0 || (by_topic && of_its_kind), of_its_kind, gain, measure != kFill);
+      return std::tuple(gain > 0 || (by_topic && of_its_kind), of_its_kind, gain,
+                        measure != kDiskLimit);
     }));
   }
 
-  [[nodiscard]] bool is_done(const Job& job) const { return done_[&job - jobs_.all.data()]; }
+  [[nodiscard]] bool is_done(const Reassignment& reassignment) const {
+    return done_[&reassignment - reassignments_.all.data()];
+  }
 
-  bool try_take(const Job& job) {
-    if (job.bytes > left_.bytes || job.moves > left_.moves) {
+  bool try_take(const Reassignment& reassignment) {
+    if (reassignment.bytes > left_.bytes || reassignment.moves > left_.moves) {
       over_budget_ = true;
       return false;
     }
-    if (!has_room(job)) return false;
-    left_.bytes -= job.bytes;
-    left_.moves -= job.moves;
-    done_[&job - jobs_.all.data()] = true;
-    taken_.push_back({job.part, job.moves, job.bytes, reason_for(job)});
-    for_effects(job, [&](Node node, Measure measure, double added) {
-      usage_.nodes[node][measure] += added;
+    if (!has_room(reassignment)) return false;
+    left_.bytes -= reassignment.bytes;
+    left_.moves -= reassignment.moves;
+    done_[&reassignment - reassignments_.all.data()] = true;
+    taken_.push_back(
+        {reassignment.partition, reassignment.moves, reassignment.bytes, reason_for(reassignment)});
+    for_effects(reassignment, [&](BrokerIndex broker, Measure measure, double added) {
+      usage_.brokers[broker][measure] += added;
     });
-    for (const Leg& leg : jobs_.legs_of(job)) {
-      if (leg.from_dir != kNone) usage_.dirs[leg.from_dir] -= leg.leaving;
-      if (leg.to_dir != kNone) usage_.dirs[leg.to_dir] += leg.arriving;
+    for (const ReplicaMove& move : reassignments_.moves_of(reassignment)) {
+      if (move.from_dir != kNone) usage_.dirs[move.from_dir] -= move.leaving;
+      if (move.to_dir != kNone) usage_.dirs[move.to_dir] += move.arriving;
     }
     return true;
   }
 
-  // Goes round until no more can be taken, since each job may make room for another.
+  // Goes round until no more can be taken, since each may make room for another.
   void take_all(auto&& wanted) {
     for (bool again = true; again;) {
       bool progress = false;
       bool blocked = false;
-      for (const Job& job : jobs_.all) {
-        if (!is_done(job) && wanted(job)) (try_take(job) ? progress : blocked) = true;
+      for (const Reassignment& reassignment : reassignments_.all) {
+        if (!is_done(reassignment) && wanted(reassignment))
+          (try_take(reassignment) ? progress : blocked) = true;
       }
       again = progress && blocked;
     }
   }
 
-  // Gives the most urgent broker its next job that `suits` it, until no broker has one.
+  // Gives the most urgent broker its next reassignment that `suits` it, until none is left.
   void take_in_turns(auto&& urgency_of, auto&& suits) {
-    std::priority_queue<std::pair<double, Node>> worst;
-    std::vector<std::size_t> next(problem_.nodes.size());
-    const auto enqueue = [&](Node node) {
-      const double now = urgency_of(node);
-      if (now > 0 && next[node] < jobs_of_[node].size()) worst.emplace(now, node);
+    std::priority_queue<std::pair<double, BrokerIndex>> worst;
+    ByBroker<std::size_t> next(problem_.brokers.size());
+    const auto enqueue = [&](BrokerIndex broker) {
+      const double now = urgency_of(broker);
+      if (now > 0 && next[broker] < by_broker_[broker].size()) worst.emplace(now, broker);
     };
-    for (const Node node : problem_.members) enqueue(node);
+    for (const BrokerIndex broker : problem_.members) enqueue(broker);
     while (!worst.empty()) {
-      const auto [was, node] = worst.top();
+      const auto [was, broker] = worst.top();
       worst.pop();
-      for (bool served = was > urgency_of(node); !served && next[node] < jobs_of_[node].size();) {
-        const Job& job = *jobs_of_[node][next[node]++];
-        served = !is_done(job) && suits(job, node) && try_take(job);
+      for (bool advanced = was > urgency_of(broker);
+           !advanced && next[broker] < by_broker_[broker].size();) {
+        const Reassignment& reassignment = *by_broker_[broker][next[broker]++];
+        advanced = !is_done(reassignment) && suits(reassignment, broker) && try_take(reassignment);
       }
-      enqueue(node);
+      enqueue(broker);
     }
   }
 
   const Problem& problem_;
-  const Jobs& jobs_;
-  const std::vector<NodeBands>& bands_;
+  const Reassignments& reassignments_;
+  const ByBroker<BrokerBands>& bands_;
   Loads weights_{};
   Usage usage_;
   Budget left_;
   bool over_budget_ = false;
   std::vector<bool> done_;
-  std::vector<std::vector<const Job*>> jobs_of_;
+  ByBroker<std::vector<const Reassignment*>> by_broker_;
   std::vector<Change> taken_;
 };
 
 }  // namespace
 
-Schedule schedule(const Problem& problem, const Standing& start, Layout target,
+Schedule schedule(const Problem& problem, const GoalStatus& start, Layout target,
                   const Budget& budget) {
-  const Jobs jobs = jobs_for(problem, start, target);
-  Standing end = standing_of(problem, target);
-  std::vector<Change> changes = Rehearsal(problem, start, end, jobs, budget).by_use();
-  if (changes.size() < jobs.all.size() && budget.bytes == kUnlimited &&
+  const Reassignments reassignments = reassignments_for(problem, start, target);
+  GoalStatus end = status_of(problem, target);
+  std::vector<Change> changes = Scheduler(problem, start, end, reassignments, budget).by_benefit();
+  if (changes.size() < reassignments.all.size() && budget.bytes == kUnlimited &&
       budget.moves == kUnlimited) {
-    std::vector<Change> other = Rehearsal(problem, start, end, jobs, budget).by_room();
+    std::vector<Change> other = Scheduler(problem, start, end, reassignments, budget).by_room();
     if (other.size() > changes.size()) changes = std::move(other);
   }
-  if (changes.size() < jobs.all.size()) {
-    std::vector<bool> taken(problem.parts.size());
-    for (const Change& change : changes) taken[change.part] = true;
-    for (const Job& job : jobs.all) {
-      if (!taken[job.part]) restore(problem, target, job.part);
+  if (changes.size() < reassignments.all.size()) {
+    ByPartition<bool> taken(problem.partitions.size());
+    for (const Change& change : changes) taken[change.partition] = true;
+    for (const Reassignment& reassignment : reassignments.all) {
+      if (!taken[reassignment.partition]) restore(problem, target, reassignment.partition);
     }
-    end = standing_of(problem, target);
+    end = status_of(problem, target);
   }
   return {std::move(target), std::move(changes), std::move(end)};
 }

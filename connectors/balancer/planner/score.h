@@ -11,7 +11,7 @@
 namespace weir::balancer::planning {
 
 // One broker's weighted penalty for one measure, at its present load.
-struct Gauge {
+struct LoadPenalty {
   Penalty penalty;
   double load = 0;
   double now = 0;
@@ -21,10 +21,10 @@ struct Gauge {
 
 // How far a placement is from its bands, in two forms. The plain penalty of each measure says how
 // good the placement is. The weighted one guides the search, which boosts the limits that stay
-// broken until a step away from them pays.
+// broken until the search accepts a step that moves the excess to another broker.
 class Score {
  public:
-  using Appetite = std::array<float, kBrokerMeasures.size()>;
+  using UnitGains = std::array<float, kBrokerMeasures.size()>;
 
   Score(const Problem& problem, const Placement& placement);
 
@@ -34,13 +34,13 @@ class Score {
   // Sets the guiding weights, of which 0 ignores a measure, and clears the boosts. With `flat`
   // the guiding penalties have no square, which would favour several small moves over a large one.
   void weigh(const PerMeasure<double>& weights, bool flat = false);
-  void boost(Node node, Measure measure, double factor);
+  void boost(BrokerIndex broker, Measure measure, double factor);
 
   // Sets the bands as if the brokers had these loads.
-  void level_to(const std::vector<Loads>& loads);
+  void level_to(const ByBroker<Loads>& loads);
 
-  // Follows a step that the placement has just taken.
-  void follow(const Step& step, Node old_leader);
+  // Updates the score for a step that the placement has just taken.
+  void follow(const Step& step, BrokerIndex old_leader);
 
   // Whether steps have changed the totals that the bands came from.
   [[nodiscard]] bool bands_are_stale() const { return stale_; }
@@ -51,29 +51,31 @@ class Score {
   [[nodiscard]] double weight(Measure measure) const { return weights_[measure]; }
   [[nodiscard]] bool weighs_leadership() const { return weighs_leadership_; }
   [[nodiscard]] bool weighs_topics() const { return weighs_topics_; }
-  [[nodiscard]] const Band& band(Node node, Measure measure) const { return bands_[node][measure]; }
-  [[nodiscard]] Gauge gauge(Node node, Measure measure) const {
-    return {nodes_[node].weighted[measure], placement_.loads()[node][measure],
-            nodes_[node].now[measure]};
+  [[nodiscard]] const Band& band(BrokerIndex broker, Measure measure) const {
+    return bands_[broker][measure];
   }
-  [[nodiscard]] double weighted(Node node) const { return nodes_[node].total; }
+  [[nodiscard]] LoadPenalty penalty_of(BrokerIndex broker, Measure measure) const {
+    return {brokers_[broker].weighted[measure], placement_.loads()[broker][measure],
+            brokers_[broker].now[measure]};
+  }
+  [[nodiscard]] double weighted(BrokerIndex broker) const { return brokers_[broker].total; }
   [[nodiscard]] std::vector<TopicSpread>& topics() { return topics_; }
 
   // What each broker gains by taking, or by giving, one mean replica's worth of each measure.
-  [[nodiscard]] const std::vector<Appetite>& appetites(bool for_taking) const {
+  [[nodiscard]] const ByBroker<UnitGains>& unit_gains(bool for_taking) const {
     return for_taking ? to_take_ : to_give_;
   }
 
   // The weighted penalty that a step would remove: all of it, and some of its parts.
   [[nodiscard]] double gain(const Step& step) const;
-  [[nodiscard]] double leader_gain(Part part, Node leader) const;
+  [[nodiscard]] double leader_gain(const Step& step) const;  // Of `kLeaderMeasures`.
   [[nodiscard]] double topic_gain(const Step& step) const;
-  [[nodiscard]] double gain(Node node, Measure measure, double added) const {
-    return gauge(node, measure).gain(added);
+  [[nodiscard]] double gain(BrokerIndex broker, Measure measure, double added) const {
+    return penalty_of(broker, measure).gain(added);
   }
 
  private:
-  struct NodeScore {
+  struct BrokerScore {
     std::array<Penalty, kBrokerMeasures.size()> weighted;
     Loads now{};  // Weighted.
     double total = 0;
@@ -82,8 +84,8 @@ class Score {
     Loads boost{};
   };
 
-  void reweigh(Node node);
-  void rescore(Node node);
+  void reweigh(BrokerIndex broker);
+  void rescore(BrokerIndex broker);
 
   const Problem& problem_;
   const Placement& placement_;
@@ -93,10 +95,10 @@ class Score {
   bool weighs_topics_ = false;
   bool flat_ = false;
   bool stale_ = false;
-  std::vector<NodeBands> bands_;
-  std::vector<NodeScore> nodes_;
-  std::vector<Appetite> to_take_;
-  std::vector<Appetite> to_give_;
+  ByBroker<BrokerBands> bands_;
+  ByBroker<BrokerScore> brokers_;
+  ByBroker<UnitGains> to_take_;
+  ByBroker<UnitGains> to_give_;
   std::vector<TopicSpread> topics_;
   Loads plain_{};
   std::array<std::int64_t, kBrokerMeasures.size()> outside_{};

@@ -1,19 +1,19 @@
 #pragma once
 
-#include "connectors/balancer/planner/workspace.h"
+#include "connectors/balancer/planner/search_state.h"
 
 namespace weir::balancer::planning {
 
-// What a search is after. Measures in neither set may end anywhere.
-struct Aim {
-  MeasureSet required;     // To end in band, at any cost.
-  MeasureSet desired;      // To come as near as is worth the cost.
-  bool may_copy = true;    // Otherwise only leaders change.
-  bool one_round = false;  // Stops where no single step helps.
-  bool in_vain = false;    // What is desired is known to be out of reach, so no luck can meet it.
+// What a search tries to achieve. Measures in neither set may end anywhere.
+struct Objective {
+  MeasureSet required;       // To end in band, at any cost.
+  MeasureSet desired;        // To come as near as the cost justifies.
+  bool may_copy = true;      // Otherwise only leaders change.
+  bool one_round = false;    // Stops where no single step helps.
+  bool unreachable = false;  // What is desired is known to be out of reach.
 };
 
-// Orders placements under one aim: the lower, the better.
+// Orders placements under one objective: the lower, the better.
 struct Rating {
   double shortfall = 0;  // The penalty of what is required.
   double expense = 0;    // The penalty of what is desired, and the cost.
@@ -25,20 +25,20 @@ struct Rating {
   }
 };
 
-[[nodiscard]] Rating rate(const Workspace& space, const Aim& aim);
+[[nodiscard]] Rating rate(const SearchState& state, const Objective& objective);
 
 // How much a goal's penalty counts beside the others': half as much for each step down in priority.
 [[nodiscard]] double priority_weight(const Problem& problem, Measure measure);
 
-// The guiding weights for an aim, with this one for what it requires.
-[[nodiscard]] PerMeasure<double> weights_for(const Problem& problem, const Aim& aim,
+// The guiding weights for an objective, with this one for what it requires.
+[[nodiscard]] PerMeasure<double> weights_for(const Problem& problem, const Objective& objective,
                                              double required);
 
-// Searches until all of the aim is in band or progress stops, and leaves the best placement seen.
-// Returns whether what is required is in band.
-bool search(Workspace& space, const Aim& aim);
+// Searches until the whole objective is in band or progress stops, and leaves the best placement
+// seen. Returns whether what is required is in band.
+bool search(SearchState& state, const Objective& objective);
 
 // Takes back and replaces steps, for as long as that improves the rating.
-void trim(Workspace& space, const Aim& aim);
+void trim(SearchState& state, const Objective& objective);
 
 }  // namespace weir::balancer::planning

@@ -6,44 +6,45 @@
 namespace weir::balancer::planning {
 
 TopicSpread::TopicSpread(const Problem& problem, const Layout& layout, Measure measure)
-    : problem_(problem), measure_(measure), outside_by_topic_(problem.topic_count()) {
-  for (const Node node : problem.members) {
-    if (counts(node)) pool_.push_back(node);
+    : problem_(problem), measure_(measure), outside_by_topic_(problem.topics.size()) {
+  for (const BrokerIndex broker : problem.members) {
+    if (counts(broker)) pool_.push_back(broker);
   }
-  cells_.reserve(measure == kTopicLeaders ? layout.leader.size() : layout.node.size());
-  for (std::int32_t topic = 0; topic < problem.topic_count(); ++topic) {
-    const std::span<const Node> nodes = holders(layout, topic);
-    const auto total = std::ranges::count_if(nodes, [&](Node node) { return counts(node); });
+  cells_.reserve(measure == kTopicLeaders ? layout.leader.size() : layout.broker.size());
+  for (const TopicIndex topic : problem.topics.indexes()) {
+    const std::span<const BrokerIndex> brokers = holders(layout, topic);
+    const auto total =
+        std::ranges::count_if(brokers, [&](BrokerIndex broker) { return counts(broker); });
     const double share =
         static_cast<double>(total) / std::max<double>(1, static_cast<double>(pool_.size()));
     const Band even{std::floor(share), std::ceil(share), share, std::max(share, 1.0)};
-    bands_.push_back(problem.selected_topics[topic] ? even : Band{});
+    bands_.push_back(problem.topics[topic].selected ? even : Band{});
     penalties_.emplace_back(bands_.back(), 1);
     tally(topic, 0, std::ssize(pool_));
-    for (const Node node : nodes) add(topic, node, +1);
+    for (const BrokerIndex broker : brokers) add(topic, broker, +1);
   }
 }
 
-std::span<const Node> TopicSpread::holders(const Layout& layout, std::int32_t topic) const {
-  const Part first = problem_.topic_start[topic];
-  const Part end = problem_.topic_start[topic + 1];
-  if (first == end) return {};
-  if (measure_ == kTopicLeaders) return std::span(layout.leader).subspan(first, end - first);
-  const Slot slot = problem_.parts[first].first;
-  return std::span(layout.node).subspan(slot, problem_.parts[end - 1].end() - slot);
+std::span<const BrokerIndex> TopicSpread::holders(const Layout& layout, TopicIndex topic) const {
+  const IndexRange<PartitionIndex> partitions = problem_.topics[topic].partitions;
+  if (partitions.empty()) return {};
+  if (measure_ == kTopicLeaders) return layout.leader.slice(partitions);
+  return layout.broker.slice({problem_.partitions[partitions.first].first,
+                              problem_.partitions[partitions.limit - 1].end()});
 }
 
-bool TopicSpread::counts(Node node) const {
-  if (node == kNone) return false;
-  return measure_ == kTopicLeaders ? problem_.nodes[node].leads : problem_.nodes[node].member;
+bool TopicSpread::counts(BrokerIndex broker) const {
+  if (broker == kNone) return false;
+  return measure_ == kTopicLeaders ? problem_.brokers[broker].leads
+                                   : problem_.brokers[broker].member;
 }
 
-TopicSpread::Cell TopicSpread::cell(std::int32_t topic, Node node) const {
-  const auto found = cells_.find(key(topic, node));
+TopicSpread::Cell TopicSpread::cell(TopicIndex topic, BrokerIndex broker) const {
+  const auto found = cells_.find(key(topic, broker));
   return found == cells_.end() ? Cell{} : found->second;
 }
 
-void TopicSpread::tally(std::int32_t topic, int count, std::int64_t cells) {
+void TopicSpread::tally(TopicIndex topic, int count, std::int64_t cells) {
   const double penalty = penalties_[topic].at(count);
   if (penalty == 0) return;
   penalty_ += penalty * static_cast<double>(cells);
@@ -51,33 +52,33 @@ void TopicSpread::tally(std::int32_t topic, int count, std::int64_t cells) {
   outside_by_topic_[topic] += cells;
 }
 
-void TopicSpread::add(std::int32_t topic, Node node, int change) {
-  if (!counts(node)) return;
-  std::int32_t& count = cells_[key(topic, node)].count;
+void TopicSpread::add(TopicIndex topic, BrokerIndex broker, int change) {
+  if (!counts(broker)) return;
+  std::int32_t& count = cells_[key(topic, broker)].count;
   tally(topic, count, -1);
   count += change;
   tally(topic, count, +1);
 }
 
-void TopicSpread::shift(std::int32_t topic, Node from, Node to) {
+void TopicSpread::shift(TopicIndex topic, BrokerIndex from, BrokerIndex to) {
   if (from == to) return;
   add(topic, from, -1);
   add(topic, to, +1);
 }
 
-double TopicSpread::gain(std::int32_t topic, Node from, Node to) const {
+double TopicSpread::gain(TopicIndex topic, BrokerIndex from, BrokerIndex to) const {
   if (from == to) return 0;
-  const auto gain_at = [&](Node node, int change) {
-    if (!counts(node)) return 0.0;
-    const Cell now = cell(topic, node);
+  const auto gain_at = [&](BrokerIndex broker, int change) {
+    if (!counts(broker)) return 0.0;
+    const Cell now = cell(topic, broker);
     return now.boost * (penalties_[topic].at(now.count) - penalties_[topic].at(now.count + change));
   };
   return gain_at(from, -1) + gain_at(to, +1);
 }
 
-void TopicSpread::boost(std::int32_t topic, Node node, double factor) {
-  float& boost = cells_[key(topic, node)].boost;
-  if (boost == 1) boosted_.push_back(key(topic, node));
+void TopicSpread::boost(TopicIndex topic, BrokerIndex broker, double factor) {
+  float& boost = cells_[key(topic, broker)].boost;
+  if (boost == 1) boosted_.push_back(key(topic, broker));
   boost *= static_cast<float>(factor);
 }
 
@@ -86,12 +87,14 @@ void TopicSpread::clear_boosts() {
   boosted_.clear();
 }
 
-std::vector<Node> TopicSpread::uneven_nodes(const Layout& layout, std::int32_t topic) const {
-  std::vector<Node> uneven;
+std::vector<BrokerIndex> TopicSpread::uneven_brokers(const Layout& layout, TopicIndex topic) const {
+  std::vector<BrokerIndex> uneven;
   if (is_even(topic)) return uneven;
-  // Where none is a fair count, only a broker that has some can be out of band.
-  for (const Node node : bands_[topic].low > 0 ? std::span(pool_) : holders(layout, topic)) {
-    if (counts(node) && bands_[topic].distance(count(topic, node)) > 0) uneven.push_back(node);
+  // Where zero is a fair count, only a broker that has some can be out of band.
+  for (const BrokerIndex broker :
+       bands_[topic].low > 0 ? std::span(pool_) : holders(layout, topic)) {
+    if (counts(broker) && bands_[topic].distance(count(topic, broker)) > 0)
+      uneven.push_back(broker);
   }
   std::ranges::sort(uneven);
   uneven.erase(std::unique(uneven.begin(), uneven.end()), uneven.end());

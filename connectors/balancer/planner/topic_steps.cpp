@@ -3,57 +3,61 @@
 namespace weir::balancer::planning {
 namespace {
 
-constexpr std::size_t kPartSample = 24;
-constexpr std::size_t kTakerSample = 24;
+constexpr std::size_t kPartitionSample = 24;
+constexpr std::size_t kDestinationSample = 24;
 
-void offer_move(Workspace& space, Part part, Route route, Choice& choice) {
-  space.spend(2);
-  if (!space.can_move(part, route.from, route.to)) return;
-  const Step step = space.move(part, route.from, route.to);
-  space.spend(12);
-  choice.offer(space.score().gain(step), space.placement().cost_of(step), step);
+void offer_move(SearchState& state, PartitionIndex partition, Route route, BestStep& best_step) {
+  state.add_work(2);
+  if (!state.can_move(partition, route.from, route.to)) return;
+  const Step step = state.move(partition, route.from, route.to);
+  state.add_work(12);
+  best_step.offer(state.score().gain(step), state.placement().cost_of(step), step);
 }
 
 // The topic's partitions that count on the broker, or else those that do not.
-std::vector<Part> parts_by_presence(Workspace& space, const TopicSpread& spread, std::int32_t topic,
-                                    Node node, bool present) {
-  const Problem& problem = space.problem();
-  std::vector<Part> parts;
-  for (Part part = problem.topic_start[topic]; part < problem.topic_start[topic + 1]; ++part) {
-    const PartInfo& info = problem.parts[part];
+std::vector<PartitionIndex> partitions_by_presence(SearchState& state, const TopicSpread& spread,
+                                                   TopicIndex topic, BrokerIndex broker,
+                                                   bool present) {
+  const Problem& problem = state.problem();
+  std::vector<PartitionIndex> partitions;
+  for (const PartitionIndex partition : problem.topics[topic].partitions) {
+    const PartitionInfo& info = problem.partitions[partition];
     const bool counts = spread.measure() == kTopicLeaders
-                            ? space.layout().leader[part] == node
-                            : holds(space.layout().nodes_of(info), node);
-    if (counts == present && info.freedom != Freedom::kFrozen) parts.push_back(part);
+                            ? state.layout().leader[partition] == broker
+                            : holds(state.layout().brokers_of(info), broker);
+    if (counts == present && info.mobility != Mobility::kUntouchable)
+      partitions.push_back(partition);
   }
-  space.spend((problem.topic_start[topic + 1] - problem.topic_start[topic]) / 2);
-  return parts;
+  state.add_work(problem.topics[topic].partitions.size() / 2);
+  return partitions;
 }
 
 }  // namespace
 
-void offer_topic_steps(Workspace& space, const TopicSpread& spread, std::int32_t topic, Node node,
-                       bool may_copy, Choice& choice) {
-  const Problem& problem = space.problem();
-  const bool giving = spread.count(topic, node) > spread.band(topic).high;
-  const std::vector<Part> parts = parts_by_presence(space, spread, topic, node, giving);
+void offer_topic_steps(SearchState& state, const TopicSpread& spread, TopicIndex topic,
+                       BrokerIndex broker, bool may_copy, BestStep& best_step) {
+  const Problem& problem = state.problem();
+  const bool giving = spread.count(topic, broker) > spread.band(topic).high;
+  const std::vector<PartitionIndex> partitions =
+      partitions_by_presence(state, spread, topic, broker, giving);
   if (spread.measure() == kTopicLeaders) {
-    for (const Part part : parts) {
-      if (holds(space.layout().nodes_of(problem.parts[part]), node))
-        offer_leaders(space, part, choice);
+    for (const PartitionIndex partition : partitions) {
+      if (holds(state.layout().brokers_of(problem.partitions[partition]), broker))
+        offer_leaders(state, partition, best_step);
     }
   }
-  if (!may_copy || choice.found()) return;
-  const std::vector<Node>& takers =
-      problem.racks_are_closed ? problem.pools[problem.nodes[node].pool] : problem.members;
-  space.sample(parts, kPartSample, [&](Part part) {
+  if (!may_copy || best_step.found()) return;
+  const std::vector<BrokerIndex>& destinations =
+      problem.racks_are_closed ? problem.pools[problem.brokers[broker].pool] : problem.members;
+  state.sample(partitions, kPartitionSample, [&](PartitionIndex partition) {
     if (giving) {
-      space.sample(takers, kTakerSample,
-                   [&](Node taker) { offer_move(space, part, {node, taker}, choice); });
+      state.sample(destinations, kDestinationSample, [&](BrokerIndex destination) {
+        offer_move(state, partition, {broker, destination}, best_step);
+      });
       return;
     }
-    for (const Node giver : space.layout().nodes_of(problem.parts[part])) {
-      if (giver != kNone) offer_move(space, part, {giver, node}, choice);
+    for (const BrokerIndex source : state.layout().brokers_of(problem.partitions[partition])) {
+      if (source != kNone) offer_move(state, partition, {source, broker}, best_step);
     }
   });
 }

@@ -23,31 +23,31 @@ std::string amount_of(Measure measure, double load) {
   if (measure == kReplicas || measure == kLeaders) {
     return count_of(std::llround(load), measure == kReplicas ? "replica" : "leader");
   }
-  return format_size(load) + (measure == kNetworkIn || measure == kNetworkOut ? "/s" : "");
+  return is_resource(measure) ? kResources[resource_of(measure)].format(load) : format_size(load);
 }
 
-// Finds a broker that the disk limit keeps from taking the replicas, or the inbound traffic, that
-// it lacks or that others must shed. It is offered the replicas that need the least room first.
+// Finds a broker that the disk limit keeps from taking the replicas, or the traffic, that it lacks
+// or that others must shed. The replicas that need the least room are tried first.
 class RoomCheck {
  public:
   RoomCheck(const Outcome& outcome, Measure measure)
       : problem_(outcome.problem),
         layout_(outcome.result.layout),
-        standing_(outcome.result.standing),
+        status_(outcome.result.status),
         measure_(measure) {}
 
-  [[nodiscard]] Node short_of_room() const {
-    for (const std::vector<Node>& pool : problem_.pools) {
-      if (const Node node = cannot_fill_up(pool); node != kNone) return node;
-      if (const Node node = cannot_relieve(pool); node != kNone) return node;
+  [[nodiscard]] BrokerIndex short_of_room() const {
+    for (const std::vector<BrokerIndex>& pool : problem_.pools) {
+      if (const BrokerIndex broker = cannot_fill_up(pool); broker != kNone) return broker;
+      if (const BrokerIndex broker = cannot_relieve(pool); broker != kNone) return broker;
     }
     return kNone;
   }
 
  private:
-  struct Offer {
-    Part part;
-    Node from;
+  struct Candidate {
+    PartitionIndex partition;
+    BrokerIndex from;
     double amount;
     double bytes;
   };
@@ -56,77 +56,81 @@ class RoomCheck {
     double fitting = 0;  // How much of that has room.
   };
 
-  [[nodiscard]] double above(Node node, double Band::* edge) const {
-    return standing_.usage.nodes[node][measure_] - standing_.bands[node][measure_].*edge;
+  [[nodiscard]] double above(BrokerIndex broker, double Band::* edge) const {
+    return status_.usage.brokers[broker][measure_] - status_.bands[broker][measure_].*edge;
   }
 
   // The replicas of the pool's brokers that are above this edge of their bands.
-  [[nodiscard]] std::vector<Offer> offers_above(int pool, double Band::* edge) const {
-    std::vector<Offer> offers;
-    for (Part part = 0; part < problem_.part_count(); ++part) {
-      const PartInfo& info = problem_.parts[part];
-      const double amount = measure_ == kReplicas ? 1 : info.bytes_in;
-      if (info.freedom != Freedom::kFree || amount == 0) continue;
-      for (const Node node : layout_.nodes_of(info)) {
-        if (node != kNone && problem_.nodes[node].pool == pool && above(node, edge) > 0)
-          offers.push_back({part, node, amount, info.size});
+  [[nodiscard]] std::vector<Candidate> candidates_above(PoolIndex pool, double Band::* edge) const {
+    std::vector<Candidate> candidates;
+    for (const PartitionIndex partition : problem_.partitions.indexes()) {
+      const PartitionInfo& info = problem_.partitions[partition];
+      const double amount = info.data_load(measure_, info.size);
+      if (info.mobility != Mobility::kMovable || amount == 0) continue;
+      for (const BrokerIndex broker : layout_.brokers_of(info)) {
+        if (broker != kNone && problem_.brokers[broker].pool == pool && above(broker, edge) > 0)
+          candidates.push_back({partition, broker, amount, info.size});
       }
     }
-    std::ranges::stable_sort(offers, {},
-                             [](const Offer& each) { return each.bytes / each.amount; });
-    return offers;
+    std::ranges::stable_sort(candidates, {},
+                             [](const Candidate& each) { return each.bytes / each.amount; });
+    return candidates;
   }
 
-  [[nodiscard]] Intake intake(Node node, const std::vector<Offer>& offers, double wanted) const {
-    const NodeInfo& info = problem_.nodes[node];
-    double room = info.arrival_limit - standing_.usage.nodes[node][kDisk];
+  [[nodiscard]] Intake intake(BrokerIndex broker, const std::vector<Candidate>& candidates,
+                              double wanted) const {
+    const BrokerInfo& info = problem_.brokers[broker];
+    double room = info.arrival_limit - status_.usage.brokers[broker][kDisk];
     Intake found;
-    Part last = kNone;
-    for (const Offer& offer : offers) {
+    PartitionIndex last = kNone;
+    for (const Candidate& candidate : candidates) {
       if (found.offered >= wanted) break;
-      if (offer.part == last || !may_move(problem_, layout_, offer.part, offer.from, node))
+      if (candidate.partition == last ||
+          !may_move(problem_, layout_, candidate.partition, candidate.from, broker))
         continue;
-      last = offer.part;
-      found.offered += offer.amount;
-      if (offer.bytes > std::min(room, info.largest_arrival)) continue;
-      room -= offer.bytes;
-      found.fitting += offer.amount;
+      last = candidate.partition;
+      found.offered += candidate.amount;
+      if (candidate.bytes > std::min(room, info.largest_arrival)) continue;
+      room -= candidate.bytes;
+      found.fitting += candidate.amount;
     }
     return found;
   }
 
-  [[nodiscard]] Node cannot_fill_up(const std::vector<Node>& pool) const {
-    std::optional<std::vector<Offer>> offers;
-    for (const Node node : pool) {
-      const double lack = -above(node, &Band::low);
-      if (lack <= 0 || problem_.nodes[node].arrival_limit == kUnlimited) continue;
-      if (!offers) offers = offers_above(problem_.nodes[node].pool, &Band::low);
-      const Intake found = intake(node, *offers, lack);
-      if (found.offered >= lack && found.fitting < lack) return node;
+  [[nodiscard]] BrokerIndex cannot_fill_up(const std::vector<BrokerIndex>& pool) const {
+    std::optional<std::vector<Candidate>> candidates;
+    for (const BrokerIndex broker : pool) {
+      const double lack = -above(broker, &Band::low);
+      if (lack <= 0 || problem_.brokers[broker].arrival_limit == kUnlimited) continue;
+      if (!candidates) candidates = candidates_above(problem_.brokers[broker].pool, &Band::low);
+      const Intake found = intake(broker, *candidates, lack);
+      if (found.offered >= lack && found.fitting < lack) return broker;
     }
     return kNone;
   }
 
-  [[nodiscard]] Node cannot_relieve(const std::vector<Node>& pool) const {
+  [[nodiscard]] BrokerIndex cannot_relieve(const std::vector<BrokerIndex>& pool) const {
     double excess = 0;
-    for (const Node node : pool) excess += std::max(0.0, above(node, &Band::high));
+    for (const BrokerIndex broker : pool) excess += std::max(0.0, above(broker, &Band::high));
     if (excess == 0) return kNone;
-    const std::vector<Offer> offers = offers_above(problem_.nodes[pool[0]].pool, &Band::high);
+    const std::vector<Candidate> candidates =
+        candidates_above(problem_.brokers[pool[0]].pool, &Band::high);
     Intake all;
-    Node full = kNone;
-    for (const Node node : pool) {
-      const Intake found = intake(node, offers, std::min(excess, -above(node, &Band::high)));
+    BrokerIndex full = kNone;
+    for (const BrokerIndex broker : pool) {
+      const Intake found =
+          intake(broker, candidates, std::min(excess, -above(broker, &Band::high)));
       all.offered += found.offered;
       all.fitting += found.fitting;
       if (all.fitting >= excess) return kNone;
-      if (full == kNone && found.fitting < found.offered) full = node;
+      if (full == kNone && found.fitting < found.offered) full = broker;
     }
     return all.offered >= excess ? full : kNone;
   }
 
   const Problem& problem_;
   const Layout& layout_;
-  const Standing& standing_;
+  const GoalStatus& status_;
   const Measure measure_;
 };
 
@@ -136,14 +140,14 @@ class Diagnosis {
   Diagnosis(const Outcome& outcome, Measure measure)
       : outcome_(outcome),
         problem_(outcome.problem),
-        standing_(outcome.result.standing),
+        status_(outcome.result.status),
         measure_(measure),
-        outside_(standing_.measures[measure].outside) {}
+        outside_(status_.measures[measure].outside) {}
 
   [[nodiscard]] Cause cause() const {
-    const MeasureStanding& unbudgeted = outcome_.unbudgeted.standing.measures[measure_];
+    const MeasureStatus& unbudgeted = outcome_.unbudgeted.status.measures[measure_];
     if (&outcome_.unbudgeted != &outcome_.result &&
-        unbudgeted.penalty < standing_.measures[measure_].penalty / 2) {
+        unbudgeted.penalty < status_.measures[measure_].penalty / 2) {
       return {std::string(kBudgetWhy), std::string(kBudgetHint)};
     }
     if (measure_ < kBrokerMeasures.size()) {
@@ -157,23 +161,27 @@ class Diagnosis {
   }
 
  private:
-  [[nodiscard]] const Band& band(Node node) const { return standing_.bands[node][measure_]; }
-  [[nodiscard]] double load(Node node) const { return standing_.usage.nodes[node][measure_]; }
-  [[nodiscard]] bool is_over(Node node) const { return load(node) > band(node).high; }
-  [[nodiscard]] BrokerId id(Node node) const { return problem_.nodes[node].id; }
+  [[nodiscard]] const Band& band(BrokerIndex broker) const {
+    return status_.bands[broker][measure_];
+  }
+  [[nodiscard]] double load(BrokerIndex broker) const {
+    return status_.usage.brokers[broker][measure_];
+  }
+  [[nodiscard]] bool is_over(BrokerIndex broker) const { return load(broker) > band(broker).high; }
+  [[nodiscard]] BrokerId id(BrokerIndex broker) const { return problem_.brokers[broker].id; }
 
   // Calls `visit` with each partition, each broker that it loads above its band, and that load.
   void for_excess_loads(auto&& visit) const {
     const Layout& layout = outcome_.result.layout;
-    for (Part part = 0; part < problem_.part_count(); ++part) {
-      const PartInfo& info = problem_.parts[part];
-      for (Slot slot = info.first; slot < info.end(); ++slot) {
-        const Node node = layout.node[slot];
-        if (node == kNone || !is_over(node)) continue;
+    for (const PartitionIndex partition : problem_.partitions.indexes()) {
+      const PartitionInfo& info = problem_.partitions[partition];
+      for (const SlotIndex slot : info.slots()) {
+        const BrokerIndex broker = layout.broker[slot];
+        if (broker == kNone || !is_over(broker)) continue;
         Loads loads{};
-        add_replica(loads, info, problem_.size_on(info, slot, node), +1);
-        if (layout.leader[part] == node) add_leader(loads, info, info.factor, +1);
-        visit(part, node, loads[measure_]);
+        add_replica(loads, info, problem_.size_on(info, slot, broker), +1);
+        if (layout.leader[partition] == broker) add_leader(loads, info, info.factor, +1);
+        visit(partition, broker, loads[measure_]);
       }
     }
   }
@@ -182,35 +190,36 @@ class Diagnosis {
     if (measure_ == kReplicas || measure_ == kLeaders) return std::nullopt;
     std::optional<Cause> cause;
     double largest = 0;
-    for_excess_loads([&](Part part, Node node, double amount) {
-      if (amount <= band(node).high || amount <= largest) return;
+    for_excess_loads([&](PartitionIndex partition, BrokerIndex broker, double amount) {
+      if (amount <= band(broker).high || amount <= largest) return;
       largest = amount;
-      cause = {fmt::format("Partition {} alone is {}, and broker {} should have {} at most.",
-                           name_of(outcome_.snapshot, problem_, part), amount_of(measure_, amount),
-                           id(node), amount_of(measure_, band(node).high)),
-               fmt::format("Spread topic {} over more partitions{}.",
-                           outcome_.snapshot.topics[problem_.parts[part].topic].name,
-                           measure_ <= kDisk ? ", or shorten its retention" : "")};
+      cause = {
+          fmt::format("Partition {} alone is {}, and broker {} should have {} at most.",
+                      name_of(outcome_.snapshot, problem_, partition), amount_of(measure_, amount),
+                      id(broker), amount_of(measure_, band(broker).high)),
+          fmt::format("Spread topic {} over more partitions{}.",
+                      topic_of(outcome_.snapshot, problem_.partitions[partition].topic).name,
+                      measure_ <= kDisk ? ", or shorten its retention" : "")};
     });
     return cause;
   }
 
   [[nodiscard]] std::optional<Cause> fixed_load() const {
-    std::vector<double> fixed(problem_.nodes.size());
-    for_excess_loads([&](Part part, Node node, double amount) {
-      const Freedom freedom = problem_.parts[part].freedom;
-      if (freedom == Freedom::kFrozen ||
-          (freedom == Freedom::kPinned && !follows_leader(measure_))) {
-        fixed[node] += amount;
+    ByBroker<double> fixed(problem_.brokers.size());
+    for_excess_loads([&](PartitionIndex partition, BrokerIndex broker, double amount) {
+      const Mobility mobility = problem_.partitions[partition].mobility;
+      if (mobility == Mobility::kUntouchable ||
+          (mobility == Mobility::kUnknownSize && !follows_leader(measure_))) {
+        fixed[broker] += amount;
       }
     });
-    for (const Node node : outside_) {
-      const double other = problem_.nodes[node].other[measure_];
-      if (fixed[node] + other <= band(node).high || !is_over(node)) continue;
+    for (const BrokerIndex broker : outside_) {
+      const double other = problem_.brokers[broker].other[measure_];
+      if (fixed[broker] + other <= band(broker).high || !is_over(broker)) continue;
       const std::string why = fmt::format(
-          "Broker {} has {} that cannot move, and should have {} at most", id(node),
-          amount_of(measure_, fixed[node] + other), amount_of(measure_, band(node).high));
-      if (other > fixed[node]) {
+          "Broker {} has {} that cannot move, and should have {} at most", id(broker),
+          amount_of(measure_, fixed[broker] + other), amount_of(measure_, band(broker).high));
+      if (other > fixed[broker]) {
         return Cause{
             why + ": most belongs to no partition that the metadata shows.",
             "Clear other data from its disk, or plan as a user who may describe every topic."};
@@ -236,39 +245,41 @@ class Diagnosis {
   }
 
   [[nodiscard]] std::optional<Cause> full_disks() const {
-    if (measure_ == kFill) {
+    if (measure_ == kDiskLimit) {
       return Cause{fmt::format("No disk that could take its replicas has room below {:g}%.",
                                100 * problem_.options.max_disk),
                    std::string(kRoomHint)};
     }
-    for (const Node node : outside_) {
-      const double room = problem_.nodes[node].arrival_limit - standing_.usage.nodes[node][kDisk];
-      const double needed = measure_ == kDisk ? band(node).low - load(node) : 0;
-      if (!is_over(node) && room <= needed) return at_limit(node);
+    for (const BrokerIndex broker : outside_) {
+      const double room =
+          problem_.brokers[broker].arrival_limit - status_.usage.brokers[broker][kDisk];
+      const double needed = measure_ == kDisk ? band(broker).low - load(broker) : 0;
+      if (!is_over(broker) && room <= needed) return at_limit(broker);
     }
     return std::nullopt;
   }
 
   [[nodiscard]] std::optional<Cause> little_room() const {
-    if (measure_ != kReplicas && measure_ != kNetworkIn) return std::nullopt;
-    const Node node = RoomCheck(outcome_, measure_).short_of_room();
-    return node == kNone ? std::nullopt : std::optional(at_limit(node));
+    if (std::ranges::count(kNonDiskDataMeasures, measure_) == 0) return std::nullopt;
+    const BrokerIndex broker = RoomCheck(outcome_, measure_).short_of_room();
+    return broker == kNone ? std::nullopt : std::optional(at_limit(broker));
   }
 
-  [[nodiscard]] Cause at_limit(Node node) const {
+  [[nodiscard]] Cause at_limit(BrokerIndex broker) const {
     return {fmt::format("Broker {} cannot take more without passing the disk limit of {:g}%.",
-                        id(node), 100 * problem_.options.max_disk),
+                        id(broker), 100 * problem_.options.max_disk),
             std::string(kRoomHint)};
   }
 
   [[nodiscard]] std::optional<Cause> crowded_rack() const {
-    const std::optional<RackMisfit> rack = rack_misfit(problem_, standing_.bands, measure_);
+    const std::optional<RackConflict> rack = rack_conflict(problem_, status_.bands, measure_);
     if (!rack) return std::nullopt;
     return Cause{
         fmt::format("To keep partitions spread over the racks, rack {} holds at {} {}, which is "
                     "too {} for its brokers.",
-                    outcome_.snapshot.brokers[rack->node].rack, rack->too_small ? "least" : "most",
-                    amount_of(measure_, rack->load), rack->too_small ? "much" : "little"),
+                    broker_of(outcome_.snapshot, rack->broker).rack,
+                    rack->too_small ? "least" : "most", amount_of(measure_, rack->load),
+                    rack->too_small ? "much" : "little"),
         "Give the racks equal numbers of brokers, or equal capacity."};
   }
 
@@ -276,10 +287,10 @@ class Diagnosis {
     std::vector<std::string_view> before;
     for (const Measure measure : problem_.measures) {
       if (measure == measure_) break;
-      if (measure != kFill) before.push_back(label_of(measure));
+      if (measure != kDiskLimit) before.push_back(label_of(measure));
     }
     const bool by_topic = measure_ == kTopicLeaders || measure_ == kTopicReplicas;
-    const double worst = std::ceil(100 * standing_.measures[measure_].worst);
+    const double worst = std::ceil(100 * status_.measures[measure_].worst);
     Cause cause{
         by_topic ? "No even split was found that the racks and the movable partitions allow"
                  : fmt::format(
@@ -298,9 +309,9 @@ class Diagnosis {
 
   const Outcome& outcome_;
   const Problem& problem_;
-  const Standing& standing_;
+  const GoalStatus& status_;
   const Measure measure_;
-  const std::vector<Node>& outside_;
+  const std::vector<BrokerIndex>& outside_;
 };
 
 }  // namespace
@@ -308,13 +319,13 @@ class Diagnosis {
 std::vector<Unmet> unmet_goals(const Outcome& outcome) {
   std::vector<Unmet> all;
   for (const Measure measure : outcome.problem.measures) {
-    const MeasureStanding& standing = outcome.result.standing.measures[measure];
-    if (standing.met()) continue;
+    const MeasureStatus& status = outcome.result.status.measures[measure];
+    if (status.met()) continue;
     auto [why, hint] = Diagnosis(outcome, measure).cause();
     Unmet unmet{
         .goal = std::string(label_of(measure)), .why = std::move(why), .hint = std::move(hint)};
-    for (const Node node : standing.outside)
-      unmet.brokers.push_back(outcome.problem.nodes[node].id);
+    for (const BrokerIndex broker : status.outside)
+      unmet.brokers.push_back(outcome.problem.brokers[broker].id);
     all.push_back(std::move(unmet));
   }
   return all;

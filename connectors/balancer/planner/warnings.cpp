@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "config/text.h"
 #include "connectors/balancer/planner/entries.h"
@@ -16,7 +17,7 @@ using Warnings = std::vector<std::string>;
 
 void warn_of_missing_data(const Outcome& outcome, const PlanOptions& asked, Warnings& warnings) {
   const Problem& problem = outcome.problem;
-  if (problem.parts.empty()) return;
+  if (problem.partitions.empty()) return;
   if (!problem.has_sizes) {
     warnings.emplace_back(
         "No partition has a size, so only counts are balanced, and the bytes to move are unknown.");
@@ -30,10 +31,13 @@ void warn_of_missing_data(const Outcome& outcome, const PlanOptions& asked, Warn
     warnings.push_back(
         fmt::format("The goal {} is left out, since the input has no data for it.", name_of(goal)));
   }
-  if (!asked.goals && problem.has_sizes && problem.has_bytes_in && !problem.wants(kNetworkIn)) {
-    warnings.emplace_back(
-        "The goal network-in is off, since the disks differ and the network capacity is unknown. "
-        "--goals turns it on.");
+  if (asked.goals || !problem.has_sizes) return;
+  for (const ResourceId resource : kResourceIds) {
+    if (!problem.has_rates[resource] || problem.wants(measure_of(resource))) continue;
+    warnings.push_back(
+        fmt::format("The goal {} is off, since the disks differ and the {} capacity is unknown. "
+                    "--goals turns it on.",
+                    kResources[resource].name, kResources[resource].device));
   }
 }
 
@@ -41,9 +45,9 @@ void warn_of_brokers(const Outcome& outcome, Warnings& warnings) {
   const Problem& problem = outcome.problem;
   BrokerList down;
   BrokerList unlimited;
-  for (const NodeInfo& node : problem.nodes) {
-    if (!node.alive && !node.removed) down.push_back(node.id);
-    if (node.member && node.fill_limit == kUnlimited) unlimited.push_back(node.id);
+  for (const BrokerInfo& broker : problem.brokers) {
+    if (!broker.alive && !broker.removed) down.push_back(broker.id);
+    if (broker.member && broker.disk_limit == kUnlimited) unlimited.push_back(broker.id);
   }
   if (!down.empty()) {
     warnings.push_back(
@@ -64,16 +68,16 @@ void warn_of_brokers(const Outcome& outcome, Warnings& warnings) {
 void warn_of_disks(const Outcome& outcome, Warnings& warnings) {
   const Problem& problem = outcome.problem;
   BrokerList failed;
-  BrokerList in_doubt;
-  if (problem.dirs.empty() && problem.fewer_takers.empty()) return;
+  BrokerList maybe_shared;
+  if (problem.dirs.empty() && problem.reduced_eligible.empty()) return;
   const Usage start = usage_of(problem, problem.start);
-  for (Node node = 0; node < problem.node_count(); ++node) {
-    const NodeInfo& info = problem.nodes[node];
+  for (const BrokerIndex broker : problem.brokers.indexes()) {
+    const BrokerInfo& info = problem.brokers[broker];
     if (info.failed_disk) failed.push_back(info.id);
-    if (!info.member || start.nodes[node][kReplicas] > 0) continue;
+    if (!info.member || start.brokers[broker][kReplicas] > 0) continue;
     const auto shares = [](const LogDir& dir) { return dir.shared_by > 1; };
-    if (std::ranges::any_of(outcome.snapshot.brokers[node].log_dirs, shares))
-      in_doubt.push_back(info.id);
+    if (std::ranges::any_of(broker_of(outcome.snapshot, broker).log_dirs, shares))
+      maybe_shared.push_back(info.id);
   }
   if (!failed.empty()) {
     warnings.push_back(
@@ -81,19 +85,19 @@ void warn_of_disks(const Outcome& outcome, Warnings& warnings) {
                     "other brokers where possible.",
                     fmt::join(failed, ", ")));
   }
-  if (!in_doubt.empty()) {
+  if (!maybe_shared.empty()) {
     warnings.push_back(fmt::format(
         "The empty log directories of broker {} are taken to share a volume. If they are disks of "
         "their own, that shows once they hold logs, and the next plan fills them further.",
-        fmt::join(in_doubt, ", ")));
+        fmt::join(maybe_shared, ", ")));
   }
 }
 
 void warn_of_constraints(const Outcome& outcome, Warnings& warnings) {
   std::vector<std::string_view> names;
-  for (std::size_t at = 0; at < outcome.snapshot.topics.size(); ++at) {
-    const Topic& topic = outcome.snapshot.topics[at];
-    if (topic.constrained && outcome.problem.selected_topics[at]) names.push_back(topic.name);
+  for (const TopicIndex at : outcome.problem.topics.indexes()) {
+    const Topic& topic = topic_of(outcome.snapshot, at);
+    if (topic.constrained && outcome.problem.topics[at].selected) names.push_back(topic.name);
   }
   if (names.empty()) return;
   constexpr std::ptrdiff_t kShown = 50;
@@ -105,45 +109,50 @@ void warn_of_constraints(const Outcome& outcome, Warnings& warnings) {
 
 void warn_of_partitions(const Outcome& outcome, Warnings& warnings) {
   const Problem& problem = outcome.problem;
-  std::vector<Part> unsized;
-  std::vector<Part> unrated;
-  std::vector<Part> moving;
-  std::vector<Part> misled;
-  std::vector<Part> mixed;
-  const bool needs_in = problem.wants(kNetworkIn);
-  const bool needs_out = problem.wants(kNetworkOut);
-  Part part = 0;
+  std::vector<PartitionIndex> unsized;
+  std::map<std::string_view, std::vector<PartitionIndex>> unrated;  // By device.
+  std::vector<PartitionIndex> moving;
+  std::vector<PartitionIndex> not_preferred;
+  std::vector<PartitionIndex> mixed;
+  PartitionIndex index(0);
   for (const Topic& topic : outcome.snapshot.topics) {
     std::size_t factor = 0;
     for (const Partition& partition : topic.partitions) {
-      if (problem.has_sizes && !partition.size_bytes) unsized.push_back(part);
-      if ((needs_in && !partition.bytes_in_per_sec) || (needs_out && !partition.bytes_out_per_sec))
-        unrated.push_back(part);
+      if (problem.has_sizes && !partition.size_bytes) unsized.push_back(index);
+      for (const ResourceId resource : kResourceIds) {
+        if (partition.rates[resource] || !problem.wants(measure_of(resource))) continue;
+        std::vector<PartitionIndex>& partitions = unrated[kResources[resource].device];
+        if (partitions.empty() || partitions.back() != index) partitions.push_back(index);
+      }
       if (partition.leader && *partition.leader != partition.replicas.front())
-        misled.push_back(part);
+        not_preferred.push_back(index);
       if (partition.reassigning()) {
-        moving.push_back(part);
+        moving.push_back(index);
       } else if (factor == 0) {
         factor = partition.replicas.size();
       } else if (factor != partition.replicas.size() && !problem.options.replication_factor) {
-        mixed.push_back(part);
+        mixed.push_back(index);
       }
-      ++part;
+      ++index;
     }
   }
-  const auto warn = [&](const std::vector<Part>& parts, std::string_view what,
+  const auto warn = [&](const std::vector<PartitionIndex>& partitions, std::string_view what,
                         std::string_view effect) {
-    if (parts.empty()) return;
-    warnings.push_back(fmt::format("{} {} ({}). {}", what, count_of(std::ssize(parts), "partition"),
-                                   names_of(outcome.snapshot, problem, parts), effect));
+    if (partitions.empty()) return;
+    warnings.push_back(fmt::format("{} {} ({}). {}", what,
+                                   count_of(std::ssize(partitions), "partition"),
+                                   names_of(outcome.snapshot, problem, partitions), effect));
   };
   warn(unsized, "The size is unknown for", "Such a partition moves only off a removed broker.");
-  warn(unrated, "The traffic is unknown for", "The network goals count only what is known.");
+  for (const auto& [device, partitions] : unrated) {
+    warn(partitions, "The traffic is unknown for",
+         fmt::format("The {} goals count only what is known.", device));
+  }
   warn(moving, "A reassignment is running for", "Such a partition is left alone.");
   warn(mixed, "The replication factor differs from the rest of the topic for",
        "Each keeps its own.");
   warn(
-      misled, "The actual leader is not the preferred one for",
+      not_preferred, "The actual leader is not the preferred one for",
       "Goals count preferred leaders, and a preferred leader election makes them the actual ones.");
 }
 
@@ -152,13 +161,13 @@ void warn_of_uneven_racks(const Outcome& outcome, Warnings& warnings) {
   const Problem& problem = outcome.problem;
   const Measure measure = problem.wants(kDisk) ? kDisk : kReplicas;
   if (problem.pools.size() < 2 || !problem.has_racks || !problem.wants(measure)) return;
-  std::vector<std::pair<double, Node>> levels;
-  for (const std::vector<Node>& pool : problem.pools) {
+  std::vector<std::pair<double, BrokerIndex>> levels;
+  for (const std::vector<BrokerIndex>& pool : problem.pools) {
     double load = 0;
     double weight = 0;
-    for (const Node node : pool) {
-      load += outcome.result.standing.usage.nodes[node][measure];
-      weight += problem.nodes[node].weight[measure];
+    for (const BrokerIndex broker : pool) {
+      load += outcome.result.status.usage.brokers[broker][measure];
+      weight += problem.brokers[broker].weight[measure];
     }
     levels.emplace_back(load / weight, pool.front());
   }
@@ -168,8 +177,8 @@ void warn_of_uneven_racks(const Outcome& outcome, Warnings& warnings) {
       "Nearly all data has a replica in every rack, so brokers are levelled within their rack. For "
       "their size, those of rack {} hold {:.0f}% more than those of rack {}. Only more brokers or "
       "disk in rack {} would change that.",
-      outcome.snapshot.brokers[high.second].rack, 100 * (high.first / low.first - 1),
-      outcome.snapshot.brokers[low.second].rack, outcome.snapshot.brokers[high.second].rack));
+      broker_of(outcome.snapshot, high.second).rack, 100 * (high.first / low.first - 1),
+      broker_of(outcome.snapshot, low.second).rack, broker_of(outcome.snapshot, high.second).rack));
 }
 
 }  // namespace

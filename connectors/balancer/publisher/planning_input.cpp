@@ -21,7 +21,7 @@ bool idle(const Snapshot& round, const std::vector<std::string>& own_topics) {
     const bool ours = is_housekeeping(topic.name, own_topics);
     for (const Partition& partition : topic.partitions) {
       (ours ? own : users) +=
-          partition.bytes_in_per_sec.value_or(0) + partition.bytes_out_per_sec.value_or(0);
+          partition.rates[kNetworkIn].value_or(0) + partition.rates[kNetworkOut].value_or(0);
     }
   }
   const auto live = std::ranges::count(round.brokers, true, &Broker::alive);
@@ -32,7 +32,7 @@ bool idle(const Snapshot& round, const std::vector<std::string>& own_topics) {
 void forget_traffic(Snapshot& round) {
   for (Topic& topic : round.topics) {
     for (Partition& partition : topic.partitions) {
-      partition.bytes_in_per_sec = partition.bytes_out_per_sec = std::nullopt;
+      partition.rates = {};
     }
   }
 }

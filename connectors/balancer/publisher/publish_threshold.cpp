@@ -14,11 +14,8 @@ std::optional<double> load_on(const Load& load, Goal goal) {
       return load.replicas;
     case Goal::kLeaders:
       return load.leaders;
-    case Goal::kNetworkIn:
-      return load.network_in;
-    case Goal::kNetworkOut:
-      return load.network_out;
     default:
+      if (const auto resource = resource_of(goal)) return load.rates[*resource];
       return std::nullopt;
   }
 }

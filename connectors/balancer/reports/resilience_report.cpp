@@ -1,12 +1,14 @@
 #include "connectors/balancer/reports/resilience_report.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
 
 #include "config/masking.h"
 #include "config/text.h"
+#include "connectors/balancer/reports/json_line.h"
 
 namespace weir::balancer {
 namespace {
@@ -14,7 +16,6 @@ namespace {
 constexpr std::array kAvailabilityNames{"all", "unknown", "some", "none"};
 constexpr std::array kQuorumNames{"kept", "unknown", "lost"};
 constexpr std::array kDataNames{"safe", "unknown", "can be lost"};
-constexpr std::array kNoDataLossJson{"true", "\"unknown\"", "false"};
 
 std::string_view pick(const auto& names, auto value) {
   return names.at(static_cast<std::size_t>(value));
@@ -41,27 +42,28 @@ std::string at_risk(std::string_view harm, const std::vector<TopicPartitions>& t
               "  ", "    ");
 }
 
-std::string to_json(const std::vector<TopicPartitions>& topics) {
-  std::vector<std::string> items;
+nlohmann::ordered_json json_of(const std::vector<TopicPartitions>& topics) {
+  auto list = nlohmann::ordered_json::array();
   for (const TopicPartitions& topic : topics) {
-    items.push_back(fmt::format(R"({{"topic":{},"partitions":[{}]}})", json_quote(topic.topic),
-                                fmt::join(topic.partitions, ",")));
+    list.push_back({{"topic", topic.topic}, {"partitions", topic.partitions}});
   }
-  return fmt::format("[{}]", fmt::join(items, ","));
+  return list;
 }
 
-std::string to_json(const Scenario& scenario, bool with_partitions) {
-  std::string json = fmt::format(R"({{"failure":"{}","site":{})", name_of(scenario.failure),
-                                 scenario.site.empty() ? "null" : json_quote(scenario.site));
-  json += fmt::format(R"(,"available":"{}","noDataLoss":{},"quorum":"{}","stopsCommits":{})",
-                      pick(kAvailabilityNames, scenario.available),
-                      pick(kNoDataLossJson, scenario.data), pick(kQuorumNames, scenario.quorum),
-                      scenario.stops_commits);
+nlohmann::ordered_json json_of(const Scenario& scenario, bool with_partitions) {
+  nlohmann::ordered_json object{{"failure", name_of(scenario.failure)},
+                                {"site", nullptr},
+                                {"available", pick(kAvailabilityNames, scenario.available)},
+                                {"noDataLoss", "unknown"},
+                                {"quorum", pick(kQuorumNames, scenario.quorum)},
+                                {"stopsCommits", scenario.stops_commits}};
+  if (!scenario.site.empty()) object["site"] = scenario.site;
+  if (scenario.data != Safety::kUnknown) object["noDataLoss"] = scenario.data == Safety::kSafe;
   if (with_partitions) {
-    json += fmt::format(R"(,"unwritable":{},"canLoseData":{})", to_json(scenario.unwritable),
-                        to_json(scenario.can_lose_data));
+    object["unwritable"] = json_of(scenario.unwritable);
+    object["canLoseData"] = json_of(scenario.can_lose_data);
   }
-  return json + '}';
+  return object;
 }
 
 }  // namespace
@@ -91,14 +93,11 @@ std::string resilience_report(const Resilience& resilience) {
 }
 
 std::string to_json(const Resilience& resilience, bool with_partitions) {
-  std::vector<std::string> scenarios;
+  auto scenarios = nlohmann::ordered_json::array();
   for (const Scenario& scenario : resilience.scenarios) {
-    scenarios.push_back(to_json(scenario, with_partitions));
+    scenarios.push_back(json_of(scenario, with_partitions));
   }
-  std::vector<std::string> notes;
-  for (const std::string& note : resilience.notes) notes.push_back(json_quote(note));
-  return fmt::format("{{\"scenarios\":[\n{}],\n\"notes\":[\n{}]}}\n", fmt::join(scenarios, ",\n"),
-                     fmt::join(notes, ",\n"));
+  return json_line({{"scenarios", std::move(scenarios)}, {"notes", resilience.notes}});
 }
 
 }  // namespace weir::balancer

@@ -1,12 +1,14 @@
 #include "connectors/balancer/reports/topicmappr_report.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <map>
 
 #include "config/masking.h"
 #include "config/text.h"
+#include "connectors/balancer/reports/json_line.h"
 
 namespace weir::balancer::topicmappr {
 namespace {
@@ -219,16 +221,14 @@ std::string report(const Offload& offload, const Options& options, bool verbose)
 }
 
 std::string partition_map(std::span<const PlanEntry> entries) {
-  std::vector<std::string> items;
+  auto partitions = nlohmann::ordered_json::array();
   for (const PlanEntry& entry : entries) {
-    std::vector<std::string> dirs;
-    for (const std::string& dir : entry.log_dirs) dirs.push_back(json_quote(dir));
-    items.push_back(
-        fmt::format(R"({{"topic":{},"partition":{},"replicas":[{}]{}}})", json_quote(entry.topic),
-                    entry.partition, fmt::join(entry.replicas, ","),
-                    dirs.empty() ? "" : fmt::format(R"(,"log_dirs":[{}])", fmt::join(dirs, ","))));
+    nlohmann::ordered_json item{
+        {"topic", entry.topic}, {"partition", entry.partition}, {"replicas", entry.replicas}};
+    if (!entry.log_dirs.empty()) item["log_dirs"] = entry.log_dirs;
+    partitions.push_back(std::move(item));
   }
-  return fmt::format("{{\"version\":1,\"partitions\":[{}]}}\n", fmt::join(items, ","));
+  return json_line({{"version", 1}, {"partitions", std::move(partitions)}});
 }
 
 }  // namespace weir::balancer::topicmappr

@@ -90,7 +90,7 @@ std::map<std::int32_t, SiteCounts> crowding_by_replication_factor(const Snapshot
   std::map<std::int32_t, SiteCounts> crowding;
   for (const Topic& topic : cluster.topics) {
     for (const Partition& partition : topic.partitions) {
-      const BrokerList replicas = settled_replicas(topic, partition);
+      const BrokerList replicas = counted_replicas(topic, partition);
       const auto rack_of = [&](BrokerId id) -> const auto& {
         return cluster.find_broker(id)->rack;
       };

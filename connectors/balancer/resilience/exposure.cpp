@@ -6,16 +6,17 @@ namespace weir::balancer {
 namespace {
 
 // Notes what losing more replicas changes for one partition.
-void worsen(Exposure& exposure, PartitionRef ref, const Tally& before, const Tally& after) {
-  exposure.tally.add(after);
-  exposure.tally.add(before, -1);
+void add_loss(Exposure& exposure, PartitionRef ref, const PartitionCounts& before,
+              const PartitionCounts& after) {
+  exposure.counts.add(after);
+  exposure.counts.add(before, -1);
   if (after.unwritable > before.unwritable) exposure.unwritable.push_back(ref);
   if (after.lossy > before.lossy) exposure.lossy.push_back(ref);
 }
 
-void expose_partition(const Snapshot& cluster, std::size_t topic, const Partition& partition,
-                      Exposures& exposures) {
-  const BrokerList replicas = settled_replicas(cluster.topics[topic], partition);
+void add_partition_exposure(const Snapshot& cluster, std::size_t topic, const Partition& partition,
+                            Exposures& exposures) {
+  const BrokerList replicas = counted_replicas(cluster.topics[topic], partition);
   std::vector<const Broker*> live;
   for (const BrokerId id : replicas) {
     const Broker* broker = cluster.find_broker(id);
@@ -23,23 +24,25 @@ void expose_partition(const Snapshot& cluster, std::size_t topic, const Partitio
   }
   const auto losing = [&](std::ptrdiff_t more) {
     const auto lost = std::ssize(replicas) - std::ssize(live) + more;
-    return Tally::of(static_cast<std::int32_t>(replicas.size()), static_cast<std::int32_t>(lost),
-                     cluster.topics[topic].min_isr);
+    return PartitionCounts::of(static_cast<std::int32_t>(replicas.size()),
+                               static_cast<std::int32_t>(lost), cluster.topics[topic].min_isr);
   };
   const PartitionRef ref{topic, partition.index};
-  const Tally now = losing(0);
-  worsen(exposures.standing, ref, {}, now);
+  const PartitionCounts now = losing(0);
+  add_loss(exposures.current, ref, {}, now);
   for (const Broker* broker : live) {
-    worsen(exposures.brokers[broker - cluster.brokers.data()], ref, now, losing(1));
+    add_loss(exposures.brokers[broker - cluster.brokers.data()], ref, now, losing(1));
     const auto same_site = [&](const Broker* other) { return other->rack == broker->rack; };
     if (broker->rack.empty() || *std::ranges::find_if(live, same_site) != broker) continue;
-    worsen(exposures.sites[broker->rack], ref, now, losing(std::ranges::count_if(live, same_site)));
+    add_loss(exposures.sites[broker->rack], ref, now,
+             losing(std::ranges::count_if(live, same_site)));
   }
 }
 
 }  // namespace
 
-Tally Tally::of(std::int32_t replicas, std::int32_t lost, std::optional<std::int32_t> min_isr) {
+PartitionCounts PartitionCounts::of(std::int32_t replicas, std::int32_t lost,
+                                    std::optional<std::int32_t> min_isr) {
   // Kafka caps min ISR at the number of replicas. An unknown one is anything up to that.
   const std::int32_t least = std::min(min_isr.value_or(1), replicas);
   const std::int32_t most = std::min(min_isr.value_or(replicas), replicas);
@@ -51,7 +54,7 @@ Tally Tally::of(std::int32_t replicas, std::int32_t lost, std::optional<std::int
           .maybe_lossy = lost >= least && lost < most};
 }
 
-void Tally::add(const Tally& other, std::int64_t times) {
+void PartitionCounts::add(const PartitionCounts& other, std::int64_t times) {
   writable += times * other.writable;
   unwritable += times * other.unwritable;
   maybe_writable += times * other.maybe_writable;
@@ -59,28 +62,29 @@ void Tally::add(const Tally& other, std::int64_t times) {
   maybe_lossy += times * other.maybe_lossy;
 }
 
-Availability Tally::available() const {
+Availability PartitionCounts::available() const {
   if (unwritable == 0) return maybe_writable == 0 ? Availability::kAll : Availability::kUnknown;
   return writable + maybe_writable == 0 ? Availability::kNone : Availability::kSome;
 }
 
-Safety Tally::data() const {
+Safety PartitionCounts::data() const {
   if (lossy > 0) return Safety::kLost;
   return maybe_lossy > 0 ? Safety::kUnknown : Safety::kSafe;
 }
 
-// Kafka deals a partition's replicas to the sites in turn, from any start, skipping full sites.
+// Kafka assigns a partition's replicas to the sites in turn, from any start, skipping full sites.
 std::map<std::string, ReplicaRange> replica_ranges(const Design& design) {
-  const auto dealt_in = [&](std::int32_t rounds) {
-    std::int64_t dealt = 0;
-    for (const auto& [site, brokers] : design.brokers) dealt += std::min(brokers, rounds);
-    return dealt;
+  const auto assigned_in = [&](std::int32_t rounds) {
+    std::int64_t assigned = 0;
+    for (const auto& [site, brokers] : design.brokers) assigned += std::min(brokers, rounds);
+    return assigned;
   };
   std::int32_t rounds = 0;
-  while (rounds < design.replication_factor && dealt_in(rounds + 1) <= design.replication_factor) {
+  while (rounds < design.replication_factor &&
+         assigned_in(rounds + 1) <= design.replication_factor) {
     ++rounds;
   }
-  const std::int32_t partial = dealt_in(rounds) < design.replication_factor ? 1 : 0;
+  const std::int32_t partial = assigned_in(rounds) < design.replication_factor ? 1 : 0;
   std::map<std::string, ReplicaRange> ranges;
   for (const auto& [site, brokers] : design.brokers) {
     ranges[site] = {std::min(brokers, rounds), std::min(brokers, rounds + partial)};
@@ -88,7 +92,7 @@ std::map<std::string, ReplicaRange> replica_ranges(const Design& design) {
   return ranges;
 }
 
-BrokerList settled_replicas(const Topic& topic, const Partition& partition) {
+BrokerList counted_replicas(const Topic& topic, const Partition& partition) {
   BrokerList replicas = partition.replicas;
   std::erase_if(replicas,
                 [&](BrokerId id) { return std::ranges::count(partition.adding, id) > 0; });
@@ -96,15 +100,15 @@ BrokerList settled_replicas(const Topic& topic, const Partition& partition) {
   return replicas.empty() ? partition.replicas : replicas;
 }
 
-Exposures expose(const Design& design) {
+Exposures exposures_of(const Design& design) {
   const auto losing = [&](std::int32_t fewest, std::int32_t most) {
     Exposure exposure;
     for (std::int32_t lost = fewest; lost <= most; ++lost) {
-      exposure.tally.add(Tally::of(design.replication_factor, lost, design.min_isr));
+      exposure.counts.add(PartitionCounts::of(design.replication_factor, lost, design.min_isr));
     }
     return exposure;
   };
-  Exposures exposures{.site_brokers = design.brokers, .standing = losing(0, 0)};
+  Exposures exposures{.site_brokers = design.brokers, .current = losing(0, 0)};
   for (const auto& [site, range] : replica_ranges(design)) {
     exposures.sites[site] = losing(range.fewest, range.most);
     const bool on_every_broker = range.fewest == design.brokers.at(site);
@@ -113,7 +117,7 @@ Exposures expose(const Design& design) {
   return exposures;
 }
 
-Exposures expose(const Snapshot& cluster) {
+Exposures exposures_of(const Snapshot& cluster) {
   Exposures exposures;
   exposures.brokers.resize(cluster.brokers.size());
   for (const Broker& broker : cluster.brokers) {
@@ -123,11 +127,11 @@ Exposures expose(const Snapshot& cluster) {
   }
   for (std::size_t topic = 0; topic < cluster.topics.size(); ++topic) {
     for (const Partition& partition : cluster.topics[topic].partitions) {
-      expose_partition(cluster, topic, partition, exposures);
+      add_partition_exposure(cluster, topic, partition, exposures);
     }
   }
-  for (Exposure& broker : exposures.brokers) broker.tally.add(exposures.standing.tally);
-  for (auto& [name, site] : exposures.sites) site.tally.add(exposures.standing.tally);
+  for (Exposure& broker : exposures.brokers) broker.counts.add(exposures.current.counts);
+  for (auto& [name, site] : exposures.sites) site.counts.add(exposures.current.counts);
   return exposures;
 }
 

@@ -11,8 +11,8 @@
 
 namespace weir::balancer {
 
-// How a number of partitions fare under one failure.
-struct Tally {
+// How many partitions one failure leaves in each state.
+struct PartitionCounts {
   std::int64_t writable = 0;
   std::int64_t unwritable = 0;
   std::int64_t maybe_writable = 0;
@@ -20,10 +20,10 @@ struct Tally {
   std::int64_t maybe_lossy = 0;
 
   // One partition with `lost` of its replicas gone.
-  [[nodiscard]] static Tally of(std::int32_t replicas, std::int32_t lost,
-                                std::optional<std::int32_t> min_isr);
+  [[nodiscard]] static PartitionCounts of(std::int32_t replicas, std::int32_t lost,
+                                          std::optional<std::int32_t> min_isr);
 
-  void add(const Tally& other, std::int64_t times = 1);
+  void add(const PartitionCounts& other, std::int64_t times = 1);
   [[nodiscard]] Availability available() const;
   [[nodiscard]] Safety data() const;
 };
@@ -36,7 +36,7 @@ struct PartitionRef {
 
 // What the loss of one broker or site does.
 struct Exposure {
-  Tally tally;
+  PartitionCounts counts;
   std::vector<PartitionRef> unwritable;
   std::vector<PartitionRef> lossy;
 };
@@ -45,7 +45,7 @@ struct Exposures {
   std::vector<Exposure> brokers;
   std::map<std::string, Exposure> sites;
   SiteCounts site_brokers;
-  Exposure standing;  // What is at risk already. Every tally counts it; the other lists omit it.
+  Exposure current;  // What is at risk already. All counts include it; the lists omit it.
 };
 
 // The fewest and the most replicas of a partition that a site can get.
@@ -55,10 +55,10 @@ struct ReplicaRange {
 };
 [[nodiscard]] std::map<std::string, ReplicaRange> replica_ranges(const Design& design);
 
-// The replicas that count: an observer, or one that is still being added, has no promise to keep.
-[[nodiscard]] BrokerList settled_replicas(const Topic& topic, const Partition& partition);
+// The replicas that count: an observer, or one that is still being added, need not be in sync.
+[[nodiscard]] BrokerList counted_replicas(const Topic& topic, const Partition& partition);
 
-[[nodiscard]] Exposures expose(const Design& design);
-[[nodiscard]] Exposures expose(const Snapshot& cluster);
+[[nodiscard]] Exposures exposures_of(const Design& design);
+[[nodiscard]] Exposures exposures_of(const Snapshot& cluster);
 
 }  // namespace weir::balancer

@@ -35,9 +35,10 @@ std::vector<std::string> split_sites(const SiteCounts& brokers, const SiteCounts
 }
 
 // Turns exposures into scenarios. `topics` is empty for a design, which lists no partitions.
-class Judge {
+class ScenarioBuilder {
  public:
-  Judge(const Exposures& exposures, const SiteCounts& voters, const std::vector<Topic>& topics)
+  ScenarioBuilder(const Exposures& exposures, const SiteCounts& voters,
+                  const std::vector<Topic>& topics)
       : exposures_(exposures), voters_(voters), topics_(topics) {}
 
   std::vector<Scenario> scenarios() const {
@@ -62,8 +63,8 @@ class Judge {
   Scenario split() const {
     const std::vector<std::string> sites = split_sites(exposures_.site_brokers, voters_);
     const auto harm = [&](const std::string& site) {
-      const Tally& tally = exposures_.sites.at(site).tally;
-      return std::tuple(tally.available(), tally.data(), tally.unwritable, tally.lossy);
+      const PartitionCounts& counts = exposures_.sites.at(site).counts;
+      return std::tuple(counts.available(), counts.data(), counts.unwritable, counts.lossy);
     };
     return at_site(Failure::kSplit, *std::ranges::max_element(sites, {}, harm), sites);
   }
@@ -82,11 +83,11 @@ class Judge {
   }
 
   Scenario worst_of(std::vector<const Exposure*> cases) const {
-    cases.push_back(&exposures_.standing);
+    cases.push_back(&exposures_.current);
     Scenario scenario;
     for (const Exposure* exposure : cases) {
-      scenario.available = std::max(scenario.available, exposure->tally.available());
-      scenario.data = std::max(scenario.data, exposure->tally.data());
+      scenario.available = std::max(scenario.available, exposure->counts.available());
+      scenario.data = std::max(scenario.data, exposure->counts.data());
     }
     scenario.unwritable = by_topic(cases, &Exposure::unwritable);
     scenario.can_lose_data = by_topic(cases, &Exposure::lossy);
@@ -163,15 +164,16 @@ Resilience assess(const Design& design, const SiteCounts& voters) {
     throw InputError(fmt::format("a min ISR of {} needs as many replicas; the design has {}",
                                  design.min_isr, design.replication_factor));
   }
-  Resilience resilience{.scenarios = Judge(expose(design), voters, {}).scenarios()};
+  Resilience resilience{.scenarios = ScenarioBuilder(exposures_of(design), voters, {}).scenarios()};
   resilience.notes = advise(design, voters, resilience.scenarios);
   return resilience;
 }
 
 Resilience assess(const Snapshot& cluster, const SiteCounts& voters) {
-  const Exposures exposures = expose(cluster);
+  const Exposures exposures = exposures_of(cluster);
   check_racks(cluster, exposures);
-  Resilience resilience{.scenarios = Judge(exposures, voters, cluster.topics).scenarios()};
+  Resilience resilience{.scenarios =
+                            ScenarioBuilder(exposures, voters, cluster.topics).scenarios()};
   resilience.notes = advise(cluster, exposures.site_brokers, voters, resilience.scenarios);
   return resilience;
 }
@@ -183,13 +185,14 @@ std::string describe(const Scenario& scenario) {
 }
 
 std::vector<std::string> resilience_warnings(const Snapshot& before, const Snapshot& after) {
-  const std::vector<Scenario> old = Judge(expose(before), {}, before.topics).scenarios();
+  const std::vector<Scenario> old =
+      ScenarioBuilder(exposures_of(before), {}, before.topics).scenarios();
   std::vector<std::string> warnings;
-  for (const Scenario& now : Judge(expose(after), {}, after.topics).scenarios()) {
+  for (const Scenario& now : ScenarioBuilder(exposures_of(after), {}, after.topics).scenarios()) {
     const auto was = std::ranges::find_if(old, [&](const Scenario& scenario) {
       return scenario.failure == now.failure && scenario.site == now.site;
     });
-    // A split does to the data what the site's death does, and would say the same again.
+    // A split does to the data what losing the site does, so it would repeat the warning.
     if (was == old.end() || now.failure == Failure::kSplit) continue;
     const auto warn = [&](std::vector<TopicPartitions> Scenario::* list, std::string_view harm) {
       if (const std::int64_t count = newly_listed((*was).*list, now.*list); count > 0) {

@@ -49,10 +49,10 @@ void optimize_leadership(const Pool& pool, std::vector<BrokerList>& lists) {
 // A list that the plan changes must not be headed by a demoted broker.
 void pass_over_demoted(const PlanOptions& rules, BrokerList& list) {
   if (!rules.demote_brokers.contains(list.front())) return;
-  const auto heir = std::ranges::find_if(list, [&](BrokerId id) {
+  const auto leader = std::ranges::find_if(list, [&](BrokerId id) {
     return !rules.demote_brokers.contains(id) && !rules.remove_brokers.contains(id);
   });
-  if (heir != list.end()) std::rotate(list.begin(), heir, heir + 1);
+  if (leader != list.end()) std::rotate(list.begin(), leader, leader + 1);
 }
 
 void write_lists(const Options& options, Offload& offload) {

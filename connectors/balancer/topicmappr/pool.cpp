@@ -141,18 +141,18 @@ void infer_free_space(Snapshot& snapshot) {
   };
   if (std::ranges::none_of(snapshot.brokers, any_lacks)) return;
   // On disks that nothing can fill, the logs are what is not free.
-  Snapshot roomy = snapshot;
-  assume_capacity(roomy, kMaxDiskBytes);
-  const auto infer = [&](auto& disk, const auto& twin) {
-    if (!lacks(disk) || !twin.free_bytes) return;
-    const std::int64_t used = *twin.capacity_bytes - *twin.free_bytes;
+  Snapshot unlimited = snapshot;
+  assume_capacity(unlimited, kMaxDiskBytes);
+  const auto infer = [&](auto& disk, const auto& measured) {
+    if (!lacks(disk) || !measured.free_bytes) return;
+    const std::int64_t used = *measured.capacity_bytes - *measured.free_bytes;
     disk.free_bytes = std::max<std::int64_t>(0, *disk.capacity_bytes - used);
   };
   for (std::size_t i = 0; i < snapshot.brokers.size(); ++i) {
     Broker& broker = snapshot.brokers[i];
-    infer(broker, roomy.brokers[i]);
+    infer(broker, unlimited.brokers[i]);
     for (std::size_t dir = 0; dir < broker.log_dirs.size(); ++dir) {
-      infer(broker.log_dirs[dir], roomy.brokers[i].log_dirs[dir]);
+      infer(broker.log_dirs[dir], unlimited.brokers[i].log_dirs[dir]);
     }
   }
 }

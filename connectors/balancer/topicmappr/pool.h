@@ -64,7 +64,7 @@ struct Pool {
 // Where only a disk's capacity is known, takes all that its logs leave to be free.
 void infer_free_space(Snapshot& snapshot);
 
-// The items of `topics` and `topics_exclude` that select nothing, and so may be slips.
+// The items of `topics` and `topics_exclude` that select nothing, and so may be typos.
 [[nodiscard]] std::vector<std::string> unmatched_topics(const Snapshot& snapshot,
                                                         const Options& options);
 

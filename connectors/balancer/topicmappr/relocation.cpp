@@ -14,9 +14,9 @@ std::int64_t size_of(const Pool& pool, std::size_t partition) {
 }
 
 // For each target, what it could give, with the first choice last so that taking it is cheap.
-using Offers = std::vector<std::vector<std::size_t>>;
+using Candidates = std::vector<std::vector<std::size_t>>;
 
-Offers collect_offers(const Pool& pool) {
+Candidates collect_candidates(const Pool& pool) {
   std::vector<std::size_t> movable;
   for (std::size_t i = 0; i < pool.partitions.size(); ++i) {
     const PoolPartition& each = pool.partitions[i];
@@ -25,21 +25,22 @@ Offers collect_offers(const Pool& pool) {
   std::ranges::sort(movable, std::greater<>(), [&](std::size_t i) {
     return std::tuple(-size_of(pool, i), pool.partitions[i].partition->index, i);
   });
-  Offers offers(pool.brokers.size());
+  Candidates candidates(pool.brokers.size());
   for (const std::size_t i : movable) {
     for (const BrokerId id : pool.partitions[i].partition->replicas) {
-      if (const std::size_t at = *pool.find(id); pool.brokers[at].target) offers[at].push_back(i);
+      if (const std::size_t at = *pool.find(id); pool.brokers[at].target)
+        candidates[at].push_back(i);
     }
   }
-  return offers;
+  return candidates;
 }
 
 class Relocator {
  public:
-  Relocator(const Pool& pool, const Options& options, Offers offers, double tolerance)
+  Relocator(const Pool& pool, const Options& options, Candidates candidates, double tolerance)
       : pool_(pool),
         options_(options),
-        offers_(std::move(offers)),
+        candidates_(std::move(candidates)),
         source_limit_(pool.mean * (1 + tolerance)),
         destination_limit_(std::max(0.0, pool.mean * (1 - tolerance))),
         run_{.tolerance = tolerance, .obstacles = std::vector<Obstacles>(pool.brokers.size())} {
@@ -66,19 +67,20 @@ class Relocator {
 
  private:
   bool take_turn(std::size_t source) {
-    std::vector<std::size_t>& offers = offers_[source];
-    const std::size_t window = std::min(offers.size(), options_.partition_limit);
+    std::vector<std::size_t>& candidates = candidates_[source];
+    const std::size_t window = std::min(candidates.size(), options_.partition_limit);
     Obstacles obstacles{.beyond_partition_limit =
-                            static_cast<std::int64_t>(offers.size() - window)};
-    for (auto offer = offers.rbegin(); offer != offers.rbegin() + window; ++offer) {
-      const std::int64_t bytes = size_of(pool_, *offer);
+                            static_cast<std::int64_t>(candidates.size() - window)};
+    for (auto candidate = candidates.rbegin(); candidate != candidates.rbegin() + window;
+         ++candidate) {
+      const std::int64_t bytes = size_of(pool_, *candidate);
       if (bytes < options_.min_partition_bytes) {
         ++obstacles.too_small;
       } else if (static_cast<double>(run_.free[source] + bytes) > source_limit_) {
         ++obstacles.over_source_limit;
-      } else if (const auto relocation = place({*offer, source, 0, bytes}, obstacles)) {
+      } else if (const auto relocation = place({*candidate, source, 0, bytes}, obstacles)) {
         commit(*relocation);
-        offers.erase(std::next(offer).base());
+        candidates.erase(std::next(candidate).base());
         return true;
       }
     }
@@ -166,7 +168,7 @@ class Relocator {
 
   const Pool& pool_;
   const Options& options_;
-  Offers offers_;
+  Candidates candidates_;
   const double source_limit_;
   const double destination_limit_;
   Run run_;
@@ -205,9 +207,9 @@ std::vector<std::size_t> targets_in_turn(const Pool& pool) {
 }
 
 Run relocate(const Pool& pool, const Options& options) {
-  const Offers offers = collect_offers(pool);
+  const Candidates candidates = collect_candidates(pool);
   const auto run_at = [&](double tolerance) {
-    return Relocator(pool, options, offers, tolerance).run();
+    return Relocator(pool, options, candidates, tolerance).run();
   };
   if (options.tolerance > 0) return run_at(options.tolerance);
   Run best = run_at(0.01);

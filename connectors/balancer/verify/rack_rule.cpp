@@ -9,7 +9,7 @@
 
 namespace weir::balancer {
 
-RackRule::RackRule(const Snapshot& snapshot, const BrokerIndex& index, const PlanOptions& options)
+RackRule::RackRule(const Snapshot& snapshot, const BrokerLookup& index, const PlanOptions& options)
     : index_(index), options_(options) {
   const auto placed = [](const Broker& broker) { return broker.alive && !broker.rack.empty(); };
   if (std::ranges::none_of(snapshot.brokers, placed)) return;
@@ -36,7 +36,7 @@ RackRule::RackRule(const Snapshot& snapshot, const BrokerIndex& index, const Pla
 
 int RackRule::rack_of(BrokerId broker) const {
   const auto position = index_.find(broker);
-  return position == BrokerIndex::kNone ? kUnknown : racks_[position];
+  return position == BrokerLookup::kNone ? kUnknown : racks_[position];
 }
 
 RackRule::Spread RackRule::spread_of(const BrokerList& replicas) const {
@@ -55,7 +55,7 @@ RackRule::Spread RackRule::spread_of(const BrokerList& replicas) const {
   return spread;
 }
 
-// Deals the replicas out over the racks, a round at a time.
+// Assigns the replicas to the racks round-robin.
 RackRule::Spread RackRule::best_spread(const Counts& brokers, std::size_t replicas) {
   Spread best;
   for (auto left = static_cast<int>(replicas); left > 0; ++best.most) {

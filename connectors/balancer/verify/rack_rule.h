@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/balancer/model/broker_index.h"
+#include "connectors/balancer/model/broker_lookup.h"
 #include "connectors/balancer/model/plan_options.h"
 
 namespace weir::balancer {
@@ -12,7 +12,7 @@ namespace weir::balancer {
 // Rule 3. Each check returns what is wrong, or an empty string.
 class RackRule {
  public:
-  RackRule(const Snapshot& snapshot, const BrokerIndex& index, const PlanOptions& options);
+  RackRule(const Snapshot& snapshot, const BrokerLookup& index, const PlanOptions& options);
 
   // Whether going from one list to the other makes things worse than it must. `lost` has the
   // brokers whose replica is on a failed disk.
@@ -40,7 +40,7 @@ class RackRule {
                                    const BrokerList& lost) const;
   [[nodiscard]] std::string show(const BrokerList& replicas) const;
 
-  const BrokerIndex& index_;
+  const BrokerLookup& index_;
   const PlanOptions& options_;
   std::vector<std::string_view> names_;  // Empty if no live broker has a rack.
   std::vector<int> racks_;               // By broker.

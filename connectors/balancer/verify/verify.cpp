@@ -8,7 +8,7 @@
 
 #include "config/text.h"
 #include "connectors/balancer/model/topic_filter.h"
-#include "connectors/balancer/verify/disk_ledger.h"
+#include "connectors/balancer/verify/disk_usage.h"
 #include "connectors/balancer/verify/rack_rule.h"
 
 namespace weir::balancer {
@@ -114,12 +114,12 @@ class Replay {
     return entry_of_[first_partition_[place_of(topic)] + (&partition - topic.partitions.data())];
   }
 
-  [[nodiscard]] bool known(BrokerId id) const { return index_.find(id) != BrokerIndex::kNone; }
+  [[nodiscard]] bool known(BrokerId id) const { return index_.find(id) != BrokerLookup::kNone; }
   [[nodiscard]] bool removed(BrokerId id) const { return options_.remove_brokers.contains(id); }
   [[nodiscard]] bool demoted(BrokerId id) const { return options_.demote_brokers.contains(id); }
   [[nodiscard]] bool alive(BrokerId id) const {
     const auto position = index_.find(id);
-    return position != BrokerIndex::kNone && snapshot_.brokers[position].alive;
+    return position != BrokerLookup::kNone && snapshot_.brokers[position].alive;
   }
 
   [[nodiscard]] bool live(const Partition& partition, BrokerId id) const {
@@ -323,9 +323,9 @@ class Replay {
   const Snapshot& snapshot_;
   const std::vector<PlanEntry>& entries_;
   const PlanOptions& options_;
-  const BrokerIndex index_;
+  const BrokerLookup index_;
   const RackRule racks_;
-  DiskLedger disks_;
+  DiskUsage disks_;
   const std::vector<bool> selected_;
   std::unordered_map<std::string_view, const Topic*> topics_;
   std::vector<std::size_t> first_partition_;  // By topic, into entry_of_.

@@ -198,21 +198,20 @@ class QueryOverlay : public ::testing::Test {
   std::vector<std::optional<double>> bytes_out() {
     std::vector<std::optional<double>> rates;
     for (Partition& each : cluster_.topics[0].partitions)
-      rates.push_back(std::exchange(each.bytes_out_per_sec, {}));
+      rates.push_back(std::exchange(each.rates[kNetworkOut], {}));
     return rates;
   }
 
   Snapshot cluster_{
       .brokers = {{.id = k1, .log_dirs = {{"/a", 1000, 600}}}, {.id = k2}},
-      .topics = {
-          {.name = "a.b",
-           .partitions = {{.index = 0,
-                           .leader = k1,
-                           .replicas = {k1},
-                           .bytes_in_per_sec = 30,
-                           .replica_size_bytes = {50}},
-                          {.index = 1, .leader = k1, .replicas = {k1}, .bytes_in_per_sec = 10},
-                          {.index = 2, .leader = k2, .replicas = {k2}, .bytes_in_per_sec = 60}}}}};
+      .topics = {{.name = "a.b",
+                  .partitions = {{.index = 0,
+                                  .leader = k1,
+                                  .replicas = {k1},
+                                  .rates = {30},
+                                  .replica_size_bytes = {50}},
+                                 {.index = 1, .leader = k1, .replicas = {k1}, .rates = {10}},
+                                 {.index = 2, .leader = k2, .replicas = {k2}, .rates = {60}}}}}};
   std::vector<ExtraSample> extras_;
 };
 

@@ -35,8 +35,7 @@ TEST(SnapshotJson, ReadsAndWritesVersionOne) {
                        .adding = {BrokerId{1}},
                        .removing = {BrokerId{70}},
                        .size_bytes = 700,
-                       .bytes_in_per_sec = 2.5,
-                       .bytes_out_per_sec = 5,
+                       .rates = {2.5, 5},
                        .replica_size_bytes = {650, 700, std::nullopt},
                        .log_dirs = {"/d1", "", ""}};
   EXPECT_EQ(*snapshot.find_partition("orders", 0), want);
@@ -168,7 +167,7 @@ TEST(SelectTopics, TakesANameLiterallyAndAPatternWhole) {
 TEST(PlanJson, ReadsAndWritesVersionOne) {
   const Plan plan = fixture_plan();
   EXPECT_THAT(plan.entries.at(0).log_dirs, ElementsAre("/d2", "any", "any"));
-  EXPECT_THAT(*plan.options.goals, ElementsAre(Goal::kDisk, Goal::kNetworkIn));
+  EXPECT_THAT(*plan.options.goals, ElementsAre(Goal::kDisk, goal_of(kNetworkIn)));
   EXPECT_EQ(plan.options.tolerance, 0.07);
   EXPECT_FALSE(plan.options.rack_repair);
   EXPECT_EQ(to_json(plan), fixture("plan-v1.json"));

@@ -118,8 +118,8 @@ TEST(Input, FilesFillTheGapsOfALiveClusterAndChangeNothingElse) {
   want.brokers[0].log_dirs = {{"/srv/kafka/data-1", std::int64_t{512} << 30},
                               {"/srv/kafka/data-2", std::int64_t{256} << 30}};
   for (Broker& broker : want.brokers) {
-    broker.network_in_capacity = broker.alive ? 102'400'000 : 51'200'000;
-    broker.network_out_capacity = broker.alive ? 102'400'000 : 40'960'000;
+    broker.rate_capacities[kNetworkIn] = broker.alive ? 102'400'000 : 51'200'000;
+    broker.rate_capacities[kNetworkOut] = broker.alive ? 102'400'000 : 40'960'000;
   }
   EXPECT_EQ(to_json(merged.snapshot), to_json(want));
   for (const char* warning :

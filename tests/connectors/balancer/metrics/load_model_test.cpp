@@ -97,9 +97,9 @@ TEST(LoadModel, AveragesRatesOverTheWindowAndTakesTheLatestSize) {
   do {
     Model model;
     for (const int round : order) model.feed(rounds[round]);
-    ASSERT_EQ(model.first().bytes_in_per_sec, 400) << ::testing::PrintToString(order);
+    ASSERT_EQ(model.first().rates[kNetworkIn], 400) << ::testing::PrintToString(order);
     ASSERT_EQ(model.first().size_bytes, 77);
-    ASSERT_EQ(model.first().bytes_out_per_sec, std::nullopt);
+    ASSERT_EQ(model.first().rates[kNetworkOut], std::nullopt);
   } while (std::ranges::next_permutation(order).found);
 }
 
@@ -109,7 +109,7 @@ TEST(LoadModel, ForgetsADeletedTopic) {
   model.publish(plain(1, 1, "other"), kNow - kMinute);
   EXPECT_EQ(model.snapshot()->find_topic("t"), nullptr);
   model.publish(plain(1, 5), kNow);
-  EXPECT_EQ(model.first().bytes_in_per_sec, 5);
+  EXPECT_EQ(model.first().rates[kNetworkIn], 5);
 }
 
 TEST(LoadModel, KeepsADownBrokersRack) {
@@ -167,7 +167,7 @@ TEST(LoadModel, DropsWhatAWriterSentAfterItLostItsLease) {
   write(kNow - 3 * kMinute, "3", "c@1", 100);  // History, read late.
   write(kNow - kMinute, "3", "c@1", 9000);
   EXPECT_EQ(model.newest_round_ms(), kNow - 2 * kMinute);
-  EXPECT_EQ(model.first().bytes_in_per_sec, 200);
+  EXPECT_EQ(model.first().rates[kNetworkIn], 200);
   EXPECT_EQ(model.status().fenced_records, 7);
   write(kNow, "1", "c@2", 200);  // The datastream was made anew.
   EXPECT_EQ(model.newest_round_ms(), kNow);

@@ -57,10 +57,8 @@ inline Snapshot plain(int partitions = 1, double rate = 100, const std::string& 
                    .brokers = {{.id = k1, .rack = "a"}, {.id = k2, .rack = "b"}},
                    .topics = {{.name = topic}}};
   for (int index = 0; index < partitions; ++index) {
-    cluster.topics[0].partitions.push_back({.index = index,
-                                            .replicas = {k1, k2},
-                                            .bytes_in_per_sec = rate,
-                                            .replica_size_bytes = {10, 9}});
+    cluster.topics[0].partitions.push_back(
+        {.index = index, .replicas = {k1, k2}, .rates = {rate}, .replica_size_bytes = {10, 9}});
   }
   normalize(cluster);
   return cluster;

@@ -45,13 +45,13 @@ TEST(ReporterStream, GivesARoundOnceEveryLiveReplicaHasAFreshSize) {
   EXPECT_EQ(model.newest_round_ms(), kNow + 1);
   EXPECT_EQ(model.snapshot()->topics.at(0).name, "a.b");
   EXPECT_THAT(model.first().replica_size_bytes, ElementsAre(100, 90, std::nullopt));
-  EXPECT_EQ(model.first().bytes_in_per_sec, 40);
-  EXPECT_EQ(model.first().bytes_out_per_sec, std::nullopt);
+  EXPECT_EQ(model.first().rates[kNetworkIn], 40);
+  EXPECT_EQ(model.first().rates[kNetworkOut], std::nullopt);
 
   model.set_topology(topology({"a.b", "new"}));
   EXPECT_EQ(model.snapshot()->topics.size(), 1U);
   model.feed(size_reports("new", 1, 1), kNow + 2);
-  EXPECT_EQ(model.snapshot()->topics.at(1).partitions.at(0).bytes_in_per_sec, 0);
+  EXPECT_EQ(model.snapshot()->topics.at(1).partitions.at(0).rates[kNetworkIn], 0);
 }
 
 TEST(ReporterStream, DoesNotWaitForAReplicaOnAFailedDisk) {
@@ -85,7 +85,7 @@ TEST(ReporterStream, SharesATopicsRateAsItsPartitionsGrow) {
   model.feed({R"(TOPIC_BYTES_OUT{topic="t",broker="1"} 80)"});
   model.feed(size_reports("t", 1300, 1100));
   model.feed({size_report("t", 0, 1, 1)}, kNow + 60 * kMinute);
-  EXPECT_NEAR(model.first().bytes_out_per_sec.value(), 60, 0.01);
+  EXPECT_NEAR(model.first().rates[kNetworkOut].value(), 60, 0.01);
   EXPECT_EQ(model.first().size_bytes, 1300);
   EXPECT_EQ(model.status().complete_rounds, 2);
   EXPECT_THAT(model.status().last_decode_error, HasSubstr("in the future"));

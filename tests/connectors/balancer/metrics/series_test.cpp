@@ -68,8 +68,7 @@ class RandomCluster {
                    .adding = some_brokers(0),
                    .removing = some_brokers(0),
                    .size_bytes = maybe(),
-                   .bytes_in_per_sec = maybe<double>(),
-                   .bytes_out_per_sec = maybe<double>()};
+                   .rates = {maybe<double>(), maybe<double>()}};
     if (coin()) made.leader = made.replicas.back();
     if (coin()) made.isr = some_brokers(0);
     const std::size_t count = made.replicas.size();

@@ -12,9 +12,9 @@ namespace weir::balancer::testing {
 inline constexpr std::int64_t kGiB = std::int64_t{1} << 30;
 
 // Gives the same numbers with every standard library.
-class Dice {
+class SeededRandom {
  public:
-  explicit Dice(std::uint64_t seed) : state_(seed) {}
+  explicit SeededRandom(std::uint64_t seed) : state_(seed) {}
   int between(int low, int high);
   bool one_in(int count) { return between(1, count) == 1; }
 
@@ -46,7 +46,7 @@ Partition& add(Snapshot& snapshot, const std::string& topic, const std::vector<i
 [[nodiscard]] Snapshot with_disks(Snapshot snapshot, std::int64_t capacity);
 
 // `partitions` skewed partitions with traffic, spread over the racks, that favour the low ids.
-[[nodiscard]] Snapshot skewed_cluster(Dice& dice, std::string_view racks, int partitions,
+[[nodiscard]] Snapshot skewed_cluster(SeededRandom& rng, std::string_view racks, int partitions,
                                       const std::vector<int>& factors);
 
 struct Case {

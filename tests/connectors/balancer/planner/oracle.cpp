@@ -12,15 +12,15 @@ namespace {
 
 using Pool = std::vector<const Broker*>;
 
-bool is_about_leaders(Goal goal) { return goal == Goal::kLeaders || goal == Goal::kNetworkOut; }
+bool is_about_leaders(Goal goal) { return goal == Goal::kLeaders || goal == goal_of(kNetworkOut); }
 
 double load_from(const Partition& partition, std::size_t at, Goal goal) {
-  const double in = partition.bytes_in_per_sec.value_or(0);
+  const double in = partition.rates[kNetworkIn].value_or(0);
   if (is_about_leaders(goal) && at > 0) return 0;
   if (goal == Goal::kDisk) return static_cast<double>(partition.replica_size(at).value_or(0));
-  if (goal == Goal::kNetworkIn) return in;
-  if (goal != Goal::kNetworkOut) return 1;
-  return partition.bytes_out_per_sec.value_or(0) +
+  if (goal == goal_of(kNetworkIn)) return in;
+  if (goal != goal_of(kNetworkOut)) return 1;
+  return partition.rates[kNetworkOut].value_or(0) +
          static_cast<double>(partition.replicas.size() - 1) * in;
 }
 

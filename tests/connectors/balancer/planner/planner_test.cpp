@@ -52,8 +52,8 @@ std::vector<std::int64_t> after(const Plan& plan, std::int64_t Load::* count) {
 using Counts = std::vector<std::int64_t>;
 
 Snapshot drifted(std::string_view racks, int partitions) {
-  Dice dice(7);
-  return with_disks(skewed_cluster(dice, racks, partitions, {3}), kLargeDisk);
+  SeededRandom rng(7);
+  return with_disks(skewed_cluster(rng, racks, partitions, {3}), kLargeDisk);
 }
 
 TEST(Planner, AClusterInBandGetsAnEmptyPlan) {
@@ -133,13 +133,15 @@ TEST(Planner, SharesFollowWhatIsKnownOfTheMachines) {
        {8, 4}},
       {"hidden logs", Goal::kReplicas, [](Broker&, Broker& b) { b.hidden_replicas = 4; }, {8, 8}},
       {"network capacity",
-       Goal::kNetworkIn,
-       [](Broker& a, Broker& b) { a.network_in_capacity = 300, b.network_in_capacity = 100; },
+       goal_of(kNetworkIn),
+       [](Broker& a, Broker& b) {
+         a.rate_capacities[kNetworkIn] = 300, b.rate_capacities[kNetworkIn] = 100;
+       },
        {9, 3}},
   };
   for (const Row& row : rows) {
     Snapshot snapshot = cluster_of("--");
-    for (int count = 0; count < 12; ++count) add(snapshot, "t", {1}, 100).bytes_in_per_sec = 5;
+    for (int count = 0; count < 12; ++count) add(snapshot, "t", {1}, 100).rates[kNetworkIn] = 5;
     row.describe(snapshot.brokers[0], snapshot.brokers[1]);
     const Plan plan = planned(snapshot, {.goals = Goals{row.goal}, .tolerance = 0});
     EXPECT_EQ(after(plan, &Load::replicas), row.replicas) << row.what;
@@ -352,7 +354,8 @@ TEST(Planner, SaysWhatIsInTheWay) {
       {[&](auto& s, auto&, auto&) { add(s, "t", {4, 2}, 1); }, "replication factor differs"},
       {[&](auto& s, auto&, auto&) { s.brokers = cluster_of("----").brokers; },
        "No broker has a rack"},
-      {[&](auto&, auto&, auto& o) { o.goals = Goals{Goal::kNetworkIn}; }, "network-in is left out"},
+      {[&](auto&, auto&, auto& o) { o.goals = Goals{goal_of(kNetworkIn)}; },
+       "network-in is left out"},
       {[&](auto&, auto&, auto& o) { o.goals = Goals{Goal::kDisk}; },
        "hold 100% more than those of rack a"},
   };

@@ -39,7 +39,7 @@ void expect_safe(const Case& given, const Plan& plan) {
   }
 }
 
-void expect_honest_totals(const Case& given, const Plan& plan) {
+void expect_correct_totals(const Case& given, const Plan& plan) {
   std::int64_t bytes = 0;
   for (const PlanEntry& entry : plan.entries) {
     const Partition& partition = *given.snapshot.find_partition(entry.topic, entry.partition);
@@ -58,43 +58,41 @@ void expect_honest_totals(const Case& given, const Plan& plan) {
   EXPECT_LE(plan.bytes_lower_bound.value_or(0), plan.bytes_moved);
 }
 
-void expect_honest_unmet(const Snapshot& result, const PlanOptions& options, const Plan& plan) {
+void expect_correct_unmet(const Snapshot& result, const PlanOptions& options, const Plan& plan) {
   // Pools follow the replication factor that was asked for, and the oracle knows only the result.
   const bool resized = std::ranges::count(plan.unmet, "replication-factor", &Unmet::goal) == 0;
   for (const Goal goal : *plan.options.goals) {
-    if (goal > Goal::kNetworkOut || !resized) continue;
+    if (goal >= Goal::kTopicLeaders || !resized) continue;
     EXPECT_EQ(unmet_brokers(plan, name_of(goal)), out_of_band(result, options, goal))
         << name_of(goal);
   }
   for (const Finding& left : verify_plan(result, {}, options).warnings) {
     if (left.rule != 2 && left.rule != 4 && left.rule != 5) continue;
-    const char* duty = left.rule == 2 ? "remove" : left.rule == 4 ? "max-disk" : "demote";
+    const char* reason = left.rule == 2 ? "remove" : left.rule == 4 ? "max-disk" : "demote";
     if (left.rule == 4 && !options.remove_brokers.empty()) continue;  // That may be the full one.
     if (left.rule == 5 && !unmet_brokers(plan, "remove").empty()) continue;
-    EXPECT_FALSE(unmet_brokers(plan, duty).empty()) << describe(left);
+    EXPECT_FALSE(unmet_brokers(plan, reason).empty()) << describe(left);
   }
 }
 
-void expect_safe_honest_and_final(std::uint64_t seed) {
+void expect_safe_correct_and_final(std::uint64_t seed) {
   const Case given = awkward_case(seed);
   const Plan plan = make_plan(given.snapshot, given.options);
   expect_safe(given, plan);
-  expect_honest_totals(given, plan);
+  expect_correct_totals(given, plan);
   const Snapshot result =
       parse_snapshot(to_json(apply_plan(given.snapshot, plan.entries)), "result");
-  expect_honest_unmet(result, given.options, plan);
+  expect_correct_unmet(result, given.options, plan);
   if (plan.entries.empty()) return;
   EXPECT_TRUE(needs_plan(given.snapshot, given.options, given.options.tolerance));
   EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
 }
 
-TEST(PlannerProperty, PlansAreSafeAndHonestAndASecondPlanIsEmpty) {
-  for_seeds(300, expect_safe_honest_and_final);
+TEST(PlannerProperty, PlansAreSafeAndCorrectAndASecondPlanIsEmpty) {
+  for_seeds(300, expect_safe_correct_and_final);
 }
 
-TEST(PlannerProperty, PassesThatUndoEachOtherStillComeToRest) {
-  expect_safe_honest_and_final(2235);
-}
+TEST(PlannerProperty, PassesThatUndoEachOtherStillConverge) { expect_safe_correct_and_final(2235); }
 
 TEST(PlannerProperty, AReplicaOnAFailedDiskIsReplacedOrReported) {
   int replaced = 0;
@@ -102,7 +100,7 @@ TEST(PlannerProperty, AReplicaOnAFailedDiskIsReplacedOrReported) {
     const Case given = failed_disk_case(seed);
     const Plan plan = make_plan(given.snapshot, given.options);
     expect_safe(given, plan);
-    expect_honest_totals(given, plan);
+    expect_correct_totals(given, plan);
     replaced +=
         static_cast<int>(std::ranges::count(plan.entries, "failed-disk", &PlanEntry::reason));
     BrokerSet reported;
@@ -123,11 +121,11 @@ TEST(PlannerProperty, TheOrderOfTheInputDoesNotMatter) {
   for_seeds(40, [](std::uint64_t seed) {
     const Case given = awkward_case(seed);
     Snapshot shuffled = given.snapshot;
-    Dice dice(seed);
-    dice.shuffle(shuffled.brokers);
-    dice.shuffle(shuffled.topics);
-    for (Broker& broker : shuffled.brokers) dice.shuffle(broker.log_dirs);
-    for (Topic& topic : shuffled.topics) dice.shuffle(topic.partitions);
+    SeededRandom rng(seed);
+    rng.shuffle(shuffled.brokers);
+    rng.shuffle(shuffled.topics);
+    for (Broker& broker : shuffled.brokers) rng.shuffle(broker.log_dirs);
+    for (Topic& topic : shuffled.topics) rng.shuffle(topic.partitions);
     normalize(shuffled);
     EXPECT_TRUE(make_plan(shuffled, given.options) == make_plan(given.snapshot, given.options));
   });
@@ -136,13 +134,13 @@ TEST(PlannerProperty, TheOrderOfTheInputDoesNotMatter) {
 TEST(PlannerProperty, BudgetsAreKeptAndWhatIsLeftIsSafe) {
   for_seeds(80, [](std::uint64_t seed) {
     Case given = awkward_case(seed);
-    Dice dice(seed);
-    given.options.max_bytes = dice.between(0, 8) * kGiB;
-    given.options.max_moves = dice.between(0, 8);
+    SeededRandom rng(seed);
+    given.options.max_bytes = rng.between(0, 8) * kGiB;
+    given.options.max_moves = rng.between(0, 8);
     const Plan plan = make_plan(given.snapshot, given.options);
     expect_safe(given, plan);
-    expect_honest_totals(given, plan);
-    expect_honest_unmet(apply_plan(given.snapshot, plan.entries), given.options, plan);
+    expect_correct_totals(given, plan);
+    expect_correct_unmet(apply_plan(given.snapshot, plan.entries), given.options, plan);
     EXPECT_LE(plan.bytes_moved, given.options.max_bytes);
     EXPECT_LE(plan.moves, given.options.max_moves);
   });
@@ -178,9 +176,9 @@ TEST(PlannerProperty, SmallSkewedClustersComeIntoBand) {
                                   {"abca", 36, {2}},          {"abcabc", 48, {3}},
                                   {"abab", 36, {3}},          {"-----", 48, {1, 2, 3}}};
   for_seeds(60, [&](std::uint64_t seed) {
-    Dice dice(seed);
+    SeededRandom rng(seed);
     const Shape& shape = shapes[seed % shapes.size()];
-    Snapshot snapshot = skewed_cluster(dice, shape.racks, shape.partitions, shape.factors);
+    Snapshot snapshot = skewed_cluster(rng, shape.racks, shape.partitions, shape.factors);
     add(snapshot, "__consumer_offsets", {2}, 0, 25);
     add(snapshot, "__consumer_offsets", {1}, 100, 25);
     const Case given{with_disks(snapshot, 1000 * kGiB)};

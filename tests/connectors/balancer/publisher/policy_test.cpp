@@ -344,23 +344,23 @@ TEST(PlanningInput, CountsOnlyLogsOnASharedVolume) {
 TEST(PlanningInput, IgnoresTrafficThatIsOnlyItsOwn) {
   auto round = std::make_shared<Snapshot>(level());
   round->topics.push_back(
-      {.name = "weir-metrics", .partitions = {{.replicas = ids({1}), .bytes_in_per_sec = 900}}});
+      {.name = "weir-metrics", .partitions = {{.replicas = ids({1}), .rates = {900}}}});
   const PlanningContext context{.own_topics = {"weir-metrics"}};
-  EXPECT_FALSE(planning_input(round, {}, context)->topics[1].partitions[0].bytes_in_per_sec);
+  EXPECT_FALSE(planning_input(round, {}, context)->topics[1].partitions[0].rates[kNetworkIn]);
 
   BalancerSettings named;
-  named.policy.options.goals = {Goal::kNetworkIn};
+  named.policy.options.goals = {goal_of(kNetworkIn)};
   EXPECT_EQ(planning_input(round, named, context), round);
 
-  round->topics[0].partitions[0].bytes_in_per_sec = 1e6;
+  round->topics[0].partitions[0].rates[kNetworkIn] = 1e6;
   EXPECT_EQ(planning_input(round, {}, context), round);
 }
 
 TEST(PlanningInput, IgnoresTheNoiseOfAnIdleCluster) {
   auto round = std::make_shared<Snapshot>(level());
-  round->topics[0].partitions[0].bytes_in_per_sec = 300;
-  EXPECT_FALSE(planning_input(round, {}, {})->topics[0].partitions[0].bytes_in_per_sec);
-  round->topics[0].partitions[0].bytes_in_per_sec = 30'000;
+  round->topics[0].partitions[0].rates[kNetworkIn] = 300;
+  EXPECT_FALSE(planning_input(round, {}, {})->topics[0].partitions[0].rates[kNetworkIn]);
+  round->topics[0].partitions[0].rates[kNetworkIn] = 30'000;
   EXPECT_EQ(planning_input(round, {}, {}), round);
 }
 

@@ -13,14 +13,14 @@ namespace {
 using namespace std::chrono_literals;
 using Op = SettingChange::Op;
 
-auto& any_of(Dice& dice, auto& items) {
-  return *std::next(items.begin(), dice.between(0, static_cast<int>(items.size()) - 1));
+auto& any_of(SeededRandom& rng, auto& items) {
+  return *std::next(items.begin(), rng.between(0, static_cast<int>(items.size()) - 1));
 }
 
 class History {
  public:
   History(std::uint64_t seed, const HistoryOptions& options, Tally& tally)
-      : world_(seed), dice_(~seed), rare_dice_(seed << 32), options_(options), tally_(tally) {
+      : world_(seed), rng_(~seed), rare_dice_(seed << 32), options_(options), tally_(tally) {
     world_.trace = options.trace;
     if (seed % 5 == 0) world_.state_topic = "t1";
   }
@@ -28,12 +28,12 @@ class History {
   void run() {
     build_cluster();
     add_others_throttles();
-    settings_ = {dice_.between(3, 25) * kMiB, dice_.between(1, 4), dice_.one_in(10), 40s};
-    world_.timing.full_scan_limit = dice_.one_in(2) ? 0 : 1000;
+    settings_ = {rng_.between(3, 25) * kMiB, rng_.between(1, 4), rng_.one_in(10), 40s};
+    world_.timing.full_scan_limit = rng_.one_in(2) ? 0 : 1000;
     world_.begin(prepare());
     bad_times();
     ending();
-    if (dice_.one_in(4)) roll_back();
+    if (rng_.one_in(4)) roll_back();
     tally_["crashes"] += world_.counts.crashes;
     tally_["unanswered"] += world_.counts.unanswered;
     tally_["operations"] += world_.counts.operations;
@@ -43,53 +43,53 @@ class History {
   BrokerList shuffled_brokers() {
     BrokerList ids;
     for (const auto& [id, broker] : kafka_.brokers) ids.push_back(id);
-    dice_.shuffle(ids);
+    rng_.shuffle(ids);
     return ids;
   }
 
   void add_topic(const std::string& name) {
-    const int factor = std::min(dice_.between(1, 4), 3);
-    for (int count = dice_.between(2, 7); count > 0; --count) {
+    const int factor = std::min(rng_.between(1, 4), 3);
+    for (int count = rng_.between(2, 7); count > 0; --count) {
       BrokerList replicas = shuffled_brokers();
       replicas.resize(factor);
-      const std::int64_t size = dice_.one_in(8) ? 0 : std::min(dice_.skewed(60 * kMiB), 400 * kMiB);
+      const std::int64_t size = rng_.one_in(8) ? 0 : std::min(rng_.skewed(60 * kMiB), 400 * kMiB);
       SimPartition& partition = kafka_.add_partition(name, replicas, size);
-      if (dice_.one_in(6)) partition.write_rate = dice_.one_in(20) ? 50 * kMiB : kMiB / 2;
+      if (rng_.one_in(6)) partition.write_rate = rng_.one_in(20) ? 50 * kMiB : kMiB / 2;
     }
-    kafka_.topics.at(name).min_isr = dice_.between(1, std::min(factor, 2));
-    kafka_.topics.at(name).unclean = dice_.one_in(4);
+    kafka_.topics.at(name).min_isr = rng_.between(1, std::min(factor, 2));
+    kafka_.topics.at(name).unclean = rng_.one_in(4);
   }
 
   void build_cluster() {
-    const int racks = any_of(dice_, kRackCounts);
-    const int dirs = dice_.one_in(3) ? 2 : 1;
-    for (int id = dice_.between(4, 8); id > 0; --id) {
+    const int racks = any_of(rng_, kRackCounts);
+    const int dirs = rng_.one_in(3) ? 2 : 1;
+    for (int id = rng_.between(4, 8); id > 0; --id) {
       kafka_.add_broker(id * 3, racks == 0 ? "" : fmt::format("r{}", id % racks), 0, dirs);
     }
-    for (int topic = dice_.between(1, 4); topic > 0; --topic) add_topic(fmt::format("t{}", topic));
+    for (int topic = rng_.between(1, 4); topic > 0; --topic) add_topic(fmt::format("t{}", topic));
     std::int64_t most = 100 * kMiB;
     for (const auto& [id, broker] : kafka_.brokers) {
       for (const auto& [path, disk] : broker.disks) most = std::max(most, disk.used);
     }
-    const std::int64_t capacity = dice_.one_in(2) ? most * 125 / 100 : most * 10;
+    const std::int64_t capacity = rng_.one_in(2) ? most * 125 / 100 : most * 10;
     for (auto& [id, broker] : kafka_.brokers) {
       for (auto& [path, disk] : broker.disks) disk.capacity = capacity;
     }
-    kafka_.waits_for_whole_list = !dice_.one_in(5);
-    for (int dead = 0; dead < 2 && dice_.one_in(dead == 0 ? 6 : 2); ++dead) {
-      kafka_.stop(any_of(dice_, kafka_.brokers).first);
+    kafka_.waits_for_whole_list = !rng_.one_in(5);
+    for (int dead = 0; dead < 2 && rng_.one_in(dead == 0 ? 6 : 2); ++dead) {
+      kafka_.stop(any_of(rng_, kafka_.brokers).first);
     }
   }
 
   void add_others_throttles() {
     for (auto& [id, broker] : kafka_.brokers) {
       for (const std::string_view key : kBrokerThrottleKeys) {
-        if (dice_.one_in(6)) broker.settings[std::string(key)] = "50000000";
+        if (rng_.one_in(6)) broker.settings[std::string(key)] = "50000000";
       }
     }
     for (auto& [name, topic] : kafka_.topics) {
       for (const std::string_view key : kTopicThrottleKeys) {
-        if (dice_.one_in(3)) topic.settings[std::string(key)] = any_of(dice_, kTheirLists);
+        if (rng_.one_in(3)) topic.settings[std::string(key)] = any_of(rng_, kTheirLists);
       }
     }
   }
@@ -99,24 +99,24 @@ class History {
     PlanEntry entry{topic, index, kafka_.find({topic, index})->replicas};
     std::erase_if(entry.replicas, [&](BrokerId id) { return !kafka_.brokers.at(id).alive; });
     const auto size = factor > 0 ? factor : std::ssize(kafka_.find({topic, index})->replicas);
-    dice_.shuffle(entry.replicas);
-    entry.replicas.resize(std::min<std::size_t>(entry.replicas.size(), dice_.between(0, 3)));
+    rng_.shuffle(entry.replicas);
+    entry.replicas.resize(std::min<std::size_t>(entry.replicas.size(), rng_.between(0, 3)));
     for (const BrokerId id : shuffled_brokers()) {
       if (kafka_.brokers.at(id).alive && !has(entry.replicas, id)) entry.replicas.push_back(id);
     }
     entry.replicas.resize(std::min<std::size_t>(entry.replicas.size(), size));
-    dice_.shuffle(entry.replicas);
+    rng_.shuffle(entry.replicas);
     for (const BrokerId id : entry.replicas) {
-      entry.log_dirs.push_back(dice_.one_in(3) ? any_of(dice_, kafka_.brokers.at(id).disks).first
-                                               : "any");
+      entry.log_dirs.push_back(rng_.one_in(3) ? any_of(rng_, kafka_.brokers.at(id).disks).first
+                                              : "any");
     }
     return entry;
   }
 
   Prepared prepare() {
     Plan plan;
-    if (dice_.one_in(3)) {
-      if (dice_.one_in(2)) plan.options.remove_brokers = {any_of(dice_, kafka_.brokers).first};
+    if (rng_.one_in(3)) {
+      if (rng_.one_in(2)) plan.options.remove_brokers = {any_of(rng_, kafka_.brokers).first};
       const Snapshot snapshot = kafka_.observe({.everything = true}, false).snapshot;
       for (const Broker& broker : snapshot.brokers) {
         if (!broker.alive) plan.options.remove_brokers.insert(broker.id);
@@ -126,14 +126,14 @@ class History {
       ++tally_["plans of the planner"];
       return world_.prepare(make_plan(snapshot, plan.options), settings_);
     }
-    const int factor = dice_.one_in(4) ? dice_.between(1, 4) : 0;
+    const int factor = rng_.one_in(4) ? rng_.between(1, 4) : 0;
     if (factor > 0) plan.options.replication_factor = factor;
     for (const auto& [name, topic] : kafka_.topics) {
       for (int index = 0; index < std::ssize(topic.partitions); ++index) {
-        if (!dice_.one_in(5)) plan.entries.push_back(random_entry(name, index, factor));
+        if (!rng_.one_in(5)) plan.entries.push_back(random_entry(name, index, factor));
       }
     }
-    dice_.shuffle(plan.entries);
+    rng_.shuffle(plan.entries);
     for (;;) {
       Prepared prepared = world_.prepare(plan, settings_);
       if (prepared.breaches.empty()) return prepared;
@@ -144,14 +144,14 @@ class History {
   // Others leave alone what a request of weir's is on its way to, as nobody could win that race.
   void other_throttles() {
     if (world_.request_on_its_way()) return;
-    const std::string topic = any_of(dice_, kafka_.topics).first;
-    const int kind = dice_.between(0, 2);
+    const std::string topic = any_of(rng_, kafka_.topics).first;
+    const int kind = rng_.between(0, 2);
     if (kind == 0) {
-      world_.other({any_of(dice_, kafka_.brokers).first, "", any_of(dice_, kBrokerThrottleKeys),
-                    Op::kSet, std::to_string(60'000'000 + dice_.between(1, 1'000'000))});
+      world_.other({any_of(rng_, kafka_.brokers).first, "", any_of(rng_, kBrokerThrottleKeys),
+                    Op::kSet, std::to_string(60'000'000 + rng_.between(1, 1'000'000))});
     } else if (kind == 1) {
-      world_.other({std::nullopt, topic, any_of(dice_, kTopicThrottleKeys), Op::kAppend,
-                    fmt::format("{}:3", dice_.between(900, 999))});
+      world_.other({std::nullopt, topic, any_of(rng_, kTopicThrottleKeys), Op::kAppend,
+                    fmt::format("{}:3", rng_.between(900, 999))});
     } else {  // kafka-reassign-partitions --verify
       for (const auto key : kTopicThrottleKeys)
         world_.other({std::nullopt, topic, key, Op::kDelete});
@@ -164,11 +164,11 @@ class History {
 
   void other_moves() {
     if (world_.request_on_its_way()) return;
-    const auto& [topic, found] = any_of(dice_, kafka_.topics);
-    PartitionName name{topic, dice_.between(0, static_cast<int>(found.partitions.size()) - 1)};
-    if (!kafka_.busy.empty() && dice_.one_in(2)) name = any_of(dice_, kafka_.busy);
+    const auto& [topic, found] = any_of(rng_, kafka_.topics);
+    PartitionName name{topic, rng_.between(0, static_cast<int>(found.partitions.size()) - 1)};
+    if (!kafka_.busy.empty() && rng_.one_in(2)) name = any_of(rng_, kafka_.busy);
     const SimPartition& partition = *kafka_.find(name);
-    if (partition.moving() && partition.mover == Actor::kWeir && dice_.one_in(2)) {
+    if (partition.moving() && partition.mover == Actor::kWeir && rng_.one_in(2)) {
       ++tally_["others' cancels"];
       return world_.other(ReplicaChange{name});
     }
@@ -189,14 +189,14 @@ class History {
   }
 
   void topic_trouble() {
-    const std::string name = any_of(dice_, kafka_.topics).first;
+    const std::string name = any_of(rng_, kafka_.topics).first;
     world_.delete_topic(name);
     ++tally_["topics deleted"];
-    if (kafka_.topics.empty() || dice_.one_in(2)) add_topic(name);
+    if (kafka_.topics.empty() || rng_.one_in(2)) add_topic(name);
   }
 
   void trouble(int kind) {
-    const auto& [id, broker] = any_of(dice_, kafka_.brokers);
+    const auto& [id, broker] = any_of(rng_, kafka_.brokers);
     if (kind == 0) {
       tally_["broker deaths"] += broker.alive ? 1 : 0;
       return world_.set_alive(id, !broker.alive);
@@ -204,10 +204,10 @@ class History {
     if (kind == 1) return world_.set_lagging(id, !broker.lagging);
     if (kind == 2) return other_throttles();
     if (kind == 3) return other_moves();
-    if (kind == 4 && dice_.one_in(3)) return topic_trouble();
-    if (kind == 5) return world_.fill_disk(id, any_of(dice_, broker.disks).first, 100 * kMiB);
-    if (kind == 6) return world_.ask({.throttle = dice_.between(4, 60) * kMiB});
-    if (kind == 7 && dice_.one_in(2)) return world_.ask({.cancel = true});
+    if (kind == 4 && rng_.one_in(3)) return topic_trouble();
+    if (kind == 5) return world_.fill_disk(id, any_of(rng_, broker.disks).first, 100 * kMiB);
+    if (kind == 6) return world_.ask({.throttle = rng_.between(4, 60) * kMiB});
+    if (kind == 7 && rng_.one_in(2)) return world_.ask({.cancel = true});
     if (kind == 8) return world_.hand_over();
     if (kind == 9 && !options_.faultless) return world_.crash();
   }
@@ -241,9 +241,9 @@ class History {
 
   void choose_faults() {
     const auto odds = [&](int low, int high) {
-      return dice_.one_in(2) ? dice_.between(low, high) : 0;
+      return rng_.one_in(2) ? rng_.between(low, high) : 0;
     };
-    const Faults faults{odds(5, 40), odds(5, 40),  dice_.one_in(8) ? 30 : 0,
+    const Faults faults{odds(5, 40), odds(5, 40),  rng_.one_in(8) ? 30 : 0,
                         odds(1, 4),  odds(10, 40), odds(5, 60)};
     world_.faults = options_.faultless ? Faults{} : faults;
     world_.faults.crash_at = options_.crash_at;
@@ -254,16 +254,16 @@ class History {
     choose_faults();
     std::vector<int> kinds;
     for (int kind = 0; kind < 10; ++kind) {
-      if (dice_.between(1, 5) <= 2) kinds.push_back(kind);
+      if (rng_.between(1, 5) <= 2) kinds.push_back(kind);
     }
     const bool marks = rare_dice_.one_in(4);
     if (rare_dice_.one_in(6)) cancel_a_blocked_move();
-    const int mean_gap_ms = dice_.between(300, 8'000);
-    const Millis end = kafka_.now + dice_.between(10, 200) * 1s;
+    const int mean_gap_ms = rng_.between(300, 8'000);
+    const Millis end = kafka_.now + rng_.between(10, 200) * 1s;
     while (kafka_.now < end && !world_.progress.ended()) {
       world_.run_until([&] { return world_.progress.ended(); },
-                       Millis{dice_.between(0, 2 * mean_gap_ms)});
-      if (!kinds.empty() && !world_.progress.ended()) trouble(any_of(dice_, kinds));
+                       Millis{rng_.between(0, 2 * mean_gap_ms)});
+      if (!kinds.empty() && !world_.progress.ended()) trouble(any_of(rng_, kinds));
       if (marks && rare_dice_.one_in(6) && !world_.progress.ended()) mark_a_broker();
     }
     world_.faults = {.stale = world_.faults.stale,
@@ -289,7 +289,7 @@ class History {
     require(world_.run_until(over), "it neither ended nor reported a stall");
     if (!progress.ended()) {
       ++tally_["runs that stalled"];
-      if (dice_.one_in(2)) world_.ask({.cancel = true});
+      if (rng_.one_in(2)) world_.ask({.cancel = true});
       world_.run_for(60s);
     }
     if (progress.ended()) world_.finish();
@@ -329,8 +329,9 @@ class History {
 
   World world_;
   SimKafka& kafka_ = world_.kafka;
-  Dice dice_;
-  Dice rare_dice_;  // For what only some histories have, so that the others keep their course.
+  SeededRandom rng_;
+  SeededRandom
+      rare_dice_;  // For what only some histories have, so that the others keep their course.
   const HistoryOptions& options_;
   Tally& tally_;
   ExecutionSettings settings_;
@@ -351,11 +352,11 @@ void build_large_cluster(World& world, int brokers, int empty, int partitions,
   for (int count = 0; count < partitions; ++count) {
     BrokerList replicas;
     for (int rack = 0; rack < 3; ++rack) {
-      replicas.push_back(BrokerId{rack + 3 * world.dice.between(0, (old - 1 - rack) / 3)});
+      replicas.push_back(BrokerId{rack + 3 * world.rng.between(0, (old - 1 - rack) / 3)});
     }
-    world.dice.shuffle(replicas);
+    world.rng.shuffle(replicas);
     world.kafka.add_partition(fmt::format("t{}", count / 50), replicas,
-                              world.dice.skewed(typical_size));
+                              world.rng.skewed(typical_size));
   }
 }
 

@@ -389,7 +389,7 @@ void SimKafka::describe(const PartitionName& name, bool stale, Observation& seen
   Partition& partition = shown.back().partitions.emplace_back(
       Partition{name.index, placement.leader, real->moving() ? real->replicas : placement.replicas,
                 placement.isr, real->adding, real->removing});
-  if (!real->grows) partition.bytes_in_per_sec = static_cast<double>(real->write_rate);
+  if (!real->grows) partition.rates[kNetworkIn] = static_cast<double>(real->write_rate);
   for (const BrokerId id : partition.replicas) {
     const bool known = brokers.at(id).alive && real->logs.contains(id);
     partition.log_dirs.push_back(known ? real->logs.at(id).dir : "");

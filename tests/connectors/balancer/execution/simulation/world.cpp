@@ -30,7 +30,7 @@ std::string show(const SettingChange& change) {
 }  // namespace
 
 World::World(std::uint64_t seed)
-    : dice(seed), store_(make_memory_map()), journal_(*this, kCluster) {}
+    : rng(seed), store_(make_memory_map()), journal_(*this, kCluster) {}
 World::~World() = default;
 
 void World::log(const std::string& text) const {
@@ -78,8 +78,8 @@ void World::crash() {
   log("crash");
   ++counts.crashes;
   plan_executor_.reset();
-  const int downtime = dice.between(0, static_cast<int>(faults.most_downtime.count()));
-  for (Millis left{dice.one_in(3) ? 0 : downtime}; left > Millis{0}; left -= kTick) {
+  const int downtime = rng.between(0, static_cast<int>(faults.most_downtime.count()));
+  for (Millis left{rng.one_in(3) ? 0 : downtime}; left > Millis{0}; left -= kTick) {
     checker_->fault();
     pass(kTick);
   }
@@ -203,7 +203,7 @@ std::optional<World::InjectedFault> World::next_fault() {
   if (++counts.operations == faults.crash_at) return InjectedFault{faults.crash_outcome, true};
   const bool crashes = happens(faults.crash);
   if (!crashes && !happens(faults.no_reply)) return std::nullopt;
-  return InjectedFault{static_cast<RequestOutcome>(dice.between(0, 2)), crashes};
+  return InjectedFault{static_cast<RequestOutcome>(rng.between(0, 2)), crashes};
 }
 
 void World::inject(const InjectedFault& fault, std::function<void()> effect) {
@@ -212,7 +212,7 @@ void World::inject(const InjectedFault& fault, std::function<void()> effect) {
   checker_->fault();
   if (fault.outcome == RequestOutcome::kApplied) effect();
   if (fault.outcome == RequestOutcome::kLate) {
-    const Millis delay{dice.between(1, static_cast<int>((timing.in_flight - 2 * kTick).count()))};
+    const Millis delay{rng.between(1, static_cast<int>((timing.in_flight - 2 * kTick).count()))};
     late_.emplace(kafka.now + delay, std::move(effect));
   }
   if (fault.crash) throw Crash();

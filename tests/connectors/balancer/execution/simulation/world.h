@@ -16,7 +16,7 @@
 
 namespace weir::balancer::simulation {
 
-using testing::Dice;
+using testing::SeededRandom;
 
 // What becomes of a request or a write that gets no reply.
 enum class RequestOutcome { kLost, kApplied, kLate };
@@ -74,7 +74,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   [[nodiscard]] bool request_on_its_way() const { return !late_.empty(); }
 
   SimKafka kafka;
-  Dice dice;
+  SeededRandom rng;
   Faults faults;
   ExecutorTiming timing;
   std::string state_topic = "__weir_state";
@@ -115,7 +115,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
     RequestOutcome outcome;
     bool crash;
   };
-  [[nodiscard]] bool happens(int odds) { return odds > 0 && dice.one_in(odds); }
+  [[nodiscard]] bool happens(int odds) { return odds > 0 && rng.one_in(odds); }
   [[nodiscard]] std::optional<InjectedFault> next_fault();
   void inject(const InjectedFault& fault, std::function<void()> effect);
   template <typename Change>

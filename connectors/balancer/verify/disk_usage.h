@@ -6,16 +6,16 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/balancer/model/broker_index.h"
+#include "connectors/balancer/model/broker_lookup.h"
 #include "connectors/balancer/model/snapshot.h"
 
 namespace weir::balancer {
 
-// Rule 4: what each broker and log directory holds while a plan is replayed. Each change is booked
+// Rule 4: what each broker and log directory holds while a plan is replayed. Each change is counted
 // even if it is refused, and returns why it is unsafe, or an empty string.
-class DiskLedger {
+class DiskUsage {
  public:
-  DiskLedger(const Snapshot& snapshot, const BrokerIndex& index, double max_disk);
+  DiskUsage(const Snapshot& snapshot, const BrokerLookup& index, double max_disk);
 
   // An empty `dir` leaves the choice to Kafka. The broker must be in the snapshot.
   [[nodiscard]] std::string arrive(BrokerId broker, std::string_view dir, std::int64_t bytes);
@@ -55,7 +55,7 @@ class DiskLedger {
   void count_logs(const Snapshot& snapshot);
   [[nodiscard]] std::string excess(const Volume& volume) const;
 
-  const BrokerIndex& index_;
+  const BrokerLookup& index_;
   double max_disk_;
   std::vector<Disks> disks_;
 };

@@ -1,4 +1,4 @@
-#include "connectors/balancer/verify/disk_ledger.h"
+#include "connectors/balancer/verify/disk_usage.h"
 
 #include <fmt/format.h>
 
@@ -9,13 +9,13 @@
 
 namespace weir::balancer {
 
-double DiskLedger::Volume::fill(std::int64_t extra) const {
+double DiskUsage::Volume::fill(std::int64_t extra) const {
   if (!capacity) return 0;
   const std::int64_t used = (free ? *capacity - *free : log_bytes) + growth + extra;
   return static_cast<double>(used) / static_cast<double>(std::max<std::int64_t>(*capacity, 1));
 }
 
-std::optional<std::size_t> DiskLedger::Disks::find(std::string_view dir) const {
+std::optional<std::size_t> DiskUsage::Disks::find(std::string_view dir) const {
   if (dir.empty()) return dirs.size() == 1 ? std::optional<std::size_t>(0) : std::nullopt;
   const auto found = std::ranges::find(broker->log_dirs, dir, &LogDir::path);
   if (found == broker->log_dirs.end()) return std::nullopt;
@@ -23,7 +23,7 @@ std::optional<std::size_t> DiskLedger::Disks::find(std::string_view dir) const {
 }
 
 // Kafka takes the working directory with the fewest logs. Among equals, assume the fullest.
-std::optional<std::size_t> DiskLedger::Disks::kafkas_choice(std::int64_t bytes) const {
+std::optional<std::size_t> DiskUsage::Disks::kafkas_choice(std::int64_t bytes) const {
   const auto rank = [&](std::size_t i) { return std::pair(dirs[i].logs, -dirs[i].fill(bytes)); };
   std::optional<std::size_t> choice;
   for (std::size_t i = 0; i < dirs.size(); ++i) {
@@ -32,7 +32,7 @@ std::optional<std::size_t> DiskLedger::Disks::kafkas_choice(std::int64_t bytes) 
   return choice;
 }
 
-DiskLedger::DiskLedger(const Snapshot& snapshot, const BrokerIndex& index, double max_disk)
+DiskUsage::DiskUsage(const Snapshot& snapshot, const BrokerLookup& index, double max_disk)
     : index_(index), max_disk_(max_disk) {
   bool needs_logs = false;
   for (const Broker& broker : snapshot.brokers) {
@@ -46,7 +46,7 @@ DiskLedger::DiskLedger(const Snapshot& snapshot, const BrokerIndex& index, doubl
   if (needs_logs) count_logs(snapshot);
 }
 
-void DiskLedger::count_logs(const Snapshot& snapshot) {
+void DiskUsage::count_logs(const Snapshot& snapshot) {
   for (const Topic& topic : snapshot.topics) {
     for (const Partition& partition : topic.partitions) {
       for (std::size_t i = 0; i < partition.replicas.size(); ++i) {
@@ -64,7 +64,7 @@ void DiskLedger::count_logs(const Snapshot& snapshot) {
   }
 }
 
-std::string DiskLedger::excess(const Volume& volume) const {
+std::string DiskUsage::excess(const Volume& volume) const {
   constexpr double kRounding = 1 + 1e-9;
   if (volume.fill() > max_disk_ * kRounding) {
     return fmt::format("{:.1f}% full, above the limit of {:g}%", 100 * volume.fill(),
@@ -76,13 +76,13 @@ std::string DiskLedger::excess(const Volume& volume) const {
   return {};
 }
 
-std::string_view DiskLedger::assumed_dir(BrokerId broker, std::int64_t bytes) const {
+std::string_view DiskUsage::assumed_dir(BrokerId broker, std::int64_t bytes) const {
   const Disks& disks = disks_[index_.find(broker)];
   const auto place = disks.kafkas_choice(bytes);
   return place ? disks.broker->log_dirs[*place].path : std::string_view{};
 }
 
-std::string DiskLedger::check_dir(BrokerId broker, std::string_view dir) const {
+std::string DiskUsage::check_dir(BrokerId broker, std::string_view dir) const {
   const Disks& disks = disks_[index_.find(broker)];
   if (disks.dirs.empty()) return {};
   const auto place = disks.find(dir);
@@ -91,7 +91,7 @@ std::string DiskLedger::check_dir(BrokerId broker, std::string_view dir) const {
   return fmt::format("log directory {} of broker {} has failed", dir, broker);
 }
 
-std::string DiskLedger::enter_dir(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+std::string DiskUsage::enter_dir(BrokerId broker, std::string_view dir, std::int64_t bytes) {
   Disks& disks = disks_[index_.find(broker)];
   if (disks.dirs.empty()) return {};
   if (std::string fault = dir.empty() ? "" : check_dir(broker, dir); !fault.empty()) return fault;
@@ -110,7 +110,7 @@ std::string DiskLedger::enter_dir(BrokerId broker, std::string_view dir, std::in
                      guessed ? "; Kafka may choose it unless log_dirs names another" : "");
 }
 
-std::string DiskLedger::arrive(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+std::string DiskUsage::arrive(BrokerId broker, std::string_view dir, std::int64_t bytes) {
   Volume& whole = disks_[index_.find(broker)].whole;
   whole.growth += bytes;
   std::string dir_fault = enter_dir(broker, dir, bytes);
@@ -120,7 +120,7 @@ std::string DiskLedger::arrive(BrokerId broker, std::string_view dir, std::int64
                      broker, state);
 }
 
-void DiskLedger::leave_dir(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+void DiskUsage::leave_dir(BrokerId broker, std::string_view dir, std::int64_t bytes) {
   Disks& disks = disks_[index_.find(broker)];
   if (const auto place = disks.find(dir)) {
     disks.dirs[*place].growth -= bytes;
@@ -128,12 +128,12 @@ void DiskLedger::leave_dir(BrokerId broker, std::string_view dir, std::int64_t b
   }
 }
 
-void DiskLedger::depart(BrokerId broker, std::string_view dir, std::int64_t bytes) {
+void DiskUsage::depart(BrokerId broker, std::string_view dir, std::int64_t bytes) {
   disks_[index_.find(broker)].whole.growth -= bytes;
   leave_dir(broker, dir, bytes);
 }
 
-std::vector<std::string> DiskLedger::overfull() const {
+std::vector<std::string> DiskUsage::overfull() const {
   std::vector<std::string> sentences;
   for (const Disks& disks : disks_) {
     const Broker& broker = *disks.broker;

@@ -10,11 +10,11 @@ namespace weir::balancer {
 
 // From a sparse id to the broker's position in a list. Passes over a cluster ask once for each
 // replica, where a binary search would cost more than the rest of the pass.
-class BrokerIndex {
+class BrokerLookup {
  public:
   static constexpr std::uint32_t kNone = ~std::uint32_t{0};
 
-  explicit BrokerIndex(const std::vector<Broker>& brokers)
+  explicit BrokerLookup(const std::vector<Broker>& brokers)
       : slots_(std::bit_ceil(4 * brokers.size() + 2)),
         shift_(64 - std::countr_zero(slots_.size())) {
     for (std::uint32_t i = 0; i < brokers.size(); ++i) {

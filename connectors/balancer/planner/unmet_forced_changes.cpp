@@ -1,0 +1,187 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "config/text.h"
+#include "connectors/balancer/planner/entries.h"
+#include "connectors/balancer/planner/explain.h"
+#include "connectors/balancer/planner/forced.h"
+
+namespace weir::balancer::planning {
+namespace {
+
+enum class Obstacle {
+  kBudget,
+  kReassigning,
+  kOffline,
+  kDownBroker,
+  kExcluded,
+  kConstrained,
+  kUnknownSize,
+  kDownRack,
+  kTooFewBrokers,
+  kNoOtherBroker,
+  kRestricted,
+  kNoRoom,
+};
+
+struct Wording {
+  std::string_view why;
+  std::string_view hint;
+};
+
+constexpr std::array<Wording, 12> kWordings{{
+    {"the budget ends first", kBudgetHint},
+    {"a reassignment is running", "Plan again when it has finished."},
+    {"no replica is alive to copy from", "Bring one of the brokers or disks back."},
+    {"a replica is on a broker that is down",
+     "Bring that broker back, or add it to --remove-brokers if it is gone for good."},
+    {"the topic is excluded", "Widen --topics, or narrow --topics-exclude."},
+    {"the topic has placement constraints", "Move it with Confluent's tools, which plan by them."},
+    {"the size is unknown", "Add the sizes, from kafka-log-dirs for example, with --input."},
+    {"every broker of a rack that could take a replica is down",
+     "Bring the rack back, or add its brokers to --remove-brokers."},
+    {"too few brokers stay for the replication factor",
+     "Add a broker, or lower the factor with --replication-factor."},
+    {"no other broker is left to replace a replica on a failed disk",
+     "Replace the disk, or take it out of log.dirs, and restart the broker, which then copies the "
+     "replicas again."},
+    {"no broker that may give and receive keeps the racks sound and has room",
+     "Widen --from-brokers or --to-brokers."},
+    {"no broker in a suitable rack has room below the disk limit", kRoomHint},
+}};
+
+class UnmetCollector {
+ public:
+  explicit UnmetCollector(const Outcome& outcome) : outcome_(outcome), problem_(outcome.problem) {}
+
+  void check(PartitionIndex partition) {
+    const PartitionInfo& info = problem_.partitions[partition];
+    const Layout& layout = outcome_.result.layout;
+    const std::span<const BrokerIndex> brokers = layout.brokers_of(info);
+    bool on_removed = false;
+    for (const BrokerIndex broker : brokers) {
+      if (broker == kNone || !problem_.brokers[broker].removed) continue;
+      const bool asked = problem_.options.remove_brokers.contains(problem_.brokers[broker].id);
+      note(asked ? "remove" : "failed-disk", obstacle(partition), partition, {&broker, 1});
+      on_removed = true;
+    }
+    if (problem_.brokers[layout.leader[partition]].demoted &&
+        info.mobility == Mobility::kUntouchable &&
+        std::ranges::any_of(brokers,
+                            [&](BrokerIndex broker) { return problem_.brokers[broker].leads; })) {
+      note("demote", obstacle(partition), partition, {&layout.leader[partition], 1});
+    }
+    const std::optional<std::int32_t>& factor = problem_.options.replication_factor;
+    if (factor && *factor != replica_count(brokers)) {
+      if (const Obstacle found = obstacle(partition); found != Obstacle::kExcluded) {
+        note("replication-factor", found, partition, {});
+      }
+    } else if (!on_removed && problem_.options.rack_repair && info.mobility == Mobility::kMovable) {
+      check_racks(partition, brokers);
+    }
+  }
+
+  [[nodiscard]] std::vector<Unmet> unmet() const {
+    std::vector<Unmet> all;
+    for (const auto& [key, group] : groups_) {
+      const Wording& wording = kWordings[static_cast<std::size_t>(key.second)];
+      all.push_back(
+          {.goal = std::string(key.first),
+           .brokers = {group.brokers.begin(), group.brokers.end()},
+           .why = fmt::format("{} cannot change ({}): {}.",
+                              count_of(std::ssize(group.partitions), "partition"),
+                              names_of(outcome_.snapshot, problem_, group.partitions), wording.why),
+           .hint = std::string(wording.hint)});
+    }
+    return all;
+  }
+
+ private:
+  struct Group {
+    BrokerSet brokers;
+    std::vector<PartitionIndex> partitions;
+  };
+
+  void check_racks(PartitionIndex partition, std::span<const BrokerIndex> brokers) {
+    const int factor = problem_.partitions[partition].factor;
+    const bool required = std::ranges::binary_search(outcome_.result.status.unfinished, partition);
+    const int racks =
+        std::min(factor, problem_.eligible_for(problem_.partitions[partition]).live_racks +
+                             problem_.down_racks);
+    if (!required && (problem_.down_racks == 0 || spread_of(problem_, brokers).racks >= racks))
+      return;
+    std::vector<BrokerIndex> crowded;
+    for (const BrokerIndex broker : brokers) {
+      if (broker != kNone && count_in_rack(problem_, brokers, problem_.brokers[broker].rack) > 1)
+        crowded.push_back(broker);
+    }
+    note("rack", required ? obstacle(partition) : Obstacle::kDownRack, partition, crowded);
+  }
+
+  [[nodiscard]] Obstacle why_untouchable(PartitionIndex partition) const {
+    if (!problem_.topics[problem_.partitions[partition].topic].selected) return Obstacle::kExcluded;
+    if (topic_of(outcome_.snapshot, problem_.partitions[partition].topic).constrained)
+      return Obstacle::kConstrained;
+    if (partition_of(outcome_.snapshot, problem_, partition).reassigning())
+      return Obstacle::kReassigning;
+    const bool any_alive =
+        std::ranges::any_of(problem_.start.brokers_of(problem_.partitions[partition]),
+                            [&](BrokerIndex broker) { return problem_.brokers[broker].alive; });
+    return any_alive ? Obstacle::kDownBroker : Obstacle::kOffline;
+  }
+
+  [[nodiscard]] Obstacle obstacle(PartitionIndex partition) const {
+    const PartitionInfo& info = problem_.partitions[partition];
+    if (info.mobility == Mobility::kUntouchable) return why_untouchable(partition);
+    if (!must_change(problem_, outcome_.result.layout, partition)) return Obstacle::kUnknownSize;
+    if (!must_change(problem_, outcome_.unbudgeted.layout, partition)) return Obstacle::kBudget;
+    if (info.factor > std::ssize(problem_.members)) return Obstacle::kTooFewBrokers;
+    const auto excluded =
+        std::ranges::count_if(problem_.eligible_for(info).excluded,
+                              [&](BrokerIndex broker) { return problem_.brokers[broker].member; });
+    if (info.factor > std::ssize(problem_.members) - excluded) return Obstacle::kNoOtherBroker;
+    const bool restricted =
+        !problem_.options.from_brokers.empty() || !problem_.options.to_brokers.empty();
+    return restricted ? Obstacle::kRestricted : Obstacle::kNoRoom;
+  }
+
+  void note(std::string_view reason, Obstacle obstacle, PartitionIndex partition,
+            std::span<const BrokerIndex> brokers) {
+    Group& group = groups_[{reason, obstacle}];
+    if (group.partitions.empty() || group.partitions.back() != partition)
+      group.partitions.push_back(partition);
+    for (const BrokerIndex broker : brokers) group.brokers.insert(problem_.brokers[broker].id);
+  }
+
+  const Outcome& outcome_;
+  const Problem& problem_;
+  std::map<std::pair<std::string_view, Obstacle>, Group> groups_;
+};
+
+}  // namespace
+
+std::vector<Unmet> unmet_forced_changes(const Outcome& outcome) {
+  const Problem& problem = outcome.problem;
+  const PlanOptions& options = problem.options;
+  if (outcome.result.status.unfinished.empty() && options.remove_brokers.empty() &&
+      options.demote_brokers.empty() && !options.replication_factor && problem.down_racks == 0 &&
+      problem.reduced_eligible.empty()) {
+    return {};
+  }
+  UnmetCollector collector(outcome);
+  for (const PartitionIndex partition : problem.partitions.indexes()) collector.check(partition);
+  std::vector<Unmet> unmet = collector.unmet();
+  for (const Broker& broker : outcome.snapshot.brokers) {
+    if (!options.remove_brokers.contains(broker.id) || broker.hidden_replicas == 0) continue;
+    unmet.push_back({"remove",
+                     {broker.id},
+                     fmt::format("Broker {} holds {} that ACLs hide from the metadata.", broker.id,
+                                 count_of(broker.hidden_replicas, "replica")),
+                     "Plan as a user who may describe every topic."});
+  }
+  return unmet;
+}
+
+}  // namespace weir::balancer::planning
