@@ -19,6 +19,7 @@ using Error = boost::system::error_code;
 
 constexpr std::size_t kMaxBodyBytes = 1 << 20;
 constexpr std::uint32_t kMaxHeaderBytes = 16 << 10;
+constexpr std::string_view kLastChunk = "0\r\n\r\n";
 
 // What keeps a browser from running, framing, storing or leaking a reply. A route may set others.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kSecurityHeaders{{
@@ -57,6 +58,8 @@ class RequestReader::Parser {
   Next consume(std::string_view& bytes) {
     while (!bytes.empty() && !beast.is_done()) {
       const bool in_header = !beast.is_header_done();
+      // No chunked body ends in fewer bytes, and Beast 1.81 aborts if it is offered a part of them.
+      if (!in_header && beast.chunked() && bytes.size() < kLastChunk.size()) break;
       // With more at once, a long trailer could pass the limit below.
       const std::size_t offered = std::min<std::size_t>(bytes.size(), kMaxHeaderBytes + 1);
       Error error;

@@ -1,7 +1,6 @@
 #include "diag/uri.h"
 
 #include <algorithm>
-#include <boost/url/authority_view.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/ipv4_address.hpp>
 #include <boost/url/ipv6_address.hpp>
@@ -49,12 +48,12 @@ bool is_loopback(const std::string& host) {
   return host == "localhost" || host == "::1" || (host.starts_with("127.") && is_address(host));
 }
 
+// Not urls::parse_authority, which in Boost 1.81 refuses a name such as 10.0.0.1.nip.io.
 std::string bare_host(std::string_view authority) {
-  const auto parsed = urls::parse_authority(authority);
-  if (!parsed || parsed->has_userinfo()) return to_lower(authority);
-  std::string host = to_lower(parsed->encoded_host_address());
-  if (host.ends_with('.')) host.pop_back();
-  return host;
+  if (authority.starts_with('[')) return to_lower(authority.substr(1, authority.find(']') - 1));
+  if (std::ranges::count(authority, ':') == 1) authority = authority.substr(0, authority.find(':'));
+  if (authority.ends_with('.')) authority.remove_suffix(1);
+  return to_lower(authority);
 }
 
 std::string host_of_url(const std::string& url) {

@@ -16,8 +16,7 @@ namespace weir {
 // "a=1&b=2", decoded. The values of a repeated name are joined with commas.
 [[nodiscard]] Properties parse_query(std::string_view query);
 
-// In lower case, without its port, an address's brackets or a name's final dot. Text that is not
-// HOST[:PORT], such as an IPv6 address without brackets, is only put in lower case.
+// In lower case, without its port, an address's brackets or a name's final dot.
 [[nodiscard]] std::string bare_host(std::string_view authority);
 [[nodiscard]] std::string host_of_url(const std::string& url);  // Empty for a bad URL.
 

@@ -54,6 +54,7 @@ TEST(RequestReader, GivesTheSameHoweverTheBytesArrive) {
       {"HEAD /a?b HTTP/1.1\r\n\r\nGET /c HTTP/1.0\r\n\r\n", "GET /a?b ;GET /c ;"},
       {post + "Content-Length: 2\r\nExpect: 100-continue\r\n\r\n{}GET", "POST /a {};"},
       {chunked + "1\r\n{\r\n1;x\r\n}\r\n0\r\nTrailing: 1\r\n\r\n", "POST /a {};"},
+      {chunked + "0\r\n\r\n", "POST /a ;"},
       {of_size(16 << 10), "POST /a ;"},
       {of_size((16 << 10) + 1), "431"},
       {chunked + "0\r\nTrailing: " + std::string(70'000, 'x') + "\r\n\r\n", "431"},

@@ -17,7 +17,6 @@
 
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "weir/errors.h"
-#include "weir/units.h"
 
 namespace weir::balancer::input {
 namespace {
@@ -27,11 +26,10 @@ namespace {
   throw InputError(fmt::format("cannot read {}: {}", source, cause));
 }
 
-void check_size(std::size_t size, std::size_t max_bytes, std::string_view source) {
-  if (size <= max_bytes) return;
-  throw InputError(
-      fmt::format("{}: its content is larger than the limit of {}. Is it the right file?", source,
-                  format_size(static_cast<double>(max_bytes))));
+[[noreturn]] void refuse_size(gzFile file, std::size_t max_bytes, std::string_view source) {
+  throw InputError(fmt::format("{}: it {} the limit of {:g} GiB. Is it the right file?", source,
+                               gzdirect(file) == 1 ? "is larger than" : "unpacks to over",
+                               static_cast<double>(max_bytes) / (1 << 30)));
 }
 
 void check_read(gzFile file, std::string_view source) {
@@ -42,6 +40,19 @@ void check_read(gzFile file, std::string_view source) {
   if (status == Z_MEM_ERROR) throw std::bad_alloc();
   throw InputError(fmt::format("{}: the gzip data is {}. Copy it again, as binary.", source,
                                status == Z_BUF_ERROR ? "cut off" : "damaged"));
+}
+
+// Passes on the content block by block, and returns its size.
+std::size_t read_blocks_of(gzFile file, std::size_t max_bytes, std::string_view source,
+                           const auto& on_block) {
+  std::size_t size = 0;
+  std::array<char, 1 << 16> block;
+  for (int got = 0; (got = gzread(file, block.data(), block.size())) > 0;) {
+    if ((size += got) > max_bytes) refuse_size(file, max_bytes, source);
+    on_block(std::string_view(block.data(), got));
+  }
+  check_read(file, source);
+  return size;
 }
 
 }  // namespace
@@ -57,16 +68,17 @@ std::string read_text_file(const std::string& path, std::size_t max_bytes) {
   if (!file) throw std::bad_alloc();
   struct stat status{};
   if (::fstat(fd, &status) != 0) refuse_unreadable(source);
-  check_size(status.st_size, max_bytes, source);
+  std::size_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
+  if (size > 0 && gzdirect(file.get()) == 0) {
+    // Measuring first means that a file over the limit takes no memory, and a good one no spare.
+    size = read_blocks_of(file.get(), max_bytes, source, [](std::string_view /*block*/) {});
+    if (gzrewind(file.get()) != 0) refuse_unreadable(source);
+  }
+  if (size > max_bytes) refuse_size(file.get(), max_bytes, source);
 
   std::string content;
-  content.reserve(status.st_size + kJsonPadding);
-  std::array<char, 1 << 16> block;
-  for (int got = 0; (got = gzread(file.get(), block.data(), block.size())) > 0;) {
-    check_size(content.size() + got, max_bytes, source);
-    content.append(block.data(), got);
-  }
-  check_read(file.get(), source);
+  content.reserve(size + kJsonPadding);
+  read_blocks_of(file.get(), max_bytes, source, [&](std::string_view block) { content += block; });
   return decode_text(std::move(content), source);
 }
 

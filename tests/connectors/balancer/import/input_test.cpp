@@ -167,11 +167,9 @@ TEST(Input, GzipUnpacksUpToItsLimit) {
   const std::string plain = read_file(path("topicmappr/brokermetrics.json"));
   const std::string file = testing::TempDir() + std::to_string(::getpid()) + "-two-members.gz";
   write_file(file, packed + packed + "\n");
-  EXPECT_EQ(input::read_text_file(file), plain + plain);
-  write_file(file, packed + packed + packed);
-  EXPECT_EQ(input::read_text_file(file, 3 * plain.size()).size(), 3 * plain.size());
-  EXPECT_THAT([&] { (void)input::read_text_file(file, 3 * plain.size() - 1); },
-              ThrowsMessage<InputError>(HasSubstr(".gz: its content is larger than the limit")));
+  EXPECT_EQ(input::read_text_file(file, 2 * plain.size()), plain + plain);
+  EXPECT_THAT([&] { (void)input::read_text_file(file, 2 * plain.size() - 1); },
+              ThrowsMessage<InputError>(HasSubstr(".gz: it unpacks to over")));
   std::remove(file.c_str());
 }
 
