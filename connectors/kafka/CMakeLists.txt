@@ -1,13 +1,14 @@
-weir_library(weir_kafka SHARED FOLDERS records protocol config net admin consumer rdkafka base
+weir_library(weir_kafka SHARED FOLDERS records protocol config net admin consumer producer rdkafka base
   USES weir::weir
   PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::rdkafka PkgConfig::re2
           PkgConfig::codecs ZLIB::ZLIB)
 target_compile_definitions(weir_kafka PRIVATE ZLIB_CONST)
 
-weir_library(weir_kafka_mirror STATIC FOLDERS producer mirror USES weir_kafka
-  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::rdkafka PkgConfig::re2)
+weir_library(weir_kafka_mirror STATIC FOLDERS mirror USES weir_kafka
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::re2)
 weir_library(weir_kafka_store STATIC FOLDERS store USES weir_kafka
   PRIVATE ZLIB::ZLIB)
 
-weir_add_plugin(kafka plugin/plugin.cpp plugin/cluster_keys.cpp plugin/offsets_route.cpp)
-target_link_libraries(kafka PRIVATE weir_kafka_mirror weir_kafka_store)
+weir_sources(sources plugin)
+weir_add_plugin(kafka ${sources})
+target_link_libraries(kafka PRIVATE weir_kafka_mirror weir_kafka_store nlohmann_json::nlohmann_json)

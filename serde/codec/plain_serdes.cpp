@@ -114,16 +114,19 @@ class JsonGrammar {
 
 class BytesSerde final : public Serde {
  public:
+  bool cooperative() const override { return true; }
   Refusal validate(std::string_view /*bytes*/) const override { return std::nullopt; }
 };
 
 class StringSerde final : public Serde {
  public:
+  bool cooperative() const override { return true; }
   Refusal validate(std::string_view bytes) const override { return check_utf8(bytes); }
 };
 
 class JsonSerde final : public Serde {
  public:
+  bool cooperative() const override { return true; }
   Refusal validate(std::string_view bytes) const override {
     if (const auto fault = JsonGrammar(bytes).first_fault()) {
       return fmt::format("not valid JSON at byte {}", *fault);

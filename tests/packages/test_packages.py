@@ -142,20 +142,26 @@ def test_the_tarball_logs_in_with_scram_and_trusts_the_machines_authorities(tarb
     shutil.copy(secured.folder / "tls/ca.pem", trusted)
     openssl("rehash", trusted)
 
-    def mark_a_broker(mechanism, certificates, status):
-        """It takes the admin client, the producer and the consumer."""
+    def publish(mechanism, certificates, status):
+        """It takes weir's own client, and librdkafka's producer."""
         login = {"sasl.mechanism": mechanism, "sasl.username": "weir", "sasl.password": "weir-secret"}
         client = write_properties(tmp_path / "client", {"security.protocol": "SASL_SSL", **login})
-        topic = unique("state")
-        flags = ["--bootstrap-server", secured.listener("SASL_SSL"), "--command-config", client]
-        flags += ["--override", f"persisted.data.kafka.topic.name={topic}"]
+        topic, address = unique("metrics"), secured.listener("SASL_SSL")
+        flags = [
+            "--bootstrap-server",
+            address,
+            "--command-config",
+            client,
+            "--to",
+            f"kafka://{address}/{topic}",
+        ]
         program = isolated(tmp_path, tarball / "bin/weir", certificates)
-        return topic, weir("broker", "demote", 1, *flags, program=program, status=status).stderr
+        return topic, weir("metrics", "publish", *flags, program=program, status=status).stderr
 
     for mechanism in ("SCRAM-SHA-256", "SCRAM-SHA-512"):
-        topic, _ = mark_a_broker(mechanism, trusted, 0)
-        assert secured.offsets(topic) != [0]
-    assert "certificate is not trusted" in mark_a_broker("SCRAM-SHA-256", None, 1)[1]
+        topic, _ = publish(mechanism, trusted, 0)
+        assert sum(secured.offsets(topic)) > 0
+    assert "certificate is not trusted" in publish("SCRAM-SHA-256", None, 1)[1]
 
 
 def test_the_tarball_reads_a_trust_store_with_an_old_cipher(tarball, secured, tmp_path):

@@ -6,8 +6,8 @@
 
 #include "connectors/balancer/state/plan_log.h"
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/consumer/partition_reader.h"
 #include "connectors/kafka/rdkafka/producer.h"
-#include "connectors/kafka/rdkafka/reader.h"
 #include "weir/lease.h"
 
 namespace weir::balancer {

@@ -19,7 +19,7 @@
 #include "connectors/balancer/publisher/policy.h"
 #include "connectors/balancer/publisher/publish_threshold.h"
 #include "connectors/balancer/reports/plan_report.h"
-#include "connectors/kafka/rdkafka/reader.h"
+#include "connectors/kafka/consumer/partition_reader.h"
 
 namespace weir::balancer {
 namespace {

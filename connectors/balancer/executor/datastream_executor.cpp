@@ -6,7 +6,7 @@
 
 #include "config/text.h"
 #include "connectors/balancer/state/execution_journal.h"
-#include "connectors/kafka/rdkafka/reader.h"
+#include "connectors/kafka/consumer/partition_reader.h"
 #include "weir/errors.h"
 #include "weir/log.h"
 

@@ -85,7 +85,7 @@ class DatastreamExecutor {
   // The thread replaces it under mutex_ and uses it without; interrupt() needs the lock.
   std::unique_ptr<ClusterExecutor> cluster_executor_;
 
-  kafka::Background background_;
+  kafka::PeriodicThread background_;
 };
 
 }  // namespace weir::balancer

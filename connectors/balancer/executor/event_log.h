@@ -6,7 +6,7 @@
 
 #include "connectors/balancer/executor/deployment.h"
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/base/background.h"
+#include "connectors/kafka/base/periodic_thread.h"
 #include "connectors/kafka/rdkafka/producer.h"
 #include "framework/api/mutex.h"
 
@@ -44,7 +44,7 @@ class EventLog {
   std::deque<std::string> queue_ GUARDED_BY(mutex_);
   std::string problem_ GUARDED_BY(mutex_);
 
-  std::optional<kafka::Background> background_;
+  std::optional<kafka::PeriodicThread> background_;
 };
 
 }  // namespace weir::balancer

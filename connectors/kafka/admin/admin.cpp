@@ -7,6 +7,8 @@
 
 #include "connectors/kafka/admin/admin_state.h"
 #include "connectors/kafka/admin/new_topic.h"
+#include "connectors/kafka/base/clusters.h"
+#include "connectors/kafka/protocol/group_requests.h"
 
 namespace weir::kafka {
 namespace {
@@ -24,12 +26,12 @@ std::int32_t partition_count(const Metadata& one_topic) {
 
 std::map<std::int32_t, BrokerLogDirs> ask_log_dirs(wire::Session& session,
                                                    const std::vector<BrokerMetadata>& brokers,
-                                                   const wire::Request& request, Millis patience) {
+                                                   const wire::Request& request, Millis timeout) {
   std::vector<wire::Call> calls;
   for (const BrokerMetadata& broker : brokers) {
     calls.push_back({{broker.host, broker.port}, request});
   }
-  const std::vector<wire::Reply> replies = session.network().exchange(calls, after(patience));
+  const std::vector<wire::Reply> replies = session.network().exchange(calls, after(timeout));
   std::map<std::int32_t, BrokerLogDirs> reports;
   for (std::size_t i = 0; i < brokers.size(); ++i) {
     BrokerLogDirs& report = reports[brokers[i].id];
@@ -48,8 +50,8 @@ std::map<std::int32_t, BrokerLogDirs> ask_log_dirs(wire::Session& session,
 
 }  // namespace
 
-Admin::Admin(Cluster cluster, Millis timeout)
-    : state_(std::make_unique<State>(std::move(cluster), timeout)) {}
+Admin::Admin(const Cluster& cluster, Millis timeout)
+    : state_(std::make_unique<State>(cluster, timeout)) {}
 
 Admin::~Admin() = default;
 
@@ -67,6 +69,13 @@ Metadata Admin::metadata(const std::vector<std::string>& topics) {
   return found;
 }
 
+Metadata Admin::metadata(const std::vector<std::string>& topics,
+                         std::map<std::string, std::string>& refused) {
+  Metadata found;
+  state_->retry([&] { found = state_->metadata(topics, &refused); });
+  return found;
+}
+
 std::vector<BrokerMetadata> Admin::fenced_brokers() {
   wire::Result<std::vector<BrokerMetadata>> result;
   try {
@@ -81,19 +90,19 @@ std::vector<BrokerMetadata> Admin::fenced_brokers() {
 }
 
 std::map<std::int32_t, BrokerLogDirs> Admin::log_dirs(const std::vector<BrokerMetadata>& brokers,
-                                                      Millis patience) {
-  return ask_log_dirs(*state_, brokers, wire::describe_log_dirs(), patience);
+                                                      Millis timeout) {
+  return ask_log_dirs(*state_, brokers, wire::describe_log_dirs(), timeout);
 }
 
 std::map<std::int32_t, BrokerLogDirs> Admin::log_dirs(const std::vector<BrokerMetadata>& brokers,
                                                       const std::vector<TopicPartition>& partitions,
-                                                      Millis patience) {
+                                                      Millis timeout) {
   return ask_log_dirs(*state_, brokers, wire::describe_log_dirs(wire::by_topic(partitions)),
-                      patience);
+                      timeout);
 }
 
 std::map<TopicPartition, std::int64_t> Admin::offsets(const Metadata& metadata, OffsetKind kind,
-                                                      Millis patience) {
+                                                      Millis timeout) {
   std::map<std::int32_t, wire::PartitionsByTopic> led;
   for (const TopicMetadata& topic : metadata.topics) {
     for (const PartitionMetadata& partition : topic.partitions) {
@@ -108,7 +117,7 @@ std::map<TopicPartition, std::int64_t> Admin::offsets(const Metadata& metadata, 
     }
   }
   std::map<TopicPartition, std::int64_t> offsets;
-  for (const wire::Reply& reply : state_->network().exchange(calls, after(patience))) {
+  for (const wire::Reply& reply : state_->network().exchange(calls, after(timeout))) {
     try {
       offsets.merge(reply.read(wire::read_offsets));
     } catch (const std::runtime_error&) {
@@ -200,32 +209,46 @@ void Admin::set_topic_configs(const std::string& topic, const Properties& config
   });
 }
 
-std::vector<GroupMember> Admin::group_members(const std::string& group) {
+std::vector<MemberDescription> Admin::group_members(const std::string& group) {
   const wire::Purpose purpose{"describe group " + group, "Describe", AclResource::kGroup, group};
-  wire::Result<std::vector<GroupMember>> result;
+  wire::Result<std::vector<MemberDescription>> result;
   state_->retry([&] {
-    const auto found = state_->ask_any(wire::find_coordinator(group)).read(wire::read_coordinator);
-    state_->check(found.status, purpose);
-    result = state_->ask(found.value, wire::describe_group(group)).read(wire::read_group_members);
+    const BrokerAddress coordinator = state_->coordinator(group, purpose);
+    result =
+        state_->ask(coordinator, wire::describe_groups({group})).read(wire::read_group_members);
     state_->check(result.status, purpose);
     if (!result.value.empty()) return;
     try {
-      result = state_->ask(found.value, wire::describe_consumer_group(group))
+      result = state_->ask(coordinator, wire::describe_consumer_group(group))
                    .read(wire::read_consumer_group_members);
     } catch (const UnsupportedRequest&) {
       return;
     }
-    const Code code = result.status.code;
-    if (code == Code::kGroupNotFound || code == Code::kUnsupportedVersion) return;
-    if (code == Code::kTopicDenied) {
-      throw std::runtime_error(fmt::format(
-          "group {} has members that read topics which this user may not describe. Stop them, or "
-          "use another group.",
-          group));
-    }
+    wire::check_consumer_group(state_->cluster(), result.status, purpose);
+  });
+  return std::move(result.value);
+}
+
+CommittedOffsets Admin::committed_offsets(const std::string& group,
+                                          const std::vector<TopicPartition>& partitions) {
+  const wire::Purpose purpose{"read the offsets of group " + group, "Read", AclResource::kGroup,
+                              group};
+  wire::Result<CommittedOffsets> result;
+  state_->retry([&] {
+    result =
+        state_
+            ->ask(state_->coordinator(group, purpose), wire::fetch_group_offsets(group, partitions))
+            .read(wire::read_group_offsets);
     state_->check(result.status, purpose);
   });
   return std::move(result.value);
+}
+
+std::unique_ptr<AdminClient> open_admin_client(Context& context,
+                                               std::string_view connection_string) {
+  return std::make_unique<Admin>(
+      Clusters(context.settings())
+          .resolve(parse_connection_string(connection_string, "the connection string")));
 }
 
 }  // namespace weir::kafka

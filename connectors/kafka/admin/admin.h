@@ -9,164 +9,50 @@
 #include <vector>
 
 #include "connectors/kafka/config/cluster.h"
-#include "connectors/kafka/protocol/topic_partition.h"
-#include "weir/units.h"
+#include "connectors/kafka/protocol/types.h"
+#include "weir/kafka/admin_client.h"
 
 namespace weir::kafka {
 
-struct BrokerMetadata {
-  std::int32_t id = 0;
-  std::string host;
-  std::int32_t port = 0;
-  std::optional<std::string> rack;
-};
-
-struct PartitionMetadata {
-  std::int32_t index = 0;
-  std::optional<std::int32_t> leader;
-  std::vector<std::int32_t> replicas;
-  std::vector<std::int32_t> isr;
-  std::vector<std::int32_t> offline;
-  std::int32_t leader_epoch = -1;
-};
-
-struct TopicMetadata {
-  std::string name;
-  std::string id;  // Empty where the cluster has none.
-  bool internal = false;
-  std::vector<PartitionMetadata> partitions;  // By index.
-};
-
-struct Metadata {
-  std::string cluster_id;
-  std::vector<BrokerMetadata> brokers;  // The live ones, by id.
-  std::vector<TopicMetadata> topics;    // By name. One that does not exist is left out.
-};
-
-struct Log {
-  TopicPartition partition;
-  std::int64_t size_bytes = 0;
-  bool future = false;  // A copy on its way between directories: it takes disk but is no replica.
-};
-
-struct LogDirReport {
-  std::string path;
-  std::string error;  // Set for a failed disk.
-  std::optional<std::int64_t> total_bytes;
-  std::optional<std::int64_t> usable_bytes;
-  std::vector<Log> logs;
-};
-
-struct BrokerLogDirs {
-  std::string error;  // Why the broker gave no answer; empty if it did.
-  std::vector<LogDirReport> dirs;
-};
-
-struct Reassignment {
-  std::vector<std::int32_t> replicas;
-  std::vector<std::int32_t> adding;
-  std::vector<std::int32_t> removing;
-};
-
-struct ConfigValue {
-  std::string value;
-  bool set_on_topic = false;   // Rather than inherited from the broker.
-  bool set_on_broker = false;  // On that one at run time, not by its file or a cluster default.
-};
-using TopicConfig = std::map<std::string, ConfigValue, std::less<>>;
-
-struct BrokerConfig {
-  std::string error;  // Why the broker gave no answer; empty if it did.
-  TopicConfig values;
-};
-
-struct ConfigEdit {
-  enum class Op : std::int8_t { kSet, kDelete, kAppend, kSubtract };  // The last two are for lists.
-  std::string key;
-  Op op = Op::kSet;
-  std::string value;
-};
-using ConfigEdits = std::vector<ConfigEdit>;
-
-// Why one item of a change was not made, or may not have been.
-struct ChangeFailure {
-  enum class Kind {
-    kNotNow,   // It took no effect, but asking again may work.
-    kFinal,    // It took no effect, and asking again will not help.
-    kUnknown,  // It may have taken effect, or may yet.
-  };
-  Kind kind = Kind::kUnknown;
-  std::string reason;  // It names the missing ACL where that is the cause.
-};
-template <typename Item>
-using ChangeFailures = std::map<Item, ChangeFailure>;
-
-// No list cancels the partition's reassignment.
-using ReplicaTargets = std::map<TopicPartition, std::optional<std::vector<std::int32_t>>>;
-
-// kEarliestLocal is the first offset on the leader's disk. Kafka before 3.5 gives no answer to it.
-enum class OffsetKind { kEarliest, kLatest, kLastStable, kEarliestLocal };
-
-struct NewTopic {
-  std::string name;
-  std::int32_t partitions = 1;
-  std::optional<std::int32_t> replication_factor;  // By default the smaller of 3 and the brokers.
-  Properties configs;
-};
-
-struct GroupMember {
-  std::string member_id;
-  std::string client_id;
-  std::string host;
-};
-
-// The broker offers no version of a request that weir speaks. It is thrown at once.
-class UnsupportedRequest : public std::runtime_error {
+// The SDK's admin client, with the further requests that weir's own connectors need. Each call ends
+// within the timeout.
+class Admin final : public AdminClient {
  public:
-  using std::runtime_error::runtime_error;
-};
+  explicit Admin(const Cluster& cluster, Millis timeout = Millis{10'000});
+  ~Admin() override;
 
-// Kafka's admin requests, spoken directly because librdkafka lacks several. Connections are made
-// on first use and kept. Each call ends within the timeout; it throws RetriableError that names the
-// address, or std::runtime_error for a final refusal, naming the missing ACL where that is the
-// cause. One thread at a time, except for cancel().
-class Admin {
- public:
-  explicit Admin(Cluster cluster, Millis timeout = Millis{10'000});
-  ~Admin();
+  void cancel() override;
 
-  // Makes the running call and all later ones throw RetriableError at once.
-  void cancel();
+  [[nodiscard]] Metadata metadata() override;
+  [[nodiscard]] Metadata metadata(const std::vector<std::string>& topics) override;
 
-  [[nodiscard]] Metadata metadata();  // All topics.
-  [[nodiscard]] Metadata metadata(const std::vector<std::string>& topics);
+  // The same, but a topic that cannot be described fails alone, with its cause in `refused`.
+  [[nodiscard]] Metadata metadata(const std::vector<std::string>& topics,
+                                  std::map<std::string, std::string>& refused);
 
   // Registered brokers that are down, with their racks; none before Kafka 4.0.
   [[nodiscard]] std::vector<BrokerMetadata> fenced_brokers();
 
-  // Asks all these brokers at once. One that is silent for `patience` gets an `error`.
+  // Asks all these brokers at once. One that is silent for `timeout` gets an `error`.
   [[nodiscard]] std::map<std::int32_t, BrokerLogDirs> log_dirs(
-      const std::vector<BrokerMetadata>& brokers, Millis patience);
+      const std::vector<BrokerMetadata>& brokers, Millis timeout);
 
   // The same, with the logs of these partitions alone.
   [[nodiscard]] std::map<std::int32_t, BrokerLogDirs> log_dirs(
       const std::vector<BrokerMetadata>& brokers, const std::vector<TopicPartition>& partitions,
-      Millis patience);
+      Millis timeout);
 
-  // Asks all leaders at once, and leaves out partitions without an answer in `patience`.
-  [[nodiscard]] std::map<TopicPartition, std::int64_t> offsets(const Metadata& metadata,
-                                                               OffsetKind kind, Millis patience);
+  [[nodiscard]] Offsets offsets(const Metadata& metadata, OffsetKind kind, Millis timeout) override;
 
   [[nodiscard]] std::map<TopicPartition, Reassignment> reassignments();
 
-  // With no `keys`, all of them. A topic that is gone or that ACLs hide is left out.
   [[nodiscard]] std::map<std::string, TopicConfig> topic_configs(
-      const std::vector<std::string>& topics, const std::vector<std::string>& keys = {});
+      const std::vector<std::string>& topics, const std::vector<std::string>& keys = {}) override;
 
   // Asks all these brokers at once, as log_dirs() does.
   [[nodiscard]] std::map<std::int32_t, BrokerConfig> broker_configs(
       const std::vector<BrokerMetadata>& brokers, const std::vector<std::string>& keys,
-      Millis patience);
+      Millis timeout);
 
   // Changes nothing, and throws for the first ACL that is missing to reassign partitions and to
   // throttle these topics. With no topics, it asks nothing about throttles.
@@ -186,14 +72,15 @@ class Admin {
   // Only a broker itself takes its settings, so one that is not among `brokers` is refused.
   [[nodiscard]] ChangeFailures<std::int32_t> edit_broker_configs(
       const std::vector<BrokerMetadata>& brokers, const std::map<std::int32_t, ConfigEdits>& edits,
-      Millis patience);
+      Millis timeout);
 
-  // Returns once the topic has leaders; false if it existed already.
-  bool create_topic(const NewTopic& topic);
-  void grow_topic(const std::string& topic, std::int32_t partitions);
-  void set_topic_configs(const std::string& topic, const Properties& configs);
+  bool create_topic(const NewTopic& topic) override;
+  void grow_topic(const std::string& topic, std::int32_t partitions) override;
+  void set_topic_configs(const std::string& topic, const Properties& configs) override;
 
-  [[nodiscard]] std::vector<GroupMember> group_members(const std::string& group);
+  [[nodiscard]] std::vector<MemberDescription> group_members(const std::string& group);
+  [[nodiscard]] CommittedOffsets committed_offsets(const std::string& group,
+                                                   const std::vector<TopicPartition>& partitions);
 
  private:
   struct State;

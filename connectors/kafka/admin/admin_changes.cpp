@@ -22,10 +22,8 @@ Kind kind_of(const wire::Status& status) {
     case Code::kNetworkException:
     case Code::kNotController:  // It may have lost that role with the change half committed.
       return Kind::kUnknown;
-    case Code::kUnknownTopic:
-    case Code::kPreferredLeaderNotAvailable:
-    case Code::kEligibleLeadersNotAvailable:
-      return Kind::kNotNow;
+    case Code::kStorageError:  // A reader finds another replica, but this disk stays failed.
+      return Kind::kFinal;
     default:
       return status.retriable() ? Kind::kNotNow : Kind::kFinal;
   }
@@ -163,14 +161,14 @@ std::map<std::string, wire::Status> replace_list_edits(wire::Session& session,
 
 std::map<std::int32_t, BrokerConfig> Admin::broker_configs(
     const std::vector<BrokerMetadata>& brokers, const std::vector<std::string>& keys,
-    Millis patience) {
+    Millis timeout) {
   std::vector<wire::Call> calls;
   for (const BrokerMetadata& broker : brokers) {
     calls.push_back(
         {{broker.host, broker.port},
          wire::describe_configs(ConfigOwner::kBroker, {std::to_string(broker.id)}, keys)});
   }
-  const auto replies = state_->network().exchange(calls, wire::after(patience));
+  const auto replies = state_->network().exchange(calls, wire::after(timeout));
   std::map<std::int32_t, BrokerConfig> configs;
   for (std::size_t i = 0; i < brokers.size(); ++i) {
     BrokerConfig& config = configs[brokers[i].id];
@@ -268,7 +266,7 @@ ChangeFailures<std::string> Admin::edit_topic_configs(
 
 ChangeFailures<std::int32_t> Admin::edit_broker_configs(
     const std::vector<BrokerMetadata>& brokers, const std::map<std::int32_t, ConfigEdits>& edits,
-    Millis patience) {
+    Millis timeout) {
   ChangeFailures<std::int32_t> failed;
   std::vector<std::int32_t> asked;
   std::vector<wire::Call> calls;
@@ -282,7 +280,7 @@ ChangeFailures<std::int32_t> Admin::edit_broker_configs(
     calls.push_back({{broker->host, broker->port},
                      wire::edit_configs(ConfigOwner::kBroker, {{std::to_string(id), own}})});
   }
-  const auto replies = state_->network().exchange(calls, wire::after(patience));
+  const auto replies = state_->network().exchange(calls, wire::after(timeout));
   for (std::size_t i = 0; i < asked.size(); ++i) {
     try {
       for (const auto& [name, status] : replies[i].read(wire::read_config_edits)) {

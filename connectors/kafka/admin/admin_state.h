@@ -1,6 +1,8 @@
 #pragma once
 
-#include "connectors/kafka/net/session.h"
+#include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/protocol/fields.h"
 
 // What the files that implement Admin share.
 namespace weir::kafka {
@@ -11,7 +13,7 @@ struct Admin::State : wire::Session {
 
 namespace wire {
 
-inline Deadline after(Millis patience) { return std::chrono::steady_clock::now() + patience; }
+inline Instant after(Millis timeout) { return std::chrono::steady_clock::now() + timeout; }
 
 inline Purpose on_topic(const std::string& verb, const std::string& topic,
                         std::string_view operation) {
@@ -22,12 +24,6 @@ inline Versions offered_versions(Session& session) {
   auto result = session.ask_any(api_versions()).read(read_api_versions);
   session.check(result.status, {"list the requests that the broker takes", "Describe"});
   return std::move(result.value);
-}
-
-inline PartitionsByTopic by_topic(const std::vector<TopicPartition>& partitions) {
-  PartitionsByTopic topics;
-  for (const auto& [topic, index] : partitions) topics[topic].push_back(index);
-  return topics;
 }
 
 }  // namespace wire

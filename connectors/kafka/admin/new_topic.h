@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "connectors/kafka/net/session.h"
+#include "connectors/kafka/admin/session.h"
 
 namespace weir::kafka::wire {
 

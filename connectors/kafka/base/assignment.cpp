@@ -40,8 +40,8 @@ Assignment::Assignment(TaskParts& parts, Delivery& delivery, Committer& committe
     : parts_(parts),
       delivery_(delivery),
       committer_(committer),
-      fetcher_(cluster_to_fetch(parts), parts.settings.metadata_interval, whole_bytes(parts),
-               std::move(wake)),
+      fetcher_(parts.client, cluster_to_fetch(parts), parts.settings.metadata_interval,
+               whole_bytes(parts), std::move(wake)),
       controls_(Controls::read(parts.stream.metadata)),
       earlier_ids_(parts.spec.topic_ids) {}
 
@@ -56,7 +56,7 @@ std::vector<TopicPartition> Assignment::unlocated() const {
 bool Assignment::caught_up() const {
   return first_topics_ && std::ranges::all_of(partitions_, [](const Entry& entry) {
            const Partition& partition = entry.second;
-           return partition.first_end && partition.ledger.next() >= partition.first_end;
+           return partition.first_end && partition.tracker.next() >= partition.first_end;
          });
 }
 
@@ -83,7 +83,7 @@ void Assignment::set_topics(const std::vector<SourceTopic>& topics, Instant now)
   for (Entry& entry : partitions_) {
     halt(entry);
     const auto topic = look_up(topics_, entry.first.topic);
-    if (!topic || !ids_differ(entry.second.stamp.source_topic_id, topic->id)) continue;
+    if (!topic || !ids_differ(entry.second.metadata.source_topic_id, topic->id)) continue;
     restart(entry, std::nullopt, now);
     entry.second.located = false;
   }
@@ -107,8 +107,10 @@ void Assignment::set_partitions(const std::vector<TopicPartition>& names, Instan
   for (const TopicPartition& name : names) {
     revoked_.erase(name);
     const auto entry =
-        partitions_.try_emplace(name, Partition{.ledger = Ledger(now), .position = position}).first;
-    entry->second.ledger.pause_by_hand(controls_.is_paused(name));
+        partitions_
+            .try_emplace(name, Partition{.tracker = OffsetTracker(now), .position = position})
+            .first;
+    entry->second.tracker.pause_by_hand(controls_.is_paused(name));
   }
 }
 
@@ -118,13 +120,13 @@ void Assignment::set_controls(Controls controls, Instant now) {
   if (accepted) parts_.gone_losses.clear();
   for (Entry& entry : partitions_) {
     auto& [name, partition] = entry;
-    partition.ledger.pause_by_hand(controls_.is_paused(name));
-    if (accepted && std::exchange(partition.stamp.loss, std::nullopt)) committer_.hurry();
+    partition.tracker.pause_by_hand(controls_.is_paused(name));
+    if (accepted && std::exchange(partition.metadata.loss, std::nullopt)) committer_.commit_soon();
     const std::optional<ResetOrder> order = controls_.order(name);
-    if (partition.located && order && order->time_ms > partition.stamp.reset_ms) {
+    if (partition.located && order && order->time_ms > partition.metadata.reset_ms) {
       carry_out(entry, *order, now);
     }
-    if (!partition.ledger.may_read()) halt(entry);
+    if (!partition.tracker.may_read()) halt(entry);
   }
 }
 
@@ -132,9 +134,9 @@ void Assignment::carry_out(Entry& entry, const ResetOrder& order, Instant now) {
   auto& [name, partition] = entry;
   log::info(fmt::format("datastream {}: {} is reset to offset {}", parts_.stream.name, name.name(),
                         order.offset));
-  const StartFacts facts{.topic_id = partition.stamp.source_topic_id,
-                         .committed = partition.ledger.committable(),
-                         .stamp = partition.stamp,
+  const StartFacts facts{.topic_id = partition.metadata.source_topic_id,
+                         .committed = partition.tracker.committable(),
+                         .metadata = partition.metadata,
                          .order = ResetOrder{order.offset, order.time_ms},
                          .now_ms = parts_.context.clock().epoch_ms()};
   begin_at(entry, choose_start(facts), now);
@@ -167,7 +169,8 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
                    .now_ms = parts_.context.clock().epoch_ms()};
   if (!is_new && !facts.start_offset) facts.start_offset = look_up(located.by_time, name);
   if (spec.read_back) {
-    facts.stamp = Stamp{.reset_ms = facts.order ? facts.order->time_ms : 0};  // It is history.
+    facts.metadata =
+        CommitMetadata{.reset_ms = facts.order ? facts.order->time_ms : 0};  // It is history.
   }
   partition.committed = look_up(located.committed, name);
   const std::optional<CommittedOffset> stored = look_up(located.stored, name);
@@ -175,29 +178,29 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
   const auto hold = [&](const std::string& cause) {
     const std::string error = fmt::format("{} is held: {}", entry.first.name(), cause);
     parts_.warn(error);
-    entry.second.stamp = {.source_topic_id = facts.topic_id,
-                          .reset_ms = facts.order ? facts.order->time_ms : 0};
-    entry.second.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
+    entry.second.metadata = {.source_topic_id = facts.topic_id,
+                             .reset_ms = facts.order ? facts.order->time_ms : 0};
+    entry.second.tracker.hold(PauseReason::kPositionLost, error, std::nullopt);
   };
   try {
     if (last) {
       facts.committed = last->offset;
-      facts.stamp = decode_stamp(last->metadata, last->offset);
+      facts.metadata = decode_commit_metadata(last->metadata, last->offset);
     }
     // It has read nothing before its datastream was made.
-    if (facts.stamp && facts.stamp->current_ms == 0) {
-      facts.stamp->current_ms = to_integer(creation_of(parts_.stream)).value_or(0);
+    if (facts.metadata && facts.metadata->current_ms == 0) {
+      facts.metadata->current_ms = to_integer(creation_time(parts_.stream)).value_or(0);
     }
-    const bool foreign = last && !facts.stamp;
+    const bool foreign = last && !facts.metadata;
     // Someone may have moved weir's own offset with another tool, after weir's last order.
-    const std::optional<Stamp> own =
-        foreign && stored ? decode_stamp(stored->metadata, stored->offset) : std::nullopt;
+    const std::optional<CommitMetadata> own =
+        foreign && stored ? decode_commit_metadata(stored->metadata, stored->offset) : std::nullopt;
     if (own && facts.order && facts.order->time_ms <= own->reset_ms) {
-      facts.stamp = Stamp{.reset_ms = own->reset_ms};
+      facts.metadata = CommitMetadata{.reset_ms = own->reset_ms};
     }
     Start start = choose_start(facts);
     if (own) {
-      start.stamp.loss = own->loss;
+      start.metadata.loss = own->loss;
     } else if (foreign && !spec.group_is_named && !start.ordered) {
       return hold(fmt::format(
           "group {} has an offset for it that weir did not commit. Give the datastream a group.id "
@@ -213,14 +216,14 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
 void Assignment::begin_at(Entry& entry, const Start& start, Instant now) {
   Partition& partition = entry.second;
   restart(entry, start.offset, now);
-  partition.stamp = start.stamp;
+  partition.metadata = start.metadata;
   partition.start_at = start.otherwise;
   partition.expected = false;
   partition.ordered = start.ordered;
   partition.is_later &= !start.offset && !start.topic_made_anew;
-  std::optional<Loss>& loss = partition.stamp.loss;
+  std::optional<Loss>& loss = partition.metadata.loss;
   if (loss && loss->time_ms <= controls_.loss_accepted_ms) loss.reset();
-  if (start.offset) committer_.hurry();
+  if (start.offset) committer_.commit_soon();
   if (!start.topic_made_anew) return;
   const std::string cause = fmt::format(
       "topic {} was made anew, so what was unread in the old one is lost", entry.first.topic);
@@ -231,11 +234,11 @@ void Assignment::learn(const Bounds& bounds) {
   for (auto& [name, partition] : partitions_) {
     const auto beginning = look_up(bounds.beginnings, name);
     if (beginning && partition.located && partition.start_at != OffsetReset::kLatest) {
-      partition.ledger.learn_beginning(*beginning);
+      partition.tracker.learn_beginning(*beginning);
     }
     const auto end = look_up(bounds.ends, name);
     if (!end || partition.position.end_known_ms > bounds.asked_ms) continue;
-    partition.ledger.learn_end(*end);
+    partition.tracker.learn_end(*end);
     partition.position.end_known_ms = bounds.asked_ms;
   }
 }
@@ -244,20 +247,20 @@ void Assignment::halt(Entry& entry) {
   if (std::exchange(entry.second.fetching, false)) fetcher_.stop(entry.first);
 }
 
-void Assignment::follow_ledger(Entry& entry) {
+void Assignment::follow_tracker(Entry& entry) {
   auto& [name, partition] = entry;
-  if (!partition.located || !partition.ledger.may_read()) return halt(entry);
+  if (!partition.located || !partition.tracker.may_read()) return halt(entry);
   if (std::exchange(partition.fetching, true)) return;
   const bool at_end = partition.start_at == OffsetReset::kLatest;
-  fetcher_.start(name, partition.stamp.source_topic_id,
-                 partition.ledger.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest),
-                 partition.stamp.epochs);
+  fetcher_.start(name, partition.metadata.source_topic_id,
+                 partition.tracker.next().value_or(at_end ? Fetcher::kLatest : Fetcher::kEarliest),
+                 partition.metadata.epochs);
 }
 
 void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Instant now) {
   halt(entry);
   delivery_.forget(entry.second);
-  entry.second.ledger.restart_at(offset, now);
+  entry.second.tracker.restart_at(offset, now);
   entry.second.lost_at.reset();
   entry.second.goal.reset();
   entry.second.reading_again = false;
@@ -269,12 +272,12 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
   const auto entry = partitions_.find(fetched->partition);
   if (entry == partitions_.end() || !entry->second.fetching) return 0;
   std::size_t count = 0;
-  if (!entry->second.ledger.may_read()) {
+  if (!entry->second.tracker.may_read()) {
     halt(*entry);
   } else if (fetched->kind == Fetched::Kind::kRecords) {
     count = take_records(*entry, *fetched, now);
   } else {
-    take_news(*entry, *fetched, now);
+    take_event(*entry, *fetched, now);
   }
   return count;
 }
@@ -282,9 +285,9 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
 std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Instant now) {
   Partition& partition = entry.second;
   arrive(entry, fetched.run.records.front().offset, now);
-  partition.stamp.epochs = fetched.epochs;
+  partition.metadata.epochs = fetched.epochs;
   const std::size_t count = delivery_.dispatch(entry, fetched.run, now);
-  if (count < fetched.run.records.size() || !partition.ledger.may_read()) halt(entry);
+  if (count < fetched.run.records.size() || !partition.tracker.may_read()) halt(entry);
   partition.end_is_stale = true;
   if (count == 0) return 0;
   const Record& last = fetched.run.records[count - 1];
@@ -296,13 +299,13 @@ std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Insta
   return count;
 }
 
-void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
+void Assignment::take_event(Entry& entry, const Fetched& fetched, Instant now) {
   auto& [name, partition] = entry;
-  Ledger& ledger = partition.ledger;
+  OffsetTracker& tracker = partition.tracker;
   if (fetched.kind == Fetched::Kind::kEnd) {
     arrive(entry, fetched.end_offset, now);
-    ledger.reached_end(fetched.end_offset, now);
-    partition.stamp.epochs = fetched.epochs;
+    tracker.reached_end(fetched.end_offset, now);
+    partition.metadata.epochs = fetched.epochs;
     partition.end_is_stale = false;
     partition.first_end =
         std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);
@@ -311,22 +314,23 @@ void Assignment::take_news(Entry& entry, const Fetched& fetched, Instant now) {
   }
   if (fetched.kind == Fetched::Kind::kGap) return judge_gap(entry, fetched.end_offset);
   halt(entry);
-  if (fetched.kind == Fetched::Kind::kTruncated && ledger.next()) {
+  if (fetched.kind == Fetched::Kind::kTruncated && tracker.next()) {
     return follow_truncation(entry, fetched, now);
   }
-  if (fetched.kind == Fetched::Kind::kOutOfRange && ledger.next()) {
-    return (void)lose_position(entry, fmt::format("offset {} is out of range", *ledger.next()));
+  if (fetched.kind == Fetched::Kind::kOutOfRange && tracker.next()) {
+    return (void)lose_position(entry, fmt::format("offset {} is out of range", *tracker.next()));
   }
   const std::string error = fmt::format("cannot read {}: {}", name.name(), fetched.cause);
-  if (error != ledger.error()) parts_.warn(error);
+  if (error != tracker.error()) parts_.warn(error);
   if (fetched.kind == Fetched::Kind::kNotAuthorized) {
-    ledger.hold(PauseReason::kNotAuthorized, error, now + parts_.settings.send_errors.pause);
+    tracker.hold(PauseReason::kNotAuthorized, error, now + parts_.settings.send_errors.pause);
   } else {
-    ledger.fail(error, true, parts_.settings.send_errors, now);
+    tracker.fail(error, true, parts_.settings.send_errors, now);
   }
 }
 
 void Assignment::collect(Instant now) {
+  fetcher_.poll();
   const Delivery::Reports reports = delivery_.collect(now);
   for (Entry* rewound : reports.rewound) halt(*rewound);
   for (const Truncation& truncation : reports.truncations) {
@@ -356,15 +360,25 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     check_destination(entry, readiness, now);
     if (std::exchange(partition.end_is_stale, false)) {
       if (const auto end = fetcher_.last_stable(name)) {
-        partition.ledger.learn_end(*end);
+        partition.tracker.learn_end(*end);
         partition.position.end_known_ms = partition.position.last_poll_ms;
         if (!partition.first_end) partition.first_end = end;
       }
     }
+    note_idle_end(entry);
     note_currency(partition);
-    partition.ledger.tick(now);
-    follow_ledger(entry);
+    partition.tracker.tick(now);
+    follow_tracker(entry);
   }
+}
+
+// Empty fetches keep the end fresh, so an idle partition needs no ListOffsets.
+void Assignment::note_idle_end(Entry& entry) {
+  auto& [name, partition] = entry;
+  const std::optional<std::int64_t> end = partition.tracker.end();
+  if (!partition.fetching || !end || partition.tracker.next() != end) return;
+  partition.position.end_known_ms =
+      std::max(partition.position.end_known_ms, fetcher_.seen_to_end_at(name, *end));
 }
 
 Readiness Assignment::ask(RecordHandler& handler, const std::string& topic) const {
@@ -373,9 +387,9 @@ Readiness Assignment::ask(RecordHandler& handler, const std::string& topic) cons
   std::optional<std::string> copied_to;
   for (auto entry = partitions_.lower_bound({topic, 0});
        entry != partitions_.end() && entry->first.topic == topic && !copied_to; ++entry) {
-    const Stamp& stamp = entry->second.stamp;
+    const CommitMetadata& metadata = entry->second.metadata;
     located |= entry->second.located;
-    if (!stamp.destination_cluster_id.empty()) copied_to = stamp.destination_topic_id;
+    if (!metadata.destination_cluster_id.empty()) copied_to = metadata.destination_topic_id;
   }
   if (known == topics_.end() || !located) return {};
   return handler.readiness(known->second, copied_to);

@@ -14,7 +14,7 @@
 namespace weir::kafka {
 
 // The partitions that a task has. It decides where each is read from, and keeps the fetcher in step
-// with their ledgers.
+// with their trackers.
 class Assignment {
  public:
   Assignment(TaskParts& parts, Delivery& delivery, Committer& committer,
@@ -37,7 +37,7 @@ class Assignment {
   void locate(const Located& located, Instant now);
   void learn(const Bounds& bounds);
 
-  // Takes in one run or piece of news. Returns how many records it had, or nothing if none waited.
+  // Takes in one run or event. Returns how many records it had, or nothing if none waited.
   std::optional<std::size_t> fetch(Instant now);
   void collect(Instant now);
 
@@ -48,18 +48,19 @@ class Assignment {
   using Entry = Partitions::value_type;
 
   void halt(Entry& entry);
-  void follow_ledger(Entry& entry);
+  void follow_tracker(Entry& entry);
   void restart(Entry& entry, std::optional<std::int64_t> offset, Instant now);
   void start(Entry& entry, const Located& located, Instant now);
   void begin_at(Entry& entry, const Start& start, Instant now);
   void carry_out(Entry& entry, const ResetOrder& order, Instant now);
   std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
-  void take_news(Entry& entry, const Fetched& fetched, Instant now);
+  void take_event(Entry& entry, const Fetched& fetched, Instant now);
+  void note_idle_end(Entry& entry);
   [[nodiscard]] Readiness ask(RecordHandler& handler, const std::string& topic) const;
 
   // In assignment_destination.cpp.
   void check_destination(Entry& entry, const Readiness& readiness, Instant now);
-  void note_loops(Stamp& stamp, const Readiness& readiness);
+  void note_loops(CommitMetadata& metadata, const Readiness& readiness);
   void fix_start(Entry& entry, const Readiness& readiness, bool waiting, Instant now);
   [[nodiscard]] bool follow_cluster(Entry& entry, const Readiness& readiness);
   void follow_topic(Entry& entry, const std::string& topic_id, Instant now);

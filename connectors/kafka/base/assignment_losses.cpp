@@ -23,9 +23,9 @@ void Assignment::record_loss(Entry& entry, Loss loss) {
     return;
   }
   loss.time_ms = std::max(parts_.context.clock().epoch_ms(), controls_.loss_accepted_ms + 1);
-  if (partition.stamp.loss) loss.earlier = partition.stamp.loss->earlier + 1;
-  partition.stamp.loss = loss;
-  committer_.hurry();
+  if (partition.metadata.loss) loss.earlier = partition.metadata.loss->earlier + 1;
+  partition.metadata.loss = loss;
+  committer_.commit_soon();
 }
 
 // Returns whether it goes on by itself.
@@ -38,31 +38,31 @@ bool Assignment::lose_position(Entry& entry, const std::string& cause) {
                     cause, reset_command(parts_.stream.name, name, "OFFSET"));
     parts_.warn(error);
     partition.start_at = OffsetReset::kNone;
-    partition.ledger.hold(PauseReason::kPositionLost, error, std::nullopt);
+    partition.tracker.hold(PauseReason::kPositionLost, error, std::nullopt);
     return false;
   }
   partition.start_at = partition.reading_again ? OffsetReset::kEarliest : parts_.spec.reset;
-  partition.lost_at = partition.ledger.next();
-  partition.ledger.lose_position();
-  partition.stamp.epochs = {};
+  partition.lost_at = partition.tracker.next();
+  partition.tracker.lose_position();
+  partition.metadata.epochs = {};
   return true;
 }
 
 void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
   Partition& partition = entry.second;
   partition.reading_again = false;
-  if (partition.ledger.next()) return;
-  partition.ledger.read_to(offset, now);
-  committer_.hurry();
-  Stamp& stamp = partition.stamp;
+  if (partition.tracker.next()) return;
+  partition.tracker.read_to(offset, now);
+  committer_.commit_soon();
+  CommitMetadata& metadata = partition.metadata;
   const std::optional<std::int64_t> lost_at = std::exchange(partition.lost_at, std::nullopt);
   if (!lost_at) {
-    stamp.first = offset;
+    metadata.first = offset;
     return;
   }
   if (offset < *lost_at) {
-    stamp.placements.runs.clear();
-    stamp.first = offset;
+    metadata.offset_map.runs.clear();
+    metadata.first = offset;
   }
   record_loss(entry, {Loss::Kind::kOutOfRange, *lost_at, offset});
 }
@@ -72,48 +72,48 @@ void Assignment::follow_truncation(Entry& entry, const Fetched& fetched, Instant
   const std::int64_t offset = fetched.end_offset;
   const std::string cause = fmt::format(
       "a new leader has cut its log back to offset {}, after it was read up to offset {}", offset,
-      partition.ledger.next().value_or(offset));
+      partition.tracker.next().value_or(offset));
   if (parts_.spec.reset == OffsetReset::kNone) return (void)lose_position(entry, cause);
   parts_.metrics.record(Measure::kPositionsLost, 1);
-  const std::int64_t from = std::min(offset, partition.ledger.committable().value_or(offset));
+  const std::int64_t from = std::min(offset, partition.tracker.committable().value_or(offset));
   restart(entry, from, now);
-  Stamp& stamp = partition.stamp;
+  CommitMetadata& metadata = partition.metadata;
   // With these the next fetch asks again, since the logs may part earlier still.
-  stamp.epochs = fetched.epochs.before(from);
+  metadata.epochs = fetched.epochs.before(from);
   // The offsets from here on now stand for other records.
-  std::erase_if(stamp.placements.runs, [&](const auto& run) { return run.source > from; });
-  for (auto& run : stamp.placements.runs) run.length = std::min(run.length, from - run.source);
-  committer_.hurry();
+  std::erase_if(metadata.offset_map.runs, [&](const auto& run) { return run.source > from; });
+  for (auto& run : metadata.offset_map.runs) run.length = std::min(run.length, from - run.source);
+  committer_.commit_soon();
   note_event(entry, fmt::format("{}; it goes on from {}", cause, from));
-  if (fetched.epochs.before(offset).list.empty() && offset > stamp.first.value_or(0)) {
+  if (fetched.epochs.before(offset).list.empty() && offset > metadata.first.value_or(0)) {
     record_loss(entry, {.kind = Loss::Kind::kDiverged, .to = offset});
   }
-  if (stamp.first > from) stamp.first = from;
+  if (metadata.first > from) metadata.first = from;
 }
 
 // Kafka keeps a tombstone for delete.retention.ms after it has removed the key's older values.
 void Assignment::judge_gap(Entry& entry, std::int64_t offset) {
   Partition& partition = entry.second;
-  Stamp& stamp = partition.stamp;
+  CommitMetadata& metadata = partition.metadata;
   const std::int64_t now_ms = parts_.context.clock().epoch_ms();
-  const bool any_copied = partition.ledger.next() && offset > stamp.first.value_or(0);
+  const bool any_copied = partition.tracker.next() && offset > metadata.first.value_or(0);
   if (!any_copied || !partition.tombstone_life ||
-      now_ms - stamp.current_ms <= partition.tombstone_life->count()) {
+      now_ms - metadata.current_ms <= partition.tombstone_life->count()) {
     return;
   }
   record_loss(entry, {.kind = Loss::Kind::kTombstones, .from = offset});
-  stamp.current_ms = now_ms;
+  metadata.current_ms = now_ms;
   partition.goal.reset();
 }
 
 void Assignment::note_currency(Partition& partition) {
   if (!partition.tombstone_life) return;
-  const Ledger& ledger = partition.ledger;
-  if (!partition.goal && ledger.end() && partition.position.end_known_ms) {
-    partition.goal = {*ledger.end(), *partition.position.end_known_ms};
+  const OffsetTracker& tracker = partition.tracker;
+  if (!partition.goal && tracker.end() && partition.position.end_known_ms) {
+    partition.goal = {*tracker.end(), *partition.position.end_known_ms};
   }
-  if (!partition.goal || ledger.committable() < partition.goal->end) return;
-  partition.stamp.current_ms = std::max(partition.stamp.current_ms, partition.goal->time_ms);
+  if (!partition.goal || tracker.committable() < partition.goal->end) return;
+  partition.metadata.current_ms = std::max(partition.metadata.current_ms, partition.goal->time_ms);
   partition.goal.reset();
 }
 
@@ -122,27 +122,28 @@ void Assignment::read_again(Entry& entry, std::optional<std::int64_t> offset, In
   restart(entry, offset, now);
   partition.start_at = OffsetReset::kEarliest;
   partition.reading_again = true;
-  committer_.hurry();
+  committer_.commit_soon();
 }
 
 void Assignment::repair(Entry& entry, const Truncation& truncation, Instant now) {
   Partition& partition = entry.second;
-  Stamp& stamp = partition.stamp;
-  const std::optional<std::int64_t> position = partition.ledger.committable();
+  CommitMetadata& metadata = partition.metadata;
+  const std::optional<std::int64_t> position = partition.tracker.committable();
   const Loss loss{.kind = Loss::Kind::kDestination, .to = position.value_or(0)};
   if (partition.destination_topic.empty()) {
     if (partition.lane) record_loss(entry, loss);  // Its handler may have sent anywhere.
     return;
   }
   if (partition.destination_topic != truncation.partition.topic ||
-      !stamp.placements.reaches_past(truncation.partition.index, truncation.end)) {
+      !metadata.offset_map.reaches_past(truncation.partition.index, truncation.end)) {
     return;
   }
-  const auto [from, whole] = stamp.placements.truncate(truncation.partition.index, truncation.end);
+  const auto [from, whole] =
+      metadata.offset_map.truncate(truncation.partition.index, truncation.end);
   if (!from) return record_loss(entry, loss);
-  if (!whole && stamp.first != from) record_loss(entry, {.kind = loss.kind, .to = *from});
+  if (!whole && metadata.first != from) record_loss(entry, {.kind = loss.kind, .to = *from});
   read_again(entry, std::min(*from, position.value_or(*from)), now);
-  stamp.current_ms = 0;  // The source may have compacted these records since.
+  metadata.current_ms = 0;  // The source may have compacted these records since.
   note_event(entry, fmt::format("{} has lost what it had acknowledged from offset {} on, so the "
                                 "records from offset {} are copied again",
                                 truncation.partition.name(), truncation.end, *from));
@@ -151,24 +152,26 @@ void Assignment::repair(Entry& entry, const Truncation& truncation, Instant now)
 // Kafka takes no commit for it any more, so only the state topic can keep the loss.
 void Assignment::note_deleted(Entry& entry, Instant now) {
   auto& [name, partition] = entry;
-  const std::optional<std::int64_t> position = partition.ledger.committable();
+  const std::optional<std::int64_t> position = partition.tracker.committable();
   if (parts_.spec.read_back || !position || !partition.located) return;
-  if (partition.ledger.end() > partition.ledger.next()) {
-    record_loss(entry, {Loss::Kind::kDeleted, *partition.ledger.next(), *partition.ledger.end()});
-    partition.ledger.learn_end(*partition.ledger.next());
+  if (partition.tracker.end() > partition.tracker.next()) {
+    record_loss(entry, {Loss::Kind::kDeleted, *partition.tracker.next(), *partition.tracker.end()});
+    partition.tracker.learn_end(*partition.tracker.next());
   }
-  if (!partition.stamp.loss) return;
-  parts_.gone_losses[name] = *partition.stamp.loss;
-  committer_.save({{name, {*position, encode(partition.stamp, *position)}}});
+  if (!partition.metadata.loss) return;
+  parts_.gone_losses[name] = *partition.metadata.loss;
+  committer_.save({{name, {*position, encode(partition.metadata, *position)}}});
   restart(entry, std::nullopt, now);
-  partition.stamp.loss.reset();
+  partition.metadata.loss.reset();
   partition.located = false;
 }
 
 void Assignment::recall_losses(const CommittedOffsets& stored) {
   for (const auto& [name, committed] : stored) {
     if (topics_.contains(name.topic)) continue;
-    const auto loss = decode_stamp(committed.metadata, committed.offset).value_or(Stamp{}).loss;
+    const auto loss = decode_commit_metadata(committed.metadata, committed.offset)
+                          .value_or(CommitMetadata{})
+                          .loss;
     if (loss && loss->time_ms > controls_.loss_accepted_ms) parts_.gone_losses[name] = *loss;
   }
 }

@@ -5,8 +5,8 @@
 
 #include "connectors/kafka/base/task_settings.h"
 #include "connectors/kafka/config/cluster.h"
-#include "connectors/kafka/protocol/topic_partition.h"
 #include "weir/kafka/kafka_connector.h"
+#include "weir/kafka/metadata.h"
 
 namespace weir::kafka {
 

@@ -5,6 +5,8 @@
 
 #include "connectors/kafka/base/partition.h"
 #include "connectors/kafka/base/task_parts.h"
+#include "connectors/kafka/consumer/group_member.h"
+#include "connectors/kafka/net/inbox.h"
 
 namespace weir::kafka {
 
@@ -12,34 +14,54 @@ namespace weir::kafka {
 // gets a copy of each urgent commit, and of others now and then.
 class Committer {
  public:
-  Committer(TaskParts& parts, Group& group, Instant now);
+  // `wake` is called from any thread when tick() has a reply to take.
+  Committer(TaskParts& parts, const GroupMember& member, std::shared_ptr<Coordinator> coordinator,
+            std::function<void()> wake);
 
   // A start or a reset is committed at once, so that a crash cannot move it.
-  void hurry() { hurried_ = true; }
+  void commit_soon() { urgent_ = true; }
 
   void tick(Partitions& partitions, Instant now);
 
-  // The last commit of these partitions. Blocks, by the deadline at most.
-  void finish(Partitions& partitions, Instant deadline);
+  // Begins the last commit of these partitions, which is given up at the deadline.
+  void finish(const Partitions& partitions, Instant now, Instant deadline);
+  [[nodiscard]] bool finishing() const { return finish_by_.has_value(); }
+
+  // Forgets the commit that is under way, since its partitions are gone.
+  void abandon();
 
   // To the state topic alone.
   void save(CommittedOffsets offsets);
 
-  [[nodiscard]] Instant next_due() const { return pending_.empty() ? due_at_ : expires_at_; }
+  [[nodiscard]] Instant next_due() const;
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:
   void begin(const Partitions& partitions, Instant now);
-  void conclude(Partitions& partitions, const std::optional<std::string>& failure, Instant now);
+  void send();
+  void on_reply(std::uint64_t commit, const wire::Reply& reply);
+  void conclude(Partitions& partitions, const std::string& failure, Instant now);
 
   TaskParts& parts_;
-  Group& group_;
+  const GroupMember& member_;
+  const std::shared_ptr<Coordinator> coordinator_;
   Instant due_at_;
   Instant save_at_;
-  bool hurried_ = false;
+  bool urgent_ = false;
+  bool in_doubt_ = false;  // A failed commit may have been taken, so the next leaves nothing out.
+  std::optional<Instant> finish_by_;
+  std::string problem_;
+
+  // The commit that is under way.
+  std::uint64_t number_ = 0;
   CommittedOffsets pending_;
   Instant expires_at_;
-  std::string problem_;
+  Instant send_at_;
+  std::optional<std::string> outcome_;  // Why it failed, or an empty text.
+
+  // One request at a time, since a second would take another connection and might arrive first.
+  bool in_flight_ = false;
+  Inbox inbox_;
 };
 
 }  // namespace weir::kafka

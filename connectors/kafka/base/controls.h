@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "connectors/kafka/base/checkpoint.h"
+#include "connectors/kafka/base/start_position.h"
 #include "connectors/kafka/base/topic_selector.h"
-#include "connectors/kafka/protocol/topic_partition.h"
 #include "weir/connector.h"
+#include "weir/kafka/metadata.h"
 
 namespace weir::kafka {
 

@@ -13,7 +13,7 @@
 namespace weir::kafka {
 
 // Takes a task's records through its handler to the transport, and enters what becomes of them in
-// their ledgers. The transport is opened by the first send.
+// their trackers. The transport is opened by the first send.
 class Delivery final : private Outlet {
  public:
   Delivery(TaskParts& parts, RecordHandler& handler, std::function<void()> wake);
@@ -27,7 +27,8 @@ class Delivery final : private Outlet {
   };
   [[nodiscard]] Reports collect(Instant now);
 
-  // Has the transport watch over what the partition's stamp says that its destination has.
+  // Has the transport watch over what the partition's commit metadata says that its destination
+  // has.
   void expect(Partition& partition);
   void forget_acknowledged();
 
@@ -39,12 +40,14 @@ class Delivery final : private Outlet {
   void forget(Partition& partition);
 
   // Drops all that is unsent, once every partition is forgotten.
-  void close_transport() { sender_.reset(); }
+  void close_transport() {
+    batch_sender_ = nullptr;
+    sender_.reset();
+  }
 
   [[nodiscard]] std::string trouble() const { return sender_ ? sender_->trouble() : ""; }
 
  private:
-  [[nodiscard]] BatchSender* batches() const { return dynamic_cast<BatchSender*>(sender_.get()); }
   void send(std::span<const Record> records) override;
   void refuse(std::int64_t offset, std::string cause) override;
   void open();
@@ -55,8 +58,9 @@ class Delivery final : private Outlet {
   RecordHandler& handler_;
   std::function<void()> wake_;
   FlowControl flow_;
-  std::vector<Ledger*> ledgers_;
+  std::vector<OffsetTracker*> trackers_;
   std::unique_ptr<Sender> sender_;
+  BatchSender* batch_sender_ = nullptr;  // The same, if the transport is Kafka's.
   std::unordered_map<Lane, Partitions::value_type*> lanes_;
   std::map<TopicPartition, Acknowledged> confirmed_;  // Since the last review.
   std::uint64_t lanes_opened_ = 0;

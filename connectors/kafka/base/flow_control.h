@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "connectors/kafka/base/ledger.h"
+#include "connectors/kafka/base/offset_tracker.h"
 #include "weir/record.h"
 
 namespace weir::kafka {
@@ -16,31 +16,31 @@ namespace weir::kafka {
 // It reads no clock and calls nothing.
 class FlowControl {
  public:
-  static constexpr Millis kPatience{2000};
+  static constexpr Millis kStallTime{2000};
 
   explicit FlowControl(const FlowLimits& limits) : limits_(limits) {}
 
   // Takes stock of all the task's partitions, and pauses those that must wait.
-  void review(std::span<Ledger* const> ledgers, Instant now);
+  void review(std::span<OffsetTracker* const> trackers, Instant now);
 
   [[nodiscard]] bool full() const { return flowing_ >= limits_.bytes; }
 
   // How many of these records may be handled now: one at least.
-  [[nodiscard]] std::size_t admit(const Ledger& ledger, std::span<const Record> records,
+  [[nodiscard]] std::size_t admit(const OffsetTracker& tracker, std::span<const Record> records,
                                   Instant now) const;
 
-  // After `amount` was entered in the ledger as sent.
-  void sent(Ledger& ledger, InFlight amount, Instant now);
+  // After `amount` was entered in the tracker as sent.
+  void sent(OffsetTracker& tracker, InFlight amount, Instant now);
 
  private:
-  [[nodiscard]] bool on_probation(const Ledger& ledger, Instant now) const;
+  [[nodiscard]] bool limited_to_share(const OffsetTracker& tracker, Instant now) const;
 
   FlowLimits limits_;
   std::int64_t flowing_ = 0;
   std::int64_t held_ = 0;
   std::int64_t share_ = 0;
-  const Ledger* hog_ = nullptr;  // Only compared, never followed.
-  Instant hog_since_;
+  const OffsetTracker* heaviest_ = nullptr;  // Only compared, never followed.
+  Instant heaviest_since_;
 };
 
 }  // namespace weir::kafka

@@ -10,6 +10,7 @@
 #include "connectors/kafka/base/kafka_task.h"
 #include "connectors/kafka/base/login.h"
 #include "connectors/kafka/base/task_metrics.h"
+#include "connectors/kafka/net/workers.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -43,7 +44,8 @@ struct KafkaConnector::Parts {
   TaskSettings settings;
   Clusters clusters;
 
-  std::unique_ptr<PositionStore> positions = std::make_unique<PositionStore>(context);
+  std::unique_ptr<PositionStore> positions =
+      std::make_unique<PositionStore>(context, std::bind_front(run_on_worker, "the state topic"));
 
   [[nodiscard]] bool is_allowed(const std::string& broker) const {
     return std::ranges::count(settings.allowed_brokers, to_lower(broker), to_lower) > 0;
@@ -57,7 +59,7 @@ struct KafkaConnector::Parts {
                            [&](const std::string& broker) { return is_allowed(broker); });
     }
     if (trusted.empty()) {
-      return resolve_stranger(clusters, where, settings.consumer, settings.consumer_prefix,
+      return resolve_unlisted(clusters, where, settings.consumer, settings.consumer_prefix,
                               kAllowedClusters.name);
     }
     where.brokers = std::move(trusted);
@@ -109,6 +111,10 @@ void KafkaConnector::validate(Datastream& stream, const Datastream* stored) {
   parts_->check_source(stream, stored, source(stream));
 }
 
+std::unique_ptr<AdminClient> KafkaConnector::source_admin(const Datastream& stream) const {
+  return std::make_unique<Admin>(parts_->source_cluster(stream));
+}
+
 SourceSpec KafkaConnector::source(const Datastream& stream) const {
   const TaskSettings& settings = parts_->settings;
   std::string group = settings.consumer_group_id;
@@ -128,7 +134,7 @@ std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskCo
   const SourceSpec spec = source(stream);
   Cluster cluster = parts_->source_cluster(stream);
   if (settings.stream_in_client_id) {
-    cluster.client.emplace("client.id", Group::kClientPrefix).first->second += '-' + stream.name;
+    cluster.client.emplace("client.id", kMemberClientPrefix).first->second += '-' + stream.name;
   }
   settings.consumer_factory(cluster.client);
   const MetricScope scope{parts_->name, std::string(spec.task_class), stream.name};
@@ -137,7 +143,8 @@ std::unique_ptr<Task> KafkaConnector::make_task(const Datastream& stream, TaskCo
                   .positions = *parts_->positions,
                   .stream = stream,
                   .spec = spec,
-                  .cluster = std::move(cluster),
+                  .cluster = cluster,
+                  .client = ClusterClient::shared(cluster),
                   .metrics = {context().metrics(), scope, settings.additional_metrics},
                   .lease = task.lease()};
   return std::make_unique<KafkaTask>(
@@ -160,12 +167,12 @@ Cluster BundledConnector::source_cluster(const Datastream& stream) const {
 
 std::map<TopicPartition, BundledConnector::StoredOffset> BundledConnector::stored_offsets(
     const KafkaConnector& connector, const Datastream& stream) {
-  constexpr Millis kPatience{5'000};
+  constexpr Millis kTimeout{5'000};
   const Parts& parts = *connector.parts_;
   const SourceSpec spec = connector.source(stream);
   Cluster cluster = parts.source_cluster(stream);
   parts.settings.consumer_factory(cluster.client);
-  Admin admin(cluster, kPatience);
+  Admin admin(cluster, kTimeout);
   const Metadata metadata = selector_of(stream, spec).look_up(admin);
 
   std::map<TopicPartition, StoredOffset> offsets;
@@ -176,14 +183,13 @@ std::map<TopicPartition, BundledConnector::StoredOffset> BundledConnector::store
     }
   }
   if (partitions.empty()) return offsets;
-  const Group group(cluster, spec.group_id, parts.settings.metadata_interval, [] {});
-  CommittedOffsets committed = group.committed(partitions);
-  committed.merge(parts.positions->load(stream.name,
-                                        {creation_of(stream), spec.group_id, metadata.cluster_id}));
+  CommittedOffsets committed = admin.committed_offsets(spec.group_id, partitions);
+  committed.merge(parts.positions->load(
+      stream.name, {creation_time(stream), spec.group_id, metadata.cluster_id}));
   for (auto& [name, offset] : offsets) {
     if (committed.contains(name)) offset.committed = committed.at(name).offset;
   }
-  for (const auto& [name, end] : admin.offsets(metadata, OffsetKind::kLastStable, kPatience)) {
+  for (const auto& [name, end] : admin.offsets(metadata, OffsetKind::kLastStable, kTimeout)) {
     offsets[name].end = end;
   }
   return offsets;

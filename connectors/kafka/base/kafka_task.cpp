@@ -14,67 +14,77 @@ using namespace std::chrono_literals;
 using Duration = Instant::duration;
 
 constexpr Duration kBusyReviewInterval = 100ms;
-constexpr Duration kIdleReviewInterval = 500ms;
+constexpr Duration kIdleReviewInterval = 1s;
 constexpr Duration kDrainTime = 5s;
+constexpr Duration kLeaveTime = 2s;
 constexpr std::size_t kMaxRecordsPerPoll = 8192;
 constexpr int kMaxRunsPerPoll = 1024;
 
 double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
-Cluster member_cluster(const TaskParts& parts) {
-  Cluster cluster = parts.cluster;
-  cluster.client["client.id"] = MemberTag::of(parts.stream).client_id(cluster.setting("client.id"));
-  return cluster;
-}
 
 }  // namespace
 
 KafkaTask::KafkaTask(TaskParts parts, TaskContext& task, const TopicSelector& selector,
                      const MakeHandler& make_handler)
     : parts_(std::move(parts)),
+      task_(task),
       clock_(parts_.context.clock()),
-      handler_(make_handler(ring_for_review_)),
-      group_(member_cluster(parts_), parts_.spec.group_id, parts_.settings.metadata_interval,
-             ring_for_review_),
-      delivery_(parts_, *handler_, ring_),
-      committer_(parts_, group_, clock_.now()),
-      assignment_(parts_, delivery_, committer_, ring_),
+      handler_(make_handler(request_review_)),
+      coordinator_(std::make_shared<Coordinator>(
+          parts_.client, parts_.cluster, parts_.spec.group_id,
+          MemberTag::of(parts_.stream).client_id(parts_.cluster.setting("client.id")))),
+      member_(coordinator_, request_review_),
+      delivery_(parts_, *handler_, request_step_),
+      committer_(parts_, member_, coordinator_, request_review_),
+      assignment_(parts_, delivery_, committer_, request_step_),
       reporter_(parts_, task),
-      watch_(parts_, selector, group_, ring_for_review_),
-      session_timeout_(group_.session_timeout()) {
-  unassigned_since_ = last_record_at_ = last_poll_began_ = last_poll_ended_ = clock_.now();
+      watch_(parts_, selector, coordinator_, request_review_),
+      session_timeout_(member_.session_timeout()) {
+  unassigned_since_ = last_record_at_ = last_poll_began_ = last_poll_ended_ = stepped_at_ =
+      clock_.now();
 }
 
-Duration KafkaTask::patience(Instant now) const {
-  const bool may_poll = now >= retry_at_;
-  if (more_waiting_ && may_poll && !delivery_.full()) return Duration::zero();
-  Instant until = reviewed_at_ + (changed_ ? kBusyReviewInterval : kIdleReviewInterval);
-  until = std::min(until, std::max(committer_.next_due(), now + kBusyReviewInterval));
-  until = std::min(until, may_poll ? now + parts_.settings.poll_timeout : retry_at_);
-  return std::max<Duration>(until - now, 1ms);  // Even a timeout of 0 must not spin.
+Instant KafkaTask::next_review() const {
+  // Idle tasks fall due together, which spares the host thousands of wake-ups.
+  return changed_ ? reviewed_at_ + kBusyReviewInterval
+                  : wire::next_multiple(reviewed_at_, kIdleReviewInterval);
+}
+
+Instant KafkaTask::next_step() const {
+  if (phase_ == Phase::kLeaving) return phase_ends_at_;
+  if (phase_ == Phase::kDraining) return std::min(phase_ends_at_, next_review());
+  const Instant commit_at = std::max(committer_.next_due(), stepped_at_ + 10ms);
+  if (phase_ == Phase::kCommitting) return std::min(commit_at, next_review());
+  const bool may_poll = stepped_at_ >= retry_at_;
+  if (more_waiting_ && may_poll && !delivery_.full()) return stepped_at_;
+  // Even a timeout of 0 must not spin.
+  const Instant poll_at = stepped_at_ + std::max<Duration>(parts_.settings.poll_timeout, 1ms);
+  return std::min({next_review(), commit_at, may_poll ? poll_at : retry_at_});
 }
 
 void KafkaTask::step(Instant now) {
-  const Instant began = now;
-  if (const Duration wait = patience(now); wait > Duration::zero()) bell_.wait(wait);
-  now = clock_.now();
+  inbox_.run();
   const bool review_due = review_due_.exchange(false);
-  assignment_.collect(now);
-  changed_ |= delivery_.busy();
-  if (now >= retry_at_) {
-    serve_group(now);
-    poll(began, now);
-  }
+  if (phase_ == Phase::kReading) read(now);
+  if (phase_ != Phase::kReading) continue_revoking(now);
+  if (phase_ >= Phase::kLeaving) return;
   now = clock_.now();
-  committer_.tick(assignment_.partitions(), now);
-  if (review_due || now - reviewed_at_ >= (changed_ ? kBusyReviewInterval : kIdleReviewInterval)) {
-    review(now);
-  }
-  handler_->tick(now, {.caught_up = caught_up_});
+  if (phase_ == Phase::kReading) committer_.tick(assignment_.partitions(), now);
+  if (review_due || now >= next_review()) review(now);
+  if (!stop_by_) handler_->tick(now, {.caught_up = caught_up_});
   reporter_.publish(handler_->status());
+  stepped_at_ = clock_.now();
 }
 
-void KafkaTask::poll(Instant began, Instant now) {
+void KafkaTask::read(Instant now) {
+  assignment_.collect(now);
+  changed_ |= delivery_.busy();
+  if (now >= retry_at_) poll_group(now);
+  if (now >= retry_at_ && phase_ == Phase::kReading) poll(now);
+}
+
+void KafkaTask::poll(Instant now) {
+  const Instant began = stepped_at_;
   std::size_t records = 0;
   more_waiting_ = true;
   for (int runs = 0; runs < kMaxRunsPerPoll && records < kMaxRecordsPerPoll && !delivery_.full();
@@ -106,21 +116,16 @@ void KafkaTask::poll(Instant began, Instant now) {
   poll_problem_.clear();
 }
 
-void KafkaTask::serve_group(Instant now) {
-  std::string failure;
-  while (const std::optional<GroupNews> news = group_.poll()) {
-    if (news->kind == GroupNews::Kind::kFailure) {
-      failure = news->cause;
-    } else if (news->kind == GroupNews::Kind::kAssigned) {
-      assign(news->partitions, now);
-      failure.clear();
-    } else {
-      hand_back(now + kDrainTime + parts_.settings.commit_timeout,
-                news->kind == GroupNews::Kind::kRevoked);
-      group_.release();
+void KafkaTask::poll_group(Instant now) {
+  using enum RebalanceEvent::Kind;
+  while (const std::optional<RebalanceEvent> event = member_.poll()) {
+    if (event->kind == kFailure) return fail_poll(event->cause, now);
+    if (event->kind != kAssigned) {
+      return revoke_partitions(now, now + kDrainTime + parts_.settings.commit_timeout,
+                               event->kind == kRevoked);
     }
+    assign(event->partitions, now);
   }
-  if (!failure.empty()) fail_poll(failure, now);
 }
 
 void KafkaTask::fail_poll(const std::string& cause, Instant now) {
@@ -133,7 +138,7 @@ void KafkaTask::fail_poll(const std::string& cause, Instant now) {
   if (poll_problem_.empty()) parts_.warn(problem);
   poll_problem_ = problem;
   retry_at_ = now + settings.retry_sleep;
-  ring_for_review_();
+  request_review_();
 }
 
 void KafkaTask::assign(const std::vector<TopicPartition>& partitions, Instant now) {
@@ -143,45 +148,73 @@ void KafkaTask::assign(const std::vector<TopicPartition>& partitions, Instant no
   parts_.metrics.record(Measure::kRebalances, 1);
   failed_polls_ = 0;
   poll_problem_.clear();
-  ring_for_review_();
+  request_review_();
 }
 
-void KafkaTask::hand_back(Instant deadline, bool commit) {
+void KafkaTask::revoke_partitions(Instant now, Instant deadline, bool commit) {
   // What is in flight gets a moment, since the next owner would send it again.
-  const Instant began = clock_.now();
-  const Instant drain_until = began + std::min(kDrainTime, (deadline - began) / 2);
-  Partitions& partitions = assignment_.partitions();
-  const auto in_flight = [&] {
-    return std::ranges::any_of(
-        partitions, [](const auto& entry) { return entry.second.ledger.in_flight().records > 0; });
-  };
-  for (Instant now = began; in_flight() && now < drain_until; now = clock_.now()) {
-    bell_.wait(std::min<Duration>(drain_until - now, kBusyReviewInterval));
-    assignment_.collect(clock_.now());
+  phase_ = Phase::kDraining;
+  phase_ends_at_ = now + std::min(kDrainTime, (deadline - now) / 2);
+  commit_by_ = commit ? std::optional(deadline) : std::nullopt;
+}
+
+bool KafkaTask::any_in_flight() {
+  return std::ranges::any_of(assignment_.partitions(), [](const auto& entry) {
+    return entry.second.tracker.in_flight().records > 0;
+  });
+}
+
+void KafkaTask::continue_revoking(Instant now) {
+  if (phase_ == Phase::kDraining) {
+    assignment_.collect(now);
+    if (any_in_flight() && now < phase_ends_at_) return;
+    phase_ = Phase::kCommitting;
+    if (commit_by_) committer_.finish(assignment_.partitions(), now, *commit_by_);
   }
-  const bool abandoned = in_flight();
-  if (commit) committer_.finish(partitions, deadline);
-  assignment_.set_partitions({}, began);
+  if (phase_ == Phase::kCommitting) {
+    if (committer_.finishing()) committer_.tick(assignment_.partitions(), now);
+    if (!committer_.finishing()) finish_revoking(now);
+  }
+  if (phase_ == Phase::kLeaving &&
+      (now >= phase_ends_at_ || (member_.has_left() && positions_saved_))) {
+    phase_ = Phase::kStopped;
+  }
+}
+
+void KafkaTask::finish_revoking(Instant now) {
+  const bool abandoned = any_in_flight();
+  committer_.abandon();
+  assignment_.set_partitions({}, now);
   watch_.locate({});
   if (abandoned) delivery_.close_transport();
   parts_.assigned = false;
-  unassigned_since_ = began;
-  ring_for_review_();
+  unassigned_since_ = now;
+  if (!stop_by_) {
+    phase_ = Phase::kReading;
+    member_.release();
+    return request_review_();
+  }
+  phase_ = Phase::kLeaving;
+  phase_ends_at_ = std::min(*stop_by_, now + kLeaveTime);
+  member_.leave();
+  parts_.positions.when_saved(parts_.stream.name, [this, post = inbox_.poster()] {
+    post([this] { positions_saved_ = true; });
+  });
 }
 
-void KafkaTask::take_source_news(Instant now) {
-  const SourceNews news = watch_.take();
-  if (!news.problem.empty() && source_problem_.empty()) parts_.warn(news.problem);
-  source_problem_ = news.problem;
-  if (news.unmatched) unmatched_ = *news.unmatched;
-  if (news.topics) {
-    parts_.source_cluster_id = news.cluster_id;
-    assignment_.set_topics(*news.topics, now);
-    assignment_.recall_losses(news.stored);
+void KafkaTask::take_source_update(Instant now) {
+  const SourceUpdate update = watch_.take(now);
+  if (!update.problem.empty() && source_problem_.empty()) parts_.warn(update.problem);
+  source_problem_ = update.problem;
+  if (update.unmatched) unmatched_ = *update.unmatched;
+  if (update.topics) {
+    parts_.source_cluster_id = update.cluster_id;
+    assignment_.set_topics(*update.topics, now);
+    assignment_.recall_losses(update.stored);
   }
-  if (news.located) assignment_.locate(*news.located, now);
-  if (news.bounds) assignment_.learn(*news.bounds);
-  if (news.topics) follow_topics(*news.topics, now);
+  if (update.located) assignment_.locate(*update.located, now);
+  if (update.bounds) assignment_.learn(*update.bounds);
+  if (update.topics) follow_topics(*update.topics, now);
 }
 
 void KafkaTask::follow_topics(const std::vector<SourceTopic>& topics, Instant now) {
@@ -194,39 +227,41 @@ void KafkaTask::follow_topics(const std::vector<SourceTopic>& topics, Instant no
     return assign(partitions, now);
   }
   watch_.locate(assignment_.unlocated());
-  std::vector<std::string> names;
-  for (const SourceTopic& topic : topics) names.push_back(topic.name);
-  if (names == subscription_) return;
-  if (subscription_.empty()) unassigned_since_ = now;
-  subscription_ = std::move(names);
-  group_.subscribe(subscription_);
+  wire::Subscription subscription;
+  for (const SourceTopic& topic : topics) subscription[topic.name] = topic.partitions;
+  if (!std::exchange(subscribed_, !topics.empty())) unassigned_since_ = now;
+  member_.subscribe(std::move(subscription));
 }
 
-void KafkaTask::ask_for_stale_ends(Instant now) {
+void KafkaTask::request_stale_ends(Instant now) {
   const std::optional<Millis> interval = parts_.settings.broker_offsets_interval;
   if (!interval || now - asked_ends_at_ < std::min<Millis>(*interval, 1s)) return;
   const std::int64_t stale_before = clock_.epoch_ms() - interval->count();
-  bool stale = false;
+  std::vector<TopicPartition> stale;
   bool unplaced = false;
   for (const auto& [name, partition] : assignment_.partitions()) {
-    stale |= partition.position.end_known_ms < stale_before;
-    unplaced |= !partition.ledger.next();
+    if (partition.position.end_known_ms >= stale_before && partition.tracker.next()) continue;
+    stale.push_back(name);
+    unplaced |= !partition.tracker.next();
   }
-  if (!stale) return;
+  if (stale.empty()) return;
   asked_ends_at_ = now;
-  watch_.ask_bounds(unplaced);
+  watch_.request_bounds(stale, unplaced);
 }
 
 void KafkaTask::review(Instant now) {
   reviewed_at_ = now;
   changed_ = false;
-  take_source_news(now);
-  assignment_.review(*handler_, now);
+  // The partitions are left as they are while their last offsets are committed.
+  if (phase_ == Phase::kReading) {
+    take_source_update(now);
+    assignment_.review(*handler_, now);
+    request_stale_ends(now);
+  }
   std::vector<std::string> notes = assignment_.topics_left_out();
   notes.insert(notes.end(), unmatched_.patterns.begin(), unmatched_.patterns.end());
   log_new({&unmatched_.names, &notes, &assignment_.destination_problems()});
   caught_up_ = caught_up_ || (parts_.assigned && assignment_.caught_up());
-  ask_for_stale_ends(now);
   parts_.metrics.record(Measure::kSinceLastRecord, seconds(now - last_record_at_));
   reporter_.survey(assignment_.partitions(), assignment_.controls().paused, problems(now),
                    std::move(notes), delivery_.trouble(), now);
@@ -264,11 +299,11 @@ bool KafkaTask::update(const Datastream& stream) {
 }
 
 void KafkaTask::stop(Instant deadline) {
-  // A source that is away must not use up the host's whole patience.
+  if (std::exchange(stop_by_, deadline)) return;
+  // A source that is away must not use up all the time that the host gives.
   const Instant now = clock_.now();
-  hand_back(std::min(deadline, now + 2 * kDrainTime), true);
-  group_.leave(std::min(deadline, clock_.now() + 2s));
-  parts_.positions.await_saved(parts_.stream.name, std::min<Duration>(deadline - clock_.now(), 2s));
+  const bool lost = phase_ != Phase::kReading && !commit_by_;
+  revoke_partitions(now, std::min(deadline, now + 2 * kDrainTime), !lost);
 }
 
 }  // namespace weir::kafka

@@ -13,7 +13,7 @@ bool logs_in(const Cluster& cluster) {
 
 }  // namespace
 
-Cluster resolve_stranger(const Clusters& clusters, const ConnectionString& where,
+Cluster resolve_unlisted(const Clusters& clusters, const ConnectionString& where,
                          const Properties& settings, std::string_view prefix,
                          std::string_view home_key) {
   Cluster cluster = clusters.resolve(where, settings);

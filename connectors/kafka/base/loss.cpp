@@ -59,8 +59,9 @@ std::string reset_command(const std::string& stream, const TopicPartition& parti
   const std::string flags =
       fmt::format("--partition{}{} --to {}", partition.topic.starts_with('-') ? '=' : ' ',
                   shell_quote(partition.name()), offset);
+  // After "--" there can be no more flags.
   if (stream.starts_with('-')) {
-    return fmt::format("weir stream reset-offsets {} -- {}", flags, shell_quote(stream));
+    return fmt::format("weir stream reset-offsets {} {}", flags, shell_operand(stream));
   }
   return fmt::format("weir stream reset-offsets {} {}", shell_quote(stream), flags);
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "connectors/kafka/protocol/topic_partition.h"
+#include "weir/kafka/metadata.h"
 
 namespace weir::kafka {
 

@@ -3,9 +3,9 @@
 #include <map>
 #include <optional>
 
-#include "connectors/kafka/base/checkpoint.h"
-#include "connectors/kafka/base/ledger.h"
-#include "connectors/kafka/rdkafka/group.h"
+#include "connectors/kafka/base/offset_tracker.h"
+#include "connectors/kafka/base/start_position.h"
+#include "connectors/kafka/protocol/types.h"
 #include "weir/transport.h"
 
 namespace weir::kafka {
@@ -22,21 +22,21 @@ struct Position {
 
 // A source partition that is assigned to a task.
 struct Partition {
-  Ledger ledger;
+  OffsetTracker tracker;
   Position position;
-  Stamp stamp;
+  CommitMetadata metadata;
   std::optional<CommittedOffset> committed;
 
   bool located = false;
   bool ordered = false;   // A reset has moved it since its destination was last checked.
   bool is_later = false;  // It is younger than its datastream.
   bool left_out = false;
-  OffsetReset start_at = OffsetReset::kEarliest;  // While the ledger has no position.
+  OffsetReset start_at = OffsetReset::kEarliest;  // While the tracker has no position.
   std::optional<std::int64_t> lost_at;            // Until the lost range is known.
   bool reading_again = false;  // From its beginning, if the position is out of range.
 
   std::string destination_topic;  // If the handler has said.
-  bool expected = false;          // The sender knows what the stamp says of that topic.
+  bool expected = false;          // The sender knows what the commit metadata says of that topic.
 
   std::optional<Millis> tombstone_life;
   struct Goal {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "framework/api/state_keys.h"
 #include "weir/errors.h"
 #include "weir/log.h"
 #include "weir/persisted_map.h"
@@ -61,13 +62,8 @@ StoredPositions decode_positions(std::string_view text) {
   }
 }
 
-std::string creation_of(const Datastream& stream) {
-  const auto found = stream.metadata.find("system.creation.ms");
-  return found == stream.metadata.end() ? "" : found->second;
-}
-
 std::string PositionStore::key_of(const std::string& stream) const {
-  return fmt::format("positions/{}/{}", context_.cluster_name(), stream);
+  return positions_key(context_.cluster_name(), stream);
 }
 
 CommittedOffsets PositionStore::load(const std::string& stream,
@@ -83,64 +79,103 @@ CommittedOffsets PositionStore::load(const std::string& stream,
   }
 }
 
+PositionStore::~PositionStore() {
+  MutexLock lock(mutex_);
+  stopping_ = true;
+  changed_.notify_all();
+  changed_.wait(lock, [&]() REQUIRES(mutex_) { return !writing_; });
+}
+
 void PositionStore::save(const std::string& stream, StoredPositions positions,
                          std::set<std::string> topics) {
-  const std::lock_guard lock(mutex_);
+  MutexLock lock(mutex_);
   Unsaved& unsaved = unsaved_[stream];
   if (unsaved.positions.reader == positions.reader) {
     positions.offsets.merge(unsaved.positions.offsets);
   }
-  unsaved = {std::move(positions), std::move(topics), unsaved.edition + 1};
-  if (!writer_) writer_.emplace([this] { return write_next(); }, [] {});
-  writer_->run_soon();
-}
-
-void PositionStore::await_saved(const std::string& stream, Instant::duration patience) {
-  std::unique_lock lock(mutex_);
-  saved_.wait_for(lock, patience, [&] { return !unsaved_.contains(stream); });
-}
-
-Millis PositionStore::write_next() {
-  std::unique_lock lock(mutex_);
-  if (unsaved_.empty()) return 1h;
-  // In turn, so that a busy or failing datastream holds up no other.
-  auto next = unsaved_.upper_bound(last_stream_);
-  if (next == unsaved_.end()) next = unsaved_.begin();
-  last_stream_ = next->first;
-  const Unsaved unsaved = next->second;
+  unsaved = {std::move(positions), std::move(topics), unsaved.version + 1};
+  if (std::exchange(writing_, true)) return;
   lock.unlock();
-  try {
-    write(last_stream_, unsaved);
-    last_failure_.clear();
-  } catch (const std::exception& error) {
-    if (std::exchange(last_failure_, error.what()) != error.what()) {
-      log::warning(fmt::format("datastream {}: cannot keep its offsets in the state topic: {}",
-                               last_stream_, error.what()));
-    }
-    if (dynamic_cast<const RetriableError*>(&error) != nullptr) return 1s;
-  }
-  lock.lock();
-  if (next->second.edition == unsaved.edition) unsaved_.erase(next);
-  saved_.notify_all();
-  return 0ms;
+  run_later_([this] { write_all(); });
 }
 
-void PositionStore::write(const std::string& stream, const Unsaved& unsaved) {
-  const std::shared_ptr<PersistedMap> map = context_.store("", StoreAccess::kReadWrite);
-  for (;;) {
-    const std::optional<Stored> stored = map->get(key_of(stream));
-    StoredPositions positions = unsaved.positions;
-    if (stored) {
-      StoredPositions before = decode_positions(stored->value);
-      if (before.reader == positions.reader) positions.offsets.merge(before.offsets);
+void PositionStore::when_saved(const std::string& stream, std::function<void()> saved) {
+  const MutexLock lock(mutex_);
+  if (!unsaved_.contains(stream)) return saved();
+  waiting_.emplace(stream, std::move(saved));
+}
+
+void PositionStore::write_all() {
+  MutexLock lock(mutex_);
+  while (!unsaved_.empty() && !stopping_) {
+    Batch batch = unsaved_;
+    lock.unlock();
+    const bool reached = write(batch);
+    lock.lock();
+    for (const auto& [stream, written] : batch) {
+      if (unsaved_.at(stream).version != written.version) continue;
+      unsaved_.erase(stream);
+      while (const auto waiter = waiting_.extract(stream)) waiter.mapped()();
     }
-    drop_deleted(positions.offsets, unsaved.topics);
-    const std::string value = encode(positions);
-    if (stored && stored->value == value) return;
-    const WriteResult result = map->put(key_of(stream), value, stored ? stored->revision : kAbsent);
-    if (result.outcome == WriteOutcome::kWon) return;
-    if (result.outcome == WriteOutcome::kUnknown) throw RetriableError(result.cause);
+    if (!reached) changed_.wait_for(lock, 1s, [&]() REQUIRES(mutex_) { return stopping_; });
   }
+  writing_ = false;
+  changed_.notify_all();
+}
+
+// Takes out of the batch what must be tried again. Returns false if the store did not answer.
+bool PositionStore::write(Batch& batch) {
+  std::vector<std::string> streams;
+  std::vector<WriteResult> results;
+  try {
+    const std::shared_ptr<PersistedMap> map = context_.store("", StoreAccess::kReadWrite);
+    std::vector<Write> writes;
+    for (const auto& [stream, unsaved] : batch) {
+      try {
+        std::optional<Write> next = next_write(*map, stream, unsaved);
+        if (!next) continue;
+        writes.push_back(std::move(*next));
+        streams.push_back(stream);
+      } catch (const std::runtime_error& error) {
+        warn(stream, error.what());  // What is stored cannot be read, so it is left alone.
+      }
+    }
+    results = map->put_all(writes);
+  } catch (const std::exception& error) {
+    warn(batch.begin()->first, error.what());
+    batch.clear();
+    return false;
+  }
+  bool reached = true;
+  for (std::size_t index = 0; index < streams.size(); ++index) {
+    if (results[index].outcome == WriteOutcome::kWon) continue;
+    batch.erase(streams[index]);
+    if (results[index].outcome == WriteOutcome::kLost) continue;
+    warn(streams[index], results[index].cause);
+    reached = false;
+  }
+  if (reached && !streams.empty()) last_failure_.clear();
+  return reached;
+}
+
+std::optional<Write> PositionStore::next_write(const PersistedMap& map, const std::string& stream,
+                                               const Unsaved& unsaved) const {
+  const std::optional<Stored> stored = map.get(key_of(stream));
+  StoredPositions positions = unsaved.positions;
+  if (stored) {
+    StoredPositions before = decode_positions(stored->value);
+    if (before.reader == positions.reader) positions.offsets.merge(before.offsets);
+  }
+  drop_deleted(positions.offsets, unsaved.topics);
+  std::string value = encode(positions);
+  if (stored && stored->value == value) return std::nullopt;
+  return Write{key_of(stream), std::move(value), stored ? stored->revision : kAbsent};
+}
+
+void PositionStore::warn(const std::string& stream, const std::string& cause) {
+  if (std::exchange(last_failure_, cause) == cause) return;
+  log::warning(
+      fmt::format("datastream {}: cannot keep its offsets in the state topic: {}", stream, cause));
 }
 
 }  // namespace weir::kafka

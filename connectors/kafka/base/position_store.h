@@ -2,15 +2,14 @@
 
 #include <condition_variable>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 
-#include "connectors/kafka/base/background.h"
-#include "connectors/kafka/rdkafka/group.h"
+#include "connectors/kafka/protocol/types.h"
+#include "framework/api/mutex.h"
 #include "weir/context.h"
-#include "weir/datastream.h"
+#include "weir/persisted_map.h"
 
 namespace weir::kafka {
 
@@ -34,39 +33,51 @@ struct StoredPositions {
 // Throws for a value that is damaged, or of a newer weir.
 [[nodiscard]] StoredPositions decode_positions(std::string_view text);
 
-[[nodiscard]] std::string creation_of(const Datastream& stream);
-
 // Keeps a second copy of committed offsets, since Kafka drops those of an idle group or a deleted
-// topic. One thread writes for all of a connector's tasks. Safe from any thread.
+// topic. One job writes for all of a connector's tasks, many at a time. Safe from any thread.
 class PositionStore {
  public:
-  explicit PositionStore(Context& context) : context_(context) {}
+  using RunLater = std::function<void(std::function<void()>)>;
+
+  // `run_later` starts that job on a thread that may block.
+  PositionStore(Context& context, RunLater run_later)
+      : context_(context), run_later_(std::move(run_later)) {}
+  ~PositionStore();
 
   [[nodiscard]] CommittedOffsets load(const std::string& stream,
                                       const StoredPositions::Reader& reader);
 
   // Returns at once. Other partitions keep their offsets; `topics` are all that the source has now.
   void save(const std::string& stream, StoredPositions positions, std::set<std::string> topics);
-  void await_saved(const std::string& stream, Instant::duration patience);
+
+  // Calls `saved`, at once or from the job, when the stream has nothing left to write.
+  void when_saved(const std::string& stream, std::function<void()> saved);
 
  private:
   struct Unsaved {
     StoredPositions positions;
     std::set<std::string> topics;
-    std::uint64_t edition = 0;
+    std::uint64_t version = 0;
   };
+  using Batch = std::map<std::string, Unsaved>;  // By stream.
 
   [[nodiscard]] std::string key_of(const std::string& stream) const;
-  [[nodiscard]] Millis write_next();
-  void write(const std::string& stream, const Unsaved& unsaved);
+  void write_all();
+  [[nodiscard]] bool write(Batch& batch);
+  [[nodiscard]] std::optional<Write> next_write(const PersistedMap& map, const std::string& stream,
+                                                const Unsaved& unsaved) const;
+  void warn(const std::string& stream, const std::string& cause);
 
   Context& context_;
-  std::mutex mutex_;
-  std::condition_variable saved_;
-  std::map<std::string, Unsaved> unsaved_;
-  std::string last_stream_;
-  std::string last_failure_;
-  std::optional<Background> writer_;
+  const RunLater run_later_;
+  std::string last_failure_;  // The job's own.
+
+  Mutex mutex_;
+  std::condition_variable changed_;
+  Batch unsaved_ GUARDED_BY(mutex_);
+  std::multimap<std::string, std::function<void()>> waiting_ GUARDED_BY(mutex_);
+  bool writing_ GUARDED_BY(mutex_) = false;
+  bool stopping_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace weir::kafka

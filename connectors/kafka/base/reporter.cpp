@@ -45,7 +45,7 @@ std::optional<std::int64_t> total_lag(const Partitions& partitions) {
   std::int64_t total = 0;
   for (const auto& [name, partition] : partitions) {
     if (partition.left_out) continue;
-    const std::optional<std::int64_t> lag = partition.ledger.lag();
+    const std::optional<std::int64_t> lag = partition.tracker.lag();
     if (!lag) return std::nullopt;
     total += *lag;
   }
@@ -56,7 +56,7 @@ std::optional<std::int64_t> total_lag(const Partitions& partitions) {
 std::string checkpoint_text(const Partitions& partitions, bool with_topics) {
   std::vector<std::string> items;
   for (const auto& [name, partition] : partitions) {
-    const std::int64_t last = partition.ledger.committable().value_or(0) - 1;
+    const std::int64_t last = partition.tracker.committable().value_or(0) - 1;
     if (last < 0) continue;
     items.push_back(with_topics ? fmt::format("{1}={0}/{1}/{2}", name.topic, name.index, last)
                                 : fmt::format("{0}={0}-{1}", name.index, last));
@@ -82,7 +82,7 @@ void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_
   status_.partitions.clear();
   for (const auto& [name, partition] : partitions) {
     if (partition.left_out) continue;
-    source->partitions.push_back({name, partition.ledger, partition.position});
+    source->partitions.push_back({name, partition.tracker, partition.position});
     if (partition.committed) source->partitions.back().committed = partition.committed->offset;
     status_.partitions.push_back(name.index);
   }
@@ -111,12 +111,12 @@ std::string Reporter::partition_problem(const Partitions& partitions, const std:
   std::int64_t failing = 0;
   std::int64_t silent = 0;
   for (const auto& [name, partition] : partitions) {
-    const Ledger& ledger = partition.ledger;
-    if (!ledger.error().empty() && failing++ == 0) error = ledger.error();
-    if (ledger.silence(now) >= kAlarmingSilence && silent++ == 0) {
+    const OffsetTracker& tracker = partition.tracker;
+    if (!tracker.error().empty() && failing++ == 0) error = tracker.error();
+    if (tracker.silence(now) >= kAlarmingSilence && silent++ == 0) {
       silence = fmt::format(
           "the destination has acknowledged nothing for {} from {}",
-          format_duration(std::chrono::floor<std::chrono::seconds>(ledger.silence(now))),
+          format_duration(std::chrono::floor<std::chrono::seconds>(tracker.silence(now))),
           name.name());
     }
   }
@@ -128,24 +128,23 @@ std::string Reporter::partition_problem(const Partitions& partitions, const std:
 std::string Reporter::loss_problem(const Partitions& partitions) const {
   std::vector<std::string> losses;
   for (const auto& [name, partition] : partitions) {
-    if (partition.stamp.loss) losses.push_back(describe(*partition.stamp.loss, name));
+    if (partition.metadata.loss) losses.push_back(describe(*partition.metadata.loss, name));
   }
   for (const auto& [name, loss] : parts_.gone_losses) losses.push_back(describe(loss, name));
   if (losses.empty()) return {};
   shorten(losses);
-  return fmt::format("{}. To accept that: weir stream accept-loss {}{}", fmt::join(losses, "; "),
-                     parts_.stream.name.starts_with('-') ? "-- " : "",
-                     shell_quote(parts_.stream.name));
+  return fmt::format("{}. To accept that: weir stream accept-loss {}", fmt::join(losses, "; "),
+                     shell_operand(parts_.stream.name));
 }
 
 std::string Reporter::stuck_problem(const Partitions& partitions, Instant now) const {
   std::string first;
   std::int64_t count = 0;
   for (const auto& [name, partition] : partitions) {
-    if (partition.left_out || !partition.ledger.stuck(now, parts_.settings.stuck_threshold) ||
+    if (partition.left_out || !partition.tracker.stuck(now, parts_.settings.stuck_threshold) ||
         count++ > 0)
       continue;
-    first = fmt::format("{} is stuck with a lag of {}", name.name(), *partition.ledger.lag());
+    first = fmt::format("{} is stuck with a lag of {}", name.name(), *partition.tracker.lag());
   }
   return with_others(first, count);
 }
@@ -156,14 +155,14 @@ void Reporter::set_gauges(const Partitions& partitions, Instant now) {
   const std::string* topic = nullptr;
   for (const auto& [name, partition] : partitions) {
     if (partition.left_out) continue;
-    const Ledger& ledger = partition.ledger;
+    const OffsetTracker& tracker = partition.tracker;
     if (topic == nullptr || *topic != name.topic) ++values[kTopics];
     topic = &name.topic;
     ++values[kPartitions];
-    values[kLag] += ledger.lag().value_or(0);
-    if (ledger.stuck(now, parts_.settings.stuck_threshold)) ++values[kStuck];
-    if (ledger.paused_by_hand()) ++values[kPausedByHand];
-    if (const auto reason = ledger.auto_pause()) ++values[gauge_of(*reason)];
+    values[kLag] += tracker.lag().value_or(0);
+    if (tracker.stuck(now, parts_.settings.stuck_threshold)) ++values[kStuck];
+    if (tracker.paused_by_hand()) ++values[kPausedByHand];
+    if (const auto reason = tracker.auto_pause()) ++values[gauge_of(*reason)];
   }
   for (const Measure gauge : {kTopics, kPartitions, kLag, kStuck, kPausedByHand, kPausedOnError,
                               kPausedInFlight, kPausedAwaitingTopic, kPausedNotAuthorized}) {

@@ -8,7 +8,8 @@
 #include "connectors/kafka/base/position_store.h"
 #include "connectors/kafka/base/task_metrics.h"
 #include "connectors/kafka/base/task_settings.h"
-#include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/net/cluster_client.h"
+#include "framework/api/state_keys.h"
 #include "weir/context.h"
 #include "weir/kafka/record_handler.h"
 #include "weir/lease.h"
@@ -24,13 +25,14 @@ struct TaskParts {
   Datastream stream;
   SourceSpec spec;
   Cluster cluster;
+  std::shared_ptr<ClusterClient> client;
   TaskMetrics metrics;
   const Lease* lease = nullptr;  // A singleton's.
   bool assigned = false;         // False before the first assignment and during a rebalance.
   std::string source_cluster_id;
   std::set<std::string> source_topics;
   std::map<TopicPartition, Loss> gone_losses;  // Of partitions that the source no longer has.
-  std::string last_event;  // What befell a partition and needs nobody, such as a repair.
+  std::string last_event;  // The last repair of a partition, which needed nobody.
 
   void warn(std::string_view message) const {
     log::warning("datastream " + stream.name + ": " + std::string(message));

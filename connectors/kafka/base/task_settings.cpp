@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <mutex>
-
 #include "config/text.h"
-#include "connectors/kafka/rdkafka/client.h"
 #include "connectors/kafka/rdkafka/settings.h"
+#include "framework/api/mutex.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -41,7 +39,7 @@ constexpr Key kPollTimeout{
     .name = "pollTimeoutMs",
     .type = kDuration,
     .fallback = "30000",
-    .help = "The longest wait for records. No wait is over half a second, whatever this says."};
+    .help = "The longest wait for records. No wait is over a second, whatever this says."};
 constexpr Key kRetryCount{
     .name = "retryCount",
     .type = kInteger,
@@ -101,7 +99,7 @@ constexpr Key kMetadataInterval{
     .fallback = "5000",
     .min = 100,
     .alias = "PartitionFetchIntervalMs",
-    .help = "Time between looks for new, grown and recreated topics, at both ends."};
+    .help = "Time between checks for new, grown and recreated topics, at both ends."};
 constexpr Key kInFlightBytes{
     .name = "maxInFlightBytes",
     .type = kSize,
@@ -136,8 +134,8 @@ constexpr Key kConsumer{.name = "consumer.*",
                         .help = "Consumer settings, under Java's names or librdkafka's."};
 
 struct FactoryTable {
-  std::mutex mutex;
-  std::map<std::string, ConsumerFactory> by_name{
+  Mutex mutex;
+  std::map<std::string, ConsumerFactory> by_name GUARDED_BY(mutex){
       {std::string(kConsumerFactory.fallback), [](Properties&) {}}};
 };
 
@@ -149,7 +147,7 @@ FactoryTable& factories() {
 ConsumerFactory find_factory(const Settings& settings) {
   const std::string name = settings.text(kConsumerFactory);
   FactoryTable& table = factories();
-  const std::lock_guard lock(table.mutex);
+  const MutexLock lock(table.mutex);
   std::vector<std::string> known;
   for (const auto& [candidate, factory] : table.by_name) {
     if (name == candidate || name.ends_with('.' + candidate)) return factory;
@@ -176,7 +174,6 @@ void read_consumer(const Settings& settings, TaskSettings& task) {
     task.consumer_reset = parse_offset_reset(entry.mapped(), prefix + entry.key());
   }
   task.consumer = translate_client_settings(given, prefix);
-  check_client_settings(task.consumer, prefix);
   for (const char* key : {"queued.min.messages", "fetch.queue.backoff.ms"}) {
     if (!given.contains(key)) continue;
     throw InputError(fmt::format(
@@ -213,7 +210,7 @@ FlowLimits read_flow(const Settings& settings) {
 
 void add_consumer_factory(const std::string& name, ConsumerFactory factory) {
   FactoryTable& table = factories();
-  const std::lock_guard lock(table.mutex);
+  const MutexLock lock(table.mutex);
   if (!table.by_name.emplace(name, std::move(factory)).second) {
     throw InputError(fmt::format("there is a consumer factory {} already. Rename one.", name));
   }

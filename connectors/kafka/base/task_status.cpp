@@ -60,14 +60,14 @@ std::string datastream_state(Tasks tasks, const HostView& /*host*/) {
     }
     for (const PartitionStatus& partition : source.partitions) {
       const std::string name = partition.name.name();
-      const Ledger& ledger = partition.ledger;
+      const OffsetTracker& tracker = partition.tracker;
       assigned.push_back(name);
-      if (const auto reason = ledger.auto_pause()) {
+      if (const auto reason = tracker.auto_pause()) {
         paused[name] = {{"reason", wording(*reason).first},
                         {"description", wording(*reason).second}};
       }
-      if (ledger.in_flight().records > 0) in_flight[name] = ledger.in_flight().records;
-      if (!ledger.error().empty()) errors[name] = ledger.error();
+      if (tracker.in_flight().records > 0) in_flight[name] = tracker.in_flight().records;
+      if (!tracker.error().empty()) errors[name] = tracker.error();
     }
   });
   Object state{{"datastream", tasks.front().datastream},
@@ -83,14 +83,14 @@ std::string position(Tasks tasks, const HostView& /*host*/) {
   Object entries = Object::array();
   for_each_source(tasks, [&](const TaskView& task, const SourceStatus& source) {
     if (!source.tracked) return;
-    for (const auto& [name, ledger, seen, committed] : source.partitions) {
+    for (const auto& [name, tracker, seen, committed] : source.partitions) {
       Object key{{"topic", name.topic},
                  {"partition", name.index},
                  {"datastreamTaskPrefix", source.task_prefix},
                  {"datastreamTaskName", task.task_name},
                  {"connectorTaskStartTime", source.started_ms}};
-      Object value{{"brokerOffset", or_null(ledger.end())},
-                   {"consumerOffset", or_null(ledger.next())},
+      Object value{{"brokerOffset", or_null(tracker.end())},
+                   {"consumerOffset", or_null(tracker.next())},
                    {"assignmentTime", seen.assigned_ms},
                    {"lastRecordReceivedTimestamp", or_null(seen.last_record_ms)},
                    {"lastBrokerQueriedTime", or_null(seen.end_known_ms)},

@@ -13,7 +13,7 @@ namespace weir::kafka {
 
 struct PartitionStatus {
   TopicPartition name;
-  Ledger ledger;
+  OffsetTracker tracker;
   Position position;
   std::optional<std::int64_t> committed;
 };

@@ -135,9 +135,21 @@ bool TopicSelector::spells_out(const std::string& topic) const {
   return !pattern_ || names_.contains(topic);
 }
 
+std::set<std::string> TopicSelector::fixed_topics() const {
+  if (!pattern_) return {text_};
+  static const RE2 kNames(R"((?:[\w|-]|\\[._-])+)");
+  if (!RE2::FullMatch(text_, kNames)) return {};
+  std::set<std::string> names = names_;
+  std::erase_if(names, [&](const std::string& name) { return !selects(name); });
+  return names;
+}
+
 Metadata TopicSelector::look_up(Admin& admin) const {
   if (!pattern_) return admin.metadata({text_});
-  Metadata metadata = admin.metadata();
+  const std::set<std::string> names = fixed_topics();
+  std::map<std::string, std::string> denied;  // A pattern does not see these.
+  Metadata metadata =
+      names.empty() ? admin.metadata() : admin.metadata({names.begin(), names.end()}, denied);
   std::erase_if(metadata.topics,
                 [&](const TopicMetadata& topic) { return topic.internal || !selects(topic.name); });
   return metadata;
@@ -149,21 +161,21 @@ std::string TopicSelector::none_at(const Cluster& cluster) const {
                      cluster.address(), json_quote(text_));
 }
 
-TopicSelector::Unmatched TopicSelector::unmatched(const Metadata& selected,
+TopicSelector::Unmatched TopicSelector::unmatched(const std::vector<SourceTopic>& selected,
                                                   const Cluster& cluster) const {
   Unmatched found;
   for (const Alternative& each : alternatives_) {
-    const auto matches = [&](const TopicMetadata& topic) {
+    const auto matches = [&](const SourceTopic& topic) {
       return RE2::FullMatch(topic.name, *each.pattern);
     };
-    if (std::ranges::binary_search(selected.topics, each.name, {}, &TopicMetadata::name) ||
-        std::ranges::any_of(selected.topics, matches)) {
+    if (std::ranges::binary_search(selected, each.name, {}, &SourceTopic::name) ||
+        std::ranges::any_of(selected, matches)) {
       continue;
     }
     if (!each.fault.empty()) {
       found.names.push_back(
           fmt::format("{} in the source selects no topic: {}", json_quote(each.text), each.fault));
-    } else if (selected.topics.empty()) {
+    } else if (selected.empty()) {
       continue;  // none_at() says it.
     } else if (!each.name.empty()) {
       found.names.push_back(

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "connectors/kafka/admin/admin.h"
+#include "weir/kafka/record_handler.h"
 
 namespace re2 {
 class RE2;
@@ -26,6 +27,11 @@ class TopicSelector {
   [[nodiscard]] bool selects(const std::string& topic) const;
   [[nodiscard]] bool spells_out(const std::string& topic) const;
 
+  [[nodiscard]] bool is_pattern() const { return pattern_ != nullptr; }
+
+  // All that it can ever select; none if it has a wildcard, and needs a list of all topics.
+  [[nodiscard]] std::set<std::string> fixed_topics() const;
+
   // The cluster's metadata, with the selected topics alone.
   [[nodiscard]] Metadata look_up(Admin& admin) const;
 
@@ -37,7 +43,8 @@ class TopicSelector {
     std::vector<std::string> names;
     std::vector<std::string> patterns;  // Their topics may be yet to come.
   };
-  [[nodiscard]] Unmatched unmatched(const Metadata& selected, const Cluster& cluster) const;
+  [[nodiscard]] Unmatched unmatched(const std::vector<SourceTopic>& selected,
+                                    const Cluster& cluster) const;
 
  private:
   struct Alternative {

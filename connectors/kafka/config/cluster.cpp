@@ -28,4 +28,17 @@ bool Cluster::uses_sasl() const {
   return to_lower(setting("security.protocol")).starts_with("sasl");
 }
 
+int number_setting(const Cluster& cluster, std::initializer_list<std::string_view> names,
+                   int fallback) {
+  for (const std::string_view name : names) {
+    if (const auto number = to_integer(cluster.setting(name))) return static_cast<int>(*number);
+  }
+  return fallback;
+}
+
+bool flag_setting(const Cluster& cluster, std::string_view name, bool fallback) {
+  const std::string text = to_lower(cluster.setting(name));
+  return text.empty() ? fallback : text.starts_with('t') || text == "1";
+}
+
 }  // namespace weir::kafka

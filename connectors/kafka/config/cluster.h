@@ -23,6 +23,11 @@ struct Cluster {
   [[nodiscard]] bool uses_sasl() const;
 };
 
+// A client setting, which has been checked, under the first of its names that is given.
+[[nodiscard]] int number_setting(const Cluster& cluster,
+                                 std::initializer_list<std::string_view> names, int fallback);
+[[nodiscard]] bool flag_setting(const Cluster& cluster, std::string_view name, bool fallback);
+
 enum class AclResource { kCluster, kTopic, kGroup, kTransactionalId };
 
 // Sentences for an authorization error, which name the ACL and the command that grants it.

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "connectors/kafka/rdkafka/client.h"
-
 namespace weir::kafka {
 namespace {
 
@@ -17,6 +15,9 @@ constexpr std::int32_t kMebibyte = 1 << 20;
 constexpr auto kReplicaLease = 5min;
 constexpr auto kTrimInterval = 5s;
 constexpr auto kRememberStopped = 10min;
+
+// Then a broker's partitions go to the shared fetch, where a record takes a round trip more.
+constexpr auto kIdleAfter = 2s;
 
 wire::FetchLimits fetch_limits(const Cluster& cluster) {
   return {.wait = Millis{number_setting(cluster, {"fetch.wait.max.ms"}, 250)},
@@ -33,37 +34,19 @@ ReadLimits read_limits(const Cluster& cluster, std::size_t whole_bytes) {
           whole_bytes};
 }
 
-// These pass once the right broker is asked, or has caught up.
-bool is_passing(const wire::Status& status) {
-  constexpr int kUnknownTopicId = 100;
-  constexpr int kInconsistentTopicId = 103;
-  switch (static_cast<int>(status.code)) {
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
-    case RD_KAFKA_RESP_ERR_REPLICA_NOT_AVAILABLE:
-    case RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR:
-    case RD_KAFKA_RESP_ERR_FENCED_LEADER_EPOCH:
-    case RD_KAFKA_RESP_ERR_UNKNOWN_LEADER_EPOCH:
-    case RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE:
-    case kUnknownTopicId:
-    case kInconsistentTopicId:
-      return true;
-    default:
-      return status.retriable();
-  }
-}
-
 // Markers and aborted records keep their offsets, so only compaction leaves any out. A message of
 // an old format does not show where it starts.
 bool follows_gap(const Batch& batch, std::int64_t position) {
   return batch.format == 2 && (batch.base_offset > position ||
-                               batch.packed.count <= batch.last_offset - batch.base_offset);
+                               batch.compressed.count <= batch.last_offset - batch.base_offset);
 }
 
 }  // namespace
 
-Fetcher::Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t whole_bytes,
-                 std::function<void()> wake)
+Fetcher::Fetcher(const std::shared_ptr<ClusterClient>& shared, const Cluster& cluster,
+                 Millis metadata_interval, std::size_t whole_bytes, std::function<void()> wake)
     : cluster_(cluster),
+      clock_(shared->clock()),
       wake_(std::move(wake)),
       limits_(fetch_limits(cluster)),
       max_queued_bytes_(std::size_t{1024} *
@@ -71,61 +54,61 @@ Fetcher::Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t w
       timeout_(number_setting(cluster, {"socket.timeout.ms"}, 60'000)),
       error_backoff_(std::max(1, number_setting(cluster, {"fetch.error.backoff.ms"}, 200))),
       reader_(read_limits(cluster, whole_bytes)),
-      router_(cluster, std::min<Millis>(metadata_interval, 10s),
-              {.run = [this](const Router::Job& job) { run_job(job); },
-               .topics = [this] { return topics(); }}) {}
+      idle_fetch_(shared->part<IdleFetch>()),
+      client_(shared, cluster,
+              {.interval = metadata_max_age(cluster, std::min<Millis>(metadata_interval, 10s))},
+              wake_) {}
 
 void Fetcher::start(const TopicPartition& partition, const std::string& topic_id,
                     std::int64_t offset, const LeaderEpochs& epochs) {
   stop(partition);
-  const std::lock_guard lock(mutex_);
   cursors_[partition] = {
       .started = true, .topic_id = topic_id, .offset = offset, .epochs = epochs.before(offset)};
-  // Not now, so that partitions which start together share their first request.
-  asking_is_due_ = true;
-  wake_();
 }
 
 void Fetcher::stop(const TopicPartition& partition) {
-  if (current_.news.partition == partition) reader_.open({});
-  const std::lock_guard lock(mutex_);
+  if (current_.fetched.partition == partition) reader_.open({});
   if (const auto found = cursors_.find(partition); found != cursors_.end()) {
     found->second.started = false;
-    found->second.rests_until = system_clock().now();
+    found->second.backoff_until = clock_.now();
   }
-  asking_is_due_ |= queued_bytes_ >= max_queued_bytes_;
+  requests_due_ = true;  // Not now, so that partitions which start together share a request.
   std::erase_if(arrivals_, [&](const Arrival& arrival) {
-    if (arrival.news.partition != partition) return false;
+    if (arrival.fetched.partition != partition) return false;
     queued_bytes_ -= arrival.slice.bytes.size();
     return true;
   });
-  if (asking_is_due_) wake_();
+  wake_();
+}
+
+void Fetcher::poll() {
+  requests_due_ |= client_.poll();
+  if (std::exchange(requests_due_, false)) send_requests();
 }
 
 const Fetched* Fetcher::next() {
-  Fetched& news = current_.news;
+  Fetched& fetched = current_.fetched;
   try {
     for (;;) {
       if (const Run* run = reader_.next()) {
-        news.run = *run;
-        return &news;
+        fetched.run = *run;
+        return &fetched;
       }
       if (!take_arrival()) return nullptr;
-      if (news.kind != Kind::kRecords) return &news;
+      if (fetched.kind != Kind::kRecords) return &fetched;
     }
   } catch (const BadBatch& fault) {
-    stop(news.partition);
-    news.kind = Kind::kFailure;
-    news.cause = fmt::format("at {}, {}", cluster_.address(), fault.what());
-    return &news;
+    stop(fetched.partition);
+    fetched.kind = Kind::kFailure;
+    fetched.cause = fmt::format("at {}, {}", cluster_.address(), fault.what());
+    return &fetched;
   }
 }
 
 bool Fetcher::take_arrival() {
-  const std::lock_guard lock(mutex_);
-  if (failure_) std::rethrow_exception(failure_);
+  requests_due_ |= client_.poll();
   current_.owner.reset();
-  if (const Instant now = system_clock().now(); now - trimmed_at_ > kTrimInterval) {
+  if (const Instant now = clock_.now(); now - trimmed_at_ > kTrimInterval) {
     trimmed_at_ = now;
     reader_.trim();
   }
@@ -135,59 +118,48 @@ bool Fetcher::take_arrival() {
     arrivals_.pop_front();
     const bool was_full = queued_bytes_ >= max_queued_bytes_;
     queued_bytes_ -= current_.slice.bytes.size();
-    asking_is_due_ |= was_full && queued_bytes_ < max_queued_bytes_;
-    current_.slice.topic = current_.news.partition.topic;
+    requests_due_ |= was_full && queued_bytes_ < max_queued_bytes_;
+    current_.slice.topic = current_.fetched.partition.topic;
     reader_.open(std::move(current_.slice));
   }
-  if (std::exchange(asking_is_due_, false)) ask_brokers();
+  if (std::exchange(requests_due_, false)) send_requests();
   if (!any && !arrivals_.empty()) wake_();
   return any;
 }
 
-std::optional<std::int64_t> Fetcher::last_stable(const TopicPartition& partition) {
-  const std::lock_guard lock(mutex_);
+std::optional<std::int64_t> Fetcher::last_stable(const TopicPartition& partition) const {
   const auto found = cursors_.find(partition);
   return found == cursors_.end() ? std::nullopt : found->second.last_stable;
 }
 
-void Fetcher::run_job(const Router::Job& job) {
-  std::unique_lock lock(mutex_);
-  const std::size_t before = arrivals_.size();
-  try {
-    job();
-    ask_brokers();
-  } catch (...) {
-    failure_ = std::current_exception();
-  }
-  const bool has_news = failure_ || (before == 0 && !arrivals_.empty());
-  lock.unlock();
-  if (has_news) wake_();
-}
-
-std::vector<std::string> Fetcher::topics() {
-  std::vector<std::string> names;
-  for (const auto& [name, cursor] : cursors_) {
-    if (cursor.started && (names.empty() || names.back() != name.topic))
-      names.push_back(name.topic);
-  }
-  return names;
+std::optional<std::int64_t> Fetcher::seen_to_end_at(const TopicPartition& partition,
+                                                    std::int64_t offset) const {
+  const auto found = cursors_.find(partition);
+  if (found == cursors_.end()) return std::nullopt;
+  const Cursor& cursor = found->second;
+  if (!cursor.started || cursor.offset != offset || cursor.last_stable != offset)
+    return std::nullopt;
+  const auto broker = brokers_.find(cursor.broker);
+  if (broker == brokers_.end() || !broker->second.watch) return cursor.fetched_ms;
+  return std::max(cursor.fetched_ms, broker->second.watch->idle_ms.load());
 }
 
 // A broker has one request at a time, for all its partitions: one for only the idle ones would wait
 // for records, and the others with it.
-void Fetcher::ask_brokers() {
+void Fetcher::send_requests() {
   if (queued_bytes_ >= max_queued_bytes_) return;
-  const Instant now = system_clock().now();
+  const Instant now = clock_.now();
   std::erase_if(cursors_, [&](const Entry& entry) {
-    return !entry.second.started && now - entry.second.rests_until > kRememberStopped;
+    return !entry.second.started && now - entry.second.backoff_until > kRememberStopped;
   });
   std::map<std::int32_t, std::vector<Entry*>> shares;
   for (Entry& entry : cursors_) {
     if (const auto broker = route(entry, now)) shares[*broker].push_back(&entry);
   }
+  std::erase_if(brokers_, [&](const auto& entry) { return !shares.contains(entry.first); });
   for (auto& [broker, entries] : shares) {
-    const Router::Load& load = router_.load(broker);
-    if (load.requests > 0 || !router_.reached(load.rests_until, now)) continue;
+    const NetworkClient::Load& load = client_.load(broker);
+    if (load.requests > 0 || !client_.reached(load.backoff_until, now)) continue;
     if (std::ranges::any_of(entries, [](const Entry* each) { return each->second.offset < 0; })) {
       look_up(broker, entries);
     } else {
@@ -198,26 +170,27 @@ void Fetcher::ask_brokers() {
 
 std::optional<std::int32_t> Fetcher::route(Entry& entry, Instant now) {
   auto& [name, cursor] = entry;
-  if (!cursor.started || !router_.reached(cursor.rests_until, now)) return std::nullopt;
-  if (cursor.edition != router_.edition()) {
+  if (!cursor.started || !client_.reached(cursor.backoff_until, now)) return std::nullopt;
+  if (cursor.version != client_.version()) {
     // A refusal from before the start may have been lifted since.
-    if (cursor.edition && router_.refusal(name.topic).denied()) {
+    if (cursor.version && client_.topic_error(name.topic).denied()) {
       cursor.asked_replica = false;
-      take_error(entry, router_.refusal(name.topic));
+      take_error(entry, client_.topic_error(name.topic));
       return std::nullopt;
     }
-    cursor.edition = router_.edition();
-    const TopicMetadata* topic = router_.topic(name.topic);
+    cursor.version = client_.version();
+    const TopicMetadata* topic = client_.topic(name.topic);
     const bool is_other = topic != nullptr && !topic->id.empty() && !cursor.topic_id.empty() &&
                           topic->id != cursor.topic_id;
-    const auto leader = is_other ? std::nullopt : router_.leader(name);
+    const auto leader = is_other ? std::nullopt : client_.leader(name);
     if (std::exchange(cursor.leader, leader) != leader) cursor.replica = -1;
   }
   if (!cursor.leader) {
-    router_.doubt();
+    client_.request_update(name.topic);
     return std::nullopt;
   }
-  if (now >= cursor.replica_until || !router_.knows(cursor.replica)) cursor.replica = -1;
+  if (now >= cursor.replica_until || client_.address(cursor.replica) == nullptr)
+    cursor.replica = -1;
   return cursor.replica >= 0 ? cursor.replica : cursor.leader->broker;
 }
 
@@ -228,6 +201,7 @@ Fetcher::Entry* Fetcher::awaiting(const TopicPartition& partition, std::uint64_t
 }
 
 void Fetcher::look_up(std::int32_t broker, const std::vector<Entry*>& entries) {
+  brokers_.erase(broker);
   const std::uint64_t request = ++requests_;
   std::map<TopicPartition, std::int64_t> times;
   for (Entry* entry : entries) {
@@ -245,48 +219,84 @@ void Fetcher::look_up(std::int32_t broker, const std::vector<Entry*>& entries) {
       if (result != found.offsets.end() && !result->second.status.ok()) {
         take_error(*entry, result->second.status);
       } else if (result == found.offsets.end() || result->second.value < 0) {
-        rest(entry->second);
+        back_off(entry->second);
       } else {
         entry->second.offset = result->second.value;
       }
     }
     return found.throttle;
   };
-  router_.ask(broker, wire::find_offsets(std::move(times)), timeout_, take, [](const auto&) {});
+  client_.send(broker, wire::find_offsets(std::move(times)), timeout_, take, [](const auto&) {});
+}
+
+bool Fetcher::watch_if_idle(std::int32_t id, const std::vector<wire::FetchPartition>& partitions) {
+  Broker& broker = brokers_[id];
+  if (broker.idle != partitions || clock_.now() - broker.busy_at < kIdleAfter) {
+    broker = {.busy_at = broker.busy_at};
+    return false;
+  }
+  if (broker.watch) return true;
+  broker.watch = std::make_shared<IdleFetch::Watch>(
+      partitions,
+      [this, id, post = client_.inbox().poster()] { post([this, id] { brokers_.erase(id); }); });
+  idle_fetch_->add(*client_.address(id), broker.watch);
+  return true;
+}
+
+Millis Fetcher::take_fetch(std::int32_t broker, std::uint64_t request,
+                           const std::vector<wire::FetchPartition>& partitions,
+                           const std::shared_ptr<const wire::Reply>& reply) {
+  wire::FetchReply fetched = reply->read(wire::read_fetch);
+  if (!fetched.status.ok()) {
+    throw RetriableError(
+        fmt::format("Kafka at {} refuses a fetch: {}.", cluster_.address(), fetched.status.text()));
+  }
+  std::map<std::string_view, std::string_view> names;  // By topic id.
+  for (const auto& each : partitions) names.try_emplace(each.topic_id, each.partition.topic);
+  bool any_bytes = false;
+  bool any_use = false;
+  bool all_well = fetched.partitions.size() == partitions.size();
+  for (wire::FetchedPartition& found : fetched.partitions) {
+    if (fetched.by_id) {
+      const auto name = names.find(found.partition.topic);
+      found.partition.topic = name == names.end() ? "" : name->second;
+    }
+    Entry* entry = awaiting(found.partition, request);
+    any_bytes |= !found.log.empty();
+    all_well &= entry != nullptr && found.status.ok() && found.last_stable <= entry->second.offset;
+    any_use |= entry == nullptr || take_partition(*entry, found, reply);
+  }
+  if (any_bytes) {
+    brokers_[broker].busy_at = clock_.now();
+  } else if (all_well) {
+    brokers_[broker].idle = partitions;
+  }
+  // Such a reply came at once, and so would the next.
+  return any_bytes && !any_use ? std::max(fetched.throttle, error_backoff_) : fetched.throttle;
 }
 
 void Fetcher::fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_t brokers) {
-  const std::uint64_t request = ++requests_;
   std::ranges::stable_sort(entries, {}, [](const Entry* entry) { return entry->second.served; });
-  std::vector<wire::FetchWish> wishes;
-  std::map<std::string, std::string> names;
-  for (Entry* entry : entries) {
-    auto& [name, cursor] = *entry;
-    cursor.request = request;
-    cursor.asked_replica = cursor.replica >= 0;
+  std::vector<wire::FetchPartition> partitions;
+  bool restarted = false;  // Its own fetch tells such a partition's owner where the log ends.
+  for (const Entry* entry : entries) {
+    const auto& [name, cursor] = *entry;
     const std::int32_t epoch = cursor.leader->epoch;
     const std::int32_t last_epoch = cursor.epochs.last_epoch();
-    wishes.push_back(
+    partitions.push_back(
         {name, cursor.topic_id, cursor.offset, epoch, last_epoch <= epoch ? last_epoch : -1});
-    names.try_emplace(cursor.topic_id, name.topic);
+    restarted |= cursor.broker != broker;
   }
-  const auto take = [this, request, names = std::move(names)](const auto& reply) mutable {
-    wire::FetchReply fetched = reply->read(wire::read_fetch);
-    if (!fetched.status.ok()) {
-      throw RetriableError(fmt::format("Kafka at {} refuses a fetch: {}.", cluster_.address(),
-                                       fetched.status.text()));
-    }
-    bool any_bytes = false;
-    bool any_use = false;
-    for (wire::FetchedPartition& found : fetched.partitions) {
-      if (fetched.by_id) found.partition.topic = names[found.partition.topic];
-      Entry* entry = awaiting(found.partition, request);
-      any_bytes |= !found.log.empty();
-      any_use |= entry == nullptr || take_partition(*entry, found, reply);
-    }
-    // Such a reply came at once, and so would the next.
-    return any_bytes && !any_use ? std::max(fetched.throttle, error_backoff_) : fetched.throttle;
-  };
+  if (restarted) brokers_[broker].idle.clear();
+  if (watch_if_idle(broker, partitions)) return;
+
+  const std::uint64_t request = ++requests_;
+  for (Entry* entry : entries) {
+    entry->second.request = request;
+    entry->second.broker = broker;
+    entry->second.asked_replica = entry->second.replica >= 0;
+  }
+  auto take = std::bind_front(&Fetcher::take_fetch, this, broker, request, partitions);
   wire::FetchLimits limits = limits_;
   if (limits.max_bytes < 0) {
     limits.max_bytes = static_cast<std::int32_t>(
@@ -294,10 +304,11 @@ void Fetcher::fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_
   }
   const auto fail = [this, request](const std::string&) {
     for (auto& [name, cursor] : cursors_) {
-      if (cursor.request == request && cursor.asked_replica) rest(cursor);
+      if (cursor.request == request && cursor.asked_replica) back_off(cursor);
     }
   };
-  router_.ask(broker, wire::fetch(std::move(wishes), limits), limits.wait + timeout_, take, fail);
+  client_.send(broker, wire::fetch(std::move(partitions), limits), limits.wait + timeout_,
+               std::move(take), fail);
 }
 
 // Returns whether it brought a batch.
@@ -316,8 +327,8 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
   }
   if (found.preferred_replica >= 0) {
     cursor.replica = found.preferred_replica;
-    cursor.replica_until = system_clock().now() + kReplicaLease;
-    if (!router_.knows(cursor.replica)) rest(cursor);
+    cursor.replica_until = clock_.now() + kReplicaLease;
+    if (client_.address(cursor.replica) == nullptr) back_off(cursor);
     return false;
   }
   const std::int64_t from = cursor.offset;
@@ -343,6 +354,7 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
                          reply});
   }
   if (found.last_stable >= 0) cursor.last_stable = found.last_stable;
+  cursor.fetched_ms = clock_.epoch_ms();
   if (cursor.last_stable && cursor.offset >= cursor.last_stable &&
       cursor.ended_at != cursor.offset) {
     cursor.ended_at = cursor.offset;
@@ -354,21 +366,21 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
 void Fetcher::take_error(Entry& entry, const wire::Status& status) {
   auto& [name, cursor] = entry;
   // Only the leader's word counts.
-  if (is_passing(status) || cursor.asked_replica) return rest(cursor);
+  if (status.retriable() || cursor.asked_replica) return back_off(cursor);
   if (status.denied()) {
     std::string cause = missing_acl(cluster_, "Read", AclResource::kTopic, name.topic);
     cause.pop_back();
     return report(entry, Kind::kNotAuthorized, 0, std::move(cause));
   }
-  const bool outside = static_cast<int>(status.code) == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE;
+  const bool outside = status.code == wire::Code::kOffsetOutOfRange;
   report(entry, outside ? Kind::kOutOfRange : Kind::kFailure, 0,
          fmt::format("Kafka at {} answers: {}", cluster_.address(), status.text()));
 }
 
-void Fetcher::rest(Cursor& cursor) {
+void Fetcher::back_off(Cursor& cursor) {
   cursor.replica = -1;
-  cursor.rests_until = system_clock().now() + error_backoff_;
-  router_.doubt();
+  cursor.backoff_until = clock_.now() + error_backoff_;
+  client_.request_update();
 }
 
 void Fetcher::report(Entry& entry, Kind kind, std::int64_t offset, std::string cause) {

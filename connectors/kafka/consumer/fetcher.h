@@ -1,16 +1,15 @@
 #pragma once
 
 #include <deque>
-#include <exception>
-#include <mutex>
 
-#include "connectors/kafka/net/router.h"
+#include "connectors/kafka/consumer/idle_fetch.h"
+#include "connectors/kafka/net/network_client.h"
 #include "connectors/kafka/protocol/requests.h"
 #include "connectors/kafka/records/leader_epochs.h"
 
 namespace weir::kafka {
 
-// A run of one partition's records, or news of that partition. Valid until the next one.
+// A run of one partition's records, or an event of that partition. Valid until the next one.
 struct Fetched {
   enum class Kind { kRecords, kEnd, kGap, kOutOfRange, kTruncated, kNotAuthorized, kFailure };
 
@@ -26,16 +25,17 @@ struct Fetched {
   std::string cause;
 };
 
-// Reads committed records, from exactly where it is told to. It belongs to no group. Its own thread
-// fetches ahead, and the caller's checks and unpacks. After bad news a partition is stopped.
+// Reads committed records, from exactly where it is told to. It belongs to no group, and never
+// waits. A partition is stopped after an error. One thread at a time.
 class Fetcher {
  public:
   static constexpr std::int64_t kEarliest = wire::kEarliestTime;
   static constexpr std::int64_t kLatest = wire::kLatestTime;
 
-  // `wake` is called from any thread when next() should be. See ReadLimits for `whole_bytes`.
-  Fetcher(const Cluster& cluster, Millis metadata_interval, std::size_t whole_bytes,
-          std::function<void()> wake);
+  // `wake` is called from any thread when poll() or next() should be. See ReadLimits for
+  // `whole_bytes`.
+  Fetcher(const std::shared_ptr<ClusterClient>& shared, const Cluster& cluster,
+          Millis metadata_interval, std::size_t whole_bytes, std::function<void()> wake);
 
   // With a `topic_id`, a later topic of the same name gives nothing. If `epochs` lead to the
   // offset, a log that has been cut back since is noticed.
@@ -43,11 +43,18 @@ class Fetcher {
              const LeaderEpochs& epochs);
   void stop(const TopicPartition& partition);  // Drops what was fetched ahead.
 
+  // Takes in replies and sends the next requests. next() does that too.
+  void poll();
+
   // Null if nothing has arrived.
   [[nodiscard]] const Fetched* next();
 
   // As of the last fetch.
-  [[nodiscard]] std::optional<std::int64_t> last_stable(const TopicPartition& partition);
+  [[nodiscard]] std::optional<std::int64_t> last_stable(const TopicPartition& partition) const;
+
+  // When a fetch last showed that the partition ends at this offset, in epoch milliseconds.
+  [[nodiscard]] std::optional<std::int64_t> seen_to_end_at(const TopicPartition& partition,
+                                                           std::int64_t offset) const;
 
  private:
   struct Cursor {
@@ -57,27 +64,38 @@ class Fetcher {
     LeaderEpochs epochs;
     std::optional<std::int64_t> last_stable;
     std::optional<std::int64_t> ended_at;
-    std::optional<Router::Leader> leader;
-    std::optional<std::uint64_t> edition;  // Of the router, when the leader was looked up.
+    std::optional<NetworkClient::Leader> leader;
+    std::optional<std::uint64_t> version;  // Of the metadata, when the leader was looked up.
     std::int32_t replica = -1;             // The one that the leader says to read from.
     Instant replica_until;
-    Instant rests_until;        // Or, once it is stopped, since when.
+    Instant backoff_until;      // Or, once it is stopped, since when.
     std::uint64_t request = 0;  // Only a reply to this one counts.
     bool asked_replica = false;
     std::uint64_t served = 0;  // The last request that brought records.
+    std::int32_t broker = -1;  // The one that was asked last.
+    std::int64_t fetched_ms = 0;
   };
   using Entry = std::map<TopicPartition, Cursor>::value_type;
 
   struct Arrival {
-    Fetched news;
+    Fetched fetched;
     LogSlice slice;
     std::shared_ptr<const wire::Reply> owner;  // Of the slice's bytes.
   };
 
+  struct Broker {
+    std::vector<wire::FetchPartition> idle;  // Those of the last fetch, if it brought nothing.
+    Instant busy_at;                         // When a fetch last brought records.
+    std::shared_ptr<IdleFetch::Watch> watch;
+  };
+
   [[nodiscard]] bool take_arrival();
-  void run_job(const Router::Job& job);
-  [[nodiscard]] std::vector<std::string> topics();
-  void ask_brokers();
+  void send_requests();
+  [[nodiscard]] bool watch_if_idle(std::int32_t broker,
+                                   const std::vector<wire::FetchPartition>& partitions);
+  [[nodiscard]] Millis take_fetch(std::int32_t broker, std::uint64_t request,
+                                  const std::vector<wire::FetchPartition>& partitions,
+                                  const std::shared_ptr<const wire::Reply>& reply);
   [[nodiscard]] std::optional<std::int32_t> route(Entry& entry, Instant now);
   void look_up(std::int32_t broker, const std::vector<Entry*>& entries);
   void fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_t brokers);
@@ -85,29 +103,29 @@ class Fetcher {
   [[nodiscard]] bool take_partition(Entry& entry, wire::FetchedPartition& found,
                                     const std::shared_ptr<const wire::Reply>& reply);
   void take_error(Entry& entry, const wire::Status& status);
-  void rest(Cursor& cursor);
+  void back_off(Cursor& cursor);
   void report(Entry& entry, Fetched::Kind kind, std::int64_t offset, std::string cause = "");
 
   const Cluster cluster_;
+  const Clock& clock_;
   const std::function<void()> wake_;
   const wire::FetchLimits limits_;
   const std::size_t max_queued_bytes_;
   const Millis timeout_;
   const Millis error_backoff_;
 
-  // The caller's own.
   LogReader reader_;
   Arrival current_;
   Instant trimmed_at_;
 
-  std::mutex mutex_;
   std::map<TopicPartition, Cursor> cursors_;
   std::deque<Arrival> arrivals_;
   std::size_t queued_bytes_ = 0;
   std::uint64_t requests_ = 0;
-  bool asking_is_due_ = false;
-  std::exception_ptr failure_;
-  Router router_;
+  bool requests_due_ = false;
+  std::map<std::int32_t, Broker> brokers_;
+  const std::shared_ptr<IdleFetch> idle_fetch_;
+  NetworkClient client_;
 };
 
 }  // namespace weir::kafka

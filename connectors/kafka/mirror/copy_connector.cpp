@@ -143,6 +143,16 @@ CopyConnector::CopyConnector(Context& context, const std::string& name, const Se
       mirror_(mirror),
       mark_origin_(mirror && settings.boolean(kOriginHeader)) {}
 
+// Another plugin's transport or serde may block.
+bool CopyConnector::cooperative(const Datastream& stream) const {
+  const std::array serdes{stream.source.key_serde, stream.source.payload_serde,
+                          stream.destination.key_serde, stream.destination.payload_serde};
+  return is_kafka_transport(context_.transport(stream.transport_name)) &&
+         std::ranges::all_of(serdes, [&](const std::string& name) {
+           return name.empty() || context_.serde(name).cooperative();
+         });
+}
+
 void CopyConnector::validate(Datastream& stream, const Datastream* stored) {
   if (!mirror_) stream.source.connection_string = source_of(stream).canonical();
   KafkaConnector::validate(stream, stored);
@@ -190,9 +200,9 @@ bool CopyConnector::prefers_own_name(const Datastream& stream, const std::string
     if (groups.denies(other)) return !groups.denies(stream.name);
     std::vector<std::string> names;
     std::set<std::string> ids;
-    for (const auto& [topic, stamp] : groups.stamps_of(stream.name)) {
+    for (const auto& [topic, metadata] : groups.commits_of(stream.name)) {
       names.push_back(plan.destination_of(topic));
-      ids.insert(stamp.destination_topic_id);
+      ids.insert(metadata.destination_topic_id);
     }
     return !names.empty() &&
            std::ranges::any_of(
@@ -311,10 +321,10 @@ void CopyConnector::prepare(const Datastream& stream) {
     wanted.push_back({{topic.name, topic.id, static_cast<std::int32_t>(topic.partitions.size())}});
   }
   // What a person must mend is left for the task to report, where /diag shows it.
-  TopicKeeper(stream.name, plan, cluster,
-              context_.transport(stream.transport_name).destination(stream), context_.clock(),
-              std::nullopt)
-      .keep(wanted, [](const WantedTopic&, const Readiness&) {});
+  TopicProvisioner(stream.name, plan, cluster,
+                   context_.transport(stream.transport_name).destination(stream), context_.clock(),
+                   std::nullopt)
+      .check(wanted, context_.clock().now(), {}, [](const WantedTopic&, const Readiness&) {});
 }
 
 SourceSpec CopyConnector::source(const Datastream& stream) const {

@@ -13,6 +13,7 @@ class CopyConnector final : public BundledConnector {
   CopyConnector(Context& context, const std::string& name, const Settings& settings, bool mirror);
 
   [[nodiscard]] bool singleton() const override { return false; }
+  [[nodiscard]] bool cooperative(const Datastream& stream) const override;
   void validate(Datastream& stream, const Datastream* stored) override;
   void prepare(const Datastream& stream) override;
 

@@ -26,9 +26,12 @@ CopyHandler::CopyHandler(Context& context, const Datastream& stream, const CopyP
       plan_(plan),
       options_(options),
       wake_(std::move(wake)),
-      keeper_(stream.name, plan, options.source,
-              context.transport(stream.transport_name).destination(stream), clock_, options.loops),
-      background_([this] { return keep_topics(); }, [this] { keeper_.cancel(); }) {
+      provisioner_(stream.name, plan, options.source,
+                   context.transport(stream.transport_name).destination(stream), clock_,
+                   options.loops),
+      checks_job_(
+          ClusterClient::shared(options.source), provisioner_.clusters(),
+          [this](Instant due) { return check_topics(due); }, [this] { provisioner_.cancel(); }) {
   const Endpoint& from = stream.source;
   const Endpoint& to = stream.destination;
   for (Check each :
@@ -78,12 +81,13 @@ void CopyHandler::tick(Instant now, const SourceProgress& /*progress*/) {
 }
 
 void CopyHandler::mark_origin() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // Within one cluster a mark would stop the next datastream that passes the records on.
   if (source_cluster_id_ == destination_cluster_id_) return;
+  const std::string_view destination = destination_cluster_id_;
   std::erase_if(outgoing_, [&](const Record& record) {
     return std::ranges::any_of(record.headers, [&](const Header& header) {
-      return header.name == kOriginHeaderName && header.value == destination_cluster_id_;
+      return header.name == kOriginHeaderName && header.value == destination;
     });
   });
   std::size_t count = outgoing_.size();
@@ -99,13 +103,14 @@ void CopyHandler::mark_origin() {
 
 Readiness CopyHandler::readiness(const SourceTopic& topic,
                                  const std::optional<std::string>& copied_to) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Topic& known = topics_[topic.name];
   const Instant now = clock_.now();
   const bool elsewhere =
       copied_to && copied_to != known.wanted.copied_to && copied_to != known.readiness.topic_id;
   if (known.wanted.source != topic || elsewhere || now - known.asked_at > kForgetAfter) {
-    background_.run_soon();
+    provisioner_.announce(topic.name);
+    checks_job_.run_soon();
   }
   known.wanted.source = topic;
   if (copied_to) known.wanted.copied_to = copied_to;
@@ -113,38 +118,42 @@ Readiness CopyHandler::readiness(const SourceTopic& topic,
   return known.readiness;
 }
 
-Millis CopyHandler::keep_topics() {
+Instant CopyHandler::check_topics(Instant due) {
   std::vector<WantedTopic> wanted;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (const auto& [name, topic] : topics_) {
     if (clock_.now() - topic.asked_at <= kForgetAfter) wanted.push_back(topic.wanted);
   }
   lock.unlock();
-  if (wanted.empty()) return options_.topic_interval;
+  if (wanted.empty()) return wire::next_multiple(clock_.now(), options_.topic_interval);
 
   // Datastreams that start together learn of each other one step at a time, so it is soon at first.
   const auto age = std::chrono::ceil<Millis>(clock_.now() - began_);
   Millis wait = std::min(options_.topic_interval, std::max(age, kRetryInterval / 2));
   try {
-    keeper_.keep(wanted, [&](const WantedTopic& topic, const Readiness& readiness) {
-      const std::lock_guard held(mutex_);
-      if (!readiness.problem.empty()) wait = std::min(wait, kRecheckInterval);
-      if (readiness.partitions < topic.source.partitions && readiness.left_out.empty())
-        wait = std::min(wait, kRetryInterval);
-      if (source_cluster_id_.empty()) source_cluster_id_ = keeper_.source_cluster_id();
-      if (!readiness.cluster_id.empty()) destination_cluster_id_ = readiness.cluster_id;
-      Readiness& known = topics_[topic.source.name].readiness;
-      const Readiness before = std::exchange(known, readiness);
-      if (before.partitions != known.partitions || before.topic_id != known.topic_id) wake_();
-    });
+    provisioner_.check(
+        wanted, due, options_.topic_interval,
+        [&](const WantedTopic& topic, const Readiness& readiness) {
+          const MutexLock held(mutex_);
+          if (!readiness.problem.empty()) wait = std::min(wait, kRecheckInterval);
+          if (readiness.partitions < topic.source.partitions && readiness.left_out.empty())
+            wait = std::min(wait, kRetryInterval);
+          if (source_cluster_id_.empty()) source_cluster_id_ = provisioner_.source_cluster_id();
+          if (!readiness.cluster_id.empty()) destination_cluster_id_ = readiness.cluster_id;
+          Readiness& known = topics_[topic.source.name].readiness;
+          const Readiness before = std::exchange(known, readiness);
+          if (before.partitions != known.partitions || before.topic_id != known.topic_id) wake_();
+        });
   } catch (const std::exception& error) {
     // What was ready stays so: the sender waits for the destination, and keeps the order.
     wait = std::min(wait, kRetryInterval);
-    lock.lock();
+    const MutexLock held(mutex_);
     for (auto& [name, topic] : topics_)
       topic.readiness.problem = fmt::format("destination: {}", error.what());
   }
-  return wait;
+  // At a multiple, so that datastreams fall due together and share their requests.
+  const Millis step = wait == options_.topic_interval ? wait : std::min(wait, kRetryInterval / 2);
+  return wire::next_multiple(clock_.now() + wait - step, step);
 }
 
 }  // namespace weir::kafka

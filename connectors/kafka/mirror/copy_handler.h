@@ -1,12 +1,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
-#include "connectors/kafka/base/background.h"
-#include "connectors/kafka/mirror/topic_keeper.h"
+#include "connectors/kafka/mirror/topic_provisioner.h"
+#include "connectors/kafka/mirror/worker_job.h"
 #include "weir/context.h"
 #include "weir/serde.h"
 
@@ -18,7 +17,7 @@ struct CopyOptions {
   LoopRules loops;
 };
 
-// Sends each record on as it is, and has the destination's topics kept in the background.
+// Sends each record on as it is, and has the destination's topics checked by a worker.
 class CopyHandler final : public RecordHandler {
  public:
   CopyHandler(Context& context, const Datastream& stream, const CopyPlan& plan,
@@ -45,7 +44,7 @@ class CopyHandler final : public RecordHandler {
 
   [[nodiscard]] Refusal check(const Record& record) const;
   void mark_origin();
-  [[nodiscard]] Millis keep_topics();
+  [[nodiscard]] Instant check_topics(Instant due);
 
   const Clock& clock_;
   const CopyPlan plan_;
@@ -57,13 +56,13 @@ class CopyHandler final : public RecordHandler {
   const Instant began_ = clock_.now();
   Instant trimmed_at_;
 
-  std::mutex mutex_;
-  std::map<std::string, Topic> topics_;
-  std::string source_cluster_id_;
-  std::string destination_cluster_id_;
+  Mutex mutex_;  // Between the task and the worker.
+  std::map<std::string, Topic> topics_ GUARDED_BY(mutex_);
+  std::string source_cluster_id_ GUARDED_BY(mutex_);
+  std::string destination_cluster_id_ GUARDED_BY(mutex_);
 
-  TopicKeeper keeper_;
-  Background background_;
+  TopicProvisioner provisioner_;
+  WorkerJob checks_job_;
 };
 
 }  // namespace weir::kafka

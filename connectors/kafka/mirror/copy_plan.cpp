@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "connectors/kafka/config/state_topic_key.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "weir/errors.h"
@@ -15,8 +16,7 @@ namespace {
 // Under the same names in another cluster, a balancer or an executor there would act on them.
 std::set<std::string> weirs_own_topics(const Properties& host_settings) {
   std::set<std::string> names{"weir-metrics", "weir-plans", "weir-executions"};
-  names.insert(Settings(host_settings).text({.name = "persisted.data.kafka.topic.name"}));
-  names.erase("");
+  names.insert(Settings(host_settings).text(kStateTopicKey));
   return names;
 }
 

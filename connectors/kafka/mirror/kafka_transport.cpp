@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <mutex>
 
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
@@ -15,6 +14,7 @@
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "connectors/kafka/producer/kafka_sender.h"
 #include "connectors/kafka/producer/producer_settings.h"
+#include "connectors/kafka/rdkafka/partitioner.h"
 #include "connectors/kafka/rdkafka/settings.h"
 #include "weir/errors.h"
 
@@ -73,32 +73,34 @@ struct TopicDefaults {
 };
 
 // What sessions have seen of max.message.bytes, for the senders.
-class LimitBook {
+class MessageSizeLimits {
  public:
   void note(const std::string& address, const std::string& topic, std::int64_t limit) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     limits_[address][topic] = limit;
   }
 
   [[nodiscard]] std::optional<std::int64_t> find(const std::string& address,
                                                  std::string_view topic) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto& known = limits_[address];
     const auto found = known.find(topic);
     return found == known.end() ? std::nullopt : std::optional(found->second);
   }
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, std::map<std::string, std::int64_t, std::less<>>> limits_;
+  Mutex mutex_;
+  std::map<std::string, std::map<std::string, std::int64_t, std::less<>>> limits_
+      GUARDED_BY(mutex_);
 };
 
 class TopicSession final : public KafkaDestination {
  public:
-  TopicSession(const Cluster& cluster, const TopicDefaults& defaults, LimitBook& limits)
-      : cluster_(cluster), admin_(cluster), defaults_(defaults), limits_(limits) {}
+  TopicSession(const Cluster& cluster, const TopicDefaults& defaults, MessageSizeLimits& limits)
+      : cluster_(cluster), lookups_(cluster), defaults_(defaults), limits_(limits) {}
 
   const Cluster& cluster() const override { return cluster_; }
+  ClusterLookups& lookups() override { return lookups_; }
   const Properties& chosen_settings() const override { return defaults_.configs; }
 
   std::string cluster_id() override {
@@ -106,21 +108,23 @@ class TopicSession final : public KafkaDestination {
   }
 
   std::map<std::string, TopicState> find(const std::vector<std::string>& topics) override {
-    const Metadata metadata = admin_.metadata(topics);
     std::map<std::string, TopicState> found;
-    std::vector<std::string> names;
-    for (const TopicMetadata& topic : metadata.topics) {
-      found[topic.name] = {static_cast<std::int32_t>(topic.partitions.size()), metadata.cluster_id,
-                           topic.id};
-      names.push_back(topic.name);
-    }
-    for (const auto& [topic, configs] : read_configs(names)) {
-      Properties& known = found[topic].configs;
-      for (const auto& [key, config] : configs) known[key] = config.value;
-      if (const auto limit = to_integer(known["max.message.bytes"]))
-        limits_.note(cluster_.address(), topic, *limit);
+    for (const auto& [name, topic] :
+         lookups_.describe(topics, {system_clock().now(), {}, stop_.get_token()})) {
+      if (!topic->error.empty()) throw std::runtime_error(topic->error);
+      if (topic->partitions > 0) found[name] = take_state(name, *topic);
     }
     return found;
+  }
+
+  TopicState take_state(const std::string& topic, const TopicDescription& description) override {
+    TopicState state{description.partitions, description.cluster_id, description.id};
+    if (!description.settings) return state;
+    for (const auto& [key, config] : *description.settings) state.configs[key] = config.value;
+    if (const auto limit = state.configs.find("max.message.bytes"); limit != state.configs.end()) {
+      if (const auto bytes = to_integer(limit->second)) limits_.note(address_, topic, *bytes);
+    }
+    return state;
   }
 
   void create(const TopicSpec& topic) override {
@@ -144,21 +148,19 @@ class TopicSession final : public KafkaDestination {
   void grow(const std::string& topic, std::int32_t partitions) override {
     admin_.grow_topic(topic, partitions);
   }
-  void cancel() override { admin_.cancel(); }
-
- private:
-  std::map<std::string, TopicConfig> read_configs(const std::vector<std::string>& topics) {
-    try {
-      return admin_.topic_configs(topics, deciding_settings());
-    } catch (const UnsupportedRequest&) {
-      return {};
-    }
+  void cancel() override {
+    stop_.request_stop();
+    lookups_.cancel();
   }
 
+ private:
   Cluster cluster_;
-  Admin admin_;
+  const std::string address_ = cluster_.address();
+  ClusterLookups lookups_;
+  Admin& admin_ = lookups_.admin();
+  std::stop_source stop_;
   const TopicDefaults& defaults_;
-  LimitBook& limits_;
+  MessageSizeLimits& limits_;
 };
 
 class KafkaTransport final : public Transport {
@@ -201,7 +203,9 @@ class KafkaTransport final : public Transport {
     const auto limits = [this, address = cluster.address()](std::string_view topic) {
       return limits_.find(address, topic);
     };
-    return make_kafka_sender(cluster, limits, std::move(wake));
+    return make_kafka_sender(ClusterClient::shared(cluster), cluster,
+                             {limits, partitioner_named(cluster.setting("partitioner"))},
+                             std::move(wake));
   }
 
  private:
@@ -244,7 +248,7 @@ class KafkaTransport final : public Transport {
     if (elsewhere) return clusters_.resolve(where, without_security(client_));
     if (auto brokers = set_brokers(stream); !brokers.empty()) where.brokers = std::move(brokers);
     if (!brokers_.empty()) return clusters_.resolve(where, client_);
-    return resolve_stranger(clusters_, where, client_, prefix_,
+    return resolve_unlisted(clusters_, where, client_, prefix_,
                             prefix_ + std::string(kBrokers.name));
   }
 
@@ -254,10 +258,14 @@ class KafkaTransport final : public Transport {
   Properties client_;
   std::vector<std::string> brokers_;
   TopicDefaults defaults_;
-  LimitBook limits_;
+  MessageSizeLimits limits_;
 };
 
 }  // namespace
+
+bool is_kafka_transport(const Transport& transport) {
+  return dynamic_cast<const KafkaTransport*>(&transport) != nullptr;
+}
 
 Factory<Transport> kafka_transport() {
   return {.type = "kafka",

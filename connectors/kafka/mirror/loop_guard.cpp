@@ -20,21 +20,23 @@ constexpr Millis kLongWait = 10s;
 
 }  // namespace
 
-LoopGuard::LoopGuard(const Cluster& destination, const Clock& clock, const CopyPlan& plan,
-                     LoopRules rules)
-    : address_(destination.address()),
+LoopGuard::LoopGuard(ClusterLookups& destination, std::string address, const Clock& clock,
+                     const CopyPlan& plan, LoopRules rules)
+    : address_(std::move(address)),
       clock_(clock),
       plan_(plan),
       rules_(std::move(rules)),
-      readers_(destination, 10s) {}
+      destination_(destination) {}
 
 void LoopGuard::survey(const std::vector<WantedTopic>& topics,
-                       const std::map<std::string, TopicState>& existing, bool one_cluster) {
+                       const std::map<std::string, TopicState>& existing, bool one_cluster,
+                       const Freshness& freshness) {
   const Instant now = clock_.now();
-  bool due = now - surveyed_at_ >= std::min<Instant::duration>(kSurveyInterval, (now - began_) / 3);
+  bool due = freshness.since - surveyed_at_ >=
+             std::min<Instant::duration>(kSurveyInterval, (now - began_) / 3);
   bool of_all = false;
   std::map<std::string, Known> present;
-  std::set<std::string> destinations;
+  std::vector<std::string> destinations;
   for (const auto& [source, copied_to] : topics) {
     const auto earlier = known_.find(source.name);
     const bool is_new = earlier == known_.end() || earlier->second.copy.source_id != source.id;
@@ -46,20 +48,21 @@ void LoopGuard::survey(const std::vector<WantedTopic>& topics,
                   known.copy.flowing};
     known.may_be_left_out = first_copy && !plan_.topics.spells_out(source.name);
     if (source.id.empty() || !known.origin.topic.empty()) continue;
-    if (state != existing.end()) destinations.insert(state->first);
+    if (state != existing.end()) destinations.push_back(state->first);
     if (known.copy.flowing || (state == existing.end() && !known.may_be_left_out)) continue;
     of_all = true;
     due |= !known.verdict.returns;
   }
   if (due && (of_all || !destinations.empty())) {
-    Readers readers = readers_.find(of_all ? std::nullopt : std::optional(destinations));
-    surveyed_at_ = now;
-    for (auto& [topic, known] : present) judge(topic, known, readers, one_cluster);
+    const auto readers =
+        destination_.readers(of_all ? std::nullopt : std::optional(destinations), freshness);
+    surveyed_at_ = freshness.since;
+    for (auto& [topic, known] : present) judge(topic, known, *readers, one_cluster);
   }
   known_ = std::move(present);
 }
 
-void LoopGuard::judge(const std::string& topic, Known& known, Readers& readers,
+void LoopGuard::judge(const std::string& topic, Known& known, const TopicReaders& readers,
                       bool one_cluster) const {
   if (known.copy.source_id.empty() || !known.origin.topic.empty()) return;
   if (known.may_be_left_out) {
@@ -68,7 +71,9 @@ void LoopGuard::judge(const std::string& topic, Known& known, Readers& readers,
                                one_cluster ? std::optional(rules_.group_id) : std::nullopt);
   }
   if (known.copy.destination_id.empty()) return;
-  LoopVerdict verdict = judge_loop(known.copy, readers[plan_.destination_of(topic)]);
+  const auto found = readers.find(plan_.destination_of(topic));
+  LoopVerdict verdict =
+      found == readers.end() ? LoopVerdict{} : judge_loop(known.copy, found->second);
   verdict.returned_ends.merge(known.verdict.returned_ends);  // Not every survey finds the stopped.
   known.verdict = std::move(verdict);
 }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "connectors/kafka/mirror/cluster_lookups.h"
 #include "connectors/kafka/mirror/copy_plan.h"
-#include "connectors/kafka/mirror/reader_survey.h"
 
 namespace weir::kafka {
 
@@ -19,16 +19,16 @@ struct LoopRules {
 // group before it looks for others, so of two that start at once, one at least sees the other.
 class LoopGuard {
  public:
-  LoopGuard(const Cluster& destination, const Clock& clock, const CopyPlan& plan, LoopRules rules);
+  LoopGuard(ClusterLookups& destination, std::string address, const Clock& clock,
+            const CopyPlan& plan, LoopRules rules);
 
   // Throws RetriableError.
   void survey(const std::vector<WantedTopic>& topics,
-              const std::map<std::string, TopicState>& existing, bool one_cluster);
+              const std::map<std::string, TopicState>& existing, bool one_cluster,
+              const Freshness& freshness);
 
   // As of the last survey. It fills in the cause of a refusal, unless the topic need only wait.
   [[nodiscard]] bool admits(const WantedTopic& topic, Readiness& readiness);
-
-  void cancel() { readers_.cancel(); }
 
  private:
   struct Known {
@@ -39,13 +39,14 @@ class LoopGuard {
     Origin origin;
   };
 
-  void judge(const std::string& topic, Known& known, Readers& readers, bool one_cluster) const;
+  void judge(const std::string& topic, Known& known, const TopicReaders& readers,
+             bool one_cluster) const;
 
   const std::string address_;
   const Clock& clock_;
   const CopyPlan& plan_;
   const LoopRules rules_;
-  ReaderSurvey readers_;
+  ClusterLookups& destination_;
   std::map<std::string, Known> known_;  // By source topic.
   const Instant began_ = clock_.now();
   Instant surveyed_at_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connectors/kafka/consumer/group_member.h"
 #include "connectors/kafka/protocol/group_requests.h"
 
 namespace weir::kafka {
@@ -9,25 +10,30 @@ namespace {
 
 constexpr std::size_t kGroupsInARequest = 200;
 
-std::map<std::string, Stamp> stamps_in(const CommittedOffsets& offsets) {
-  std::map<std::string, Stamp> stamps;
+std::map<std::string, CommitMetadata> commits_in(const CommittedOffsets& offsets) {
+  std::map<std::string, CommitMetadata> commits;
   for (const auto& [name, committed] : offsets) {
-    std::optional<Stamp> stamp;
+    std::optional<CommitMetadata> metadata;
     try {
-      stamp = decode_stamp(committed.metadata, committed.offset);
+      metadata = decode_commit_metadata(committed.metadata, committed.offset);
     } catch (const std::runtime_error&) {
       continue;  // A newer weir's, which looks for loops itself.
     }
-    if (!stamp || stamp->destination_topic_id.empty()) continue;
-    Stamp& whole = stamps.try_emplace(name.topic, *stamp).first->second;
-    whole.in_loop &= stamp->in_loop;
-    whole.has_unmarked |= stamp->has_unmarked;
-    for (const auto& [partition, known] : stamp->placements.ends) {
-      std::int64_t& end = whole.placements.ends[partition].end;
+    if (!metadata || metadata->destination_topic_id.empty()) continue;
+    CommitMetadata& whole = commits.try_emplace(name.topic, *metadata).first->second;
+    whole.in_loop &= metadata->in_loop;
+    whole.has_unmarked |= metadata->has_unmarked;
+    for (const auto& [partition, known] : metadata->offset_map.ends) {
+      std::int64_t& end = whole.offset_map.ends[partition].end;
       end = std::max(end, known.end);
     }
   }
-  return stamps;
+  return commits;
+}
+
+bool are_foreign(const CommittedOffsets& offsets) {
+  const auto is_own = [](const auto& entry) { return is_weir_commit(entry.second.metadata); };
+  return !offsets.empty() && std::ranges::none_of(offsets, is_own);
 }
 
 }  // namespace
@@ -39,22 +45,25 @@ bool ReaderSurvey::is_answer(const wire::Status& status) {
   return status.ok();
 }
 
-std::map<std::string, ReaderSurvey::Candidate> ReaderSurvey::list(const BrokerAddress& broker) {
+std::map<std::string, ReaderSurvey::Candidate> ReaderSurvey::list(const BrokerAddress& broker,
+                                                                  ApplicationGroups& applications) {
   std::map<std::string, Candidate> found;
   auto groups = session_.ask(broker, wire::list_groups()).read(wire::read_consumer_groups);
-  std::erase_if(groups.value, [&](const std::string& id) { return applications_.contains(id); });
+  std::erase_if(groups.value, [&](const std::string& id) { return applications.contains(id); });
   if (!is_answer(groups.status) || groups.value.empty()) return found;
   const wire::Reply reply = session_.ask(broker, wire::describe_groups(groups.value));
-  for (auto& [id, survey] : reply.read(wire::read_group_surveys)) {
-    if (!is_answer(survey.status)) continue;
-    const std::vector<std::string>& clients = survey.value.client_ids;
-    const auto is_weir = [](const std::string& client) {
-      return client.starts_with(Group::kClientPrefix);
+  for (const auto& [id, members] : reply.read(wire::read_groups_members)) {
+    if (!is_answer(members.status)) continue;
+    const auto is_weir = [](const MemberDescription& member) {
+      return member.client_id.starts_with(kMemberClientPrefix);
     };
-    if (clients.empty() || std::ranges::any_of(clients, is_weir)) {
-      found[id] = {!clients.empty(), std::move(survey.value.topics)};
-    } else {
-      applications_.insert(id);
+    if (!members.value.empty() && std::ranges::none_of(members.value, is_weir)) {
+      applications.add(id);
+      continue;
+    }
+    Candidate& candidate = found[id] = {!members.value.empty()};
+    for (const MemberDescription& member : members.value) {
+      candidate.topics.insert(member.topics.begin(), member.topics.end());
     }
   }
   return found;
@@ -83,14 +92,15 @@ std::map<std::string, CommittedOffsets> ReaderSurvey::offsets_of(
   return offsets;
 }
 
-std::map<std::string, Stamp> ReaderSurvey::stamps_of(const std::string& group_id) {
-  wire::Result<BrokerAddress> coordinator;
+std::map<std::string, CommitMetadata> ReaderSurvey::commits_of(const std::string& group_id) {
+  wire::Result<BrokerMetadata> coordinator;
   session_.retry([&] {
     coordinator = session_.ask_any(wire::find_coordinator(group_id)).read(wire::read_coordinator);
     (void)is_answer(coordinator.status);
   });
   if (!coordinator.status.ok()) return {};
-  return stamps_in(offsets_of(coordinator.value, {group_id})[group_id]);
+  return commits_in(
+      offsets_of({coordinator.value.host, coordinator.value.port}, {group_id})[group_id]);
 }
 
 bool ReaderSurvey::denies(const std::string& group_id) {
@@ -102,34 +112,31 @@ bool ReaderSurvey::denies(const std::string& group_id) {
 }
 
 void ReaderSurvey::add(const std::string& group_id, const Candidate& candidate,
-                       const CommittedOffsets& offsets, Readers& readers) {
-  const auto is_own = [](const auto& entry) { return is_stamp(entry.second.metadata); };
-  if (!candidate.running && !offsets.empty() && std::ranges::none_of(offsets, is_own)) {
-    applications_.insert(group_id);
-  }
-  const std::map<std::string, Stamp> stamps = stamps_in(offsets);
-  for (const auto& [topic, stamp] : stamps) {
+                       const CommittedOffsets& offsets, TopicReaders& readers) {
+  const std::map<std::string, CommitMetadata> commits = commits_in(offsets);
+  for (const auto& [topic, metadata] : commits) {
     const bool subscribes = candidate.topics.empty() || candidate.topics.contains(topic);
-    readers[topic].push_back({group_id, candidate.running && subscribes, stamp});
+    readers[topic].push_back({group_id, candidate.running && subscribes, metadata});
   }
   for (const std::string& topic : candidate.topics) {
-    if (!stamps.contains(topic)) readers[topic].push_back({group_id, true});
+    if (!commits.contains(topic)) readers[topic].push_back({group_id, true});
   }
 }
 
-Readers ReaderSurvey::find(const std::optional<std::set<std::string>>& topics) {
+TopicReaders ReaderSurvey::find(const std::optional<std::set<std::string>>& topics,
+                                ApplicationGroups& applications) {
   const auto is_wanted = [&](const Candidate& each) {
     if (!topics) return true;
     const auto is_asked = [&](const std::string& topic) { return topics->contains(topic); };
     return each.running && (each.topics.empty() || std::ranges::any_of(each.topics, is_asked));
   };
-  Readers readers;
+  TopicReaders readers;
   try {
     std::map<BrokerAddress, std::map<std::string, Candidate>> listed;
     session_.retry([&] {
       listed.clear();
       for (const BrokerMetadata& broker : session_.metadata(std::vector<std::string>{}).brokers) {
-        listed[{broker.host, broker.port}] = list({broker.host, broker.port});
+        listed[{broker.host, broker.port}] = list({broker.host, broker.port}, applications);
       }
     });
     for (const auto& [broker, candidates] : listed) {
@@ -140,7 +147,10 @@ Readers ReaderSurvey::find(const std::optional<std::set<std::string>>& topics) {
         }
         if (ids.empty()) break;
         auto offsets = offsets_of(broker, ids);
-        for (const std::string& id : ids) add(id, candidates.at(id), offsets[id], readers);
+        for (const std::string& id : ids) {
+          if (!candidates.at(id).running && are_foreign(offsets[id])) applications.add(id);
+          add(id, candidates.at(id), offsets[id], readers);
+        }
       }
     }
   } catch (const UnsupportedRequest&) {

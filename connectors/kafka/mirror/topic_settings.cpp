@@ -77,38 +77,38 @@ Properties settings_to_copy(const TopicConfig& source, double spread) {
   return copied;
 }
 
-Properties settings_to_mend(const TopicConfig& source, const Properties& destination,
-                            double spread) {
+Properties settings_to_correct(const TopicConfig& source, const Properties& destination,
+                               double spread) {
   const Properties wanted = settings_to_copy(source, spread);
-  Properties mended;
-  const auto mend = [&](const char* key) { mended[key] = value_in(wanted, key); };
+  Properties corrected;
+  const auto correct = [&](const char* key) { corrected[key] = value_in(wanted, key); };
   const auto at_least = [&](const char* key) {
-    if (wanted.contains(key) && limit_in(destination, key) < limit_in(wanted, key)) mend(key);
+    if (wanted.contains(key) && limit_in(destination, key) < limit_in(wanted, key)) correct(key);
   };
   if (has_policy(destination, "compact") && !has_policy(wanted, "compact")) {
-    mend("cleanup.policy");
+    correct("cleanup.policy");
   } else if (has_policy(destination, "compact")) {
     at_least("delete.retention.ms");
     at_least("min.compaction.lag.ms");
   }
   const bool deletes = has_policy(destination, "delete");
   const bool by_size = limit_in(destination, "retention.bytes") < kUnlimited;
-  if (has_policy(wanted, "delete") && (deletes || mended.contains("cleanup.policy"))) {
+  if (has_policy(wanted, "delete") && (deletes || corrected.contains("cleanup.policy"))) {
     at_least("retention.ms");
     at_least("retention.bytes");
     // The same records may take more room in another codec.
     const std::string codec = value_in(destination, "compression.type");
     if (by_size && !codec.empty() && codec != "producer" &&
         codec != value_in(wanted, "compression.type")) {
-      mended["compression.type"] = "producer";
+      corrected["compression.type"] = "producer";
     }
   } else if (deletes && (by_size || limit_in(destination, "retention.ms") < kUnlimited)) {
-    mend("cleanup.policy");
+    correct("cleanup.policy");
   }
   if (value_in(destination, "message.timestamp.type") == "LogAppendTime") {
-    mend("message.timestamp.type");
+    correct("message.timestamp.type");
   }
-  return mended;
+  return corrected;
 }
 
 std::optional<Millis> tombstone_life(const TopicConfig& source) {

@@ -17,8 +17,8 @@ namespace weir::kafka {
 
 // The settings by which a destination would lose or change records, each with a value that mends
 // it.
-[[nodiscard]] Properties settings_to_mend(const TopicConfig& source, const Properties& destination,
-                                          double spread);
+[[nodiscard]] Properties settings_to_correct(const TopicConfig& source,
+                                             const Properties& destination, double spread);
 
 // How long the topic keeps a tombstone, if it is compacted.
 [[nodiscard]] std::optional<Millis> tombstone_life(const TopicConfig& source);

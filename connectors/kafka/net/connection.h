@@ -3,24 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <future>
-#include <thread>
 #include <utility>
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/read.hpp>
+#include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
 
+#include "connectors/kafka/net/credentials.h"
 #include "connectors/kafka/net/network.h"
-#include "connectors/kafka/net/sasl.h"
 #include "connectors/kafka/net/tls.h"
+#include "connectors/kafka/net/workers.h"
 #include "connectors/kafka/protocol/messages.h"
-#include "connectors/kafka/rdkafka/client.h"
 
 // For network.cpp alone, because Asio is slow to compile.
 namespace weir::kafka::wire {
@@ -43,46 +43,46 @@ inline constexpr auto kAllAtOnce = [](const boost::system::error_code& error, st
   return error ? 0 : kReadStepBytes;
 };
 
-// getaddrinfo cannot be interrupted, so it runs on a thread that nobody has to wait for.
-inline std::future<std::vector<tcp::endpoint>> look_up(const BrokerAddress& address) {
-  std::packaged_task<std::vector<tcp::endpoint>()> task([address] {
-    asio::io_context unused;
-    const auto found = tcp::resolver(unused).resolve(address.host, std::to_string(address.port),
-                                                     tcp::resolver::numeric_service);
-    return std::vector<tcp::endpoint>(found.begin(), found.end());
-  });
-  auto endpoints = task.get_future();
-  std::thread(std::move(task)).detach();
-  return endpoints;
-}
+// What all connections to one cluster share.
+struct ConnectionSettings {
+  explicit ConnectionSettings(Cluster settings) : cluster(std::move(settings)) {
+    if (credentials.tls() == nullptr) return;
+    SSL_CTX_up_ref(credentials.tls());
+    tls.emplace(credentials.tls());
+  }
+
+  const Cluster cluster;
+  const Credentials credentials{cluster};
+  const std::string client_id = cluster.setting("client.id");
+  const Millis setup_timeout{
+      number_setting(cluster, {"socket.connection.setup.timeout.ms"}, 10'000)};
+  std::optional<asio::ssl::context> tls;
+};
 
 // One request at a time, to one broker. Well before its login expires it connects and logs in anew.
-class Connection {
+// While it runs, only its own I/O thread calls it.
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(asio::io_context& io, const Cluster& cluster, asio::ssl::context* tls,
+  Connection(asio::io_context& io, std::shared_ptr<ConnectionSettings> settings,
              BrokerAddress address)
-      : cluster_(cluster), tls_context_(tls), address_(std::move(address)), socket_(io) {}
+      : settings_(std::move(settings)), address_(std::move(address)), socket_(io), timer_(io) {}
 
-  [[nodiscard]] const BrokerAddress& address() const { return address_; }
+  [[nodiscard]] auto executor() { return socket_.get_executor(); }
   [[nodiscard]] bool reusable() const {
     const auto now = steady_clock::now();
     return stage_ >= Stage::kLoggedIn && !abandoned_ && now < session_end_ && now < idle_end_;
   }
 
-  // Ends whatever it is waiting for.
-  void abandon() {
-    abandoned_ = true;
-    boost::system::error_code ignored;
-    socket_.close(ignored);
-  }
-
-  // With no request it only makes the connection ready.
-  awaitable<Reply> run(const Request* request) {
+  // With no call it only makes the connection ready.
+  awaitable<Reply> run(const Call* call, Instant deadline) {
+    abandon_at(deadline);
     for (bool kept = reusable();; kept = false) {
       try {
         if (!kept) co_await open();
-        if (!request) co_return Reply();
-        Reply reply = co_await round_trip(*request);
+        if (!call) co_return Reply();
+        if (call->withdrawn())
+          co_return Reply(std::make_exception_ptr(RetriableError("withdrawn")));
+        Reply reply = co_await round_trip(call->request, call->client_id);
         stage_ = Stage::kInUse;
         co_return reply;
       } catch (const boost::system::system_error& error) {
@@ -92,14 +92,45 @@ class Connection {
     }
   }
 
+  // After each run(), however it ended.
+  void finish() {
+    ++runs_;
+    timer_.cancel();
+  }
+
+  // What a call fails with if no connection was ready for it in time.
+  [[nodiscard]] static RetriableError timed_out(const Cluster& cluster,
+                                                const BrokerAddress& address) {
+    return RetriableError(fmt::format("cannot reach Kafka at {}: no answer in time. {}.",
+                                      address.text(), address_advice(cluster, address)));
+  }
+
  private:
   enum class Stage { kConnecting, kSecuring, kGreeting, kLoggedIn, kInUse };
+
+  struct Lookup {
+    asio::steady_timer done;  // Cancelled when there is an answer.
+    std::vector<tcp::endpoint> endpoints;
+    boost::system::error_code error = asio::error::operation_aborted;
+  };
+
+  void abandon_at(Instant deadline) {
+    timer_.expires_at(deadline);
+    timer_.async_wait([self = shared_from_this(), run = runs_](boost::system::error_code error) {
+      if (error || run != self->runs_) return;
+      self->abandoned_ = true;
+      self->socket_.close(error);
+      if (const auto lookup = self->lookup_.lock()) lookup->done.cancel();
+      // Again and again, because Asio opens a socket anew to try a host's next address.
+      self->abandon_at(steady_clock::now() + 1ms);
+    });
+  }
 
   awaitable<void> open() {
     stage_ = Stage::kConnecting;
     tls_.reset();
     correlation_id_ = 0;
-    session_end_ = Deadline::max();
+    session_end_ = Instant::max();
     std::vector<tcp::endpoint> endpoints = co_await resolve();
     const std::string family = cluster_.setting("broker.address.family");
     std::erase_if(endpoints, [&](const tcp::endpoint& each) {
@@ -107,9 +138,9 @@ class Connection {
     });
     co_await asio::async_connect(socket_, endpoints, use_awaitable);
     tune_socket();
-    if (tls_context_) {
+    if (settings_->tls) {
       stage_ = Stage::kSecuring;
-      tls_.emplace(socket_, *tls_context_);
+      tls_.emplace(socket_, *settings_->tls);
       expect_host(tls_->native_handle(), cluster_, address_.host);
       co_await tls_->async_handshake(asio::ssl::stream_base::client, use_awaitable);
     }
@@ -143,18 +174,38 @@ class Connection {
     const tcp::endpoint literal(asio::ip::make_address(address_.host, is_name),
                                 static_cast<std::uint16_t>(address_.port));
     if (!is_name) co_return std::vector<tcp::endpoint>(1, literal);
-    auto endpoints = look_up(address_);
-    asio::steady_timer timer(socket_.get_executor());
-    while (!abandoned_ && endpoints.wait_for(0s) != std::future_status::ready) {
-      timer.expires_after(5ms);
-      co_await timer.async_wait(use_awaitable);
-    }
-    if (abandoned_) throw boost::system::system_error(asio::error::operation_aborted);
-    co_return endpoints.get();
+    const std::shared_ptr<Lookup> lookup = start_lookup();
+    boost::system::error_code cancelled;
+    co_await lookup->done.async_wait(asio::redirect_error(use_awaitable, cancelled));
+    if (lookup->error) throw boost::system::system_error(lookup->error);
+    co_return lookup->endpoints;
+  }
+
+  // Asio's async_resolve has one thread for all names, so a dead name server of one cluster would
+  // hold up the others.
+  std::shared_ptr<Lookup> start_lookup() {
+    const auto lookup =
+        std::make_shared<Lookup>(Lookup{asio::steady_timer(executor(), Instant::max())});
+    lookup_ = lookup;
+    run_on_worker("names of " + cluster_.address(),
+                  [weak = lookup_, to = address_, io = executor()] {
+                    if (weak.expired()) return;
+                    boost::system::error_code error;
+                    const auto found = tcp::resolver(io).resolve(
+                        to.host, std::to_string(to.port), tcp::resolver::numeric_service, error);
+                    asio::post(io, [weak, found, error] {
+                      const auto waiting = weak.lock();
+                      if (!waiting) return;
+                      waiting->endpoints.assign(found.begin(), found.end());
+                      waiting->error = error;
+                      waiting->done.cancel();
+                    });
+                  });
+    return lookup;
   }
 
   awaitable<void> log_in() {
-    const std::string mechanism = cluster_.setting("sasl.mechanism");
+    const std::string mechanism = credentials_.mechanism();
     const Request handshake = sasl_handshake(mechanism);
     Reply reply = co_await round_trip(handshake);
     const auto offered = reply.read(read_sasl_handshake);
@@ -165,8 +216,7 @@ class Connection {
     if (!offered.status.ok()) {
       refuse("this listener takes no SASL login. Check the port and security.protocol");
     }
-    SaslLogin login(mechanism, cluster_.setting("sasl.username"), cluster_.setting("sasl.password"),
-                    random_nonce());
+    SaslLogin login = credentials_.begin_login();
     for (std::optional<std::string> message = login.first_message(); message;) {
       const Request request = sasl_authenticate(*message);
       reply = co_await round_trip(request);
@@ -177,7 +227,7 @@ class Connection {
   std::optional<std::string> answer(SaslLogin& login, const Result<SaslChallenge>& challenge) {
     if (!challenge.status.ok()) {
       refuse(fmt::format("the {} login failed: {}. Check the user name and the password",
-                         cluster_.setting("sasl.mechanism"), challenge.status.text()));
+                         credentials_.mechanism(), challenge.status.text()));
     }
     if (const Millis lifetime = challenge.value.session_lifetime; lifetime > 0ms) {
       session_end_ = steady_clock::now() + std::min<Millis>(lifetime, 24h) * 3 / 4;
@@ -185,7 +235,7 @@ class Connection {
     return login.answer(challenge.value.bytes);
   }
 
-  awaitable<Reply> round_trip(const Request& request) {
+  awaitable<Reply> round_trip(const Request& request, std::string_view client_id = {}) {
     const auto version = agree_version(request.api, versions_);
     if (!version) {
       throw UnsupportedRequest(fmt::format(
@@ -193,7 +243,7 @@ class Connection {
           "Kafka 2.8 or later, or a broker that does what it does.",
           address_.text(), request.api.name));
     }
-    const std::string client_id = cluster_.setting("client.id");
+    if (client_id.empty()) client_id = settings_->client_id;
     correlation_id_ = correlation_id_ % 1'000'000'000 + 1;
     Writer out(request.api, *version, correlation_id_, client_id.empty() ? "weir" : client_id);
     request.write(out);
@@ -274,24 +324,32 @@ class Connection {
     if (!abandoned_ && stage_ == Stage::kLoggedIn && !cluster_.uses_sasl()) {
       return "If this listener wants a login, set security.protocol to SASL_SSL or SASL_PLAINTEXT";
     }
-    if (std::ranges::count(cluster_.brokers, address_.text()) == 0) {
+    return address_advice(cluster_, address_);
+  }
+
+  static std::string_view address_advice(const Cluster& cluster, const BrokerAddress& address) {
+    if (std::ranges::count(cluster.brokers, address.text()) == 0) {
       return "The cluster gave that address. Check that the broker is running, and that its "
              "advertised.listeners can be reached from here";
     }
     return "Check the address, and that the broker is running";
   }
 
-  const Cluster& cluster_;
-  asio::ssl::context* tls_context_;
+  const std::shared_ptr<ConnectionSettings> settings_;
+  const Cluster& cluster_ = settings_->cluster;
+  const Credentials& credentials_ = settings_->credentials;
   BrokerAddress address_;
   tcp::socket socket_;
+  asio::steady_timer timer_;
+  std::uint64_t runs_ = 0;
+  std::weak_ptr<Lookup> lookup_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   Stage stage_ = Stage::kConnecting;
   bool abandoned_ = false;
   Versions versions_;
   std::int32_t correlation_id_ = 0;
-  Deadline session_end_;
-  Deadline idle_end_;
+  Instant session_end_;
+  Instant idle_end_;
   Millis max_idle_ = kMaxIdle;
 };
 

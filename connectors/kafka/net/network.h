@@ -5,23 +5,28 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/protocol/codec.h"
+#include "weir/clock.h"
 #include "weir/errors.h"
-#include "weir/units.h"
 
 namespace weir::kafka::wire {
-
-using Deadline = std::chrono::steady_clock::time_point;
 
 inline constexpr std::size_t kMaxReplyBytes = std::size_t{1} << 30;
 
 struct Call {
   BrokerAddress to;
-  Request request;
+  Request request;        // With no `write`, the call only makes a new connection.
+  Millis timeout{};       // From send(), so with any wait for a connection.
+  std::string client_id;  // Empty for the cluster's.
+
+  // Once this has expired, a request that is not yet written fails instead.
+  std::optional<std::weak_ptr<const void>> owner;
+
+  [[nodiscard]] bool withdrawn() const { return owner && owner->expired(); }
 };
 
 // A broker's reply, or why there is none.
@@ -30,6 +35,8 @@ class Reply {
   Reply() = default;
   Reply(std::string from, const Api& api, std::int16_t version, std::string frame);
   explicit Reply(std::exception_ptr failure) : failure_(std::move(failure)) {}
+
+  [[nodiscard]] bool ok() const { return !failure_; }
 
   // Both throw the failure if there was one. Every error names the broker.
   void check() const {
@@ -57,49 +64,33 @@ class Reply {
   std::string frame_;
 };
 
-// Logged-in connections to one cluster's brokers. All work happens on the calling thread and ends
-// by the deadline. What time may heal is a RetriableError. Only cancel() is safe from other
-// threads.
+// The way to one cluster's brokers, and the time. Nothing above it touches a socket or a clock, so
+// a test can put a simulated cluster here.
+//
+// Safe from any thread. While the network lasts, a callback is called once, on an I/O thread and
+// never from within the call that it was passed to. It must not block or throw.
 class Network {
- public:
-  explicit Network(Cluster cluster);
-  ~Network();
-
-  // Makes all the calls at once. The replies are in their order.
-  [[nodiscard]] std::vector<Reply> exchange(const std::vector<Call>& calls, Deadline deadline);
-
-  // Connects to all at once and keeps the first that is ready, so a dead one costs no time.
-  [[nodiscard]] BrokerAddress first_ready(const std::vector<BrokerAddress>& brokers,
-                                          Deadline deadline);
-
-  void pause(std::chrono::milliseconds duration);
-
-  // Makes the running call and all later ones throw RetriableError.
-  void cancel();
-
- private:
-  void check_not_cancelled() const;
-
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-// The same connections for a caller that must not wait. Calls to one broker that overlap take a
-// connection each. Safe from any thread. Callbacks run on its own, must not throw, and end with it.
-class Courier {
  public:
   using Done = std::function<void(Reply)>;
 
-  explicit Courier(Cluster cluster);
-  ~Courier();
+  virtual ~Network() = default;
 
-  // A call whose connection breaks may reach the broker twice.
-  void send(Call call, Millis timeout, Done done);
-  void run_at(Deadline time, std::function<void()> job);
+  [[nodiscard]] virtual const Clock& clock() const = 0;
 
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // Calls that overlap may reach the broker in any order, and one whose connection breaks may reach
+  // it twice. A failure that time may heal is a RetriableError.
+  virtual void send(Call call, Done done) = 0;
+
+  virtual void run_at(Instant time, std::function<void()> job) = 0;
 };
+
+// On TCP, with the process's I/O threads. Throws InputError for TLS settings that it cannot use.
+[[nodiscard]] std::unique_ptr<Network> make_network(const Cluster& cluster);
+
+// The first multiple of `period` after `time`. Timers that fall together share one wake-up, and
+// their requests share one round trip.
+[[nodiscard]] inline Instant next_multiple(Instant time, Instant::duration period) {
+  return time - time.time_since_epoch() % period + period;
+}
 
 }  // namespace weir::kafka::wire

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "config/text.h"
 #include "connectors/kafka/base/bundled_connector.h"
@@ -11,8 +11,8 @@
 namespace weir::kafka {
 namespace {
 
-std::string or_null(std::optional<std::int64_t> number) {
-  return number ? std::to_string(*number) : "null";
+nlohmann::ordered_json or_null(std::optional<std::int64_t> number) {
+  return number ? nlohmann::ordered_json(*number) : nullptr;
 }
 
 Response get_offsets(const Request& request, const HostView& host) {
@@ -27,16 +27,18 @@ Response get_offsets(const Request& request, const HostView& host) {
     throw InputError(fmt::format("{} has no offsets: the connector {} consumes no topic.", name,
                                  stream->connector_name));
   }
-  std::vector<std::string> rows;
+  auto rows = nlohmann::ordered_json::array();
   for (const auto& [partition, stored] : BundledConnector::stored_offsets(*connector, *stream)) {
     const auto& [committed, end] = stored;
     std::optional<std::int64_t> lag;
     if (committed && end) lag = std::max<std::int64_t>(0, *end - *committed);
-    rows.push_back(fmt::format(R"({{"topic":{},"partition":{},"committed":{},"end":{},"lag":{}}})",
-                               json_quote(partition.topic), partition.index, or_null(committed),
-                               or_null(end), or_null(lag)));
+    rows.push_back({{"topic", partition.topic},
+                    {"partition", partition.index},
+                    {"committed", or_null(committed)},
+                    {"end", or_null(end)},
+                    {"lag", or_null(lag)}});
   }
-  return {.body = fmt::format("[{}]", fmt::join(rows, ","))};
+  return {.body = rows.dump()};
 }
 
 }  // namespace

@@ -7,6 +7,5 @@ namespace weir::kafka {
 void add_cluster_keys(Registry& registry);
 void add_copying(Registry& registry);  // The kafka and mirror connectors, and the transport.
 void add_offsets_route(Registry& registry);
-void add_store(Registry& registry);
 
 }  // namespace weir::kafka

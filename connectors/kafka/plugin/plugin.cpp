@@ -1,6 +1,7 @@
 #include "weir/entry_point.h"
 
 #include "connectors/kafka/plugin/parts.h"
+#include "connectors/kafka/store/store.h"
 
 namespace weir::kafka {
 namespace {

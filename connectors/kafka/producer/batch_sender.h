@@ -1,7 +1,7 @@
 #pragma once
 
-#include "connectors/kafka/protocol/topic_partition.h"
 #include "connectors/kafka/records/batch.h"
+#include "weir/kafka/metadata.h"
 #include "weir/transport.h"
 
 namespace weir::kafka {
@@ -9,7 +9,8 @@ namespace weir::kafka {
 // How the source stores some records.
 struct SourceForm {
   Codec codec = Codec::kNone;
-  const Packed* packed = nullptr;  // The same keys, values, headers and timestamps, from offset 0.
+  const CompressedRecords* compressed =
+      nullptr;  // The same keys, values, headers and timestamps, from offset 0.
 };
 
 // How far a destination partition has acknowledged records.
@@ -38,7 +39,7 @@ struct Truncation {
   std::int64_t end = 0;
 };
 
-struct DestinationNews {
+struct DestinationUpdate {
   std::vector<Receipt> receipts;
   std::vector<Truncation> truncations;
   std::map<TopicPartition, Acknowledged> confirmed;
@@ -57,7 +58,7 @@ class BatchSender : public Sender {
   virtual void forget_acknowledged() = 0;
 
   // What progress() has found. A truncated partition is sent nothing before the next progress().
-  [[nodiscard]] virtual DestinationNews take_news() = 0;
+  [[nodiscard]] virtual DestinationUpdate take_update() = 0;
 };
 
 }  // namespace weir::kafka

@@ -3,20 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
-#include "connectors/kafka/mirror/loss_watch.h"
-#include "connectors/kafka/net/router.h"
+#include "connectors/kafka/net/network_client.h"
 #include "connectors/kafka/producer/batch_sender.h"
 #include "connectors/kafka/producer/producer_settings.h"
+#include "connectors/kafka/producer/truncation_detector.h"
 #include "connectors/kafka/protocol/requests.h"
-#include "connectors/kafka/rdkafka/client.h"
 
 namespace weir::kafka {
 namespace {
 
 using namespace std::chrono_literals;
+using wire::Code;
 
 constexpr std::int64_t kKafkaDefaultLimit = 1'048'588;
 constexpr std::int64_t kLargestBatch = 1'000'000;
@@ -27,245 +26,212 @@ constexpr std::int64_t kLargestRequest = 4 << 20;
 constexpr int kMaxRequests = 5;
 constexpr std::size_t kWorthwhileBytes = 256 << 10;
 constexpr Millis kSlowRequest = 250ms;
-constexpr Millis kLinger = 5ms;
 
 constexpr Millis kLongestWrite = 30s;
 constexpr Millis kProducerIdTimeout = 5s;
-constexpr auto kFollowTopicFor = 5min;
 
-rd_kafka_resp_err_t error_of(const wire::Status& status) {
-  return static_cast<rd_kafka_resp_err_t>(status.code);
-}
-
-// The broker's memory of this producer does not go with the batch's numbering.
-bool is_misnumbered(rd_kafka_resp_err_t error) {
-  return error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER ||
-         error == RD_KAFKA_RESP_ERR_UNKNOWN_PRODUCER_ID ||
-         error == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH ||
-         error == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_ID_MAPPING ||
-         error == RD_KAFKA_RESP_ERR_PRODUCER_FENCED;
+// The broker rejected our producer id, epoch or sequence number.
+bool rejects_producer(Code error) {
+  return error == Code::kOutOfOrderSequence || error == Code::kUnknownProducerId ||
+         error == Code::kInvalidProducerEpoch || error == Code::kInvalidProducerIdMapping ||
+         error == Code::kProducerFenced;
 }
 
 class KafkaSender final : public BatchSender {
  public:
-  KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake);
+  KafkaSender(std::shared_ptr<ClusterClient> shared, Cluster cluster, SenderOptions options,
+              std::function<void()> wake);
 
   void send(Lane lane, std::span<const Record> records) override {
-    add(lane, records, {}, system_clock().epoch_ms());
+    add(lane, records, {}, client_.clock().epoch_ms());
   }
   void send_copies(Lane lane, std::span<const Record> records, const SourceForm& form) override {
     add(lane, records, form, 0);
   }
   void expect(const std::string& topic, const std::string& topic_id,
               const std::map<std::int32_t, Acknowledged>& earlier) override {
-    losses_.expect(topic, topic_id, earlier);
+    truncations_.expect(topic, topic_id, earlier);
     if (!std::exchange(changed_, true)) wake_();
   }
-  void forget_acknowledged() override { losses_.forget(); }
-  DestinationNews take_news() override { return std::exchange(losses_.news(), {}); }
+  void forget_acknowledged() override { truncations_.forget(); }
+  DestinationUpdate take_update() override { return std::exchange(truncations_.update(), {}); }
   std::vector<LaneProgress> progress() override;
   void close(Lane lane) override {
-    outbox_.close(lane);
+    accumulator_.close(lane);
     changed_ = true;
   }
   [[nodiscard]] std::string trouble() const override;
 
  private:
-  struct Topic {
-    Instant used_at;
-    std::int64_t learnt_limit = kLargestBatch;
-  };
-
   void add(Lane lane, std::span<const Record> records, const SourceForm& form, std::int64_t now_ms);
   [[nodiscard]] BatchRules rules();
-  [[nodiscard]] std::vector<std::string> topics();
+  [[nodiscard]] std::int64_t& learnt_limit(const std::string& topic) {
+    return learnt_limits_.try_emplace(topic, kLargestBatch).first->second;
+  }
   void follow_metadata();
-  void ask_brokers();
-  [[nodiscard]] std::optional<std::int32_t> route(OutQueue& queue, Instant now);
-  [[nodiscard]] bool is_numbered(OutQueue& queue);
-  void ask_for_id(std::int32_t broker, OutQueue& queue, Instant now);
-  void serve(std::int32_t broker, std::span<OutQueue*> queues, Instant now);
-  void produce(std::int32_t broker, std::vector<OutQueue*> queues);
-  void take_outcome(OutQueue& queue, const wire::Result<std::int64_t>& outcome);
-  void give_up(OutQueue& queue, const wire::Status& status);
-  [[nodiscard]] std::string describe(const OutQueue& queue, const wire::Status& status);
+  void send_requests();
+  [[nodiscard]] std::optional<std::int32_t> route(PartitionQueue& queue, Instant now);
+  [[nodiscard]] bool has_producer_id(PartitionQueue& queue);
+  void request_producer_id(std::int32_t broker, PartitionQueue& queue, Instant now);
+  void serve(std::int32_t broker, std::span<PartitionQueue*> queues, Instant now);
+  void produce(std::int32_t broker, std::vector<PartitionQueue*> queues);
+  void take_outcome(PartitionQueue& queue, const wire::Result<std::int64_t>& outcome);
+  void give_up(PartitionQueue& queue, const wire::Status& status);
+  [[nodiscard]] std::string describe(const PartitionQueue& queue, const wire::Status& status);
 
   const Cluster cluster_;
-  const SizeLimits limits_;
+  const SenderOptions options_;
   const std::function<void()> wake_;
   const std::int64_t batch_bytes_ = number_setting(cluster_, {"batch.size"}, kLargestBatch);
   const std::int64_t request_bytes_ = number_setting(cluster_, {"message.max.bytes"}, 100'000'000);
   const Millis timeout_{number_setting(cluster_, {"socket.timeout.ms"}, 60'000)};
   const Millis retry_backoff_{number_setting(cluster_, {"retry.backoff.ms"}, 100)};
 
-  Outbox outbox_;
-  std::map<std::string, Topic> topics_;
-  std::optional<Numbering> identity_;
-  bool asking_for_id_ = false;
+  RecordAccumulator accumulator_;
+  std::map<std::string, std::int64_t> learnt_limits_;  // By topic, from refused batches.
+  std::optional<ProducerSequence> identity_;
+  bool requesting_id_ = false;
   std::string cluster_id_;
-  std::uint64_t edition_ = 0;
+  std::uint64_t version_ = 0;
   std::uint64_t requests_ = 0;
-  std::vector<OutQueue*> waiting_;
+  std::vector<PartitionQueue*> waiting_;
   bool changed_ = false;
 
-  std::mutex mutex_;
-  std::vector<Router::Job> jobs_;
-  Router router_;
-  LossWatch losses_{router_};
+  NetworkClient client_;
+  TruncationDetector truncations_{client_};
 };
 
-KafkaSender::KafkaSender(Cluster cluster, SizeLimits limits, std::function<void()> wake)
+KafkaSender::KafkaSender(std::shared_ptr<ClusterClient> shared, Cluster cluster,
+                         SenderOptions options, std::function<void()> wake)
     : cluster_(std::move(cluster)),
-      limits_(std::move(limits)),
+      options_(std::move(options)),
       wake_(std::move(wake)),
-      outbox_(rules()),
-      router_(cluster_, 10s,
-              {.run =
-                   [this](Router::Job job) {
-                     const std::lock_guard lock(mutex_);
-                     jobs_.push_back(std::move(job));
-                     wake_();
-                   },
-               .topics = [this] { return topics(); }}) {}
+      accumulator_(rules()),
+      client_(std::move(shared), cluster_, {.interval = metadata_max_age(cluster_, 10s)}, wake_) {}
 
 BatchRules KafkaSender::rules() {
   BatchRules rules = batch_rules(cluster_);
+  rules.place = options_.partitioner;
   rules.max_bytes = [this](const std::string& topic) {
-    return std::min({batch_bytes_, request_bytes_, topics_[topic].learnt_limit,
-                     limits_(topic).value_or(kKafkaDefaultLimit)});
+    return std::min({batch_bytes_, request_bytes_, learnt_limit(topic),
+                     options_.limits(topic).value_or(kKafkaDefaultLimit)});
   };
   return rules;
 }
 
 void KafkaSender::add(Lane lane, std::span<const Record> records, const SourceForm& form,
                       std::int64_t now_ms) {
-  outbox_.add(lane, records, form, now_ms);
+  accumulator_.add(lane, records, form, now_ms);
   // They go with the next progress(), together with all that comes before it.
   if (!std::exchange(changed_, true)) wake_();
 }
 
-std::vector<std::string> KafkaSender::topics() {
-  const Instant now = system_clock().now();
-  for (const OutQueue* queue : waiting_) topics_[queue->to.topic].used_at = now;
-  for (const std::string& name : losses_.topics()) topics_[name].used_at = now;
-  std::vector<std::string> names;
-  for (const auto& [name, topic] : topics_) {
-    if (topic.used_at != Instant{} && now - topic.used_at < kFollowTopicFor) names.push_back(name);
-  }
-  return names;
-}
-
 std::vector<LaneProgress> KafkaSender::progress() {
-  std::unique_lock lock(mutex_);
-  const std::vector<Router::Job> jobs = std::exchange(jobs_, {});
-  lock.unlock();
-  for (const Router::Job& job : jobs) job();
-  if (std::exchange(changed_, false) || !jobs.empty()) {
+  const bool any_event = client_.poll();
+  if (std::exchange(changed_, false) || any_event) {
     follow_metadata();
-    ask_brokers();
+    send_requests();
   }
-  std::vector<LaneProgress> news = outbox_.progress();
+  std::vector<LaneProgress> update = accumulator_.progress();
   if (changed_) wake_();
-  return news;
+  return update;
 }
 
 void KafkaSender::follow_metadata() {
-  if (std::exchange(edition_, router_.edition()) == router_.edition()) return;
+  if (std::exchange(version_, client_.version()) == client_.version()) return;
   // Another cluster may have given the same id to another producer.
-  if (std::exchange(cluster_id_, router_.cluster_id()) != router_.cluster_id()) identity_.reset();
-  for (const auto& [name, topic] : topics_) {
-    const TopicMetadata* known = router_.topic(name);
-    if (known == nullptr) continue;
+  if (std::exchange(cluster_id_, client_.cluster_id()) != client_.cluster_id()) identity_.reset();
+  for (const auto& [name, known] : client_.metadata().topics) {
     std::vector<std::int32_t> led;
     for (const PartitionMetadata& partition : known->partitions) {
       if (partition.leader) led.push_back(partition.index);
     }
-    outbox_.set_partitions(name, static_cast<std::int32_t>(known->partitions.size()),
-                           std::move(led));
+    accumulator_.set_partitions(name, static_cast<std::int32_t>(known->partitions.size()),
+                                std::move(led));
   }
   // A deposed leader may never answer. The new one knows the batch if it has arrived.
-  for (OutQueue* queue : waiting_) {
-    const auto leader = router_.leader(queue->to);
-    if (leader && leader->broker != queue->under_way_to) queue->under_way_to.reset();
+  for (PartitionQueue* queue : waiting_) {
+    const auto leader = client_.leader(queue->to);
+    if (leader && leader->broker != queue->in_flight_to) queue->in_flight_to.reset();
   }
 }
 
-void KafkaSender::ask_brokers() {
-  const Instant now = system_clock().now();
-  waiting_ = outbox_.filled();
-  losses_.ask(now);
-  std::map<std::int32_t, std::vector<OutQueue*>> shares;
-  for (OutQueue* queue : waiting_) {
+void KafkaSender::send_requests() {
+  const Instant now = client_.clock().now();
+  waiting_ = accumulator_.filled();
+  truncations_.ask(now);
+  std::map<std::int32_t, std::vector<PartitionQueue*>> shares;
+  for (PartitionQueue* queue : waiting_) {
     const auto broker = route(*queue, now);
     if (!broker) continue;
-    if (is_numbered(*queue)) {
+    if (has_producer_id(*queue)) {
       shares[*broker].push_back(queue);
     } else {
-      ask_for_id(*broker, *queue, now);
+      request_producer_id(*broker, *queue, now);
     }
   }
   for (auto& [broker, queues] : shares) {
-    std::ranges::sort(queues, {}, &OutQueue::request);
+    std::ranges::sort(queues, {}, &PartitionQueue::request);
     serve(broker, queues, now);
   }
 }
 
-std::optional<std::int32_t> KafkaSender::route(OutQueue& queue, Instant now) {
-  if (queue.under_way_to || !router_.reached(queue.rests_until, now)) return std::nullopt;
-  if (const auto leader = router_.leader(queue.to)) {
-    if (losses_.is_open(queue.to, *leader)) return leader->broker;
-    if (losses_.is_another(queue.to.topic)) {
-      queue.trouble = fmt::format("topic {} was made anew", queue.to.topic);
-      router_.doubt();
+std::optional<std::int32_t> KafkaSender::route(PartitionQueue& queue, Instant now) {
+  if (queue.in_flight_to || !client_.reached(queue.backoff_until, now)) return std::nullopt;
+  if (const auto leader = client_.leader(queue.to)) {
+    if (truncations_.is_open(queue.to, *leader)) return leader->broker;
+    if (truncations_.is_another(queue.to.topic)) {
+      queue.last_error = fmt::format("topic {} was made anew", queue.to.topic);
+      client_.request_update();
     }
     return std::nullopt;
   }
-  router_.doubt();
-  const wire::Status refusal = router_.refusal(queue.to.topic);
-  if (!is_retriable(error_of(refusal))) {
+  client_.request_update(queue.to.topic);
+  const wire::Status refusal = client_.topic_error(queue.to.topic);
+  if (refusal.permanent()) {
     give_up(queue, refusal);
-  } else if (queue.trouble.empty()) {
-    queue.trouble = router_.trouble();
+  } else if (queue.last_error.empty()) {
+    queue.last_error = client_.metadata_error();
   }
   return std::nullopt;
 }
 
-bool KafkaSender::is_numbered(OutQueue& queue) {
-  Numbering& own = queue.numbering;
+bool KafkaSender::has_producer_id(PartitionQueue& queue) {
+  ProducerSequence& own = queue.producer;
   const bool same_id = identity_ && identity_->producer_id == own.producer_id;
-  if (own.epoch < Outbox::kLastEpoch && (same_id || queue.tried)) return true;
+  if (own.epoch < RecordAccumulator::kLastEpoch && (same_id || queue.tried)) return true;
   if (same_id) identity_.reset();
   if (identity_) own = *identity_;
   return identity_.has_value();
 }
 
-void KafkaSender::ask_for_id(std::int32_t broker, OutQueue& queue, Instant now) {
-  if (asking_for_id_ || !router_.reached(router_.load(broker).rests_until, now)) return;
-  asking_for_id_ = true;
+void KafkaSender::request_producer_id(std::int32_t broker, PartitionQueue& queue, Instant now) {
+  if (requesting_id_ || !client_.reached(client_.load(broker).backoff_until, now)) return;
+  requesting_id_ = true;
   const auto take = [this, &queue](const auto& reply) {
-    const wire::Result<Numbering> result = reply->read(wire::read_producer_id);
-    asking_for_id_ = false;
+    const wire::Result<ProducerSequence> result = reply->read(wire::read_producer_id);
+    requesting_id_ = false;
     if (result.status.ok()) {
       identity_ = result.value;
     } else if (result.status.denied() && !queue.batches.empty()) {
       give_up(queue, result.status);
     } else {
-      queue.trouble = describe(queue, result.status);
+      queue.last_error = describe(queue, result.status);
       return retry_backoff_;
     }
     return Millis{};
   };
   const auto fail = [this, &queue](const std::string& cause) {
-    asking_for_id_ = false;
-    queue.trouble = cause;
+    requesting_id_ = false;
+    queue.last_error = cause;
   };
-  router_.ask(broker, wire::new_producer_id(), kProducerIdTimeout, take, fail);
+  client_.send(broker, wire::new_producer_id(), kProducerIdTimeout, take, fail);
 }
 
-void KafkaSender::serve(std::int32_t broker, std::span<OutQueue*> queues, Instant now) {
-  const Router::Load& load = router_.load(broker);
+void KafkaSender::serve(std::int32_t broker, std::span<PartitionQueue*> queues, Instant now) {
+  const NetworkClient::Load& load = client_.load(broker);
   while (!queues.empty() && load.requests < kMaxRequests &&
-         router_.reached(load.rests_until, now)) {
+         client_.reached(load.backoff_until, now)) {
     std::size_t count = 0;
     std::size_t bytes = 0;
     bool more_behind = false;
@@ -277,116 +243,114 @@ void KafkaSender::serve(std::int32_t broker, std::span<OutQueue*> queues, Instan
       more_behind |= queues[count]->batches.size() > 1;
     }
     const bool urgent = bytes >= kWorthwhileBytes || (more_behind && load.requests == 0);
-    const Millis wait = load.requests > 0 || load.backoff > 0ms ? kSlowRequest : kLinger;
-    if ((!urgent || load.backoff > 0ms) && !router_.reached(load.asked_at + wait, now)) return;
+    const Millis wait = load.requests > 0 || load.backoff > 0ms ? kSlowRequest : options_.linger;
+    if ((!urgent || load.backoff > 0ms) && !client_.reached(load.sent_at + wait, now)) return;
     produce(broker, {queues.begin(), queues.begin() + static_cast<std::ptrdiff_t>(count)});
     queues = queues.subspan(count);
   }
 }
 
-void KafkaSender::produce(std::int32_t broker, std::vector<OutQueue*> queues) {
+void KafkaSender::produce(std::int32_t broker, std::vector<PartitionQueue*> queues) {
   const std::uint64_t request = ++requests_;
-  const Instant now = system_clock().now();
-  std::ranges::sort(queues, {}, &OutQueue::to);
-  std::vector<wire::Parcel> parcels;
-  for (OutQueue* queue : queues) {
-    const OutBatch& batch = outbox_.seal_first(*queue);
-    if (batch.packed.count == 1 && std::cmp_greater(batch.size(), request_bytes_)) {
-      outbox_.refuse(*queue,
-                     {fmt::format("the record has {} bytes, over the producer's limit of {}. "
-                                  "Raise max.request.size for the destination",
-                                  outbox_.first_payload_size(*queue), request_bytes_),
-                      false});
+  std::ranges::sort(queues, {}, &PartitionQueue::to);
+  std::vector<wire::PartitionProduceData> batches;
+  for (PartitionQueue* queue : queues) {
+    const ProducerBatch& batch = accumulator_.seal_first(*queue);
+    if (batch.compressed.count == 1 && std::cmp_greater(batch.size(), request_bytes_)) {
+      accumulator_.refuse(
+          *queue, {fmt::format("the record has {} bytes, too large for the producer's limit of {}. "
+                               "Raise max.request.size for the destination",
+                               accumulator_.first_payload_size(*queue), request_bytes_),
+                   false});
       changed_ = true;
       continue;
     }
-    queue->under_way_to = broker;
+    queue->in_flight_to = broker;
     queue->request = request;
-    topics_[queue->to.topic].used_at = now;
-    parcels.push_back({queue->to, batch_header(batch.packed, queue->numbering), batch.sealed});
+    batches.push_back({queue->to, batch_header(batch.compressed, queue->producer), batch.sealed});
   }
-  if (parcels.empty()) return;
-  const auto came_back = [request](OutQueue* queue) {
-    return queue->request == request && std::exchange(queue->under_way_to, std::nullopt);
+  if (batches.empty()) return;
+  const auto came_back = [request](PartitionQueue* queue) {
+    return queue->request == request && std::exchange(queue->in_flight_to, std::nullopt);
   };
   const auto take = [this, queues, came_back](const auto& reply) {
     wire::ProduceReply answer = reply->read(wire::read_produce);
     const wire::Result<std::int64_t> unanswered{{wire::Code::kNetworkException}};
-    for (OutQueue* queue : queues) {
+    for (PartitionQueue* queue : queues) {
       if (!came_back(queue)) continue;
       take_outcome(*queue, answer.outcomes.try_emplace(queue->to, unanswered).first->second);
-      if (answer.throttle > 0ms && queue->trouble.empty()) {
-        queue->trouble = fmt::format("a quota at {} holds the producer back", cluster_.address());
+      if (answer.throttle > 0ms && queue->last_error.empty()) {
+        queue->last_error =
+            fmt::format("a quota at {} holds the producer back", cluster_.address());
       }
     }
     return answer.throttle;
   };
   const auto fail = [queues, came_back](const std::string& cause) {
-    for (OutQueue* queue : queues) {
-      if (came_back(queue)) queue->trouble = cause;
+    for (PartitionQueue* queue : queues) {
+      if (came_back(queue)) queue->last_error = cause;
     }
   };
-  router_.ask(broker, wire::produce(std::move(parcels), std::min(kLongestWrite, timeout_)),
-              timeout_, take, fail);
+  client_.send(broker, wire::produce(std::move(batches), std::min(kLongestWrite, timeout_)),
+               timeout_, take, fail);
 }
 
-void KafkaSender::take_outcome(OutQueue& queue, const wire::Result<std::int64_t>& outcome) {
+void KafkaSender::take_outcome(PartitionQueue& queue, const wire::Result<std::int64_t>& outcome) {
   const auto& [status, offset] = outcome;
-  const rd_kafka_resp_err_t error = error_of(status);
-  queue.trouble.clear();
-  if (status.ok() || error == RD_KAFKA_RESP_ERR_DUPLICATE_SEQUENCE_NUMBER) {
+  const Code error = status.code;
+  queue.last_error.clear();
+  if (status.ok() || error == Code::kDuplicateSequence) {
     if (status.ok() && offset >= 0 &&
-        losses_.acknowledge(queue.to, offset, queue.batches.front().packed.count)) {
-      outbox_.add_receipts(queue, offset, losses_.news().receipts);
+        truncations_.acknowledge(queue.to, offset, queue.batches.front().compressed.count)) {
+      accumulator_.add_receipts(queue, offset, truncations_.update().receipts);
     }
-    return outbox_.delivered(queue);
+    return accumulator_.delivered(queue);
   }
-  if (is_retriable(error)) {
-    queue.trouble = describe(queue, status);
-    queue.rests_until = system_clock().now() + retry_backoff_;
-    if (!is_misnumbered(error)) return router_.doubt();
-    if (error == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER) losses_.suspect(queue.to);
-    return outbox_.renumber(queue);
+  if (!status.permanent()) {
+    queue.last_error = describe(queue, status);
+    queue.backoff_until = client_.clock().now() + retry_backoff_;
+    if (!rejects_producer(error)) return client_.request_update();
+    if (error == Code::kOutOfOrderSequence) truncations_.suspect(queue.to);
+    return accumulator_.bump_epoch(queue);
   }
-  const OutBatch& batch = queue.batches.front();
-  const bool too_large = error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
-                         error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
-  if (too_large && batch.packed.count > 1) {
+  const ProducerBatch& batch = queue.batches.front();
+  const bool too_large = error == Code::kMessageTooLarge || error == Code::kRecordListTooLarge;
+  if (too_large && batch.compressed.count > 1) {
     // The topic's limit is lower than was thought, so every later batch would fail as well.
-    std::int64_t& limit = topics_[queue.to.topic].learnt_limit;
+    std::int64_t& limit = learnt_limit(queue.to.topic);
     limit = std::min(limit, static_cast<std::int64_t>(batch.size() + kBatchHeaderBytes) / 2);
   }
-  if (status.denied() || !outbox_.split(queue)) give_up(queue, status);
+  if (status.denied() || !accumulator_.split(queue)) give_up(queue, status);
 }
 
-void KafkaSender::give_up(OutQueue& queue, const wire::Status& status) {
-  outbox_.refuse(queue, {describe(queue, status), false});
+void KafkaSender::give_up(PartitionQueue& queue, const wire::Status& status) {
+  accumulator_.refuse(queue, {describe(queue, status), false});
   changed_ = true;
 }
 
-std::string KafkaSender::describe(const OutQueue& queue, const wire::Status& status) {
+std::string KafkaSender::describe(const PartitionQueue& queue, const wire::Status& status) {
   const std::string& topic = queue.to.topic;
-  const rd_kafka_resp_err_t error = error_of(status);
+  const Code error = status.code;
   if (status.denied()) {
     std::string cause = missing_acl(cluster_, "Write", AclResource::kTopic, topic);
     cause.pop_back();
     return cause;
   }
-  const bool over_segment = error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
-  if (over_segment || error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
-    std::optional<std::int64_t> limit = over_segment ? std::nullopt : limits_(topic);
+  const bool over_segment = error == Code::kRecordListTooLarge;
+  if (over_segment || error == Code::kMessageTooLarge) {
+    std::optional<std::int64_t> limit = over_segment ? std::nullopt : options_.limits(topic);
     const auto size = static_cast<std::int64_t>(queue.batches.front().size() + kBatchHeaderBytes);
     if (limit >= size) limit.reset();  // It has been lowered since.
     return fmt::format("the record has {} bytes, too large for topic {} at {}. Raise its {}{}",
-                       outbox_.first_payload_size(queue), topic, cluster_.address(),
+                       accumulator_.first_payload_size(queue), topic, cluster_.address(),
                        over_segment ? "segment.bytes" : "max.message.bytes",
                        limit ? fmt::format(", which is {}", *limit) : "");
   }
   std::string cause = fmt::format("Kafka at {} answers: {}", cluster_.address(), status.text());
-  if (error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
+  if (error == Code::kInvalidTimestamp) {
     cause += ". Raise message.timestamp.after.max.ms or message.timestamp.before.max.ms of topic ";
     cause += topic;
-  } else if (error == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
+  } else if (error == Code::kInvalidRecord) {
     cause += fmt::format(
         ". If the record has no key, topic {} cannot take it while its cleanup.policy is compact",
         topic);
@@ -395,11 +359,15 @@ std::string KafkaSender::describe(const OutQueue& queue, const wire::Status& sta
 }
 
 std::string KafkaSender::trouble() const {
-  for (const OutQueue* queue : waiting_) {
-    if (queue->trouble.empty()) continue;
-    std::string_view cause = queue->trouble;
+  for (const PartitionQueue* queue : waiting_) {
+    if (queue->last_error.empty()) continue;
+    std::string_view cause = queue->last_error;
     if (cause.ends_with('.')) cause.remove_suffix(1);
     return fmt::format("Kafka at {} last failed with: {}", cluster_.address(), cause);
+  }
+  if (std::string cause = client_.metadata_error(); !cause.empty()) {
+    cause.pop_back();
+    return cause;
   }
   return fmt::format("check that Kafka at {} has a leader and enough in-sync replicas for it",
                      cluster_.address());
@@ -407,9 +375,11 @@ std::string KafkaSender::trouble() const {
 
 }  // namespace
 
-std::unique_ptr<Sender> make_kafka_sender(Cluster cluster, SizeLimits limits,
-                                          std::function<void()> wake) {
-  return std::make_unique<KafkaSender>(std::move(cluster), std::move(limits), std::move(wake));
+std::unique_ptr<BatchSender> make_kafka_sender(std::shared_ptr<ClusterClient> shared,
+                                               Cluster cluster, SenderOptions options,
+                                               std::function<void()> wake) {
+  return std::make_unique<KafkaSender>(std::move(shared), std::move(cluster), std::move(options),
+                                       std::move(wake));
 }
 
 }  // namespace weir::kafka

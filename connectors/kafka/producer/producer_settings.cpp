@@ -5,7 +5,6 @@
 #include <array>
 
 #include "config/text.h"
-#include "connectors/kafka/rdkafka/client.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -27,20 +26,6 @@ constexpr std::array kLibraryOnly{"api.version.",
                                   "topic.metadata.refresh.sparse",
                                   "transactional.id"};
 
-// librdkafka's hashes, which look at the key alone.
-auto partitioner(const std::string& name) {
-  const bool crc = name.starts_with("consistent");
-  const auto hash = crc                         ? rd_kafka_msg_partitioner_consistent
-                    : name.starts_with("fnv1a") ? rd_kafka_msg_partitioner_fnv1a
-                                                : rd_kafka_msg_partitioner_murmur2;
-  return [hash, crc, always = name == "random", keyless = name.ends_with("random")](
-             const Bytes& key, std::int32_t partitions) -> std::optional<std::int32_t> {
-    if (always || (keyless && (!key || (crc && key->empty())))) return std::nullopt;
-    const std::string_view bytes = key.value_or("");
-    return hash(nullptr, bytes.data(), bytes.size(), partitions, nullptr, nullptr);
-  };
-}
-
 }  // namespace
 
 BatchRules batch_rules(const Cluster& cluster) {
@@ -54,13 +39,10 @@ BatchRules batch_rules(const Cluster& cluster) {
     rules.level = level;
   }
   rules.max_records = number_setting(cluster, {"batch.num.messages"}, rules.max_records);
-  const std::string name = cluster.setting("partitioner");
-  rules.place = partitioner(name.empty() ? "murmur2_random" : name);
   return rules;
 }
 
 void check_producer_settings(const Properties& client, std::string_view prefix) {
-  check_client_settings(client, prefix);
   for (const auto& [key, value] : client) {
     for (const char* start : kLibraryOnly) {
       if (!key.starts_with(start)) continue;

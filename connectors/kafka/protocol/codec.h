@@ -31,6 +31,10 @@ struct Api {
 
 class Writer {
  public:
+  // For a message that travels as a field of another, in the encoding before flexible versions.
+  Writer() = default;
+  [[nodiscard]] std::string take() && { return std::move(out_); }
+
   // Starts a frame with its request header.
   Writer(const Api& api, std::int16_t version, std::int32_t correlation_id,
          std::string_view client_id);
@@ -73,7 +77,7 @@ class Writer {
   void length(std::int64_t value, int width);
 
   std::string out_;
-  std::int16_t version_;
+  std::int16_t version_ = 0;
   bool flexible_ = false;
 };
 
@@ -82,6 +86,9 @@ class Reader {
  public:
   // `frame` is a reply without its size, and must outlive the reader. This reads its header.
   Reader(const Api& api, std::int16_t version, std::string_view frame);
+
+  // For a message that travels as a field of another, in the encoding before flexible versions.
+  explicit Reader(std::string_view bytes) : rest_(bytes), version_(0), flexible_(false) {}
 
   [[nodiscard]] std::int16_t version() const { return version_; }
   [[nodiscard]] std::int32_t correlation_id() const { return correlation_id_; }

@@ -1,14 +1,14 @@
 #include <utility>
 
-#include "connectors/kafka/protocol/messages.h"
+#include "connectors/kafka/protocol/group_requests.h"
 
 namespace weir::kafka::wire {
 namespace {
 
 constexpr Api kConsumerGroupDescribe{"ConsumerGroupDescribe", 69, 0, 0, 0};
 
-GroupMember read_member(Reader& in) {
-  GroupMember member{.member_id = in.string()};
+MemberDescription read_member(Reader& in) {
+  MemberDescription member{.member_id = in.string()};
   in.string();  // The instance id.
   in.string();  // The rack.
   in.int32();   // The epoch.
@@ -37,10 +37,10 @@ Request describe_consumer_group(std::string group) {
           }};
 }
 
-Result<std::vector<GroupMember>> read_consumer_group_members(Reader& in) {
+Result<std::vector<MemberDescription>> read_consumer_group_members(Reader& in) {
   in.int32();  // The throttle time.
   if (in.array_size() != 1) throw MalformedReply("it does not hold the one group asked for");
-  Result<std::vector<GroupMember>> result{
+  Result<std::vector<MemberDescription>> result{
       {.code = static_cast<Code>(in.int16()), .message = in.string()}};
   in.string();  // The id.
   in.string();  // The state.

@@ -44,6 +44,12 @@ inline void write_int32s(Writer& out, const std::vector<std::int32_t>& values) {
   for (const std::int32_t value : values) out.int32(value);
 }
 
+inline PartitionsByTopic by_topic(const std::vector<TopicPartition>& partitions) {
+  PartitionsByTopic topics;
+  for (const auto& [topic, index] : partitions) topics[topic].push_back(index);
+  return topics;
+}
+
 inline void write_partitions(Writer& out, const PartitionsByTopic& partitions) {
   out.structs(partitions, [&](const auto& topic) {
     out.string(topic.first);

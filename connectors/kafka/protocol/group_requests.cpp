@@ -1,7 +1,6 @@
 #include "connectors/kafka/protocol/group_requests.h"
 
 #include "connectors/kafka/protocol/fields.h"
-#include "connectors/kafka/records/fields.h"
 
 namespace weir::kafka::wire {
 namespace {
@@ -9,21 +8,9 @@ namespace {
 // Name, key, oldest, newest, flexible from.
 constexpr Api kOffsetFetch{"OffsetFetch", 9, 5, 5, 6};
 constexpr Api kBatchedOffsetFetch{"OffsetFetch", 9, 8, 8, 6};
-constexpr Api kDescribeMembers{"DescribeGroups", 15, 1, 2, 5};
+constexpr Api kFindCoordinator{"FindCoordinator", 10, 1, 3, 3};
+constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
 constexpr Api kListGroups{"ListGroups", 16, 1, 2, 3};
-
-// A member writes these bytes itself, so they may be anything.
-void read_subscription(std::string_view bytes, std::set<std::string>& topics) {
-  try {
-    FieldReader in(bytes);
-    in.fixed<std::int16_t>();  // Its version.
-    for (auto left = in.fixed<std::int32_t>(); left > 0; --left) {
-      topics.emplace(in.take(in.fixed<std::int16_t>()));
-    }
-  } catch (const BadBatch&) {
-    return;
-  }
-}
 
 Result<CommittedOffsets> read_offsets_of_group(Reader& in) {
   Result<CommittedOffsets> result;
@@ -34,16 +21,31 @@ Result<CommittedOffsets> read_offsets_of_group(Reader& in) {
       CommittedOffset committed{in.int64()};
       in.int32();  // The leader epoch.
       committed.metadata = in.string();
-      if (read_code(in).ok() && committed.offset >= 0) {
+      if (const Status status = read_code(in); !status.ok()) {
+        if (status.code != Code::kUnknownTopic) result.status = status;
+      } else if (committed.offset >= 0) {
         result.value[{topic, index}] = std::move(committed);
       }
     });
   });
-  result.status = read_code(in);
+  if (const Status status = read_code(in); !status.ok()) result.status = status;
   return result;
 }
 
 }  // namespace
+
+Request find_coordinator(std::string group) {
+  return {kFindCoordinator, [group = std::move(group)](Writer& out) {
+            out.string(group);
+            out.int8(0);  // Of a group, not of a transaction.
+          }};
+}
+
+Result<BrokerMetadata> read_coordinator(Reader& in) {
+  skip_throttle_time(in);
+  Status status = read_status(in);
+  return {std::move(status), {.id = in.int32(), .host = in.string(), .port = in.int32()}};
+}
 
 Request list_groups() {
   return {kListGroups, [](Writer&) {}};
@@ -60,31 +62,45 @@ Result<std::vector<std::string>> read_consumer_groups(Reader& in) {
 }
 
 Request describe_groups(std::vector<std::string> groups) {
-  return {kDescribeMembers, [groups = std::move(groups)](Writer& out) { out.strings(groups); }};
+  return {kDescribeGroups, [groups = std::move(groups)](Writer& out) {
+            out.strings(groups);
+            out.boolean(false);  // No authorized operations.
+          }};
 }
 
-std::map<std::string, Result<GroupSurvey>> read_group_surveys(Reader& in) {
+std::map<std::string, Result<Members>> read_groups_members(Reader& in) {
   skip_throttle_time(in);
-  std::map<std::string, Result<GroupSurvey>> surveys;
+  std::map<std::string, Result<Members>> groups;
   in.structs([&] {
     const Status status = read_code(in);
-    Result<GroupSurvey>& survey = surveys[in.string()] = {status};
+    Result<Members>& group = groups[in.string()] = {status};
     for (int field = 0; field < 3; ++field) in.string();  // State, protocol type and protocol.
     in.structs([&] {
-      in.string();  // The member's id.
-      survey.value.client_ids.push_back(in.string());
-      in.string();  // Its host.
-      read_subscription(in.bytes(), survey.value.topics);
-      in.bytes();  // Its assignment.
+      MemberDescription member{.member_id = in.string()};
+      in.string();  // The instance id.
+      member.client_id = in.string();
+      member.host = in.string();
+      member.topics = subscribed_topics(in.bytes());
+      in.bytes();  // The assignment.
+      group.value.push_back(std::move(member));
     });
+    in.int32();  // Authorized operations.
   });
-  return surveys;
+  return groups;
 }
 
-Request fetch_group_offsets(std::string group) {
-  return {kOffsetFetch, [group = std::move(group)](Writer& out) {
+Result<Members> read_group_members(Reader& in) {
+  auto groups = read_groups_members(in);
+  if (groups.size() != 1) throw MalformedReply("it does not hold the one group asked for");
+  return std::move(groups.begin()->second);
+}
+
+Request fetch_group_offsets(std::string group,
+                            std::optional<std::vector<TopicPartition>> partitions) {
+  return {kOffsetFetch,
+          [group = std::move(group), partitions = std::move(partitions)](Writer& out) {
             out.string(group);
-            out.null_array();
+            partitions ? write_partitions(out, by_topic(*partitions)) : out.null_array();
           }};
 }
 

@@ -14,8 +14,6 @@ constexpr std::int16_t kNever = std::numeric_limits<std::int16_t>::max();
 constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6};
 constexpr Api kListLocalOffsets{"ListOffsets", 2, 8, 8, 6};  // Kafka 3.5 on.
 constexpr Api kMetadata{"Metadata", 3, 2, 12, 9};
-constexpr Api kFindCoordinator{"FindCoordinator", 10, 1, 3, 3};
-constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
 constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, kNever};
 constexpr Api kApiVersions{"ApiVersions", 18, 2, 2, 3};
 constexpr Api kCreateTopics{"CreateTopics", 19, 2, 6, 5};
@@ -304,44 +302,6 @@ Status read_topic_change(Reader& in) {
   enter_only_result(in);
   in.string();  // The topic.
   return read_status(in);
-}
-
-Request find_coordinator(std::string group) {
-  return {kFindCoordinator, [group = std::move(group)](Writer& out) {
-            out.string(group);
-            out.int8(0);  // Of a group, not of a transaction.
-          }};
-}
-
-Result<BrokerAddress> read_coordinator(Reader& in) {
-  skip_throttle_time(in);
-  Status status = read_status(in);
-  in.int32();  // The broker's id.
-  return {std::move(status), {.host = in.string(), .port = in.int32()}};
-}
-
-Request describe_group(std::string group) {
-  return {kDescribeGroups, [group = std::move(group)](Writer& out) {
-            out.strings({group});
-            out.boolean(false);  // No authorized operations.
-          }};
-}
-
-Result<std::vector<GroupMember>> read_group_members(Reader& in) {
-  skip_throttle_time(in);
-  enter_only_result(in);
-  Result<std::vector<GroupMember>> result{read_code(in)};
-  for (int field = 0; field < 4; ++field) in.string();  // Id, state, protocol type and protocol.
-  in.structs([&] {
-    GroupMember member{.member_id = in.string()};
-    in.string();  // The instance id.
-    member.client_id = in.string();
-    member.host = in.string();
-    in.bytes();  // The subscription.
-    in.bytes();  // The assignment.
-    result.value.push_back(std::move(member));
-  });
-  return result;
 }
 
 }  // namespace weir::kafka::wire

@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/protocol/codec.h"
 #include "connectors/kafka/protocol/status.h"
+#include "connectors/kafka/protocol/types.h"
+#include "weir/units.h"
 
 // Each request and the reader of its reply, after the schemas in Kafka's common/message/. To add
 // one, declare its Api beside a function that writes it and one that reads the reply.
@@ -105,17 +106,5 @@ using ReplicaLists = std::vector<std::vector<std::int32_t>>;
 [[nodiscard]] Request create_topic(NewTopic topic, Millis timeout, ReplicaLists replicas = {});
 [[nodiscard]] Request create_partitions(std::string topic, std::int32_t count, Millis timeout);
 [[nodiscard]] Status read_topic_change(Reader& in);  // Of either.
-
-// Groups.
-
-[[nodiscard]] Request find_coordinator(std::string group);
-[[nodiscard]] Result<BrokerAddress> read_coordinator(Reader& in);
-
-[[nodiscard]] Request describe_group(std::string group);
-[[nodiscard]] Result<std::vector<GroupMember>> read_group_members(Reader& in);
-
-// For a group of the newer consumer protocol (KIP-848), which describe_group shows as empty.
-[[nodiscard]] Request describe_consumer_group(std::string group);
-[[nodiscard]] Result<std::vector<GroupMember>> read_consumer_group_members(Reader& in);
 
 }  // namespace weir::kafka::wire

@@ -22,8 +22,8 @@ constexpr std::int8_t kReadCommitted = 1;
 
 // Neighbours of one topic share an entry, and the order stays.
 template <typename Item, typename WriteTopic, typename WriteItem>
-void by_topic(Writer& out, const std::vector<Item>& items, WriteTopic write_topic,
-              WriteItem write_item) {
+void write_by_topic(Writer& out, const std::vector<Item>& items, WriteTopic write_topic,
+                    WriteItem write_item) {
   std::vector<std::span<const Item>> groups;
   for (std::size_t from = 0, to = 0; from < items.size(); from = to) {
     while (to < items.size() && items[to].partition.topic == items[from].partition.topic) ++to;
@@ -88,12 +88,12 @@ Result<std::int64_t> read_outcome(Reader& in) {
 
 }  // namespace
 
-Request fetch(std::vector<FetchWish> wishes, FetchLimits limits) {
+Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits) {
   Api api = kFetch;
-  if (std::ranges::any_of(wishes, &std::string::empty, &FetchWish::topic_id)) {
+  if (std::ranges::any_of(partitions, &std::string::empty, &FetchPartition::topic_id)) {
     api.newest = kFetchById - 1;
   }
-  return {api, [wishes = std::move(wishes), limits = std::move(limits)](Writer& out) {
+  return {api, [partitions = std::move(partitions), limits = std::move(limits)](Writer& out) {
             out.int32(kNoReplica);
             out.int32(static_cast<std::int32_t>(limits.wait.count()));
             out.int32(limits.min_bytes);
@@ -101,14 +101,14 @@ Request fetch(std::vector<FetchWish> wishes, FetchLimits limits) {
             out.int8(kReadCommitted);
             out.int32(0);  // With the next, no session.
             out.int32(-1);
-            const auto write_topic = [&](const FetchWish& wish) {
-              if (out.version() < kFetchById) return out.string(wish.partition.topic);
-              write_topic_id(out, wish.topic_id);
+            const auto write_topic = [&](const FetchPartition& each) {
+              if (out.version() < kFetchById) return out.string(each.partition.topic);
+              write_topic_id(out, each.topic_id);
             };
-            by_topic(out, wishes, write_topic, [&](const FetchWish& wish) {
-              out.int32(wish.leader_epoch);
-              out.int64(wish.offset);
-              if (out.version() >= 12) out.int32(wish.last_epoch);
+            write_by_topic(out, partitions, write_topic, [&](const FetchPartition& each) {
+              out.int32(each.leader_epoch);
+              out.int64(each.offset);
+              if (out.version() >= 12) out.int32(each.last_epoch);
               out.int64(-1);  // A follower's log start.
               out.int32(limits.partition_bytes);
             });
@@ -130,21 +130,21 @@ FetchReply read_fetch(Reader& in) {
 }
 
 Request find_offsets(std::map<TopicPartition, std::int64_t> times) {
-  struct Wish {
+  struct Query {
     TopicPartition partition;
     std::int64_t time;
   };
-  std::vector<Wish> wishes;
+  std::vector<Query> partitions;
   while (!times.empty()) {
     auto entry = times.extract(times.begin());
-    wishes.push_back({std::move(entry.key()), entry.mapped()});
+    partitions.push_back({std::move(entry.key()), entry.mapped()});
   }
-  return {kListOffsetsByTime, [wishes = std::move(wishes)](Writer& out) {
+  return {kListOffsetsByTime, [partitions = std::move(partitions)](Writer& out) {
             out.int32(kNoReplica);
             out.int8(kReadCommitted);
-            by_topic(
-                out, wishes, [&](const Wish& wish) { out.string(wish.partition.topic); },
-                [&](const Wish& wish) { out.int64(wish.time); });
+            write_by_topic(
+                out, partitions, [&](const Query& each) { out.string(each.partition.topic); },
+                [&](const Query& each) { out.int64(each.time); });
           }};
 }
 
@@ -162,19 +162,20 @@ FoundOffsets read_found_offsets(Reader& in) {
   return found;
 }
 
-Request produce(std::vector<Parcel> parcels, Millis timeout) {
-  return {kProduce, [parcels = std::move(parcels), timeout](Writer& out) {
+Request produce(std::vector<PartitionProduceData> batches, Millis timeout) {
+  return {kProduce, [batches = std::move(batches), timeout](Writer& out) {
             std::size_t size = 64;
-            for (const Parcel& each : parcels) {
+            for (const PartitionProduceData& each : batches) {
               size += each.partition.topic.size() + each.header.size() + each.records->size() + 32;
             }
             out.reserve(size);
             out.null_string();  // No transaction.
             out.int16(-1);      // All in-sync replicas.
             write_timeout(out, timeout);
-            by_topic(
-                out, parcels, [&](const Parcel& each) { out.string(each.partition.topic); },
-                [&](const Parcel& each) {
+            write_by_topic(
+                out, batches,
+                [&](const PartitionProduceData& each) { out.string(each.partition.topic); },
+                [&](const PartitionProduceData& each) {
                   out.array_size(each.header.size() + each.records->size());
                   out.raw(each.header);
                   out.raw(each.records->view());
@@ -195,13 +196,12 @@ ProduceReply read_produce(Reader& in) {
   return reply;
 }
 
-Request find_epoch_ends(std::vector<EpochQuestion> questions) {
-  return {kOffsetForLeaderEpoch, [questions = std::move(questions)](Writer& out) {
+Request find_epoch_ends(std::vector<EpochQuery> queries) {
+  return {kOffsetForLeaderEpoch, [queries = std::move(queries)](Writer& out) {
             out.int32(kNoReplica);
-            by_topic(
-                out, questions,
-                [&](const EpochQuestion& each) { out.string(each.partition.topic); },
-                [&](const EpochQuestion& each) {
+            write_by_topic(
+                out, queries, [&](const EpochQuery& each) { out.string(each.partition.topic); },
+                [&](const EpochQuery& each) {
                   out.int32(each.leader_epoch);
                   out.int32(each.epoch);
                 });
@@ -229,7 +229,7 @@ Request new_producer_id() {
           }};
 }
 
-Result<Numbering> read_producer_id(Reader& in) {
+Result<ProducerSequence> read_producer_id(Reader& in) {
   skip_throttle_time(in);
   return {read_code(in), {.producer_id = in.int64(), .epoch = in.int16()}};
 }

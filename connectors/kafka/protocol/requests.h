@@ -18,15 +18,16 @@ struct FetchLimits {
   std::string rack;
 };
 
-struct FetchWish {
+struct FetchPartition {
   TopicPartition partition;
   std::string topic_id;  // As Metadata has it. With one, no other topic of that name is read.
   std::int64_t offset = 0;
   std::int32_t leader_epoch = -1;
   std::int32_t last_epoch = -1;  // Of the record before `offset`, if that is known.
+  bool operator==(const FetchPartition&) const = default;
 };
 
-// The broker's log does not have the record that was read last.
+// The log was truncated: it lacks the record that was read last (KIP-320).
 struct Divergence {
   std::int32_t epoch = 0;  // The latest that it has, up to that record's.
   std::int64_t end_offset = 0;
@@ -49,8 +50,8 @@ struct FetchReply {
   std::vector<FetchedPartition> partitions;
 };
 
-// The broker serves the wishes in their order until the reply is full.
-[[nodiscard]] Request fetch(std::vector<FetchWish> wishes, FetchLimits limits);
+// The broker fills the reply in the order of the partitions, up to `max_bytes`.
+[[nodiscard]] Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits);
 [[nodiscard]] FetchReply read_fetch(Reader& in);
 
 inline constexpr std::int64_t kLatestTime = -1;  // Gives the last stable offset.
@@ -64,7 +65,7 @@ struct FoundOffsets {
 [[nodiscard]] Request find_offsets(std::map<TopicPartition, std::int64_t> times);
 [[nodiscard]] FoundOffsets read_found_offsets(Reader& in);
 
-struct Parcel {
+struct PartitionProduceData {
   TopicPartition partition;
   std::string header;
   std::shared_ptr<const Buffer> records;
@@ -76,20 +77,20 @@ struct ProduceReply {
 };
 
 // One batch for each partition, to be acknowledged by all in-sync replicas.
-[[nodiscard]] Request produce(std::vector<Parcel> parcels, Millis timeout);
+[[nodiscard]] Request produce(std::vector<PartitionProduceData> batches, Millis timeout);
 [[nodiscard]] ProduceReply read_produce(Reader& in);
 
-struct EpochQuestion {
+struct EpochQuery {
   TopicPartition partition;
   std::int32_t leader_epoch = -1;
   std::int32_t epoch = -1;
 };
 
 // Where each epoch ends; for the leader's own, where its log does. -1 if the broker cannot tell.
-[[nodiscard]] Request find_epoch_ends(std::vector<EpochQuestion> questions);
+[[nodiscard]] Request find_epoch_ends(std::vector<EpochQuery> queries);
 [[nodiscard]] FoundOffsets read_epoch_ends(Reader& in);
 
 [[nodiscard]] Request new_producer_id();
-[[nodiscard]] Result<Numbering> read_producer_id(Reader& in);
+[[nodiscard]] Result<ProducerSequence> read_producer_id(Reader& in);
 
 }  // namespace weir::kafka::wire

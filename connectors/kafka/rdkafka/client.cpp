@@ -10,6 +10,8 @@
 
 #include "config/syntax.h"
 #include "config/text.h"
+#include "connectors/kafka/net/warnings.h"
+#include "connectors/kafka/protocol/status.h"
 #include "connectors/kafka/rdkafka/settings.h"
 #include "weir/clock.h"
 #include "weir/errors.h"
@@ -19,20 +21,6 @@ namespace weir::kafka {
 namespace {
 
 using namespace std::chrono_literals;
-
-bool has_fetch_queue_backoff() { return rd_kafka_version() >= 0x02020000; }
-
-// Each client retries each broker every second, so an outage would fill the log. Lines that differ
-// only in their numbers count as one.
-bool is_news(std::string line) {
-  static std::mutex mutex;
-  static std::map<std::string, Instant> logged;
-  std::erase_if(line, [](unsigned char letter) { return std::isdigit(letter) != 0; });
-  const Instant now = system_clock().now();
-  const std::lock_guard lock(mutex);
-  std::erase_if(logged, [&](const auto& entry) { return now - entry.second > 1min; });
-  return logged.size() < 100 && logged.emplace(std::move(line), now).second;
-}
 
 // librdkafka's text without the thread's name before it and the timing after it.
 std::string_view essence(std::string_view text) {
@@ -55,29 +43,24 @@ void set_all(rd_kafka_conf_t* conf, const Properties& settings, std::string_view
   }
 }
 
-Properties common_defaults(rd_kafka_type_t type) {
-  Properties defaults{{"client.id", "weir"},
-                      {"allow.auto.create.topics", "false"},
-                      {"reconnect.backoff.max.ms", "1000"},
-                      {"socket.connection.setup.timeout.ms", "10000"},
-                      {"socket.keepalive.enable", "true"},
-                      {"socket.nagle.disable", "true"},
-                      {"topic.metadata.refresh.interval.ms", "10000"}};
-  if (type == RD_KAFKA_PRODUCER) {
-    defaults["partitioner"] = "murmur2_random";
-    defaults["message.max.bytes"] = "100000000";  // The topic's own limit decides.
-  } else if (has_fetch_queue_backoff()) {
-    defaults["fetch.queue.backoff.ms"] = "5";
-  }
-  return defaults;
+Properties producer_defaults() {
+  return {{"client.id", "weir"},
+          {"allow.auto.create.topics", "false"},
+          {"message.max.bytes", "100000000"},  // The topic's own limit decides.
+          {"partitioner", "murmur2_random"},
+          {"reconnect.backoff.max.ms", "1000"},
+          {"socket.connection.setup.timeout.ms", "10000"},
+          {"socket.keepalive.enable", "true"},
+          {"socket.nagle.disable", "true"},
+          {"topic.metadata.refresh.interval.ms", "10000"}};
 }
 
 }  // namespace
 
-Client::Client(rd_kafka_type_t type, const Cluster& cluster, const ClientOptions& options)
+Client::Client(const Cluster& cluster, const ClientOptions& options)
     : cluster_(cluster), address_(cluster.address()), owner_(options.owner) {
   ConfHandle conf(rd_kafka_conf_new());
-  set_all(conf.get(), common_defaults(type));
+  set_all(conf.get(), producer_defaults());
   set_all(conf.get(), options.defaults);
   set_all(conf.get(), cluster.client);
   set_all(conf.get(), options.fixed);
@@ -89,7 +72,7 @@ Client::Client(rd_kafka_type_t type, const Cluster& cluster, const ClientOptions
   if (options.configure) options.configure(conf.get());
 
   std::array<char, 512> cause{};
-  handle_ = rd_kafka_new(type, conf.get(), cause.data(), cause.size());
+  handle_ = rd_kafka_new(RD_KAFKA_PRODUCER, conf.get(), cause.data(), cause.size());
   if (handle_ == nullptr) {
     throw InputError(fmt::format("cannot make a client for Kafka at {}: {}. Check its settings.",
                                  address_, cause.data()));
@@ -98,12 +81,9 @@ Client::Client(rd_kafka_type_t type, const Cluster& cluster, const ClientOptions
 }
 
 Client::~Client() {
-  if (rd_kafka_type(handle_) == RD_KAFKA_PRODUCER) {
-    rd_kafka_purge(handle_, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
-                                RD_KAFKA_PURGE_F_NON_BLOCKING);
-  }
-  // Leaving a group can block, so whoever joined one leaves it first, with a deadline.
-  rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+  rd_kafka_purge(
+      handle_, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+  rd_kafka_destroy(handle_);
 }
 
 void Client::on_log(const rd_kafka_t* handle, int level, const char* facility, const char* text) {
@@ -111,8 +91,8 @@ void Client::on_log(const rd_kafka_t* handle, int level, const char* facility, c
   const std::string_view kind = facility;
   const std::string said = explain_client_error(client.cluster_, essence(text));
   if (kind == "FAIL" && level <= LOG_INFO) {
-    const std::lock_guard lock(client.mutex_);
-    client.trouble_ = said;
+    const MutexLock lock(client.mutex_);
+    client.last_error_ = said;
   }
   // A cluster's settings serve consumers and producers alike, so some are always unused.
   // A fatal error ends only this client, and its owner reports what that means.
@@ -121,7 +101,7 @@ void Client::on_log(const rd_kafka_t* handle, int level, const char* facility, c
       level <= LOG_WARNING && kind != "CONFWARN" && kind != "FATAL" && kind != "AUTOCREATE";
   const std::string line = fmt::format("Kafka at {}: {}", client.address_, said);
   if (notable) {
-    log_trouble(line);
+    warn_rate_limited(line);
   } else {
     log::debug(line);
   }
@@ -145,14 +125,14 @@ std::string Client::setting(const char* name) const {
   return value;
 }
 
-std::string Client::trouble() const {
-  const std::lock_guard lock(mutex_);
-  return trouble_;
+std::string Client::last_error() const {
+  const MutexLock lock(mutex_);
+  return last_error_;
 }
 
-void Client::forget_trouble() {
-  const std::lock_guard lock(mutex_);
-  trouble_.clear();
+void Client::clear_last_error() {
+  const MutexLock lock(mutex_);
+  last_error_.clear();
 }
 
 std::string Client::explain(rd_kafka_resp_err_t error, std::string_view operation,
@@ -166,8 +146,6 @@ std::string Client::explain(rd_kafka_resp_err_t error, std::string_view operatio
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:  // For idempotence: any topic's Write.
       return denied(operation, AclResource::kTopic, topic);
-    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
-      return denied("Read", AclResource::kGroup, setting("group.id"));
     case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
       return denied("Write", AclResource::kTransactionalId, setting("transactional.id"));
     default:
@@ -175,47 +153,9 @@ std::string Client::explain(rd_kafka_resp_err_t error, std::string_view operatio
   }
   std::array<char, 512> fatal{};
   const bool is_fatal = rd_kafka_fatal_error(handle_, fatal.data(), fatal.size()) != 0;
-  const std::string detail = is_fatal ? fatal.data() : trouble();
+  const std::string detail = is_fatal ? fatal.data() : last_error();
   const std::string text = fmt::format("Kafka at {}: {}", address_, rd_kafka_err2str(error));
   return detail.empty() ? text : fmt::format("{} ({})", text, detail);
-}
-
-void Client::resume_fetching() const {
-  if (has_fetch_queue_backoff()) return;
-  // The one call that wakes every broker thread and, given the same values, changes nothing.
-  const ErrorHandle ignored(
-      rd_kafka_sasl_set_credentials(handle_, cluster_.setting("sasl.username").c_str(),
-                                    cluster_.setting("sasl.password").c_str()));
-}
-
-void check_client_settings(const Properties& settings, std::string_view prefix) {
-  set_all(ConfHandle(rd_kafka_conf_new()).get(), settings, prefix);
-}
-
-int number_setting(const Cluster& cluster, std::initializer_list<std::string_view> names,
-                   int fallback) {
-  for (const std::string_view name : names) {
-    if (const auto number = to_integer(cluster.setting(name))) return static_cast<int>(*number);
-  }
-  return fallback;
-}
-
-bool flag_setting(const Cluster& cluster, std::string_view name, bool fallback) {
-  const std::string text = to_lower(cluster.setting(name));
-  return text.empty() ? fallback : text.starts_with('t') || text == "1";
-}
-
-void log_trouble(const std::string& line) {
-  if (is_news(line)) {
-    log::warning(line);
-  } else {
-    log::debug(line);
-  }
-}
-
-void call_on_news(rd_kafka_queue_t* queue, std::function<void()>* wake) {
-  const auto call = [](rd_kafka_t*, void* opaque) { (*static_cast<decltype(wake)>(opaque))(); };
-  rd_kafka_queue_cb_event_enable(queue, wake != nullptr ? +call : nullptr, wake);
 }
 
 Properties idempotent_settings() {
@@ -226,26 +166,10 @@ Properties idempotent_settings() {
 }
 
 bool is_retriable(rd_kafka_resp_err_t error) {
-  switch (error) {
-    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_INVALID_MSG:
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
-    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
-    case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
-    case RD_KAFKA_RESP_ERR__INVALID_ARG:
-    case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
-      return false;
-    default:
-      return true;
-  }
+  // librdkafka gives a broker's errors Kafka's numbers, and its own negative ones.
+  return error != RD_KAFKA_RESP_ERR__INVALID_ARG &&
+         error != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE &&
+         !wire::Status{static_cast<wire::Code>(error)}.permanent();
 }
 
 int timeout_ms(std::chrono::steady_clock::duration timeout) {

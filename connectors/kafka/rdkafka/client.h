@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <string>
 
 #include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/rdkafka/handles.h"
+#include "framework/api/mutex.h"
 #include "weir/units.h"
 
 namespace weir::kafka {
@@ -18,11 +18,11 @@ struct ClientOptions {
   void* owner = nullptr;                            // Callbacks get it from Client::owner_of.
 };
 
-// One librdkafka consumer or producer, whose log goes to weir's without repeats.
+// One librdkafka producer, whose log goes to weir's without repeats.
 class Client {
  public:
   // Throws InputError for a setting that librdkafka refuses.
-  Client(rd_kafka_type_t type, const Cluster& cluster, const ClientOptions& options);
+  Client(const Cluster& cluster, const ClientOptions& options);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
@@ -38,17 +38,13 @@ class Client {
   [[nodiscard]] std::string setting(const char* name) const;
 
   // The last failure of a connection, or nothing. Safe from any thread.
-  [[nodiscard]] std::string trouble() const;
-  void forget_trouble();
+  [[nodiscard]] std::string last_error() const;
+  void clear_last_error();
 
   // "Kafka at ADDRESS: ERROR (TROUBLE)", and the ACL to grant where `operation` on `topic`, or on
-  // this client's group or transactional id, was denied.
+  // this client's transactional id, was denied.
   [[nodiscard]] std::string explain(rd_kafka_resp_err_t error, std::string_view operation,
                                     std::string_view topic = "") const;
-
-  // Before librdkafka 2.2, a consumer whose queue was full sleeps up to a second before it fetches
-  // again. Call this once the queue has room.
-  void resume_fetching() const;
 
  private:
   static void on_log(const rd_kafka_t* handle, int level, const char* facility, const char* text);
@@ -56,26 +52,10 @@ class Client {
   Cluster cluster_;
   std::string address_;
   void* owner_;
-  mutable std::mutex mutex_;
-  std::string trouble_;
+  mutable Mutex mutex_;  // The log is written on librdkafka's threads.
+  std::string last_error_ GUARDED_BY(mutex_);
   rd_kafka_t* handle_ = nullptr;
 };
-
-// Throws InputError unless librdkafka takes all these settings. The message names `prefix` and the
-// key, and never a secret.
-void check_client_settings(const Properties& settings, std::string_view prefix);
-
-// A client setting, which librdkafka has checked, under the first of its names that is given.
-[[nodiscard]] int number_setting(const Cluster& cluster,
-                                 std::initializer_list<std::string_view> names, int fallback);
-[[nodiscard]] bool flag_setting(const Cluster& cluster, std::string_view name, bool fallback);
-
-// A warning, unless one like it was logged within the last minute.
-void log_trouble(const std::string& line);
-
-// Calls `wake` whenever the queue stops being empty, on one of librdkafka's threads and under its
-// locks. Null ends that, and must come before `wake` or the queue's handle goes.
-void call_on_news(rd_kafka_queue_t* queue, std::function<void()>* wake);
 
 // What every writer fixes: no loss, no duplicates from retries, and no change of order.
 [[nodiscard]] Properties idempotent_settings();

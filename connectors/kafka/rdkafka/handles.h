@@ -17,12 +17,7 @@ using Handle = std::unique_ptr<Type, Destroyer<Destroy>>;
 // Those that belong to a client must go before it does.
 using ConfHandle = Handle<rd_kafka_conf_t, rd_kafka_conf_destroy>;
 using ErrorHandle = Handle<rd_kafka_error_t, rd_kafka_error_destroy>;
-using EventHandle = Handle<rd_kafka_event_t, rd_kafka_event_destroy>;
 using HeadersHandle = Handle<rd_kafka_headers_t, rd_kafka_headers_destroy>;
-using MessageHandle = Handle<rd_kafka_message_t, rd_kafka_message_destroy>;
-using PartitionList =
-    Handle<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
-using QueueHandle = Handle<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using TopicHandle = Handle<rd_kafka_topic_t, rd_kafka_topic_destroy>;
 
 }  // namespace weir::kafka

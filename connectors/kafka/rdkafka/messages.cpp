@@ -3,11 +3,6 @@
 namespace weir::kafka {
 namespace {
 
-Bytes bytes_of(const void* data, std::size_t size) {
-  if (data == nullptr) return std::nullopt;
-  return std::string_view(static_cast<const char*>(data), size);
-}
-
 // To librdkafka a null pointer is a null field, and an empty view may well hold one.
 char* data_of(const Bytes& bytes) {
   if (!bytes) return nullptr;
@@ -26,33 +21,7 @@ HeadersHandle copy_headers(std::span<const Header> headers) {
   return copy;
 }
 
-void read_headers(const rd_kafka_message_t& message, std::vector<Header>& headers) {
-  headers.clear();
-  rd_kafka_headers_t* parsed = nullptr;  // The message owns them.
-  if (rd_kafka_message_headers(&message, &parsed) != RD_KAFKA_RESP_ERR_NO_ERROR) return;
-  const std::size_t count = rd_kafka_header_cnt(parsed);
-  for (std::size_t index = 0; index < count; ++index) {
-    const char* name = nullptr;
-    const void* value = nullptr;
-    std::size_t size = 0;
-    rd_kafka_header_get_all(parsed, index, &name, &value, &size);
-    headers.push_back({.name = name, .value = bytes_of(value, size)});
-  }
-}
-
 }  // namespace
-
-Record view_of(const rd_kafka_message_t& message, std::string_view topic,
-               std::vector<Header>& headers) {
-  read_headers(message, headers);
-  return {.topic = topic,
-          .partition = message.partition,
-          .offset = message.offset,
-          .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr),
-          .key = bytes_of(message.key, message.key_len),
-          .value = bytes_of(message.payload, message.len),
-          .headers = headers};
-}
 
 rd_kafka_resp_err_t produce(rd_kafka_t* producer, rd_kafka_topic_t* topic, const Record& record) {
   HeadersHandle headers = copy_headers(record.headers);

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Millis kFullQueuePatience = 30s;
+constexpr Millis kFullQueueTimeout = 30s;
 constexpr Millis kAbortTimeout = 2s;
 
 }  // namespace
@@ -40,7 +40,7 @@ struct Producer::State {
   }
 
   rd_kafka_t* handle() {
-    if (!client) client.emplace(RD_KAFKA_PRODUCER, cluster, options);
+    if (!client) client.emplace(cluster, options);
     return client->get();
   }
 
@@ -107,7 +107,7 @@ void Producer::send(const Record& record) {
     const rd_kafka_resp_err_t error = produce(handle, state.topic(record.topic), record);
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
     const Instant now = system_clock().now();
-    if (!deadline) deadline = now + kFullQueuePatience;
+    if (!deadline) deadline = now + kFullQueueTimeout;
     if (error != RD_KAFKA_RESP_ERR__QUEUE_FULL || now >= *deadline) {
       return state.note(error, record.topic);
     }
@@ -122,12 +122,7 @@ void Producer::flush(Millis timeout) {
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR) state.note(error, state.last_topic);
   }
   if (state.failure) state.give_up(*state.failure);
-  state.client->forget_trouble();
-}
-
-bool Producer::await_delivery(Millis timeout) {
-  return state_->failure ||
-         rd_kafka_flush(state_->handle(), timeout_ms(timeout)) == RD_KAFKA_RESP_ERR_NO_ERROR;
+  state.client->clear_last_error();
 }
 
 bool Producer::transactions_ready() const { return state_->transactions_ready; }

@@ -8,7 +8,7 @@
 
 namespace weir::kafka {
 
-// Writes a batch of records and learns whether all of them arrived: for state, metrics and plans.
+// Writes a batch of records and learns whether all of them arrived: for metrics, plans and events.
 // Idempotent, with acks=all and Java's partitioner. One thread at a time. It recovers from fatal
 // client errors by itself, so after an exception the next batch may succeed.
 class Producer {
@@ -23,9 +23,6 @@ class Producer {
   // Returns once every record since the last flush is acknowledged. Otherwise it drops what is
   // unsent and throws, RetriableError if time may heal the cause; some records may have arrived.
   void flush(Millis timeout);
-
-  // Waits, and drops nothing. Returns whether flush() would now have nothing to wait for.
-  [[nodiscard]] bool await_delivery(Millis timeout);
 
   // `init_transactions` fences earlier producers of the same id. A commit flushes. Any failure
   // aborts the transaction, and `init_transactions` must then be called again.

@@ -31,15 +31,15 @@ void read_header(FieldReader& in, Batch& batch) {
   batch.transactional = (attributes & kTransactionalBit) != 0;
   batch.control = (attributes & kControlBit) != 0;
   batch.last_offset += in.fixed<std::int32_t>();
-  Packed& packed = batch.packed;
-  packed.codec = static_cast<Codec>(attributes & kCodecBits);
-  packed.base_timestamp = in.fixed<std::int64_t>();
-  packed.max_timestamp = in.fixed<std::int64_t>();
+  CompressedRecords& compressed = batch.compressed;
+  compressed.codec = static_cast<Codec>(attributes & kCodecBits);
+  compressed.base_timestamp = in.fixed<std::int64_t>();
+  compressed.max_timestamp = in.fixed<std::int64_t>();
   batch.producer_id = in.fixed<std::int64_t>();
   in.take(6);  // The producer's epoch and sequence.
-  packed.count = in.fixed<std::int32_t>();
-  packed.bytes = in.rest();
-  if (packed.count < 0) throw BadBatch("its count of records is negative");
+  compressed.count = in.fixed<std::int32_t>();
+  compressed.bytes = in.rest();
+  if (compressed.count < 0) throw BadBatch("its count of records is negative");
 }
 
 std::uint64_t zigzag(std::int64_t value) {
@@ -134,19 +134,20 @@ void write_record(const Record& record, std::int64_t offset, std::int64_t timest
   out.grow(total);
 }
 
-std::string batch_header(const Packed& packed, const Numbering& numbering) {
+std::string batch_header(const CompressedRecords& compressed, const ProducerSequence& producer) {
   std::string header(kBatchHeaderBytes, '\0');
-  const std::size_t length = kBatchHeaderBytes - kPrefixBytes + packed.bytes.size();
+  const std::size_t length = kBatchHeaderBytes - kPrefixBytes + compressed.bytes.size();
   char* at = put_fixed(header.data(), std::int64_t{0});
   at = put_fixed(at, static_cast<std::int32_t>(length));
   at = put_fixed(at, std::int32_t{-1});  // The leader's epoch.
   char* checksum = put_fixed(at, std::int8_t{2});
-  at = put_fixed(checksum + 4, static_cast<std::int16_t>(packed.codec));
-  at = put_fixed(at, packed.count - 1);
-  at = put_fixed(put_fixed(at, packed.base_timestamp), packed.max_timestamp);
-  at = put_fixed(put_fixed(at, numbering.producer_id), numbering.epoch);
-  put_fixed(put_fixed(at, numbering.sequence), packed.count);
-  put_fixed(checksum, crc32c(packed.bytes, crc32c(std::string_view(header).substr(kCheckedFrom))));
+  at = put_fixed(checksum + 4, static_cast<std::int16_t>(compressed.codec));
+  at = put_fixed(at, compressed.count - 1);
+  at = put_fixed(put_fixed(at, compressed.base_timestamp), compressed.max_timestamp);
+  at = put_fixed(put_fixed(at, producer.producer_id), producer.epoch);
+  put_fixed(put_fixed(at, producer.sequence), compressed.count);
+  put_fixed(checksum,
+            crc32c(compressed.bytes, crc32c(std::string_view(header).substr(kCheckedFrom))));
   return header;
 }
 

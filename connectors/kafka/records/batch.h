@@ -16,7 +16,7 @@ namespace weir::kafka {
 inline constexpr std::size_t kBatchHeaderBytes = 61;
 
 // A batch's records, still compressed, with all that is needed to read them or to send them.
-struct Packed {
+struct CompressedRecords {
   Codec codec = Codec::kNone;
   std::int32_t count = 0;
   std::int64_t base_timestamp = 0;
@@ -35,7 +35,7 @@ struct Batch {
   bool broker_time = false;
   bool transactional = false;
   bool control = false;
-  Packed packed;
+  CompressedRecords compressed;
 };
 
 // Removes the first batch from `log`. Nothing if there is none, or the broker has cut it off.
@@ -55,14 +55,15 @@ void write_record(const Record& record, std::int64_t offset, std::int64_t timest
   return payload_bytes + 36 + 10 * headers;
 }
 
-// Who sends a batch, and its place among those that they have sent to the partition.
-struct Numbering {
+// The idempotent producer's id and epoch, and the batch's base sequence.
+struct ProducerSequence {
   std::int64_t producer_id = -1;
   std::int16_t epoch = 0;
   std::int32_t sequence = 0;
 };
 
 // What goes before the records when they are sent. Their offsets must count up from 0.
-[[nodiscard]] std::string batch_header(const Packed& packed, const Numbering& numbering);
+[[nodiscard]] std::string batch_header(const CompressedRecords& compressed,
+                                       const ProducerSequence& producer);
 
 }  // namespace weir::kafka

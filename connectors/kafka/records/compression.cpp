@@ -80,11 +80,11 @@ void pack_gzip(std::string_view raw, int level, Buffer& out) {
   out.grow(stream.total_out);
 }
 
-void unpack_gzip(std::string_view packed, std::size_t limit, Buffer& out) {
+void unpack_gzip(std::string_view compressed, std::size_t limit, Buffer& out) {
   z_stream stream{};
   allocated(inflateInit2(&stream, kGzipWindow) == Z_OK);
   const Owned<z_stream, inflateEnd> guard(&stream);
-  expand(Codec::kGzip, packed, limit, out, [&](std::string_view in, std::span<char> room) {
+  expand(Codec::kGzip, compressed, limit, out, [&](std::string_view in, std::span<char> room) {
     aim(stream, in, room);
     const z_stream before = stream;
     const int result = inflate(&stream, Z_NO_FLUSH);
@@ -117,9 +117,9 @@ void unpack_snappy_block(std::string_view block, std::size_t limit, Buffer& out)
   out.grow(size);
 }
 
-void unpack_snappy(std::string_view packed, std::size_t limit, Buffer& out) {
-  if (!packed.starts_with(kXerialMark)) return unpack_snappy_block(packed, limit, out);
-  for (FieldReader in(packed); !in.rest().empty();) {
+void unpack_snappy(std::string_view compressed, std::size_t limit, Buffer& out) {
+  if (!compressed.starts_with(kXerialMark)) return unpack_snappy_block(compressed, limit, out);
+  for (FieldReader in(compressed); !in.rest().empty();) {
     if (in.rest().starts_with(kXerialMark)) {
       in.take(kXerialHeader.size());
     } else {
@@ -150,9 +150,9 @@ LZ4F_dctx* fresh_lz4_reader() {
   return context.get();
 }
 
-void unpack_lz4(std::string_view packed, std::size_t limit, Buffer& out) {
+void unpack_lz4(std::string_view compressed, std::size_t limit, Buffer& out) {
   LZ4F_dctx* context = fresh_lz4_reader();
-  expand(Codec::kLz4, packed, limit, out, [&](std::string_view in, std::span<char> room) {
+  expand(Codec::kLz4, compressed, limit, out, [&](std::string_view in, std::span<char> room) {
     Step step{in.size(), room.size()};
     const std::size_t wanted =
         LZ4F_decompress(context, room.data(), &step.written, in.data(), &step.read, nullptr);
@@ -171,10 +171,10 @@ void pack_zstd(std::string_view raw, int level, Buffer& out) {
   out.grow(size);
 }
 
-void unpack_zstd(std::string_view packed, std::size_t limit, Buffer& out) {
+void unpack_zstd(std::string_view compressed, std::size_t limit, Buffer& out) {
   thread_local const Owned<ZSTD_DCtx, ZSTD_freeDCtx> kContext(allocated(ZSTD_createDCtx()));
   ZSTD_DCtx_reset(kContext.get(), ZSTD_reset_session_only);
-  expand(Codec::kZstd, packed, limit, out, [](std::string_view in, std::span<char> room) {
+  expand(Codec::kZstd, compressed, limit, out, [](std::string_view in, std::span<char> room) {
     ZSTD_inBuffer from{in.data(), in.size(), 0};
     ZSTD_outBuffer to{room.data(), room.size(), 0};
     const std::size_t wanted = ZSTD_decompressStream(kContext.get(), &to, &from);
@@ -206,19 +206,19 @@ void compress(Codec codec, std::optional<int> level, std::string_view raw, Buffe
   }
 }
 
-void decompress(Codec codec, std::string_view packed, std::size_t limit, Buffer& out) {
+void decompress(Codec codec, std::string_view compressed, std::size_t limit, Buffer& out) {
   out.clear();
   switch (codec) {
     case Codec::kNone:
-      return out.append(packed);
+      return out.append(compressed);
     case Codec::kGzip:
-      return unpack_gzip(packed, limit, out);
+      return unpack_gzip(compressed, limit, out);
     case Codec::kSnappy:
-      return unpack_snappy(packed, limit, out);
+      return unpack_snappy(compressed, limit, out);
     case Codec::kLz4:
-      return unpack_lz4(packed, limit, out);
+      return unpack_lz4(compressed, limit, out);
     case Codec::kZstd:
-      return unpack_zstd(packed, limit, out);
+      return unpack_zstd(compressed, limit, out);
   }
   throw BadBatch(fmt::format("its compression, number {}, is unknown", static_cast<int>(codec)));
 }

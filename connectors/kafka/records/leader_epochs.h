@@ -5,8 +5,8 @@
 
 namespace weir::kafka {
 
-// The leader epochs under which the fetched offsets were written. By them a later leader can tell
-// how much of those it still has.
+// The leader epochs under which the fetched offsets were written. The last goes in each Fetch, to
+// detect truncation (KIP-320).
 struct LeaderEpochs {
   struct Start {
     std::int32_t epoch = -1;

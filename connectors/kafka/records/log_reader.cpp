@@ -51,9 +51,9 @@ bool LogReader::open_batch() {
     if (!is_committed_data(*batch_) || batch_->last_offset < slice_.from) continue;
     codec_ = codec_of(*batch_);
     if (batch_->format < 2) batch_ = modernise(*batch_, limits_.expanded_bytes, expanded_);
-    left_ = batch_->packed.count;
+    left_ = batch_->compressed.count;
     if (left_ == 0) continue;
-    unread_ = FieldReader(expand(batch_->packed));
+    unread_ = FieldReader(expand(batch_->compressed));
     return true;
   }
 }
@@ -64,9 +64,9 @@ bool LogReader::is_committed_data(const Batch& batch) {
     aborting_.insert(aborted.back().producer_id);
   }
   if (!batch.control) return !batch.transactional || !aborting_.contains(batch.producer_id);
-  if (batch.packed.count == 0) return false;
+  if (batch.compressed.count == 0) return false;
   Record marker;
-  FieldReader in(expand(batch.packed));
+  FieldReader in(expand(batch.compressed));
   read_record(in, marker, headers_);
   FieldReader key(marker.key.value_or(""));
   key.fixed<std::int16_t>();  // Its version.
@@ -75,16 +75,16 @@ bool LogReader::is_committed_data(const Batch& batch) {
   return false;
 }
 
-std::string_view LogReader::expand(const Packed& packed) {
-  if (packed.codec == Codec::kNone) return packed.bytes;
-  decompress(packed.codec, packed.bytes, limits_.expanded_bytes, expanded_);
+std::string_view LogReader::expand(const CompressedRecords& compressed) {
+  if (compressed.codec == Codec::kNone) return compressed.bytes;
+  decompress(compressed.codec, compressed.bytes, limits_.expanded_bytes, expanded_);
   return expanded_.view();
 }
 
 void LogReader::read_run() {
   const Batch& batch = *batch_;
   const std::size_t unread = unread_.rest().size();
-  const bool whole = !batch.bytes.empty() && left_ == batch.packed.count &&
+  const bool whole = !batch.bytes.empty() && left_ == batch.compressed.count &&
                      unread + sizeof(Record) * left_ <= limits_.whole_bytes;
   records_.clear();
   headers_.clear();
@@ -103,8 +103,8 @@ void LogReader::read_run() {
     }
     slice_.from = record.offset + 1;
     record.timestamp_ms = batch.broker_time
-                              ? batch.packed.max_timestamp
-                              : wrapping_sum(batch.packed.base_timestamp, record.timestamp_ms);
+                              ? batch.compressed.max_timestamp
+                              : wrapping_sum(batch.compressed.base_timestamp, record.timestamp_ms);
     max_timestamp = std::max(max_timestamp, record.timestamp_ms);
     if (headers > 0) header_counts_.emplace_back(records_.size(), headers);
     records_.push_back(record);
@@ -118,12 +118,12 @@ void LogReader::read_run() {
     rest = rest.subspan(count);
   }
   run_ = {.records = records_, .broker_time = batch.broker_time, .codec = codec_};
-  const std::int32_t count = batch.packed.count;
+  const std::int32_t count = batch.compressed.count;
   if (whole && !batch.broker_time && std::ssize(records_) == count &&
       records_.front().offset == batch.base_offset &&
       records_.back().offset == batch.base_offset + count - 1) {
-    run_.packed = batch.packed;
-    run_.packed->max_timestamp = max_timestamp;  // Some producers leave it out.
+    run_.compressed = batch.compressed;
+    run_.compressed->max_timestamp = max_timestamp;  // Some producers leave it out.
   }
 }
 

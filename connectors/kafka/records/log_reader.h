@@ -35,7 +35,7 @@ struct Run {
   Codec codec = Codec::kNone;
 
   // Set if they are all of the batch, and a copy of it would read the same.
-  std::optional<Packed> packed;
+  std::optional<CompressedRecords> compressed;
 };
 
 // Gives the committed records of a slice. It reads no clock and calls nothing.
@@ -55,7 +55,7 @@ class LogReader {
  private:
   [[nodiscard]] bool open_batch();
   [[nodiscard]] bool is_committed_data(const Batch& batch);
-  [[nodiscard]] std::string_view expand(const Packed& packed);
+  [[nodiscard]] std::string_view expand(const CompressedRecords& compressed);
   void read_run();
 
   ReadLimits limits_;

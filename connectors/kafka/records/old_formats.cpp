@@ -34,7 +34,7 @@ Buffer unwrap(const Batch& entry, const Message& wrapper, std::size_t limit) {
 }  // namespace
 
 Codec codec_of(const Batch& batch) {
-  return batch.format == 2 ? batch.packed.codec : read_message(batch).codec;
+  return batch.format == 2 ? batch.compressed.codec : read_message(batch).codec;
 }
 
 Batch modernise(const Batch& message, std::size_t limit, Buffer& out) {
@@ -43,7 +43,7 @@ Batch modernise(const Batch& message, std::size_t limit, Buffer& out) {
   std::string_view log = outer.codec == Codec::kNone ? message.bytes : inner.view();
   Batch batch{.last_offset = message.last_offset,
               .broker_time = outer.broker_time,
-              .packed = {.max_timestamp = outer.record.timestamp_ms}};
+              .compressed = {.max_timestamp = outer.record.timestamp_ms}};
   out.clear();
   std::int64_t last = 0;
   while (const std::optional<Batch> entry = take_batch(log)) {
@@ -52,12 +52,12 @@ Batch modernise(const Batch& message, std::size_t limit, Buffer& out) {
     if (each.codec != Codec::kNone) throw BadBatch("it is compressed twice");
     last = entry->last_offset;
     write_record(each.record, last, each.record.timestamp_ms, out);
-    ++batch.packed.count;
+    ++batch.compressed.count;
   }
   if (!log.empty()) throw BadBatch("its last message is cut off");
   // Format 1 numbers its inner messages from anywhere, and the wrapper has the last one's offset.
   if (message.format == 1) batch.base_offset = message.last_offset - last;
-  batch.packed.bytes = out.view();
+  batch.compressed.bytes = out.view();
   return batch;
 }
 

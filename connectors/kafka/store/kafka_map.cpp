@@ -169,8 +169,7 @@ std::string KafkaMap::append(const Batch& batch) {
   try {
     if (!producer_) {
       // The topic's limit is on a record batch, so chunks must not share one.
-      const Properties own{{"linger.ms", "0"},
-                           {"batch.size", std::to_string(settings_.chunk_bytes)}};
+      const Properties own{{"batch.size", std::to_string(settings_.chunk_bytes)}};
       producer_.emplace(cluster_, overlay(own, settings_.producer));
     }
     // A manifest must never arrive without its chunks.

@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "connectors/kafka/rdkafka/producer.h"
-#include "connectors/kafka/rdkafka/reader.h"
+#include "connectors/kafka/consumer/partition_reader.h"
+#include "connectors/kafka/producer/blocking_producer.h"
 #include "connectors/kafka/store/state_log.h"
 #include "connectors/kafka/store/state_topic_repair.h"
 #include "connectors/kafka/store/state_topic_watch.h"
@@ -97,7 +97,7 @@ class KafkaMap final : public PersistedMap, public StoreUpkeep {
   PartitionReader reader_;
 
   // Only the sender uses it. It is made on the first write, which a reader never makes.
-  std::optional<Producer> producer_;
+  std::optional<BlockingProducer> producer_;
 
   mutable Mutex mutex_;
   std::condition_variable progressed_;

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <condition_variable>
+#include <atomic>
 #include <thread>
 
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/rdkafka/group.h"
+#include "connectors/kafka/consumer/group_member.h"
+#include "connectors/kafka/net/wakeup.h"
 #include "connectors/kafka/store/store_settings.h"
-#include "framework/api/mutex.h"
 
 namespace weir::kafka {
 namespace {
@@ -17,36 +17,34 @@ namespace {
 constexpr std::string_view kClientPrefix = "weir-host-";
 constexpr Millis kTick{1'000};
 constexpr Millis kListTimeout{2'000};
-constexpr Millis kMemberListMaxAge{3'000};
-constexpr Millis kMetadataInterval{5'000};
+constexpr Millis kListLasts{3'000};
+constexpr Millis kLeaveTimeout{2'000};
 constexpr Millis kRejoinPause{5'000};
 
-// A member's client id carries its instance, which is how the leader tells who is there.
-Cluster as_host(Cluster cluster, const StoreSettings& settings, std::string_view instance) {
+Cluster as_host(Cluster cluster, const StoreSettings& settings) {
   // What --command-config says of other consumers must not slow a failover.
   for (const char* key : {"session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms"}) {
     cluster.client.erase(key);
   }
   cluster.client = overlay(std::move(cluster.client), settings.consumer);
   cluster.client["partition.assignment.strategy"] = "roundrobin";
-  cluster.client["client.id"] = fmt::format("{}{}", kClientPrefix, instance);
+  cluster.client.emplace("heartbeat.interval.ms", "1000");
   return cluster;
 }
 
 class KafkaMembership final : public Membership {
  public:
-  KafkaMembership(Cluster cluster, std::string topic, std::string group)
+  KafkaMembership(Cluster cluster, std::string topic, std::string group, std::string_view instance)
       : cluster_(std::move(cluster)),
         topic_(std::move(topic)),
         group_id_(std::move(group)),
+        client_id_(fmt::format("{}{}", kClientPrefix, instance)),
         admin_(cluster_, kListTimeout),
         thread_([this] { run(); }) {}
 
   ~KafkaMembership() override {
-    MutexLock lock(mutex_);
     stopping_ = true;
-    lock.unlock();
-    woken_.notify_one();
+    wakeup_.notify();
     admin_.cancel();
     thread_.join();
   }
@@ -55,44 +53,52 @@ class KafkaMembership final : public Membership {
     const MutexLock lock(mutex_);
     View view = view_;
     // So a leader that was frozen or cut off does not act on what it last knew.
-    if (system_clock().now() - listed_at_ > kMemberListMaxAge) view.members.clear();
+    if (system_clock().now() - listed_at_ > kListLasts) view.members.clear();
     return view;
   }
 
  private:
   void run() {
-    for (;;) {
+    while (!stopping_) {
       try {
-        return run_member();
+        return take_part();
       } catch (const std::exception& error) {
         publish({.trouble = cannot_join(error.what())});
       }
-      MutexLock lock(mutex_);
-      if (woken_.wait_for(lock, kRejoinPause, [&]() REQUIRES(mutex_) { return stopping_; })) return;
+      if (!stopping_) wakeup_.wait(kRejoinPause);
     }
   }
 
-  void run_member() {
-    Group group(cluster_, group_id_, kMetadataInterval, [this] { wake(); });
-    group.subscribe({topic_});
+  void take_part() {
+    // The client id goes on the member's own requests, and the connections are the store's.
+    const auto coordinator = std::make_shared<Coordinator>(ClusterClient::shared(cluster_),
+                                                           cluster_, group_id_, client_id_);
+    GroupMember group(coordinator, [this] { wakeup_.notify(); });
+    group.subscribe({{topic_, 1}});
     View view;
     bool leading = false;
-    while (await_event()) {
-      while (const std::optional<GroupNews> news = group.poll()) {
-        if (news->kind == GroupNews::Kind::kFailure) {
+    for (; !stopping_; wakeup_.wait(kTick)) {
+      while (const std::optional<RebalanceEvent> event = group.poll()) {
+        if (event->kind == RebalanceEvent::Kind::kFailure) {
           // A member's passing fault would show until the next rebalance. One that lasts ends its
           // session, and is told then.
-          if (!view.joined) view.trouble = cannot_join(news->cause);
+          if (!view.joined) view.trouble = cannot_join(event->cause);
           continue;
         }
-        view = {.joined = news->kind == GroupNews::Kind::kAssigned};
-        leading = std::ranges::count(news->partitions, 0, &TopicPartition::index) > 0;
+        view = {.joined = event->kind == RebalanceEvent::Kind::kAssigned};
+        leading = std::ranges::count(event->partitions, 0, &TopicPartition::index) > 0;
         publish(view);
-        group.release();
+        if (!view.joined) group.release();
       }
       const Instant asked = system_clock().now();
       if (leading) list_members(view);
       publish(view, asked);
+    }
+    // Otherwise the others would miss this host only after its session.
+    group.leave();
+    const Instant deadline = system_clock().now() + kLeaveTimeout;
+    while (!group.has_left() && system_clock().now() < deadline) {
+      wakeup_.wait(deadline - system_clock().now());
     }
   }
 
@@ -100,7 +106,7 @@ class KafkaMembership final : public Membership {
     view.members.clear();
     view.trouble.clear();
     try {
-      for (const GroupMember& member : admin_.group_members(group_id_)) {
+      for (const MemberDescription& member : admin_.group_members(group_id_)) {
         if (!member.client_id.starts_with(kClientPrefix)) continue;
         view.members.push_back(member.client_id.substr(kClientPrefix.size()));
       }
@@ -121,29 +127,15 @@ class KafkaMembership final : public Membership {
     listed_at_ = listed_at;
   }
 
-  void wake() {
-    const MutexLock lock(mutex_);
-    due_ = true;
-    woken_.notify_one();
-  }
-
-  // False once it is time to leave.
-  bool await_event() {
-    MutexLock lock(mutex_);
-    woken_.wait_for(lock, kTick, [&]() REQUIRES(mutex_) { return due_ || stopping_; });
-    due_ = false;
-    return !stopping_;
-  }
-
   const Cluster cluster_;
   const std::string topic_;
   const std::string group_id_;
+  const std::string client_id_;  // It has the instance, by which the leader tells who is there.
   Admin admin_;
 
-  mutable Mutex mutex_;
-  std::condition_variable woken_;
-  bool due_ GUARDED_BY(mutex_) = false;
-  bool stopping_ GUARDED_BY(mutex_) = false;
+  Wakeup wakeup_;
+  std::atomic<bool> stopping_ = false;
+  mutable Mutex mutex_;  // Between the member's thread and the host's.
   View view_ GUARDED_BY(mutex_);
   Instant listed_at_ GUARDED_BY(mutex_);
   std::thread thread_;
@@ -156,8 +148,8 @@ std::unique_ptr<Membership> join_hosts(const Properties& host_settings, std::str
   const StoreSettings settings = read_store_settings(host_settings);
   // With the topic, since hosts that keep their state apart are no cluster, whatever their name.
   return std::make_unique<KafkaMembership>(
-      as_host(store_cluster(host_settings, ""), settings, instance), settings.topic,
-      fmt::format("weir-hosts-{}@{}", cluster, settings.topic));
+      as_host(store_cluster(host_settings, ""), settings), settings.topic,
+      fmt::format("weir-hosts-{}@{}", cluster, settings.topic), instance);
 }
 
 }  // namespace weir::kafka

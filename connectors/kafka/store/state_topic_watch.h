@@ -4,7 +4,7 @@
 #include <string>
 
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/base/background.h"
+#include "connectors/kafka/base/periodic_thread.h"
 #include "framework/api/mutex.h"
 
 namespace weir::kafka {
@@ -35,7 +35,7 @@ class StateTopicWatch {
 
   mutable Mutex mutex_;
   std::string loss_ GUARDED_BY(mutex_);
-  Background background_;
+  PeriodicThread background_;
 };
 
 }  // namespace weir::kafka

@@ -1,10 +1,11 @@
+#include "connectors/kafka/store/store.h"
+
 #include <fmt/core.h>
 
 #include <map>
 
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/plugin/parts.h"
 #include "connectors/kafka/store/kafka_map.h"
 #include "connectors/kafka/store/kafka_membership.h"
 #include "framework/api/mutex.h"

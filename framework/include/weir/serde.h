@@ -32,6 +32,9 @@ class Serde {
  public:
   virtual ~Serde() = default;
   [[nodiscard]] virtual Refusal validate(std::string_view bytes) const = 0;
+
+  // Whether it only computes, and never waits. Tasks that use it may then share their threads.
+  [[nodiscard]] virtual bool cooperative() const { return false; }
 };
 
 // A format whose records hold samples.

@@ -19,7 +19,7 @@ using ::testing::ThrowsMessage;
 using weir::testing::shared_kafka;
 using weir::testing::unique;
 
-constexpr Millis kPatience = 60s;
+constexpr Millis kTimeout = 60s;
 
 // The outside client, as a pipe to its input or from its output.
 class Kcat {
@@ -46,7 +46,7 @@ class Kcat {
 
 template <typename Condition>
 bool eventually(Condition holds) {
-  for (const auto end = std::chrono::steady_clock::now() + kPatience; !holds();) {
+  for (const auto end = std::chrono::steady_clock::now() + kTimeout; !holds();) {
     if (std::chrono::steady_clock::now() > end) return false;
     std::this_thread::sleep_for(20ms);
   }
@@ -54,11 +54,11 @@ bool eventually(Condition holds) {
 }
 
 struct AdminOnKafka : ::testing::Test {
-  Admin admin{{.brokers = {shared_kafka()}}, kPatience};
+  Admin admin{{.brokers = {shared_kafka()}}, kTimeout};
   std::string topic = unique("admin");
 
   std::int64_t offset(OffsetKind kind, std::int32_t partition = 0) {
-    return admin.offsets(admin.metadata({topic}), kind, kPatience).at({topic, partition});
+    return admin.offsets(admin.metadata({topic}), kind, kTimeout).at({topic, partition});
   }
 };
 
@@ -124,7 +124,7 @@ TEST_F(AdminOnKafka, ReportsSizesAndOffsets) {
   EXPECT_EQ(offset(OffsetKind::kLatest, 1), 3);
 
   std::vector<BrokerMetadata> brokers = admin.metadata({topic}).brokers;
-  const auto reports = admin.log_dirs(brokers, kPatience);
+  const auto reports = admin.log_dirs(brokers, kTimeout);
   ASSERT_EQ(reports.at(1).dirs.size(), 1) << reports.at(1).error;
   const LogDirReport& dir = reports.at(1).dirs[0];
   EXPECT_GT(dir.total_bytes.value(), dir.usable_bytes.value());
@@ -153,7 +153,7 @@ TEST_F(AdminOnKafka, ListsTheMembersOfAGroup) {
   admin.create_topic({.name = topic});
   EXPECT_THAT(admin.group_members(group), IsEmpty());
   Kcat member(fmt::format("-X client.id=guest -o beginning -c 1 -G {} {}", group, topic), "r");
-  std::vector<GroupMember> members;
+  std::vector<MemberDescription> members;
   EXPECT_TRUE(eventually([&] { return !(members = admin.group_members(group)).empty(); }));
   Kcat("-P -t " + topic, "w").write("last\n");
   EXPECT_EQ(member.read(), "last\n");

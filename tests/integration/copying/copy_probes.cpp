@@ -1,12 +1,11 @@
-// A plugin that gives the tests a task that hangs and a consumer factory that shows.
+// A plugin that gives the tests a task that hangs and a consumer factory that shows, and a command
+// that uses the admin client. It sees only the SDK.
 
 #include <atomic>
+#include <iostream>
 #include <thread>
 
-#include "weir/entry_point.h"
-#include "weir/kafka/kafka_connector.h"
-#include "weir/registry.h"
-#include "weir/serde.h"
+#include "weir/kafka.h"
 
 namespace weir {
 namespace {
@@ -23,7 +22,28 @@ class HangingSerde final : public Serde {
   mutable std::atomic<bool> hung_ = false;
 };
 
+// Makes a topic, grows it and changes a setting. Prints that setting and each partition's end.
+ExitStatus probe_topic(Invocation& call) {
+  const std::string& topic = call.arguments()[1];
+  const auto admin = kafka::open_admin_client(call.context(), call.arguments()[0]);
+  admin->create_topic({.name = topic, .partitions = 2});
+  admin->grow_topic(topic, 3);
+  admin->set_topic_configs(topic, {{"retention.ms", "1234567"}});
+  std::cout << admin->topic_configs({topic}).at(topic).at("retention.ms").value << '\n';
+  for (const auto& [partition, end] :
+       admin->offsets(admin->metadata({topic}), kafka::OffsetKind::kLatest, Millis{10'000})) {
+    std::cout << end << '\n';
+  }
+  return ExitStatus::kDone;
+}
+
 void add_probes(Registry& registry) {
+  registry.add_command({.name = "probe-topic",
+                        .arguments = "CLUSTER TOPIC",
+                        .min_arguments = 2,
+                        .max_arguments = 2,
+                        .summary = "Uses the admin client.",
+                        .run = probe_topic});
   registry.add_serde({.type = "hanging", .help = "Blocks for ever, once.", .make = [](auto&&...) {
                         return std::make_unique<HangingSerde>();
                       }});

@@ -121,12 +121,22 @@ def scram_is_broken(cluster: Cluster):
 
 
 def mark_a_broker(cluster, connection, status=0):
-    """This creates the state topic, reads it and writes to it, so it takes all three clients."""
+    """This creates the state topic, reads it and writes to it, all with weir's own client."""
     topic = unique("state")
     done = weir("broker", "demote", 1, *connection, "--override", f"{STATE_TOPIC}={topic}", status=status)
     assert SECRET not in done.stdout + done.stderr
     if status == 0:
         assert cluster.offsets(topic) != [0]
+    return done.stderr
+
+
+def publish_metrics(cluster, connection, status=0):
+    """This writes with librdkafka's producer."""
+    topic = unique("metrics")
+    done = weir("metrics", "publish", *connection, "--to", f"kafka://{connection[1]}/{topic}", status=status)
+    assert SECRET not in done.stdout + done.stderr
+    if status == 0:
+        assert sum(cluster.offsets(topic)) > 0
     return done.stderr
 
 
@@ -167,21 +177,22 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_all_three_clients_connect(way, east, tls, tmp_path):
+def test_both_clients_connect(way, east, tls, tmp_path):
     listener, settings = WAYS[way](tls)
-    assert "ignored" not in mark_a_broker(east, flags(tmp_path, east.listener(listener), settings))
+    connection = flags(tmp_path, east.listener(listener), settings)
+    assert "ignored" not in mark_a_broker(east, connection)
+    publish_metrics(east, connection)
 
 
 def test_scram_works_or_the_librdkafka_fault_is_explained(east, tls, tmp_path):
-    topic = east.create_topic(unique("seen"))
     for mechanism in ("SCRAM-SHA-256", "SCRAM-SHA-512"):
         settings = trusting(tls / "trust.jks") | login("slash", mechanism, "SASL_SSL")
         connection = flags(tmp_path, east.listener("SASL_SSL"), settings)
-        assert topic in weir("snapshot", *connection).stdout  # The admin client needs no librdkafka.
+        mark_a_broker(east, connection)
         if not scram_is_broken(east):
-            mark_a_broker(east, connection)
+            publish_metrics(east, connection)
     if scram_is_broken(east):
-        assert "Put librdkafka 2.6.1 or later" in mark_a_broker(east, connection, status=1).splitlines()[-1]
+        assert "Put librdkafka 2.6.1 or later" in publish_metrics(east, connection, status=1).splitlines()[-1]
 
 
 def test_a_store_with_rc2_under_a_misleading_name_is_read_or_converted(east, tls, tmp_path):

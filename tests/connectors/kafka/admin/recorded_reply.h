@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/kafka/protocol/messages.h"
+#include "connectors/kafka/protocol/group_requests.h"
 
 // A recorded reply is the request's API key and version, two bytes each, and then the frame.
 namespace weir::kafka::wire {
@@ -31,7 +31,7 @@ inline const std::vector<ReplyKind>& reply_kinds() {
       {edit_configs({}, {}).api, read_config_edits},
       {create_topic({}, {}).api, read_topic_change},
       {find_coordinator("").api, read_coordinator},
-      {describe_group("").api, read_group_members},
+      {describe_groups({}).api, read_group_members},
       {describe_consumer_group("").api, read_consumer_group_members}};
   return kKinds;
 }

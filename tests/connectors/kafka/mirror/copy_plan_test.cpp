@@ -92,7 +92,7 @@ TEST(TopicSettings, NamesThoseThatWouldLoseOrChangeRecords) {
                          {"message.timestamp.type", "CreateTime"}};
   const Properties compact{{"cleanup.policy", "compact"}};
   const struct {
-    Properties source, destination, mended;
+    Properties source, destination, corrected;
   } cases[] = {
       {{}, {}, {}},
       {{}, {{"retention.ms", "-1"}}, {}},
@@ -121,24 +121,27 @@ TEST(TopicSettings, NamesThoseThatWouldLoseOrChangeRecords) {
     TopicConfig source;
     for (const auto& [key, value] : overlay(usual, c.source)) source[key].value = value;
     const Properties destination = overlay(usual, c.destination);
-    EXPECT_EQ(settings_to_mend(source, destination, 1), c.mended) << &c - cases;
-    EXPECT_EQ(settings_to_mend(source, overlay(destination, c.mended), 1), Properties{})
+    EXPECT_EQ(settings_to_correct(source, destination, 1), c.corrected) << &c - cases;
+    EXPECT_EQ(settings_to_correct(source, overlay(destination, c.corrected), 1), Properties{})
         << &c - cases;
-    EXPECT_EQ(settings_to_mend(source, settings_to_copy(source, 3), 3), Properties{}) << &c - cases;
+    EXPECT_EQ(settings_to_correct(source, settings_to_copy(source, 3), 3), Properties{})
+        << &c - cases;
   }
 }
 
 TEST(Loops, AreFoundThroughOtherDatastreamsStamps) {
-  const Stamp back{.source_topic_id = "b", .destination_topic_id = "a", .marks_origin = false};
-  const Stamp marked{.source_topic_id = "b", .destination_topic_id = "a", .marks_origin = true};
-  Stamp marked_late = marked;
+  const CommitMetadata back{
+      .source_topic_id = "b", .destination_topic_id = "a", .marks_origin = false};
+  const CommitMetadata marked{
+      .source_topic_id = "b", .destination_topic_id = "a", .marks_origin = true};
+  CommitMetadata marked_late = marked;
   marked_late.has_unmarked = true;
-  const Stamp on{.source_topic_id = "b", .destination_topic_id = "c"};
-  Stamp ring = on;
+  const CommitMetadata on{.source_topic_id = "b", .destination_topic_id = "c"};
+  CommitMetadata ring = on;
   ring.onward_topic_ids = {"a"};
   const struct {
     const char* why;
-    Reader reader;
+    TopicReader reader;
     bool marks, unasked, returns, endless;
   } cases[] = {
       {"a chain", {"g", true, on}, false, true, false, false},
@@ -150,7 +153,12 @@ TEST(Loops, AreFoundThroughOtherDatastreamsStamps) {
       {"unmarked history", {"g", true, marked_late}, true, true, true, false},
       {"the way back, from the beginning", {"g", false, back}, false, true, true, false},
       {"the way back, from a given start", {"g", false, back}, false, false, false, false},
-      {"an earlier topic's", {"g", true, Stamp{"old", "", "a"}}, false, true, false, false},
+      {"an earlier topic's",
+       {"g", true, CommitMetadata{"old", "", "a"}},
+       false,
+       true,
+       false,
+       false},
   };
   for (const auto& c : cases) {
     const LoopVerdict verdict = judge_loop({"a", "b", c.marks, c.unasked}, {c.reader});
@@ -163,8 +171,8 @@ TEST(Loops, AreFoundThroughOtherDatastreamsStamps) {
 }
 
 TEST(Loops, OneThatIsHeldStopsOnlyThoseThatAreNotFlowing) {
-  Stamp held{.source_topic_id = "b", .destination_topic_id = "a", .in_loop = true};
-  held.placements.ends[2].end = 70;
+  CommitMetadata held{.source_topic_id = "b", .destination_topic_id = "a", .in_loop = true};
+  held.offset_map.ends[2].end = 70;
   EXPECT_TRUE(judge_loop({"a", "b"}, {{"g", true, held}}).endless);
   const LoopVerdict verdict = judge_loop({"a", "b", false, false, true}, {{"g", true, held}});
   EXPECT_FALSE(verdict.returns);
@@ -172,7 +180,8 @@ TEST(Loops, OneThatIsHeldStopsOnlyThoseThatAreNotFlowing) {
 }
 
 TEST(Loops, ACopyUnderAPrefixIsKnownByItsNameAndItsId) {
-  const Readers readers{{"t", {{"g", false, Stamp{"1", "", "2"}}}}, {"u", {{"g", true}}}};
+  const TopicReaders readers{{"t", {{"g", false, CommitMetadata{"1", "", "2"}}}},
+                             {"u", {{"g", true}}}};
   EXPECT_EQ(find_origin("a.t", "2", readers, nullopt).topic, "t");
   EXPECT_EQ(find_origin("a.t", "2", readers, "g").topic, "t");
   EXPECT_EQ(find_origin("a.t", "2", readers, "other").topic, "");

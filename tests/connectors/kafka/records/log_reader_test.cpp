@@ -41,7 +41,7 @@ Seen read(LogSlice slice, const ReadLimits& limits = {.whole_bytes = 1 << 20}) {
       seen.offsets.push_back(record.offset);
       seen.timestamps.push_back(record.timestamp_ms);
     }
-    if (run->packed) seen.packed_at.push_back(run->records.front().offset);
+    if (run->compressed) seen.packed_at.push_back(run->records.front().offset);
     seen.longest_run = std::max(seen.longest_run, run->records.size());
   }
   return seen;
@@ -177,15 +177,16 @@ TEST(Compression, RoundTripsWithinItsLimitAndRefusesWhatIsCutOff) {
   for (int i = 0; text.size() < 400'000; ++i) text += std::to_string(i % 1000 * i);
   for (const Codec codec : kCodecs) {
     SCOPED_TRACE(static_cast<int>(codec));
-    Buffer packed;
+    Buffer compressed;
     Buffer out;
-    compress(codec, std::nullopt, text, packed);
-    EXPECT_LT(packed.size(), text.size() + 100);
-    EXPECT_THROW(decompress(codec, packed.view().substr(0, packed.size() - 1), text.size(), out),
-                 BadBatch);
-    EXPECT_THROW(decompress(codec, packed.view(), text.size() - 1, out), BadBatch);
-    compress(codec, 1, "a second frame", packed);
-    decompress(codec, packed.view(), 1 << 20, out);
+    compress(codec, std::nullopt, text, compressed);
+    EXPECT_LT(compressed.size(), text.size() + 100);
+    EXPECT_THROW(
+        decompress(codec, compressed.view().substr(0, compressed.size() - 1), text.size(), out),
+        BadBatch);
+    EXPECT_THROW(decompress(codec, compressed.view(), text.size() - 1, out), BadBatch);
+    compress(codec, 1, "a second frame", compressed);
+    decompress(codec, compressed.view(), 1 << 20, out);
     EXPECT_TRUE(out.view() == text + "a second frame");
   }
 }
@@ -193,10 +194,10 @@ TEST(Compression, RoundTripsWithinItsLimitAndRefusesWhatIsCutOff) {
 TEST(Compression, StopsEarlyInABatchThatExpandsEnormously) {
   const std::string zeros(16 << 20, '\0');
   for (const Codec codec : kCodecs) {
-    Buffer packed;
+    Buffer compressed;
     Buffer out;
-    compress(codec, 1, zeros, packed);
-    EXPECT_THAT([&] { decompress(codec, packed.view(), 1 << 20, out); },
+    compress(codec, 1, zeros, compressed);
+    EXPECT_THAT([&] { decompress(codec, compressed.view(), 1 << 20, out); },
                 ThrowsMessage<BadBatch>(HasSubstr("receive.message.max.bytes")));
     EXPECT_LE(out.capacity(), 3 << 20);
   }

@@ -7,6 +7,7 @@
 
 #include "weir/connector.h"
 #include "weir/context.h"
+#include "weir/kafka/admin_client.h"
 #include "weir/kafka/record_handler.h"
 #include "weir/kafka/source_spec.h"
 #include "weir/metrics.h"
@@ -41,6 +42,9 @@ class KafkaConnector : public Connector {
 
  protected:
   [[nodiscard]] Context& context() const;
+
+  // A client for the stream's source cluster, with this connector's `consumer.*` settings.
+  [[nodiscard]] std::unique_ptr<AdminClient> source_admin(const Datastream& stream) const;
 
   // By default one topic, from its beginning unless `consumer.auto.offset.reset` says otherwise.
   // The group is `consumer.group.id`, else the metadata's `group.id`, else

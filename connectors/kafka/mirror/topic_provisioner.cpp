@@ -1,0 +1,222 @@
+#include "connectors/kafka/mirror/topic_provisioner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/shell.h"
+#include "config/text.h"
+#include "connectors/kafka/mirror/stream_keys.h"
+#include "connectors/kafka/mirror/topic_settings.h"
+#include "weir/errors.h"
+#include "weir/log.h"
+
+namespace weir::kafka {
+
+TopicProvisioner::TopicProvisioner(std::string stream_name, CopyPlan plan, const Cluster& source,
+                                   std::unique_ptr<Destination> destination, const Clock& clock,
+                                   std::optional<LoopRules> loops)
+    : stream_name_(std::move(stream_name)),
+      plan_(std::move(plan)),
+      clock_(clock),
+      source_cluster_(source),
+      source_(source),
+      destination_(std::move(destination)),
+      kafka_(dynamic_cast<KafkaDestination*>(destination_.get())) {
+  if (!loops || kafka_ == nullptr) return;
+  loops_.emplace(kafka_->lookups(), kafka_->cluster().address(), clock, plan_, std::move(*loops));
+}
+
+std::string TopicProvisioner::clusters() const {
+  // Another kind of destination may hang, and must then hold up no other datastream.
+  return fmt::format("{} to {}", source_cluster_.address(),
+                     kafka_ != nullptr ? kafka_->cluster().address() : stream_name_);
+}
+
+void TopicProvisioner::cancel() {
+  stop_.request_stop();
+  source_.cancel();
+  destination_->cancel();
+}
+
+void TopicProvisioner::announce(const std::string& source_topic) {
+  source_.announce(source_topic);
+  if (kafka_ != nullptr) kafka_->lookups().announce(plan_.destination_of(source_topic));
+}
+
+TopicProvisioner::Destinations TopicProvisioner::find_destinations(
+    const std::vector<WantedTopic>& topics, const Freshness& freshness) {
+  std::vector<std::string> names;
+  for (const WantedTopic& topic : topics) names.push_back(plan_.destination_of(topic.source.name));
+  if (kafka_ == nullptr) return {destination_->cluster_id(), destination_->find(names)};
+  Destinations found;
+  for (const auto& [name, topic] : kafka_->lookups().describe(names, freshness)) {
+    found.cluster_id = topic->cluster_id;
+    if (!topic->error.empty()) found.errors[name] = topic->error;
+    if (topic->partitions > 0) found.existing[name] = kafka_->take_state(name, *topic);
+  }
+  return found;
+}
+
+void TopicProvisioner::check(const std::vector<WantedTopic>& topics, Instant since, Millis period,
+                             const std::function<void(const WantedTopic&, Readiness)>& done) {
+  const Freshness freshness{since, period, stop_.get_token()};
+  const std::int64_t as_of_ms =
+      clock_.epoch_ms() - std::chrono::floor<Millis>(clock_.now() - since).count();
+  read_source_settings(topics, freshness);
+  const auto [cluster_id, existing, errors] = find_destinations(topics, freshness);
+  const bool one_cluster = !source_cluster_id_.empty() && cluster_id == source_cluster_id_;
+  if (loops_) loops_->survey(topics, existing, one_cluster, freshness);
+
+  for (const WantedTopic& topic : topics) {
+    Readiness readiness{
+        .partitions = 0, .topic = plan_.destination_of(topic.source.name), .as_of_ms = as_of_ms};
+    const auto found = existing.find(readiness.topic);
+    try {
+      if (errors.contains(readiness.topic)) throw std::runtime_error(errors.at(readiness.topic));
+      if (one_cluster) readiness.problem = plan_.loop_through(topic.source.name);
+      if (readiness.problem.empty() && (!loops_ || loops_->admits(topic, readiness))) {
+        judge(topic, found != existing.end() ? found->second : create(topic.source), readiness);
+      }
+    } catch (const RetriableError&) {
+      throw;  // Each further topic would wait for the same cluster.
+    } catch (const std::runtime_error& error) {
+      readiness.problem =
+          fmt::format("the destination of topic {}: {}", topic.source.name, error.what());
+    }
+    done(topic, std::move(readiness));
+  }
+}
+
+void TopicProvisioner::read_source_settings(const std::vector<WantedTopic>& topics,
+                                            const Freshness& freshness) {
+  std::vector<std::string> names;
+  for (const WantedTopic& topic : topics) names.push_back(topic.source.name);
+  try {
+    sources_ = source_.describe(names, freshness);
+    if (!sources_.empty()) source_cluster_id_ = sources_.begin()->second->cluster_id;
+  } catch (const RetriableError&) {
+    // The task reports a source that is away, and its destination still needs checking.
+    const auto is_known = [&](const std::string& name) { return source_settings(name) != nullptr; };
+    if (!std::ranges::all_of(names, is_known)) throw;
+  }
+}
+
+// Null if an ACL hides them, and empty where Kafka does not offer them.
+const TopicConfig* TopicProvisioner::source_settings(const std::string& topic) const {
+  const auto found = sources_.find(topic);
+  return found != sources_.end() && found->second->settings ? &*found->second->settings : nullptr;
+}
+
+double TopicProvisioner::spread(const SourceTopic& source, std::int32_t partitions) const {
+  return plan_.keeps_partitions() ? 1 : static_cast<double>(source.partitions) / partitions;
+}
+
+TopicState TopicProvisioner::create(const SourceTopic& source) {
+  const std::string name = plan_.destination_of(source.name);
+  check_topic_name(name, kTopicPrefix.name);
+  // The destination's defaults might delete what the source keeps for ever.
+  const TopicConfig* deciding = source_settings(source.name);
+  std::map<std::string, TopicConfig> all{{source.name, {}}};
+  if (deciding != nullptr && !deciding->empty()) all = source_.admin().topic_configs({source.name});
+  const auto settings = all.find(source.name);
+  if (deciding == nullptr || settings == all.end()) {
+    throw std::runtime_error(fmt::format(
+        "topic {} is not made without its source's settings. {} Or make the topic yourself.", name,
+        missing_acl(source_cluster_, "DescribeConfigs", AclResource::kTopic, source.name)));
+  }
+  const std::int32_t partitions = plan_.asked_partitions.value_or(source.partitions);
+  destination_->create(
+      {name, partitions, settings_to_copy(settings->second, spread(source, partitions))});
+  log::info(fmt::format("datastream {}: made topic {} with {}", stream_name_, name,
+                        count_of(partitions, "partition")));
+  const auto found = destination_->find({name});
+  if (found.empty()) throw RetriableError(fmt::format("the new topic {} is not listed yet", name));
+  return found.begin()->second;
+}
+
+std::string TopicProvisioner::unfit_settings(const SourceTopic& source,
+                                             const TopicState& state) const {
+  const TopicConfig* settings = source_settings(source.name);
+  const bool known = settings != nullptr && !settings->empty();
+  Properties corrected = settings_to_correct(known ? *settings : TopicConfig{}, state.configs,
+                                             spread(source, state.partitions));
+  std::erase_if(corrected, [&](const auto& entry) {
+    const std::string& key = entry.first;
+    if (plan_.accepts(key) || (!known && key != "message.timestamp.type")) return true;
+    return kafka_ != nullptr && kafka_->chosen_settings().contains(key) &&
+           kafka_->chosen_settings().at(key) == state.configs.at(key);
+  });
+  if (corrected.empty()) return {};
+  std::vector<std::string> keys;
+  std::vector<std::string> found;
+  std::vector<std::string> edits;
+  for (const auto& [key, value] : corrected) {
+    keys.push_back(key);
+    found.push_back(fmt::format("{}={}", key, state.configs.at(key)));
+    // kafka-configs wants brackets around a list.
+    edits.push_back(key + '=' + (value.find(',') == std::string::npos ? value : '[' + value + ']'));
+  }
+  const std::string name = plan_.destination_of(source.name);
+  return fmt::format(
+      "topic {} is held: its destination {} would lose or change records, since it has {}. Mend it "
+      "with `kafka-configs --alter --topic {} --add-config {}`, or set {} to {} in the "
+      "datastream's "
+      "metadata",
+      source.name, name, fmt::join(found, " and "), name,
+      shell_quote(fmt::to_string(fmt::join(edits, ","))), kAcceptedSettings.name,
+      fmt::join(keys, ","));
+}
+
+// Holding the copy for this would risk more than it saves.
+std::string TopicProvisioner::unknown_settings(const SourceTopic& source,
+                                               const TopicState& state) const {
+  if (kafka_ == nullptr || plan_.accepts(kEverySetting)) return {};
+  const std::string name = plan_.destination_of(source.name);
+  const TopicConfig* settings = source_settings(source.name);
+  std::string cause;
+  if (settings == nullptr) {
+    cause = missing_acl(source_cluster_, "DescribeConfigs", AclResource::kTopic, source.name);
+  } else if (settings->empty()) {
+    cause = fmt::format("Kafka at {} does not describe settings.", source_cluster_.address());
+  } else if (state.configs.empty()) {
+    cause = missing_acl(kafka_->cluster(), "DescribeConfigs", AclResource::kTopic, name);
+  } else {
+    return {};
+  }
+  return fmt::format(
+      "topic {} is copied, but weir cannot tell whether {} keeps the records. {} Or set {} to {} "
+      "in the datastream's metadata",
+      source.name, name, cause, kAcceptedSettings.name, kEverySetting);
+}
+
+void TopicProvisioner::judge(const WantedTopic& wanted, const TopicState& state,
+                             Readiness& readiness) {
+  const SourceTopic& source = wanted.source;
+  const Fit verdict = judge_fit(source.partitions, state, plan_.identity, wanted.copied_to);
+  if (verdict == Fit::kUndecided) {
+    readiness.problem = fmt::format(
+        "topic {} is held: it has {}, but its destination {} has {}. Set {} to true to keep "
+        "partition numbers, adding any that are missing, or to false to partition by key",
+        source.name, count_of(source.partitions, "partition"), readiness.topic, state.partitions,
+        kIdentityPartitioning.name);
+    return;
+  }
+  readiness.problem = unfit_settings(source, state);
+  if (!readiness.problem.empty()) return;
+  readiness.problem = unknown_settings(source, state);
+  readiness.cluster_id = state.cluster_id;
+  readiness.topic_id = state.topic_id;
+  if (const TopicConfig* settings = source_settings(source.name)) {
+    readiness.tombstone_life = tombstone_life(*settings);
+  }
+  if (verdict == Fit::kMustGrow) {
+    readiness.partitions = state.partitions;  // These flow even if it cannot grow.
+    destination_->grow(readiness.topic, source.partitions);
+    log::info(fmt::format("datastream {}: topic {} now has {} partitions", stream_name_,
+                          readiness.topic, source.partitions));
+  }
+  readiness.partitions = source.partitions;
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "connectors/kafka/mirror/copy_plan.h"
+#include "connectors/kafka/mirror/kafka_transport.h"
+#include "connectors/kafka/mirror/loop_guard.h"
+
+namespace weir::kafka {
+
+// Makes and grows a stream's destination topics, and holds the sources of those that are unfit.
+// One thread at a time, except for announce() and cancel().
+class TopicProvisioner {
+ public:
+  // Only one whose task is a member of its group is given `loops`.
+  TopicProvisioner(std::string stream_name, CopyPlan plan, const Cluster& source,
+                   std::unique_ptr<Destination> destination, const Clock& clock,
+                   std::optional<LoopRules> loops);
+
+  // Says that check() is about to be called for this topic, so that it can share a request.
+  void announce(const std::string& source_topic);
+
+  // Calls `done` for each topic in turn, from answers that were asked for no earlier than `since`.
+  // `period` is the usual time between calls. Throws if either cluster cannot be reached.
+  void check(const std::vector<WantedTopic>& topics, Instant since, Millis period,
+             const std::function<void(const WantedTopic&, Readiness)>& done);
+
+  [[nodiscard]] const std::string& source_cluster_id() const { return source_cluster_id_; }
+  [[nodiscard]] std::string clusters() const;  // The addresses of those that it may wait for.
+  void cancel();
+
+ private:
+  struct Destinations {
+    std::string cluster_id;
+    std::map<std::string, TopicState> existing;
+    std::map<std::string, std::string> errors;
+  };
+
+  void read_source_settings(const std::vector<WantedTopic>& topics, const Freshness& freshness);
+  [[nodiscard]] Destinations find_destinations(const std::vector<WantedTopic>& topics,
+                                               const Freshness& freshness);
+  [[nodiscard]] const TopicConfig* source_settings(const std::string& topic) const;
+  [[nodiscard]] TopicState create(const SourceTopic& source);
+  void judge(const WantedTopic& wanted, const TopicState& state, Readiness& readiness);
+  [[nodiscard]] std::string unfit_settings(const SourceTopic& source,
+                                           const TopicState& state) const;
+  [[nodiscard]] std::string unknown_settings(const SourceTopic& source,
+                                             const TopicState& state) const;
+  [[nodiscard]] double spread(const SourceTopic& source, std::int32_t partitions) const;
+
+  std::string stream_name_;
+  CopyPlan plan_;
+  const Clock& clock_;
+  Cluster source_cluster_;
+  ClusterLookups source_;
+  std::unique_ptr<Destination> destination_;
+  KafkaDestination* kafka_;  // Null for another kind.
+  std::optional<LoopGuard> loops_;
+  std::string source_cluster_id_;
+  ClusterLookups::Topics sources_;
+  std::stop_source stop_;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "framework/api/mutex.h"
+
+namespace weir::kafka {
+
+// Brings jobs from I/O threads to an object that has no lock. Those that come after the inbox is
+// gone are dropped, so a job may refer to its owner.
+class Inbox {
+ public:
+  using Job = std::function<void()>;
+
+  // `wake` is called from any thread when run() has work.
+  explicit Inbox(std::function<void()> wake) : state_(std::make_shared<State>(std::move(wake))) {}
+  Inbox(const Inbox&) = delete;
+  Inbox& operator=(const Inbox&) = delete;
+
+  ~Inbox() {
+    const MutexLock lock(state_->mutex);
+    state_->wake = nullptr;
+  }
+
+  // Safe from any thread, also after the inbox is gone.
+  [[nodiscard]] auto poster() const {
+    return [weak = std::weak_ptr(state_)](Job job) {
+      const std::shared_ptr<State> state = weak.lock();
+      if (!state) return;
+      const MutexLock lock(state->mutex);
+      state->jobs.push_back(std::move(job));
+      if (!state->filled.exchange(true) && state->wake) state->wake();
+    };
+  }
+
+  // It expires with the inbox.
+  [[nodiscard]] std::weak_ptr<const void> owner() const { return state_; }
+
+  // Returns whether there were any jobs.
+  bool run() {
+    if (!state_->filled) return false;
+    MutexLock lock(state_->mutex);
+    const std::vector<Job> jobs = std::exchange(state_->jobs, {});
+    state_->filled = false;
+    lock.unlock();
+    for (const Job& job : jobs) job();
+    return true;
+  }
+
+ private:
+  struct State {
+    explicit State(std::function<void()> callback) : wake(std::move(callback)) {}
+
+    Mutex mutex;
+    std::function<void()> wake GUARDED_BY(mutex);
+    std::vector<Job> jobs GUARDED_BY(mutex);
+    std::atomic<bool> filled = false;
+  };
+
+  const std::shared_ptr<State> state_;
+};
+
+}  // namespace weir::kafka

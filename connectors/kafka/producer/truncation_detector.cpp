@@ -1,0 +1,139 @@
+#include "connectors/kafka/producer/truncation_detector.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "connectors/kafka/protocol/requests.h"
+
+namespace weir::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Millis kConfirmInterval = 1s;
+constexpr Millis kLossCheckBackoff = 100ms;
+constexpr Millis kEpochQueryTimeout = 5s;
+
+}  // namespace
+
+void TruncationDetector::expect(const std::string& topic, const std::string& topic_id,
+                                const std::map<std::int32_t, Acknowledged>& earlier) {
+  if (ids_differ(std::exchange(topic_ids_[topic], topic_id), topic_id)) {
+    std::erase_if(logs_, [&](const auto& entry) { return entry.first.topic == topic; });
+  }
+  for (const auto& [index, known] : earlier) logs_[{topic, index}].log.expect(known);
+  due_at_ = Instant{};
+}
+
+void TruncationDetector::forget() {
+  topic_ids_.clear();
+  logs_.clear();
+  update_ = {};
+}
+
+bool TruncationDetector::acknowledge(const TopicPartition& to, std::int64_t offset,
+                                     std::int64_t count) {
+  const std::int32_t epoch = client_.leader(to).value_or(NetworkClient::Leader{}).epoch;
+  if (!due_at_) due_at_ = confirm_at_;
+  if (logs_[to].log.acknowledge(offset, count, epoch)) return true;
+  suspect(to);
+  return false;
+}
+
+void TruncationDetector::suspect(const TopicPartition& to) {
+  const auto found = logs_.find(to);
+  if (found == logs_.end()) return;
+  // Only fresh metadata tells a truncated log from a topic that was made anew.
+  found->second.log.suspect();
+  found->second.request = 0;
+  found->second.stale_version = client_.version();
+  client_.request_update();
+}
+
+bool TruncationDetector::is_another(const std::string& topic) const {
+  const auto expected = topic_ids_.find(topic);
+  const TopicMetadata* known = client_.topic(topic);
+  return expected != topic_ids_.end() && known != nullptr &&
+         ids_differ(expected->second, known->id);
+}
+
+bool TruncationDetector::is_open(const TopicPartition& to,
+                                 const NetworkClient::Leader& leader) const {
+  const auto found = logs_.find(to);
+  return !is_another(to.topic) && (found == logs_.end() || found->second.log.is_open(leader.epoch));
+}
+
+void TruncationDetector::ask(Instant now) {
+  if (std::exchange(version_, client_.version()) != client_.version()) due_at_ = now;
+  if (!due_at_ || !client_.reached(*due_at_, now)) return;
+  due_at_.reset();
+  const bool confirming = now >= confirm_at_;
+  if (confirming) confirm_at_ = now + kConfirmInterval;
+  std::map<std::int32_t, Queries> shares;
+  for (auto& [to, watched] : logs_) {
+    if (watched.request != 0 || watched.stale_version == version_) continue;
+    const auto leader = is_another(to.topic) ? std::nullopt : client_.leader(to);
+    if (!leader) {
+      client_.request_update(to.topic);
+    } else if (!watched.log.is_open(leader->epoch) || (confirming && !watched.log.is_confirmed())) {
+      shares[leader->broker][to] = watched.log.query(leader->epoch);
+    } else if (!watched.log.is_confirmed()) {
+      due_at_ = confirm_at_;
+    }
+  }
+  for (const auto& [broker, queries] : shares) ask_broker(broker, queries);
+  if (due_at_) (void)client_.reached(*due_at_, now);
+}
+
+void TruncationDetector::ask_broker(std::int32_t broker, const Queries& queries) {
+  const std::uint64_t request = ++requests_;
+  std::vector<wire::EpochQuery> items;
+  for (const auto& [to, query] : queries) {
+    logs_.at(to).request = request;
+    items.push_back({to, query.leader_epoch, query.epoch});
+  }
+  const auto conclude = [this, request, queries](const auto& answer_for) {
+    due_at_ = client_.clock().now();
+    for (const auto& [to, query] : queries) {
+      const auto found = logs_.find(to);
+      if (found == logs_.end() || found->second.request != request) continue;
+      found->second.request = 0;
+      take_answer(to, found->second, query, answer_for(to));
+    }
+  };
+  const wire::Result<std::int64_t> silence{{wire::Code::kNetworkException}};
+  const auto take = [conclude, silence](const auto& reply) {
+    try {
+      wire::FoundOffsets found = reply->read(wire::read_epoch_ends);
+      conclude(
+          [&](const auto& to) { return found.offsets.try_emplace(to, silence).first->second; });
+      return found.throttle;
+    } catch (const UnsupportedRequest&) {
+      conclude([](const auto&) { return wire::Result<std::int64_t>{.value = -1}; });
+      return Millis{};
+    }
+  };
+  const auto fail = [conclude, silence](const std::string&) {
+    conclude([&](const auto&) { return silence; });
+  };
+  client_.send(broker, wire::find_epoch_ends(std::move(items)), kEpochQueryTimeout, take, fail);
+}
+
+void TruncationDetector::take_answer(const TopicPartition& to, Watched& watched,
+                                     const DestinationLog::Query& asked,
+                                     const wire::Result<std::int64_t>& answer) {
+  // A denial shows again when records are sent, and names its ACL then.
+  if (!answer.status.ok() && !answer.status.denied()) {
+    due_at_ = client_.clock().now() + kLossCheckBackoff;
+    watched.stale_version = client_.version();
+    return client_.request_update();
+  }
+  if (const auto lost_from = watched.log.answer(asked, answer.status.ok() ? answer.value : -1)) {
+    update_.truncations.push_back({to, *lost_from});
+    update_.confirmed.erase(to);
+  } else if (watched.log.known().epoch == asked.leader_epoch) {
+    update_.confirmed[to] = watched.log.known();
+  }
+}
+
+}  // namespace weir::kafka

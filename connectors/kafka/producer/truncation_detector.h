@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/net/network_client.h"
+#include "connectors/kafka/producer/destination_log.h"
+
+namespace weir::kafka {
+
+// Asks a sender's leaders whether they still have what they acknowledged, and says which partitions
+// may be written meanwhile. One thread at a time, as for its client.
+class TruncationDetector {
+ public:
+  explicit TruncationDetector(NetworkClient& client) : client_(client) {}
+
+  void expect(const std::string& topic, const std::string& topic_id,
+              const std::map<std::int32_t, Acknowledged>& earlier);
+  void forget();
+
+  // Returns false if the records lie where acknowledged ones should.
+  [[nodiscard]] bool acknowledge(const TopicPartition& to, std::int64_t offset, std::int64_t count);
+  void suspect(const TopicPartition& to);
+
+  [[nodiscard]] bool is_open(const TopicPartition& to, const NetworkClient::Leader& leader) const;
+  [[nodiscard]] bool is_another(const std::string& topic) const;  // Than the expected of its name.
+
+  void ask(Instant now);
+  [[nodiscard]] DestinationUpdate& update() { return update_; }
+
+ private:
+  struct Watched {
+    DestinationLog log;
+    std::uint64_t request = 0;                   // Under way.
+    std::optional<std::uint64_t> stale_version;  // Of the metadata; no question goes out under it.
+  };
+  using Queries = std::map<TopicPartition, DestinationLog::Query>;
+
+  void ask_broker(std::int32_t broker, const Queries& queries);
+  void take_answer(const TopicPartition& to, Watched& watched, const DestinationLog::Query& asked,
+                   const wire::Result<std::int64_t>& answer);
+
+  NetworkClient& client_;
+  std::map<std::string, std::string> topic_ids_;
+  std::map<TopicPartition, Watched> logs_;
+  DestinationUpdate update_;
+  std::uint64_t requests_ = 0;
+  std::uint64_t version_ = 0;
+  std::optional<Instant> due_at_;
+  Instant confirm_at_;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,1 @@
+weir_gtest(producer_test unit USES weir_kafka)
