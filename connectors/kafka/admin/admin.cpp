@@ -7,7 +7,6 @@
 
 #include "connectors/kafka/admin/admin_state.h"
 #include "connectors/kafka/admin/new_topic.h"
-#include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/protocol/group_requests.h"
 
 namespace weir::kafka {
@@ -242,13 +241,6 @@ CommittedOffsets Admin::committed_offsets(const std::string& group,
     state_->check(result.status, purpose);
   });
   return std::move(result.value);
-}
-
-std::unique_ptr<AdminClient> open_admin_client(Context& context,
-                                               std::string_view connection_string) {
-  return std::make_unique<Admin>(
-      Clusters(context.settings())
-          .resolve(parse_connection_string(connection_string, "the connection string")));
 }
 
 }  // namespace weir::kafka

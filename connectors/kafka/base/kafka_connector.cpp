@@ -38,6 +38,13 @@ std::string destination_topic(const Datastream& stream) {
   return topic;
 }
 
+std::unique_ptr<AdminClient> open_admin_client(Context& context,
+                                               std::string_view connection_string) {
+  return std::make_unique<Admin>(
+      Clusters(context.settings())
+          .resolve(parse_connection_string(connection_string, "the connection string")));
+}
+
 struct KafkaConnector::Parts {
   Context& context;
   std::string name;
