@@ -68,39 +68,51 @@ class Bound {
     }
   }
 
-  // The movable replicas of each broker that has too much of this measure.
-  [[nodiscard]] ByBroker<std::vector<Item>> sheddable(Measure measure) const {
-    ByBroker<std::vector<Item>> items(problem_.brokers.size());
+  struct MovableReplica {
+    double size;
+    std::array<double, kDataResources.size()> loads;
+  };
+
+  // Only of the brokers that have too many replicas, or too much of a resource.
+  [[nodiscard]] ByBroker<std::vector<MovableReplica>> movable_replicas() const {
+    ByBroker<std::vector<MovableReplica>> held(problem_.brokers.size());
     for (const BrokerIndex broker : problem_.members) {
-      if (excess_[broker][measure] == 0) continue;
-      items[broker].reserve(static_cast<std::size_t>(loads_[broker][kReplicas]));
+      const auto in_excess = [&](Measure measure) { return excess_[broker][measure] > 0; };
+      if (std::ranges::none_of(kNonDiskDataMeasures, in_excess)) continue;
+      held[broker].reserve(static_cast<std::size_t>(loads_[broker][kReplicas]) + 1);
     }
     for (const PartitionInfo& partition : problem_.partitions) {
       if (partition.mobility != Mobility::kMovable) continue;
       for (const SlotIndex slot : partition.slots()) {
         const BrokerIndex broker = problem_.start.broker[slot];
-        if (broker == kNone || excess_[broker][measure] == 0) continue;
-        const double size = problem_.size_on(partition, slot, broker);
-        items[broker].push_back({size, partition.data_load(measure, size)});
+        if (broker == kNone || held[broker].capacity() == 0) continue;
+        held[broker].push_back({problem_.size_on(partition, slot, broker),
+                                partition.follower_loads<double>(kDataResources)});
       }
     }
-    return items;
+    return held;
   }
 
   // For each broker, the measure whose excess takes the most bytes to shed, and those bytes.
   ByBroker<ExcessPrice> best_prices(ByBroker<double>& shed) const {
+    const ByBroker<std::vector<MovableReplica>> held = movable_replicas();
     ByBroker<ExcessPrice> prices(problem_.brokers.size());
+    std::vector<Item> items;
     for (const BrokerIndex broker : problem_.members) {
       prices[broker] = {kDisk, 1, shed[broker] = excess_[broker][kDisk]};
-    }
-    for (const Measure measure : kNonDiskDataMeasures) {
-      ByBroker<std::vector<Item>> items = sheddable(measure);
-      for (const BrokerIndex broker : problem_.members) {
-        if (excess_[broker][measure] == 0) continue;
-        const Cover cover = cheapest_cover(items[broker], excess_[broker][measure]);
-        if (cover.bytes <= shed[broker]) continue;
+      const auto consider = [&](Measure measure, auto load_of) {
+        if (excess_[broker][measure] == 0) return;
+        items.clear();
+        for (const MovableReplica& replica : held[broker])
+          items.push_back({replica.size, load_of(replica)});
+        const Cover cover = cheapest_cover(items, excess_[broker][measure]);
+        if (cover.bytes <= shed[broker]) return;
         shed[broker] = cover.bytes;
         prices[broker] = {measure, cover.price, excess_[broker][measure]};
+      };
+      consider(kReplicas, [](const MovableReplica&) { return 1.0; });
+      for (std::size_t at = 0; at < kDataResources.size(); ++at) {
+        consider(kDataResources[at], [at](const MovableReplica& each) { return each.loads[at]; });
       }
     }
     return prices;

@@ -57,14 +57,11 @@ void Placement::add_to_group(PartitionIndex partition, SlotIndex slot) {
   const double size = problem_.size_on(info, slot, broker);
   std::vector<Replica>& group = groups_[broker][group_of(info, slot)];
   position_[slot] = static_cast<std::int32_t>(group.size());
-  Replica replica{.size = static_cast<float>(size),
-                  .partition = partition,
-                  .slot = slot,
-                  .origin = problem_.start.broker[slot]};
-  for (std::size_t at = 0; at < kDataResources.size(); ++at) {
-    replica.loads[at] = static_cast<float>(info.follower_load(kDataResources[at]));
-  }
-  group.push_back(replica);
+  group.push_back({.size = static_cast<float>(size),
+                   .loads = info.follower_loads<float>(kDataResources),
+                   .partition = partition,
+                   .slot = slot,
+                   .origin = problem_.start.broker[slot]});
 }
 
 void Placement::put(PartitionIndex partition, SlotIndex slot, BrokerIndex broker) {

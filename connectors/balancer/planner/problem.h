@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -80,7 +81,16 @@ struct PartitionInfo {
     return kResources[resource_of(measure)].follower_cost * rates[resource_of(measure)];
   }
 
-  // What the leader uses on top of that.
+  template <typename Number, std::size_t Count>
+  [[nodiscard]] std::array<Number, Count> follower_loads(
+      const std::array<Measure, Count>& measures) const {
+    std::array<Number, Count> loads{};
+    for (std::size_t at = 0; at < Count; ++at)
+      loads[at] = static_cast<Number>(follower_load(measures[at]));
+    return loads;
+  }
+
+  // What the leader uses on top of a follower's load.
   [[nodiscard]] double leader_load(Measure measure, int replicas) const {
     const Resource& resource = kResources[resource_of(measure)];
     return (resource.leader_cost - resource.follower_cost) * rates[resource_of(measure)] +

@@ -58,9 +58,7 @@ Reassignments reassignments_for(const Problem& problem, const GoalStatus& start,
     Reassignment reassignment{.partition = partition,
                               .old_leader = problem.start.leader[partition],
                               .new_leader = target.leader[partition]};
-    for (std::size_t at = 0; at < kFollowerResources.size(); ++at) {
-      reassignment.follower_loads[at] = info.follower_load(kFollowerResources[at]);
-    }
+    reassignment.follower_loads = info.follower_loads<double>(kFollowerResources);
     for (std::size_t at = 0; at < kLeaderResources.size(); ++at) {
       reassignment.leader_loads[at] = info.leader_load(kLeaderResources[at], info.factor);
     }
