@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "diag/json_splice.h"
 #include "framework/host/json.h"
 
 namespace weir {
@@ -52,8 +53,9 @@ StreamHealth Overview::health_of(const Datastream& stream, bool steady) const {
 std::vector<std::string> Overview::payloads(bool for_peer) const {
   const ClusterView cluster = host_.cluster();
   const bool steady = cluster.steady && cluster.assignment.get() == &assignment_;
-  std::map<std::string, Json> by_connector;
-  for (const auto& entry : host_.connectors()) by_connector[entry.first] = Json::array();
+  // As text, since a tree of thousands of entries takes many times the memory.
+  std::map<std::string, std::vector<std::string>> by_connector;
+  for (const auto& entry : host_.connectors()) by_connector.try_emplace(entry.first);
   std::vector<std::pair<const Member*, std::string>> names;
   for (const Member& member : assignment_.hosts) {
     if (!for_peer) names.emplace_back(&member, assignment_.name_of(member));
@@ -66,23 +68,25 @@ std::vector<std::string> Overview::payloads(bool for_peer) const {
     for (const auto& [member, name] : names) {
       if (has_task_of(member->tasks, stream.name)) hosts.push_back(name);
     }
-    by_connector[stream.connector_name].push_back(
-        {{"name", stream.name},
-         {"status", status_name(stream.status)},
-         {"healthy", health.healthy},
-         {"lag", health.lag ? Json(*health.lag) : Json()},
-         {"lastError", health.last_error.empty() ? Json() : Json(health.last_error)},
-         {"tasks", health.tasks},
-         {"hosts", std::move(hosts)}});
-    if (const auto warnings = host_.warnings(stream); !warnings.empty()) {
-      by_connector[stream.connector_name].back()["warnings"] = warnings;
-    }
+    Json entry;
+    entry["name"] = stream.name;
+    entry["status"] = status_name(stream.status);
+    entry["healthy"] = health.healthy;
+    entry["lag"] = health.lag ? Json(*health.lag) : Json();
+    entry["lastError"] = health.last_error.empty() ? Json() : Json(health.last_error);
+    entry["tasks"] = health.tasks;
+    entry["hosts"] = std::move(hosts);
+    if (const auto warnings = host_.warnings(stream); !warnings.empty())
+      entry["warnings"] = warnings;
+    by_connector[stream.connector_name].push_back(json_text(entry));
   }
   std::vector<std::string> payloads;
   for (const auto& [name, streams] : by_connector) {
     const auto hosted = host_.connectors().find(name);
     const Json type = hosted == host_.connectors().end() ? Json() : Json(hosted->second.type);
-    payloads.push_back(json_text({{"connector", name}, {"type", type}, {"datastreams", streams}}));
+    payloads.push_back(splice_object({{"connector", json_text(name)},
+                                      {"datastreams", splice_array(streams)},
+                                      {"type", json_text(type)}}));
   }
   return payloads;
 }

@@ -90,10 +90,10 @@ std::vector<WriteResult> KafkaMap::put_all(std::span<const Write> writes) {
                  .began = system_clock().now(),
                  .results = std::vector<WriteResult>(writes.size()),
                  .undecided = writes.size()};
-  MutexLock lock(mutex_);
   // In a new topic of that name, a write would stand beside none of the state that it rests on.
-  if (loss().empty()) await_outcomes(call, lock);
+  if (loss().empty()) await_outcomes(call);
   if (call.undecided == 0) return std::move(call.results);
+  const MutexLock lock(mutex_);
   const std::string cause = unknown_cause(call);
   for (WriteResult& result : call.results) {
     if (result.outcome == WriteOutcome::kUnknown) result.cause = cause;
@@ -101,7 +101,8 @@ std::vector<WriteResult> KafkaMap::put_all(std::span<const Write> writes) {
   return std::move(call.results);
 }
 
-void KafkaMap::await_outcomes(WriteCall& call, MutexLock& lock) {
+void KafkaMap::await_outcomes(WriteCall& call) {
+  MutexLock lock(mutex_);
   queued_.push_back(&call);
   while (call.undecided > 0 && call.failure.empty()) {
     // A write is not begun when it has too little time left to be confirmed.

@@ -76,7 +76,7 @@ class KafkaMap final : public PersistedMap, public StoreUpkeep {
   };
 
   // These run on the callers' threads.
-  void await_outcomes(WriteCall& call, MutexLock& lock) REQUIRES(mutex_);
+  void await_outcomes(WriteCall& call);
   [[nodiscard]] Batch take_batch() REQUIRES(mutex_);
   void add_to_batch(WriteCall& call, Batch& batch) REQUIRES(mutex_);
   [[nodiscard]] std::string append(const Batch& batch);
