@@ -26,7 +26,7 @@ MIB = 1 << 20
 IDLE_SECONDS = 10
 FAULTY = 20  # Datastreams on the dead cluster, and tasks of each kind that hang.
 HAS_ECHO = (PLUGINS / "echo").is_dir()
-FROM_START = {"system.auto.offset.reset": "earliest"}
+METADATA = {"system.auto.offset.reset": "earliest", "acceptDestinationSettings": "message.timestamp.type"}
 
 READY_MILLIS = 1000
 IDLE_MIB = 50
@@ -108,7 +108,7 @@ def make_topics(kafka: Cluster, count: int, *, filled: bool = False) -> list[str
 
 def deploy(host: Host, source: Cluster, topics: list[str], destination: Cluster, copies: list[str]) -> None:
     for topic, copy in zip(topics, copies, strict=True):
-        host.create(copy, "kafka", source.url(topic), destination.url(copy), FROM_START)
+        host.create(copy, "kafka", source.url(topic), destination.url(copy), METADATA)
 
 
 def measure(host: Host, kafka: Cluster, topics: list[str]) -> Cost:
