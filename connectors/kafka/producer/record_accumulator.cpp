@@ -100,7 +100,7 @@ PartitionQueue& RecordAccumulator::queue_for(Topic& topic, const Record& record)
     index = rules_.place(record.key, topic.partitions).value_or(static_cast<std::int32_t>(any));
   }
   const auto [entry, is_new] = topic.queues.try_emplace(index);
-  if (is_new) entry->second.to = {topic.name, index};
+  if (is_new) entry->second = {.to = {topic.name, index}, .number = queues_made_++};
   return entry->second;
 }
 
@@ -292,7 +292,7 @@ void RecordAccumulator::prune(PartitionQueue& queue) {
 
 const std::vector<PartitionQueue*>& RecordAccumulator::filled() {
   // One that was emptied and filled again is there twice.
-  std::ranges::sort(filled_);
+  std::ranges::sort(filled_, {}, &PartitionQueue::number);
   filled_.erase(std::unique(filled_.begin(), filled_.end()), filled_.end());
   if (std::exchange(has_dead_, false)) {
     for (PartitionQueue* queue : filled_) prune(*queue);

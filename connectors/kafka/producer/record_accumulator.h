@@ -45,6 +45,7 @@ struct ProducerBatch {
 // another, whatever the broker remembers of this producer.
 struct PartitionQueue {
   TopicPartition to;
+  std::size_t number = 0;  // In the order of their making.
   std::list<ProducerBatch> batches;
   ProducerSequence producer;  // Of the first batch.
   bool tried = false;         // A broker may have the first batch, under that sequence.
@@ -140,6 +141,7 @@ class RecordAccumulator {
   std::unordered_map<Lane, LaneState> lanes_;
   std::map<std::string, Topic, std::less<>> topics_;
   std::vector<PartitionQueue*> filled_;
+  std::size_t queues_made_ = 0;
   std::int64_t records_added_ = 0;
   bool has_dead_ = false;
   bool has_progress_ = false;
