@@ -36,6 +36,11 @@ bool DestinationLog::is_open(std::int32_t leader_epoch) const {
   return !suspect_ && open_epoch_ == leader_epoch;
 }
 
+// The log has been filled again, so only the end of the old epoch still shows where it was cut.
+Acknowledged DestinationLog::before_loss() const {
+  return {known_.end, known_.epoch >= 0 ? known_.epoch : open_epoch_.value_or(-1), known_.end};
+}
+
 DestinationLog::Query DestinationLog::query(std::int32_t leader_epoch) const {
   const bool older = known_.epoch >= 0 && known_.epoch < leader_epoch;
   return {leader_epoch, older ? known_.epoch : leader_epoch, known_.end};

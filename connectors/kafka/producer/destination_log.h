@@ -25,6 +25,9 @@ class DestinationLog {
   [[nodiscard]] bool is_confirmed() const { return known_.confirmed == known_.end; }
   [[nodiscard]] const Acknowledged& known() const { return known_; }
 
+  // After an overwrite: what makes a later sender find the loss, should this one end first.
+  [[nodiscard]] Acknowledged before_loss() const;
+
   struct Query {
     std::int32_t leader_epoch = -1;
     std::int32_t epoch = -1;  // The one whose end is asked for.

@@ -36,6 +36,7 @@ bool TruncationDetector::acknowledge(const TopicPartition& to, std::int64_t offs
   const std::int32_t epoch = client_.leader(to).value_or(NetworkClient::Leader{}).epoch;
   if (!due_at_) due_at_ = confirm_at_;
   if (logs_[to].log.acknowledge(offset, count, epoch)) return true;
+  update_.confirmed[to] = logs_[to].log.before_loss();
   suspect(to);
   return false;
 }

@@ -58,5 +58,17 @@ TEST(DestinationLog, TakesAnOffsetThatComesTwiceOrAMissingSequenceForALoss) {
   EXPECT_EQ(settle(out_of_order, 0, 40), nullopt);
 }
 
+TEST(DestinationLog, ALaterSenderFindsAnOverwriteThatWasNeverAskedAbout) {
+  DestinationLog first;
+  ASSERT_TRUE(first.acknowledge(0, 5, 3));
+  ASSERT_FALSE(first.acknowledge(0, 8, 3));
+
+  DestinationLog second;
+  second.expect(first.before_loss());
+  const DestinationLog::Query query = second.query(4);
+  EXPECT_EQ(query.epoch, 3);
+  EXPECT_EQ(second.answer(query, 0), 0);
+}
+
 }  // namespace
 }  // namespace weir::kafka
