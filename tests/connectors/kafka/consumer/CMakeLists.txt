@@ -1,0 +1,1 @@
+weir_gtest(assignor_test unit USES weir_kafka)

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tests/connectors/kafka/simulation/model/partition_log.h"
+#include "tests/connectors/kafka/simulation/model/world.h"
+
+namespace weir::kafka::simulation {
+
+// Judges a history by what the brokers saw, and shares no logic with the product. Each call throws
+// RuleBroken.
+class Checker {
+ public:
+  // In a mild history nothing crashes and no fault outlasts a timeout, so nothing may come twice.
+  Checker(World& world, bool mild) : world_(world), mild_(mild) {}
+
+  // What happens at the source.
+  [[nodiscard]] std::vector<RecordId> new_records(std::int32_t partition, const PartitionLog& log,
+                                                  int count);
+  void expired(std::int32_t partition, std::span<const RecordId> records);
+  void source_truncated(std::int32_t partition) { partitions_[partition].source_truncated = true; }
+  void committed(std::int32_t partition, std::int64_t offset);
+
+  // What happens at the destination.
+  void arrived(std::int32_t partition, std::span<const RecordId> records);
+  void acknowledged(std::span<const RecordId> records);
+  void destination_truncated(std::int32_t partition) {
+    partitions_[partition].destination_truncated = true;
+  }
+
+  // What is still wrong with a partition once the faults have ended; empty if nothing is.
+  [[nodiscard]] std::string complaint(std::int32_t partition, const PartitionLog& source,
+                                      const PartitionLog& destination, bool loss_reported) const;
+
+ private:
+  struct SourceRecord {
+    std::int32_t partition = 0;
+    std::int64_t offset = 0;
+    std::optional<RecordId> previous;  // In the log that it was appended to.
+    bool expired = false;
+    bool arrived = false;
+    bool acknowledged = false;
+    bool all_acknowledged = false;  // It and all before it, unless they have expired.
+  };
+
+  struct PartitionFacts {
+    std::multimap<std::int64_t, RecordId> by_offset;  // A truncation gives an offset to another.
+    std::int64_t committed = 0;
+    bool expired = false;
+    bool source_truncated = false;
+    bool destination_truncated = false;
+    std::string skipped;  // A broken rule that a reported loss would excuse.
+  };
+
+  [[nodiscard]] bool all_acknowledged(RecordId last);
+  void note_skip(std::int32_t partition, const std::string& text);
+
+  World& world_;
+  const bool mild_;
+  std::vector<SourceRecord> records_;
+  std::map<std::int32_t, PartitionFacts> partitions_;
+};
+
+}  // namespace weir::kafka::simulation

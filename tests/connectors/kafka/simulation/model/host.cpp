@@ -1,0 +1,61 @@
+#include "tests/connectors/kafka/simulation/model/host.h"
+
+#include "connectors/kafka/producer/kafka_sender.h"
+
+namespace weir::kafka::simulation {
+namespace {
+
+Cluster cluster_at(const KafkaCluster& simulated, const Properties& client) {
+  Cluster cluster{.client = client};
+  for (int id = 1; id <= simulated.shape().brokers; ++id) {
+    cluster.brokers.push_back(fmt::format("{}:{}", simulated.shape().name, id));
+  }
+  return cluster;
+}
+
+}  // namespace
+
+Host::Host(Deployment& deployment)
+    : deployment_(deployment),
+      process_(std::make_shared<Process>(deployment.world)),
+      source_(cluster_at(deployment.source, deployment.consumer)),
+      destination_(cluster_at(deployment.destination, deployment.producer)),
+      source_client_(std::make_shared<ClusterClient>(
+          source_, make_simulated_network(process_, deployment.source, deployment.conditions))),
+      destination_client_(std::make_shared<ClusterClient>(
+          destination_,
+          make_simulated_network(process_, deployment.destination, deployment.conditions))),
+      task_settings_(TaskSettings::read(Settings(deployment.task_settings), *this)),
+      positions_(*this, [this](Job job) {
+        positions_job_ = std::move(job);
+        World& world = deployment_.world;
+        process_->at(world.now() + world.time(1ms, 50ms), [this] { write_positions(); });
+      }) {}
+
+Host::~Host() {
+  process_->alive = false;
+  write_positions();  // A PositionStore waits for its job.
+}
+
+void Host::write_positions() {
+  if (positions_job_) std::exchange(positions_job_, nullptr)();
+}
+
+TaskParts Host::task_parts() {
+  return {.context = *this,
+          .settings = task_settings_,
+          .positions = positions_,
+          .stream = {.name = "copy", .metadata = {{"system.creation.ms", "1800000000000"}}},
+          .spec = {.group_id = "copiers", .topic_is_pattern = deployment_.by_pattern},
+          .cluster = source_,
+          .client = source_client_,
+          .metrics = {*this, {}, false}};
+}
+
+std::unique_ptr<Sender> Host::open(const Datastream& /*stream*/, Job wake) {
+  const auto unknown_limit = [](std::string_view) { return std::optional<std::int64_t>(); };
+  return make_kafka_sender(destination_client_, destination_, {.limits = unknown_limit},
+                           std::move(wake));
+}
+
+}  // namespace weir::kafka::simulation
