@@ -8,13 +8,13 @@
 
 #include <algorithm>
 #include <cctype>
-#include <mutex>
 #include <system_error>
 
 #include "config/files.h"
 #include "config/text.h"
 #include "connectors/kafka/config/jaas.h"
 #include "connectors/kafka/config/key_store.h"
+#include "framework/api/mutex.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -24,9 +24,12 @@ constexpr std::string_view kMechanisms = "Use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-
 
 // A path to public text, for as long as the process lives, with no file to clean up.
 std::string as_file(const std::string& text) {
-  static std::mutex mutex;
-  static Properties paths;
-  const std::lock_guard lock(mutex);
+  static struct {
+    Mutex mutex;
+    Properties paths GUARDED_BY(mutex);
+  } files;
+  const MutexLock lock(files.mutex);
+  Properties& paths = files.paths;
   if (const auto found = paths.find(text); found != paths.end()) return found->second;
   const int file = memfd_create("certificate-chain", MFD_CLOEXEC);
   if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) {

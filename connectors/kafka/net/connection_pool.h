@@ -14,20 +14,20 @@ namespace weir::kafka::wire {
 // Connections to one broker, which all tasks share. Safe from any thread.
 //
 // A broker works on one request of a connection at a time, so each call takes a connection to
-// itself. Quick calls queue for a few. One that is slow no longer counts against these, so a call
-// that the broker holds, such as a JoinGroup, delays the others only for a moment.
+// itself. Quick calls queue for a few. One that is slow no longer counts against these, so it
+// delays the others only for a moment.
 class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
  public:
+  // With no `quick_calls`, the broker is expected to hold each call, so none queues for another.
   ConnectionPool(std::shared_ptr<ConnectionSettings> settings, BrokerAddress address,
-                 std::size_t quick_calls)
+                 std::optional<std::size_t> quick_calls)
       : settings_(std::move(settings)), address_(std::move(address)), quick_calls_(quick_calls) {}
 
-  // `held` says that the broker is expected to take its time.
-  void send(Call call, bool held, Network::Done done) {
+  void send(Call call, Network::Done done) {
     const Instant deadline = steady_clock::now() + call.timeout;
     const bool probe = !call.request.write;
     auto request = std::make_shared<InFlightRequest>(
-        InFlightRequest{std::move(call), std::move(done), deadline, held});
+        InFlightRequest{std::move(call), std::move(done), deadline});
     const MutexLock lock(mutex_);
     (probe ? probes_ : waiting_).push_back(std::move(request));
     dispatch();
@@ -43,7 +43,6 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
     Call call;
     Network::Done done;
     Instant deadline;
-    bool held;
   };
   using Requests = std::deque<std::shared_ptr<InFlightRequest>>;
 
@@ -71,7 +70,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
       return count;
     };
     while (opening_ < std::min(waiting_.size(), kOpeningAtOnce) &&
-           (waiting_[opening_]->held || quick() < quick_calls_)) {
+           (!quick_calls_ || quick() < quick_calls_)) {
       open(now);
     }
     if (!probes_.empty() && opening_ == 0) open(now);
@@ -85,7 +84,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
   void start(const std::shared_ptr<Connection>& connection,
              const std::shared_ptr<InFlightRequest>& request, Instant now) REQUIRES(mutex_) {
     std::optional<std::list<Instant>::iterator> entry;
-    if (!request->held) entry = started_.insert(started_.end(), now);
+    if (quick_calls_) entry = started_.insert(started_.end(), now);
     run(connection, request, request->deadline,
         [self = shared_from_this(), connection, request, entry](const std::exception_ptr& failure,
                                                                 Reply reply) {
@@ -168,14 +167,15 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
 
   const std::shared_ptr<ConnectionSettings> settings_;
   const BrokerAddress address_;
-  const std::size_t quick_calls_;
+  const std::optional<std::size_t> quick_calls_;
   asio::io_context& io_ = IoThreads::instance().next();
 
   Mutex mutex_;
   Requests waiting_ GUARDED_BY(mutex_);
   Requests probes_ GUARDED_BY(mutex_);  // These wait for a new connection, and do not use it.
   std::deque<Idle> idle_ GUARDED_BY(mutex_);
-  std::list<Instant> started_ GUARDED_BY(mutex_);  // Of the calls in flight that are not held.
+  std::list<Instant> started_
+      GUARDED_BY(mutex_);  // When each call in flight began, if calls are quick.
   std::size_t opening_ GUARDED_BY(mutex_) = 0;
   Instant review_at_ GUARDED_BY(mutex_) = Instant::max();
 };

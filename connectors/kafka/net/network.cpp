@@ -18,10 +18,9 @@ class TcpNetwork final : public Network {
   const Clock& clock() const override { return system_clock(); }
 
   void send(Call call, Done done) override {
-    const std::string_view api = call.request.api.name;
-    const bool held = api == "Fetch" || api == "JoinGroup" || api == "SyncGroup";
-    const std::shared_ptr<ConnectionPool> pool = pool_for(call.to, api);
-    pool->send(std::move(call), held, std::move(done));
+    const Traffic traffic = traffic_of(call.request.api.name);
+    const std::shared_ptr<ConnectionPool> pool = pool_for(call.to, traffic);
+    pool->send(std::move(call), std::move(done));
   }
 
   void run_at(Instant time, std::function<void()> job) override {
@@ -29,19 +28,26 @@ class TcpNetwork final : public Network {
   }
 
  private:
-  // A broker mutes a connection that has exceeded a quota, which must not delay a heartbeat.
-  enum class Traffic { kControl, kFetch, kProduce };
+  // A broker mutes a connection that has exceeded a quota, and holds a Fetch or a JoinGroup for
+  // long. None of these must delay a heartbeat, so each kind has connections of its own.
+  enum class Traffic { kControl, kFetch, kJoin, kProduce };
 
-  std::shared_ptr<ConnectionPool> pool_for(const BrokerAddress& broker, std::string_view api) {
-    const Traffic traffic = api == "Fetch"     ? Traffic::kFetch
-                            : api == "Produce" ? Traffic::kProduce
-                                               : Traffic::kControl;
+  static Traffic traffic_of(std::string_view api) {
+    if (api == "Fetch") return Traffic::kFetch;
+    if (api == "JoinGroup") return Traffic::kJoin;
+    return api == "Produce" ? Traffic::kProduce : Traffic::kControl;
+  }
+
+  static std::optional<std::size_t> quick_calls(Traffic traffic) {
+    if (traffic == Traffic::kControl) return 8;
+    if (traffic == Traffic::kProduce) return 32;
+    return std::nullopt;
+  }
+
+  std::shared_ptr<ConnectionPool> pool_for(const BrokerAddress& broker, Traffic traffic) {
     const MutexLock lock(mutex_);
     std::shared_ptr<ConnectionPool>& pool = pools_[{broker, traffic}];
-    if (!pool) {
-      pool = std::make_shared<ConnectionPool>(settings_, broker,
-                                              traffic == Traffic::kProduce ? 32 : 8);
-    }
+    if (!pool) pool = std::make_shared<ConnectionPool>(settings_, broker, quick_calls(traffic));
     return pool;
   }
 

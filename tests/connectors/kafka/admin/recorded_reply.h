@@ -31,6 +31,10 @@ inline const std::vector<ReplyKind>& reply_kinds() {
       {edit_configs({}, {}).api, read_config_edits},
       {create_topic({}, {}).api, read_topic_change},
       {find_coordinator("").api, read_coordinator},
+      {join_group({}, {}, {}).api, read_join_group},
+      {sync_group({}, {}).api, read_sync_group},
+      {commit_offsets({}, {}).api, read_commit},
+      {fetch_group_offsets("").api, read_group_offsets},
       {describe_groups({}).api, read_group_members},
       {describe_consumer_group("").api, read_consumer_group_members}};
   return kKinds;
