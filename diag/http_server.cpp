@@ -53,7 +53,8 @@ struct ServerState {
   std::size_t calls = 0;
 };
 
-// The callbacks of its pending operations keep a connection alive. Only the server's thread uses it.
+// The callbacks of its pending operations keep a connection alive. Only the server's thread uses
+// it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, ServerState& server, asio::thread_pool& workers)

@@ -14,6 +14,7 @@ void LifecycleJobs::set(const Datastream& stream, const std::string& queue,
   const auto [entry, added] = jobs_.try_emplace({stream.name, stream.status});
   Job& job = entry->second;
   job.work = std::move(work);
+  if (added) added_.push_back(entry->first);
   // A running job is counted in its queue, so it stays there.
   if (!added && (job.queue == queue || job.state == Job::State::kRunning)) return;
   job.queue = queue;
@@ -59,6 +60,7 @@ std::vector<std::string> LifecycleJobs::collect(Instant now) {
     Job& job = jobs_.at(key);
     job.thread = {};
     Queue& queue = queues_.at(job.queue);
+    queue.last_failure = error.value_or("");
     if (--queue.running == 0 && queue.waiting.empty()) queues_.erase(job.queue);
     if (!error || !job.work) {
       jobs_.erase(key);
@@ -71,10 +73,17 @@ std::vector<std::string> LifecycleJobs::collect(Instant now) {
                              status_name(key.second), *error));
     }
   }
+  for (const JobKey& key : overdue_.take_due(now)) {
+    const auto found = jobs_.find(key);
+    if (found == jobs_.end() || !found->second.failure.empty()) continue;
+    found->second.overdue = true;
+    datastreams.push_back(key.first);
+  }
   return datastreams;
 }
 
 void LifecycleJobs::start(Instant now) {
+  for (const JobKey& key : std::exchange(added_, {})) overdue_.set(key, now + kOverdue);
   for (const JobKey& key : retries_.take_due(now)) enqueue(key, jobs_.at(key));
   std::erase_if(recent_, [&](const auto& entry) { return now - entry.second >= kRecent; });
 
@@ -122,7 +131,15 @@ void LifecycleJobs::report(const JobKey& key, std::optional<std::string> error) 
 
 std::string LifecycleJobs::failure(const Datastream& stream) const {
   const auto found = jobs_.find({stream.name, stream.status});
-  return found == jobs_.end() ? "" : found->second.failure;
+  if (found == jobs_.end()) return "";
+  const Job& job = found->second;
+  if (!job.failure.empty() || !job.overdue) return job.failure;
+  std::string text = fmt::format("it has been {} for over {}", status_name(stream.status),
+                                 format_duration(kOverdue));
+  const auto queue = queues_.find(job.queue);
+  if (queue == queues_.end() || queue->second.last_failure.empty()) return text;
+  return text + "; the last datastream between the same clusters failed with: " +
+         queue->second.last_failure;
 }
 
 }  // namespace weir

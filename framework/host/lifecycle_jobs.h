@@ -31,6 +31,9 @@ class LifecycleJobs {
   static constexpr std::size_t kRecentJobs = 16;
   static constexpr Millis kRecent{250};
 
+  // A job that has not ended by then counts as failing, also if it still waits for its turn.
+  static constexpr Millis kOverdue{12'000};
+
   // `wake` is called from a job's thread when it has ended.
   LifecycleJobs(Millis retry_interval, std::function<void()> wake)
       : retry_interval_(retry_interval), wake_(std::move(wake)) {}
@@ -41,13 +44,13 @@ class LifecycleJobs {
   // A job that runs is not interrupted, but it is not retried.
   void cancel(const std::string& datastream);
 
-  // Returns the datastreams whose jobs have ended since the last call.
+  // Returns the datastreams whose jobs have ended, or become overdue, since the last call.
   [[nodiscard]] std::vector<std::string> collect(Instant now);
 
   // Starts the jobs whose turn it is.
   void start(Instant now);
 
-  // Why the datastream's job last failed; empty if it has not.
+  // Why the datastream's job last failed, or is overdue; else empty.
   [[nodiscard]] std::string failure(const Datastream& stream) const;
 
  private:
@@ -61,6 +64,7 @@ class LifecycleJobs {
     std::string queue;
     BackOff back_off;
     std::string failure;
+    bool overdue = false;
     std::future<void> thread;
   };
 
@@ -68,6 +72,7 @@ class LifecycleJobs {
     std::deque<JobKey> waiting;  // Some may have been cancelled since.
     std::size_t running = 0;
     Instant last_start;
+    std::string last_failure;  // Of the job that ended last.
   };
 
   void cancel_except(const std::string& datastream, std::optional<DatastreamStatus> kept);
@@ -85,6 +90,8 @@ class LifecycleJobs {
   std::deque<std::string> turns_;  // The queues that have jobs waiting.
   std::map<JobKey, Instant> recent_;
   TimerQueue<JobKey> retries_;
+  std::vector<JobKey> added_;  // Since the last start().
+  TimerQueue<JobKey> overdue_;
   std::map<JobKey, Job> jobs_;  // Last, since their threads use the rest.
 };
 

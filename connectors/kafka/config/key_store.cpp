@@ -145,7 +145,7 @@ int give_password(char* buffer, int size, int /*encrypting*/, void* opaque) {
 
 // What OSSL_STORE finds in PEM, DER or PKCS12. It passes over what it cannot read.
 struct StoreContents {
-  PrivateKey key;
+  PrivateKey key;  // The first.
   std::vector<Certificate> certificates;
   bool needs_password = false;
   bool wrong_pkcs12_password = false;
@@ -194,12 +194,17 @@ std::size_t count_certificates(std::string_view pem) {
 }
 
 KeyStore read_pem(std::string_view text, StoreUse use, const std::string& password) {
+  constexpr std::string_view kKeyLabelEnd = "PRIVATE KEY-----";
   const std::string pem = restore_lines(text);
   StoreContents found = load_store(pem, password);
   if (use == StoreUse::kTrust) {
     found.key.reset();
-  } else if (!found.key && pem.find("PRIVATE KEY-----") != kNotFound) {
-    wrong_key_password();
+  } else if (const std::size_t begin = pem.find(kKeyLabelEnd); begin != kNotFound) {
+    // A later key must not stand in for a first that cannot be read, since it is someone else's.
+    const std::size_t end = pem.find('\n', pem.find(kKeyLabelEnd, begin + 1));
+    if (pem.find(kKeyLabelEnd, end) != kNotFound)
+      found.key = load_store(pem.substr(0, end), password).key;
+    if (!found.key) wrong_key_password();
   }
   if (found.certificates.size() < count_certificates(pem)) damaged();
   return assemble(found.key, std::move(found.certificates));

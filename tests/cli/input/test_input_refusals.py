@@ -20,6 +20,7 @@ REFUSED = {
     ", line 1: it has a zero byte, so it is binary, an archive": b"PK\x03\x04\x14\x00",
     ", line 1: it has a zero byte, so it is binary, an archive, or UTF-16": text(TOPICS).encode("utf-16-le"),
     ": the gzip data is damaged": gzip.compress(text(TOPICS).encode())[:-8] + bytes(8),
+    ": the gzip data is damaged. Copy": gzip.compress(text(TOPICS).encode()) + text(TOPICS).encode(),
     ": the gzip data is cut off": gzip.compress(text(TOPICS).encode())[:40],
     ": the UTF-16 text is cut off": text(TOPICS).encode("utf-16")[:-1],
     ", line 1: this is kcat's listing for people": "Metadata for all topics (from broker 1: k1:9092/1):\n",

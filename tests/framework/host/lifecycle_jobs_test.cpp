@@ -67,6 +67,17 @@ TEST_F(LifecycleJobsTest, AQueueThatIsStuckTakesFewThreadsAndHoldsUpNoOther) {
   EXPECT_EQ(started, 500);
 }
 
+TEST_F(LifecycleJobsTest, AJobThatWaitsLongShowsWhatStoppedTheLastOne) {
+  for (int at = 0; at < 20; ++at) add_hanging(std::to_string(at), "dead");
+  jobs.set({.name = "tried"}, "dead", [] { throw std::runtime_error("no answer"); });
+  ASSERT_TRUE(run_until_ended(1));
+  EXPECT_EQ(jobs.failure({.name = "0"}), "");
+  now += LifecycleJobs::kOverdue;
+  EXPECT_EQ(jobs.collect(now).size(), 20);
+  EXPECT_TRUE(jobs.failure({.name = "0"}).ends_with("failed with: no answer"));
+  EXPECT_EQ(jobs.failure({.name = "tried"}), "no answer");
+}
+
 TEST_F(LifecycleJobsTest, ManyQueuesStartAFewAtATime) {
   for (int at = 0; at < 100; ++at) add_hanging(std::to_string(at), std::to_string(at));
   ASSERT_TRUE(comes_to(LifecycleJobs::kRecentJobs));

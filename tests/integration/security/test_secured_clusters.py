@@ -195,6 +195,14 @@ def test_scram_works_or_the_librdkafka_fault_is_explained(east, tls, tmp_path):
         assert "Put librdkafka 2.6.1 or later" in publish_metrics(east, connection, status=1).splitlines()[-1]
 
 
+def test_a_later_key_does_not_stand_in_for_a_locked_one(east, tls, tmp_path):
+    keys = tmp_path / "keys.pem"
+    keys.write_text((tls / "locked.key").read_text() + (tls / "deep.key").read_text())
+    settings = trusting(tls / "ca.pem") | presenting(tls) | {"ssl.key.location": keys}
+    assert "password" in weir("snapshot", *flags(tmp_path, east.listener("MTLS"), settings), status=2).stderr
+    weir("snapshot", *flags(tmp_path, east.listener("MTLS"), settings | {"ssl.key.password": SECRET}))
+
+
 def test_a_store_with_rc2_under_a_misleading_name_is_read_or_converted(east, tls, tmp_path):
     def snapshot(store, status):
         return weir("snapshot", *flags(tmp_path, east.listener("SSL"), trusting(store)), status=status)
