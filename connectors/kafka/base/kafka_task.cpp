@@ -276,8 +276,10 @@ void KafkaTask::log_new(std::initializer_list<const std::vector<std::string>*> l
   logged_ = std::move(present);
 }
 
-std::vector<std::string> KafkaTask::problems(Instant now) const {
-  std::vector<std::string> found{source_problem_, poll_problem_, committer_.problem()};
+std::vector<std::string> KafkaTask::problems(Instant now) {
+  std::vector<std::string> found{
+      source_problem_.empty() ? assignment_.fetch_problem(now) : source_problem_, poll_problem_,
+      committer_.problem()};
   std::erase(found, "");
   // A dead member keeps its partitions for a whole session, and that is no fault.
   if (found.empty() && !parts_.assigned &&

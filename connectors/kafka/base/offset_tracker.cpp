@@ -115,8 +115,8 @@ void OffsetTracker::tick(Instant now) {
 }
 
 bool OffsetTracker::may_read() const {
-  const bool on_trial = retrying() && in_flight_.records > 0;
-  return !by_hand_ && !awaiting_topic_ && !throttle_ && !hold_ && !on_trial;
+  const bool retry_in_flight = retrying() && in_flight_.records > 0;
+  return !by_hand_ && !awaiting_topic_ && !throttle_ && !hold_ && !retry_in_flight;
 }
 
 std::optional<PauseReason> OffsetTracker::auto_pause() const {

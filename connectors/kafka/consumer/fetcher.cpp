@@ -15,6 +15,7 @@ constexpr std::int32_t kMebibyte = 1 << 20;
 constexpr auto kReplicaLease = 5min;
 constexpr auto kTrimInterval = 5s;
 constexpr auto kRememberStopped = 10min;
+constexpr auto kAlarmingFetchOutage = 10s;  // Kafka replaces a dead leader within this.
 
 // Then a broker's partitions go to the shared fetch, where a record takes a round trip more.
 constexpr auto kIdleAfter = 2s;
@@ -127,6 +128,21 @@ bool Fetcher::take_arrival() {
   return any;
 }
 
+std::string Fetcher::problem(Instant now) {
+  if (queued_bytes_ >= max_queued_bytes_) return {};  // It is not trying.
+  for (const auto& [id, broker] : brokers_) {
+    const NetworkClient::Load& load = client_.load(id);
+    if (!load.error.empty() && now - load.failing_since >= kAlarmingFetchOutage) {
+      return fmt::format("source: cannot fetch from broker {}: {}", id, load.error);
+    }
+    if (load.requests > 0 && now - load.sent_at >= limits_.wait + kAlarmingFetchOutage) {
+      return fmt::format("source: broker {} of Kafka at {} does not answer fetches", id,
+                         cluster_.address());
+    }
+  }
+  return {};
+}
+
 std::optional<std::int64_t> Fetcher::last_stable(const TopicPartition& partition) const {
   const auto found = cursors_.find(partition);
   return found == cursors_.end() ? std::nullopt : found->second.last_stable;
@@ -201,7 +217,7 @@ Fetcher::Entry* Fetcher::awaiting(const TopicPartition& partition, std::uint64_t
 }
 
 void Fetcher::look_up(std::int32_t broker, const std::vector<Entry*>& entries) {
-  brokers_.erase(broker);
+  brokers_[broker] = {};
   const std::uint64_t request = ++requests_;
   std::map<TopicPartition, std::int64_t> times;
   for (Entry* entry : entries) {
@@ -238,7 +254,7 @@ bool Fetcher::watch_if_idle(std::int32_t id, const std::vector<wire::FetchPartit
   if (broker.watch) return true;
   broker.watch = std::make_shared<IdleFetch::Watch>(
       partitions,
-      [this, id, post = client_.inbox().poster()] { post([this, id] { brokers_.erase(id); }); });
+      [this, id, post = client_.inbox().poster()] { post([this, id] { brokers_[id] = {}; }); });
   idle_fetch_->add(*client_.address(id), broker.watch);
   return true;
 }
@@ -365,7 +381,7 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
 
 void Fetcher::take_error(Entry& entry, const wire::Status& status) {
   auto& [name, cursor] = entry;
-  // Only the leader's word counts.
+  // A follower's error may not be the leader's, so the leader is asked next.
   if (status.retriable() || cursor.asked_replica) return back_off(cursor);
   if (status.denied()) {
     std::string cause = missing_acl(cluster_, "Read", AclResource::kTopic, name.topic);

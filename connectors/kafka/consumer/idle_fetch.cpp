@@ -89,6 +89,10 @@ void IdleFetch::on_reply(const BrokerAddress& broker, const Watches& watches, In
   } catch (const std::runtime_error&) {
     fetched.partitions.clear();  // Each fetcher meets the cause itself, and reports it.
   }
+  // Over its quota, Kafka answers for no partition at all.
+  if (fetched.throttle > 0ms && fetched.partitions.empty()) {
+    return enqueue(broker, watches, fetched.throttle);
+  }
   const auto found = index_of(fetched);
   const auto is_idle = [&](const wire::FetchPartition& each) {
     const auto answer =

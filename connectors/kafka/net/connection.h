@@ -68,6 +68,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       : settings_(std::move(settings)), address_(std::move(address)), socket_(io), timer_(io) {}
 
   [[nodiscard]] auto executor() { return socket_.get_executor(); }
+  [[nodiscard]] bool abandoned() const { return abandoned_; }  // At a deadline.
   [[nodiscard]] bool reusable() const {
     const auto now = steady_clock::now();
     return stage_ >= Stage::kLoggedIn && !abandoned_ && now < session_end_ && now < idle_end_;

@@ -25,16 +25,18 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
 
   void send(Call call, Network::Done done) {
     const Instant deadline = steady_clock::now() + call.timeout;
-    const bool probe = !call.request.write;
-    auto request = std::make_shared<InFlightRequest>(
-        InFlightRequest{std::move(call), std::move(done), deadline});
     const MutexLock lock(mutex_);
-    (probe ? probes_ : waiting_).push_back(std::move(request));
+    // A kept connection can show that the broker answers, and it may take no further ones.
+    if (!call.request.write && (in_flight_ > 0 || !idle_.empty())) call.request = api_versions();
+    Requests& queue = call.request.write ? waiting_ : probes_;
+    queue.push_back(std::make_shared<InFlightRequest>(
+        InFlightRequest{std::move(call), std::move(done), deadline}));
     dispatch();
   }
 
  private:
   static constexpr Millis kSlowCall{50};
+  static constexpr Millis kOpenBackoff{500};
   static constexpr Millis kSpareIdleTime{5'000};
   static constexpr std::size_t kKeptConnections = 8;
   static constexpr std::size_t kOpeningAtOnce = 16;  // A broker's listen backlog is 50 by default.
@@ -69,7 +71,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
       }
       return count;
     };
-    while (opening_ < std::min(waiting_.size(), kOpeningAtOnce) &&
+    while (now >= open_after_ && opening_ < std::min(waiting_.size(), kOpeningAtOnce) &&
            (!quick_calls_ || quick() < quick_calls_)) {
       open(now);
     }
@@ -83,13 +85,17 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
 
   void start(const std::shared_ptr<Connection>& connection,
              const std::shared_ptr<InFlightRequest>& request, Instant now) REQUIRES(mutex_) {
+    ++in_flight_;
     std::optional<std::list<Instant>::iterator> entry;
     if (quick_calls_) entry = started_.insert(started_.end(), now);
     run(connection, request, request->deadline,
         [self = shared_from_this(), connection, request, entry](const std::exception_ptr& failure,
                                                                 Reply reply) {
           MutexLock lock(self->mutex_);
+          --self->in_flight_;
           if (entry) self->started_.erase(*entry);
+          // A load balancer that has dropped one connection without a word has dropped them all.
+          if (connection->abandoned()) self->idle_.clear();
           if (!failure) self->idle_.push_back({connection, steady_clock::now()});
           self->dispatch();
           lock.unlock();
@@ -108,8 +114,10 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
           Requests ended = std::exchange(self->probes_, {});
           if (!failure) {
             self->idle_.push_back({connection, steady_clock::now()});
-          } else if (self->started_.empty()) {
-            // Otherwise the broker may only limit its connections, and one will come free.
+          } else if (self->in_flight_ > 0) {
+            // The broker may only limit its connections, and one will come free.
+            self->open_after_ = steady_clock::now() + kOpenBackoff;
+          } else {
             std::ranges::move(std::exchange(self->waiting_, {}), std::back_inserter(ended));
           }
           if (!failure) self->dispatch();
@@ -176,7 +184,9 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
   std::deque<Idle> idle_ GUARDED_BY(mutex_);
   std::list<Instant> started_
       GUARDED_BY(mutex_);  // When each call in flight began, if calls are quick.
+  std::size_t in_flight_ GUARDED_BY(mutex_) = 0;
   std::size_t opening_ GUARDED_BY(mutex_) = 0;
+  Instant open_after_ GUARDED_BY(mutex_);
   Instant review_at_ GUARDED_BY(mutex_) = Instant::max();
 };
 

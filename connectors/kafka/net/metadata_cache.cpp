@@ -135,7 +135,7 @@ void MetadataCache::ask_brokers(Instant now) {
   }
   round_->retry_at = now + kSilentBrokerTimeout;
   for (const BrokerAddress& broker : chosen) {
-    if (!asking_.insert(broker).second) continue;
+    if (!asking_.emplace(broker, round_->number).second) continue;
     network_->send({broker, wire::metadata(round_->topics), timeout_},
                    [weak = weak_from_this(), round = round_->number, broker](wire::Reply reply) {
                      if (const auto self = weak.lock()) self->on_reply(round, broker, reply);
@@ -160,17 +160,19 @@ void MetadataCache::on_reply(std::uint64_t round, const BrokerAddress& from,
   const MutexLock lock(mutex_);
   asking_.erase(from);
   if (!round_) return;
-  if (!failure.cause.empty()) {
+  const bool awaited = std::ranges::any_of(
+      asking_, [number = round_->number](const auto& each) { return each.second == number; });
+  if (round != round_->number) {
+    if (!awaited) round_->retry_at = now;  // It was busy with an earlier round, and is free now.
+  } else if (!failure.cause.empty()) {
     warn_rate_limited(failure.cause);
     // A refusal says more than "no answer".
     if (failure.lasting || !round_->refused) round_->failure.cause = failure.cause;
     round_->refused |= failure.lasting;
-    round_->failure.lasting = round_->refused || (brokers_->addresses.empty() && asking_.empty());
-    if (!asking_.empty()) return;
+    round_->failure.lasting = round_->refused || (brokers_->addresses.empty() && !awaited);
+    if (awaited) return;
     round_->backoff = std::clamp(2 * round_->backoff, kFirstRoundBackoff, kSilentBrokerTimeout);
     round_->retry_at = std::min(round_->retry_at, now + round_->backoff);
-  } else if (round != round_->number) {
-    round_->retry_at = now;  // It was busy with an earlier round, and can take this one now.
   } else {
     preferred_ = from;
     learn(fresh);

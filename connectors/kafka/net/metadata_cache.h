@@ -118,8 +118,8 @@ class MetadataCache : public std::enable_shared_from_this<MetadataCache> {
   Instant changed_at_ GUARDED_BY(mutex_);
 
   std::optional<Round> round_ GUARDED_BY(mutex_);
-  std::optional<BrokerAddress> preferred_ GUARDED_BY(mutex_);  // The one that answered last.
-  std::set<BrokerAddress> asking_ GUARDED_BY(mutex_);
+  std::optional<BrokerAddress> preferred_ GUARDED_BY(mutex_);         // The one that answered last.
+  std::map<BrokerAddress, std::uint64_t> asking_ GUARDED_BY(mutex_);  // With the round.
   std::size_t turn_ GUARDED_BY(mutex_) = 0;
   Instant earliest_listing_ GUARDED_BY(mutex_);
   Instant wake_at_ GUARDED_BY(mutex_) = Instant::max();

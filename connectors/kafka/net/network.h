@@ -19,7 +19,7 @@ inline constexpr std::size_t kMaxReplyBytes = std::size_t{1} << 30;
 
 struct Call {
   BrokerAddress to;
-  Request request;        // With no `write`, the call only makes a new connection.
+  Request request;        // With no `write`, the call only checks that the broker answers.
   Millis timeout{};       // From send(), so with any wait for a connection.
   std::string client_id;  // Empty for the cluster's.
 

@@ -122,6 +122,8 @@ void NetworkClient::send(std::int32_t broker, wire::Request request, Millis time
   Load& load = loads_[broker];
   ++load.requests;
   load.sent_at = clock().now();
+  // It has not been needed for a while, so its old failure says nothing.
+  if (load.sent_at - load.backoff_until > std::chrono::seconds{10}) load.error.clear();
   auto handle = [this, &load, on_reply = std::move(on_reply),
                  on_failure = std::move(on_failure)](auto& reply) {
     --load.requests;
@@ -129,9 +131,11 @@ void NetworkClient::send(std::int32_t broker, wire::Request request, Millis time
     try {
       wait = on_reply(reply);
       load.backoff = {};
+      load.error.clear();
     } catch (const std::runtime_error& error) {
       wait = load.backoff = std::max(first_backoff_, std::min(2 * load.backoff, longest_backoff_));
-      warn_rate_limited(error.what());
+      if (std::exchange(load.error, error.what()).empty()) load.failing_since = load.sent_at;
+      warn_rate_limited(load.error);
       on_failure(error.what());
       request_update();
     }

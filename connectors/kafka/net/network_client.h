@@ -26,6 +26,8 @@ class NetworkClient {
     Instant sent_at;
     Instant backoff_until;  // After a failure, or as its quota demands.
     Millis backoff{};
+    std::string error;  // Empty unless the last request failed.
+    Instant failing_since;
   };
 
   // Gets a reply, and returns how long to send that broker nothing. It may throw before it has

@@ -55,7 +55,6 @@ struct JoinOptions {
 struct JoinReply {
   Status status;
   std::int32_t generation = -1;
-  std::string leader;
   std::string member_id;
   std::map<std::string, std::vector<std::string>> topics;  // By member; only the leader is told.
 };

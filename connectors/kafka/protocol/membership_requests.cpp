@@ -75,7 +75,7 @@ JoinReply read_join_group(Reader& in) {
   skip_throttle_time(in);
   JoinReply reply{read_code(in), in.int32()};
   in.string();  // The assignor, of which one was offered.
-  reply.leader = in.string();
+  in.string();  // The leader, which knows itself by the list of members.
   reply.member_id = in.string();
   in.structs([&] {
     const std::string member = in.string();

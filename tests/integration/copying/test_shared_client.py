@@ -1,10 +1,11 @@
 """Many datastreams share one client for each cluster, and the SDK's admin client uses it too."""
 
 import os
+import signal
 import socket
 from collections.abc import Callable
 
-from support import Cluster, Host, unique, wait_until, weir
+from support import Cluster, Host, unique, wait_until, weir, wire
 from support.copying import PROBES, Rig, numbers
 
 STREAMS = 60
@@ -64,6 +65,28 @@ def test_a_silent_cluster_holds_up_no_other_datastream(rig: Rig) -> None:
         copy.await_idle()
         for name in waiting:
             wait_until(lambda name=name: address in str(host.status(name)["lastError"]), "the cause")  # type: ignore[misc]
+
+
+def test_a_leader_that_cannot_be_fetched_from_is_named(rig: Rig, own_kafka: Callable[..., Cluster]) -> None:
+    """The cluster takes a frozen broker for alive, as it does one that only this host cannot reach."""
+    properties = {"broker.session.timeout.ms": 600_000, "offsets.topic.replication.factor": 1}
+    rig.source, group = own_kafka(brokers=2, properties=properties), unique("group")
+    coordinator = wait_until(lambda: wire.coordinator(rig.source.address(), group), "a coordinator")
+    leader = 1 if coordinator == rig.source.address(2) else 2
+    topic = rig.source.create_topic(unique("copy"), replicas=[[leader]])
+    copy = rig.copy(rig.host(), topic, {"group.id": group})
+    copy.await_idle()
+    broker = rig.source.pid(leader)
+    assert broker
+    os.kill(broker, signal.SIGSTOP)
+    try:
+        copy.await_error(f"broker {leader} of Kafka", "does not answer fetches")
+        assert not copy.status()["healthy"]
+    finally:
+        os.kill(broker, signal.SIGCONT)
+    rig.source.produce(topic, numbers(3))
+    copy.await_ends([3])
+    copy.await_idle()
 
 
 def test_threads_do_not_grow_with_brokers(rig: Rig, own_kafka: Callable[..., Cluster]) -> None:
