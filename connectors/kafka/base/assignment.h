@@ -24,7 +24,7 @@ class Assignment {
   [[nodiscard]] const Controls& controls() const { return controls_; }
   [[nodiscard]] std::vector<TopicPartition> unlocated() const;
   [[nodiscard]] bool caught_up() const;
-  [[nodiscard]] std::string fetch_problem(Instant now) { return fetcher_.problem(now); }
+  [[nodiscard]] std::string fetch_problem(Instant now) const { return fetcher_.problem(now); }
   [[nodiscard]] const std::vector<std::string>& destination_problems() const {
     return destination_problems_;
   }

@@ -276,7 +276,7 @@ void KafkaTask::log_new(std::initializer_list<const std::vector<std::string>*> l
   logged_ = std::move(present);
 }
 
-std::vector<std::string> KafkaTask::problems(Instant now) {
+std::vector<std::string> KafkaTask::problems(Instant now) const {
   std::vector<std::string> found{
       source_problem_.empty() ? assignment_.fetch_problem(now) : source_problem_, poll_problem_,
       committer_.problem()};

@@ -45,7 +45,7 @@ class KafkaTask final : public Task {
   [[nodiscard]] Instant next_review() const;
   void review(Instant now);
   void log_new(std::initializer_list<const std::vector<std::string>*> lists);
-  [[nodiscard]] std::vector<std::string> problems(Instant now);
+  [[nodiscard]] std::vector<std::string> problems(Instant now) const;
 
   TaskParts parts_;
   TaskContext& task_;

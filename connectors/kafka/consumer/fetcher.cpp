@@ -128,7 +128,7 @@ bool Fetcher::take_arrival() {
   return any;
 }
 
-std::string Fetcher::problem(Instant now) {
+std::string Fetcher::problem(Instant now) const {
   if (queued_bytes_ >= max_queued_bytes_) return {};  // It is not trying.
   for (const auto& [id, broker] : brokers_) {
     const NetworkClient::Load& load = client_.load(id);

@@ -50,7 +50,7 @@ class Fetcher {
   [[nodiscard]] const Fetched* next();
 
   // Why a broker that it needs has not been fetched from for a while; empty if all is well.
-  [[nodiscard]] std::string problem(Instant now);
+  [[nodiscard]] std::string problem(Instant now) const;
 
   // As of the last fetch.
   [[nodiscard]] std::optional<std::int64_t> last_stable(const TopicPartition& partition) const;

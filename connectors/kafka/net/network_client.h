@@ -64,7 +64,7 @@ class NetworkClient {
   void refresh_now();
   [[nodiscard]] bool update_pending() const { return update_pending_; }
 
-  [[nodiscard]] const Load& load(std::int32_t broker) { return loads_[broker]; }
+  [[nodiscard]] const Load& load(std::int32_t broker) const { return loads_[broker]; }
 
   // Whether `time` has come. If not, poll() has work then.
   [[nodiscard]] bool reached(Instant time, Instant now);
@@ -95,7 +95,7 @@ class NetworkClient {
   bool update_queued_ = false;  // It has yet to reach the cache.
   Millis update_backoff_{};
 
-  std::map<std::int32_t, Load> loads_;
+  mutable std::map<std::int32_t, Load> loads_;  // A broker is added when it is first named.
   std::set<Instant> timers_;
 };
 
