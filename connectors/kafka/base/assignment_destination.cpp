@@ -24,8 +24,8 @@ void Assignment::check_destination(Entry& entry, const Readiness& readiness, Ins
   if (waiting || readiness.cluster_id.empty() || !follow_cluster(entry, readiness)) return;
 
   check_returned(entry, readiness);
-  const bool is_another = ids_differ(metadata.destination_topic_id, readiness.topic_id);
-  if (is_another) follow_topic(entry, readiness.topic_id, now);
+  const bool topic_changed = ids_differ(metadata.destination_topic_id, readiness.topic_id);
+  if (topic_changed) follow_topic(entry, readiness.topic_id, now);
   if (metadata.destination_cluster_id.empty() ||
       metadata.destination_topic_id != readiness.topic_id ||
       metadata.onward_topic_ids != readiness.onward_topic_ids) {
@@ -37,7 +37,7 @@ void Assignment::check_destination(Entry& entry, const Readiness& readiness, Ins
   partition.ordered = false;
   partition.destination_topic = readiness.topic;
   partition.tombstone_life = readiness.tombstone_life;
-  if (is_another || !metadata.offset_map.ends.empty()) delivery_.expect(partition);
+  if (topic_changed || !metadata.offset_map.ends.empty()) delivery_.expect(partition);
 }
 
 void Assignment::note_loops(CommitMetadata& metadata, const Readiness& readiness) {

@@ -76,8 +76,18 @@ void Assignment::follow_truncation(Entry& entry, const Fetched& fetched, Instant
   if (parts_.spec.reset == OffsetReset::kNone) return (void)lose_position(entry, cause);
   parts_.metrics.record(Measure::kPositionsLost, 1);
   const std::int64_t from = std::min(offset, partition.tracker.committable().value_or(offset));
-  restart(entry, from, now);
   CommitMetadata& metadata = partition.metadata;
+  // Nothing that was read is left, and the records before it may be other ones than had expired.
+  const bool began_earliest = parts_.spec.reset == OffsetReset::kEarliest &&
+                              metadata.reset_ms == 0 && !parts_.spec.read_back &&
+                              !parts_.spec.start_offsets.contains(entry.first.index);
+  if (began_earliest && offset > 0 && offset <= metadata.first.value_or(0)) {
+    read_again(entry, std::nullopt, now);
+    metadata.epochs = {};
+    metadata.offset_map.runs.clear();
+    return note_event(entry, cause + "; it goes on from the beginning of that log");
+  }
+  restart(entry, from, now);
   // With these the next fetch asks again, since the logs may part earlier still.
   metadata.epochs = fetched.epochs.before(from);
   // The offsets from here on now stand for other records.

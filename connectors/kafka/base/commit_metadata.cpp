@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <span>
 #include <stdexcept>
 
@@ -17,6 +18,7 @@ constexpr std::int64_t kMetadataVersion = 1;
 
 // With these, a commit metadata stays within Kafka's default offset.text.max.bytes of 4,096.
 constexpr std::size_t kMaxEnds = 48;
+constexpr std::size_t kMaxWritten = 20;
 constexpr std::size_t kMaxOnward = 16;
 
 // As " name=1:2,3:4". With no items it writes nothing.
@@ -45,6 +47,20 @@ std::vector<std::array<std::int64_t, N>> read_list(std::string_view text) {
     }
   }
   return rows;
+}
+
+// The newest of each partition come first, since those are the first to be needed.
+std::vector<std::string> earlier_epochs(const OffsetMap& offset_map) {
+  std::vector<std::string> items;
+  for (std::size_t age = 1; age <= kMaxWritten; ++age) {
+    for (const auto& [partition, known] : offset_map.ends | std::views::take(kMaxEnds)) {
+      if (age > known.earlier.size()) continue;
+      if (items.size() == kMaxWritten) return items;
+      const auto& [epoch, end] = known.earlier[known.earlier.size() - age];
+      if (end > 0) items.push_back(fmt::format("{}:{}:{}", partition, epoch, end));
+    }
+  }
+  return items;
 }
 
 std::int32_t narrow(std::int64_t value) { return static_cast<std::int32_t>(value); }
@@ -77,6 +93,7 @@ std::string encode(const CommitMetadata& metadata, std::int64_t offset) {
     return fmt::format("{}:{}:{}:{}", partition, known.end, known.epoch, known.confirmed);
   };
   write_list(text, "ends", metadata.offset_map.ends, end_fields, kMaxEnds);
+  write_list(text, "written", earlier_epochs(metadata.offset_map), std::identity{});
   write_list(text, "runs", metadata.offset_map.runs, [](const OffsetMap::Run& run) {
     return fmt::format("{}:{}:{}", run.source, run.destination, run.length);
   });
@@ -128,6 +145,10 @@ std::optional<CommitMetadata> decode_commit_metadata(std::string_view text, std:
   metadata.epochs = metadata.epochs.before(offset);
   for (const auto& [partition, end, epoch, confirmed] : read_list<4>(field("ends="))) {
     metadata.offset_map.ends[narrow(partition)] = {end, narrow(epoch), confirmed};
+  }
+  for (const auto& [partition, epoch, end] : read_list<3>(field("written="))) {
+    auto& earlier = metadata.offset_map.ends[narrow(partition)].earlier;
+    earlier.insert(earlier.begin(), {narrow(epoch), end});
   }
   for (const auto& [source, destination, length] : read_list<3>(field("runs="))) {
     metadata.offset_map.runs.push_back({source, destination, length});

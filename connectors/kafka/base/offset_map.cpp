@@ -24,7 +24,7 @@ void thin(std::vector<OffsetMap::Run>& runs) {
 }  // namespace
 
 void OffsetMap::add(const Receipt& receipt) {
-  ends[receipt.partition].end = receipt.offset + receipt.count;
+  ends[receipt.partition].add(receipt.epoch, receipt.offset, receipt.offset + receipt.count);
   if (ends.size() > 1) return runs.clear();
   const bool follows = !runs.empty() &&
                        runs.back().source + runs.back().length == receipt.source_from &&
@@ -36,9 +36,8 @@ void OffsetMap::add(const Receipt& receipt) {
 
 void OffsetMap::confirm(std::int32_t partition, const Acknowledged& found) {
   const auto own = ends.find(partition);
-  if (own == ends.end()) return;
-  own->second.epoch = found.epoch;
-  own->second.confirmed = std::min(own->second.end, found.confirmed);
+  if (own == ends.end() || own->second.end > found.end || own->second.end <= found.first()) return;
+  own->second = found.before(own->second.end);
 }
 
 bool OffsetMap::reaches_past(std::int32_t partition, std::int64_t end) const {
@@ -47,7 +46,7 @@ bool OffsetMap::reaches_past(std::int32_t partition, std::int64_t end) const {
 }
 
 OffsetMap::Repair OffsetMap::truncate(std::int32_t partition, std::int64_t end) {
-  ends[partition] = {.end = end};
+  ends[partition] = ends[partition].before(end);
   if (runs.empty()) return {};
   const std::int64_t oldest = runs.front().source;
   std::erase_if(runs, [&](const Run& run) { return run.destination > end; });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/kafka/producer/acknowledged.h"
 #include "connectors/kafka/records/batch.h"
 #include "weir/kafka/metadata.h"
 #include "weir/transport.h"
@@ -13,16 +14,6 @@ struct SourceForm {
       nullptr;  // The same keys, values, headers and timestamps, from offset 0.
 };
 
-// How far a destination partition has acknowledged records.
-struct Acknowledged {
-  std::int64_t end = 0;
-
-  // Its leader of this epoch has confirmed that it had those before `confirmed`.
-  std::int32_t epoch = -1;
-  std::int64_t confirmed = 0;
-  bool operator==(const Acknowledged&) const = default;
-};
-
 // Where records of one lane have arrived, one after another.
 struct Receipt {
   Lane lane{};
@@ -31,6 +22,7 @@ struct Receipt {
   std::int64_t count = 0;
   std::int64_t source_from = 0;
   std::int64_t source_to = 0;  // The offset after the last.
+  std::int32_t epoch = -1;     // They were written under this leader epoch or a later one.
 };
 
 // A destination partition has lost what it had acknowledged, from `end` on.

@@ -179,8 +179,8 @@ void KafkaSender::send_requests() {
 std::optional<std::int32_t> KafkaSender::route(PartitionQueue& queue, Instant now) {
   if (queue.in_flight_to || !client_.reached(queue.backoff_until, now)) return std::nullopt;
   if (const auto leader = client_.leader(queue.to)) {
-    if (truncations_.is_open(queue.to, *leader)) return leader->broker;
-    if (truncations_.is_another(queue.to.topic)) {
+    if (truncations_.may_send(queue.to, *leader)) return leader->broker;
+    if (truncations_.was_recreated(queue.to.topic)) {
       queue.last_error = fmt::format("topic {} was made anew", queue.to.topic);
       client_.request_update();
     }
@@ -267,17 +267,19 @@ void KafkaSender::produce(std::int32_t broker, std::vector<PartitionQueue*> queu
     }
     queue->in_flight_to = broker;
     queue->request = request;
+    truncations_.sent(queue->to, queue->producer.sequence);
     batches.push_back({queue->to, batch_header(batch.compressed, queue->producer), batch.sealed});
   }
   if (batches.empty()) return;
-  const auto came_back = [request](PartitionQueue* queue) {
+  // Returns false if the queue no longer waits for this request.
+  const auto end_request = [request](PartitionQueue* queue) {
     return queue->request == request && std::exchange(queue->in_flight_to, std::nullopt);
   };
-  const auto take = [this, queues, came_back](const auto& reply) {
+  const auto take = [this, queues, end_request](const auto& reply) {
     wire::ProduceReply answer = reply->read(wire::read_produce);
     const wire::Result<std::int64_t> unanswered{{wire::Code::kNetworkException}};
     for (PartitionQueue* queue : queues) {
-      if (!came_back(queue)) continue;
+      if (!end_request(queue)) continue;
       take_outcome(*queue, answer.outcomes.try_emplace(queue->to, unanswered).first->second);
       if (answer.throttle > 0ms && queue->last_error.empty()) {
         queue->last_error =
@@ -286,9 +288,9 @@ void KafkaSender::produce(std::int32_t broker, std::vector<PartitionQueue*> queu
     }
     return answer.throttle;
   };
-  const auto fail = [queues, came_back](const std::string& cause) {
+  const auto fail = [queues, end_request](const std::string& cause) {
     for (PartitionQueue* queue : queues) {
-      if (came_back(queue)) queue->last_error = cause;
+      if (end_request(queue)) queue->last_error = cause;
     }
   };
   client_.send(broker, wire::produce(std::move(batches), std::min(kLongestWrite, timeout_)),
@@ -300,10 +302,11 @@ void KafkaSender::take_outcome(PartitionQueue& queue, const wire::Result<std::in
   const Code error = status.code;
   queue.last_error.clear();
   if (status.ok() || error == Code::kDuplicateSequence) {
-    if (status.ok() && offset >= 0 &&
-        truncations_.acknowledge(queue.to, offset, queue.batches.front().compressed.count)) {
-      accumulator_.add_receipts(queue, offset, truncations_.update().receipts);
-    }
+    const std::int64_t count = queue.batches.front().compressed.count;
+    const auto epoch = status.ok() && offset >= 0
+                           ? truncations_.acknowledge(queue.to, offset, count)
+                           : std::nullopt;
+    if (epoch) accumulator_.add_receipts(queue, offset, *epoch, truncations_.update().receipts);
     return accumulator_.delivered(queue);
   }
   if (!status.permanent()) {

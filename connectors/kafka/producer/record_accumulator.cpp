@@ -283,7 +283,7 @@ void RecordAccumulator::prune(PartitionQueue& queue) {
       continue;
     }
     if (batch == queue.batches.begin() && queue.in_flight_to) {
-      has_dead_ = true;  // Its outcome comes first.
+      needs_pruning_ = true;  // Its outcome comes first.
     } else {
       rewrite(queue, batch, batch->compressed.count);
     }
@@ -294,7 +294,7 @@ const std::vector<PartitionQueue*>& RecordAccumulator::filled() {
   // One that was emptied and filled again is there twice.
   std::ranges::sort(filled_, {}, &PartitionQueue::number);
   filled_.erase(std::unique(filled_.begin(), filled_.end()), filled_.end());
-  if (std::exchange(has_dead_, false)) {
+  if (std::exchange(needs_pruning_, false)) {
     for (PartitionQueue* queue : filled_) prune(*queue);
   }
   std::erase_if(filled_, [](const PartitionQueue* queue) { return queue->batches.empty(); });
@@ -302,13 +302,13 @@ const std::vector<PartitionQueue*>& RecordAccumulator::filled() {
 }
 
 void RecordAccumulator::add_receipts(const PartitionQueue& queue, std::int64_t offset,
-                                     std::vector<Receipt>& out) const {
+                                     std::int32_t epoch, std::vector<Receipt>& out) const {
   for (const RecordRange& range : queue.batches.front().ranges) {
     if (const std::int64_t live = live_count(range); live > 0) {
       const LaneState& lane = lanes_.at(range.lane);
       const auto first = lane.pending_records.begin() + (range.first - lane.first);
-      out.push_back(
-          {range.lane, queue.to.index, offset, live, first->offset, first[live - 1].offset + 1});
+      out.push_back({range.lane, queue.to.index, offset, live, first->offset,
+                     first[live - 1].offset + 1, epoch});
     }
     offset += range.count;
   }
@@ -355,7 +355,7 @@ void RecordAccumulator::cut_at(const RecordRange& range, const SendFailure& fail
   LaneState& lane = lanes_.at(range.lane);
   lane.cut = range.first;
   lane.failure = failure;
-  lane.has_progress = has_progress_ = has_dead_ = true;
+  lane.has_progress = has_progress_ = needs_pruning_ = true;
 }
 
 std::int64_t RecordAccumulator::first_payload_size(const PartitionQueue& queue) {
@@ -365,7 +365,7 @@ std::int64_t RecordAccumulator::first_payload_size(const PartitionQueue& queue) 
   return lane.pending_records[range.first - lane.first].bytes;
 }
 
-void RecordAccumulator::close(Lane lane) { has_dead_ |= lanes_.erase(lane) > 0; }
+void RecordAccumulator::close(Lane lane) { needs_pruning_ |= lanes_.erase(lane) > 0; }
 
 std::vector<LaneProgress> RecordAccumulator::progress() {
   std::vector<LaneProgress> update;

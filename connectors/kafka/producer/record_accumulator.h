@@ -80,7 +80,7 @@ class RecordAccumulator {
   const ProducerBatch& seal_first(PartitionQueue& queue);
 
   // Those of the first batch, if its first record has that offset at the destination.
-  void add_receipts(const PartitionQueue& queue, std::int64_t offset,
+  void add_receipts(const PartitionQueue& queue, std::int64_t offset, std::int32_t epoch,
                     std::vector<Receipt>& out) const;
 
   // What may become of the first batch.
@@ -143,7 +143,7 @@ class RecordAccumulator {
   std::vector<PartitionQueue*> filled_;
   std::size_t queues_made_ = 0;
   std::int64_t records_added_ = 0;
-  bool has_dead_ = false;
+  bool needs_pruning_ = false;
   bool has_progress_ = false;
 };
 

@@ -11,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Millis kConfirmInterval = 1s;
+constexpr Millis kDoubtInterval = 1s;
 constexpr Millis kLossCheckBackoff = 100ms;
 constexpr Millis kEpochQueryTimeout = 5s;
 
@@ -31,14 +32,30 @@ void TruncationDetector::forget() {
   update_ = {};
 }
 
-bool TruncationDetector::acknowledge(const TopicPartition& to, std::int64_t offset,
-                                     std::int64_t count) {
-  const std::int32_t epoch = client_.leader(to).value_or(NetworkClient::Leader{}).epoch;
+void TruncationDetector::sent(const TopicPartition& to, std::int32_t sequence) {
+  const auto leader = client_.leader(to).value_or(NetworkClient::Leader{});
+  logs_[to].log.sent(leader.broker, leader.epoch, sequence);
+}
+
+std::optional<std::int32_t> TruncationDetector::acknowledge(const TopicPartition& to,
+                                                            std::int64_t offset,
+                                                            std::int64_t count) {
+  DestinationLog& log = logs_[to].log;
+  const std::int64_t confirmed_end = log.known().confirmed_end();
   if (!due_at_) due_at_ = confirm_at_;
-  if (logs_[to].log.acknowledge(offset, count, epoch)) return true;
-  update_.confirmed[to] = logs_[to].log.before_loss();
+  if (log.acknowledge(offset, count)) {
+    if (log.known().confirmed_end() != confirmed_end || update_.confirmed.contains(to))
+      publish(to, log);
+    if (!log.is_checked()) due_at_ = Instant{};
+    return log.known().epoch;
+  }
+  update_.confirmed[to] = log.before_loss();
   suspect(to);
-  return false;
+  return std::nullopt;
+}
+
+void TruncationDetector::publish(const TopicPartition& to, const DestinationLog& log) {
+  if (log.is_checked()) update_.confirmed[to] = log.known();
 }
 
 void TruncationDetector::suspect(const TopicPartition& to) {
@@ -51,17 +68,18 @@ void TruncationDetector::suspect(const TopicPartition& to) {
   client_.request_update();
 }
 
-bool TruncationDetector::is_another(const std::string& topic) const {
+bool TruncationDetector::was_recreated(const std::string& topic) const {
   const auto expected = topic_ids_.find(topic);
   const TopicMetadata* known = client_.topic(topic);
   return expected != topic_ids_.end() && known != nullptr &&
          ids_differ(expected->second, known->id);
 }
 
-bool TruncationDetector::is_open(const TopicPartition& to,
-                                 const NetworkClient::Leader& leader) const {
+bool TruncationDetector::may_send(const TopicPartition& to,
+                                  const NetworkClient::Leader& leader) const {
   const auto found = logs_.find(to);
-  return !is_another(to.topic) && (found == logs_.end() || found->second.log.is_open(leader.epoch));
+  return !was_recreated(to.topic) &&
+         (found == logs_.end() || found->second.log.may_send(leader.epoch));
 }
 
 void TruncationDetector::ask(Instant now) {
@@ -73,13 +91,16 @@ void TruncationDetector::ask(Instant now) {
   std::map<std::int32_t, Queries> shares;
   for (auto& [to, watched] : logs_) {
     if (watched.request != 0 || watched.stale_version == version_) continue;
-    const auto leader = is_another(to.topic) ? std::nullopt : client_.leader(to);
+    const auto leader = was_recreated(to.topic) ? std::nullopt : client_.leader(to);
     if (!leader) {
       client_.request_update(to.topic);
-    } else if (!watched.log.is_open(leader->epoch) || (confirming && !watched.log.is_confirmed())) {
-      shares[leader->broker][to] = watched.log.query(leader->epoch);
+    } else if (watched.log.is_in_doubt(leader->epoch) && now < watched.doubt_until) {
+      due_at_ = std::min(watched.doubt_until, due_at_.value_or(watched.doubt_until));
+    } else if (!watched.log.may_send(leader->epoch) ||
+               (confirming && !watched.log.is_confirmed())) {
+      shares[leader->broker][to] = watched.log.query(leader->broker, leader->epoch);
     } else if (!watched.log.is_confirmed()) {
-      due_at_ = confirm_at_;
+      due_at_ = std::min(confirm_at_, due_at_.value_or(confirm_at_));
     }
   }
   for (const auto& [broker, queries] : shares) ask_broker(broker, queries);
@@ -102,15 +123,14 @@ void TruncationDetector::ask_broker(std::int32_t broker, const Queries& queries)
       take_answer(to, found->second, query, answer_for(to));
     }
   };
-  const wire::Result<std::int64_t> silence{{wire::Code::kNetworkException}};
+  const wire::Result<wire::EpochEndOffset> silence{{wire::Code::kNetworkException}};
   const auto take = [conclude, silence](const auto& reply) {
     try {
-      wire::FoundOffsets found = reply->read(wire::read_epoch_ends);
-      conclude(
-          [&](const auto& to) { return found.offsets.try_emplace(to, silence).first->second; });
+      wire::EpochEndOffsets found = reply->read(wire::read_epoch_ends);
+      conclude([&](const auto& to) { return found.ends.try_emplace(to, silence).first->second; });
       return found.throttle;
     } catch (const UnsupportedRequest&) {
-      conclude([](const auto&) { return wire::Result<std::int64_t>{.value = -1}; });
+      conclude([](const auto&) { return wire::Result<wire::EpochEndOffset>{}; });
       return Millis{};
     }
   };
@@ -122,18 +142,22 @@ void TruncationDetector::ask_broker(std::int32_t broker, const Queries& queries)
 
 void TruncationDetector::take_answer(const TopicPartition& to, Watched& watched,
                                      const DestinationLog::Query& asked,
-                                     const wire::Result<std::int64_t>& answer) {
+                                     const wire::Result<wire::EpochEndOffset>& answer) {
   // A denial shows again when records are sent, and names its ACL then.
   if (!answer.status.ok() && !answer.status.denied()) {
     due_at_ = client_.clock().now() + kLossCheckBackoff;
     watched.stale_version = client_.version();
     return client_.request_update();
   }
-  if (const auto lost_from = watched.log.answer(asked, answer.status.ok() ? answer.value : -1)) {
+  const auto [epoch, end] = answer.status.ok() ? answer.value : wire::EpochEndOffset{};
+  if (const auto lost_from = watched.log.answer(asked, {epoch, end})) {
     update_.truncations.push_back({to, *lost_from});
     update_.confirmed.erase(to);
-  } else if (watched.log.known().epoch == asked.leader_epoch) {
-    update_.confirmed[to] = watched.log.known();
+  } else if (watched.log.is_in_doubt(asked.leader_epoch)) {
+    watched.doubt_until = client_.clock().now() + kDoubtInterval;
+    client_.request_update();
+  } else {
+    publish(to, watched.log);
   }
 }
 

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "connectors/kafka/net/network_client.h"
+#include "connectors/kafka/producer/batch_sender.h"
 #include "connectors/kafka/producer/destination_log.h"
+#include "connectors/kafka/protocol/requests.h"
 
 namespace weir::kafka {
 
@@ -19,12 +21,16 @@ class TruncationDetector {
               const std::map<std::int32_t, Acknowledged>& earlier);
   void forget();
 
-  // Returns false if the records lie where acknowledged ones should.
-  [[nodiscard]] bool acknowledge(const TopicPartition& to, std::int64_t offset, std::int64_t count);
+  void sent(const TopicPartition& to, std::int32_t sequence);
+
+  // Returns the least leader epoch that the records have, or nothing if they lie where acknowledged
+  // ones should.
+  [[nodiscard]] std::optional<std::int32_t> acknowledge(const TopicPartition& to,
+                                                        std::int64_t offset, std::int64_t count);
   void suspect(const TopicPartition& to);
 
-  [[nodiscard]] bool is_open(const TopicPartition& to, const NetworkClient::Leader& leader) const;
-  [[nodiscard]] bool is_another(const std::string& topic) const;  // Than the expected of its name.
+  [[nodiscard]] bool may_send(const TopicPartition& to, const NetworkClient::Leader& leader) const;
+  [[nodiscard]] bool was_recreated(const std::string& topic) const;  // Since expect().
 
   void ask(Instant now);
   [[nodiscard]] DestinationUpdate& update() { return update_; }
@@ -34,12 +40,14 @@ class TruncationDetector {
     DestinationLog log;
     std::uint64_t request = 0;                   // Under way.
     std::optional<std::uint64_t> stale_version;  // Of the metadata; no question goes out under it.
+    Instant doubt_until;
   };
   using Queries = std::map<TopicPartition, DestinationLog::Query>;
 
+  void publish(const TopicPartition& to, const DestinationLog& log);
   void ask_broker(std::int32_t broker, const Queries& queries);
   void take_answer(const TopicPartition& to, Watched& watched, const DestinationLog::Query& asked,
-                   const wire::Result<std::int64_t>& answer);
+                   const wire::Result<wire::EpochEndOffset>& answer);
 
   NetworkClient& client_;
   std::map<std::string, std::string> topic_ids_;

@@ -208,15 +208,14 @@ Request find_epoch_ends(std::vector<EpochQuery> queries) {
           }};
 }
 
-FoundOffsets read_epoch_ends(Reader& in) {
-  FoundOffsets found{read_throttle(in)};
+EpochEndOffsets read_epoch_ends(Reader& in) {
+  EpochEndOffsets found{read_throttle(in)};
   in.structs([&] {
     const std::string topic = in.string();
     in.structs([&] {
       const Status status = read_code(in);
       const std::int32_t index = in.int32();
-      in.int32();  // The latest epoch that it has, up to the one asked for.
-      found.offsets[{topic, index}] = {status, in.int64()};
+      found.ends[{topic, index}] = {status, {in.int32(), in.int64()}};
     });
   });
   return found;

@@ -86,9 +86,20 @@ struct EpochQuery {
   std::int32_t epoch = -1;
 };
 
-// Where each epoch ends; for the leader's own, where its log does. -1 if the broker cannot tell.
+// Both are -1 if the broker cannot tell.
+struct EpochEndOffset {
+  std::int32_t epoch = -1;  // The latest that the log has, up to the one asked for.
+  std::int64_t end = -1;
+};
+
+struct EpochEndOffsets {
+  Millis throttle{};
+  std::map<TopicPartition, Result<EpochEndOffset>> ends;
+};
+
+// Where each epoch ends; for the leader's own, where its log does.
 [[nodiscard]] Request find_epoch_ends(std::vector<EpochQuery> queries);
-[[nodiscard]] FoundOffsets read_epoch_ends(Reader& in);
+[[nodiscard]] EpochEndOffsets read_epoch_ends(Reader& in);
 
 [[nodiscard]] Request new_producer_id();
 [[nodiscard]] Result<ProducerSequence> read_producer_id(Reader& in);

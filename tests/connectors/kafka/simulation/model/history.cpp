@@ -209,8 +209,7 @@ void History::unclean_election() {
   using enum KafkaCluster::Election;
   const std::int32_t partition = any_partition();
   KafkaCluster& cluster = any_cluster();
-  // weir keeps one epoch of a destination's log, so it cannot tell where a former leader's parts.
-  cluster.elect(partition, &cluster == &source_ && world_.chance(25) ? kFormerLeader : kLagging);
+  cluster.elect(partition, world_.chance(25) ? kFormerLeader : kLagging);
   world_.count(cluster.shape().name + " truncations");
   &cluster == &source_ ? checker_.source_truncated(partition)
                        : checker_.destination_truncated(partition);
