@@ -52,7 +52,7 @@ TEST(CommitMetadata, FitsInWhatKafkaAllowsByDefault) {
   metadata.offset_map.runs.assign(16, {kHuge, kHuge, kHuge});
   for (std::int32_t i = 0; i < 1000; ++i) {
     metadata.epochs.add(100'000 + i, kHuge + i, kHuge + i + 1);
-    metadata.offset_map.ends[i] = {kHuge, 100'000, kHuge};
+    metadata.offset_map.ends[i] = {kHuge, 100'000, kHuge, {16, {100'000, kHuge}}};
     metadata.onward_topic_ids.push_back(id);
   }
   EXPECT_LE(encode(metadata, metadata.epochs.to).size(), 4096);
@@ -67,7 +67,8 @@ TEST(StoredPositions, ReadsVersionOneWithEveryWordOfAStamp) {
   const CommitMetadata metadata = *decode_commit_metadata(committed.metadata, committed.offset);
   EXPECT_EQ(encode(metadata, 500), committed.metadata);
   EXPECT_EQ(metadata.epochs, (LeaderEpochs{{{1, 20}, {3, 90}, {4, 120}}, 500}));
-  EXPECT_EQ(metadata.offset_map, (OffsetMap{{{2, {430, 7, 400}}}, {{20, 0, 30}, {100, 30, 400}}}));
+  EXPECT_EQ(metadata.offset_map,
+            (OffsetMap{{{2, {430, 7, 400, {{3, 80}, {5, 200}}}}}, {{20, 0, 30}, {100, 30, 400}}}));
   EXPECT_EQ(metadata.loss, (Loss{Loss::Kind::kOutOfRange, 50, 100, 1773484250000, 1}));
   for (const char* unreadable : {"", "{}", R"({"version":2})"})
     EXPECT_THROW((void)decode_positions(unreadable), std::runtime_error) << unreadable;

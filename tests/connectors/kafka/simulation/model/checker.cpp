@@ -79,6 +79,16 @@ void Checker::arrived(std::int32_t partition, std::span<const RecordId> records)
   }
 }
 
+// A former leader's log brings with it what was written there after it was deposed.
+void Checker::destination_truncated(std::int32_t partition, const PartitionLog& log) {
+  partitions_[partition].destination_truncated = true;
+  for (const auto& batch : log.batches()) {
+    for (const RecordId& id : batch->records) {
+      if (!records_[id].arrived) arrived(partition, {&id, 1});
+    }
+  }
+}
+
 void Checker::acknowledged(std::span<const RecordId> records) {
   for (const RecordId id : records) records_[id].acknowledged = true;
 }

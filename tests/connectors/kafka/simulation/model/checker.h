@@ -29,9 +29,7 @@ class Checker {
   // What happens at the destination.
   void arrived(std::int32_t partition, std::span<const RecordId> records);
   void acknowledged(std::span<const RecordId> records);
-  void destination_truncated(std::int32_t partition) {
-    partitions_[partition].destination_truncated = true;
-  }
+  void destination_truncated(std::int32_t partition, const PartitionLog& log);
 
   // What is still wrong with a partition once the faults have ended; empty if nothing is.
   [[nodiscard]] std::string complaint(std::int32_t partition, const PartitionLog& source,

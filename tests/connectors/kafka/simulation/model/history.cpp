@@ -212,7 +212,7 @@ void History::unclean_election() {
   cluster.elect(partition, world_.chance(25) ? kFormerLeader : kLagging);
   world_.count(cluster.shape().name + " truncations");
   &cluster == &source_ ? checker_.source_truncated(partition)
-                       : checker_.destination_truncated(partition);
+                       : checker_.destination_truncated(partition, destination_.log(partition));
 }
 
 void History::crash_host(std::size_t host) {
