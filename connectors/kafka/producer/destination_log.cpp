@@ -47,7 +47,9 @@ bool DestinationLog::acknowledge(std::int64_t offset, std::int64_t count) {
     const bool repeated = offset < sent_to_.previous.end;
     known_.add(repeated ? sent_to_.previous.epoch : sent_to_.epoch, offset, offset + count);
     written_by_ = sent_to_;
+    if (epoch_start_.epoch != known_.epoch) epoch_start_ = {known_.epoch, offset};
   }
+  unproved_from_.reset();
   answers_.erase(asked_epoch_);
   if (!is_checked) checked_.reset();  // The new leader was not asked about this batch.
   return true;
@@ -169,6 +171,8 @@ bool DestinationLog::confirm(const Query& asked, std::int64_t log_end) {
 std::optional<std::int64_t> DestinationLog::judge(const Leader& leader) {
   const std::int64_t log_end = end_of(leader.epoch).value_or(EpochEnd{}).end;
   std::optional<std::int64_t> lost_from = overwritten_at_;
+  if (suspect_ && unproved_from_)
+    lost_from = std::min(*unproved_from_, lost_from.value_or(known_.end));
   bool certain = suspect_;
   bool next_batch_tells = inherited_.empty();
   for (const Acknowledged* records : all_records()) {
@@ -180,7 +184,10 @@ std::optional<std::int64_t> DestinationLog::judge(const Leader& leader) {
                           may_be_in_later_epoch(*records, leader);
     // Others may have filled the log again, but hardly to the very same end.
     const bool likely = log_end == records->end || (own && has_kept_leader(leader));
-    if (possible && likely && !(own && awaits_reply_)) continue;
+    if (possible && likely && !(own && awaits_reply_)) {
+      unproved_from_ = std::min(shared_end, unproved_from_.value_or(shared_end));
+      continue;
+    }
     lost_from = std::min(shared_end, lost_from.value_or(shared_end));
     certain |= !unconfirmed && records->epoch <= leader.epoch;
     next_batch_tells &= possible;
@@ -208,7 +215,13 @@ bool DestinationLog::has_kept_leader(const Leader& leader) const {
 bool DestinationLog::may_be_in_later_epoch(const Acknowledged& records,
                                            const Leader& leader) const {
   if (records.epoch >= leader.epoch) return false;
-  const bool is_next = &records == &known_ && written_by_ && written_by_->epoch + 1 == leader.epoch;
+  const bool own = &records == &known_;
+  // They cannot lie where this log has an earlier epoch than they were sent under.
+  const EpochEnd found = end_of(records.epoch).value_or(EpochEnd{});
+  const std::int64_t from =
+      own && epoch_start_.epoch == records.epoch ? epoch_start_.from : records.confirmed_end();
+  if (found.epoch < records.epoch && found.end > from) return false;
+  const bool is_next = own && written_by_ && written_by_->epoch + 1 == leader.epoch;
   return !is_next || has_kept_leader(leader);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "connectors/kafka/producer/acknowledged.h"
+#include "connectors/kafka/records/leader_epochs.h"
 
 namespace weir::kafka {
 
@@ -89,6 +90,9 @@ class DestinationLog {
   std::int32_t sent_sequence_ = 0;
   bool awaits_reply_ = false;
   std::optional<Leader> written_by_;  // Who acknowledged the last batch, as far as was known.
+  LeaderEpochs::Start epoch_start_;   // This sender's first record of the last epoch.
+  std::optional<std::int64_t>
+      unproved_from_;                 // Taken for present, unless the next batch is refused.
   bool has_confirmed_batch_ = false;  // Of this sender's, so the brokers know its sequence.
 
   std::int32_t asked_epoch_ = -1;

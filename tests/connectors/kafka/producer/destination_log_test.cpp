@@ -99,6 +99,10 @@ TEST(DestinationLog, KeepsUnconfirmedRecordsOfALaterEpochOnlyIfTheirBrokerStillL
   DestinationLog moved = log;
   EXPECT_EQ(settle(log, {{3, 10}, {4, 50}}, 1), nullopt);
   EXPECT_EQ(log.known(), (Acknowledged{20, 4, 20, {{-1, 0}, {3, 10}}}));
+  log.suspect();  // The next batch is out of order after all.
+  EXPECT_EQ(settle(log, {{3, 10}, {4, 50}}, 1), 10);
+  DestinationLog diverged = moved;
+  EXPECT_EQ(settle(diverged, {{1, 15}, {4, 20}}, 1), 0);
   EXPECT_EQ(settle(moved, {{3, 10}, {4, 50}}, 2), 10);
 }
 
