@@ -45,7 +45,9 @@ bool DestinationLog::acknowledge(std::int64_t offset, std::int64_t count) {
   } else {
     // A leader also acknowledges a repeated batch that one before it wrote.
     const bool repeated = offset < sent_to_.previous.end;
+    const bool confirmed = repeated && is_checked && is_confirmed();
     known_.add(repeated ? sent_to_.previous.epoch : sent_to_.epoch, offset, offset + count);
+    if (confirmed) known_.confirmed = known_.end;
     written_by_ = sent_to_;
     if (epoch_start_.epoch != known_.epoch) epoch_start_ = {known_.epoch, offset};
   }

@@ -122,7 +122,7 @@ TEST(DestinationLog, ARepeatedBatchKeepsTheEpochThatWroteIt) {
   log.sent(1, 3, 0);
   ASSERT_EQ(settle(log, {{3, 20}, {4, 20}}), nullopt);
   ASSERT_TRUE(write_batch(log, 4, 0, 20));
-  EXPECT_EQ(log.known().epoch, 3);
+  EXPECT_EQ(log.known(), (Acknowledged{20, 3, 20, {{-1, 0}}}));
 }
 
 }  // namespace
