@@ -34,6 +34,9 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports these falsely inside std::string and std::optional (GCC bugs 105651 and 80635).
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # In `std::optional<T> x; try { x = f(); } catch (...) {}`, GCC 12.2 takes the initialisation of x
+  # for a dead store, and x is garbage once f() throws.
+  add_compile_options(-fno-tree-dse)
 endif()
 
 find_program(CCACHE ccache)
