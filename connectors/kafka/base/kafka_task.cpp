@@ -79,15 +79,17 @@ void KafkaTask::step(Instant now) {
 void KafkaTask::read(Instant now) {
   assignment_.collect(now);
   changed_ |= delivery_.busy();
-  if (now >= retry_at_) poll_group(now);
-  if (now >= retry_at_ && phase_ == Phase::kReading) poll(now);
+  if (now < retry_at_) return;
+  poll_group(now);
+  poll(now);
 }
 
 void KafkaTask::poll(Instant now) {
   const Instant began = stepped_at_;
   std::size_t records = 0;
   more_waiting_ = true;
-  for (int runs = 0; runs < kMaxRunsPerPoll && records < kMaxRecordsPerPoll && !delivery_.full();
+  const int most_runs = phase_ == Phase::kReading ? kMaxRunsPerPoll : 0;
+  for (int runs = 0; runs < most_runs && records < kMaxRecordsPerPoll && !delivery_.full();
        ++runs) {
     const std::optional<std::size_t> count = assignment_.fetch(now);
     more_waiting_ = count.has_value();

@@ -240,7 +240,7 @@ def test_a_source_outage_is_shown_and_survived(rig: Rig, two_brokers: Cluster) -
     copy = rig.copy(rig.host(), rig.topic(2))
     copy.await_idle()
     rig.source.stop(1, 2, kill=True)
-    copy.await_error("source", "127.0.0.1", "does not answer")
+    copy.await_error("source", "cannot reach Kafka at 127.0.0.1")
     assert not copy.status()["healthy"]
     rig.source.start(1, 2)
     for partition in range(2):

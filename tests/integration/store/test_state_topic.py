@@ -61,8 +61,11 @@ def test_producer_and_consumer_settings_reach_their_clients(kafka, topic, broker
     broker("demote 1", tight)
     assert "too large" in broker(f"remove {many}", tight, status=1).stderr.lower()
     assert marks(broker) == ["demoted"]
-    impossible = {"consumer.additional.configs.map": "fetch.max.bytes=2000;message.max.bytes=5000"}
-    assert "fetch.max.bytes" in broker("list", impossible, status=2).stderr
+    more = " ".join(map(str, range(1, 2000)))
+    broker(f"remove {more}", {"producer.additional.configs.map": "compression.type=gzip"})
+    small = {"consumer.additional.configs.map": "receive.message.max.bytes=2000"}
+    assert "receive.message.max.bytes" in broker("list", small, status=1).stderr
+    assert len(marks(broker)) == 1999
 
 
 @pytest.mark.parametrize("made_beforehand", [False, True])
