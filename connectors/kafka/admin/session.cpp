@@ -134,7 +134,13 @@ BrokerAddress Session::coordinator(const std::string& group, const Purpose& purp
 void Session::check(const Status& status, const Purpose& purpose) {
   if (status.ok()) return;
   told_not_controller_ = status.code == Code::kNotController;
-  throw_if_failed(cluster_, status, purpose);
+  try {
+    throw_if_failed(cluster_, status, purpose);
+  } catch (const RetriableError& error) {
+    // A fetch waits for a topic to reach its broker, but whoever changes one has named it wrongly.
+    if (status.code == Code::kUnknownTopic) throw std::runtime_error(error.what());
+    throw;
+  }
 }
 
 }  // namespace weir::kafka::wire

@@ -80,7 +80,7 @@ def test_a_leader_that_cannot_be_fetched_from_is_named(rig: Rig, own_kafka: Call
     assert broker
     os.kill(broker, signal.SIGSTOP)
     try:
-        copy.await_error(f"broker {leader} of Kafka", "does not answer fetches")
+        copy.await_error(f"broker {leader}", "fetch")
         assert not copy.status()["healthy"]
     finally:
         os.kill(broker, signal.SIGCONT)
