@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <mutex>
 
 #include "cli/service.h"
+#include "framework/api/mutex.h"
 #include "framework/host/host_settings.h"
 
 namespace weir {
@@ -20,7 +20,7 @@ class CommandInvocation final : public Invocation {
   const std::vector<std::string>& arguments() const override { return line_.arguments; }
 
   Context& context() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!runtime_) {
       runtime_ = std::make_unique<Runtime>(catalog_, settings_from_flags(command_.flags, flags()));
     }
@@ -46,8 +46,8 @@ class CommandInvocation final : public Invocation {
   Catalog& catalog_;
   const Command& command_;
   const CommandLine line_;
-  std::mutex mutex_;
-  std::unique_ptr<Runtime> runtime_;
+  Mutex mutex_;
+  std::unique_ptr<Runtime> runtime_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

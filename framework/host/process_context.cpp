@@ -42,10 +42,14 @@ std::unique_ptr<Product> ProcessContext::make(const Instance<Product>& instance)
 template <typename Product>
 Product& ProcessContext::find(Made<Product>& made, const std::vector<Instance<Product>>& instances,
                               std::string_view noun, std::string_view name) {
-  const std::scoped_lock lock(mutex_);
-  if (const auto found = made.find(name); found != made.end()) return *found->second;
   for (const auto& instance : instances) {
-    if (instance.name == name) return *made.emplace(name, make(instance)).first->second;
+    if (instance.name != name) continue;
+    MutexLock lock(made.mutex);
+    Slot<Product>& slot = made.slots[instance.name];
+    lock.unlock();
+    const MutexLock making(slot.making);
+    if (!slot.product) slot.product = make(instance);
+    return *slot.product;
   }
   throw InputError(no_such(noun, name, names_of(instances)));
 }

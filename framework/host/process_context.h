@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "framework/api/mutex.h"
@@ -35,8 +34,17 @@ class ProcessContext final : public Context {
   [[nodiscard]] std::unique_ptr<Membership> join(std::string_view instance) const;
 
  private:
+  // Each has a lock of its own, since a factory may look up what it builds on.
   template <typename Product>
-  using Made = std::map<std::string, std::unique_ptr<Product>, std::less<>>;
+  struct Slot {
+    Mutex making;
+    std::unique_ptr<Product> product GUARDED_BY(making);
+  };
+  template <typename Product>
+  struct Made {
+    Mutex mutex;
+    std::map<std::string, Slot<Product>, std::less<>> slots GUARDED_BY(mutex);
+  };
 
   // Has a lock of its own, so that a store that is slow to open holds up no other.
   struct StoreSlot {
@@ -59,9 +67,6 @@ class ProcessContext final : public Context {
   Mutex stores_mutex_;
   std::map<std::pair<std::string, StoreAccess>, StoreSlot> stores_ GUARDED_BY(stores_mutex_);
 
-  // Guards the two below. It is recursive because a factory may look up what it builds on, and
-  // Clang's analysis cannot follow that.
-  std::recursive_mutex mutex_;
   Made<Serde> serdes_;
   Made<Transport> transports_;
 };

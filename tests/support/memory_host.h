@@ -1,11 +1,11 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include "cli/service.h"
 #include "config/text.h"
+#include "framework/api/mutex.h"
 #include "weir/metrics.h"
 
 // A whole host inside a test's process, on the memory store. Its connectors, `many` and `solo`,
@@ -22,11 +22,11 @@ class ReportingTask final : public Task {
     status->lag = 1;
     context_.publish(std::move(status));
     steps_->record(1);
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     changed_.wait_for(lock, Millis{20}, [&] { return std::exchange(woken_, false); });
   }
   void wake() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     woken_ = true;
     changed_.notify_one();
   }
@@ -36,7 +36,7 @@ class ReportingTask final : public Task {
  private:
   TaskContext& context_;
   std::unique_ptr<MetricHandle> steps_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
   bool woken_ = false;
 };

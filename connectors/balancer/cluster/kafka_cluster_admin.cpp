@@ -92,12 +92,9 @@ void add_future_logs(const ClusterDisks& disks, Observation& seen) {
 
 }  // namespace
 
-KafkaClusterAdmin::KafkaClusterAdmin(kafka::Cluster cluster, const Clock& clock,
+KafkaClusterAdmin::KafkaClusterAdmin(const kafka::Cluster& cluster, const Clock& clock,
                                      std::function<bool()> may_act, ClusterFacts facts)
-    : admin_(std::move(cluster)),
-      clock_(clock),
-      may_act_(std::move(may_act)),
-      facts_(std::move(facts)) {}
+    : admin_(cluster), clock_(clock), may_act_(std::move(may_act)), facts_(std::move(facts)) {}
 
 Observation KafkaClusterAdmin::observe(const Scope& scope) {
   const bool everything =

@@ -22,8 +22,8 @@ struct ClusterFacts {
 class KafkaClusterAdmin final : public ClusterAdmin {
  public:
   // `may_act` is asked before each request that changes something.
-  KafkaClusterAdmin(kafka::Cluster cluster, const Clock& clock, std::function<bool()> may_act,
-                    ClusterFacts facts = {});
+  KafkaClusterAdmin(const kafka::Cluster& cluster, const Clock& clock,
+                    std::function<bool()> may_act, ClusterFacts facts = {});
 
   Observation observe(const Scope& scope) override;
   std::vector<Reply> change_settings(const std::vector<SettingChange>& changes) override;

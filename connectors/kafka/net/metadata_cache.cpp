@@ -136,10 +136,11 @@ void MetadataCache::ask_brokers(Instant now) {
   round_->retry_at = now + kSilentBrokerTimeout;
   for (const BrokerAddress& broker : chosen) {
     if (!asking_.emplace(broker, round_->number).second) continue;
-    network_->send({broker, wire::metadata(round_->topics), timeout_},
-                   [weak = weak_from_this(), round = round_->number, broker](wire::Reply reply) {
-                     if (const auto self = weak.lock()) self->on_reply(round, broker, reply);
-                   });
+    network_->send(
+        {broker, wire::metadata(round_->topics), timeout_},
+        [weak = weak_from_this(), round = round_->number, broker](const wire::Reply& reply) {
+          if (const auto self = weak.lock()) self->on_reply(round, broker, reply);
+        });
   }
 }
 
@@ -256,7 +257,8 @@ void MetadataCache::deliver(Subscriber& subscriber,
       if (pattern(*next->second->metadata)) subscriber.matches.insert(next->second->metadata->name);
     }
     subscriber.matched_to = serials_ + 1;
-    std::erase_if(subscriber.matches, [&](const std::string& name) { return !add(name); });
+    std::erase_if(subscriber.matches,
+                  [&](const std::string& name) REQUIRES(mutex_) { return !add(name); });
   }
   if (std::exchange(subscriber.answered, true) && snapshot == subscriber.last) return;
   subscriber.last = snapshot;

@@ -43,7 +43,8 @@ int main(int count, char** args) {
     rd_kafka_consume_start_queue(source, partition, RD_KAFKA_OFFSET_BEGINNING, queue);
   }
   for (;;) {
-    const weir::kafka::Handle<rd_kafka_message_t, rd_kafka_message_destroy> message(rd_kafka_consume_queue(queue, 100));
+    const weir::kafka::Handle<rd_kafka_message_t, rd_kafka_message_destroy> message(
+        rd_kafka_consume_queue(queue, 100));
     if (!message || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
     while (rd_kafka_produce(destination, message->partition,
                             RD_KAFKA_MSG_F_COPY | RD_KAFKA_MSG_F_BLOCK, message->payload,

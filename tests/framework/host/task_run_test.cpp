@@ -5,8 +5,8 @@
 #include <array>
 #include <atomic>
 #include <deque>
-#include <mutex>
 
+#include "framework/api/mutex.h"
 #include "tests/support/eventually.h"
 
 namespace weir {
@@ -194,12 +194,12 @@ TEST(TaskPool, BusyTasksTakeTurns) {
   constexpr int kTasks = 20;
   TaskPool pool(1);
   std::vector<int> order;  // With one worker and a lock, in the order of the steps.
-  std::mutex mutex;
+  Mutex mutex;
   std::deque<ProbedRun> tasks(kTasks);
   for (int at = 0; at < kTasks; ++at) {
     tasks[at].next_step = Instant::min();
     tasks[at].on_step = [&, at] {
-      const std::scoped_lock lock(mutex);
+      const MutexLock lock(mutex);
       order.push_back(at);
       if (tasks.back().steps > 100) tasks[at].next_step = Instant::max();
     };

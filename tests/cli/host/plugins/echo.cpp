@@ -7,12 +7,12 @@
 
 #include <array>
 #include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "config/files.h"
 #include "config/text.h"
+#include "framework/api/mutex.h"
 #include "weir/entry_point.h"
 #include "weir/errors.h"
 #include "weir/lease.h"
@@ -72,14 +72,14 @@ class EchoTask final : public Task {
     if (faulty(stream_, "throw-int")) throw 42;
     hang_if(stream_, "hang");
     if (cooperative_) return;
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     changed_.wait(lock, [&] { return std::exchange(woken_, false); });
   }
 
   Instant next_step() const override { return next_step_; }
 
   void wake() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     woken_ = true;
     changed_.notify_one();
   }
@@ -101,7 +101,7 @@ class EchoTask final : public Task {
   TaskContext& context_;
   const bool cooperative_;
   Instant next_step_ = Instant::min();
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
   bool woken_ = false;
 };

@@ -203,7 +203,7 @@ TEST(GroupId, IsNamedUnlessWeirChoseIt) {
 
 TEST(TopicSelector, LooksIntoGroups) {
   const TopicSelector selector(R"(p\.(a|b)|(eu|us)-(c|d)|(x|y)+z)", true);
-  const auto found = selector.unmatched({.topics = {{"eu-c"}, {"p.a"}, {"us-c"}, {"xz"}}}, {});
+  const auto found = selector.unmatched({{"eu-c"}, {"p.a"}, {"us-c"}, {"xz"}}, {});
   EXPECT_THAT(found.names, testing::ElementsAre(testing::HasSubstr("topic p.b")));
   EXPECT_THAT(found.patterns, testing::ElementsAre(testing::HasSubstr("(eu|us)-d")));
 }
@@ -224,7 +224,7 @@ TEST(TopicSelector, NamesTheAlternativesThatSelectNothing) {
   const TopicSelector selector(R"(^(a|b\.c|d.*|e.*|own|f, g)$)", true, {"own", "dear"});
   EXPECT_TRUE(selector.selects("own"));
   EXPECT_FALSE(selector.selects("dear"));
-  const auto found = selector.unmatched({.topics = {{"a"}, {"door"}, {"own"}}}, {});
+  const auto found = selector.unmatched({{"a"}, {"door"}, {"own"}}, {});
   using testing::HasSubstr;
   EXPECT_THAT(found.names, testing::ElementsAre(HasSubstr("topic b.c"), HasSubstr("f, g")));
   EXPECT_THAT(found.patterns, testing::ElementsAre(HasSubstr("e.*")));
