@@ -65,7 +65,7 @@ def test_producer_and_consumer_settings_reach_their_clients(kafka, topic, broker
     broker(f"remove {more}", {"producer.additional.configs.map": "compression.type=gzip"})
     small = {"consumer.additional.configs.map": "receive.message.max.bytes=2000"}
     assert "receive.message.max.bytes" in broker("list", small, status=1).stderr
-    assert len(marks(broker)) == 1999
+    assert marks(broker) == ["demoted"] + ["removed"] * 1999
 
 
 @pytest.mark.parametrize("made_beforehand", [False, True])
