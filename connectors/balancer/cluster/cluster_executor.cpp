@@ -60,7 +60,7 @@ void check_acls(kafka::Admin& admin, const ExecutionPlan& plan) {
   admin.check_may_reassign({throttled.begin(), throttled.end()});
 }
 
-ClusterExecutor::ClusterExecutor(kafka::Cluster cluster, std::string cluster_id,
+ClusterExecutor::ClusterExecutor(const kafka::Cluster& cluster, std::string cluster_id,
                                  std::shared_ptr<PersistedMap> store, const Context& context,
                                  std::string_view who, ClusterFacts facts)
     : cluster_id_(std::move(cluster_id)),
@@ -69,7 +69,7 @@ ClusterExecutor::ClusterExecutor(kafka::Cluster cluster, std::string cluster_id,
       clock_(context.clock()),
       holder_(fmt::format("{} [{:08x}]", who, std::random_device{}())),
       admin_(
-          std::move(cluster), clock_, [this] { return may_act(); }, std::move(facts)),
+          cluster, clock_, [this] { return may_act(); }, std::move(facts)),
       journal_(*store_, cluster_id_) {}
 
 ClusterExecutor::~ClusterExecutor() { release(); }

@@ -31,7 +31,7 @@ class ClusterExecutor {
  public:
   // `store` is the cluster's own. `who` is what others are told of the lease's holder, such as
   // "weir apply on box-1"; it need not be unique. This connects to nothing.
-  ClusterExecutor(kafka::Cluster cluster, std::string cluster_id,
+  ClusterExecutor(const kafka::Cluster& cluster, std::string cluster_id,
                   std::shared_ptr<PersistedMap> store, const Context& context, std::string_view who,
                   ClusterFacts facts = {});
   ~ClusterExecutor();  // As release().
