@@ -58,7 +58,24 @@ class TcpNetwork final : public Network {
       GUARDED_BY(mutex_);
 };
 
+template <typename Error>
+[[noreturn]] void throw_as(const std::string& cause) {
+  throw Error(cause);
+}
+
 }  // namespace
+
+Reply::Reply(const std::exception_ptr& failure) {
+  try {
+    if (failure) std::rethrow_exception(failure);
+  } catch (const std::exception& error) {
+    cause_ = error.what();
+    throw_ = throw_as<std::runtime_error>;
+    if (dynamic_cast<const RetriableError*>(&error)) throw_ = throw_as<RetriableError>;
+    if (dynamic_cast<const InputError*>(&error)) throw_ = throw_as<InputError>;
+    if (dynamic_cast<const UnsupportedRequest*>(&error)) throw_ = throw_as<UnsupportedRequest>;
+  }
+}
 
 Reply::Reply(std::string from, const Api& api, std::int16_t version, std::string frame)
     : from_(std::move(from)), api_(api), version_(version), frame_(std::move(frame)) {}

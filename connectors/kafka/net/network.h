@@ -34,13 +34,13 @@ class Reply {
  public:
   Reply() = default;
   Reply(std::string from, const Api& api, std::int16_t version, std::string frame);
-  explicit Reply(std::exception_ptr failure) : failure_(std::move(failure)) {}
+  explicit Reply(const std::exception_ptr& failure);  // None for a connection that is ready.
 
-  [[nodiscard]] bool ok() const { return !failure_; }
+  [[nodiscard]] bool ok() const { return throw_ == nullptr; }
 
   // Both throw the failure if there was one. Every error names the broker.
   void check() const {
-    if (failure_) std::rethrow_exception(failure_);
+    if (throw_ != nullptr) throw_(cause_);
   }
 
   template <typename Decode>
@@ -57,7 +57,9 @@ class Reply {
  private:
   [[noreturn]] void refuse(const MalformedReply& fault) const;
 
-  std::exception_ptr failure_;
+  // Each reader gets an exception of its own, since replies pass from thread to thread.
+  void (*throw_)(const std::string& cause) = nullptr;
+  std::string cause_;
   std::string from_;
   Api api_{};
   std::int16_t version_ = 0;
