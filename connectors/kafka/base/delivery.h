@@ -32,6 +32,13 @@ class Delivery final : private Outlet {
   void expect(Partition& partition);
   void forget_acknowledged();
 
+  void confirm_now() {
+    if (!is_confirmed()) batch_sender_->confirm_now();
+  }
+  [[nodiscard]] bool is_confirmed() const {
+    return batch_sender_ == nullptr || batch_sender_->is_confirmed();
+  }
+
   void review(Partitions& partitions, Instant now);
   [[nodiscard]] bool busy() const { return busy_; }  // Whether the last collect() had reports.
   [[nodiscard]] bool full() const { return flow_.full(); }

@@ -52,7 +52,9 @@ Instant KafkaTask::next_review() const {
 
 Instant KafkaTask::next_step() const {
   if (phase_ == Phase::kLeaving) return phase_ends_at_;
-  if (phase_ == Phase::kDraining) return std::min(phase_ends_at_, next_review());
+  if (phase_ == Phase::kDraining || phase_ == Phase::kConfirming) {
+    return std::min(phase_ends_at_, next_review());
+  }
   const Instant commit_at = std::max(committer_.next_due(), stepped_at_ + 10ms);
   if (phase_ == Phase::kCommitting) return std::min(commit_at, next_review());
   const bool may_poll = stepped_at_ >= retry_at_;
@@ -167,9 +169,15 @@ bool KafkaTask::any_in_flight() {
 }
 
 void KafkaTask::continue_revoking(Instant now) {
+  if (phase_ <= Phase::kConfirming) assignment_.collect(now);
   if (phase_ == Phase::kDraining) {
-    assignment_.collect(now);
     if (any_in_flight() && now < phase_ends_at_) return;
+    phase_ = Phase::kConfirming;
+    delivery_.confirm_now();
+  }
+  if (phase_ == Phase::kConfirming) {
+    // After a new leader epoch, the next owner would copy unconfirmed records again.
+    if (commit_by_ && !delivery_.is_confirmed() && now < phase_ends_at_) return;
     phase_ = Phase::kCommitting;
     if (commit_by_) committer_.finish(assignment_.partitions(), now, *commit_by_);
   }

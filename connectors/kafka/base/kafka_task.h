@@ -27,8 +27,8 @@ class KafkaTask final : public Task {
   [[nodiscard]] bool stopped() const override { return phase_ == Phase::kStopped; }
 
  private:
-  // A rebalance goes through the first three and round again, and a stop through all.
-  enum class Phase { kReading, kDraining, kCommitting, kLeaving, kStopped };
+  // A rebalance goes through the first four and round again, and a stop through all.
+  enum class Phase { kReading, kDraining, kConfirming, kCommitting, kLeaving, kStopped };
 
   void read(Instant now);
   void poll(Instant now);

@@ -49,6 +49,10 @@ class BatchSender : public Sender {
                       const std::map<std::int32_t, Acknowledged>& earlier) = 0;
   virtual void forget_acknowledged() = 0;
 
+  // Leaders are asked once a second under which epoch they wrote the records. This asks at once.
+  virtual void confirm_now() = 0;
+  [[nodiscard]] virtual bool is_confirmed() const = 0;
+
   // What progress() has found. A truncated partition is sent nothing before the next progress().
   [[nodiscard]] virtual DestinationUpdate take_update() = 0;
 };

@@ -35,6 +35,7 @@ bool DestinationLog::acknowledge(std::int64_t offset, std::int64_t count) {
     suspect();
     return false;
   }
+  has_other_writer_ |= known_.end > 0 && offset > known_.end;
   const bool is_checked = checked_ && checked_->epoch == sent_to_.epoch;
   const bool follows = offset == known_.end || (sent_sequence_ > 0 && has_confirmed_batch_);
   if (is_checked && is_in_doubt(sent_to_.epoch) && (follows || has_kept_leader(sent_to_))) {
@@ -184,9 +185,9 @@ std::optional<std::int64_t> DestinationLog::judge(const Leader& leader) {
     const bool own = records == &known_;
     const bool possible = unconfirmed && !suspect_ && log_end >= records->end &&
                           may_be_in_later_epoch(*records, leader);
-    // Others may have filled the log again, but hardly to the very same end.
-    const bool likely = log_end == records->end || (own && has_kept_leader(leader));
-    if (possible && likely && !(own && awaits_reply_)) {
+    // Another writer may have filled the log again, and so may a batch that is unanswered.
+    const bool ends_alike = log_end == records->end && !has_other_writer_;
+    if (possible && own && !awaits_reply_ && (ends_alike || has_kept_leader(leader))) {
       unproved_from_ = std::min(shared_end, unproved_from_.value_or(shared_end));
       continue;
     }

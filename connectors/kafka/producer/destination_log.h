@@ -94,6 +94,7 @@ class DestinationLog {
   std::optional<std::int64_t>
       unproved_from_;                 // Taken for present, unless the next batch is refused.
   bool has_confirmed_batch_ = false;  // Of this sender's, so the brokers know its sequence.
+  bool has_other_writer_ = false;     // Records of another lie between its own.
 
   std::int32_t asked_epoch_ = -1;
   std::map<std::int32_t, EpochEnd> answers_;  // Of that epoch's leader, by the epoch asked for.

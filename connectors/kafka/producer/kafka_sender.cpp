@@ -54,6 +54,11 @@ class KafkaSender final : public BatchSender {
     if (!std::exchange(changed_, true)) wake_();
   }
   void forget_acknowledged() override { truncations_.forget(); }
+  void confirm_now() override {
+    truncations_.confirm_now();
+    if (!std::exchange(changed_, true)) wake_();
+  }
+  [[nodiscard]] bool is_confirmed() const override { return truncations_.is_confirmed(); }
   DestinationUpdate take_update() override { return std::exchange(truncations_.update(), {}); }
   std::vector<LaneProgress> progress() override;
   void close(Lane lane) override {

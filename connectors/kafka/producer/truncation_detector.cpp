@@ -75,6 +75,12 @@ bool TruncationDetector::was_recreated(const std::string& topic) const {
          ids_differ(expected->second, known->id);
 }
 
+bool TruncationDetector::is_confirmed() const {
+  return std::ranges::all_of(logs_, [&](const auto& entry) {
+    return entry.second.log.is_confirmed() || was_recreated(entry.first.topic);
+  });
+}
+
 bool TruncationDetector::may_send(const TopicPartition& to,
                                   const NetworkClient::Leader& leader) const {
   const auto found = logs_.find(to);

@@ -33,6 +33,8 @@ class TruncationDetector {
   [[nodiscard]] bool was_recreated(const std::string& topic) const;  // Since expect().
 
   void ask(Instant now);
+  void confirm_now() { due_at_ = confirm_at_ = Instant{}; }
+  [[nodiscard]] bool is_confirmed() const;
   [[nodiscard]] DestinationUpdate& update() { return update_; }
 
  private:

@@ -45,8 +45,9 @@ TEST(DestinationLog, FindsWhatAnEarlierSendersRecordsHaveLost) {
   } cases[] = {
       {"the same leader", {100, 5, 100}, {{5, 100}}, nullopt},
       {"a clean change", {100, 3, 100}, {{3, 100}, {5, 130}}, nullopt},
-      {"written under a later epoch than was known", {100, 3, 80}, {{3, 90}, {5, 100}}, nullopt},
-      {"none written under the known epoch", {100, 3, 0, {{1, 70}}}, {{1, 70}, {5, 100}}, nullopt},
+      {"unconfirmed, in the known epoch", {100, 3, 80}, {{3, 100}, {5, 100}}, nullopt},
+      {"perhaps filled again to the same end", {100, 3, 80}, {{3, 90}, {5, 100}}, 90},
+      {"the same, for all of an epoch", {100, 3, 0, {{1, 70}}}, {{1, 70}, {5, 100}}, 70},
       {"cut back", {100, 3, 100}, {{3, 60}, {5, 60}}, 60},
       {"cut back and filled by others", {100, 3, 100}, {{3, 60}, {5, 130}}, 60},
       {"cut back past what was confirmed", {100, 3, 80}, {{3, 90}, {5, 90}}, 90},
@@ -104,6 +105,16 @@ TEST(DestinationLog, KeepsUnconfirmedRecordsOfALaterEpochOnlyIfTheirBrokerStillL
   DestinationLog diverged = moved;
   EXPECT_EQ(settle(diverged, {{1, 15}, {4, 20}}, 1), 0);
   EXPECT_EQ(settle(moved, {{3, 10}, {4, 50}}, 2), 10);
+}
+
+TEST(DestinationLog, TrustsTheSameEndOnlyIfNoOneElseWrites) {
+  DestinationLog alone;
+  ASSERT_TRUE(write_batch(alone, 3, 0, 10));
+  DestinationLog shared = alone;
+  ASSERT_TRUE(write_batch(alone, 3, 10, 10));
+  ASSERT_TRUE(write_batch(shared, 3, 15, 5));
+  EXPECT_EQ(settle(alone, {{3, 15}, {5, 20}}, 2), nullopt);
+  EXPECT_EQ(settle(shared, {{3, 15}, {5, 20}}, 2), 15);
 }
 
 TEST(DestinationLog, DoesNotBelieveADeposedLeaderAtOnce) {
