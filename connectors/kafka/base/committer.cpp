@@ -15,6 +15,9 @@ constexpr Millis kResendBackoff{200};
 constexpr Millis kCommitRequestTimeout{10'000};  // A broker gives up after 5 s by default.
 constexpr std::chrono::minutes kSaveInterval{5};
 
+// A copy rewrites every offset, and each partition that starts asks for one.
+constexpr Millis kSaveGapPerPartition{1};
+
 }  // namespace
 
 Committer::Committer(TaskParts& parts, const GroupMember& member,
@@ -52,7 +55,7 @@ void Committer::tick(Partitions& partitions, Instant now) {
 
 void Committer::finish(const Partitions& partitions, Instant now, Instant deadline) {
   in_doubt_ |= !pending_.empty();
-  commit_soon();
+  save_at_ = now;
   begin(partitions, now);
   finish_by_ = pending_.empty() ? std::nullopt : std::optional(deadline);
 }
@@ -99,8 +102,11 @@ void Committer::on_reply(std::uint64_t commit, const wire::Reply& reply) {
 }
 
 void Committer::begin(const Partitions& partitions, Instant now) {
-  const bool saving = std::exchange(urgent_, false) || now >= save_at_;
+  const Instant soonest_save = saved_at_ + kSaveGapPerPartition * std::ssize(partitions);
+  if (std::exchange(urgent_, false)) save_at_ = std::min(save_at_, soonest_save);
+  const bool saving = now >= save_at_;
   due_at_ = now + parts_.settings.commit_interval;
+  if (!saving && save_at_ <= soonest_save) due_at_ = std::min(due_at_, save_at_);
   expires_at_ = now + parts_.settings.commit_timeout;
   send_at_ = now;
   ++number_;
@@ -116,6 +122,7 @@ void Committer::begin(const Partitions& partitions, Instant now) {
     if (in_doubt_ || entry != partition.committed) pending_.emplace(name, std::move(entry));
   }
   if (!all.empty()) {
+    saved_at_ = now;
     save_at_ = now + kSaveInterval;
     save(std::move(all));
   }

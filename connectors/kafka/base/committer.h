@@ -47,6 +47,7 @@ class Committer {
   const std::shared_ptr<Coordinator> coordinator_;
   Instant due_at_;
   Instant save_at_;
+  Instant saved_at_;
   bool urgent_ = false;
   bool in_doubt_ = false;  // A failed commit may have been taken, so the next leaves nothing out.
   std::optional<Instant> finish_by_;
