@@ -268,6 +268,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Memory grows with the bytes that arrive, not with the number announced.
   awaitable<std::string> receive(std::size_t size) {
     std::string bytes;
+    bytes.reserve(std::min(size, 4 * kReadStepBytes));  // Or a full fetch is copied as it grows.
     while (bytes.size() < size) {
       const std::size_t have = bytes.size();
       bytes.resize(std::min(size, have + kReadStepBytes));
