@@ -43,6 +43,13 @@ function(weir_library name type)
   endif()
 endfunction()
 
+# For targets where the benchmarks spend next to no time. -O1 compiles in three quarters of the time.
+function(weir_optimise_less)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
+
 # The plugin ABI number is the SONAME too, so a stale plugin cannot bind to a newer library.
 file(STRINGS "${PROJECT_SOURCE_DIR}/framework/include/weir/entry_point.h" abi_line REGEX " kAbi = ")
 string(REGEX REPLACE ".* kAbi = ([0-9]+).*" "\\1" WEIR_ABI "${abi_line}")

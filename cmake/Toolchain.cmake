@@ -30,6 +30,7 @@ add_compile_options(
   -ffp-contract=off) # Fused multiply-add would make plans differ between processors.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-subobject-linkage) # It takes a source in a unity build for a header.
+  add_compile_options(--param=ggc-min-heapsize=524288) # Fewer collections of its own garbage.
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports these falsely inside std::string and std::optional (GCC bugs 105651 and 80635).
