@@ -14,7 +14,7 @@ using Kind = EntryOutcome::Kind;
 
 // Those of the list that are in sync and up. The last replica in sync stays so when it is down.
 BrokerList serving(const View& view, const Partition& partition, BrokerList list) {
-  std::erase_if(list, [&](BrokerId id) { return !in_sync(partition, id) || !view.alive(id); });
+  erase_if(list, [&](BrokerId id) { return !in_sync(partition, id) || !view.alive(id); });
   return list;
 }
 

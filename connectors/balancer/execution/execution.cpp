@@ -8,7 +8,7 @@ BrokerList brokers_with_rates_left(const Execution& execution) {
   BrokerSet held;
   for (const auto& [key, rate] : execution.state.throttles.rates) held.insert(key.first);
   BrokerList brokers = execution.progress.throttles_left;
-  std::erase_if(brokers, [&](BrokerId id) { return !held.contains(id); });
+  erase_if(brokers, [&](BrokerId id) { return !held.contains(id); });
   return brokers;
 }
 

@@ -17,7 +17,7 @@ double free_share(const LogDir& dir) {
 BrokerList interim_list(const BrokerList& now, const BrokerList& goal, BrokerId arrival,
                         const BrokerList& leavers) {
   BrokerList list = goal;
-  std::erase_if(list, [&](BrokerId id) { return id != arrival && !holds(now, id); });
+  erase_if(list, [&](BrokerId id) { return id != arrival && !holds(now, id); });
   list.insert(list.end(), leavers.begin(), leavers.end());
   return list;
 }
@@ -245,7 +245,7 @@ BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
 
   // Kafka ends a move only when all of its target is in sync, so no offline replica can stay.
   BrokerList leavers = without(now, goal);
-  std::erase_if(leavers, [&](BrokerId id) { return view_.offline(partition, id); });
+  erase_if(leavers, [&](BrokerId id) { return view_.offline(partition, id); });
   // Some controllers end a move as soon as its arrival is in sync, whatever has become of the rest.
   // So no step that copies drops more than one live replica.
   if (arrivals.size() == 1 && leavers.size() < 2) return goal;

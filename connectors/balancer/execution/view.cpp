@@ -12,7 +12,7 @@ std::size_t place_in(const BrokerList& list, BrokerId broker) {
 }  // namespace
 
 BrokerList without(BrokerList list, const BrokerList& others) {
-  std::erase_if(list, [&](BrokerId id) { return holds(others, id); });
+  erase_if(list, [&](BrokerId id) { return holds(others, id); });
   return list;
 }
 

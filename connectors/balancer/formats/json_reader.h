@@ -115,7 +115,8 @@ void for_each_item(Value& value, Visit visit) {
 
 template <auto Read>
 auto list_of(Value& value) {
-  std::vector<decltype(Read(value))> items;
+  using Item = decltype(Read(value));
+  std::conditional_t<std::is_same_v<Item, BrokerId>, BrokerList, std::vector<Item>> items;
   for_each_item(value, [&](Value& item) {
     if (items.empty()) items.reserve(3);  // The usual replication factor.
     items.push_back(Read(item));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -108,7 +109,7 @@ struct Facts {
   std::vector<Broker> capacities;     // Written by hand, so no evidence that such a broker exists.
 
   std::vector<TopicFact> topics;
-  std::vector<Placement> placements;
+  std::deque<Placement> placements;  // The merge frees them as it goes.
   Coverage coverage = Coverage::kWhole;
   bool shows_moves = false;  // A running reassignment would be marked.
   std::vector<LogLocation> log_locations;

@@ -44,7 +44,7 @@ std::size_t position_of(const Partition& partition, BrokerId id) {
 bool is_end_of_move(const Partition& moving, const Partition& other) {
   const auto is_all_but = [&](const BrokerList& left_out) {
     BrokerList rest = moving.replicas;
-    std::erase_if(rest, [&](BrokerId id) { return has(left_out, id); });
+    erase_if(rest, [&](BrokerId id) { return has(left_out, id); });
     return std::ranges::is_permutation(rest, other.replicas);
   };
   return moving.reassigning() && (is_all_but(moving.adding) || is_all_but(moving.removing));
@@ -72,7 +72,8 @@ class TopicMerger {
   TopicMerger(bool live, GroupedWarnings& notes) : live_(live), notes_(notes) {}
 
   void add_placements(Facts& facts) {
-    for (Placement& placement : facts.placements) {
+    for (; !facts.placements.empty(); facts.placements.pop_front()) {
+      Placement& placement = facts.placements.front();
       const Origin origin{&facts, placement.line};
       const std::int32_t index = placement.partition.index;
       if (Placed* placed = find(placement.topic, index)) {
@@ -329,10 +330,7 @@ class TopicMerger {
 
 MergedTopics merge_topics(std::span<Facts> inputs, GroupedWarnings& notes) {
   TopicMerger merger(inputs.front().live, notes);
-  for (Facts& facts : inputs) {
-    merger.add_placements(facts);
-    facts.placements = std::vector<Placement>();
-  }
+  for (Facts& facts : inputs) merger.add_placements(facts);
   for (const Facts& facts : inputs) {
     merger.add_settings(facts);
     merger.add_logs(facts);

@@ -63,8 +63,8 @@ Partition changed(const Partition& old, const PlanEntry& entry, std::vector<Brok
   result.replicas = entry.replicas;
   result.replica_size_bytes.clear();
   result.log_dirs.clear();
-  std::erase_if(result.offline,
-                [&](BrokerId id) { return std::ranges::count(entry.replicas, id) == 0; });
+  erase_if(result.offline,
+           [&](BrokerId id) { return std::ranges::count(entry.replicas, id) == 0; });
   BrokerList live;
   for (std::size_t at = 0; at < entry.replicas.size(); ++at) {
     const BrokerId id = entry.replicas[at];

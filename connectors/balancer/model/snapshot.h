@@ -8,13 +8,24 @@
 #include <string_view>
 #include <vector>
 
+#include <boost/container/vector.hpp>
+
 #include "connectors/balancer/model/resource.h"
 
 // A cluster at one moment. Unknown is never zero: it is an empty optional, string or list.
 namespace weir::balancer {
 
 enum class BrokerId : std::int32_t {};
-using BrokerList = std::vector<BrokerId>;
+
+// A third smaller than a std::vector, and each of a million partitions has five.
+using BrokerList = boost::container::vector<
+    BrokerId, void,
+    boost::container::vector_options_t<boost::container::stored_size<std::uint32_t>>>;
+
+template <class Predicate>
+void erase_if(BrokerList& brokers, Predicate unwanted) {
+  brokers.erase(std::remove_if(brokers.begin(), brokers.end(), unwanted), brokers.end());
+}
 
 // Also lets fmt print an id.
 constexpr std::int32_t format_as(BrokerId id) { return static_cast<std::int32_t>(id); }

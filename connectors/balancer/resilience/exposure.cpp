@@ -94,8 +94,7 @@ std::map<std::string, ReplicaRange> replica_ranges(const Design& design) {
 
 BrokerList counted_replicas(const Topic& topic, const Partition& partition) {
   BrokerList replicas = partition.replicas;
-  std::erase_if(replicas,
-                [&](BrokerId id) { return std::ranges::count(partition.adding, id) > 0; });
+  erase_if(replicas, [&](BrokerId id) { return std::ranges::count(partition.adding, id) > 0; });
   if (topic.observers < std::ssize(replicas)) replicas.resize(replicas.size() - topic.observers);
   return replicas.empty() ? partition.replicas : replicas;
 }

@@ -25,8 +25,8 @@ void go_back(Partition& partition, const BrokerList& from) {
   partition.adding.clear();
   partition.removing.clear();
   const auto dropped = [&](BrokerId id) { return std::ranges::count(from, id) == 0; };
-  std::erase_if(partition.offline, dropped);
-  if (partition.isr) std::erase_if(*partition.isr, dropped);
+  erase_if(partition.offline, dropped);
+  if (partition.isr) erase_if(*partition.isr, dropped);
   if (partition.leader && dropped(*partition.leader)) partition.leader.reset();
 }
 

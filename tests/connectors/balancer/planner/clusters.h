@@ -21,8 +21,7 @@ class SeededRandom {
   // Mostly near `typical`, and now and then ten times as much, or a tenth.
   std::int64_t skewed(std::int64_t typical);
 
-  template <typename Item>
-  void shuffle(std::vector<Item>& items) {
+  void shuffle(auto& items) {
     for (int at = static_cast<int>(items.size()) - 1; at > 0; --at) {
       std::swap(items[at], items[between(0, at)]);
     }

@@ -97,7 +97,7 @@ class History {
   // As another tool would write it: no `from`, and no care for the rules.
   PlanEntry random_entry(const std::string& topic, int index, int factor) {
     PlanEntry entry{topic, index, kafka_.find({topic, index})->replicas};
-    std::erase_if(entry.replicas, [&](BrokerId id) { return !kafka_.brokers.at(id).alive; });
+    erase_if(entry.replicas, [&](BrokerId id) { return !kafka_.brokers.at(id).alive; });
     const auto size = factor > 0 ? factor : std::ssize(kafka_.find({topic, index})->replicas);
     rng_.shuffle(entry.replicas);
     entry.replicas.resize(std::min<std::size_t>(entry.replicas.size(), rng_.between(0, 3)));

@@ -14,7 +14,7 @@ constexpr double kWireSpeed = 1000.0 * kMiB;
 const Reply kDone{Reply::Kind::kDone};
 
 BrokerList minus(BrokerList list, const BrokerList& others) {
-  std::erase_if(list, [&](BrokerId id) { return has(others, id); });
+  erase_if(list, [&](BrokerId id) { return has(others, id); });
   return list;
 }
 
@@ -143,7 +143,7 @@ void SimKafka::drop_from_sync(BrokerId id, bool leaders_too) {
       SimPartition& partition = topic.partitions[index];
       partition.past.until = now;
       if (!has(partition.replicas, id) || (partition.leader == id && !leaders_too)) continue;
-      if (partition.isr.size() > 1) std::erase(partition.isr, id);
+      if (partition.isr.size() > 1) partition.isr = minus(partition.isr, {id});
       choose_leader(partition);
       busy.insert({name, index});
     }
