@@ -56,7 +56,8 @@ class KafkaSender final : public BatchSender {
   void forget_acknowledged() override { truncations_.forget(); }
   void confirm_now() override {
     truncations_.confirm_now();
-    if (!std::exchange(changed_, true)) wake_();
+    changed_ = true;
+    wake_();
   }
   [[nodiscard]] bool is_confirmed() const override { return truncations_.is_confirmed(); }
   DestinationUpdate take_update() override { return std::exchange(truncations_.update(), {}); }
@@ -306,14 +307,15 @@ void KafkaSender::take_outcome(PartitionQueue& queue, const wire::Result<std::in
   const auto& [status, offset] = outcome;
   const Code error = status.code;
   queue.last_error.clear();
-  if (status.ok() || error == Code::kDuplicateSequence) {
+  if (status.ok() && offset >= 0) {
     const std::int64_t count = queue.batches.front().compressed.count;
-    const auto epoch = status.ok() && offset >= 0
-                           ? truncations_.acknowledge(queue.to, offset, count)
-                           : std::nullopt;
-    if (epoch) accumulator_.add_receipts(queue, offset, *epoch, truncations_.update().receipts);
-    return accumulator_.delivered(queue);
+    const auto epoch = truncations_.acknowledge(queue.to, offset, count);
+    // It has overwritten others. It is sent again once that is dealt with, since no commit may
+    // cover records without saying where they lie.
+    if (!epoch) return;
+    accumulator_.add_receipts(queue, offset, *epoch, truncations_.update().receipts);
   }
+  if (status.ok() || error == Code::kDuplicateSequence) return accumulator_.delivered(queue);
   if (!status.permanent()) {
     queue.last_error = describe(queue, status);
     queue.backoff_until = client_.clock().now() + retry_backoff_;
