@@ -15,7 +15,7 @@ namespace {
 // A new task counts as recovered after this long, so that a crash loop never reads as healthy.
 constexpr Millis kRecoveredAfter{5'000};
 
-// Leaves room within the 30 s that a host has to exit.
+// Leaves room within the time that a host has to exit.
 constexpr Millis kLongestStop{20'000};
 
 // For a task whose state may change without notice.

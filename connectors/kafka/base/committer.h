@@ -11,7 +11,7 @@
 namespace weir::kafka {
 
 // Commits what has changed, once in each interval and without blocking the task. The state topic
-// gets a copy of each urgent commit, and of others now and then.
+// gets a copy soon after an urgent commit, and otherwise now and then.
 class Committer {
  public:
   // `wake` is called from any thread when tick() has a reply to take.

@@ -265,7 +265,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     co_return reply;
   }
 
-  // Memory grows with the bytes that arrive, not with the number announced.
+  // Beyond a few steps, memory grows with the bytes that arrive, not with the number announced.
   awaitable<std::string> receive(std::size_t size) {
     std::string bytes;
     bytes.reserve(std::min(size, 4 * kReadStepBytes));  // Or a full fetch is copied as it grows.

@@ -261,8 +261,10 @@ std::int64_t DestinationLog::lose_from(std::int64_t end) {
   merge_inherited();
   const Acknowledged rest = known_.before(end);
   const std::size_t inherited_count = inherited_count_;
+  const bool has_other_writer = has_other_writer_;
   *this = {};
   inherited_count_ = inherited_count;
+  has_other_writer_ = has_other_writer;
   expect(rest);
   return end;
 }

@@ -30,6 +30,7 @@ void TruncationDetector::forget() {
   topic_ids_.clear();
   logs_.clear();
   update_ = {};
+  hurried_ = false;
 }
 
 void TruncationDetector::sent(const TopicPartition& to, std::int32_t sequence) {
@@ -75,9 +76,16 @@ bool TruncationDetector::was_recreated(const std::string& topic) const {
          ids_differ(expected->second, known->id);
 }
 
+void TruncationDetector::confirm_now() {
+  due_at_ = confirm_at_ = Instant{};
+  hurried_ = true;
+}
+
+// A partition with no leader has nobody to ask.
 bool TruncationDetector::is_confirmed() const {
   return std::ranges::all_of(logs_, [&](const auto& entry) {
-    return entry.second.log.is_confirmed() || was_recreated(entry.first.topic);
+    const auto& [to, watched] = entry;
+    return watched.log.is_confirmed() || was_recreated(to.topic) || !client_.leader(to);
   });
 }
 
@@ -93,7 +101,8 @@ void TruncationDetector::ask(Instant now) {
   if (!due_at_ || !client_.reached(*due_at_, now)) return;
   due_at_.reset();
   const bool confirming = now >= confirm_at_;
-  if (confirming) confirm_at_ = now + kConfirmInterval;
+  hurried_ = hurried_ && !is_confirmed();
+  if (confirming) confirm_at_ = now + (hurried_ ? kLossCheckBackoff : kConfirmInterval);
   std::map<std::int32_t, Queries> shares;
   for (auto& [to, watched] : logs_) {
     if (watched.request != 0 || watched.stale_version == version_) continue;

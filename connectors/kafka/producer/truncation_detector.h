@@ -33,7 +33,7 @@ class TruncationDetector {
   [[nodiscard]] bool was_recreated(const std::string& topic) const;  // Since expect().
 
   void ask(Instant now);
-  void confirm_now() { due_at_ = confirm_at_ = Instant{}; }
+  void confirm_now();
   [[nodiscard]] bool is_confirmed() const;
   [[nodiscard]] DestinationUpdate& update() { return update_; }
 
@@ -59,6 +59,7 @@ class TruncationDetector {
   std::uint64_t version_ = 0;
   std::optional<Instant> due_at_;
   Instant confirm_at_;
+  bool hurried_ = false;  // Until all is confirmed.
 };
 
 }  // namespace weir::kafka
