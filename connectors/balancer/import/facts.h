@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -109,7 +109,7 @@ struct Facts {
   std::vector<Broker> capacities;     // Written by hand, so no evidence that such a broker exists.
 
   std::vector<TopicFact> topics;
-  std::deque<Placement> placements;  // The merge frees them as it goes.
+  std::list<Placement> placements;  // The merge frees them as it goes.
   Coverage coverage = Coverage::kWhole;
   bool shows_moves = false;  // A running reassignment would be marked.
   std::vector<LogLocation> log_locations;
@@ -123,6 +123,8 @@ struct Facts {
     return static_cast<std::uint32_t>(log_locations.size() - 1);
   }
 };
+
+static_assert(std::is_nothrow_move_constructible_v<Facts>);  // Or a growing vector copies them.
 
 [[nodiscard]] Facts facts_of(Snapshot snapshot, std::string source);
 
