@@ -18,7 +18,7 @@
 namespace weir::balancer {
 
 struct ExecutionSettings {
-  std::int64_t throttle = std::int64_t{50} << 20;  // Bytes a second, for each broker and direction.
+  std::int64_t throttle = kDefaultThrottle;
   std::int32_t concurrency = 5;  // Copies that a broker receives at once, and that it sends.
   bool ignore_min_isr = false;
   Millis stall_after{120'000};  // Without progress.

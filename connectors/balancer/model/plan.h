@@ -10,6 +10,9 @@
 
 namespace weir::balancer {
 
+// Bytes a second, for each broker and direction.
+inline constexpr std::int64_t kDefaultThrottle = std::int64_t{50} << 20;
+
 // The change of one partition.
 struct PlanEntry {
   std::string topic;

@@ -15,7 +15,6 @@
 namespace weir::balancer {
 namespace {
 
-constexpr double kDefaultThrottle = 50 << 20;  // Bytes a second, for each broker and direction.
 constexpr std::size_t kEntriesShown = 5;
 constexpr std::size_t kBrokersNamed = 12;
 
@@ -70,8 +69,8 @@ std::string time_needed(const Plan& plan) {
   if (most == 0) return {};
   const std::chrono::seconds time{
       std::llround(std::ceil(static_cast<double>(most) / kDefaultThrottle))};
-  return fmt::format("about {} at {:g} MiB/s a broker, as {}", format_duration(time),
-                     kDefaultThrottle / (1 << 20), busiest);
+  return fmt::format("about {} at {} MiB/s a broker, as {}", format_duration(time),
+                     kDefaultThrottle >> 20, busiest);
 }
 
 void add_totals(Page& page, const Plan& plan) {

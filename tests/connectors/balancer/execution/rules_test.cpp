@@ -1,3 +1,4 @@
+#include "connectors/balancer/execution/execution_keys.h"
 #include "tests/connectors/balancer/execution/simulated_cluster.h"
 #include "weir/errors.h"
 
@@ -20,6 +21,10 @@ struct Row {
   std::vector<int> dead;
   Lists steps;
 };
+
+TEST(ExecutionKeys, HaveTheDefaultsOfTheCode) {
+  EXPECT_EQ(read_execution_settings(Settings()), ExecutionSettings{});
+}
 
 class Steps : public SimulatedCluster, public ::testing::WithParamInterface<Row> {};
 
