@@ -26,7 +26,7 @@ endif()
 add_compile_options(
   -Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wshadow ${warnings_as_errors}
   -Wno-missing-field-initializers # Designated initialisers leave defaults out on purpose.
-  -fno-semantic-interposition
+  -fno-semantic-interposition -fno-plt
   -ffp-contract=off) # Fused multiply-add would make plans differ between processors.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-subobject-linkage) # It takes a source in a unity build for a header.

@@ -1,6 +1,7 @@
 # The pure parts. The verifier uses the model alone, so it cannot share logic with the planner.
 weir_library(weir_model STATIC FOLDERS model USES weir::weir Boost::headers
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2)
+target_compile_definitions(weir_model PUBLIC $<$<CONFIG:Release>:BOOST_DISABLE_ASSERTS>) # BrokerList
 weir_library(weir_planner STATIC FOLDERS planner USES weir_model)
 weir_library(weir_topicmappr STATIC FOLDERS topicmappr USES weir_model)
 weir_library(weir_verify STATIC FOLDERS verify USES weir_model)

@@ -25,7 +25,8 @@ Writer& Writer::close(char bracket) {
   return *this;
 }
 
-Writer& Writer::key(std::string_view name) {
+// A snapshot is mostly keys and integers, so these two make no calls of their own.
+[[gnu::flatten]] Writer& Writer::key(std::string_view name) {
   open('"');
   out_ += name;
   out_ += '"';
@@ -50,7 +51,7 @@ Writer& Writer::value(std::string_view text) {
   return close('"');
 }
 
-Writer& Writer::value(std::int64_t number) {
+[[gnu::flatten]] Writer& Writer::value(std::int64_t number) {
   const fmt::format_int digits(number);
   return raw({digits.data(), digits.size()});
 }

@@ -1,6 +1,7 @@
 // Merges racks, disks and network capacity, and decides which brokers are up.
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
 #include <fmt/format.h>
@@ -114,10 +115,13 @@ class BrokerMerger {
   }
 
   void add_topics(const MergedTopics& merged) {
+    std::unordered_map<BrokerId, KnownBroker*> by_id;  // The tree is slow for a million look-ups.
     for (const Topic& topic : merged.topics) {
       for (const Partition& partition : topic.partitions) {
         for (const BrokerId id : partition.replicas) {
-          KnownBroker& known = brokers_[id];
+          KnownBroker*& found = by_id[id];
+          if (found == nullptr) found = &brokers_[id];
+          KnownBroker& known = *found;
           known.broker.id = id;
           known.holds_replicas = true;
           if (!partition.isr || has(partition.adding, id)) continue;

@@ -21,6 +21,11 @@ struct KnownTopic {
   Topic topic;  // Without its partitions.
   Origin min_isr_origin;
   std::map<std::int32_t, Placed> partitions;
+
+  Placed* find(std::int32_t index) {
+    const auto placed = partitions.find(index);
+    return placed == partitions.end() ? nullptr : &placed->second;
+  }
 };
 
 // A log of a known partition on a broker that is not among its replicas.
@@ -123,9 +128,10 @@ class TopicMerger {
       const bool from_metrics = facts.log_locations.front().dir.empty();
       const std::string topic =
           from_metrics && !topics_.contains(reported) ? undotted(reported) : reported;
+      const auto known = topics_.find(topic);
       for (const Log& log : logs) {
         const auto& [broker, dir, pod] = facts.log_locations[log.location];
-        Placed* placed = find(topic, log.partition);
+        Placed* placed = known == topics_.end() ? nullptr : known->second.find(log.partition);
         if (placed != nullptr && !log.future &&
             (!broker || has(placed->partition.replicas, *broker))) {
           add_size(topic, *placed, broker, log.bytes, dir, facts);
@@ -170,9 +176,7 @@ class TopicMerger {
  private:
   Placed* find(const std::string& topic, std::int32_t index) {
     const auto known = topics_.find(topic);
-    if (known == topics_.end()) return nullptr;
-    const auto placed = known->second.partitions.find(index);
-    return placed == known->second.partitions.end() ? nullptr : &placed->second;
+    return known == topics_.end() ? nullptr : known->second.find(index);
   }
 
   // Some metric paths turn dots into underscores. Empty unless exactly one topic is meant.

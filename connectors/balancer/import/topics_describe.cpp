@@ -1,5 +1,6 @@
 // kafka-topics --describe, as every Kafka since 0.8 prints it.
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <utility>
@@ -14,14 +15,15 @@ namespace weir::balancer::input {
 namespace {
 
 constexpr std::string_view kFirstField = "Topic:";
+constexpr std::array<std::string_view, 2> kTwoWordNames{"Adding Replicas:", "Removing Replicas:"};
 constexpr std::string_view kSaveAgain = "Save the whole output of `kafka-topics --describe` again.";
 
 // The length of the "Name:" that `text` starts with, or 0.
 std::size_t name_length(std::string_view text) {
-  for (const std::string_view name : {"Adding Replicas:", "Removing Replicas:"}) {
-    if (text.starts_with(name)) return name.size();
-  }
   if (text[0] < 'A' || text[0] > 'Z') return 0;
+  for (const std::string_view name : kTwoWordNames) {
+    if (text[0] == name[0] && text.starts_with(name)) return name.size();
+  }
   const auto letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
   const auto end = std::ranges::find_if_not(text, letter);
   return end != text.end() && *end == ':' ? end - text.begin() + 1 : 0;

@@ -43,7 +43,8 @@ class Penalty {
   Penalty() = default;
   Penalty(const Band& band, double unit);
 
-  [[nodiscard]] double at(double load) const {
+  // Forced, since a whole folder is past the growth that GCC allows a unit from inlining.
+  [[nodiscard, gnu::always_inline]] double at(double load) const {
     const double distance = std::max(load - high_, low_ - load);
     // No branch: in the inner loop, one would be mispredicted about half of the time.
     const double outside = std::max(distance, 0.0);
