@@ -188,7 +188,7 @@ void add_candidates(SearchState& state, std::span<const Route> routes, std::int3
         gain += resources[each].to.gain(replica.loads[each]);
       }
       if (fill.now > 0) gain += fill.gain(-replica.size);
-      const double price = replica.size * cost_of_byte + kMoveCharge;
+      const double price = replica.size * cost_of_byte + kMoveCharge;  // move_cost(), faster.
       const double cost = group == kOriginal ? price : replica.origin == route.to ? -price : 0;
       if (needs_partition) {
         state.add_work(2);

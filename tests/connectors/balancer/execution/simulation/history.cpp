@@ -181,7 +181,7 @@ class History {
     for (const BrokerId id : shuffled_brokers()) {
       if (has(planned, id) || has(partition.replicas, id)) continue;
       BrokerList list = partition.replicas;
-      list.resize(list.size() - partition.removing.size());
+      list.erase(list.end() - std::ssize(partition.removing), list.end());
       list.back() = id;
       ++tally_["others' moves"];
       return world_.other(ReplicaChange{name, list});
