@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "connectors/kafka/protocol/types.h"
+
 namespace weir::kafka {
 namespace {
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "connectors/kafka/protocol/types.h"
+
 namespace weir::kafka {
 namespace {
 

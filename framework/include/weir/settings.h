@@ -30,15 +30,15 @@ enum class KeyType {
 struct Key {
   std::string_view name;
   KeyType type = KeyType::kText;
-  std::string_view fallback;  // As a user would type it; empty for none.
-  double min = 0;             // Of a numeric type, in bytes or milliseconds where it has a unit.
+  std::string_view fallback{};  // As a user would type it; empty for none.
+  double min = 0;               // Of a numeric type, in bytes or milliseconds where it has a unit.
   double max = std::numeric_limits<double>::infinity();
-  std::string_view choices;      // Comma-separated.
-  std::string_view alias;        // Another name for the same setting.
-  std::string_view placeholder;  // Stands for the value in --help; the type gives a default.
-  char letter = 0;               // A short flag.
-  bool repeatable = false;       // A flag that may be given several times; see Settings::each.
-  std::string_view help;
+  std::string_view choices{};      // Comma-separated.
+  std::string_view alias{};        // Another name for the same setting.
+  std::string_view placeholder{};  // Stands for the value in --help; the type gives a default.
+  char letter = 0;                 // A short flag.
+  bool repeatable = false;         // A flag that may be given several times; see Settings::each.
+  std::string_view help{};
 };
 
 using Keys = std::vector<Key>;
