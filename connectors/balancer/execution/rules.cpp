@@ -22,6 +22,11 @@ BrokerList interim_list(const BrokerList& now, const BrokerList& goal, BrokerId 
   return list;
 }
 
+// Neither the leader nor the preferred leader changes.
+bool keeps_leaders(const Partition& partition, const BrokerList& at, const BrokerList& goal) {
+  return goal.front() == at.front() && partition.leader && holds(goal, *partition.leader);
+}
+
 }  // namespace
 
 std::vector<Copy> copies_of(const ExecutionEntry& entry) {
@@ -180,12 +185,18 @@ std::string Rules::against_marks(const ExecutionEntry& entry, const Partition& p
   for (const auto& [id, kind] : marks_) {
     if (kind == MarkKind::kRemoved && holds(goal, id) && !holds(at, id)) return mark_on(id);
   }
-  // A partition needs the replacement of an offline replica more than a certain leader.
+  // An offline replica is replaced all the same, by a step that puts marked brokers last.
   if (at.size() < std::min(entry.from.size(), entry.to.size())) return {};
   if (urgent(entry, partition) && !without(goal, at).empty()) return {};
-  const BrokerId first = goal.front();
-  const bool stays_led = partition.leader && holds(goal, *partition.leader);
-  return first == at.front() && stays_led ? "" : mark_on(first);
+  return keeps_leaders(partition, at, goal) ? "" : mark_on(goal.front());
+}
+
+BrokerList Rules::marked_last(const BrokerList& now, BrokerList list) const {
+  std::ranges::stable_sort(list, {}, [&](BrokerId id) {
+    const bool marked = marks_.contains(id);
+    return std::pair(marked, marked && id != now.front());
+  });
+  return list;
 }
 
 bool Rules::urgent(const ExecutionEntry& entry, const Partition& partition) const {
@@ -248,11 +259,12 @@ BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
   erase_if(leavers, [&](BrokerId id) { return view_.offline(partition, id); });
   // Some controllers end a move as soon as its arrival is in sync, whatever has become of the rest.
   // So no step that copies drops more than one live replica.
-  if (arrivals.size() == 1 && leavers.size() < 2) return goal;
+  if (arrivals.size() == 1 && leavers.size() < 2) {
+    const bool promotes = marks_.contains(goal.front()) && !keeps_leaders(partition, now, goal);
+    return promotes ? marked_last(now, goal) : goal;
+  }
   const auto list_with = [&](BrokerId arrival, const BrokerList& staying) {
-    BrokerList list = interim_list(now, goal, arrival, staying);
-    std::ranges::stable_partition(list, [&](BrokerId id) { return !marks_.contains(id); });
-    return list;
+    return marked_last(now, interim_list(now, goal, arrival, staying));
   };
   const BrokerList grown = list_with(arrivals.front(), leavers);
   if (grown.size() <= std::max(now.size(), goal.size())) return grown;

@@ -90,6 +90,8 @@ class Rules {
                                      const BrokerList& arrivals) const;
 
  private:
+  [[nodiscard]] BrokerList marked_last(const BrokerList& now, BrokerList list) const;
+
   const View& view_;
   const ExecutionPlan& plan_;
   const Holds& held_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "connectors/balancer/execution/state_machine.h"
@@ -83,8 +84,10 @@ void ReassignmentStateMachine::start_list(ActiveMove& c, const BrokerList& goal,
   const std::int32_t limit = execution_.plan.settings.concurrency;
   const auto chosen = c.move.step ? c.move.step->broker : std::nullopt;
   BrokerList arrivals = without(goal, c.move.at);
+  // Unmarked brokers arrive first, so that the lists on the way have one to put first.
   std::ranges::stable_sort(arrivals, {}, [&](BrokerId id) {
-    return std::pair(tick.slots.receiving[id] >= limit, id != chosen);
+    const bool marked = !tick.rules.mark_on(id).empty();
+    return std::tuple(marked, tick.slots.receiving[id] >= limit, id != chosen);
   });
   MoveStep step{.to = tick.rules.next_list(partition, goal, arrivals), .restoring = c.move.undo};
   if (arrivals.empty()) return send(c, std::move(step), tick);

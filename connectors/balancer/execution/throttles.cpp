@@ -64,11 +64,12 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
   if (!step.dir.empty()) want_rate({*step.broker, kLogDirRate}, step.sent, readiness);
   if (step.to.empty() || name.topic == state_topic_) return readiness;
   const auto want_replica = [&](BrokerId id, std::string_view list) {
-    const bool caught_up =
-        list == kFollowerReplicas && step.sent && is_in_sync(name.topic, {name.index, id});
-    if (!caught_up) {
-      want_item({name.topic, list}, fmt::format("{}:{}", name.index, id), step.sent, readiness);
-    }
+    const ListKey key{name.topic, list};
+    std::string item = fmt::format("{}:{}", name.index, id);
+    // A broker may still show the ISR from before a step that dropped this replica.
+    const bool caught_up = list == kFollowerReplicas && step.sent &&
+                           is_in_sync(name.topic, {name.index, id}) && !was_just_listed(key, item);
+    if (!caught_up) want_item(key, std::move(item), step.sent, readiness);
     if (!view_->alive(id)) return;
     want_rate({id, kLeaderRate}, step.sent, readiness);
     want_rate({id, kFollowerRate}, step.sent, readiness);
@@ -81,6 +82,14 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
 bool Throttles::is_in_sync(const std::string& topic, ListedReplica replica) const {
   const Partition* partition = view_->observation.snapshot.find_partition(topic, replica.partition);
   return partition != nullptr && in_sync(*partition, replica.broker);
+}
+
+bool Throttles::was_just_listed(const ListKey& key, const std::string& item) const {
+  const auto list = lists_.find(key);
+  if (list == lists_.end()) return false;
+  const auto request = list->second.items.find(item);
+  return request != list->second.items.end() && !request->second.lifting &&
+         !due(request->second, false);
 }
 
 // A setting that shows is not to be trusted while a request to lift it may be on its way.

@@ -58,6 +58,18 @@ TEST_F(InSyncFollower, LeavesTheListOfAMoveThatCannotEndAndReturnsIfItLags) {
   EXPECT_THAT(notices(), ::testing::IsEmpty());
 }
 
+TEST_F(InSyncFollower, StaysListedWhileABrokerShowsAnOldIsr) {
+  move("t", {1, 2}, {3, 2});
+  begin();
+  until_sent();
+  world.faults.distort = [](Observation& seen) {
+    seen.snapshot.topics.at(0).partitions.at(0).isr = ids({1, 2, 3});
+  };
+  EXPECT_FALSE(world.run_until([&] { return !throttled(3); }, 500ms));
+  world.faults.distort = nullptr;
+  ASSERT_TRUE(world.finish());
+}
+
 TEST_F(InSyncFollower, IsNotKeptListedToWatchForRemovals) {
   move("t", {1, 2}, {3, 2}, 250 * kMiB);
   move("t", {1, 2}, {3, 2});

@@ -178,6 +178,19 @@ TEST_F(Marks, ADemotedBrokerStillReplacesAnOfflineReplica) {
   EXPECT_THAT(at("t").isr, ::testing::UnorderedElementsAreArray(ids({1, 3})));
 }
 
+TEST_F(Marks, AnOfflineReplicaIsReplacedWithoutPuttingAMarkedBrokerFirst) {
+  move("arrives", {2, 1}, {3, 1});
+  move("stays", {2, 3}, {3, 4});
+  world.set_alive(BrokerId{2}, false);
+  world.pass(1min);
+  begin();
+  world.mark(BrokerId{3}, MarkKind::kDemoted);
+  ASSERT_TRUE(world.finish());
+  EXPECT_EQ(at("arrives").replicas, ids({1, 3}));
+  EXPECT_EQ(at("stays").replicas, ids({4, 3}));
+  EXPECT_THAT(notices(), Contains("arrives-0 was left at [1,3]: broker 3 is marked as demoted"));
+}
+
 TEST_F(Marks, AHalfDoneEntryStopsWhereItIs) {
   move("t", {1, 2, 3}, {1, 4, 5});
   begin();

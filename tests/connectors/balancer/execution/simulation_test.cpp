@@ -52,7 +52,8 @@ TEST(Simulation, NoHistoryBreaksARule) {
 
 TEST(Simulation, RareHistoriesThatOnceBrokeARuleDoNot) {
   Tally tally;
-  for (const int seed : {3781, 4098, 7906}) holds_up(seed, {}, tally);
+  for (const int seed : {497, 3781, 4098, 4367, 4516, 4716, 4734, 6206, 7906})
+    holds_up(seed, {}, tally);
 }
 
 TEST(Simulation, ACrashInAnyRequestOrWriteLosesNothing) {
