@@ -342,11 +342,13 @@ bool Throttles::lift_unwanted(const ListKey& key, const OwnSettings& own, Change
     if (due(request, true)) spare.push_back(item);
     return false;
   });
-  // Followers in the ISR go first, in a request of their own.
+  // Listed followers in the ISR go first, in a request of their own. That is sent before the
+  // journal is written, when this executor may not know that the list has been restored.
   std::vector<std::string_view> urgent;
   std::ranges::copy_if(spare, std::back_inserter(urgent), [&](std::string_view item) {
     const std::optional<ListedReplica> replica = parse_item(item);
-    return key.second == kFollowerReplicas && replica && is_in_sync(key.first, *replica);
+    return key.second == kFollowerReplicas && seen.contains(item) && replica &&
+           is_in_sync(key.first, *replica);
   });
   const bool all_go = wanted.empty() && (urgent.empty() || urgent == spare);
   if (!urgent.empty()) spare = urgent;
