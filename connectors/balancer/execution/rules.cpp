@@ -193,7 +193,7 @@ std::string Rules::against_marks(const ExecutionEntry& entry, const Partition& p
 
 BrokerList Rules::marked_last(const BrokerList& now, BrokerList list) const {
   std::ranges::stable_sort(list, {}, [&](BrokerId id) {
-    const bool marked = marks_.contains(id);
+    const bool marked = is_marked(id);
     return std::pair(marked, marked && id != now.front());
   });
   return list;
@@ -260,7 +260,7 @@ BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
   // Some controllers end a move as soon as its arrival is in sync, whatever has become of the rest.
   // So no step that copies drops more than one live replica.
   if (arrivals.size() == 1 && leavers.size() < 2) {
-    const bool promotes = marks_.contains(goal.front()) && !keeps_leaders(partition, now, goal);
+    const bool promotes = is_marked(goal.front()) && !keeps_leaders(partition, now, goal);
     return promotes ? marked_last(now, goal) : goal;
   }
   const auto list_with = [&](BrokerId arrival, const BrokerList& staying) {

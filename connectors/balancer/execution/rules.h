@@ -76,6 +76,7 @@ class Rules {
   // Whether the way from `at` to `goal` gives a newly marked broker a replica or leadership.
   [[nodiscard]] std::string against_marks(const ExecutionEntry& entry, const Partition& partition,
                                           const BrokerList& at, const BrokerList& goal) const;
+  [[nodiscard]] bool is_marked(BrokerId broker) const { return marks_.contains(broker); }
   [[nodiscard]] std::string mark_on(BrokerId broker) const;
 
   // Whether it replaces an offline replica, or has dropped one and is still short of it.

@@ -86,8 +86,7 @@ void ReassignmentStateMachine::start_list(ActiveMove& c, const BrokerList& goal,
   BrokerList arrivals = without(goal, c.move.at);
   // Unmarked brokers arrive first, so that the lists on the way have one to put first.
   std::ranges::stable_sort(arrivals, {}, [&](BrokerId id) {
-    const bool marked = !tick.rules.mark_on(id).empty();
-    return std::tuple(marked, tick.slots.receiving[id] >= limit, id != chosen);
+    return std::tuple(tick.rules.is_marked(id), tick.slots.receiving[id] >= limit, id != chosen);
   });
   MoveStep step{.to = tick.rules.next_list(partition, goal, arrivals), .restoring = c.move.undo};
   if (arrivals.empty()) return send(c, std::move(step), tick);

@@ -63,19 +63,23 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
   if (!step.broker) return readiness;
   if (!step.dir.empty()) want_rate({*step.broker, kLogDirRate}, step.sent, readiness);
   if (step.to.empty() || name.topic == state_topic_) return readiness;
-  const auto want_replica = [&](BrokerId id, std::string_view list) {
-    const ListKey key{name.topic, list};
-    std::string item = fmt::format("{}:{}", name.index, id);
-    // A broker may still show the ISR from before a step that dropped this replica.
-    const bool caught_up = list == kFollowerReplicas && step.sent &&
-                           is_in_sync(name.topic, {name.index, id}) && !was_just_listed(key, item);
-    if (!caught_up) want_item(key, std::move(item), step.sent, readiness);
+  const auto item_of = [&](BrokerId id) { return fmt::format("{}:{}", name.index, id); };
+  const auto want_rates = [&](BrokerId id) {
     if (!view_->alive(id)) return;
     want_rate({id, kLeaderRate}, step.sent, readiness);
     want_rate({id, kFollowerRate}, step.sent, readiness);
   };
-  for (const BrokerId id : from) want_replica(id, kLeaderReplicas);
-  want_replica(*step.broker, kFollowerReplicas);
+  for (const BrokerId id : from) {
+    want_item({name.topic, kLeaderReplicas}, item_of(id), step.sent, readiness);
+    want_rates(id);
+  }
+  const ListKey followers{name.topic, kFollowerReplicas};
+  std::string arrival = item_of(*step.broker);
+  // A broker may still show the ISR from before a step that dropped this replica.
+  const bool caught_up = step.sent && is_in_sync(name.topic, {name.index, *step.broker}) &&
+                         !was_just_listed(followers, arrival);
+  if (!caught_up) want_item(followers, std::move(arrival), step.sent, readiness);
+  want_rates(*step.broker);
   return readiness;
 }
 
@@ -84,12 +88,17 @@ bool Throttles::is_in_sync(const std::string& topic, ListedReplica replica) cons
   return partition != nullptr && in_sync(*partition, replica.broker);
 }
 
-bool Throttles::was_just_listed(const ListKey& key, const std::string& item) const {
+const Throttles::LastRequest* Throttles::last_request(const ListKey& key,
+                                                      const std::string& item) const {
   const auto list = lists_.find(key);
-  if (list == lists_.end()) return false;
-  const auto request = list->second.items.find(item);
-  return request != list->second.items.end() && !request->second.lifting &&
-         !due(request->second, false);
+  if (list == lists_.end()) return nullptr;
+  const auto found = list->second.items.find(item);
+  return found == list->second.items.end() ? nullptr : &found->second;
+}
+
+bool Throttles::was_just_listed(const ListKey& key, const std::string& item) const {
+  const LastRequest* request = last_request(key, item);
+  return request != nullptr && !due(*request, false);
 }
 
 // A setting that shows is not to be trusted while a request to lift it may be on its way.
@@ -139,10 +148,8 @@ void Throttles::want_item(const ListKey& key, std::string item, bool in_use, Rea
     readiness.cause = "its topic's settings cannot be read; that needs the ACL DescribeConfigs";
   } else if (const auto& seen = items_seen(key, *own); !seen.contains(kEveryReplica)) {
     if (!seen.contains(item) || is_unusable(*own, key.second)) readiness.ready = false;
-    const LastRequest* request = nullptr;
+    const LastRequest* request = last_request(key, item);
     if (const auto known = lists_.find(key); known != lists_.end()) {
-      const auto found = known->second.items.find(item);
-      if (found != known->second.items.end()) request = &found->second;
       check_ready(known->second, request == nullptr ? LastRequest{} : *request, readiness);
     }
     // weir itself may have taken out a follower that has since left the ISR again.

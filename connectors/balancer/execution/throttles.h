@@ -92,6 +92,7 @@ class Throttles {
   void want_rate(const RateKey& key, bool in_use, Readiness& readiness);
   void want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness);
   [[nodiscard]] bool is_in_sync(const std::string& topic, ListedReplica replica) const;
+  [[nodiscard]] const LastRequest* last_request(const ListKey& key, const std::string& item) const;
   [[nodiscard]] bool was_just_listed(const ListKey& key, const std::string& item) const;
   [[nodiscard]] bool should_show(const LastRequest& request) const;
   void check_ready(const SettingState& setting, const LastRequest& request,
