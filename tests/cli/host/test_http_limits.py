@@ -6,7 +6,7 @@ import select
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -44,6 +44,12 @@ def exchange(host: Host, *pieces: bytes) -> bytes:
             connection.sendall(piece)
         connection.shutdown(socket.SHUT_WR)
         return connection.makefile("rb").read()
+
+
+def await_close(connection: socket.socket) -> None:
+    """A socket that is closed with bytes unread sends a reset in place of an end."""
+    with suppress(ConnectionResetError):
+        assert connection.recv(1) == b""
 
 
 def test_size_limits(host: Host) -> None:
@@ -88,7 +94,7 @@ def test_unfinished_bodies_give_way(host: Host) -> None:
             slow[-1].sendall(unfinished)
         assert "is empty" in host.request("POST", "/datastream", " " * MIB).text
         slow[0].settimeout(10)
-        assert slow[0].recv(1) == b""
+        await_close(slow[0])
         slow[-1].sendall(b" ")
         assert slow[-1].recv(12) == b"HTTP/1.1 400"
 
@@ -184,5 +190,5 @@ def test_the_two_30_second_deadlines(host: Host, tmp_path: Path) -> None:
 
         unfinished.sendall(b"x")
         assert host.request("GET", "/live").status == 200
-        assert unfinished.recv(1) == b""
+        await_close(unfinished)
         assert time.monotonic() - began > 29
