@@ -18,6 +18,7 @@
 
 #include "connectors/kafka/net/credentials.h"
 #include "connectors/kafka/net/network.h"
+#include "connectors/kafka/net/socket.h"
 #include "connectors/kafka/net/tls.h"
 #include "connectors/kafka/net/workers.h"
 #include "connectors/kafka/protocol/messages.h"
@@ -34,7 +35,7 @@ using namespace std::chrono_literals;
 
 // Whatever answers at an address must look like Kafka before it may fill memory.
 inline constexpr std::size_t kMaxGreetingBytes = std::size_t{1} << 20;
-inline constexpr std::size_t kReadStepBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kReadStepBytes = std::size_t{64} << 20;  // Above any usual fetch.
 // Load balancers drop a quiet connection without a word, commonly after four minutes or more.
 inline constexpr Millis kMaxIdle = 3min;
 
@@ -59,19 +60,33 @@ struct ConnectionSettings {
   std::optional<asio::ssl::context> tls;
 };
 
-// One request at a time, to one broker. Well before its login expires it connects and logs in anew.
-// While it runs, only its own I/O thread calls it.
+// A connection to one broker. Well before its login expires it connects and logs in anew. While it
+// is in use, only its own I/O thread calls it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
+  // What the reply to a request must match.
+  struct Written {
+    Api api{};
+    std::int16_t version = 0;
+    std::int32_t correlation_id = 0;
+  };
+
   Connection(asio::io_context& io, std::shared_ptr<ConnectionSettings> settings,
              BrokerAddress address)
-      : settings_(std::move(settings)), address_(std::move(address)), socket_(io), timer_(io) {}
+      : settings_(std::move(settings)), address_(std::move(address)), io_(io) {}
 
   [[nodiscard]] auto executor() { return socket_.get_executor(); }
+  [[nodiscard]] bool is_own_thread() const { return io_.get_executor().running_in_this_thread(); }
   [[nodiscard]] bool abandoned() const { return abandoned_; }  // At a deadline.
   [[nodiscard]] bool reusable() const {
     const auto now = steady_clock::now();
     return stage_ >= Stage::kLoggedIn && !abandoned_ && now < session_end_ && now < idle_end_;
+  }
+
+  // Of an idle one. One that has only just opened passes, so that its first call meets the cause.
+  [[nodiscard]] bool closed_by_broker() {
+    return (stage_ == Stage::kInUse || steady_clock::now() - opened_at_ > 100ms) &&
+           !socket_.is_quiet();
   }
 
   // With no call it only makes the connection ready.
@@ -97,6 +112,35 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void finish() {
     ++runs_;
     timer_.cancel();
+  }
+
+  // The parts of a call in a pipeline. One write and one read may run at a time, neither is tried
+  // again, and the caller keeps the deadline.
+  awaitable<Written> write_call(const Call& call) {
+    try {
+      co_return co_await write(call.request, call.client_id);
+    } catch (const boost::system::system_error& error) {
+      fail(error.code());
+    }
+  }
+
+  awaitable<Reply> read_reply(Written written) {
+    try {
+      Reply reply = co_await read(written);
+      stage_ = Stage::kInUse;
+      co_return reply;
+    } catch (const boost::system::system_error& error) {
+      fail(error.code());
+    }
+  }
+
+  void guard_writes(std::function<bool()> may_write) { socket_.may_write = std::move(may_write); }
+  void reset() { socket_.reset(); }
+
+  // At such a deadline. Returns what the calls fail with.
+  [[nodiscard]] std::exception_ptr abandon() {
+    abandoned_ = true;
+    return std::make_exception_ptr(timed_out(cluster_, address_));
   }
 
   // What a call fails with if no connection was ready for it in time.
@@ -154,9 +198,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     versions_ = std::move(offered.value);
     if (cluster_.uses_sasl()) co_await log_in();
     stage_ = Stage::kLoggedIn;
+    opened_at_ = steady_clock::now();
   }
 
   void tune_socket() {
+    socket_.non_blocking(true);
     socket_.set_option(tcp::no_delay(flag_setting(cluster_, "socket.nagle.disable", true)));
     socket_.set_option(
         tcp::socket::keep_alive(flag_setting(cluster_, "socket.keepalive.enable", true)));
@@ -237,6 +283,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   awaitable<Reply> round_trip(const Request& request, std::string_view client_id = {}) {
+    const Written written = co_await write(request, client_id);
+    co_return co_await read(written);
+  }
+
+  awaitable<Written> write(const Request& request, std::string_view client_id) {
     const auto version = agree_version(request.api, versions_);
     if (!version) {
       throw UnsupportedRequest(fmt::format(
@@ -248,35 +299,41 @@ class Connection : public std::enable_shared_from_this<Connection> {
     correlation_id_ = correlation_id_ % 1'000'000'000 + 1;
     Writer out(request.api, *version, correlation_id_, client_id.empty() ? "weir" : client_id);
     request.write(out);
-    const std::string bytes = std::move(out).finish();
+    const Frame frame = std::move(out).finish_in_pieces();
+    std::vector<asio::const_buffer> pieces;
+    for (const std::string_view piece : frame.pieces()) pieces.push_back(asio::buffer(piece));
     if (tls_) {
-      co_await asio::async_write(*tls_, asio::buffer(bytes), use_awaitable);
+      co_await asio::async_write(*tls_, pieces, use_awaitable);
     } else {
-      co_await asio::async_write(socket_, asio::buffer(bytes), kAllAtOnce, use_awaitable);
+      co_await asio::async_write(socket_, pieces, kAllAtOnce, use_awaitable);
     }
-    const std::string prefix = co_await receive(4);
-    std::string frame = co_await receive(frame_size(prefix));
-    Reply reply(address_.text(), request.api, *version, std::move(frame));
+    co_return Written{request.api, *version, correlation_id_};
+  }
+
+  awaitable<Reply> read(Written written) {
+    const Buffer prefix = co_await receive(4);
+    Buffer frame = co_await receive(frame_size(prefix.view()));
+    Reply reply(address_.text(), written.api, written.version, std::move(frame));
     reply.read([&](const Reader& in) {
-      if (in.correlation_id() != correlation_id_)
+      if (in.correlation_id() != written.correlation_id)
         throw MalformedReply("it answers another request");
     });
     idle_end_ = steady_clock::now() + max_idle_;
     co_return reply;
   }
 
-  // Beyond a few steps, memory grows with the bytes that arrive, not with the number announced.
-  awaitable<std::string> receive(std::size_t size) {
-    std::string bytes;
-    bytes.reserve(std::min(size, 4 * kReadStepBytes));  // Or a full fetch is copied as it grows.
+  // Room is not cleared, so memory is taken as bytes arrive, whatever number was announced.
+  awaitable<Buffer> receive(std::size_t size) {
+    Buffer bytes;
     while (bytes.size() < size) {
-      const std::size_t have = bytes.size();
-      bytes.resize(std::min(size, have + kReadStepBytes));
+      const std::size_t step = std::min(size - bytes.size(), kReadStepBytes);
+      const asio::mutable_buffer room(bytes.room(step).data(), step);
       if (tls_) {
-        co_await asio::async_read(*tls_, asio::buffer(bytes) + have, use_awaitable);
+        co_await asio::async_read(*tls_, room, use_awaitable);
       } else {
-        co_await asio::async_read(socket_, asio::buffer(bytes) + have, kAllAtOnce, use_awaitable);
+        co_await asio::async_read(socket_, room, kAllAtOnce, use_awaitable);
       }
+      bytes.grow(step);
     }
     co_return bytes;
   }
@@ -341,15 +398,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const Cluster& cluster_ = settings_->cluster;
   const Credentials& credentials_ = settings_->credentials;
   BrokerAddress address_;
-  tcp::socket socket_;
-  asio::steady_timer timer_;
+  asio::io_context& io_;
+  Socket socket_{io_};
+  asio::steady_timer timer_{io_};
   std::uint64_t runs_ = 0;
   std::weak_ptr<Lookup> lookup_;
-  std::optional<asio::ssl::stream<tcp::socket&>> tls_;
+  std::optional<asio::ssl::stream<Socket&>> tls_;
   Stage stage_ = Stage::kConnecting;
   bool abandoned_ = false;
   Versions versions_;
   std::int32_t correlation_id_ = 0;
+  Instant opened_at_;
   Instant session_end_;
   Instant idle_end_;
   Millis max_idle_ = kMaxIdle;

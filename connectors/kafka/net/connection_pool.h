@@ -13,11 +13,14 @@ namespace weir::kafka::wire {
 
 // Connections to one broker, which all tasks share. Safe from any thread.
 //
-// A broker works on one request of a connection at a time, so each call takes a connection to
-// itself. Quick calls queue for a few. One that is slow no longer counts against these, so it
-// delays the others only for a moment.
+// A broker works on one request of a connection at a time, so each call or pipeline takes a
+// connection to itself. Quick calls queue for a few. One that is slow no longer counts against
+// these, so it delays the others only for a moment.
 class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
  public:
+  using GiveBack = std::function<void(bool intact)>;
+  using Borrower = std::function<void(std::shared_ptr<Connection>, GiveBack)>;
+
   // With no `quick_calls`, the broker is expected to hold each call, so none queues for another.
   ConnectionPool(std::shared_ptr<ConnectionSettings> settings, BrokerAddress address,
                  std::optional<std::size_t> quick_calls)
@@ -34,6 +37,26 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
     dispatch();
   }
 
+  // Calls `borrower` on the thread of a connection that is ready, or else `refused`.
+  void lend(Instant deadline, Borrower borrower, Network::Done refused) {
+    const MutexLock lock(mutex_);
+    waiting_.push_back(std::make_shared<InFlightRequest>(
+        InFlightRequest{{}, std::move(refused), deadline, std::move(borrower)}));
+    dispatch();
+  }
+
+  // Whether calls wait because the broker takes no more connections.
+  [[nodiscard]] bool is_short() {
+    const MutexLock lock(mutex_);
+    return !waiting_.empty() && steady_clock::now() < open_after_;
+  }
+
+  [[nodiscard]] Reply timed_out() const {
+    return Reply(std::make_exception_ptr(Connection::timed_out(settings_->cluster, address_)));
+  }
+
+  [[nodiscard]] asio::io_context& io() const { return io_; }
+
  private:
   static constexpr Millis kSlowCall{50};
   static constexpr Millis kOpenBackoff{500};
@@ -45,6 +68,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
     Call call;
     Network::Done done;
     Instant deadline;
+    Borrower borrower{};
   };
   using Requests = std::deque<std::shared_ptr<InFlightRequest>>;
 
@@ -60,6 +84,8 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
       const std::shared_ptr<Connection> connection = std::move(idle_.back().connection);
       idle_.pop_back();
       if (!connection->reusable()) continue;
+      // Other calls are sent again if that turns out to be so.
+      if (waiting_.front()->borrower && connection->closed_by_broker()) continue;
       start(connection, waiting_.front(), now);
       waiting_.pop_front();
     }
@@ -88,17 +114,22 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
     ++in_flight_;
     std::optional<std::list<Instant>::iterator> entry;
     if (quick_calls_) entry = started_.insert(started_.end(), now);
+    const GiveBack give_back = [self = shared_from_this(), connection, entry](bool intact) {
+      const MutexLock lock(self->mutex_);
+      --self->in_flight_;
+      if (entry) self->started_.erase(*entry);
+      // A load balancer that has dropped one connection without a word has dropped them all.
+      if (connection->abandoned()) self->idle_.clear();
+      if (intact) self->idle_.push_back({connection, steady_clock::now()});
+      self->dispatch();
+    };
+    if (request->borrower) {
+      asio::post(connection->executor(), [=] { request->borrower(connection, give_back); });
+      return;
+    }
     run(connection, request, request->deadline,
-        [self = shared_from_this(), connection, request, entry](const std::exception_ptr& failure,
-                                                                Reply reply) {
-          MutexLock lock(self->mutex_);
-          --self->in_flight_;
-          if (entry) self->started_.erase(*entry);
-          // A load balancer that has dropped one connection without a word has dropped them all.
-          if (connection->abandoned()) self->idle_.clear();
-          if (!failure) self->idle_.push_back({connection, steady_clock::now()});
-          self->dispatch();
-          lock.unlock();
+        [request, give_back](const std::exception_ptr& failure, Reply reply) {
+          give_back(failure == nullptr);
           request->done(failure ? Reply(failure) : std::move(reply));
         });
   }
@@ -167,10 +198,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
     }
     dispatch();
     lock.unlock();
-    for (const auto& request : late) {
-      request->done(
-          Reply(std::make_exception_ptr(Connection::timed_out(settings_->cluster, address_))));
-    }
+    for (const auto& request : late) request->done(timed_out());
   }
 
   const std::shared_ptr<ConnectionSettings> settings_;

@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "connectors/kafka/net/connection_pool.h"
+#include "connectors/kafka/net/pipeline.h"
 
 namespace weir::kafka::wire {
 namespace {
@@ -20,7 +20,9 @@ class TcpNetwork final : public Network {
   void send(Call call, Done done) override {
     const Traffic traffic = traffic_of(call.request.api.name);
     const std::shared_ptr<ConnectionPool> pool = pool_for(call.to, traffic);
-    pool->send(std::move(call), std::move(done));
+    if (!call.pipeline && !call.longest_halt) return pool->send(std::move(call), std::move(done));
+    const std::shared_ptr<Pipeline> pipeline = pipeline_for(call, pool);
+    pipeline->send(std::move(call), std::move(done));
   }
 
   void run_at(Instant time, std::function<void()> job) override {
@@ -51,12 +53,36 @@ class TcpNetwork final : public Network {
     return pool;
   }
 
+  // One lasts while it has calls. Those hold its token, so no other token has that address.
+  std::shared_ptr<Pipeline> pipeline_for(const Call& call,
+                                         const std::shared_ptr<ConnectionPool>& pool) {
+    if (!call.pipeline) return std::make_shared<Pipeline>(pool);
+    const MutexLock lock(mutex_);
+    if (pipelines_.size() >= tidy_at_) {
+      std::erase_if(pipelines_, [](const auto& entry) { return entry.second.expired(); });
+      tidy_at_ = 2 * pipelines_.size() + 16;
+    }
+    std::weak_ptr<Pipeline>& known = pipelines_[{pool.get(), call.pipeline.get()}];
+    std::shared_ptr<Pipeline> found = known.lock();
+    if (!found) known = found = std::make_shared<Pipeline>(pool);
+    return found;
+  }
+
   const std::shared_ptr<ConnectionSettings> settings_;
   asio::io_context& io_ = IoThreads::instance().next();
   Mutex mutex_;
   std::map<std::pair<BrokerAddress, Traffic>, std::shared_ptr<ConnectionPool>> pools_
       GUARDED_BY(mutex_);
+  std::map<std::pair<const ConnectionPool*, const void*>, std::weak_ptr<Pipeline>> pipelines_
+      GUARDED_BY(mutex_);
+  std::size_t tidy_at_ GUARDED_BY(mutex_) = 0;
 };
+
+Buffer copy_of(std::string_view bytes) {
+  Buffer copy;
+  copy.append(bytes);
+  return copy;
+}
 
 template <typename Error>
 [[noreturn]] void throw_as(const std::string& cause) {
@@ -77,8 +103,14 @@ Reply::Reply(const std::exception_ptr& failure) {
   }
 }
 
-Reply::Reply(std::string from, const Api& api, std::int16_t version, std::string frame)
-    : from_(std::move(from)), api_(api), version_(version), frame_(std::move(frame)) {}
+Reply::Reply(std::string from, const Api& api, std::int16_t version, Buffer frame)
+    : from_(std::move(from)),
+      api_(api),
+      version_(version),
+      frame_(std::make_shared<const Buffer>(std::move(frame))) {}
+
+Reply::Reply(std::string from, const Api& api, std::int16_t version, std::string_view frame)
+    : Reply(std::move(from), api, version, copy_of(frame)) {}
 
 void Reply::refuse(const MalformedReply& fault) const {
   throw std::runtime_error(fmt::format(

@@ -10,6 +10,7 @@
 
 #include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/protocol/codec.h"
+#include "connectors/kafka/records/buffer.h"
 #include "weir/clock.h"
 #include "weir/errors.h"
 
@@ -26,6 +27,13 @@ struct Call {
   // Once this has expired, a request that is not yet written fails instead.
   std::optional<std::weak_ptr<const void>> owner;
 
+  // Calls with the same one go to one broker. They reach it in their order and at most once, and
+  // none waits for the reply to another. When one fails, those that are under way fail too.
+  std::shared_ptr<const void> pipeline;
+
+  // Such a call fails rather than be written on after a halt this long, as in a frozen process.
+  std::optional<Millis> longest_halt;
+
   [[nodiscard]] bool withdrawn() const { return owner && owner->expired(); }
 };
 
@@ -33,7 +41,8 @@ struct Call {
 class Reply {
  public:
   Reply() = default;
-  Reply(std::string from, const Api& api, std::int16_t version, std::string frame);
+  Reply(std::string from, const Api& api, std::int16_t version, Buffer frame);
+  Reply(std::string from, const Api& api, std::int16_t version, std::string_view frame);
   explicit Reply(const std::exception_ptr& failure);  // None for a connection that is ready.
 
   [[nodiscard]] bool ok() const { return throw_ == nullptr; }
@@ -47,7 +56,7 @@ class Reply {
   auto read(Decode decode) const {
     check();
     try {
-      Reader in(api_, version_, frame_);
+      Reader in(api_, version_, frame_ ? frame_->view() : std::string_view());
       return decode(in);
     } catch (const MalformedReply& fault) {
       refuse(fault);
@@ -63,7 +72,7 @@ class Reply {
   std::string from_;
   Api api_{};
   std::int16_t version_ = 0;
-  std::string frame_;
+  std::shared_ptr<const Buffer> frame_;
 };
 
 // The way to one cluster's brokers, and the time. Nothing above it touches a socket or a clock, so
@@ -79,8 +88,8 @@ class Network {
 
   [[nodiscard]] virtual const Clock& clock() const = 0;
 
-  // Calls that overlap may reach the broker in any order, and one whose connection breaks may reach
-  // it twice. A failure that time may heal is a RetriableError.
+  // Outside a pipeline, calls that overlap may reach the broker in any order, and one whose
+  // connection breaks may reach it twice. A failure that time may heal is a RetriableError.
   virtual void send(Call call, Done done) = 0;
 
   virtual void run_at(Instant time, std::function<void()> job) = 0;

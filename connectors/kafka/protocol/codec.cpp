@@ -8,6 +8,18 @@
 
 namespace weir::kafka::wire {
 
+std::vector<std::string_view> Frame::pieces() const {
+  std::vector<std::string_view> all;
+  std::size_t from = 0;
+  for (const auto& [at, bytes] : borrowed) {
+    if (at > from) all.push_back(std::string_view(own).substr(from, at - from));
+    all.push_back(bytes);
+    from = at;
+  }
+  if (from < own.size()) all.push_back(std::string_view(own).substr(from));
+  return all;
+}
+
 Writer::Writer(const Api& api, std::int16_t version, std::int32_t correlation_id,
                std::string_view client_id)
     : version_(version) {
@@ -38,6 +50,12 @@ void Writer::strings(const std::vector<std::string>& values) {
   for (const std::string& value : values) string(value);
 }
 
+void Writer::borrow(std::string_view value) {
+  constexpr std::size_t kCheaperToCopy = 8 << 10;  // A system call takes only a few pieces.
+  if (value.size() <= kCheaperToCopy) return raw(value);
+  borrowed_.push_back({out_.size(), value});
+}
+
 void Writer::end_struct() {
   if (flexible_) int8(0);
 }
@@ -48,11 +66,19 @@ void Writer::single(const std::function<void()>& write) {
   end_struct();
 }
 
-std::string Writer::finish() && {
+Frame Writer::finish_in_pieces() && {
   end_struct();
-  const std::size_t size = out_.size() - 4;
+  std::size_t size = out_.size() - 4;
+  for (const Frame::Borrowed& each : borrowed_) size += each.bytes.size();
   for (int i = 0; i < 4; ++i) out_[i] = static_cast<char>(size >> (24 - 8 * i));
-  return std::move(out_);
+  return {std::move(out_), std::move(borrowed_)};
+}
+
+std::string Writer::finish() && {
+  const Frame frame = std::move(*this).finish_in_pieces();
+  std::string whole;
+  for (const std::string_view piece : frame.pieces()) whole += piece;
+  return whole;
 }
 
 void Writer::fixed(std::int64_t value, int width) {

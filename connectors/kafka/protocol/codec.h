@@ -29,6 +29,19 @@ struct Api {
   std::int16_t flexible_from;
 };
 
+// A request's bytes, of which the larger pieces stay where they are.
+struct Frame {
+  struct Borrowed {
+    std::size_t at = 0;  // In `own`.
+    std::string_view bytes;
+  };
+
+  [[nodiscard]] std::vector<std::string_view> pieces() const;
+
+  std::string own;
+  std::vector<Borrowed> borrowed;
+};
+
 class Writer {
  public:
   // For a message that travels as a field of another, in the encoding before flexible versions.
@@ -50,6 +63,7 @@ class Writer {
   void bytes(std::string_view value);
   void strings(const std::vector<std::string>& values);
   void raw(std::string_view value) { out_ += value; }
+  void borrow(std::string_view value);  // As raw(), for bytes that last as long as the request.
   void reserve(std::size_t more) { out_.reserve(out_.size() + more); }
   void null_uuid() { out_.append(kUuidBytes, 0); }
   void null_string() { length(-1, 2); }
@@ -70,6 +84,7 @@ class Writer {
   void single(const std::function<void()>& write);
 
   // Ends the request and fills in its size.
+  [[nodiscard]] Frame finish_in_pieces() &&;
   [[nodiscard]] std::string finish() &&;
 
  private:
@@ -77,6 +92,7 @@ class Writer {
   void length(std::int64_t value, int width);
 
   std::string out_;
+  std::vector<Frame::Borrowed> borrowed_;
   std::int16_t version_ = 0;
   bool flexible_ = false;
 };

@@ -164,11 +164,6 @@ FoundOffsets read_found_offsets(Reader& in) {
 
 Request produce(std::vector<PartitionProduceData> batches, Millis timeout) {
   return {kProduce, [batches = std::move(batches), timeout](Writer& out) {
-            std::size_t size = 64;
-            for (const PartitionProduceData& each : batches) {
-              size += each.partition.topic.size() + each.header.size() + each.records->size() + 32;
-            }
-            out.reserve(size);
             out.null_string();  // No transaction.
             out.int16(-1);      // All in-sync replicas.
             write_timeout(out, timeout);
@@ -178,7 +173,7 @@ Request produce(std::vector<PartitionProduceData> batches, Millis timeout) {
                 [&](const PartitionProduceData& each) {
                   out.array_size(each.header.size() + each.records->size());
                   out.raw(each.header);
-                  out.raw(each.records->view());
+                  out.borrow(each.records->view());
                 });
           }};
 }

@@ -1,0 +1,1 @@
+weir_gtest(net_test unit USES weir_kafka)
