@@ -1,4 +1,4 @@
-weir_library(weir_kafka SHARED FOLDERS records protocol config net admin consumer producer rdkafka base
+weir_library(weir_kafka SHARED FOLDERS records protocol config net admin consumer producer rdkafka exact base
   USES weir::weir
   PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::rdkafka PkgConfig::re2
           PkgConfig::codecs ZLIB::ZLIB)

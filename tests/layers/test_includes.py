@@ -21,6 +21,7 @@ LAYERS = {
         "plugin",
         "mirror | store",
         "base",
+        "exact",
         "consumer, producer, admin, rdkafka",
         "net",
         "protocol, config",

@@ -12,6 +12,7 @@
 #include "connectors/kafka/base/login.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
+#include "connectors/kafka/net/workers.h"
 #include "connectors/kafka/producer/kafka_sender.h"
 #include "connectors/kafka/producer/producer_settings.h"
 #include "connectors/kafka/rdkafka/partitioner.h"
@@ -94,13 +95,40 @@ class MessageSizeLimits {
       GUARDED_BY(mutex_);
 };
 
+// One for each cluster and identity.
+class MapStores {
+ public:
+  explicit MapStores(OpenMapTopic open) : open_(open) {}
+
+  [[nodiscard]] std::shared_ptr<MapStore> of(const Cluster& cluster) {
+    std::shared_ptr<ClusterClient> client = ClusterClient::shared(cluster);
+    const MutexLock lock(mutex_);
+    std::erase_if(stores_, [](const auto& entry) { return entry.second.expired(); });
+    std::weak_ptr<MapStore>& known = stores_[client.get()];
+    if (std::shared_ptr<MapStore> store = known.lock()) return store;
+    // It keeps the client, so that no other gets that address.
+    auto store = std::make_shared<MapStore>(
+        [open = open_, cluster, kept = std::move(client)] { return open(cluster); },
+        std::bind_front(run_on_worker, "map topic of " + cluster.address()));
+    known = store;
+    return store;
+  }
+
+ private:
+  const OpenMapTopic open_;
+  Mutex mutex_;
+  std::map<const ClusterClient*, std::weak_ptr<MapStore>> stores_ GUARDED_BY(mutex_);
+};
+
 class TopicSession final : public KafkaDestination {
  public:
-  TopicSession(const Cluster& cluster, const TopicDefaults& defaults, MessageSizeLimits& limits)
-      : cluster_(cluster), lookups_(cluster), defaults_(defaults), limits_(limits) {}
+  TopicSession(const Cluster& cluster, const TopicDefaults& defaults, MessageSizeLimits& limits,
+               MapStores& maps)
+      : cluster_(cluster), lookups_(cluster), defaults_(defaults), limits_(limits), maps_(maps) {}
 
   const Cluster& cluster() const override { return cluster_; }
   ClusterLookups& lookups() override { return lookups_; }
+  std::shared_ptr<MapStore> maps() override { return maps_.of(cluster_); }
   const Properties& chosen_settings() const override { return defaults_.configs; }
 
   std::string cluster_id() override {
@@ -161,15 +189,18 @@ class TopicSession final : public KafkaDestination {
   std::stop_source stop_;
   const TopicDefaults& defaults_;
   MessageSizeLimits& limits_;
+  MapStores& maps_;
 };
 
 class KafkaTransport final : public Transport {
  public:
-  KafkaTransport(Context& context, const std::string& name, const Settings& settings)
+  KafkaTransport(Context& context, const std::string& name, const Settings& settings,
+                 OpenMapTopic open_map_topic)
       : clock_(context.clock()),
         clusters_(context.settings()),
         prefix_(fmt::format("transportProvider.{}.", name)),
-        client_(producer_settings(with_prefix(context.settings(), prefix_), prefix_)) {
+        client_(producer_settings(with_prefix(context.settings(), prefix_), prefix_)),
+        maps_(open_map_topic) {
     if (settings.given(kBrokers))
       brokers_ = parse_brokers(settings.text(kBrokers), settings.spelling(kBrokers));
     if (settings.given(kReplication)) {
@@ -195,7 +226,7 @@ class KafkaTransport final : public Transport {
   }
 
   std::unique_ptr<Destination> destination(const Datastream& stream) override {
-    return std::make_unique<TopicSession>(cluster_of(stream), defaults_, limits_);
+    return std::make_unique<TopicSession>(cluster_of(stream), defaults_, limits_, maps_);
   }
 
   std::unique_ptr<Sender> open(const Datastream& stream, std::function<void()> wake) override {
@@ -259,6 +290,7 @@ class KafkaTransport final : public Transport {
   std::vector<std::string> brokers_;
   TopicDefaults defaults_;
   MessageSizeLimits limits_;
+  MapStores maps_;
 };
 
 }  // namespace
@@ -267,13 +299,14 @@ bool is_kafka_transport(const Transport& transport) {
   return dynamic_cast<const KafkaTransport*>(&transport) != nullptr;
 }
 
-Factory<Transport> kafka_transport() {
+Factory<Transport> kafka_transport(OpenMapTopic open_map_topic) {
   return {.type = "kafka",
           .class_names = {"com.linkedin.datastream.kafka.KafkaTransportProviderAdminFactory"},
           .help = "Writes to Kafka, in order and at least once.",
           .keys = {kBrokers, kReplication, kTopicSettings, kProducerSettings},
-          .make = [](Context& context, const std::string& name, const Settings& settings) {
-            return std::make_unique<KafkaTransport>(context, name, settings);
+          .make = [open_map_topic](Context& context, const std::string& name,
+                                   const Settings& settings) {
+            return std::make_unique<KafkaTransport>(context, name, settings, open_map_topic);
           }};
 }
 

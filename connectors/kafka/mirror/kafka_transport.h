@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/kafka/exact/map_store.h"
 #include "connectors/kafka/mirror/cluster_lookups.h"
 #include "weir/registry.h"
 #include "weir/transport.h"
@@ -13,6 +14,9 @@ class KafkaDestination : public Destination {
 
   [[nodiscard]] virtual ClusterLookups& lookups() = 0;
 
+  // Its map topic, which is shared within the process and stays open while anyone holds this.
+  [[nodiscard]] virtual std::shared_ptr<MapStore> maps() = 0;
+
   // The state of a topic that exists. Senders to it learn its size limit from this.
   [[nodiscard]] virtual TopicState take_state(const std::string& topic,
                                               const TopicDescription& description) = 0;
@@ -21,7 +25,9 @@ class KafkaDestination : public Destination {
   [[nodiscard]] virtual const Properties& chosen_settings() const = 0;
 };
 
-[[nodiscard]] Factory<Transport> kafka_transport();
+using OpenMapTopic = std::shared_ptr<PersistedMap> (*)(const Cluster&);
+
+[[nodiscard]] Factory<Transport> kafka_transport(OpenMapTopic open_map_topic);
 [[nodiscard]] bool is_kafka_transport(const Transport& transport);
 
 }  // namespace weir::kafka

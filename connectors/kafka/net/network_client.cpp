@@ -117,8 +117,8 @@ wire::Network::Done NetworkClient::in_poll(
   };
 }
 
-void NetworkClient::send(std::int32_t broker, wire::Request request, Millis timeout,
-                         OnReply on_reply, OnFailure on_failure) {
+void NetworkClient::send(std::int32_t broker, wire::Call call, OnReply on_reply,
+                         OnFailure on_failure) {
   Load& load = loads_[broker];
   ++load.requests;
   load.sent_at = clock().now();
@@ -141,11 +141,9 @@ void NetworkClient::send(std::int32_t broker, wire::Request request, Millis time
     }
     load.backoff_until = std::max(load.backoff_until, clock().now() + wait);
   };
-  shared_->network().send({.to = metadata_.brokers->addresses.at(broker),
-                           .request = std::move(request),
-                           .timeout = timeout,
-                           .owner = inbox_.owner()},
-                          in_poll(std::move(handle)));
+  call.to = metadata_.brokers->addresses.at(broker);
+  call.owner = inbox_.owner();
+  shared_->network().send(std::move(call), in_poll(std::move(handle)));
 }
 
 }  // namespace weir::kafka

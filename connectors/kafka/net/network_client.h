@@ -70,7 +70,13 @@ class NetworkClient {
   [[nodiscard]] bool reached(Instant time, Instant now);
 
   void send(std::int32_t broker, wire::Request request, Millis timeout, OnReply on_reply,
-            OnFailure on_failure);
+            OnFailure on_failure) {
+    send(broker, {.request = std::move(request), .timeout = timeout}, std::move(on_reply),
+         std::move(on_failure));
+  }
+
+  // The same, for a call that lacks only its address and its owner.
+  void send(std::int32_t broker, wire::Call call, OnReply on_reply, OnFailure on_failure);
 
   // A callback for an I/O thread, which has `handle` called within poll().
   [[nodiscard]] wire::Network::Done in_poll(

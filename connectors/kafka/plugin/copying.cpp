@@ -2,6 +2,7 @@
 #include "connectors/kafka/mirror/kafka_transport.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/plugin/parts.h"
+#include "connectors/kafka/store/store.h"
 
 namespace weir::kafka {
 namespace {
@@ -22,7 +23,7 @@ Factory<Connector> copying(bool mirror, std::string_view type, std::string_view 
 }  // namespace
 
 void add_copying(Registry& registry) {
-  registry.add_transport(kafka_transport());
+  registry.add_transport(kafka_transport(open_map_topic));
   registry.add_connector(copying(false, "kafka",
                                  "com.linkedin.datastream.connectors.kafka.KafkaConnectorFactory",
                                  "Copies one topic."));

@@ -62,7 +62,7 @@ FetchedPartition read_fetched(Reader& in, const std::string& topic) {
   const std::int64_t high_watermark = in.int64();
   found.last_stable = in.int64();
   if (found.last_stable < 0) found.last_stable = high_watermark;
-  in.int64();  // The log's start.
+  found.log_start = in.int64();
   in.structs([&] { found.aborted.push_back({in.int64(), in.int64()}); });
   if (in.version() >= 11) found.preferred_replica = in.int32();
   found.log = in.bytes();
@@ -72,9 +72,10 @@ FetchedPartition read_fetched(Reader& in, const std::string& topic) {
   return found;
 }
 
-Result<std::int64_t> read_outcome(Reader& in) {
+Result<std::int64_t> read_outcome(Reader& in, std::int64_t& log_start) {
   Result<std::int64_t> result{read_code(in), in.int64()};
-  in.take(2 * sizeof(std::int64_t));  // The time and the log's start.
+  in.int64();  // The time.
+  log_start = in.int64();
   if (in.version() < 8) return result;
   std::string of_record;
   in.structs([&] {
@@ -98,7 +99,7 @@ Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits) {
             out.int32(static_cast<std::int32_t>(limits.wait.count()));
             out.int32(limits.min_bytes);
             out.int32(limits.max_bytes);
-            out.int8(kReadCommitted);
+            out.boolean(limits.committed_only);
             out.int32(0);  // With the next, no session.
             out.int32(-1);
             const auto write_topic = [&](const FetchPartition& each) {
@@ -183,8 +184,8 @@ ProduceReply read_produce(Reader& in) {
   in.structs([&] {
     const std::string topic = in.string();
     in.structs([&] {
-      const std::int32_t index = in.int32();
-      reply.outcomes[{topic, index}] = read_outcome(in);
+      const TopicPartition partition{topic, in.int32()};
+      reply.outcomes[partition] = read_outcome(in, reply.log_starts[partition]);
     });
   });
   reply.throttle = read_throttle(in);

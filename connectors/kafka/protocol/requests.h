@@ -16,6 +16,7 @@ struct FetchLimits {
   std::int32_t max_bytes = 0;
   std::int32_t partition_bytes = 0;
   std::string rack;
+  bool committed_only = true;
 };
 
 struct FetchPartition {
@@ -37,6 +38,7 @@ struct FetchedPartition {
   TopicPartition partition;  // With the topic's id for a name, if FetchReply::by_id.
   Status status;
   std::int64_t last_stable = -1;
+  std::int64_t log_start = -1;
   std::vector<AbortedTransaction> aborted;
   std::int32_t preferred_replica = -1;
   std::optional<Divergence> divergence;
@@ -74,6 +76,7 @@ struct PartitionProduceData {
 struct ProduceReply {
   Millis throttle{};
   std::map<TopicPartition, Result<std::int64_t>> outcomes;  // With the first record's offset.
+  std::map<TopicPartition, std::int64_t> log_starts;
 };
 
 // One batch for each partition, to be acknowledged by all in-sync replicas.

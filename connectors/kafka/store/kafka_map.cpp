@@ -36,7 +36,7 @@ KafkaMap::KafkaMap(const Cluster& cluster, const StoreSettings& settings, std::s
   }
   report_unreadable();
   lock.unlock();
-  topic_watch_.emplace(cluster_, settings_.topic, std::move(topic_id),
+  topic_watch_.emplace(cluster_, settings_, std::move(topic_id),
                        [this](Admin& admin, const Metadata& metadata) {
                          write_tombstones();
                          if (may_repair_) repair_.advance(admin, metadata);
@@ -96,7 +96,9 @@ std::vector<WriteResult> KafkaMap::put_all(std::span<const Write> writes) {
   const MutexLock lock(mutex_);
   const std::string cause = unknown_cause(call);
   for (WriteResult& result : call.results) {
-    if (result.outcome == WriteOutcome::kUnknown) result.cause = cause;
+    if (result.outcome != WriteOutcome::kUnknown) continue;
+    result.cause = cause;
+    result.refused = call.failure && !call.failure->retriable;
   }
   return std::move(call.results);
 }
@@ -104,7 +106,7 @@ std::vector<WriteResult> KafkaMap::put_all(std::span<const Write> writes) {
 void KafkaMap::await_outcomes(WriteCall& call) {
   MutexLock lock(mutex_);
   queued_.push_back(&call);
-  while (call.undecided > 0 && call.failure.empty()) {
+  while (call.undecided > 0 && !call.failure) {
     // A write is not begun when it has too little time left to be confirmed.
     const Instant deadline = deadline_of(call.began) - (call.batch == 0 ? kShortWait : Millis{0});
     if (system_clock().now() >= deadline) break;
@@ -115,10 +117,10 @@ void KafkaMap::await_outcomes(WriteCall& call) {
     const Batch batch = take_batch();
     sending_ = true;
     lock.unlock();
-    const std::string failure = append(batch);
+    const std::optional<SendFailure> failure = append(batch);
     lock.lock();
     sending_ = false;
-    if (failure.empty()) {
+    if (!failure) {
       tombstones_due_ = true;
     } else {
       for (const auto& [nonce, write] : awaited_) {
@@ -165,8 +167,7 @@ void KafkaMap::add_to_batch(WriteCall& call, Batch& batch) {
   }
 }
 
-// Returns why it failed, or an empty text.
-std::string KafkaMap::append(const Batch& batch) {
+std::optional<SendFailure> KafkaMap::append(const Batch& batch) {
   try {
     if (!producer_) {
       // The topic's limit is on a record batch, so chunks must not share one.
@@ -181,9 +182,9 @@ std::string KafkaMap::append(const Batch& batch) {
       }
       if (!records->empty()) flush(batch.began);
     }
-    return "";
+    return std::nullopt;
   } catch (const std::exception& error) {
-    return error.what();
+    return SendFailure{error.what(), dynamic_cast<const RetriableError*>(&error) != nullptr};
   }
 }
 
@@ -205,14 +206,14 @@ Instant KafkaMap::deadline_of(Instant began) const {
 
 std::string KafkaMap::unknown_cause(const WriteCall& call) const {
   if (std::string lost = loss(); !lost.empty()) return lost;
-  std::string cause = call.failure;
+  std::string cause = call.failure ? call.failure->cause : "";
   if (cause.empty() && call.batch == 0) {
     cause = given_up_ ? "the host is stopping, and an earlier write has timed out"
                       : "an earlier write has not finished";
   }
   if (cause.empty())
     cause = read_error_.empty() ? "the write was not confirmed in time" : read_error_;
-  return fmt::format("cannot write to the state topic {} on {}: {}", settings_.topic,
+  return fmt::format("cannot write to the {} {} on {}: {}", settings_.noun, settings_.topic,
                      cluster_.address(), cause);
 }
 
@@ -255,8 +256,8 @@ void KafkaMap::sync() {
   reader_.wake();
   while (syncs_done_ < number) {
     if (system_clock().now() >= deadline_of(began)) {
-      throw RetriableError(fmt::format("cannot read the state topic {} on {}: {}", settings_.topic,
-                                       cluster_.address(),
+      throw RetriableError(fmt::format("cannot read the {} {} on {}: {}", settings_.noun,
+                                       settings_.topic, cluster_.address(),
                                        read_error_.empty() ? "no answer in time" : read_error_));
     }
     progressed_.wait_until(lock, deadline_of(began));

@@ -58,9 +58,9 @@ class KafkaMap final : public PersistedMap, public StoreUpkeep {
     Instant began;
     std::vector<WriteResult> results;
     std::size_t undecided = 0;
-    std::vector<std::string> nonces;  // Of the writes that were sent.
-    std::uint64_t batch = 0;          // The number of the batch that took it; 0 while queued.
-    std::string failure;              // Why that batch was not acknowledged.
+    std::vector<std::string> nonces;     // Of the writes that were sent.
+    std::uint64_t batch = 0;             // The number of the batch that took it; 0 while queued.
+    std::optional<SendFailure> failure;  // Why that batch was not acknowledged.
   };
 
   struct AwaitedWrite {
@@ -79,7 +79,7 @@ class KafkaMap final : public PersistedMap, public StoreUpkeep {
   void await_outcomes(WriteCall& call);
   [[nodiscard]] Batch take_batch() REQUIRES(mutex_);
   void add_to_batch(WriteCall& call, Batch& batch) REQUIRES(mutex_);
-  [[nodiscard]] std::string append(const Batch& batch);
+  [[nodiscard]] std::optional<SendFailure> append(const Batch& batch);
   void flush(Instant began);
   [[nodiscard]] Instant deadline_of(Instant began) const REQUIRES(mutex_);
   [[nodiscard]] std::string unknown_cause(const WriteCall& call) const REQUIRES(mutex_);

@@ -16,10 +16,11 @@ constexpr int kMissesForLoss = 3;
 
 }  // namespace
 
-StateTopicWatch::StateTopicWatch(const Cluster& cluster, std::string topic, std::string topic_id,
-                                 Found found)
-    : address_(cluster.address()),
-      topic_(std::move(topic)),
+StateTopicWatch::StateTopicWatch(const Cluster& cluster, const StoreSettings& settings,
+                                 std::string topic_id, Found found)
+    : loss_message_(fmt::format("the {} {} on {} was deleted. {}", settings.noun, settings.topic,
+                                cluster.address(), settings.after_deletion)),
+      topic_(settings.topic),
       topic_id_(std::move(topic_id)),
       found_(std::move(found)),
       admin_(cluster),
@@ -52,15 +53,7 @@ void StateTopicWatch::check() {
   } else {
     misses_ = exists ? kMissesForLoss : std::min(misses_ + 1, kMissesForLoss);
   }
-  std::string loss;
-  if (misses_ == kMissesForLoss) {
-    loss = fmt::format(
-        "the state topic {} on {} was deleted. This host has the only copy, so save GET "
-        "/datastream "
-        "and the marks of GET /balancer/NAME/brokers before you restart it, and restore them as "
-        "docs/state.md says",
-        topic_, address_);
-  }
+  const std::string loss = misses_ == kMissesForLoss ? loss_message_ : "";
   MutexLock lock(mutex_);
   const bool changed = std::exchange(loss_, loss) != loss;
   lock.unlock();

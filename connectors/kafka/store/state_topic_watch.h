@@ -5,6 +5,7 @@
 
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/base/periodic_thread.h"
+#include "connectors/kafka/store/store_settings.h"
 #include "framework/api/mutex.h"
 
 namespace weir::kafka {
@@ -16,7 +17,8 @@ class StateTopicWatch {
   using Found = std::function<void(Admin&, const Metadata&)>;
 
   // With no `topic_id`, it is that of the first check.
-  StateTopicWatch(const Cluster& cluster, std::string topic, std::string topic_id, Found found);
+  StateTopicWatch(const Cluster& cluster, const StoreSettings& settings, std::string topic_id,
+                  Found found);
 
   // That the topic was deleted, and what to do; else empty. Safe from any thread.
   [[nodiscard]] std::string loss() const;
@@ -25,7 +27,7 @@ class StateTopicWatch {
   Millis run();
   void check();
 
-  const std::string address_;
+  const std::string loss_message_;
   const std::string topic_;
   std::string topic_id_;
   const Found found_;

@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/exact/map_format.h"
 #include "connectors/kafka/store/kafka_map.h"
 #include "connectors/kafka/store/kafka_membership.h"
 #include "framework/api/mutex.h"
@@ -103,6 +104,33 @@ class StoreOpener {
 };
 
 }  // namespace
+
+std::shared_ptr<PersistedMap> open_map_topic(const Cluster& cluster) {
+  StoreSettings settings{
+      .topic = std::string(kMapTopic),
+      .topic_configs = {{"cleanup.policy", "compact"}},
+      .noun = "map topic",
+      .after_deletion = "The offsets of the records that were copied so far cannot be translated"};
+  Admin admin(cluster);
+  Metadata metadata = admin.metadata({settings.topic});
+  if (metadata.topics.empty()) {
+    if (admin.create_topic(new_state_topic(settings))) {
+      log::info(fmt::format("created the map topic {} on {}", settings.topic, cluster.address()));
+    }
+    metadata = admin.metadata({settings.topic});
+  }
+  for (const auto& [name, configs] : admin.topic_configs({settings.topic}, {"cleanup.policy"})) {
+    for (const auto& [key, config] : configs) {
+      if (config.value == "compact") continue;
+      throw std::runtime_error(
+          fmt::format("topic {} on {} would lose its records, since it has cleanup.policy={}. Set "
+                      "that to compact",
+                      name, cluster.address(), config.value));
+    }
+  }
+  fit_chunks(admin, settings);
+  return std::make_shared<KafkaMap>(cluster, settings, topic_id(metadata));
+}
 
 void add_store(Registry& registry) {
   registry.add_settings({.keys = store_keys(), .check = check_store_settings});

@@ -18,6 +18,12 @@ struct StoreSettings {
   Properties producer;       // Under librdkafka's names, as are the consumer's.
   Properties consumer;
   std::size_t chunk_bytes = 512 * 1024;  // Well under Kafka's default limit of 1 MiB.
+
+  // For messages.
+  std::string_view noun = "state topic";
+  std::string_view after_deletion =
+      "This host has the only copy, so save GET /datastream and the marks of GET "
+      "/balancer/NAME/brokers before you restart it, and restore them as docs/state.md says";
 };
 
 // The `persisted.data.kafka.*` rows.

@@ -40,6 +40,7 @@ struct WriteResult {
   WriteOutcome outcome = WriteOutcome::kUnknown;
   Revision revision = kAbsent;  // The new one, if won.
   std::string cause;            // Why the outcome is unknown.
+  bool refused = false;         // That cause, such as a missing ACL, lasts until a person acts.
 };
 
 // A durable map with compare-and-set, loaded whole before it is handed out. Reads come from

@@ -1,0 +1,53 @@
+#include "connectors/kafka/exact/translation.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace weir::kafka {
+
+std::optional<OffsetTranslator> OffsetTranslator::load(const PersistedMap& store, CopyName name,
+                                                       std::int64_t destination_end) {
+  const std::optional<Stored> stored = store.get(name.key());
+  if (!stored) return std::nullopt;
+  return OffsetTranslator(store, std::move(name), decode_copy_map(stored->value), destination_end);
+}
+
+// The newest run that begins at or before it decides, since a reset may have copied it again.
+std::optional<Translation> OffsetTranslator::to_destination(std::int64_t source) const {
+  const auto within_copy = [&](std::int64_t offset) {
+    return Translation{std::min(offset, end_), offset >= end_};
+  };
+  std::optional<std::int64_t> next;  // Where the run after this one begins.
+  bool expired = false;
+  for (std::optional<CopyMap> part = map_; part; part = older_runs(*store_, name_, *part)) {
+    for (const CopyMap::Run& run : std::views::reverse(part->runs)) {
+      if (run.source <= source) {
+        const bool inside = !next || source < run.source + run.length;
+        return within_copy(inside ? run.destination + (source - run.source) : *next);
+      }
+      next = run.destination;
+    }
+    expired = part->older.has_value();
+  }
+  // The records of a deleted chunk have expired, so a consumer begins after them.
+  if (!next || (!map_.began_empty && !expired)) return std::nullopt;
+  return within_copy(*next);
+}
+
+std::optional<Translation> OffsetTranslator::to_source(std::int64_t destination) const {
+  const bool ahead = destination >= end_;
+  destination = std::min(destination, end_);
+  std::optional<std::int64_t> next;
+  for (std::optional<CopyMap> part = map_; part; part = older_runs(*store_, name_, *part)) {
+    for (const CopyMap::Run& run : std::views::reverse(part->runs)) {
+      if (run.destination <= destination) {
+        const bool inside = !next || destination < run.destination + run.length;
+        return Translation{inside ? run.source + (destination - run.destination) : *next, ahead};
+      }
+      next = run.source;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace weir::kafka
