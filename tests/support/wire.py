@@ -289,6 +289,27 @@ def allow(address: str, user: str, operation: str, resource: str, name: str) -> 
     call(address, 30, 1, array([acl])).skip(8).check(message=True)
 
 
+def acls(address: str) -> set[str]:
+    """Those that allow, each as "User:app Read Topic orders", with a "*" after a prefix."""
+    resources = {number: name for name, number in ACL_RESOURCES.items()}
+    operations = {number: name for name, number in ACL_OPERATIONS.items()}
+    reply = call(address, 29, 1, b"\1" + text(None) + b"\1" + text(None) + text(None) + b"\1\3").skip(4)
+    reply.check(message=True)
+    found = set()
+    for _ in range(reply.number()):
+        resource = f"{resources[reply.number('b')]} {reply.text()}{'*' * (reply.number('b') == 4)}"
+        for _ in range(reply.number()):
+            principal, _host, operation, _ = reply.text(), reply.text(), reply.number("b"), reply.skip(1)
+            found.add(f"{principal} {operations[operation]} {resource}")
+    return found
+
+
+def revoke(address: str, user: str) -> None:
+    """Deletes all of the user's ACLs."""
+    of_user = b"\1" + text(None) + b"\1" + text(f"User:{user}") + text(None) + b"\1\1"
+    call(address, 31, 1, array([of_user])).skip(8).check(message=True)
+
+
 def add_scram_user(address: str, user: str, password: str) -> None:
     def compact(data: bytes) -> bytes:
         return bytes([len(data) + 1]) + data

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/protocol/acl_messages.h"
 #include "connectors/kafka/protocol/types.h"
 #include "weir/kafka/admin_client.h"
 
@@ -77,6 +78,10 @@ class Admin final : public AdminClient {
   bool create_topic(const NewTopic& topic) override;
   void grow_topic(const std::string& topic, std::int32_t partitions) override;
   void set_topic_configs(const std::string& topic, const Properties& configs) override;
+
+  [[nodiscard]] Acls acls();
+  void create_acls(const Acls& acls);  // One that exists, or is gone, is no failure.
+  void delete_acls(const Acls& acls);
 
   [[nodiscard]] std::vector<MemberDescription> group_members(const std::string& group);
   [[nodiscard]] CommittedOffsets committed_offsets(const std::string& group,

@@ -341,7 +341,7 @@ void Assignment::collect(Instant now) {
 
 void Assignment::review(RecordHandler& handler, Instant now) {
   destination_problems_.clear();
-  left_out_.clear();
+  topic_notes_.clear();
   const std::string* topic = nullptr;
   Readiness readiness;
   for (Entry& entry : partitions_) {
@@ -349,7 +349,8 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     if (topic == nullptr || *topic != name.topic) {
       topic = &name.topic;
       readiness = ask(handler, name.topic);
-      if (!readiness.left_out.empty()) left_out_.push_back(readiness.left_out);
+      if (!readiness.left_out.empty()) topic_notes_.push_back(readiness.left_out);
+      if (!readiness.note.empty()) topic_notes_.push_back(readiness.note);
       std::vector<std::string>& problems = destination_problems_;
       // A destination that is away gives every topic the same one.
       if (!readiness.problem.empty() &&

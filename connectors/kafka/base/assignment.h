@@ -29,7 +29,7 @@ class Assignment {
     return destination_problems_;
   }
 
-  [[nodiscard]] const std::vector<std::string>& topics_left_out() const { return left_out_; }
+  [[nodiscard]] const std::vector<std::string>& topic_notes() const { return topic_notes_; }
 
   void recall_losses(const CommittedOffsets& stored);  // Of topics that are gone.
   void set_topics(const std::vector<SourceTopic>& topics, Instant now);
@@ -91,7 +91,7 @@ class Assignment {
   Partitions revoked_;  // In the last rebalance.
   Instant revoked_at_;
   std::vector<std::string> destination_problems_;
-  std::vector<std::string> left_out_;
+  std::vector<std::string> topic_notes_;
 };
 
 }  // namespace weir::kafka

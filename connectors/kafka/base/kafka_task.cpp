@@ -268,7 +268,7 @@ void KafkaTask::review(Instant now) {
     assignment_.review(*handler_, now);
     request_stale_ends(now);
   }
-  std::vector<std::string> notes = assignment_.topics_left_out();
+  std::vector<std::string> notes = assignment_.topic_notes();
   notes.insert(notes.end(), unmatched_.patterns.begin(), unmatched_.patterns.end());
   log_new({&unmatched_.names, &notes, &assignment_.destination_problems()});
   caught_up_ = caught_up_ || (parts_.assigned && assignment_.caught_up());

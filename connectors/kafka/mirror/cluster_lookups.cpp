@@ -34,6 +34,7 @@ struct ClusterLookups::Shared {
 
   const std::shared_ptr<ClusterClient> client;
   SharedLookup<TopicDescription> topics{client->clock()};
+  SharedLookup<TopicConfig> settings{client->clock()};
   SharedLookup<std::vector<TopicReader>> running_readers{client->clock()};  // By topic.
   SharedLookup<TopicReaders> all_readers{client->clock()};                  // Under one key.
   ApplicationGroups applications;
@@ -50,6 +51,20 @@ ClusterLookups::Topics ClusterLookups::describe(const std::vector<std::string>& 
                                                 const Freshness& freshness) {
   return shared_->topics.get(topics, freshness,
                              [&](const auto& names) { return describe_topics(admin_, names); });
+}
+
+SharedLookup<TopicConfig>::Values ClusterLookups::settings(const std::vector<std::string>& topics,
+                                                           const Freshness& freshness) {
+  return shared_->settings.get(topics, freshness, [&](const auto& names) {
+    std::map<std::string, TopicConfig> found = admin_.topic_configs(names);
+    for (auto& [name, settings] : found) {
+      std::erase_if(settings, [](const auto& each) {
+        return !each.second.set_on_topic &&
+               std::ranges::count(deciding_settings(), each.first) == 0;
+      });
+    }
+    return found;
+  });
 }
 
 std::shared_ptr<const TopicReaders> ClusterLookups::readers(

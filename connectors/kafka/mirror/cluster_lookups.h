@@ -30,6 +30,10 @@ class ClusterLookups {
   void announce(const std::string& topic);
   [[nodiscard]] Topics describe(const std::vector<std::string>& topics, const Freshness& freshness);
 
+  // Those that decide what each topic keeps, and all that are set on it. Empty if they are hidden.
+  [[nodiscard]] SharedLookup<TopicConfig>::Values settings(const std::vector<std::string>& topics,
+                                                           const Freshness& freshness);
+
   // The running readers of these topics at least. With no topics, all, stopped ones too.
   [[nodiscard]] std::shared_ptr<const TopicReaders> readers(
       const std::optional<std::vector<std::string>>& topics, const Freshness& freshness);

@@ -321,7 +321,7 @@ void CopyConnector::prepare(const Datastream& stream) {
     wanted.push_back({{topic.name, topic.id, static_cast<std::int32_t>(topic.partitions.size())}});
   }
   // What a person must mend is left for the task to report, where /diag shows it.
-  TopicProvisioner(stream.name, plan, cluster,
+  TopicProvisioner(stream.name, plan, cluster, source(stream),
                    context_.transport(stream.transport_name).destination(stream), context_.clock(),
                    std::nullopt)
       .check(wanted, context_.clock().now(), {}, [](const WantedTopic&, const Readiness&) {});
@@ -356,10 +356,16 @@ SourceSpec CopyConnector::source(const Datastream& stream) const {
 
 bool CopyConnector::marks_origin(const Datastream& stream) const {
   const Settings metadata(stream.metadata);
+  std::vector<std::string> known;
+  for (const Key& key : copying_metadata_keys(true)) {
+    if (key.name.starts_with("mirror.")) known.emplace_back(key.name);
+  }
   for (const auto& [key, value] : stream.metadata) {
-    if (!key.starts_with("mirror.") || key == kOriginHeader.name) continue;
-    throw InputError(fmt::format("metadata: there is no key {}. Did you mean {}?", json_quote(key),
-                                 kOriginHeader.name));
+    if (!key.starts_with("mirror.") || std::ranges::count(known, key) > 0) continue;
+    const std::string hint = did_you_mean(key, known);
+    throw InputError(
+        fmt::format("metadata: there is no key {}.{}", json_quote(key),
+                    hint.empty() ? fmt::format(" Use one of {}.", fmt::join(known, ", ")) : hint));
   }
   return metadata.given(kOriginHeader) ? metadata.boolean(kOriginHeader) : mark_origin_;
 }
@@ -372,7 +378,8 @@ std::unique_ptr<RecordHandler> CopyConnector::make_handler(const Datastream& str
                               !Settings(stream.metadata).text(kOffsetReset).empty();
   const CopyOptions options{source_cluster(stream),
                             task_settings().metadata_interval,
-                            {spec.group_id, marks_origin(stream), !start_is_given}};
+                            {spec.group_id, marks_origin(stream), !start_is_given},
+                            spec};
   return std::make_unique<CopyHandler>(context_, stream, CopyPlan(stream, mirror_), options,
                                        std::move(wake));
 }

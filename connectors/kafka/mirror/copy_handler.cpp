@@ -26,7 +26,7 @@ CopyHandler::CopyHandler(Context& context, const Datastream& stream, const CopyP
       plan_(plan),
       options_(options),
       wake_(std::move(wake)),
-      provisioner_(stream.name, plan, options.source,
+      provisioner_(stream.name, plan, options.source, options.spec,
                    context.transport(stream.transport_name).destination(stream), clock_,
                    options.loops),
       checks_job_(

@@ -15,6 +15,7 @@ struct CopyOptions {
   Cluster source;
   Millis topic_interval{};
   LoopRules loops;
+  SourceSpec spec;
 };
 
 // Sends each record on as it is, and has the destination's topics checked by a worker.

@@ -35,6 +35,7 @@ CopyPlan::CopyPlan(const Datastream& stream, bool is_mirror)
           mirror) {
   const Settings metadata(stream.metadata);
   if (metadata.given(kIdentityPartitioning)) identity = metadata.boolean(kIdentityPartitioning);
+  copies_acls = metadata.boolean(kCopyAcls);
   accepted_settings = metadata.list(kAcceptedSettings);
   for (const std::string& each : accepted_settings) {
     if (each == kEverySetting || std::ranges::count(deciding_settings(), each) > 0) continue;

@@ -16,7 +16,7 @@ inline constexpr Key kAcceptedSettings{
     .type = KeyType::kList,
     .help =
         "Settings, such as retention.ms, by which a destination topic may keep less than its "
-        "source. * accepts all, and unreadable ones too."};
+        "source, and which weir leaves alone. * accepts all, and unreadable ones too."};
 inline constexpr std::string_view kEverySetting = "*";
 inline constexpr Key kStartPosition{
     .name = "system.start.position",
@@ -46,6 +46,13 @@ inline constexpr Key kOriginHeader{.name = "mirror.originHeader",
                                    .help =
                                        "Mark each record with its source cluster, and copy none "
                                        "back to a cluster that it came from."};
+inline constexpr Key kCopyAcls{
+    .name = "mirror.acls",
+    .type = KeyType::kBoolean,
+    .fallback = "false",
+    .help =
+        "Keep the topics' ACLs at the destination too, with their users' groups and transactional "
+        "ids. Writers are let in only at a cut-over or failover."};
 
 // Those that users set.
 [[nodiscard]] inline Keys copying_metadata_keys(bool mirror) {
@@ -54,7 +61,8 @@ inline constexpr Key kOriginHeader{.name = "mirror.originHeader",
               kOffsetReset,
               kIdentityPartitioning,
               kDestinationBrokers,
-              kAcceptedSettings} +
+              kAcceptedSettings,
+              kCopyAcls} +
          (mirror ? Keys{kTopicPrefix, kOriginHeader} : Keys{});
 }
 

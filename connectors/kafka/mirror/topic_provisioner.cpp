@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "config/shell.h"
 #include "config/text.h"
+#include "connectors/kafka/mirror/acl_follower.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "weir/errors.h"
@@ -14,16 +14,20 @@
 namespace weir::kafka {
 
 TopicProvisioner::TopicProvisioner(std::string stream_name, CopyPlan plan, const Cluster& source,
-                                   std::unique_ptr<Destination> destination, const Clock& clock,
-                                   std::optional<LoopRules> loops)
+                                   SourceSpec spec, std::unique_ptr<Destination> destination,
+                                   const Clock& clock, std::optional<LoopRules> loops)
     : stream_name_(std::move(stream_name)),
       plan_(std::move(plan)),
       clock_(clock),
       source_cluster_(source),
+      spec_(std::move(spec)),
       source_(source),
       destination_(std::move(destination)),
       kafka_(dynamic_cast<KafkaDestination*>(destination_.get())) {
-  if (!loops || kafka_ == nullptr) return;
+  if (kafka_ == nullptr) return;
+  maps_ = kafka_->maps();
+  settings_.emplace(stream_name_, plan_, spec_.group_id, source_, *kafka_);
+  if (!loops) return;
   loops_.emplace(kafka_->lookups(), kafka_->cluster().address(), clock, plan_, std::move(*loops));
 }
 
@@ -64,9 +68,10 @@ void TopicProvisioner::check(const std::vector<WantedTopic>& topics, Instant sin
   const std::int64_t as_of_ms =
       clock_.epoch_ms() - std::chrono::floor<Millis>(clock_.now() - since).count();
   read_source_settings(topics, freshness);
-  const auto [cluster_id, existing, errors] = find_destinations(topics, freshness);
+  auto [cluster_id, existing, errors] = find_destinations(topics, freshness);
   const bool one_cluster = !source_cluster_id_.empty() && cluster_id == source_cluster_id_;
   if (loops_) loops_->survey(topics, existing, one_cluster, freshness);
+  SettingsFollower::Verdict of_all = follow_source(topics, existing, freshness);
 
   for (const WantedTopic& topic : topics) {
     Readiness readiness{
@@ -84,16 +89,57 @@ void TopicProvisioner::check(const std::vector<WantedTopic>& topics, Instant sin
       readiness.problem =
           fmt::format("the destination of topic {}: {}", topic.source.name, error.what());
     }
+    // What concerns all topics is said with the first that has nothing of its own to say.
+    const auto own =
+        settings_ ? settings_->verdict(topic.source.name) : SettingsFollower::Verdict{};
+    if (readiness.problem.empty() && readiness.partitions > 0) {
+      readiness.problem = own.problem.empty() ? std::exchange(of_all.problem, "") : own.problem;
+    }
+    readiness.note = own.note.empty() ? std::exchange(of_all.note, "") : own.note;
     done(topic, std::move(readiness));
   }
+}
+
+// Nothing that fails here holds a topic.
+SettingsFollower::Verdict TopicProvisioner::follow_source(
+    const std::vector<WantedTopic>& topics, std::map<std::string, TopicState>& existing,
+    const Freshness& freshness) {
+  if (!settings_ || !loops_ || !source_answers_) return {};
+  std::vector<std::string> names;
+  std::vector<SettingsFollower::Topic> readable;
+  for (const auto& [source, copied_to] : topics) {
+    const auto found = existing.find(plan_.destination_of(source.name));
+    if (found == existing.end()) continue;
+    names.push_back(source.name);
+    const TopicConfig* settings = source_settings(source.name);
+    if (settings == nullptr || settings->empty() || found->second.configs.empty()) continue;
+    readable.push_back({source.name, sources_.at(source.name), &found->second,
+                        spread(source, found->second.partitions)});
+  }
+  SettingsFollower::Verdict verdict;
+  try {
+    settings_->follow(readable, freshness);
+  } catch (const std::runtime_error& error) {
+    verdict.problem = fmt::format("topic settings do not follow: {}", error.what());
+  }
+  if (!plan_.copies_acls || names.empty()) return verdict;
+  try {
+    verdict.note = follow_acls(source_.admin(), *kafka_, plan_, spec_.group_id, names);
+  } catch (const std::runtime_error& error) {
+    verdict.problem =
+        fmt::format("{} is set, but ACLs do not follow: {}", kCopyAcls.name, error.what());
+  }
+  return verdict;
 }
 
 void TopicProvisioner::read_source_settings(const std::vector<WantedTopic>& topics,
                                             const Freshness& freshness) {
   std::vector<std::string> names;
   for (const WantedTopic& topic : topics) names.push_back(topic.source.name);
+  source_answers_ = false;
   try {
     sources_ = source_.describe(names, freshness);
+    source_answers_ = true;
     if (!sources_.empty()) source_cluster_id_ = sources_.begin()->second->cluster_id;
   } catch (const RetriableError&) {
     // The task reports a source that is away, and its destination still needs checking.
@@ -126,12 +172,13 @@ TopicState TopicProvisioner::create(const SourceTopic& source) {
         missing_acl(source_cluster_, "DescribeConfigs", AclResource::kTopic, source.name)));
   }
   const std::int32_t partitions = plan_.asked_partitions.value_or(source.partitions);
-  destination_->create(
-      {name, partitions, settings_to_copy(settings->second, spread(source, partitions))});
+  const Properties copied = settings_to_copy(settings->second, spread(source, partitions));
+  destination_->create({name, partitions, copied});
   log::info(fmt::format("datastream {}: made topic {} with {}", stream_name_, name,
                         count_of(partitions, "partition")));
   const auto found = destination_->find({name});
   if (found.empty()) throw RetriableError(fmt::format("the new topic {} is not listed yet", name));
+  if (settings_ && !deciding->empty()) settings_->made(source.name, found.begin()->second, copied);
   return found.begin()->second;
 }
 
@@ -150,22 +197,16 @@ std::string TopicProvisioner::unfit_settings(const SourceTopic& source,
   if (corrected.empty()) return {};
   std::vector<std::string> keys;
   std::vector<std::string> found;
-  std::vector<std::string> edits;
   for (const auto& [key, value] : corrected) {
     keys.push_back(key);
     found.push_back(fmt::format("{}={}", key, state.configs.at(key)));
-    // kafka-configs wants brackets around a list.
-    edits.push_back(key + '=' + (value.find(',') == std::string::npos ? value : '[' + value + ']'));
   }
   const std::string name = plan_.destination_of(source.name);
   return fmt::format(
       "topic {} is held: its destination {} would lose or change records, since it has {}. Mend it "
-      "with `kafka-configs --alter --topic {} --add-config {}`, or set {} to {} in the "
-      "datastream's "
-      "metadata",
-      source.name, name, fmt::join(found, " and "), name,
-      shell_quote(fmt::to_string(fmt::join(edits, ","))), kAcceptedSettings.name,
-      fmt::join(keys, ","));
+      "with `{}`, or set {} to {} in the datastream's metadata",
+      source.name, name, fmt::join(found, " and "), alter_command(name, corrected),
+      kAcceptedSettings.name, fmt::join(keys, ","));
 }
 
 // Holding the copy for this would risk more than it saves.

@@ -8,15 +8,17 @@
 #include "connectors/kafka/mirror/copy_plan.h"
 #include "connectors/kafka/mirror/kafka_transport.h"
 #include "connectors/kafka/mirror/loop_guard.h"
+#include "connectors/kafka/mirror/settings_follower.h"
+#include "weir/kafka/source_spec.h"
 
 namespace weir::kafka {
 
-// Makes and grows a stream's destination topics, and holds the sources of those that are unfit.
-// One thread at a time, except for announce() and cancel().
+// Makes and grows a stream's destination topics, keeps their settings and ACLs in step, and holds
+// the sources of those that are unfit. One thread at a time, except for announce() and cancel().
 class TopicProvisioner {
  public:
   // Only one whose task is a member of its group is given `loops`.
-  TopicProvisioner(std::string stream_name, CopyPlan plan, const Cluster& source,
+  TopicProvisioner(std::string stream_name, CopyPlan plan, const Cluster& source, SourceSpec spec,
                    std::unique_ptr<Destination> destination, const Clock& clock,
                    std::optional<LoopRules> loops);
 
@@ -40,6 +42,9 @@ class TopicProvisioner {
   };
 
   void read_source_settings(const std::vector<WantedTopic>& topics, const Freshness& freshness);
+  [[nodiscard]] SettingsFollower::Verdict follow_source(const std::vector<WantedTopic>& topics,
+                                                        std::map<std::string, TopicState>& existing,
+                                                        const Freshness& freshness);
   [[nodiscard]] Destinations find_destinations(const std::vector<WantedTopic>& topics,
                                                const Freshness& freshness);
   [[nodiscard]] const TopicConfig* source_settings(const std::string& topic) const;
@@ -55,10 +60,14 @@ class TopicProvisioner {
   CopyPlan plan_;
   const Clock& clock_;
   Cluster source_cluster_;
+  SourceSpec spec_;
   ClusterLookups source_;
   std::unique_ptr<Destination> destination_;
-  KafkaDestination* kafka_;  // Null for another kind.
+  KafkaDestination* kafka_;         // Null for another kind.
+  std::shared_ptr<MapStore> maps_;  // Keeps the map topic open between checks.
   std::optional<LoopGuard> loops_;
+  std::optional<SettingsFollower> settings_;
+  bool source_answers_ = false;
   std::string source_cluster_id_;
   ClusterLookups::Topics sources_;
   std::stop_source stop_;

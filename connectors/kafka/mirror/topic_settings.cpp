@@ -4,13 +4,17 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
+#include "config/shell.h"
 #include "config/text.h"
+#include "connectors/kafka/mirror/stored_entry.h"
 
 namespace weir::kafka {
 namespace {
 
 constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
+constexpr StoredFormat kSettingsFormat{"list of copied topic settings", 1};
 
 // By the start of their names. They describe the source's brokers, or would lose, change or refuse
 // records that the source has taken.
@@ -38,6 +42,18 @@ bool has_policy(const Properties& settings, std::string_view policy) {
 std::int64_t limit_in(const Properties& settings, std::string_view key) {
   const std::int64_t value = to_integer(value_in(settings, key)).value_or(-1);
   return value < 0 ? kUnlimited : value;
+}
+
+bool loses_records(const std::string& key, const Properties& present, const Properties& wanted) {
+  if (key == "cleanup.policy") {
+    return has_policy(present, "delete") != has_policy(wanted, "delete") ||
+           has_policy(present, "compact") != has_policy(wanted, "compact");
+  }
+  const bool limits = key == "retention.ms" || key == "retention.bytes"
+                          ? has_policy(present, "delete")
+                          : (key == "delete.retention.ms" || key == "min.compaction.lag.ms") &&
+                                has_policy(present, "compact");
+  return limits && limit_in(wanted, key) < limit_in(present, key);
 }
 
 }  // namespace
@@ -109,6 +125,77 @@ Properties settings_to_correct(const TopicConfig& source, const Properties& dest
     correct("message.timestamp.type");
   }
   return corrected;
+}
+
+std::string alter_command(const std::string& topic, const Properties& settings) {
+  std::vector<std::string> edits;
+  for (const auto& [key, value] : settings) {
+    // kafka-configs wants brackets around a list.
+    edits.push_back(key + '=' + (value.find(',') == std::string::npos ? value : '[' + value + ']'));
+  }
+  return fmt::format("kafka-configs --alter --topic {} --add-config {}", topic,
+                     shell_quote(fmt::to_string(fmt::join(edits, ","))));
+}
+
+std::string encode(const FollowedSettings& followed) {
+  return kSettingsFormat.write({{"topicId", followed.topic_id},
+                                {"source", followed.source},
+                                {"own", followed.own},
+                                {"withheld", followed.withheld}});
+}
+
+FollowedSettings decode_followed_settings(std::string_view text) {
+  return kSettingsFormat.read(text, [](const nlohmann::json& object) {
+    return FollowedSettings{object.at("topicId"), object.at("source"), object.at("own"),
+                            object.at("withheld")};
+  });
+}
+
+SettingsChange follow_settings(FollowedSettings before, const Properties& wanted,
+                               const TopicConfig& destination,
+                               const std::set<std::string>& left_alone) {
+  Properties present;
+  for (const auto& [key, config] : destination) present[key] = config.value;
+  const auto has = [](const Properties& settings, const std::string& key,
+                      const std::string& value) {
+    return settings.contains(key) && settings.at(key) == value;
+  };
+  const auto is_set = [&](const std::string& key) {
+    return destination.contains(key) && destination.at(key).set_on_topic;
+  };
+  for (const auto& [key, value] : std::exchange(before.withheld, {})) {
+    if (has(present, key, value)) before.source[key] = value;  // The user has followed it.
+  }
+  SettingsChange change{before};
+  for (const auto& [key, value] : wanted) {
+    if (has(before.source, key, value) || left_alone.contains(key)) continue;
+    if (!has(present, key, value)) {
+      const bool was_in_step = present.contains(key) && has(before.source, key, present.at(key));
+      if (is_set(key) && !was_in_step) continue;  // The user's choice.
+      if (loses_records(key, present, wanted)) {
+        if (was_in_step) change.next.withheld[key] = value;
+        continue;
+      }
+      change.edits.push_back({.key = key, .value = value});
+      change.next.own.insert(key);
+    }
+    change.next.source[key] = value;
+  }
+  for (const auto& [key, value] : before.source) {
+    if (wanted.contains(key) || left_alone.contains(key)) continue;
+    change.next.source.erase(key);
+    if (change.next.own.erase(key) > 0 && is_set(key) && has(present, key, value)) {
+      change.edits.push_back({.key = key, .op = ConfigEdit::Op::kDelete});
+    }
+  }
+  return change;
+}
+
+std::optional<Millis> retention_time(const TopicConfig& source) {
+  const Properties settings = settings_to_copy(source, 1);
+  const std::int64_t limit = limit_in(settings, "retention.ms");
+  if (!has_policy(settings, "delete") || limit == kUnlimited) return std::nullopt;
+  return Millis{limit};
 }
 
 std::optional<Millis> tombstone_life(const TopicConfig& source) {

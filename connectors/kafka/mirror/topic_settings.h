@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,36 @@ namespace weir::kafka {
 // it.
 [[nodiscard]] Properties settings_to_correct(const TopicConfig& source,
                                              const Properties& destination, double spread);
+
+// The kafka-configs command that gives a topic these settings.
+[[nodiscard]] std::string alter_command(const std::string& topic, const Properties& settings);
+
+// A destination topic's entry in the map topic. It tells the source's changes from the user's.
+struct FollowedSettings {
+  std::string topic_id;  // The destination's.
+  Properties source;     // Each as it was when weir first saw the two topics, or last followed.
+  std::set<std::string> own;  // The keys that weir has set.
+  Properties withheld;        // The source's changes by which the destination could lose records.
+  bool operator==(const FollowedSettings&) const = default;
+};
+
+[[nodiscard]] std::string encode(const FollowedSettings& followed);
+
+// Throws for a value that is damaged, or of a newer weir.
+[[nodiscard]] FollowedSettings decode_followed_settings(std::string_view text);
+
+struct SettingsChange {
+  FollowedSettings next;  // Once the edits are made.
+  ConfigEdits edits;
+};
+
+// `wanted` is from settings_to_copy().
+[[nodiscard]] SettingsChange follow_settings(FollowedSettings before, const Properties& wanted,
+                                             const TopicConfig& destination,
+                                             const std::set<std::string>& left_alone);
+
+// How long the topic keeps a record, if it deletes by age.
+[[nodiscard]] std::optional<Millis> retention_time(const TopicConfig& source);
 
 // How long the topic keeps a tombstone, if it is compacted.
 [[nodiscard]] std::optional<Millis> tombstone_life(const TopicConfig& source);

@@ -64,6 +64,7 @@ constexpr ErrorRow kErrors[]{
     {47, kOther, "the producer's epoch is out of date"},
     {49, kOther, "the producer id does not belong to this client"},
     {53, kPermanent, "access to the transactional id is denied"},
+    {54, kPermanent, "the cluster has no authorizer"},
     {56, kRetriable, "a disk has failed"},
     {57, kPermanent, "there is no such log directory"},
     {58, kPermanent, "the SASL login failed"},

@@ -73,6 +73,8 @@ struct Readiness {
 
   // By partition: records before these offsets may have been copied here from the destination.
   std::map<std::int32_t, std::int64_t> returned_ends;
+
+  std::string note;  // What a person should know of the topic. It leaves the task healthy.
 };
 
 // What a connector on the Kafka base does with records. Called on the task's thread alone.

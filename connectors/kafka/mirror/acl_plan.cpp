@@ -1,0 +1,135 @@
+#include "connectors/kafka/mirror/acl_plan.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "connectors/kafka/mirror/stored_entry.h"
+
+namespace weir::kafka {
+namespace {
+
+using AclOperation = AclBinding::Operation;
+using AclKind = AclBinding::Resource;
+
+constexpr StoredFormat kAclsFormat{"list of copied ACLs", 1};
+constexpr std::string_view kEveryone = "User:*";
+
+nlohmann::json write_acls(const Acls& acls) {
+  nlohmann::json rows = nlohmann::json::array();
+  for (const AclBinding& acl : acls) {
+    rows.push_back(
+        {acl.resource, acl.name, acl.prefixed, acl.principal, acl.host, acl.operation, acl.allows});
+  }
+  return rows;
+}
+
+Acls read_stored_acls(const nlohmann::json& rows) {
+  Acls acls;
+  for (const nlohmann::json& row : rows) {
+    acls.insert({row.at(0), row.at(1), row.at(2), row.at(3), row.at(4), row.at(5), row.at(6)});
+  }
+  return acls;
+}
+
+// A topic's binding under the destination's names, if it covers any of the topics.
+std::vector<AclBinding> renamed(AclBinding acl, const std::map<std::string, std::string>& topics,
+                                const std::optional<std::string>& prefix) {
+  // A wildcard would open every other topic of the destination too.
+  const bool wildcard = !acl.prefixed && acl.name == "*";
+  const std::string start = wildcard ? "" : acl.name;
+  const bool by_start = wildcard || acl.prefixed;
+  acl.prefixed = acl.prefixed && prefix;
+  std::vector<AclBinding> copies;
+  for (auto topic = topics.lower_bound(start);
+       topic != topics.end() &&
+       (by_start ? topic->first.starts_with(start) : topic->first == start);
+       ++topic) {
+    acl.name = acl.prefixed ? *prefix + start : topic->second;
+    copies.push_back(acl);
+    if (acl.prefixed) break;
+  }
+  return copies;
+}
+
+void add_wanted(AclBinding acl, WantedAcls& wanted) {
+  using enum AclBinding::Operation;
+  const AclOperation operation = acl.operation;
+  // That is how writers are stopped for a cut-over, after which they must be let in.
+  if (!acl.allows && operation == kWrite && acl.principal == kEveryone) return;
+  const bool only_reads =
+      operation == kRead || operation == kDescribe || operation == kDescribeConfigs;
+  if (acl.resource == AclKind::kGroup || only_reads || (operation == kAll && !acl.allows)) {
+    wanted.now.insert(std::move(acl));
+    return;
+  }
+  wanted.held.insert(acl);
+  if (operation != kAll || acl.resource != AclKind::kTopic) return;
+  for (const AclOperation part : {kRead, kDescribeConfigs}) {
+    acl.operation = part;
+    wanted.now.insert(acl);
+  }
+}
+
+}  // namespace
+
+std::string encode(const CopiedAcls& acls) {
+  return kAclsFormat.write({{"topics", acls.topics},
+                            {"own", write_acls(acls.own)},
+                            {"found", write_acls(acls.found)},
+                            {"held", write_acls(acls.held)},
+                            {"promoted", acls.promoted}});
+}
+
+CopiedAcls decode_copied_acls(std::string_view text) {
+  return kAclsFormat.read(text, [](const nlohmann::json& object) {
+    return CopiedAcls{object.at("topics"), read_stored_acls(object.at("own")),
+                      read_stored_acls(object.at("found")), read_stored_acls(object.at("held")),
+                      object.at("promoted")};
+  });
+}
+
+WantedAcls acls_to_copy(const Acls& source, const std::map<std::string, std::string>& topics,
+                        const std::optional<std::string>& prefix) {
+  WantedAcls wanted;
+  std::set<std::string, std::less<>> principals;
+  for (const AclBinding& acl : source) {
+    if (acl.resource != AclKind::kTopic) continue;
+    for (AclBinding& copy : renamed(acl, topics, prefix)) {
+      if (copy.allows) principals.insert(copy.principal);
+      add_wanted(std::move(copy), wanted);
+    }
+  }
+  for (const AclBinding& acl : source) {
+    if (acl.resource != AclKind::kGroup && acl.resource != AclKind::kTransactionalId) continue;
+    if (principals.contains(acl.principal) || principals.contains(kEveryone) ||
+        (acl.principal == kEveryone && !principals.empty())) {
+      add_wanted(acl, wanted);
+    }
+  }
+  return wanted;
+}
+
+AclChange plan_acls(CopiedAcls stored, const WantedAcls& wanted, const Acls& destination,
+                    const Acls& of_others) {
+  AclChange change{std::move(stored)};
+  CopiedAcls& next = change.next;
+  next.held = wanted.held;
+  std::erase_if(next.found, [&](const AclBinding& acl) { return !wanted.now.contains(acl); });
+  for (const AclBinding& acl : next.own) {
+    if (!wanted.now.contains(acl)) change.to_delete.insert(acl);
+  }
+  for (const AclBinding& acl : wanted.now) {
+    const bool present = destination.contains(acl);
+    if (next.found.contains(acl)) {
+      if (!present) change.revoked.insert(acl);
+    } else if (present && !next.own.contains(acl) && !of_others.contains(acl)) {
+      next.found.insert(acl);
+    } else {
+      next.own.insert(acl);
+      if (!present) change.to_create.insert(acl);
+    }
+  }
+  return change;
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "connectors/kafka/protocol/acl_messages.h"
+
+// Which ACLs a copy needs, and what weir stores of them. It reads no clock and calls nothing.
+namespace weir::kafka {
+
+// One datastream's entry in the map topic. The ACLs are under the destination's names.
+struct CopiedAcls {
+  std::map<std::string, std::string> topics;  // Each source topic's destination.
+  Acls own;                                   // weir has made these, or is about to.
+  Acls found;                                 // The destination had these already.
+  Acls held;                                  // For writers, who must wait for a promotion.
+  bool promoted = false;                      // The destination no longer follows its source.
+  bool operator==(const CopiedAcls&) const = default;
+};
+
+[[nodiscard]] std::string encode(const CopiedAcls& acls);
+
+// Throws for a value that is damaged, or of a newer weir.
+[[nodiscard]] CopiedAcls decode_copied_acls(std::string_view text);
+
+struct WantedAcls {
+  Acls now;
+  Acls held;
+};
+
+// Those of the source's that cover these topics, and their principals' for groups and transactional
+// ids. `prefix` is a mirror's; without one, each binding names the destination topic itself.
+[[nodiscard]] WantedAcls acls_to_copy(const Acls& source,
+                                      const std::map<std::string, std::string>& topics,
+                                      const std::optional<std::string>& prefix);
+
+struct AclChange {
+  CopiedAcls next;  // It still owns those to delete, until they are gone.
+  Acls to_create;
+  Acls to_delete;
+
+  // Someone has deleted these, which weir did not make. If that was a revocation, and the source
+  // has them only from an opposite mirror, making them again would undo it.
+  Acls revoked;
+};
+
+// `of_others` are those that other datastreams have made, which this one may need as well.
+[[nodiscard]] AclChange plan_acls(CopiedAcls stored, const WantedAcls& wanted,
+                                  const Acls& destination, const Acls& of_others);
+
+}  // namespace weir::kafka

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/mirror/copy_plan.h"
+#include "connectors/kafka/mirror/kafka_transport.h"
+#include "connectors/kafka/mirror/topic_settings.h"
+
+namespace weir::kafka {
+
+// Carries later changes of source topics' settings to their destinations. What it has carried is in
+// the map topic; where that is refused, it knows only what it has seen itself. Calls block.
+class SettingsFollower {
+ public:
+  struct Topic {
+    std::string source;
+    std::shared_ptr<const TopicDescription> description;  // The source's.
+    TopicState* destination;                              // It is kept up with the changes.
+    double spread = 1;
+  };
+
+  struct Verdict {
+    std::string problem;
+    std::string note;
+  };
+
+  SettingsFollower(std::string stream_name, const CopyPlan& plan, std::string group_id,
+                   ClusterLookups& source, KafkaDestination& destination);
+
+  void made(const std::string& source_topic, const TopicState& destination,
+            const Properties& settings);
+
+  // `topics` are all of the task's that have a destination.
+  void follow(const std::vector<Topic>& topics, const Freshness& freshness);
+
+  // As of the last follow().
+  [[nodiscard]] Verdict verdict(const std::string& source_topic) const;
+
+ private:
+  struct Seen {
+    std::size_t digest = 0;  // Of the settings that each check reads anyway.
+    Verdict verdict;
+  };
+
+  [[nodiscard]] std::shared_ptr<PersistedMap> store();
+  [[nodiscard]] std::string key_of(const std::string& source_topic) const;
+  [[nodiscard]] bool is_promoted(const PersistedMap& maps, const Topic& topic) const;
+  [[nodiscard]] Verdict follow_one(PersistedMap& maps, const Topic& topic,
+                                   const TopicConfig& source, const TopicConfig& destination,
+                                   std::vector<Write>& writes);
+  [[nodiscard]] std::map<std::string, std::string> edit(const std::string& topic,
+                                                        const ConfigEdits& edits);
+
+  const std::string stream_name_;
+  const CopyPlan& plan_;
+  const std::string group_id_;
+  ClusterLookups& source_;
+  KafkaDestination& destination_;
+  std::shared_ptr<PersistedMap> in_memory_;
+  std::map<std::string, Seen> seen_;  // By source topic.
+  Instant all_due_at_;
+};
+
+}  // namespace weir::kafka
