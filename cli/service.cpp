@@ -55,7 +55,12 @@ void Service::listen() {
   server_.emplace(access_, router_);
 }
 
-void Service::load() { host_.start(advertised_url(runtime_.context.settings(), url())); }
+void Service::load() {
+  host_.start(advertised_url(runtime_.context.settings(), url()));
+  peer_watch_.emplace(
+      host_.self(), [this] { return host_.cluster().assignment; },
+      std::bind_front(&Host::note_death, &host_));
+}
 
 void Service::announce() {
   ready_ = true;

@@ -6,6 +6,7 @@
 #include "cli/runtime.h"
 #include "cli/shutdown.h"
 #include "diag/http_server.h"
+#include "diag/peer_watch.h"
 #include "diag/request_forwarder.h"
 #include "framework/host/host.h"
 
@@ -43,6 +44,7 @@ class Service final : public EmbeddedHost {
   RequestForwarder forwarder_;
   const Router router_;
   std::optional<HttpServer> server_;
+  std::optional<PeerWatch> peer_watch_;
 };
 
 }  // namespace weir

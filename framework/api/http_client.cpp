@@ -170,8 +170,10 @@ std::optional<HttpUrl> parse_http_url(const std::string& url) {
   if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return std::nullopt;
   const auto part = [&](CURLUPart which) { return url_part(parts.get(), which); };
   if (part(CURLUPART_SCHEME) != "http" && part(CURLUPART_SCHEME) != "https") return std::nullopt;
+  const char* usual_port = part(CURLUPART_SCHEME) == "http" ? "80" : "443";
   return HttpUrl{
       .host = part(CURLUPART_HOST),
+      .port = part(CURLUPART_PORT).empty() ? usual_port : part(CURLUPART_PORT),
       .has_credentials = !part(CURLUPART_USER).empty() || !part(CURLUPART_PASSWORD).empty()};
 }
 

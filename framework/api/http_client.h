@@ -14,6 +14,7 @@ namespace weir {
 
 struct HttpUrl {
   std::string host;  // An IPv6 address has its brackets.
+  std::string port;  // The scheme's, if it names none.
   bool has_credentials = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "framework/api/dead_hosts.h"
 #include "weir/log.h"
 
 namespace weir {
@@ -12,6 +13,9 @@ constexpr Millis kRenewAfter = Lease::kTerm / 5;
 
 // Short of the term, to leave room for work that began just before the end.
 constexpr Millis kTrustFor = Lease::kTerm * 4 / 5;
+
+// A live holder has renewed by then, so a host that was taken for dead by mistake keeps its lease.
+constexpr Millis kRenewalMissed = kRenewAfter * 3 / 2;
 
 struct Claim {
   std::string holder;  // Empty once released.
@@ -75,6 +79,14 @@ void Lease::release() {
   if (!claim || claim->holder != holder_) return;
   // The epoch stays for the next holder. Should this write fail, the term runs out instead.
   (void)map_.put(key_, encode({.epoch = claim->epoch}), stored->revision);
+}
+
+void release_for_the_dead(PersistedMap& map, const std::string& key, const DeadHosts& dead) {
+  const std::optional<Stored> stored = map.get(key);
+  const std::optional<Claim> claim = decode(stored);
+  if (!stored || !claim || stored->age < kRenewalMissed) return;
+  if (!dead.find(claim->holder.substr(0, claim->holder.rfind('/')))) return;
+  (void)map.put(key, encode({.epoch = claim->epoch}), stored->revision);
 }
 
 bool Lease::held() const {

@@ -20,6 +20,11 @@ constexpr Millis kWriteRetry{250};
 constexpr std::chrono::microseconds kCollectPerTask{100};
 constexpr Millis kLongestCollect{1'000};
 
+// A host that its service manager starts again at once takes up its own tasks, and none moves.
+constexpr Millis kTimeToRestart{1'500};
+constexpr Millis kDeathCheckInterval{100};
+constexpr Millis kRememberDeaths{60'000};  // Longer than usual sessions.
+
 constexpr const char* kNewer =
     "the stored assignment is from a newer weir, and is left alone. This host keeps the tasks that "
     "it has and takes no others: upgrade it";
@@ -47,12 +52,13 @@ Instant::duration collect_time(const Assignment& assignment) {
 }  // namespace
 
 Coordinator::Coordinator(DatastreamStore& store, const Clock& clock, Member self,
-                         const Membership* membership, std::function<void()> wake)
+                         const Membership* membership, DeadHosts& dead, std::function<void()> wake)
     : store_(store),
       key_(store.assignment_key()),
       clock_(clock),
       self_(std::move(self)),
       membership_(membership),
+      dead_(dead),
       wake_(std::move(wake)),
       watch_(store_.map().watch(key_, [this] {
         stale_ = true;
@@ -81,6 +87,8 @@ void Coordinator::adopt(Assignment next) {
   const bool registered = next.find(self_.instance) != nullptr;
   for (const Member& host : assignment_->hosts) {
     if (!registered_once_ || next.find(host.instance) != nullptr) continue;
+    // Another host may be first to notice, and this one's tasks must know too.
+    if (has_exited(host, self_)) dead_.add(host.instance, {host.since_ms, clock_.now()});
     if (host.instance != self_.instance) {
       log::info(fmt::format("host {} at {} has left the cluster", host.instance, host.url));
     } else if (!leaving_) {
@@ -112,7 +120,30 @@ void Coordinator::collect_write() {
   }
 }
 
+void Coordinator::follow_deaths() {
+  const Instant now = clock_.now();
+  if (registered_once_ && now - deaths_checked_at_ < kDeathCheckInterval) return;
+  deaths_checked_at_ = now;
+  dead_.forget_before(now - kRememberDeaths);
+  std::set<std::string> to_drop;
+  for (const Member& host : assignment_->hosts) {
+    if (registered_once_ ? has_exited(host, self_) : is_predecessor(host, self_)) {
+      dead_.add(host.instance, {host.since_ms, now});
+    }
+    const std::optional<DeadHosts::Death> death = dead_.find(host.instance);
+    if (!death) continue;
+    if (death->since_ms != host.since_ms) {
+      dead_.remove(host.instance);  // It has joined again, so only its port was away.
+    } else if (now - death->seen_at >= kTimeToRestart) {
+      to_drop.insert(host.instance);
+    }
+  }
+  to_drop_ = std::move(to_drop);
+  update_due_ |= !to_drop_.empty();
+}
+
 void Coordinator::observe(const LocalState& local) {
+  follow_deaths();
   Membership::View group =
       membership_ ? membership_->view() : Membership::View{true, {self_.instance}};
   log_if_new(group_trouble_, group.trouble);
@@ -143,6 +174,7 @@ Assignment Coordinator::next_assignment(const LocalState& local) {
   MemberState state{.phase = registered_once_ ? kServing : kJoining,
                     .running = local.running,
                     .group = group_,
+                    .dead = to_drop_,
                     .now_ms = clock_.epoch_ms()};
   if (leaving_) state.phase = kLeaving;
   if (state.phase == kJoining) state.predecessors = predecessors_of(self_, *assignment_);

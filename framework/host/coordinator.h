@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "framework/api/dead_hosts.h"
 #include "framework/host/back_off.h"
 #include "framework/host/datastream_store.h"
 #include "framework/host/host_membership.h"
@@ -30,7 +31,7 @@ class Coordinator {
 
   // `membership` is null for a host that is alone. `wake` is called from other threads.
   Coordinator(DatastreamStore& store, const Clock& clock, Member self, const Membership* membership,
-              std::function<void()> wake);
+              DeadHosts& dead, std::function<void()> wake);
 
   // Takes in what has been stored. Call it before the datastreams are read, so that they are never
   // older than the assignment.
@@ -58,6 +59,7 @@ class Coordinator {
  private:
   void collect_write();
   void adopt(Assignment next);
+  void follow_deaths();
   void observe(const LocalState& local);
   [[nodiscard]] Assignment next_assignment(const LocalState& local);
   void write(const Assignment& next);
@@ -67,11 +69,14 @@ class Coordinator {
   const Clock& clock_;
   const Member self_;
   const Membership* const membership_;
+  DeadHosts& dead_;
   const std::function<void()> wake_;
 
   std::shared_ptr<const Assignment> assignment_ = std::make_shared<Assignment>();
   Revision revision_ = kAbsent;
   Membership::View group_;
+  std::set<std::string> to_drop_;  // Dead hosts that are still in the assignment.
+  Instant deaths_checked_at_;
   std::uint64_t running_version_ = 0;
   std::uint64_t placement_version_ = 0;
   bool newer_ = false;

@@ -18,7 +18,7 @@ struct Host::Running {
       : membership(host.context_.join(self.instance)),
         store(std::move(map), host.cluster_name()),
         reconciler(host.context_, store, host.connectors_, std::move(self), membership.get(),
-                   host.deleted_),
+                   host.context_.dead_hosts(), host.deleted_),
         datastreams(host.context_, store, host.connectors_, reconciler) {}
 
   std::unique_ptr<Membership> membership;
@@ -32,6 +32,7 @@ Host::Host(ProcessContext& context, Deleted deleted)
   if (cluster_name().empty() || cluster_name().find('/') != std::string_view::npos) {
     Settings(context.settings()).refuse(kClusterNameKey, "it must be a name without a slash");
   }
+  context.set_instance(self_.instance);
   const ConfiguredPlugins& plugins = context.plugins();
   for (const auto& serde : plugins.serdes) (void)context.serde(serde.name);
   for (const auto& transport : plugins.transports) (void)context.transport(transport.name);
@@ -60,6 +61,10 @@ void Host::stop() {
   if (auto* upkeep = dynamic_cast<StoreUpkeep*>(&running_->store.map())) upkeep->begin_shutdown();
   running_->reconciler.stop();
   running_->membership.reset();
+}
+
+void Host::note_death(const Member& other) {
+  context_.dead_hosts().add(other.instance, {other.since_ms, context_.clock().now()});
 }
 
 Datastreams& Host::datastreams() const {

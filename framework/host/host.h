@@ -25,6 +25,9 @@ class Host final : public HostView {
   // Lets the tasks commit and leave.
   void stop();
 
+  // The process of another host has ended. Safe from any thread.
+  void note_death(const Member& other);
+
   [[nodiscard]] std::string_view cluster_name() const { return context_.cluster_name(); }
   [[nodiscard]] const std::string& instance_name() const { return self_.instance; }
   [[nodiscard]] const Member& self() const { return self_; }  // Whole once the state is loaded.

@@ -58,6 +58,8 @@ Assignment update_members(Assignment assignment, const Member& self, const Membe
     leave(assignment, self.instance, state.running.empty());
     return assignment;
   }
+  std::erase_if(assignment.hosts,
+                [&](const Member& host) { return state.dead.contains(host.instance); });
   const bool chosen = std::ranges::count(state.group.members, self.instance) > 0;
   if (chosen) drop_absent(assignment, state);
   if (chosen || assignment.find(assignment.leader) == nullptr) assignment.leader = self.instance;

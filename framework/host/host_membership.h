@@ -26,11 +26,13 @@ struct MemberState {
   TaskIds running;
   Membership::View group;
   std::set<std::string> predecessors;  // Instances that it knows to be dead, while it joins.
+  std::set<std::string> dead;          // Those that have ended, and have not come back at once.
   std::int64_t now_ms = 0;
 };
 
 // The hosts and the leader as `self` would have them. It adds itself, reports its stopped tasks
-// and leaves. If it leads the group, it becomes the leader and drops the hosts that are gone.
+// and leaves, and it drops the dead. If it leads the group, it becomes the leader and drops the
+// hosts that are gone.
 [[nodiscard]] Assignment update_members(Assignment assignment, const Member& self,
                                         const MemberState& state);
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "framework/api/dead_hosts.h"
 #include "framework/api/mutex.h"
 #include "framework/host/catalog.h"
 #include "framework/host/configured_plugins.h"
@@ -12,7 +13,7 @@
 namespace weir {
 
 // The Context of a host or a command. Serdes, transports and stores are made when first asked for.
-class ProcessContext final : public Context {
+class ProcessContext final : public Context, public HostContext {
  public:
   // `settings` are native. The catalog, the clock and the metrics must outlive the context.
   ProcessContext(const Catalog& catalog, Properties settings, const Clock& clock, Metrics& metrics);
@@ -29,6 +30,10 @@ class ProcessContext final : public Context {
   [[nodiscard]] Transport& transport(std::string_view name) override;
   [[nodiscard]] std::shared_ptr<PersistedMap> store(std::string_view location,
                                                     StoreAccess access) override;
+
+  void set_instance(std::string instance) { instance_ = std::move(instance); }  // Before any task.
+  [[nodiscard]] const std::string& instance() const override { return instance_; }
+  [[nodiscard]] DeadHosts& dead_hosts() override { return dead_hosts_; }
 
   // Enters the group of this cluster's hosts. Null if the store serves one host alone.
   [[nodiscard]] std::unique_ptr<Membership> join(std::string_view instance) const;
@@ -63,6 +68,8 @@ class ProcessContext final : public Context {
   Properties settings_;
   const ConfiguredPlugins plugins_;
   const std::string cluster_name_;
+  std::string instance_;
+  DeadHosts dead_hosts_;
 
   Mutex stores_mutex_;
   std::map<std::pair<std::string, StoreAccess>, StoreSlot> stores_ GUARDED_BY(stores_mutex_);

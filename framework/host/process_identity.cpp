@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <random>
 
@@ -20,6 +21,16 @@ std::string pid_space() {
   struct stat space{};
   if (boot.empty() || stat("/proc/self/ns/pid", &space) != 0) return "";
   return fmt::format("{}/{}", boot, space.st_ino);
+}
+
+// It has ended, and its parent has yet to collect it. Only its own /proc says so reliably.
+bool is_zombie(std::int64_t pid) {
+  std::error_code error;
+  if (std::filesystem::read_symlink("/proc/self", error) != std::to_string(getpid())) return false;
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line);
+  const std::size_t name_end = line.rfind(')');
+  return name_end != std::string::npos && line.compare(name_end, 3, ") Z") == 0;
 }
 
 }  // namespace
@@ -38,12 +49,16 @@ Member this_process() {
           .pid = getpid()};
 }
 
+bool has_exited(const Member& other, const Member& self) {
+  if (other.instance == self.instance) return false;
+  if (self.pid_space.empty() || other.pid_space != self.pid_space) return false;
+  return (kill(static_cast<pid_t>(other.pid), 0) != 0 && errno == ESRCH) || is_zombie(other.pid);
+}
+
 bool is_predecessor(const Member& other, const Member& self) {
   if (other.instance == self.instance) return false;
-  if (!self.pid_space.empty() && other.pid_space == self.pid_space) {
-    const auto pid = static_cast<pid_t>(other.pid);
-    if (other.pid == self.pid || (kill(pid, 0) != 0 && errno == ESRCH)) return true;
-  }
+  const bool same_space = !self.pid_space.empty() && other.pid_space == self.pid_space;
+  if ((same_space && other.pid == self.pid) || has_exited(other, self)) return true;
   return other.machine == self.machine && other.url == self.url;
 }
 

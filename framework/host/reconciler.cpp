@@ -70,16 +70,16 @@ void StreamHealth::add(const StreamHealth& part) {
 }
 
 Reconciler::Reconciler(Context& context, DatastreamStore& store, const HostedConnectors& connectors,
-                       Member self, const Membership* membership, Deleted deleted)
+                       Member self, const Membership* membership, DeadHosts& dead, Deleted deleted)
     : context_(context),
       store_(store),
       connectors_(connectors),
       deleted_(std::move(deleted)),
       retry_interval_(Settings(context.settings()).duration(kRetryIntervalKey)),
       host_count_(context.metrics().open(kHosts, {})),
-      coordinator_(store, context.clock(), std::move(self), membership, [this] { wake(); }),
+      coordinator_(store, context.clock(), std::move(self), membership, dead, [this] { wake(); }),
       jobs_(retry_interval_, [this] { wake(); }),
-      supervisor_(store, context.clock(), coordinator_.self().instance, retry_interval_,
+      supervisor_(store, context.clock(), coordinator_.self().instance, dead, retry_interval_,
                   [this] { wake(); }),
       watch_(store.index().watch([this] { wake(); })),
       thread_([this] { run(); }) {}

@@ -48,7 +48,7 @@ class Reconciler {
  public:
   // All that is referred to must outlive it. `membership` is null for a host that is alone.
   Reconciler(Context& context, DatastreamStore& store, const HostedConnectors& connectors,
-             Member self, const Membership* membership, Deleted deleted);
+             Member self, const Membership* membership, DeadHosts& dead, Deleted deleted);
   ~Reconciler();
 
   // Hands its tasks to the other hosts, and returns once each has ended or been left behind.

@@ -40,10 +40,11 @@ bool is_cooperative(const HostedConnector& hosted, const Datastream& stream) {
 }  // namespace
 
 Supervisor::Supervisor(DatastreamStore& store, const Clock& clock, std::string instance,
-                       Millis retry_interval, std::function<void()> wake)
+                       const DeadHosts& dead, Millis retry_interval, std::function<void()> wake)
     : store_(store),
       clock_(clock),
       instance_(std::move(instance)),
+      dead_(dead),
       retry_interval_(retry_interval),
       wake_(std::move(wake)) {}
 
@@ -151,6 +152,9 @@ void Supervisor::start(const TaskId& id, Slot& slot, Instant now) {
   if (hosted.strategy.singleton) {
     setup.lease = std::make_unique<Lease>(store_.map(), clock_, store_.lease_key(id.datastream),
                                           fmt::format("{}/{}", instance_, generation_));
+    setup.free_lease = [this, key = store_.lease_key(id.datastream)] {
+      release_for_the_dead(store_.map(), key, dead_);
+    };
   }
   const auto error = guarded([&] {
     if (is_cooperative(hosted, *slot.stream)) setup.pool = &pool_;

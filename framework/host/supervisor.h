@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "framework/api/dead_hosts.h"
 #include "framework/api/mutex.h"
 #include "framework/host/assignment.h"
 #include "framework/host/back_off.h"
@@ -34,7 +35,7 @@ class Supervisor {
  public:
   // `wake` asks, from any thread, for another poll().
   Supervisor(DatastreamStore& store, const Clock& clock, std::string instance,
-             Millis retry_interval, std::function<void()> wake);
+             const DeadHosts& dead, Millis retry_interval, std::function<void()> wake);
   ~Supervisor();
 
   // Starts, updates and stops the datastream's tasks, so that it has those of `indexes`.
@@ -87,6 +88,7 @@ class Supervisor {
   DatastreamStore& store_;
   const Clock& clock_;
   const std::string instance_;
+  const DeadHosts& dead_;
   const Millis retry_interval_;
   const std::function<void()> wake_;
 

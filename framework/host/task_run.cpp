@@ -46,6 +46,7 @@ TaskRun::TaskRun(Setup setup)
       clock_(setup.clock),
       pool_(setup.pool),
       lease_(std::move(setup.lease)),
+      free_lease_(std::move(setup.free_lease)),
       changed_(std::move(setup.changed)),
       state_{.status = std::make_shared<TaskStatus>()},
       first_stream_(std::move(setup.stream)) {
@@ -221,6 +222,7 @@ void TaskRun::renew_lease() {
     if (error) log::warning(fmt::format("the lease of task {}: {}", name_, *error));
   };
   for (bool releasing = false; !releasing;) {
+    if (free_lease_ && !lease_->held()) report(guarded(free_lease_));
     report(guarded([&] { lease_->maintain(); }));
     const bool held = lease_->held();
     if (!held) wake();

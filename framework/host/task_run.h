@@ -24,8 +24,9 @@ class TaskRun final : public TaskContext {
     std::shared_ptr<const Datastream> stream;
     Connector& connector;
     const Clock& clock;
-    TaskPool* pool = nullptr;      // Null gives the task a thread of its own.
-    std::unique_ptr<Lease> lease;  // Null unless it is a singleton, which has no pool.
+    TaskPool* pool = nullptr;          // Null gives the task a thread of its own.
+    std::unique_ptr<Lease> lease;      // Null unless it is a singleton, which has no pool.
+    std::function<void()> free_lease;  // Called before each try for it. It may block.
 
     // Called, on any thread, when the run has failed or ended or its health has changed.
     std::function<void()> changed;
@@ -83,6 +84,7 @@ class TaskRun final : public TaskContext {
   const Clock& clock_;
   TaskPool* const pool_;
   const std::unique_ptr<Lease> lease_;
+  const std::function<void()> free_lease_;
   const std::function<void()> changed_;
 
   mutable Mutex mutex_;

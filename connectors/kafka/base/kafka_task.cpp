@@ -32,7 +32,8 @@ KafkaTask::KafkaTask(TaskParts parts, TaskContext& task, const TopicSelector& se
       handler_(make_handler(request_review_)),
       coordinator_(std::make_shared<Coordinator>(
           parts_.client, parts_.cluster, parts_.spec.group_id,
-          MemberTag::of(parts_.stream).client_id(parts_.cluster.setting("client.id")))),
+          MemberTag::of(parts_.stream).client_id(parts_.cluster.setting("client.id")) +
+              host_tag(parts_.context))),
       member_(coordinator_, request_review_),
       delivery_(parts_, *handler_, request_step_),
       committer_(parts_, member_, coordinator_, request_review_),
@@ -73,6 +74,7 @@ void KafkaTask::step(Instant now) {
   now = clock_.now();
   if (phase_ == Phase::kReading) committer_.tick(assignment_.partitions(), now);
   if (review_due || now >= next_review()) review(now);
+  if (subscribed_) dead_members_.poll();
   if (!stop_by_) handler_->tick(now, {.caught_up = caught_up_});
   reporter_.publish(handler_->status());
   stepped_at_ = clock_.now();

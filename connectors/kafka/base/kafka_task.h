@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "connectors/kafka/base/assignment.h"
+#include "connectors/kafka/base/dead_members.h"
 #include "connectors/kafka/base/reporter.h"
 #include "weir/task.h"
 
@@ -61,6 +62,7 @@ class KafkaTask final : public Task {
   std::unique_ptr<RecordHandler> handler_;
   const std::shared_ptr<Coordinator> coordinator_;
   GroupMember member_;
+  DeadMembers dead_members_{parts_.context, coordinator_, request_step_};
   Delivery delivery_;
   Committer committer_;
   Assignment assignment_;

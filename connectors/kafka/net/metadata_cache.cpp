@@ -9,6 +9,7 @@ namespace weir::kafka {
 namespace {
 
 constexpr Millis kFirstRoundBackoff{50};
+constexpr Millis kLongestRoundBackoff{400};
 constexpr Millis kSilentBrokerTimeout{1000};  // Then others are asked as well.
 constexpr std::size_t kAskedAtOnce = 4;
 
@@ -172,7 +173,7 @@ void MetadataCache::on_reply(std::uint64_t round, const BrokerAddress& from,
     round_->refused |= failure.lasting;
     round_->failure.lasting = round_->refused || (brokers_->addresses.empty() && !awaited);
     if (awaited) return;
-    round_->backoff = std::clamp(2 * round_->backoff, kFirstRoundBackoff, kSilentBrokerTimeout);
+    round_->backoff = std::clamp(2 * round_->backoff, kFirstRoundBackoff, kLongestRoundBackoff);
     round_->retry_at = std::min(round_->retry_at, now + round_->backoff);
   } else {
     preferred_ = from;

@@ -9,7 +9,10 @@ namespace weir::kafka {
 namespace {
 
 constexpr Millis kFirstUpdateBackoff{50};
-constexpr Millis kLongestUpdateBackoff{1000};
+
+// When a broker returns, this, the cache's own wait and the one after a failed request add up.
+constexpr Millis kLongestUpdateBackoff{400};
+constexpr Millis kUpdatesApart{2000};  // A request after this long is no repeat.
 
 }  // namespace
 
@@ -17,7 +20,7 @@ NetworkClient::NetworkClient(std::shared_ptr<ClusterClient> shared, const Cluste
                              MetadataCache::Interest interest, std::function<void()> wake)
     : shared_(std::move(shared)),
       first_backoff_(std::max(1, number_setting(cluster, {"reconnect.backoff.ms"}, 100))),
-      longest_backoff_(number_setting(cluster, {"reconnect.backoff.max.ms"}, 1000)),
+      longest_backoff_(number_setting(cluster, {"reconnect.backoff.max.ms"}, 400)),
       inbox_(std::move(wake)),
       subscription_(shared_->metadata().subscribe(
           [this, post = inbox_.poster()](std::uint64_t request, MetadataSnapshot snapshot) {
@@ -67,7 +70,7 @@ void NetworkClient::request_update(const std::string& topic) {
 void NetworkClient::request_update() {
   if (update_pending_) return;
   const Instant now = clock().now();
-  const bool again = now - update_.not_before < 2 * kLongestUpdateBackoff;
+  const bool again = now - update_.not_before < kUpdatesApart;
   update_backoff_ =
       again ? std::clamp(2 * update_backoff_, kFirstUpdateBackoff, kLongestUpdateBackoff)
             : Millis{};

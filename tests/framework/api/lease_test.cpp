@@ -6,6 +6,7 @@
 #include <random>
 
 #include "config/files.h"
+#include "framework/api/dead_hosts.h"
 #include "tests/support/manual_clock.h"
 #include "weir/errors.h"
 
@@ -46,6 +47,24 @@ class LeaseTest : public testing::Test {
   Lease first{*map, clock, "lease", "first"};
   Lease second{*map, clock, "lease", "second"};
 };
+
+TEST_F(LeaseTest, IsReleasedOnlyForAHolderThatIsDeadAndHasMissedARenewal) {
+  const struct {
+    const char* dead;
+    Millis age;
+    bool taken;
+  } cases[] = {{"host-2", 9s, false}, {"host-1", 2999ms, false}, {"host-1", 3s, true}};
+  ASSERT_TRUE(Lease(*map, clock, "lease", "host-1/0").maintain());
+  for (const auto& c : cases) {
+    DeadHosts dead;
+    dead.add(c.dead, {});
+    FlakyMap view(*map);
+    view.age = c.age;
+    release_for_the_dead(view, "lease", dead);
+    EXPECT_EQ(second.maintain(), c.taken) << c.dead << ' ' << c.age.count();
+  }
+  EXPECT_EQ(second.epoch(), 2);
+}
 
 TEST_F(LeaseTest, StaysWithAHolderThatRenews) {
   for (int second_count = 0; second_count < 60; ++second_count, clock.advance(1s)) {

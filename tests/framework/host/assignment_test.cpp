@@ -214,6 +214,8 @@ TEST(HostMembership, FollowsTheTable) {
        "B*, A+ ~a0"},
       {"stopped tasks are reported", "A ~a0 ~b0, B*", {.running = {{"b", 0}}}, "A ~b0, B*"},
       {"a follower drops nobody", "A, B* a0", {.group = joined, .now_ms = late}, "A, B* a0"},
+      {"but for the dead", "A, B* a0, C a1", {.group = joined, .dead = {"C"}}, "A, B* a0"},
+      {"and it stands in for a dead leader", "A, B* a0", {.dead = {"B"}}, "A*"},
       {"the chosen one drops the absent",
        "A, B* a0, C",
        {.group = chosen, .now_ms = late},

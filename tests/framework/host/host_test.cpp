@@ -117,7 +117,8 @@ struct Rig {
   HostedConnector connector;
   DatastreamStore store{make_memory_map(), "weir"};
   SharedStream stream = std::make_shared<Datastream>(Datastream{.name = "s"});
-  Supervisor supervisor{store, clock, "me", 1s, [] {}};
+  DeadHosts dead;
+  Supervisor supervisor{store, clock, "me", dead, 1s, [] {}};
 };
 
 TEST(Supervisor, LeavesATaskAloneThatOnlyWaitsForWork) {

@@ -1,5 +1,6 @@
 """Hosts that die or freeze, with the sessions and leases that users have."""
 
+import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,8 @@ from support.hosts import Hosts, all_status, frozen, instance, running
 
 Serve = Callable[..., Host]
 
+HOSTS_GROUP = "persisted.data.kafka.consumer.additional.configs.map"
+TEN_MINUTES = 600_000
 UNCOMMITTED = "-Xisolation.level=read_uncommitted"
 
 
@@ -40,11 +43,19 @@ def await_shared(hosts: Hosts, copy: Copy) -> None:
     wait_until(lambda: set(held()) == {1}, "a partition for each host")
 
 
+def with_long_sessions(*connectors: str) -> dict[str, object]:
+    """Whatever waited for a session to end would outlast the test."""
+    settings: dict[str, object] = {HOSTS_GROUP: f"session.timeout.ms={TEN_MINUTES}"}
+    for name in connectors:
+        settings[f"connector.{name}.consumer.session.timeout.ms"] = TEN_MINUTES
+    return settings
+
+
 @pytest.mark.parametrize("role", ["leader", "follower"])
-def test_a_killed_hosts_work_runs_elsewhere_within_30_s(
+def test_a_killed_hosts_work_runs_elsewhere_without_waiting_for_its_sessions(
     role: str, serve: Serve, kafka: Cluster, other_kafka: Cluster
 ) -> None:
-    hosts = Hosts(serve, kafka, 3)
+    hosts = Hosts(serve, kafka, 3, with_long_sessions("mirror"))
     balancers = [Balancer.deploy(host, kafka) for host in hosts.members]
     copy = mirror(hosts.members[0], kafka, other_kafka, 3)
     await_shared(hosts, copy)
@@ -52,7 +63,6 @@ def test_a_killed_hosts_work_runs_elsewhere_within_30_s(
     leader = hosts.leader()
     victim = leader if role == "leader" else next(host for host in hosts.members if host is not leader)
     [balancer] = [each for each in balancers if hosts.runners(each.name) == [victim]]
-    name = hosts.entry(victim)["name"]
     hosts.members.remove(victim)
     balancer.host = copy.host = survivor = hosts.members[0]
     balancer.show(ring(3))
@@ -63,15 +73,6 @@ def test_a_killed_hosts_work_runs_elsewhere_within_30_s(
 
     victim.kill()
     killed = time.monotonic()
-    merged = all_status(survivor, "mirror", "position")
-    assert (merged["succeeded"], len(merged["status"])) == (False, 2)
-    assert merged["errorMessages"].startswith(f"{{{name}=no answer from {victim.url}")
-    status = survivor.status(copy.name)
-    assert (status["healthy"], status["lag"], name in status["lastError"]) == (False, None, True)
-    assert [each["name"] for each in survivor.get("/hosts")["hosts"] if not each["live"]] == [name]
-    reply = survivor.request("GET", balancer.route("snapshot"))
-    assert (reply.status, name in reply.text) == (503, True)
-    assert name in weir("stream", "list", "--url", survivor.url).stderr
     survivor.call("POST", "/datastream", echo_stream("meanwhile"))
 
     send(copy, 10)
@@ -85,6 +86,69 @@ def test_a_killed_hosts_work_runs_elsewhere_within_30_s(
     hosts.await_agreement()
     assert all_status(survivor, "mirror", "position")["succeeded"]
     assert [host.log().count("has stopped") for host in hosts.members] == stops
+
+
+def test_a_groups_only_member_is_replaced_on_another_host_and_after_a_restart(
+    serve: Serve, kafka: Cluster, other_kafka: Cluster
+) -> None:
+    hosts = Hosts(serve, kafka, 2, with_long_sessions("mirror"))
+    copy = mirror(hosts.members[0], kafka, other_kafka, 1)
+    send(copy, 0)
+    await_arrival(copy, 10)
+    [victim] = hosts.runners(copy.name)
+    hosts.members.remove(victim)
+    victim.process.kill()  # Nobody collects it, so it stays a zombie.
+    send(copy, 10)
+    await_arrival(copy, 20)
+
+    hosts.members[0].restart()
+    send(copy, 20)
+    await_arrival(copy, 30)
+
+
+def rebalance_count(host: Host) -> list[str]:
+    lines = host.request("GET", "/metrics").text.splitlines()
+    counts = [line for line in lines if line.startswith("weir_rebalances_total")]
+    assert counts
+    return counts
+
+
+def test_a_paused_host_keeps_its_work(serve: Serve, kafka: Cluster, other_kafka: Cluster) -> None:
+    hosts = Hosts(serve, kafka, 2, with_long_sessions("mirror"))
+    sleeper, other = hosts.members
+    copy = mirror(other, kafka, other_kafka, 2)
+    await_shared(hosts, copy)
+    rebalances = rebalance_count(other)
+    with frozen(sleeper):
+        for _ in range(2):  # Each waits 3 s for its answer.
+            assert not all_status(other, "mirror", "position")["succeeded"]
+    send(copy, 0)
+    await_arrival(copy, 10)
+    assert rebalance_count(other) == rebalances
+    assert ["has left the cluster" in host.log() for host in hosts.members] == [False, False]
+
+
+def test_a_host_that_does_not_answer_is_named(serve: Serve, kafka: Cluster, other_kafka: Cluster) -> None:
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        hosts = Hosts(serve, kafka, 0)
+        hidden = hosts.add({"httpAdvertisedUrl": url})
+        balancer = Balancer.deploy(hidden, kafka)
+        host = hosts.add()
+        copy = mirror(host, kafka, other_kafka, 2)
+        await_shared(hosts, copy)
+        name = hosts.entry(hidden)["name"]
+
+        merged = all_status(host, "mirror", "position")
+        assert (merged["succeeded"], len(merged["status"])) == (False, 1)
+        assert merged["errorMessages"].startswith(f"{{{name}=no answer from {url}")
+        status = host.status(copy.name)
+        assert (status["healthy"], status["lag"], name in status["lastError"]) == (False, None, True)
+        assert [each["name"] for each in host.get("/hosts")["hosts"] if not each["live"]] == [name]
+        reply = host.request("GET", balancer.route("snapshot"))
+        assert (reply.status, name in reply.text) == (503, True)
+        assert name in weir("stream", "list", "--url", host.url).stderr
 
 
 def test_a_host_frozen_past_its_lease_commits_and_publishes_nothing(
