@@ -7,5 +7,6 @@ namespace weir {
 
 void add_serve_command(Catalog& catalog);
 void add_stream_commands(Registry& registry);
+void add_failover_commands(Catalog& catalog);
 
 }  // namespace weir

@@ -77,6 +77,11 @@ HttpCredentials credentials_of(const Settings& flags) {
 
 Keys host_client_flags() { return {kUrlFlag, kTokenFileFlag, kCaFileFlag}; }
 
+std::string path_of(std::string_view name) {
+  if (trim(name).empty()) throw InputError("a datastream's name cannot be empty.");
+  return "/datastream/" + percent_encode(name);
+}
+
 HostClient::HostClient(const Settings& flags) : url_(url_of(flags)), http_(credentials_of(flags)) {}
 
 Response HostClient::send(const std::string& method, const std::string& target,

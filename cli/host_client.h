@@ -12,6 +12,9 @@ namespace weir {
 // The flags that say where a host is and how to prove oneself to it.
 [[nodiscard]] Keys host_client_flags();
 
+// Of a datastream. Throws InputError for an empty name.
+[[nodiscard]] std::string path_of(std::string_view name);
+
 // Talks to a running host over HTTP.
 class HostClient {
  public:

@@ -64,6 +64,7 @@ ExitStatus run(Words words) {
   Catalog catalog;
   add_serve_command(catalog);
   add_stream_commands(catalog);
+  add_failover_commands(catalog);
   load_default_plugins(catalog);
 
   if (!words.empty() && words[0] == "help") {

@@ -62,6 +62,11 @@ void Service::load() {
       std::bind_front(&Host::note_death, &host_));
 }
 
+void Service::load_without_port() {
+  host_.start("");
+  ready_ = true;
+}
+
 void Service::announce() {
   ready_ = true;
   log::info("listening on " + url());

@@ -28,6 +28,9 @@ class Service final : public EmbeddedHost {
   void load();
   void announce();
 
+  // In place of those three, for a host that only answers call().
+  void load_without_port();
+
   [[nodiscard]] std::string url() const override { return server_->url(); }
   Response call(std::string_view method, std::string_view target, std::string body) override;
   void wait_for_signal() override;

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/host_client.h"
 #include "cli/stream_files.h"
+#include "cli/table.h"
 #include "config/masking.h"
 #include "config/shell.h"
 #include "config/text.h"
@@ -37,38 +38,10 @@ constexpr Millis kSetUpWait{13'000};
 constexpr Millis kPoll{50};
 
 using enum DatastreamStatus;
-using Table = std::vector<std::vector<std::string>>;
 
 HostClient client_of(const Invocation& invocation) { return HostClient(invocation.flags()); }
 
-std::string path_of(std::string_view name) {
-  if (trim(name).empty()) throw InputError("a datastream's name cannot be empty.");
-  return "/datastream/" + percent_encode(name);
-}
-
 bool is_stopped(DatastreamStatus status) { return status == kStopping || status == kStopped; }
-
-// For a terminal, which would act on control characters in a user's or a broker's text.
-std::string cell(const Json& value) {
-  if (value.is_null()) return "-";
-  std::string text = value.is_string() ? value.get<std::string>() : json_text(value);
-  std::ranges::replace(text, '\n', ' ');
-  return printable(text);
-}
-
-void print_table(const Table& table) {
-  std::vector<std::size_t> widths(table.front().size());
-  for (const auto& row : table) {
-    for (std::size_t at = 0; at < row.size(); ++at)
-      widths[at] = std::max(widths[at], row[at].size());
-  }
-  for (const auto& row : table) {
-    std::string line;
-    for (std::size_t at = 0; at < row.size(); ++at)
-      line += fmt::format("{:{}}  ", row[at], widths[at]);
-    fmt::print("{}\n", trim(line));
-  }
-}
 
 // The elements of an allStatus reply, with a warning if they lack some host's part.
 const Json& elements_of(const Json& reply) {
@@ -319,6 +292,9 @@ ExitStatus offsets(Invocation& invocation) {
                      cell(row["committed"]), cell(row["end"]), cell(row["lag"])});
   }
   print_table(table);
+  if (stream.metadata.contains("mirror.groups")) {
+    print_groups(host.ask("GET", path_of(stream.name) + "/groups").at("groups"));
+  }
   return ExitStatus::kDone;
 }
 

@@ -3,7 +3,7 @@
 
 declare -gA _weir_commands=(
   ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience metrics broker demo"
-  ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss"
+  ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list"
 )
@@ -21,6 +21,10 @@ declare -gA _weir_flags=(
   ["weir stream offsets"]="--json --url --token-file --ca-file"
   ["weir stream reset-offsets"]="--partition --to --url --token-file --ca-file"
   ["weir stream accept-loss"]="--url --token-file --ca-file"
+  ["weir stream translate"]="--partition --offset --bootstrap-server --command-config --json --url --token-file --ca-file"
+  ["weir stream cutover"]="--dry-run --yes --timeout --json --url --token-file --ca-file"
+  ["weir stream failover"]="--dry-run --yes --timeout --bootstrap-server --command-config --json --url --token-file --ca-file"
+  ["weir stream failback"]="--dry-run --yes --timeout --stranded --json --url --token-file --ca-file"
   ["weir plan"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json --goals --tolerance --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --no-rack-repair --max-bytes --max-moves --max-age --ignore-marks"
   ["weir verify"]="--input --bootstrap-server --command-config --override --rack --capacity --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --max-age --ignore-marks --json"
   ["weir snapshot"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json"

@@ -19,6 +19,7 @@ LAYERS = {
     "serde/": ["plugin", "codec + framework/api"],
     KAFKA: [
         "plugin",
+        "failover",
         "mirror | store",
         "base",
         "exact",

@@ -117,6 +117,7 @@ Described declarations() {
   Catalog catalog;
   add_serve_command(catalog);
   add_stream_commands(catalog);
+  add_failover_commands(catalog);
   load_default_plugins(catalog);
   const Service service(catalog, {{std::string(kStoreMethodKey.name), "memory"}});
 

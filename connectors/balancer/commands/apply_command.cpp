@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "config/confirm.h"
 #include "config/text.h"
 #include "connectors/balancer/commands/apply_ending.h"
 #include "connectors/balancer/commands/apply_report.h"

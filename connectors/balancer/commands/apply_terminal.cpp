@@ -12,13 +12,10 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <iostream>
 #include <utility>
 
-#include "config/text.h"
 #include "connectors/balancer/commands/apply_report.h"
 #include "connectors/balancer/reports/text_table.h"
-#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
@@ -64,19 +61,6 @@ std::string bar_line(const Progress& progress) {
 }
 
 }  // namespace
-
-bool confirm(std::string_view question) {
-  std::fflush(stdout);
-  if (isatty(STDIN_FILENO) == 0) {
-    throw InputError(
-        "nothing was changed, since there is no terminal to confirm on. To go ahead, add --yes.");
-  }
-  write_error(fmt::format("\n{} [y/N] ", question));
-  std::string answer;
-  std::getline(std::cin, answer);
-  answer = to_lower(trim(answer));
-  return answer == "y" || answer == "yes";
-}
 
 StopSignals::StopSignals(std::function<void()> stop) {
   stop_event = eventfd(0, EFD_CLOEXEC);

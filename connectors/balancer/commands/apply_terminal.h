@@ -12,9 +12,6 @@
 // The terminal during `weir apply`. No write throws, since a run must outlast its reader.
 namespace weir::balancer {
 
-// Asks the person at standard input. Throws InputError if that is no terminal.
-[[nodiscard]] bool confirm(std::string_view question);
-
 // While it exists, the first SIGINT, SIGTERM or SIGHUP calls `stop` on another thread, and a second
 // SIGINT ends the process. One at a time.
 class StopSignals {

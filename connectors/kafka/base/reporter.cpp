@@ -79,6 +79,8 @@ void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_
                       const std::string& trouble, Instant now) {
   auto source = std::make_shared<SourceStatus>(identity_);
   source->paused_by_hand = paused_by_hand;
+  source->has_first_partition =
+      !parts_.source_topics.empty() && partitions.contains({*parts_.source_topics.begin(), 0});
   status_.partitions.clear();
   for (const auto& [name, partition] : partitions) {
     if (partition.left_out) continue;

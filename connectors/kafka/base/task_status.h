@@ -23,6 +23,7 @@ struct SourceStatus {
   std::string task_prefix;
   std::int64_t started_ms = 0;
   bool tracked = false;
+  bool has_first_partition = false;  // Of all that the source has, so only one task does.
   PartitionSets paused_by_hand;
   std::vector<PartitionStatus> partitions;
 };

@@ -12,6 +12,27 @@ std::optional<OffsetTranslator> OffsetTranslator::load(const PersistedMap& store
   return OffsetTranslator(store, std::move(name), decode_copy_map(stored->value), destination_end);
 }
 
+std::vector<CopyMap::Run> OffsetTranslator::runs() const {
+  std::vector<CopyMap::Run> all;
+  for (std::optional<CopyMap> part = map_; part; part = older_runs(*store_, name_, *part)) {
+    for (CopyMap::Run run : std::views::reverse(part->runs)) {
+      const std::int64_t present = std::max<std::int64_t>(0, end_ - run.destination);
+      run.length = all.empty() ? present : std::min(run.length, present);
+      all.push_back(run);
+    }
+  }
+  std::ranges::reverse(all);
+  return all;
+}
+
+bool OffsetTranslator::from_start() const {
+  if (map_.began_empty) return true;
+  CopyMap oldest = map_;
+  while (std::optional<CopyMap> older = older_runs(*store_, name_, oldest))
+    oldest = std::move(*older);
+  return oldest.older.has_value();
+}
+
 // The newest run that begins at or before it decides, since a reset may have copied it again.
 std::optional<Translation> OffsetTranslator::to_destination(std::int64_t source) const {
   const auto within_copy = [&](std::int64_t offset) {
@@ -23,7 +44,8 @@ std::optional<Translation> OffsetTranslator::to_destination(std::int64_t source)
     for (const CopyMap::Run& run : std::views::reverse(part->runs)) {
       if (run.source <= source) {
         const bool inside = !next || source < run.source + run.length;
-        return within_copy(inside ? run.destination + (source - run.source) : *next);
+        // Limited first, so that the sum cannot overflow.
+        return within_copy(inside ? run.destination + std::min(source - run.source, end_) : *next);
       }
       next = run.destination;
     }

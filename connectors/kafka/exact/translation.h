@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "connectors/kafka/exact/map_format.h"
 
@@ -22,6 +23,15 @@ class OffsetTranslator {
                                                             std::int64_t destination_end);
 
   [[nodiscard]] const CopyMap& map() const { return map_; }
+
+  // For a caller that finds other clients' records after the last copied one.
+  void set_end(std::int64_t destination_end) { end_ = destination_end; }
+
+  // All that have not expired, oldest first, each with the length that the destination has of it.
+  [[nodiscard]] std::vector<CopyMap::Run> runs() const;
+
+  // Whether the destination has no records from before those.
+  [[nodiscard]] bool from_start() const;
 
   // The destination's offset of the first copied record at or after `source`. Nothing if that is
   // from before the map, while the destination has records from then.

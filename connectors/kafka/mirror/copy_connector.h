@@ -6,7 +6,7 @@
 namespace weir::kafka {
 
 // The `kafka` connector, which copies one topic, and `mirror`, which copies those of a pattern.
-class CopyConnector final : public BundledConnector {
+class CopyConnector : public BundledConnector {
  public:
   [[nodiscard]] static Keys keys(bool mirror);
 
@@ -17,8 +17,11 @@ class CopyConnector final : public BundledConnector {
   void validate(Datastream& stream, const Datastream* stored) override;
   void prepare(const Datastream& stream) override;
 
- private:
+ protected:
+  [[nodiscard]] bool is_mirror() const { return mirror_; }
   [[nodiscard]] SourceSpec source(const Datastream& stream) const override;
+
+ private:
   [[nodiscard]] std::unique_ptr<RecordHandler> make_handler(const Datastream& stream,
                                                             TaskContext& task,
                                                             std::function<void()> wake) override;

@@ -55,13 +55,17 @@ CopyPlan::CopyPlan(const Datastream& stream, bool is_mirror)
   if (mirror) {
     target = metadata.text(kTopicPrefix);
     check_topic_name(target + "t", kTopicPrefix.name);
+    dropped_prefix = metadata.text(kDroppedPrefix);
+    check_topic_name(dropped_prefix + "t", kDroppedPrefix.name);
   } else if (stream.destination.partitions != stream.source.partitions) {
     asked_partitions = stream.destination.partitions;
   }
 }
 
 std::string CopyPlan::destination_of(const std::string& source_topic) const {
-  return mirror ? target + source_topic : target;
+  if (!mirror) return target;
+  const bool drops = source_topic.starts_with(dropped_prefix) && source_topic != dropped_prefix;
+  return target + source_topic.substr(drops ? dropped_prefix.size() : 0);
 }
 
 std::string CopyPlan::loop_through(const std::string& source_topic) const {

@@ -25,6 +25,7 @@ struct CopyPlan {
   bool mirror;
   TopicSelector topics;
   std::string target;  // The destination topic, or a mirror's prefix.
+  std::string dropped_prefix;
   std::optional<bool> identity;
   std::optional<std::int32_t> asked_partitions;  // Where they are not to be the source's.
   std::vector<std::string> accepted_settings;

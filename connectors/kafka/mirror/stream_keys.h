@@ -34,6 +34,17 @@ inline constexpr Key kIdentityPartitioning{
 inline constexpr Key kTopicPrefix{
     .name = "system.destination.destinationTopicPrefix",
     .help = "Goes before the name of each topic that the mirror writes."};
+inline constexpr Key kDroppedPrefix{
+    .name = "mirror.dropPrefix",
+    .help = "Is taken off each topic name that starts with it, as for the way back from a prefix."};
+inline constexpr Key kFollowedGroups{
+    .name = "mirror.groups",
+    .help = "A pattern: these consumer groups' offsets are kept current at the destination."};
+inline constexpr Key kTakeOver{
+    .name = "mirror.takeOver",
+    .help =
+        "The destination's topic with the offsets of a stopped MirrorMaker 2, from which a new "
+        "datastream goes on."};
 inline constexpr Key kDestinationBrokers{.name = "system.destination.KafkaBrokers",
                                          .help = "Outranks the brokers in the destination."};
 inline constexpr Key kUid{.name = "system.uid"};
@@ -62,8 +73,10 @@ inline constexpr Key kCopyAcls{
               kIdentityPartitioning,
               kDestinationBrokers,
               kAcceptedSettings,
-              kCopyAcls} +
-         (mirror ? Keys{kTopicPrefix, kOriginHeader} : Keys{});
+              kCopyAcls,
+              kFollowedGroups,
+              kTakeOver} +
+         (mirror ? Keys{kTopicPrefix, kDroppedPrefix, kOriginHeader} : Keys{});
 }
 
 // The group, if weir chose it; else empty.

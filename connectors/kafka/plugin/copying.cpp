@@ -1,4 +1,5 @@
-#include "connectors/kafka/mirror/copy_connector.h"
+#include "connectors/kafka/failover/failover_connector.h"
+#include "connectors/kafka/failover/failover_routes.h"
 #include "connectors/kafka/mirror/kafka_transport.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/plugin/parts.h"
@@ -16,7 +17,7 @@ Factory<Connector> copying(bool mirror, std::string_view type, std::string_view 
           .metadata_keys = copying_metadata_keys(mirror),
           .metrics = KafkaConnector::metrics(),
           .make = [mirror](Context& context, const std::string& name, const Settings& settings) {
-            return std::make_unique<CopyConnector>(context, name, settings, mirror);
+            return std::make_unique<FailoverConnector>(context, name, settings, mirror);
           }};
 }
 
@@ -31,6 +32,7 @@ void add_copying(Registry& registry) {
       true, "mirror",
       "com.linkedin.datastream.connectors.kafka.mirrormaker.KafkaMirrorMakerConnectorFactory",
       "Copies the topics that match a pattern."));
+  add_failover_routes(registry);
 }
 
 }  // namespace weir::kafka

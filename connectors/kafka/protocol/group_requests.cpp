@@ -7,10 +7,12 @@ namespace {
 
 // Name, key, oldest, newest, flexible from.
 constexpr Api kOffsetFetch{"OffsetFetch", 9, 5, 5, 6};
+constexpr Api kStableOffsetFetch{"OffsetFetch", 9, 7, 7, 6};
 constexpr Api kBatchedOffsetFetch{"OffsetFetch", 9, 8, 8, 6};
 constexpr Api kFindCoordinator{"FindCoordinator", 10, 1, 3, 3};
 constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
 constexpr Api kListGroups{"ListGroups", 16, 1, 2, 3};
+constexpr Api kListGroupStates{"ListGroups", 16, 4, 4, 3};
 
 Result<CommittedOffsets> read_offsets_of_group(Reader& in) {
   Result<CommittedOffsets> result;
@@ -57,6 +59,23 @@ Result<std::vector<std::string>> read_consumer_groups(Reader& in) {
   in.structs([&] {
     std::string group = in.string();
     if (in.string() == "consumer") result.value.push_back(std::move(group));
+  });
+  return result;
+}
+
+Request list_group_states() {
+  return {kListGroupStates, [](Writer& out) { out.strings({}); }};  // In any state.
+}
+
+Result<std::map<std::string, bool>> read_group_states(Reader& in) {
+  skip_throttle_time(in);
+  Result<std::map<std::string, bool>> result{read_code(in)};
+  in.structs([&] {
+    const std::string group = in.string();
+    const std::string protocol = in.string();  // Empty if its clients only ever commit.
+    const std::string state = in.string();
+    if (protocol == "share" || protocol == "connect") return;
+    result.value[group] = state != "Empty" && state != "Dead";
   });
   return result;
 }
@@ -109,13 +128,21 @@ Result<CommittedOffsets> read_group_offsets(Reader& in) {
   return read_offsets_of_group(in);
 }
 
-Request fetch_groups_offsets(std::vector<std::string> groups) {
-  return {kBatchedOffsetFetch, [groups = std::move(groups)](Writer& out) {
+Request fetch_stable_offsets(std::string group) {
+  return {kStableOffsetFetch, [group = std::move(group)](Writer& out) {
+            out.string(group);
+            out.null_array();
+            out.boolean(true);
+          }};
+}
+
+Request fetch_groups_offsets(std::vector<std::string> groups, bool stable) {
+  return {kBatchedOffsetFetch, [groups = std::move(groups), stable](Writer& out) {
             out.structs(groups, [&](const std::string& group) {
               out.string(group);
               out.null_array();
             });
-            out.boolean(false);  // No wait for open transactions.
+            out.boolean(stable);
           }};
 }
 

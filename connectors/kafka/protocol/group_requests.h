@@ -15,6 +15,10 @@ namespace weir::kafka::wire {
 [[nodiscard]] Request list_groups();
 [[nodiscard]] Result<std::vector<std::string>> read_consumer_groups(Reader& in);
 
+// By group, whether it has members. Groups of a kind that commits no offsets are left out.
+[[nodiscard]] Request list_group_states();
+[[nodiscard]] Result<std::map<std::string, bool>> read_group_states(Reader& in);
+
 using Members = std::vector<MemberDescription>;
 
 [[nodiscard]] Request describe_groups(std::vector<std::string> groups);
@@ -31,7 +35,9 @@ using Members = std::vector<MemberDescription>;
     std::string group, std::optional<std::vector<TopicPartition>> partitions = {});
 [[nodiscard]] Result<CommittedOffsets> read_group_offsets(Reader& in);
 
-[[nodiscard]] Request fetch_groups_offsets(std::vector<std::string> groups);
+// With `stable`, and in the first, a group fails while a transaction is committing its offsets.
+[[nodiscard]] Request fetch_stable_offsets(std::string group);
+[[nodiscard]] Request fetch_groups_offsets(std::vector<std::string> groups, bool stable = false);
 [[nodiscard]] std::map<std::string, Result<CommittedOffsets>> read_groups_offsets(Reader& in);
 
 // Membership, by the classic protocol, in membership_requests.cpp.

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from support import ROOT, Record, unique, wait_until, weir
+from support import Record, unique, wait_until, weir
 from support.copying import IDENTITY, LASTING, Rig, first_arrivals, numbers, produce_exactly
 
 IN_2019 = 1_559_088_000_000
@@ -143,7 +143,7 @@ def test_keys_stay_in_their_partitions_or_follow_javas_hash(rig: Rig) -> None:
         assert places == {record.key: record.partition for record in rig.source.consume(like)}
 
 
-def test_consumer_offsets_are_not_copied_and_the_manual_says_so(rig: Rig) -> None:
+def test_consumer_offsets_are_not_copied_unasked(rig: Rig) -> None:
     topic, group = rig.topic(), unique("readers")
     rig.source.produce(topic, numbers(100))
     rig.source.kcat("-G", group, topic, "-e", "-Xauto.offset.reset=earliest")
@@ -152,8 +152,6 @@ def test_consumer_offsets_are_not_copied_and_the_manual_says_so(rig: Rig) -> Non
     copy = rig.copy(rig.host(), topic)
     copy.await_idle()
     assert (copy.ends(), rig.target.committed(group)) == ([0], {})
-    limits = (ROOT / "docs" / "mirroring.md").read_text().split("## Not offered")[1].lower()
-    assert "offset translation" in limits and "exactly-once" in limits
 
 
 def test_batches_shrink_to_a_limit_that_weir_does_not_know(rig: Rig) -> None:

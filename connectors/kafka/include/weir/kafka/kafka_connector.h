@@ -36,7 +36,8 @@ class KafkaConnector : public Connector {
   // Checks the source and the metadata that the base reads. An override should call it.
   void validate(Datastream& stream, const Datastream* stored) override;
 
-  [[nodiscard]] std::unique_ptr<Task> make_task(const Datastream& stream, TaskContext& task) final;
+  [[nodiscard]] std::unique_ptr<Task> make_task(const Datastream& stream,
+                                                TaskContext& task) override;
   [[nodiscard]] std::vector<DiagQuery> queries() override;
   [[nodiscard]] std::vector<StreamAction> actions() override;
 

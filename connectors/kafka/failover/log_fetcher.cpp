@@ -1,0 +1,95 @@
+#include "connectors/kafka/failover/log_fetcher.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "weir/errors.h"
+
+namespace weir::kafka {
+namespace {
+
+constexpr std::int32_t kFetchBytes = 1 << 20;
+
+}  // namespace
+
+BrokerAddress LogFetcher::leader_of(const TopicPartition& partition) {
+  if (!leaders_.contains(partition)) {
+    const Metadata metadata = session_.metadata(std::vector{partition.topic});
+    for (const TopicMetadata& topic : metadata.topics) {
+      for (const PartitionMetadata& each : topic.partitions) {
+        const auto broker = std::ranges::find(metadata.brokers, each.leader, &BrokerMetadata::id);
+        if (broker != metadata.brokers.end()) {
+          leaders_[{topic.name, each.index}] = {broker->host, broker->port};
+        }
+      }
+    }
+  }
+  if (const auto found = leaders_.find(partition); found != leaders_.end()) return found->second;
+  throw RetriableError(fmt::format("{} has no leader on Kafka at {}.", partition.name(),
+                                   session_.cluster().address()));
+}
+
+wire::FetchedPartition LogFetcher::fetch(const TopicPartition& partition, std::int64_t offset,
+                                         const wire::FetchLimits& limits) {
+  const wire::Purpose purpose{fmt::format("read {} at offset {}", partition.name(), offset), "Read",
+                              AclResource::kTopic, partition.topic};
+  wire::FetchReply found;
+  session_.retry([&] {
+    const BrokerAddress leader = leader_of(partition);
+    leaders_.erase(partition);  // Unless it answers.
+    reply_ =
+        session_.ask(leader, wire::fetch({{.partition = partition, .offset = offset}}, limits));
+    found = reply_.read(wire::read_fetch);
+    session_.check(found.status, purpose);
+    if (found.partitions.empty()) throw RetriableError("cannot " + purpose.action + " yet.");
+    session_.check(found.partitions.front().status, purpose);
+    leaders_[partition] = leader;
+  });
+  return std::move(found.partitions.front());
+}
+
+std::optional<LogFetcher::BatchHeader> LogFetcher::header_at(const TopicPartition& partition,
+                                                             std::int64_t offset) {
+  // A broker sends the first batch whole, whatever the limit.
+  std::string_view log =
+      fetch(partition, offset, {.max_bytes = 1, .partition_bytes = 1, .committed_only = false}).log;
+  const std::optional<Batch> batch = take_batch(log);
+  if (!batch) return std::nullopt;
+  return BatchHeader{batch->producer_id, batch->last_offset};
+}
+
+std::int64_t LogFetcher::read(const TopicPartition& partition, std::int64_t from, std::int64_t to,
+                              const Sink& sink) {
+  LogReader reader({});
+  while (from < to) {
+    const wire::FetchedPartition found =
+        fetch(partition, from, {.max_bytes = kFetchBytes, .partition_bytes = kFetchBytes});
+    reader.open({partition.topic, partition.index, from, found.log, found.aborted});
+    while (const Run* run = reader.next()) {
+      for (const Record& record : run->records) {
+        if (record.offset >= to) return to;
+        if (!sink(record)) return record.offset + 1;
+      }
+    }
+    std::int64_t next = from;
+    for (std::string_view log = found.log; const std::optional<Batch> batch = take_batch(log);) {
+      next = std::max(next, batch->last_offset + 1);
+    }
+    if (next == from) return std::clamp(found.last_stable, from, to);
+    from = next;
+  }
+  return to;
+}
+
+std::optional<std::int64_t> LogFetcher::first_record(const TopicPartition& partition,
+                                                     std::int64_t from, std::int64_t to) {
+  std::optional<std::int64_t> first;
+  read(partition, from, to, [&](const Record& record) {
+    first = record.offset;
+    return false;
+  });
+  return first;
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/protocol/requests.h"
+
+namespace weir::kafka {
+
+// Reads parts of a cluster's partitions, one fetch at a time. Its calls block, and throw as an
+// Admin's do. One thread at a time.
+class LogFetcher {
+ public:
+  explicit LogFetcher(const Cluster& cluster, Millis timeout = Millis{10'000})
+      : session_(cluster, timeout) {}
+
+  struct BatchHeader {
+    std::int64_t producer_id = -1;
+    std::int64_t last_offset = 0;
+  };
+
+  // Of the batch that holds this offset, or else the next one. Nothing at the end.
+  [[nodiscard]] std::optional<BatchHeader> header_at(const TopicPartition& partition,
+                                                     std::int64_t offset);
+
+  // Hands over the committed records in [from, to) while `sink` returns true. Returns the offset
+  // from which to go on, which is before `to` also if a transaction is open there.
+  using Sink = std::function<bool(const Record&)>;
+  std::int64_t read(const TopicPartition& partition, std::int64_t from, std::int64_t to,
+                    const Sink& sink);
+
+  // The offset of the first committed record in [from, to).
+  [[nodiscard]] std::optional<std::int64_t> first_record(const TopicPartition& partition,
+                                                         std::int64_t from, std::int64_t to);
+
+ private:
+  // Its bytes last until the next call.
+  [[nodiscard]] wire::FetchedPartition fetch(const TopicPartition& partition, std::int64_t offset,
+                                             const wire::FetchLimits& limits);
+  [[nodiscard]] BrokerAddress leader_of(const TopicPartition& partition);
+
+  wire::Session session_;
+  std::map<TopicPartition, BrokerAddress> leaders_;
+  wire::Reply reply_;
+};
+
+}  // namespace weir::kafka

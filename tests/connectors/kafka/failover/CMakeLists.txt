@@ -1,0 +1,1 @@
+weir_gtest(kafka_failover_test unit USES weir_kafka_failover)
