@@ -199,6 +199,11 @@ void Assignment::start(Entry& entry, const Located& located, Instant now) {
       facts.metadata = CommitMetadata{.reset_ms = own->reset_ms};
     }
     Start start = choose_start(facts);
+    // With no commit it goes on from what the destination has, unless it was told where to start.
+    if (!last) {
+      const auto created_ms = to_integer(creation_time(parts_.stream));
+      start.metadata.moved_ms = facts.start_offset ? created_ms.value_or(0) : kNeverMoved;
+    }
     if (own) {
       start.metadata.loss = own->loss;
     } else if (foreign && !spec.group_is_named && !start.ordered) {
@@ -217,6 +222,10 @@ void Assignment::begin_at(Entry& entry, const Start& start, Instant now) {
   Partition& partition = entry.second;
   restart(entry, start.offset, now);
   partition.metadata = start.metadata;
+  if (start.ordered || start.topic_made_anew || !partition.is_exact() ||
+      !delivery_.can_be_exact()) {
+    note_move(partition);
+  }
   partition.start_at = start.otherwise;
   partition.expected = false;
   partition.ordered = start.ordered;
@@ -250,6 +259,10 @@ void Assignment::halt(Entry& entry) {
 void Assignment::follow_tracker(Entry& entry) {
   auto& [name, partition] = entry;
   if (!partition.located || !partition.tracker.may_read()) return halt(entry);
+  if (partition.awaits_lane() && partition.tracker.next()) {
+    halt(entry);
+    return open_exact(entry);
+  }
   if (std::exchange(partition.fetching, true)) return;
   const bool at_end = partition.start_at == OffsetReset::kLatest;
   fetcher_.start(name, partition.metadata.source_topic_id,
@@ -267,7 +280,10 @@ void Assignment::restart(Entry& entry, std::optional<std::int64_t> offset, Insta
 }
 
 std::optional<std::size_t> Assignment::fetch(Instant now) {
-  const Fetched* fetched = fetcher_.next();
+  const Fetched* fetched = fetcher_.next([this, now](const CompressedRecords& compressed) {
+    const auto entry = partitions_.find(fetcher_.partition());
+    return entry != partitions_.end() && delivery_.takes_packed(entry->second, compressed, now);
+  });
   if (fetched == nullptr) return std::nullopt;
   const auto entry = partitions_.find(fetched->partition);
   if (entry == partitions_.end() || !entry->second.fetching) return 0;
@@ -284,18 +300,22 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
 
 std::size_t Assignment::take_records(Entry& entry, const Fetched& fetched, Instant now) {
   Partition& partition = entry.second;
-  arrive(entry, fetched.run.records.front().offset, now);
+  const Run& run = fetched.run;
+  arrive(entry, run.first_offset, now);
+  if (partition.awaits_lane()) {
+    follow_tracker(entry);  // That fetch has only found its position.
+    return 0;
+  }
   partition.metadata.epochs = fetched.epochs;
-  const std::size_t count = delivery_.dispatch(entry, fetched.run, now);
-  if (count < fetched.run.records.size() || !partition.tracker.may_read()) halt(entry);
+  const std::size_t count = delivery_.dispatch(entry, run, now);
+  if (count < run.size() || !partition.tracker.may_read()) halt(entry);
   partition.end_is_stale = true;
   if (count == 0) return 0;
-  const Record& last = fetched.run.records[count - 1];
   Position& position = partition.position;
-  position.last_offset = last.offset;
-  position.last_record_ms = last.timestamp_ms;
+  position.last_offset = run.packed() ? run.last_offset : run.records[count - 1].offset;
+  position.last_record_ms = run.packed() ? run.last_timestamp : run.records[count - 1].timestamp_ms;
   position.last_poll_ms = parts_.context.clock().epoch_ms();
-  position.delay_ms = fetched.run.broker_time ? *position.last_poll_ms - last.timestamp_ms : -1;
+  position.delay_ms = run.broker_time ? *position.last_poll_ms - *position.last_record_ms : -1;
   return count;
 }
 
@@ -310,10 +330,14 @@ void Assignment::take_event(Entry& entry, const Fetched& fetched, Instant now) {
     partition.first_end =
         std::min(partition.first_end.value_or(fetched.end_offset), fetched.end_offset);
     partition.position.end_known_ms = parts_.context.clock().epoch_ms();
+    if (partition.awaits_lane()) follow_tracker(entry);
     return;
   }
   if (fetched.kind == Fetched::Kind::kGap) return judge_gap(entry, fetched.end_offset);
   halt(entry);
+  const bool is_lost =
+      fetched.kind == Fetched::Kind::kTruncated || fetched.kind == Fetched::Kind::kOutOfRange;
+  if (is_lost && must_drain(partition)) return;  // The next fetch finds it again.
   if (fetched.kind == Fetched::Kind::kTruncated && tracker.next()) {
     return follow_truncation(entry, fetched, now);
   }
@@ -334,8 +358,11 @@ void Assignment::collect(Instant now) {
   const Delivery::Reports reports = delivery_.collect(now);
   for (Entry* rewound : reports.rewound) halt(*rewound);
   for (const Truncation& truncation : reports.truncations) {
-    for (Entry& entry : partitions_) repair(entry, truncation, now);
+    for (Entry& entry : partitions_) {
+      if (!entry.second.is_exact()) repair(entry, truncation, now);
+    }
   }
+  for (const auto& [entry, progress] : reports.exact) take_progress(*entry, progress, now);
   delivery_.review(partitions_, now);
 }
 
@@ -369,8 +396,10 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     note_idle_end(entry);
     note_currency(partition);
     partition.tracker.tick(now);
+    retry_exact(entry, now);
     follow_tracker(entry);
   }
+  if (delivery_.can_be_exact()) report_exact(now);
 }
 
 // Empty fetches keep the end fresh, so an idle partition needs no ListOffsets.

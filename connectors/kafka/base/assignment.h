@@ -67,6 +67,16 @@ class Assignment {
   void follow_topic(Entry& entry, const std::string& topic_id, Instant now);
   void check_returned(Entry& entry, const Readiness& readiness);
 
+  // In assignment_exact.cpp.
+  void note_move(Partition& partition);
+  [[nodiscard]] static bool must_drain(Partition& partition);
+  void open_exact(Entry& entry);
+  void take_progress(Entry& entry, const CopyProgress& progress, Instant now);
+  void take_start(Entry& entry, const CopyProgress& progress, Instant now);
+  void take_ending(Entry& entry, const CopyProgress& progress, Instant now);
+  void retry_exact(Entry& entry, Instant now);
+  void report_exact(Instant now);
+
   // In assignment_losses.cpp.
   void note_event(const Entry& entry, const std::string& text);
   void record_loss(Entry& entry, Loss loss);

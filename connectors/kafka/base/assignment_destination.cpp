@@ -97,6 +97,8 @@ void Assignment::follow_topic(Entry& entry, const std::string& topic_id, Instant
   // could.
   if (!metadata.first && start != parts_.spec.start_offsets.end()) metadata.first = start->second;
   metadata.offset_map = {};
+  metadata.position = {};
+  if (partition.is_exact()) metadata.moved_ms = kNeverMoved;
   partition.expected = false;
   const std::optional<std::int64_t> position = partition.tracker.committable();
   if (!position) return;

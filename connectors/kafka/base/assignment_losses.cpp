@@ -43,6 +43,7 @@ bool Assignment::lose_position(Entry& entry, const std::string& cause) {
   }
   partition.start_at = partition.reading_again ? OffsetReset::kEarliest : parts_.spec.reset;
   partition.lost_at = partition.tracker.next();
+  if (partition.is_exact()) delivery_.forget(partition);  // The loss is committed before it goes on.
   partition.tracker.lose_position();
   partition.metadata.epochs = {};
   return true;
@@ -63,6 +64,7 @@ void Assignment::arrive(Entry& entry, std::int64_t offset, Instant now) {
   if (offset < *lost_at) {
     metadata.offset_map.runs.clear();
     metadata.first = offset;
+    if (partition.is_exact()) note_move(partition);
   }
   record_loss(entry, {Loss::Kind::kOutOfRange, *lost_at, offset});
 }
@@ -77,6 +79,7 @@ void Assignment::follow_truncation(Entry& entry, const Fetched& fetched, Instant
   parts_.metrics.record(Measure::kPositionsLost, 1);
   const std::int64_t from = std::min(offset, partition.tracker.committable().value_or(offset));
   CommitMetadata& metadata = partition.metadata;
+  if (partition.is_exact()) note_move(partition);
   // Nothing that was read is left, and the records before it may be other ones than had expired.
   const bool began_earliest = parts_.spec.reset == OffsetReset::kEarliest &&
                               metadata.reset_ms == 0 && !parts_.spec.read_back &&

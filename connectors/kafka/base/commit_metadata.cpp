@@ -97,6 +97,9 @@ std::string encode(const CommitMetadata& metadata, std::int64_t offset) {
   write_list(text, "runs", metadata.offset_map.runs, [](const OffsetMap::Run& run) {
     return fmt::format("{}:{}:{}", run.source, run.destination, run.length);
   });
+  if (const auto& [number, end, epoch] = metadata.position; metadata.moved_ms != 0) {
+    text += fmt::format(" copied={}:{}:{}:{}", metadata.moved_ms, number, end, epoch);
+  }
   if (!metadata.former_topic_id.empty()) {
     text += fmt::format(" former={} left={}", metadata.former_topic_id, metadata.former_offset);
   }
@@ -152,6 +155,10 @@ std::optional<CommitMetadata> decode_commit_metadata(std::string_view text, std:
   }
   for (const auto& [source, destination, length] : read_list<3>(field("runs="))) {
     metadata.offset_map.runs.push_back({source, destination, length});
+  }
+  for (const auto& [moved_ms, number, end, epoch] : read_list<4>(field("copied="))) {
+    metadata.moved_ms = moved_ms;
+    metadata.position = {number, end, narrow(epoch)};
   }
   for (const auto& [kind, from, to, time_ms, earlier] : read_list<5>(field("loss="))) {
     metadata.loss = {static_cast<Loss::Kind>(narrow(kind)), from, to, time_ms, earlier};

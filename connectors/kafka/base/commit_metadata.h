@@ -8,9 +8,11 @@
 
 #include "connectors/kafka/base/loss.h"
 #include "connectors/kafka/base/offset_map.h"
-#include "connectors/kafka/records/leader_epochs.h"
+#include "connectors/kafka/exact/tail_scan.h"
 
 namespace weir::kafka {
+
+inline constexpr std::int64_t kNeverMoved = 1;
 
 // What a committed offset refers to. It is stored as that offset's metadata.
 struct CommitMetadata {
@@ -23,6 +25,8 @@ struct CommitMetadata {
   std::optional<std::int64_t> first;  // The lowest offset that was read.
   std::int64_t current_ms = 0;        // No unread tombstone that matters is older than this.
   OffsetMap offset_map;
+  std::int64_t moved_ms = 0;  // As in CopyOrigin, if it is copied without duplicates; else 0.
+  CopyPosition position;
   std::string
       former_topic_id;  // The destination before this one, and the offset at which it was left.
   std::int64_t former_offset = 0;

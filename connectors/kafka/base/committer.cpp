@@ -119,7 +119,9 @@ void Committer::begin(const Partitions& partitions, Instant now) {
     if (!offset) continue;
     CommittedOffset entry{*offset, encode(partition.metadata, *offset)};
     if (saving) all.emplace(name, entry);
-    if (in_doubt_ || entry != partition.committed) pending_.emplace(name, std::move(entry));
+    if (in_doubt_ || partition.commit_wanted > 0 || entry != partition.committed) {
+      pending_.emplace(name, std::move(entry));
+    }
   }
   if (!all.empty()) {
     saved_at_ = now;
@@ -142,7 +144,9 @@ void Committer::conclude(Partitions& partitions, const std::string& failure, Ins
   if (failure.empty()) {
     for (auto& [name, offset] : pending_) {
       const auto found = partitions.find(name);
-      if (found != partitions.end()) found->second.committed = std::move(offset);
+      if (found == partitions.end()) continue;
+      found->second.committed = std::move(offset);
+      if (found->second.commit_wanted <= number_) found->second.commit_wanted = 0;
     }
     parts_.metrics.record(Measure::kCommits, 1);
   } else {

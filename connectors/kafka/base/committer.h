@@ -21,6 +21,12 @@ class Committer {
   // A start or a reset is committed at once, so that a crash cannot move it.
   void commit_soon() { urgent_ = true; }
 
+  // Commits the partition even if it has not changed, and then clears its `commit_wanted`.
+  void commit_again(Partition& partition) {
+    partition.commit_wanted = number_ + 1;
+    urgent_ = true;
+  }
+
   void tick(Partitions& partitions, Instant now);
 
   // Begins the last commit of these partitions, which is given up at the deadline.

@@ -4,9 +4,11 @@
 #include <memory>
 #include <unordered_map>
 
+#include "connectors/kafka/base/copying_handler.h"
 #include "connectors/kafka/base/flow_control.h"
 #include "connectors/kafka/base/partition.h"
 #include "connectors/kafka/base/task_parts.h"
+#include "connectors/kafka/exact/exact_sender.h"
 #include "connectors/kafka/producer/batch_sender.h"
 #include "connectors/kafka/records/log_reader.h"
 
@@ -21,9 +23,18 @@ class Delivery final : private Outlet {
   // Returns how many records it took. If that is not all, the rest must be fetched again.
   std::size_t dispatch(Partitions::value_type& entry, const Run& run, Instant now);
 
+  [[nodiscard]] const CopyingHandler::Rules& copy_rules() const { return rules_; }
+  [[nodiscard]] bool can_be_exact() const { return exact_transport_ != nullptr; }
+  void open_exact(Partitions::value_type& entry, CopyOrigin origin);
+
+  // Whether dispatch() can take that batch as the partition's next run, without its records.
+  [[nodiscard]] bool takes_packed(const Partition& partition, const CompressedRecords& compressed,
+                                  Instant now) const;
+
   struct Reports {
     std::vector<Partitions::value_type*> rewound;
     std::vector<Truncation> truncations;
+    std::vector<std::pair<Partitions::value_type*, CopyProgress>> exact;  // For the caller to enter.
   };
   [[nodiscard]] Reports collect(Instant now);
 
@@ -52,14 +63,20 @@ class Delivery final : private Outlet {
     sender_.reset();
   }
 
-  [[nodiscard]] std::string trouble() const { return sender_ ? sender_->trouble() : ""; }
+  void fail(Partitions::value_type& entry, const SendFailure& failure, Instant now);
+
+  [[nodiscard]] std::string trouble() const;
+  [[nodiscard]] std::string trouble(const Partition& opening) const {
+    return exact_->trouble(opening.lane);
+  }
 
  private:
   void send(std::span<const Record> records) override;
   void refuse(std::int64_t offset, std::string cause) override;
   void open();
   void note_confirmed(Partitions& partitions);
-  void fail(Partitions::value_type& entry, const SendFailure& failure, Instant now);
+  void open_lane(Partitions::value_type& entry);
+  void collect_exact(Reports& reports);
 
   TaskParts& parts_;
   RecordHandler& handler_;
@@ -68,6 +85,9 @@ class Delivery final : private Outlet {
   std::vector<OffsetTracker*> trackers_;
   std::unique_ptr<Sender> sender_;
   BatchSender* batch_sender_ = nullptr;  // The same, if the transport is Kafka's.
+  CopyingHandler::Rules rules_;
+  ExactTransport* exact_transport_ = nullptr;
+  std::unique_ptr<ExactSender> exact_;
   std::unordered_map<Lane, Partitions::value_type*> lanes_;
   std::map<TopicPartition, Acknowledged> confirmed_;  // Since the last review.
   std::uint64_t lanes_opened_ = 0;

@@ -67,6 +67,12 @@ std::size_t FlowControl::admit(const OffsetTracker& tracker, std::span<const Rec
   return std::max<std::int64_t>(count, 1);
 }
 
+bool FlowControl::admits_whole(const OffsetTracker& tracker, std::int64_t count,
+                               Instant now) const {
+  return !tracker.retrying() && !limited_to_share(tracker, now) &&
+         (!limits_.max_records || tracker.in_flight().records + count <= *limits_.max_records + 1);
+}
+
 void FlowControl::sent(OffsetTracker& tracker, InFlight amount, Instant now) {
   flowing_ += amount.weight();
   const InFlight& in_flight = tracker.in_flight();

@@ -29,6 +29,10 @@ class FlowControl {
   [[nodiscard]] std::size_t admit(const OffsetTracker& tracker, std::span<const Record> records,
                                   Instant now) const;
 
+  // Whether admit() would take a batch of so many records whole, whatever their size.
+  [[nodiscard]] bool admits_whole(const OffsetTracker& tracker, std::int64_t count,
+                                  Instant now) const;
+
   // After `amount` was entered in the tracker as sent.
   void sent(OffsetTracker& tracker, InFlight amount, Instant now);
 

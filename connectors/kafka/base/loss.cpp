@@ -42,6 +42,11 @@ std::string cause_of(const Loss& loss, const std::string& topic) {
     case Loss::Kind::kDeleted:
       return fmt::format("topic {} was deleted or hidden while offsets {} to {} were unread", topic,
                          loss.from, loss.to - 1);
+    case Loss::Kind::kRepeated:
+      return fmt::format(
+          "its destination has taken a batch out of turn at offset {}, so it may have those records "
+          "twice",
+          loss.from);
   }
   return "a newer weir found that records are lost";
 }

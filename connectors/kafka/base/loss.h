@@ -17,6 +17,7 @@ struct Loss {
     kDiverged = 4,     // The source's log may differ from what was read before `to`.
     kDestination = 5,  // It lost records that came from before `to`.
     kDeleted = 6,      // The source topic is gone, with the unread offsets from `from` to `to`.
+    kRepeated = 7,     // The destination may have records twice, from its offset `from` on.
   };
 
   Kind kind = Kind::kOutOfRange;

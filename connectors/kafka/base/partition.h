@@ -20,12 +20,28 @@ struct Position {
   std::int64_t delay_ms = -1;  // Of the last record, where the broker sets the timestamps.
 };
 
+// How far a partition that is copied without duplicates has come with opening its lane.
+struct ExactState {
+  enum class Stage { kClosed, kCommitting, kOpening, kOpen, kPromoted };
+
+  Stage stage = Stage::kClosed;
+  Instant since;
+  std::string refusal;  // Why it is copied at least once instead.
+  Instant retry_at;
+};
+
 // A source partition that is assigned to a task.
 struct Partition {
+  [[nodiscard]] bool is_exact() const { return metadata.moved_ms != 0; }
+  [[nodiscard]] bool awaits_lane() const {
+    return is_exact() && exact.stage != ExactState::Stage::kOpen;
+  }
+
   OffsetTracker tracker;
   Position position;
   CommitMetadata metadata;
   std::optional<CommittedOffset> committed;
+  std::uint64_t commit_wanted = 0;  // Until a commit of this number or a later one has succeeded.
 
   bool located = false;
   bool ordered = false;   // A reset has moved it since its destination was last checked.
@@ -49,6 +65,7 @@ struct Partition {
   bool end_is_stale = false;  // A fetch has brought a newer one.
   std::optional<std::int64_t> first_end;
   std::optional<Lane> lane;
+  ExactState exact;
 };
 
 using Partitions = std::map<TopicPartition, Partition>;

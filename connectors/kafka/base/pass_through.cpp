@@ -6,7 +6,7 @@ namespace weir::kafka {
 namespace {
 
 // It has the very same views, so its bytes need no comparing.
-bool is_untouched(const Record& sent, const Record& read) {
+bool is_same_record(const Record& sent, const Record& read) {
   const auto same = [](const auto& one, const auto& other) {
     return one.data() == other.data() && one.size() == other.size();
   };
@@ -26,8 +26,12 @@ bool asks_for_now(const Record& sent, std::span<const Record> read) {
 
 }  // namespace
 
+bool is_untouched(std::span<const Record> sent, const Run& read) {
+  return std::ranges::equal(sent, read.records, is_same_record);
+}
+
 std::optional<SourceForm> form_to_pass_on(std::span<const Record> sent, const Run& read) {
-  if (read.compressed && std::ranges::equal(sent, read.records, is_untouched)) {
+  if (read.compressed && is_untouched(sent, read)) {
     return SourceForm{read.codec, &*read.compressed};
   }
   const auto needs_time = [&](const Record& each) { return asks_for_now(each, read.records); };

@@ -87,11 +87,11 @@ void Fetcher::poll() {
   if (std::exchange(requests_due_, false)) send_requests();
 }
 
-const Fetched* Fetcher::next() {
+const Fetched* Fetcher::next(const KeepsPacked& keeps_packed) {
   Fetched& fetched = current_.fetched;
   try {
     for (;;) {
-      if (const Run* run = reader_.next()) {
+      if (const Run* run = reader_.next(keeps_packed)) {
         fetched.run = *run;
         return &fetched;
       }

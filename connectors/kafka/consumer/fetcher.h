@@ -47,7 +47,10 @@ class Fetcher {
   void poll();
 
   // Null if nothing has arrived.
-  [[nodiscard]] const Fetched* next();
+  [[nodiscard]] const Fetched* next(const KeepsPacked& keeps_packed = nullptr);
+
+  // That of the batch about which next() is asking.
+  [[nodiscard]] const TopicPartition& partition() const { return current_.fetched.partition; }
 
   // Why a broker that it needs has not been fetched from for a while; empty if all is well.
   [[nodiscard]] std::string problem(Instant now) const;

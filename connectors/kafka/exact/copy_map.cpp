@@ -6,6 +6,7 @@ namespace weir::kafka {
 namespace {
 
 constexpr std::size_t kMaxProducerEpochs = 16;
+constexpr std::int64_t kSequences = std::int64_t{1} << 31;  // After these they begin again at 0.
 
 struct RunPlace {
   std::size_t index = 0;
@@ -58,30 +59,35 @@ std::int64_t CopyMap::resume_offset(std::int64_t number) const {
   return lowest;
 }
 
-std::int64_t CopyMap::matching(std::int64_t number, std::int64_t source, std::int64_t most) const {
+std::vector<CopyMap::Run> CopyMap::runs_from(std::int64_t number) const {
   auto [index, skipped] = find_run(*this, number);
-  std::int64_t count = 0;
-  for (; count < most; ++index, skipped = 0) {
+  std::vector<Run> rest;
+  for (; index < runs.size(); ++index, skipped = 0) {
     const Run& run = runs[index];
-    const bool is_last = index + 1 == runs.size();
-    if (run.length == 0 && !is_last) continue;
-    if (run.source + skipped != source + count) break;
-    count = is_last ? most : std::min(most, count + run.length - skipped);
+    if (run.length == 0 && index + 1 < runs.size()) continue;
+    rest.push_back({run.source + skipped, run.destination + skipped,
+                    std::max<std::int64_t>(0, run.length - skipped)});
   }
-  return count;
-}
-
-std::int32_t CopyMap::source_epoch_at(std::int64_t source) const {
-  const auto& list = source_epochs.list;
-  const auto later = std::ranges::upper_bound(list, source, {}, &LeaderEpochs::Start::from);
-  return later == list.begin() ? -1 : std::prev(later)->epoch;
+  return rest;
 }
 
 ProducerSequence CopyMap::sequence_of(std::int64_t number) const {
-  const ProducerEpoch& last = producer_epochs.back();
-  // Sequence numbers go on from 0 after the largest.
-  return {last.producer_id, last.epoch,
-          static_cast<std::int32_t>((number - last.first) & 0x7fff'ffff)};
+  const ProducerEpoch& own =
+      *std::prev(std::ranges::upper_bound(producer_epochs, number, {}, &ProducerEpoch::first));
+  return {own.producer_id, own.epoch, static_cast<std::int32_t>((number - own.first) % kSequences)};
+}
+
+std::optional<std::int64_t> CopyMap::number_of(const ProducerSequence& sequence, std::int64_t count,
+                                               std::int64_t hint) const {
+  const auto own = std::ranges::find_if(producer_epochs, [&](const ProducerEpoch& each) {
+    return each.producer_id == sequence.producer_id && each.epoch == sequence.epoch;
+  });
+  if (own == producer_epochs.end()) return std::nullopt;
+  std::int64_t number = own->first + sequence.sequence;
+  number += std::max<std::int64_t>(0, hint - number + kSequences / 2) / kSequences * kSequences;
+  const auto next = std::next(own);
+  if (next != producer_epochs.end() && number + count > next->first) return std::nullopt;
+  return number;
 }
 
 void CopyMap::cut(std::int64_t number) {

@@ -38,6 +38,13 @@ struct CopyMap {
     bool operator==(const Chunk&) const = default;
   };
 
+  // One of weir's batches that was out of its place, so records may be there twice.
+  struct Stray {
+    std::int64_t offset = 0;  // The destination's.
+    std::int64_t found_ms = 0;
+    bool operator==(const Stray&) const = default;
+  };
+
   // Where the record of that number is, or will be.
   [[nodiscard]] std::int64_t source_of(std::int64_t number) const;
   [[nodiscard]] std::int64_t destination_of(std::int64_t number) const;
@@ -48,14 +55,15 @@ struct CopyMap {
   // The lowest source offset of that record and all later ones.
   [[nodiscard]] std::int64_t resume_offset(std::int64_t number) const;
 
-  // How many of the records from `number` on have the source offsets from `source` on.
-  [[nodiscard]] std::int64_t matching(std::int64_t number, std::int64_t source,
-                                      std::int64_t most) const;
-
-  // The source's leader epoch at this offset, or -1.
-  [[nodiscard]] std::int32_t source_epoch_at(std::int64_t source) const;
+  // The runs from that record on, without empty ones but the last.
+  [[nodiscard]] std::vector<Run> runs_from(std::int64_t number) const;
 
   [[nodiscard]] ProducerSequence sequence_of(std::int64_t number) const;
+
+  // The number that is nearest to `hint` of those with this sequence, since sequences repeat.
+  // Nothing unless that and the next `count - 1` are of this producer epoch.
+  [[nodiscard]] std::optional<std::int64_t> number_of(const ProducerSequence& sequence,
+                                                      std::int64_t count, std::int64_t hint) const;
 
   // Forgets the records from `number` on. The next that are appended take their numbers.
   void cut(std::int64_t number);
@@ -80,6 +88,7 @@ struct CopyMap {
   LeaderEpochs source_epochs;
   std::int64_t moved_ms = 0;       // As in the commit metadata: when the reader was last moved.
   std::int32_t leader_epoch = -1;  // The destination's, when this was stored.
+  std::optional<Stray> stray;      // The latest.
 
   bool began_empty = false;  // The destination had no records before the first run.
   bool shared = false;       // Records that it does not account for have come since.

@@ -113,30 +113,32 @@ MapStore::~MapStore() {
 std::shared_ptr<PersistedMap> MapStore::content() {
   const MutexLock lock(opening_);
   if (content_ && !is_lost(*content_)) return content_;
-  watch_.reset();
-  content_.reset();
-  content_ = open_();
-  watch_ = content_->watch_keys("copy/", [this, &store = *content_](auto key) {
-    if (key) notify(store, *key);
-  });
+  std::shared_ptr<PersistedMap> opened = open_();
+  watch_ = opened->watch_keys("copy/", [this, &store = *opened](auto key) { notify(store, key); });
+  if (std::exchange(content_, std::move(opened))) notify(*content_, std::nullopt);
   return content_;
 }
 
 std::shared_ptr<const void> MapStore::watch(const std::string& key, Changed changed) {
   auto kept = std::make_shared<Changed>(std::move(changed));
   const MutexLock lock(mutex_);
-  watchers_[key] = kept;
+  for (auto [each, end] = watchers_.equal_range(key); each != end;) {
+    each = each->second.expired() ? watchers_.erase(each) : std::next(each);
+  }
+  watchers_.emplace(key, kept);
   return kept;
 }
 
-void MapStore::notify(const PersistedMap& store, std::string_view key) {
+void MapStore::notify(const PersistedMap& store, std::optional<std::string_view> key) {
   MutexLock lock(mutex_);
-  const auto found = watchers_.find(key);
-  if (found == watchers_.end()) return;
-  const std::shared_ptr<Changed> changed = found->second.lock();
-  if (!changed) return (void)watchers_.erase(found);
+  const auto [first, end] =
+      key ? watchers_.equal_range(*key) : std::pair(watchers_.begin(), watchers_.end());
+  const std::vector<std::pair<std::string, std::weak_ptr<Changed>>> found(first, end);
   lock.unlock();
-  if (const std::optional<Stored> stored = store.get(key)) (*changed)(stored->revision);
+  for (const auto& [name, watcher] : found) {
+    const std::shared_ptr<Changed> changed = watcher.lock();
+    if (changed) (*changed)(store.get(name).value_or(Stored{}).revision);
+  }
 }
 
 void MapStore::claim(CopyName name, int chunks, Done done) {
@@ -187,6 +189,10 @@ void MapStore::serve(PersistedMap& store, std::vector<Request>& requests) {
       std::optional<CopyMap> map = read_claimed(store, request.save, *request.claimed_chunks);
       request.outcome.kind = OutcomeKind::kDone;
       if (!map) continue;
+      if (map->promoted) {
+        request.outcome = {OutcomeKind::kDone, "", std::move(map), request.save.expected};
+        continue;
+      }
       request.save.map = std::move(*map);
       writers.push_back(&request);
     } catch (const std::runtime_error& error) {

@@ -39,7 +39,7 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   ~MapStore();
 
   // Reads a map and writes it again, so that its last writer's next write is lost. It takes in up
-  // to `chunks` of its older runs.
+  // to `chunks` of its older runs. A promoted map is only read.
   void claim(CopyName name, int chunks, Done done);
 
   struct Save {
@@ -51,7 +51,8 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   };
   void save(Save save, Done done);
 
-  // Calls `changed` from any thread after a write of that key, while the result is kept.
+  // Calls `changed` from any thread after a write of that key, while the result is kept. It gets
+  // kAbsent when the key is deleted, or the topic is made anew.
   using Changed = std::function<void(Revision)>;
   [[nodiscard]] std::shared_ptr<const void> watch(const std::string& key, Changed changed);
 
@@ -70,7 +71,7 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   void add(Request request);
   void serve();
   void serve(PersistedMap& store, std::vector<Request>& requests);
-  void notify(const PersistedMap& store, std::string_view key);
+  void notify(const PersistedMap& store, std::optional<std::string_view> key);
 
   const Open open_;
   const RunLater run_later_;
@@ -82,7 +83,7 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   Mutex mutex_;
   std::vector<Request> requests_ GUARDED_BY(mutex_);
   bool serving_ GUARDED_BY(mutex_) = false;
-  std::map<std::string, std::weak_ptr<Changed>, std::less<>> watchers_ GUARDED_BY(mutex_);
+  std::multimap<std::string, std::weak_ptr<Changed>, std::less<>> watchers_ GUARDED_BY(mutex_);
 };
 
 }  // namespace weir::kafka

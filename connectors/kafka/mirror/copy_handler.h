@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/kafka/base/copying_handler.h"
 #include "connectors/kafka/mirror/topic_provisioner.h"
 #include "connectors/kafka/mirror/worker_job.h"
 #include "weir/context.h"
@@ -19,11 +20,15 @@ struct CopyOptions {
 };
 
 // Sends each record on as it is, and has the destination's topics checked by a worker.
-class CopyHandler final : public RecordHandler {
+class CopyHandler final : public CopyingHandler {
  public:
   CopyHandler(Context& context, const Datastream& stream, const CopyPlan& plan,
               const CopyOptions& options, std::function<void()> wake);
 
+  [[nodiscard]] Rules copy_rules() const override {
+    return {.one_to_one = plan_.keeps_partitions(),
+            .verbatim = checks_.empty() && !options_.loops.marks_origin};
+  }
   void handle(std::span<const Record> records, Outlet& outlet) override;
   [[nodiscard]] Readiness readiness(const SourceTopic& topic,
                                     const std::optional<std::string>& copied_to) override;

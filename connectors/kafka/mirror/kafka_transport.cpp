@@ -10,6 +10,7 @@
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/base/login.h"
+#include "connectors/kafka/exact/exact_sender.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "connectors/kafka/net/workers.h"
@@ -192,7 +193,7 @@ class TopicSession final : public KafkaDestination {
   MapStores& maps_;
 };
 
-class KafkaTransport final : public Transport {
+class KafkaTransport final : public Transport, public ExactTransport {
  public:
   KafkaTransport(Context& context, const std::string& name, const Settings& settings,
                  OpenMapTopic open_map_topic)
@@ -231,15 +232,25 @@ class KafkaTransport final : public Transport {
 
   std::unique_ptr<Sender> open(const Datastream& stream, std::function<void()> wake) override {
     const Cluster cluster = cluster_of(stream);
-    const auto limits = [this, address = cluster.address()](std::string_view topic) {
-      return limits_.find(address, topic);
-    };
     return make_kafka_sender(ClusterClient::shared(cluster), cluster,
-                             {limits, partitioner_named(cluster.setting("partitioner"))},
+                             {limits_of(cluster), partitioner_named(cluster.setting("partitioner"))},
                              std::move(wake));
   }
 
+  std::unique_ptr<ExactSender> open_exact(const Datastream& stream,
+                                          std::function<void()> wake) override {
+    const Cluster cluster = cluster_of(stream);
+    return std::make_unique<ExactSender>(ClusterClient::shared(cluster), cluster,
+                                         limits_of(cluster), maps_.of(cluster), std::move(wake));
+  }
+
  private:
+  [[nodiscard]] SizeLimits limits_of(const Cluster& cluster) {
+    return [this, address = cluster.address()](std::string_view topic) {
+      return limits_.find(address, topic);
+    };
+  }
+
   // The brokers that outrank a destination's own.
   [[nodiscard]] std::vector<std::string> set_brokers(const Datastream& stream) const {
     const std::string listed = Settings(stream.metadata).text(kDestinationBrokers);
@@ -302,7 +313,7 @@ bool is_kafka_transport(const Transport& transport) {
 Factory<Transport> kafka_transport(OpenMapTopic open_map_topic) {
   return {.type = "kafka",
           .class_names = {"com.linkedin.datastream.kafka.KafkaTransportProviderAdminFactory"},
-          .help = "Writes to Kafka, in order and at least once.",
+          .help = "Writes to Kafka, in order, and without duplicates where partitions map one to one.",
           .keys = {kBrokers, kReplication, kTopicSettings, kProducerSettings},
           .make = [open_map_topic](Context& context, const std::string& name,
                                    const Settings& settings) {

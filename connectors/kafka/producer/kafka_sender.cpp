@@ -17,26 +17,6 @@ namespace {
 using namespace std::chrono_literals;
 using wire::Code;
 
-constexpr std::int64_t kKafkaDefaultLimit = 1'048'588;
-constexpr std::int64_t kLargestBatch = 1'000'000;
-constexpr std::int64_t kLargestRequest = 4 << 20;
-
-// A broker works on one request of a connection at a time, so each takes its own. A request that is
-// not worth one waits for those under way, unless they are slow.
-constexpr int kMaxRequests = 5;
-constexpr std::size_t kWorthwhileBytes = 256 << 10;
-constexpr Millis kSlowRequest = 250ms;
-
-constexpr Millis kLongestWrite = 30s;
-constexpr Millis kProducerIdTimeout = 5s;
-
-// The broker rejected our producer id, epoch or sequence number.
-bool rejects_producer(Code error) {
-  return error == Code::kOutOfOrderSequence || error == Code::kUnknownProducerId ||
-         error == Code::kInvalidProducerEpoch || error == Code::kInvalidProducerIdMapping ||
-         error == Code::kProducerFenced;
-}
-
 class KafkaSender final : public BatchSender {
  public:
   KafkaSender(std::shared_ptr<ClusterClient> shared, Cluster cluster, SenderOptions options,
@@ -71,9 +51,6 @@ class KafkaSender final : public BatchSender {
  private:
   void add(Lane lane, std::span<const Record> records, const SourceForm& form, std::int64_t now_ms);
   [[nodiscard]] BatchRules rules();
-  [[nodiscard]] std::int64_t& learnt_limit(const std::string& topic) {
-    return learnt_limits_.try_emplace(topic, kLargestBatch).first->second;
-  }
   void follow_metadata();
   void send_requests();
   [[nodiscard]] std::optional<std::int32_t> route(PartitionQueue& queue, Instant now);
@@ -88,13 +65,11 @@ class KafkaSender final : public BatchSender {
   const Cluster cluster_;
   const SenderOptions options_;
   const std::function<void()> wake_;
-  const std::int64_t batch_bytes_ = number_setting(cluster_, {"batch.size"}, kLargestBatch);
-  const std::int64_t request_bytes_ = number_setting(cluster_, {"message.max.bytes"}, 100'000'000);
+  BatchLimits limits_{cluster_, options_.limits};
   const Millis timeout_{number_setting(cluster_, {"socket.timeout.ms"}, 60'000)};
   const Millis retry_backoff_{number_setting(cluster_, {"retry.backoff.ms"}, 100)};
 
   RecordAccumulator accumulator_;
-  std::map<std::string, std::int64_t> learnt_limits_;  // By topic, from refused batches.
   std::optional<ProducerSequence> identity_;
   bool requesting_id_ = false;
   std::string cluster_id_;
@@ -118,10 +93,7 @@ KafkaSender::KafkaSender(std::shared_ptr<ClusterClient> shared, Cluster cluster,
 BatchRules KafkaSender::rules() {
   BatchRules rules = batch_rules(cluster_);
   rules.place = options_.partitioner;
-  rules.max_bytes = [this](const std::string& topic) {
-    return std::min({batch_bytes_, request_bytes_, learnt_limit(topic),
-                     options_.limits(topic).value_or(kKafkaDefaultLimit)});
-  };
+  rules.max_bytes = [this](const std::string& topic) { return limits_.batch_bytes(topic); };
   return rules;
 }
 
@@ -236,14 +208,14 @@ void KafkaSender::request_producer_id(std::int32_t broker, PartitionQueue& queue
 
 void KafkaSender::serve(std::int32_t broker, std::span<PartitionQueue*> queues, Instant now) {
   const NetworkClient::Load& load = client_.load(broker);
-  while (!queues.empty() && load.requests < kMaxRequests &&
+  while (!queues.empty() && load.requests < kMaxConnections &&
          client_.reached(load.backoff_until, now)) {
     std::size_t count = 0;
     std::size_t bytes = 0;
     bool more_behind = false;
     for (; count < queues.size(); ++count) {
       const std::size_t size = queues[count]->batches.front().size() + kBatchHeaderBytes;
-      if (count > 0 && std::cmp_greater(bytes + size, std::min(kLargestRequest, request_bytes_)))
+      if (count > 0 && std::cmp_greater(bytes + size, std::min(kLargestRequest, limits_.request_bytes())))
         break;
       bytes += size;
       more_behind |= queues[count]->batches.size() > 1;
@@ -262,12 +234,9 @@ void KafkaSender::produce(std::int32_t broker, std::vector<PartitionQueue*> queu
   std::vector<wire::PartitionProduceData> batches;
   for (PartitionQueue* queue : queues) {
     const ProducerBatch& batch = accumulator_.seal_first(*queue);
-    if (batch.compressed.count == 1 && std::cmp_greater(batch.size(), request_bytes_)) {
+    if (batch.compressed.count == 1 && std::cmp_greater(batch.size(), limits_.request_bytes())) {
       accumulator_.refuse(
-          *queue, {fmt::format("the record has {} bytes, too large for the producer's limit of {}. "
-                               "Raise max.request.size for the destination",
-                               accumulator_.first_payload_size(*queue), request_bytes_),
-                   false});
+          *queue, {limits_.describe_over_request(accumulator_.first_payload_size(*queue)), false});
       changed_ = true;
       continue;
     }
@@ -324,11 +293,8 @@ void KafkaSender::take_outcome(PartitionQueue& queue, const wire::Result<std::in
     return accumulator_.bump_epoch(queue);
   }
   const ProducerBatch& batch = queue.batches.front();
-  const bool too_large = error == Code::kMessageTooLarge || error == Code::kRecordListTooLarge;
-  if (too_large && batch.compressed.count > 1) {
-    // The topic's limit is lower than was thought, so every later batch would fail as well.
-    std::int64_t& limit = learnt_limit(queue.to.topic);
-    limit = std::min(limit, static_cast<std::int64_t>(batch.size() + kBatchHeaderBytes) / 2);
+  if (batch.compressed.count > 1) {
+    limits_.learn(queue.to.topic, status, batch.size() + kBatchHeaderBytes);
   }
   if (status.denied() || !accumulator_.split(queue)) give_up(queue, status);
 }
@@ -339,48 +305,17 @@ void KafkaSender::give_up(PartitionQueue& queue, const wire::Status& status) {
 }
 
 std::string KafkaSender::describe(const PartitionQueue& queue, const wire::Status& status) {
-  const std::string& topic = queue.to.topic;
-  const Code error = status.code;
-  if (status.denied()) {
-    std::string cause = missing_acl(cluster_, "Write", AclResource::kTopic, topic);
-    cause.pop_back();
-    return cause;
-  }
-  const bool over_segment = error == Code::kRecordListTooLarge;
-  if (over_segment || error == Code::kMessageTooLarge) {
-    std::optional<std::int64_t> limit = over_segment ? std::nullopt : options_.limits(topic);
-    const auto size = static_cast<std::int64_t>(queue.batches.front().size() + kBatchHeaderBytes);
-    if (limit >= size) limit.reset();  // It has been lowered since.
-    return fmt::format("the record has {} bytes, too large for topic {} at {}. Raise its {}{}",
-                       accumulator_.first_payload_size(queue), topic, cluster_.address(),
-                       over_segment ? "segment.bytes" : "max.message.bytes",
-                       limit ? fmt::format(", which is {}", *limit) : "");
-  }
-  std::string cause = fmt::format("Kafka at {} answers: {}", cluster_.address(), status.text());
-  if (error == Code::kInvalidTimestamp) {
-    cause += ". Raise message.timestamp.after.max.ms or message.timestamp.before.max.ms of topic ";
-    cause += topic;
-  } else if (error == Code::kInvalidRecord) {
-    cause += fmt::format(
-        ". If the record has no key, topic {} cannot take it while its cleanup.policy is compact",
-        topic);
-  }
-  return cause;
+  if (queue.batches.empty()) return limits_.describe({queue.to.topic}, status);
+  return limits_.describe({queue.to.topic, queue.batches.front().size() + kBatchHeaderBytes,
+                           accumulator_.first_payload_size(queue)},
+                          status);
 }
 
 std::string KafkaSender::trouble() const {
   for (const PartitionQueue* queue : waiting_) {
-    if (queue->last_error.empty()) continue;
-    std::string_view cause = queue->last_error;
-    if (cause.ends_with('.')) cause.remove_suffix(1);
-    return fmt::format("Kafka at {} last failed with: {}", cluster_.address(), cause);
+    if (!queue->last_error.empty()) return describe_trouble(cluster_, queue->last_error, "");
   }
-  if (std::string cause = client_.metadata_error(); !cause.empty()) {
-    cause.pop_back();
-    return cause;
-  }
-  return fmt::format("check that Kafka at {} has a leader and enough in-sync replicas for it",
-                     cluster_.address());
+  return describe_trouble(cluster_, "", client_.metadata_error());
 }
 
 }  // namespace

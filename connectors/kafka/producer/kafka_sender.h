@@ -4,18 +4,27 @@
 #include <memory>
 
 #include "connectors/kafka/net/cluster_client.h"
+#include "connectors/kafka/producer/batch_limits.h"
 #include "connectors/kafka/producer/record_accumulator.h"
 
 namespace weir::kafka {
-
-// A destination topic's max.message.bytes, where it is known.
-using SizeLimits = std::function<std::optional<std::int64_t>(std::string_view topic)>;
 
 struct SenderOptions {
   SizeLimits limits;
   decltype(BatchRules::place) partitioner;
   Millis linger{5};  // The least time between two small requests to a broker.
 };
+
+inline constexpr std::int64_t kLargestRequest = 4 << 20;
+
+// A broker works on one request of a connection at a time, so a producer uses several. A request
+// that is not worth its cost waits for those under way, unless they are slow.
+inline constexpr int kMaxConnections = 5;
+inline constexpr std::size_t kWorthwhileBytes = 256 << 10;
+inline constexpr Millis kSlowRequest{250};
+
+inline constexpr Millis kLongestWrite{30'000};
+inline constexpr Millis kProducerIdTimeout{5000};
 
 // An idempotent producer that keeps each lane's order whatever fails, and never gives up for lack
 // of time. A refused batch is sent again in halves, which finds the culprit and stops no other

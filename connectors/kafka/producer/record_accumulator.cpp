@@ -1,8 +1,9 @@
 #include "connectors/kafka/producer/record_accumulator.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
+
+#include "connectors/kafka/producer/batch_limits.h"
 
 namespace weir::kafka {
 namespace {
@@ -11,26 +12,9 @@ namespace {
 // since a partition moves one batch in a round trip.
 constexpr std::int64_t kAloneFraction = 4;
 
-// For the same reason, batches of different codecs are joined once this many wait.
-constexpr std::size_t kMostKeptApart = 32;
-
-Codec tighter(Codec one, Codec other) {
-  constexpr std::array kLoosestFirst{Codec::kNone, Codec::kSnappy, Codec::kLz4, Codec::kGzip,
-                                     Codec::kZstd};
-  return *std::max(std::ranges::find(kLoosestFirst, one), std::ranges::find(kLoosestFirst, other));
-}
-
-void append(ProducerBatch& batch, const Record& record, std::int64_t timestamp) {
-  CompressedRecords& compressed = batch.compressed;
-  if (compressed.count == 0) compressed.base_timestamp = compressed.max_timestamp = timestamp;
-  compressed.max_timestamp = std::max(compressed.max_timestamp, timestamp);
-  write_record(record, compressed.count++,
-               wrapping_difference(timestamp, compressed.base_timestamp), batch.plain);
-}
-
 void append(ProducerBatch& batch, const Record& record, std::int64_t timestamp,
             const RecordRange& one) {
-  append(batch, record, timestamp);
+  append_record(record, timestamp, batch.compressed, batch.plain);
   if (batch.sealed) batch.sealed.reset();
   RecordRange* last = batch.ranges.empty() ? nullptr : &batch.ranges.back();
   if (last != nullptr && last->lane == one.lane && last->first + last->count == one.first) {

@@ -59,9 +59,9 @@ std::optional<Divergence> read_divergence(std::string_view bytes) {
 
 FetchedPartition read_fetched(Reader& in, const std::string& topic) {
   FetchedPartition found{.partition = {topic, in.int32()}, .status = read_code(in)};
-  const std::int64_t high_watermark = in.int64();
+  found.high_watermark = in.int64();
   found.last_stable = in.int64();
-  if (found.last_stable < 0) found.last_stable = high_watermark;
+  if (found.last_stable < 0) found.last_stable = found.high_watermark;
   found.log_start = in.int64();
   in.structs([&] { found.aborted.push_back({in.int64(), in.int64()}); });
   if (in.version() >= 11) found.preferred_replica = in.int32();

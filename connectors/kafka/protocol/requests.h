@@ -37,6 +37,7 @@ struct Divergence {
 struct FetchedPartition {
   TopicPartition partition;  // With the topic's id for a name, if FetchReply::by_id.
   Status status;
+  std::int64_t high_watermark = -1;
   std::int64_t last_stable = -1;
   std::int64_t log_start = -1;
   std::vector<AbortedTransaction> aborted;

@@ -35,8 +35,7 @@ void read_header(FieldReader& in, Batch& batch) {
   compressed.codec = static_cast<Codec>(attributes & kCodecBits);
   compressed.base_timestamp = in.fixed<std::int64_t>();
   compressed.max_timestamp = in.fixed<std::int64_t>();
-  batch.producer_id = in.fixed<std::int64_t>();
-  in.take(6);  // The producer's epoch and sequence.
+  batch.producer = {in.fixed<std::int64_t>(), in.fixed<std::int16_t>(), in.fixed<std::int32_t>()};
   compressed.count = in.fixed<std::int32_t>();
   compressed.bytes = in.rest();
   if (compressed.count < 0) throw BadBatch("its count of records is negative");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -24,6 +25,13 @@ struct CompressedRecords {
   std::string_view bytes;
 };
 
+// The idempotent producer's id and epoch, and the batch's base sequence.
+struct ProducerSequence {
+  std::int64_t producer_id = -1;
+  std::int16_t epoch = 0;
+  std::int32_t sequence = 0;
+};
+
 // One entry of a log. In formats 0 and 1 it is a message, and only the first four are set.
 struct Batch {
   std::string_view bytes;
@@ -31,7 +39,7 @@ struct Batch {
   std::int64_t base_offset = 0;
   std::int64_t last_offset = 0;
   std::int32_t leader_epoch = -1;
-  std::int64_t producer_id = -1;
+  ProducerSequence producer;
   bool broker_time = false;
   bool transactional = false;
   bool control = false;
@@ -50,17 +58,18 @@ std::size_t read_record(FieldReader& in, Record& record, std::vector<Header>& he
 // Appends a record with this relative offset and timestamp.
 void write_record(const Record& record, std::int64_t offset, std::int64_t timestamp, Buffer& out);
 
+// Appends a record to a batch that is not yet compressed, and counts it in `batch`.
+inline void append_record(const Record& record, std::int64_t timestamp, CompressedRecords& batch,
+                          Buffer& plain) {
+  if (batch.count == 0) batch.base_timestamp = batch.max_timestamp = timestamp;
+  batch.max_timestamp = std::max(batch.max_timestamp, timestamp);
+  write_record(record, batch.count++, wrapping_difference(timestamp, batch.base_timestamp), plain);
+}
+
 // No less than write_record() takes.
 [[nodiscard]] inline std::size_t encoded_bound(std::size_t payload_bytes, std::size_t headers) {
   return payload_bytes + 36 + 10 * headers;
 }
-
-// The idempotent producer's id and epoch, and the batch's base sequence.
-struct ProducerSequence {
-  std::int64_t producer_id = -1;
-  std::int16_t epoch = 0;
-  std::int32_t sequence = 0;
-};
 
 // What goes before the records when they are sent. Their offsets must count up from 0.
 [[nodiscard]] std::string batch_header(const CompressedRecords& compressed,

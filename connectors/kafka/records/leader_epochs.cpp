@@ -24,6 +24,11 @@ LeaderEpochs LeaderEpochs::before(std::int64_t position) const {
   return earlier;
 }
 
+std::int32_t LeaderEpochs::epoch_at(std::int64_t offset) const {
+  const auto later = std::ranges::upper_bound(list, offset, {}, &Start::from);
+  return later == list.begin() ? -1 : std::prev(later)->epoch;
+}
+
 std::int64_t LeaderEpochs::shared_end(std::int32_t epoch, std::int64_t end) const {
   const auto later = std::ranges::upper_bound(list, epoch, {}, &Start::epoch);
   return std::min(end, later == list.end() ? to : later->from);

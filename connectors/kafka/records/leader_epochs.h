@@ -20,6 +20,9 @@ struct LeaderEpochs {
   // Those of the offsets before `position`; none unless the last of these offsets is covered.
   [[nodiscard]] LeaderEpochs before(std::int64_t position) const;
 
+  // That of this offset, or -1. The last one goes on.
+  [[nodiscard]] std::int32_t epoch_at(std::int64_t offset) const;
+
   [[nodiscard]] std::int32_t last_epoch() const { return list.empty() ? -1 : list.back().epoch; }
 
   // The end of what a log can share with these, if its `epoch` ends at `end` and it has no later

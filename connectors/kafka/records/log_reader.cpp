@@ -24,9 +24,19 @@ void LogReader::open(LogSlice slice) {
   left_ = 0;
 }
 
-const Run* LogReader::next() {
+const Run* LogReader::next(const KeepsPacked& keeps_packed) {
   try {
     while (left_ > 0 || open_batch()) {
+      const CompressedRecords& compressed = batch_->compressed;
+      if (left_ == 0 && keeps_packed && is_whole_and_compressed() && keeps_packed(compressed)) {
+        run_ = {{}, false, codec_, compressed, batch_->base_offset, batch_->last_offset,
+                compressed.max_timestamp};
+        return &run_;
+      }
+      if (left_ == 0) {
+        unread_ = FieldReader(expand(compressed));
+        left_ = compressed.count;
+      }
       read_run();
       if (!run_.records.empty()) return &run_;
     }
@@ -51,11 +61,15 @@ bool LogReader::open_batch() {
     if (!is_committed_data(*batch_) || batch_->last_offset < slice_.from) continue;
     codec_ = codec_of(*batch_);
     if (batch_->format < 2) batch_ = modernise(*batch_, limits_.expanded_bytes, expanded_);
-    left_ = batch_->compressed.count;
-    if (left_ == 0) continue;
-    unread_ = FieldReader(expand(batch_->compressed));
-    return true;
+    if (batch_->compressed.count > 0) return true;
   }
+}
+
+bool LogReader::is_whole_and_compressed() const {
+  const Batch& batch = *batch_;
+  return !batch.bytes.empty() && batch.compressed.codec != Codec::kNone && !batch.broker_time &&
+         batch.base_offset >= slice_.from &&
+         batch.last_offset - batch.base_offset == batch.compressed.count - 1;
 }
 
 bool LogReader::is_committed_data(const Batch& batch) {
@@ -63,7 +77,7 @@ bool LogReader::is_committed_data(const Batch& batch) {
   for (; !aborted.empty() && aborted.back().first_offset <= batch.last_offset; aborted.pop_back()) {
     aborting_.insert(aborted.back().producer_id);
   }
-  if (!batch.control) return !batch.transactional || !aborting_.contains(batch.producer_id);
+  if (!batch.control) return !batch.transactional || !aborting_.contains(batch.producer.producer_id);
   if (batch.compressed.count == 0) return false;
   Record marker;
   FieldReader in(expand(batch.compressed));
@@ -71,7 +85,7 @@ bool LogReader::is_committed_data(const Batch& batch) {
   FieldReader key(marker.key.value_or(""));
   key.fixed<std::int16_t>();  // Its version.
   constexpr std::int16_t kAbort = 0;
-  if (key.fixed<std::int16_t>() == kAbort) aborting_.erase(batch.producer_id);
+  if (key.fixed<std::int16_t>() == kAbort) aborting_.erase(batch.producer.producer_id);
   return false;
 }
 
@@ -118,6 +132,10 @@ void LogReader::read_run() {
     rest = rest.subspan(count);
   }
   run_ = {.records = records_, .broker_time = batch.broker_time, .codec = codec_};
+  if (records_.empty()) return;
+  run_.first_offset = records_.front().offset;
+  run_.last_offset = records_.back().offset;
+  run_.last_timestamp = records_.back().timestamp_ms;
   const std::int32_t count = batch.compressed.count;
   if (whole && !batch.broker_time && std::ssize(records_) == count &&
       records_.front().offset == batch.base_offset &&

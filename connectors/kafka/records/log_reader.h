@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <span>
 #include <vector>
@@ -36,7 +37,18 @@ struct Run {
 
   // Set if they are all of the batch, and a copy of it would read the same.
   std::optional<CompressedRecords> compressed;
+
+  // The source's offsets and the last timestamp, also if the batch was not unpacked.
+  std::int64_t first_offset = 0;
+  std::int64_t last_offset = 0;
+  std::int64_t last_timestamp = 0;
+
+  [[nodiscard]] bool packed() const { return records.empty(); }
+  [[nodiscard]] std::size_t size() const { return packed() ? compressed->count : records.size(); }
 };
+
+// Whether a run may have only the compressed form of this batch, and no records.
+using KeepsPacked = std::function<bool(const CompressedRecords&)>;
 
 // Gives the committed records of a slice. It reads no clock and calls nothing.
 class LogReader {
@@ -47,13 +59,14 @@ class LogReader {
   void open(LogSlice slice);
 
   // Null at the end; else valid until the next call. Throws BadBatch that names the offsets.
-  [[nodiscard]] const Run* next();
+  [[nodiscard]] const Run* next(const KeepsPacked& keeps_packed = nullptr);
 
   // Between slices: frees what the largest batch has needed.
   void trim() { *this = LogReader(limits_); }
 
  private:
   [[nodiscard]] bool open_batch();
+  [[nodiscard]] bool is_whole_and_compressed() const;
   [[nodiscard]] bool is_committed_data(const Batch& batch);
   [[nodiscard]] std::string_view expand(const CompressedRecords& compressed);
   void read_run();

@@ -1,0 +1,132 @@
+#include "connectors/kafka/exact/tail_scan.h"
+
+#include <algorithm>
+
+namespace weir::kafka {
+
+// Within one leader epoch a log only grows.
+bool TailScan::trusts_known(const CopyMap& map) const {
+  return known_.number >= map.first && known_.leader_epoch == leader_epoch_ && known_.end <= end_ &&
+         map.destination_of(known_.number) == known_.end;
+}
+
+// An empty log may be that of a new topic of the same name, which only a Fetch would notice.
+bool TailScan::skip_if_unchanged(const CopyMap& map) {
+  done_ = trusts_known(map) && known_.end == end_ && end_ > 0;
+  if (done_) agreed_ = known_;
+  return done_;
+}
+
+bool TailScan::take(const CopyMap* map, const Slice& slice) {
+  if (slice.high_watermark < end_) return false;
+  if (!log_start_) {
+    log_start_ = std::min(slice.log_start, end_);
+    done_ = map == nullptr;
+    if (!done_) begin_window(*map);
+    return true;
+  }
+  if (slice.log.empty() && slice.had_room) position_ = window_to_;
+  read_window(*map, slice.log);
+  if (position_ >= window_to_) end_window(*map);
+  return true;
+}
+
+void TailScan::begin_window(const CopyMap& map) {
+  constexpr std::int64_t kGrowth = 3;
+  window_to_ = window_from_;
+  if (trusts_known(map)) {
+    agreed_ = known_;
+    window_from_ = known_.end;
+  } else {
+    const std::int64_t step = std::max<std::int64_t>(1, kGrowth * (end_ - window_to_));
+    window_from_ = std::max(window_to_ - step, std::min(map.runs.front().destination, end_ - 1));
+  }
+  position_ = window_from_ = std::max(window_from_, *log_start_);
+  done_ = window_from_ >= window_to_;
+}
+
+void TailScan::read_window(const CopyMap& map, std::string_view log) {
+  while (const std::optional<Batch> batch = take_batch(log)) {
+    if (batch->last_offset < position_) continue;
+    position_ = batch->last_offset + 1;
+    if (batch->base_offset >= window_to_) return;
+    window_from_ = std::min(window_from_, batch->base_offset);
+    const bool own = std::ranges::count(map.producer_epochs, batch->producer.producer_id,
+                                        &CopyMap::ProducerEpoch::producer_id) > 0;
+    if (own) {
+      window_.push_back({batch->base_offset, position_, batch->producer});
+    } else if (!window_.empty() && !window_.back().own && window_.back().end == batch->base_offset) {
+      window_.back().end = position_;
+    } else {
+      window_.push_back({batch->base_offset, position_});
+    }
+  }
+}
+
+void TailScan::end_window(const CopyMap& map) {
+  auto after = window_.end();
+  for (; after != window_.begin(); --after) {
+    const Span& span = *std::prev(after);
+    const std::int64_t count = span.end - span.offset;
+    const auto number =
+        span.own ? map.number_of(*span.own, count, map.number_at(span.offset)) : std::nullopt;
+    if (number && *number + count > map.first &&
+        map.destination_of(*number + count - 1) == span.end - 1) {
+      agreed_ = {*number + count, span.end};
+      break;
+    }
+  }
+  spans_.insert(spans_.begin(), after, window_.end());
+  window_.clear();
+  done_ = agreed_.has_value();
+  if (!done_) begin_window(map);
+}
+
+bool TailScan::needs_older_runs(const CopyMap& map) const {
+  return !agreed_ && map.older && *log_start_ < map.runs.front().destination;
+}
+
+Tail TailScan::conclude(CopyMap& map) const {
+  const CopyMap stored = map;
+  const CopyPosition start =
+      agreed_.value_or(CopyPosition{map.first, map.runs.front().destination});
+  Tail tail{.number = start.number};
+  std::int64_t at = start.end;
+  std::int64_t accounted = stored.destination_of(tail.number);  // An earlier scan has seen these.
+  std::int64_t deleted = 0;  // Offsets since the copy's last batch whose records are gone.
+  const auto advance = [&](std::int64_t number) {
+    tail.number = number;
+    accounted = stored.destination_of(number);
+    deleted = 0;
+  };
+  const auto skip_to = [&](std::int64_t offset) {
+    if (known_.number >= tail.number && known_.end > at && known_.end <= offset) {
+      advance(known_.number);
+      at = known_.end;
+    }
+    deleted += std::max<std::int64_t>(0, offset - std::max(at, accounted));
+  };
+  for (const Span& span : spans_) {
+    skip_to(span.offset);
+    at = span.end;
+    const bool is_new = span.end > accounted;
+    tail.foreign |= is_new && !span.own;
+    if (!span.own) continue;
+    const std::int64_t count = span.end - span.offset;
+    const std::optional<std::int64_t> number = map.number_of(*span.own, count, tail.number);
+    const bool goes_on = number && *number + count > tail.number && *number <= tail.number + deleted;
+    if (is_new && (!goes_on || *number < tail.number)) tail.stray = span.offset;
+    tail.ends_in_stray = !goes_on && (is_new || tail.ends_in_stray);
+    if (!goes_on) continue;
+    const std::int64_t first = std::max(*number, tail.number);
+    map.place(first, span.offset + (first - *number));
+    advance(*number + count);
+  }
+  skip_to(end_);
+  tail.unseen = deleted > 0;
+  map.place(tail.number, end_);
+  map.shared |= tail.foreign;
+  return tail;
+}
+
+}  // namespace weir::kafka
