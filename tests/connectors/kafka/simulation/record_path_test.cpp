@@ -16,25 +16,27 @@ int from_environment(const char* name, int fallback) {
 }
 
 // Returns the history's digest, or nothing if it broke a rule.
-std::optional<std::uint64_t> holds_up(int seed, Tally& tally, bool tracing = false) {
+std::optional<std::uint64_t> holds_up(int seed, Guarantee guarantee, Tally& tally,
+                                      bool tracing = false) {
   log::set_level(tracing ? log::Level::kDebug : log::Level::kError);
   try {
-    return run_history(seed, tracing, tally);
+    return run_history(seed, guarantee, tracing, tally);
   } catch (const std::exception& error) {
     ADD_FAILURE() << "WEIR_SEED=" << seed << ": " << error.what();
     return std::nullopt;
   }
 }
 
-TEST(RecordPath, NoHistoryBreaksARule) {
+// The histories must reach what is named here, and `also` that.
+void run_histories(Guarantee guarantee, std::initializer_list<const char*> also) {
   Tally tally;
   if (const int seed = from_environment("WEIR_SEED", 0); seed != 0) {
-    holds_up(seed, tally, true);
+    holds_up(seed, guarantee, tally, true);
     return;
   }
   const int histories = from_environment("WEIR_HISTORIES", kHistories);
   for (int seed = 1, failures = 0; seed <= histories && failures < 10; ++seed) {
-    failures += holds_up(seed, tally) ? 0 : 1;
+    failures += holds_up(seed, guarantee, tally) ? 0 : 1;
   }
   for (const auto& [what, count] : tally) fmt::print("{:9} {}\n", count, what);
   EXPECT_GT(tally["records copied"], 0);
@@ -89,23 +91,34 @@ TEST(RecordPath, NoHistoryBreaksARule) {
                            "sessions expired",
                            "rebalances of several members",
                            "commits refused",
-                           "duplicates",
                            "histories that report a loss"}) {
     EXPECT_GT(tally[what], 0) << what;
   }
+  for (const char* what : also) EXPECT_GT(tally[what], 0) << what;
+}
+
+TEST(RecordPath, NoExactHistoryBreaksARule) {
+  run_histories(Guarantee::kExactlyOnce,
+                {"markers", "compactions", "producers expired", "records of other producers",
+                 "requests behind others in a pipeline", "maps stored", "maps stored in doubt",
+                 "maps beaten by another"});
+}
+
+TEST(RecordPath, NoHistoryWithoutAMapBreaksARule) {
+  run_histories(Guarantee::kAtLeastOnce, {"duplicates"});
 }
 
 // A batch lands in a truncated destination log, and its task ends before it has repaired that.
 TEST(RecordPath, RareHistoriesBreakNoRule) {
   Tally tally;
-  for (const int seed : {16'976, 24'303}) EXPECT_TRUE(holds_up(seed, tally));
+  for (const int seed : {16'976, 24'303}) EXPECT_TRUE(holds_up(seed, Guarantee::kAtLeastOnce, tally));
 }
 
 TEST(RecordPath, ASeedAlwaysGivesTheSameHistory) {
   Tally tally;
   std::map<int, std::optional<std::uint64_t>> digests;
-  for (int seed = 1; seed <= 10; ++seed) digests[seed] = holds_up(seed, tally);
-  for (int seed = 10; seed >= 1; --seed) EXPECT_EQ(holds_up(seed, tally), digests[seed]) << seed;
+  for (int seed = 1; seed <= 10; ++seed) digests[seed] = holds_up(seed, Guarantee::kExactlyOnce, tally);
+  for (int seed = 10; seed >= 1; --seed) EXPECT_EQ(holds_up(seed, Guarantee::kExactlyOnce, tally), digests[seed]) << seed;
   EXPECT_NE(digests[1], digests[2]);
 }
 

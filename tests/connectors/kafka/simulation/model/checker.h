@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -17,23 +18,39 @@ namespace weir::kafka::simulation {
 class Checker {
  public:
   // In a mild history nothing crashes and no fault outlasts a timeout, so nothing may come twice.
-  Checker(World& world, bool mild) : world_(world), mild_(mild) {}
+  // In an exact one nothing may whatever fails, unless the manual lists the cause, and it is
+  // reported.
+  Checker(World& world, bool mild, bool exact) : world_(world), mild_(mild), exact_(exact) {}
 
   // What happens at the source.
   [[nodiscard]] std::vector<RecordId> new_records(std::int32_t partition, const PartitionLog& log,
                                                   int count);
   void expired(std::int32_t partition, std::span<const RecordId> records);
-  void source_truncated(std::int32_t partition) { partitions_[partition].source_truncated = true; }
+  void compacted(std::int32_t partition, std::span<const RecordId> records);
+  void source_truncated(std::int32_t partition, bool by_former_log);
   void committed(std::int32_t partition, std::int64_t offset);
 
   // What happens at the destination.
   void arrived(std::int32_t partition, std::span<const RecordId> records);
+  [[nodiscard]] RecordId foreign_record();
+  void producers_expired(std::int32_t partition) { partitions_[partition].may_repeat = true; }
   void acknowledged(std::span<const RecordId> records);
   void destination_truncated(std::int32_t partition, const PartitionLog& log);
 
+  struct Reported {
+    bool loss = false;
+    bool repeats = false;
+  };
+
   // What is still wrong with a partition once the faults have ended; empty if nothing is.
   [[nodiscard]] std::string complaint(std::int32_t partition, const PartitionLog& source,
-                                      const PartitionLog& destination, bool loss_reported) const;
+                                      const PartitionLog& destination, Reported reported) const;
+
+  // The same, of the offsets that `translate` gives for those of the source.
+  using Translate = std::function<std::optional<std::int64_t>(std::int64_t)>;
+  [[nodiscard]] std::string translation_complaint(std::int32_t partition,
+                                                  const PartitionLog& destination,
+                                                  const Translate& translate) const;
 
  private:
   struct SourceRecord {
@@ -52,14 +69,20 @@ class Checker {
     bool expired = false;
     bool source_truncated = false;
     bool destination_truncated = false;
+    bool source_returned = false;  // It has records again that it had lost.
+    bool may_repeat = false;
     std::string skipped;  // A broken rule that a reported loss would excuse.
   };
 
   [[nodiscard]] bool all_acknowledged(RecordId last);
+  [[nodiscard]] std::string order_complaint(std::int32_t partition, const PartitionLog& log,
+                                            Reported reported) const;
   void note_skip(std::int32_t partition, const std::string& text);
 
   World& world_;
   const bool mild_;
+  const bool exact_;
+  bool shared_ = false;
   std::vector<SourceRecord> records_;
   std::map<std::int32_t, PartitionFacts> partitions_;
 };

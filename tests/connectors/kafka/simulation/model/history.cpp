@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connectors/kafka/exact/translation.h"
 #include "tests/connectors/kafka/simulation/model/task_runner.h"
 
 namespace weir::kafka::simulation {
@@ -19,7 +20,8 @@ constexpr std::int64_t kMostIdleRequests = 4;
 
 class History {
  public:
-  History(std::uint64_t seed, bool tracing, Tally& tally) : world_(seed, tracing, tally) {}
+  History(std::uint64_t seed, Guarantee guarantee, bool tracing, Tally& tally)
+      : world_(seed, tracing, tally), exact_(guarantee == Guarantee::kExactlyOnce) {}
 
   std::uint64_t run();
 
@@ -36,6 +38,7 @@ class History {
   void choose_network_faults();
   void supervise();
   void append(std::int32_t partition);
+  void tend_logs(std::int32_t partition);
   void feed(int batches_left);
   void disturb();
   void mild_fault();
@@ -49,14 +52,20 @@ class History {
     return slots_[world_.number(0, static_cast<int>(slots_.size()) - 1)];
   }
   [[nodiscard]] std::string complaint();
+  [[nodiscard]] std::string translation_complaint(std::int32_t partition);
   [[nodiscard]] std::string idle_complaint();
   void await(Duration limit, const std::function<std::string()>& probe);
 
   World world_;
+  const bool exact_;
   const bool mild_ = world_.chance(35);
   const bool unclean_ = !mild_ && world_.chance(65);
+  const bool transactional_ = exact_ && world_.chance(40);
+  const bool compacted_ = exact_ && !mild_ && world_.chance(25);
+  const bool backfill_ = exact_ && world_.chance(25);  // So its producer's state may expire.
+  const bool shared_ = exact_ && world_.chance(20);
   const Millis commit_interval_ = world_.one_of<Millis>({100ms, 500ms, 2s, 10s});
-  Checker checker_{world_, mild_};
+  Checker checker_{world_, mild_, exact_};
   NetworkConditions conditions_;
   KafkaCluster source_{world_, checker_, random_shape("source", "orders", world_.number(1, 3))};
   KafkaCluster destination_{world_, checker_,
@@ -68,6 +77,7 @@ class History {
   Instant faults_end_ = calm_at_;
   int tasks_made_ = 0;
   bool loss_reported_ = false;
+  std::set<std::int32_t> repeating_;  // Those for which that was ever reported.
 };
 
 // A mild history has no small batches, whose backlog would outlast the time that a stop gives it.
@@ -100,6 +110,7 @@ void History::choose_settings() {
   set(deployment_.producer, "socket.timeout.ms", {"", "3000", "3000", "3000", "8000"});
   if (!mild_) set(deployment_.producer, "batch.num.messages", {"", "", "1", "3"});
   deployment_.by_pattern = world_.chance(10);
+  deployment_.rules = {.one_to_one = exact_, .verbatim = exact_ && world_.chance(80)};
   conditions_.latency = world_.one_of<Duration>({1ms, 5ms, 20ms});
   for (KafkaCluster* cluster : {&source_, &destination_}) {
     cluster->longest_metadata_lag = mild_ ? 400ms : world_.one_of<Millis>({50ms, 1s, 4s});
@@ -130,8 +141,33 @@ void History::supervise() {
 void History::append(std::int32_t partition) {
   std::vector<RecordId> records =
       checker_.new_records(partition, source_.log(partition), world_.one_of({1, 1, 2, 3, 8}));
-  const Codec codec = world_.chance(15) ? Codec::kSnappy : Codec::kNone;
-  source_.append(partition, make_batch(std::move(records), codec, world_.epoch_ms()));
+  const Codec codec = world_.chance(exact_ ? 50 : 15) ? Codec::kSnappy : Codec::kNone;
+  const Millis age = backfill_ ? 48h : 0h;
+  source_.append(partition, make_batch(std::move(records), codec, world_.epoch_ms() - age.count()));
+  if (transactional_ && world_.chance(60)) {
+    world_.count("markers");
+    source_.append(partition, make_marker());
+  }
+}
+
+// What cleaners, brokers and other producers do meanwhile.
+void History::tend_logs(std::int32_t partition) {
+  if (compacted_ && world_.chance(20)) {
+    const std::vector<RecordId> removed = source_.log(partition).compact(world_.number(1, 6));
+    world_.count("compactions");
+    world_.trace("source: partition {} is cleaned of [{}]", partition, fmt::join(removed, " "));
+    checker_.compacted(partition, removed);
+  }
+  if (backfill_ && !mild_ && world_.chance(5)) {
+    world_.count("producers expired");
+    world_.trace("destination: partition {} forgets its producers", partition);
+    destination_.log(partition).expire_producers();
+    checker_.producers_expired(partition);
+  }
+  if (shared_ && world_.chance(30)) {
+    world_.count("records of other producers");
+    destination_.append(partition, make_batch({checker_.foreign_record()}, Codec::kNone, 0));
+  }
 }
 
 // Some gaps between bursts are long enough for a fetcher to count as idle.
@@ -141,6 +177,7 @@ void History::feed(int batches_left) {
     return world_.after(world_.time(100ms, 5s), [this] { feed(world_.number(1, 25)); });
   }
   append(any_partition());
+  if (exact_) tend_logs(any_partition());
   // Most faults matter only while records are on their way.
   if (world_.chance(6)) world_.after(world_.time(0ms, 30ms), [this] { disturb(); });
   world_.after(world_.time(0ms, 60ms), [this, batches_left] { feed(batches_left - 1); });
@@ -209,9 +246,10 @@ void History::unclean_election() {
   using enum KafkaCluster::Election;
   const std::int32_t partition = any_partition();
   KafkaCluster& cluster = any_cluster();
-  cluster.elect(partition, world_.chance(25) ? kFormerLeader : kLagging);
+  const bool former = world_.chance(25);
+  cluster.elect(partition, former ? kFormerLeader : kLagging);
   world_.count(cluster.shape().name + " truncations");
-  &cluster == &source_ ? checker_.source_truncated(partition)
+  &cluster == &source_ ? checker_.source_truncated(partition, former)
                        : checker_.destination_truncated(partition, destination_.log(partition));
 }
 
@@ -248,12 +286,32 @@ std::string History::complaint() {
     if (assigned.count(index) != 1) {
       return fmt::format("partition {} has {} tasks", index, assigned.count(index));
     }
-    const bool lost =
-        losses.find(fmt::format("{}-{}: ", source_.shape().topic, index)) != std::string::npos;
-    std::string text = checker_.complaint(index, source_.log(index), destination_.log(index), lost);
+    const std::string name = fmt::format("{}-{}: ", source_.shape().topic, index);
+    const std::size_t at = losses.find(name);
+    // Only the last loss is named, so an earlier one may be of either kind.
+    const std::string loss = at == std::string::npos ? "" : losses.substr(at, losses.find(source_.shape().topic + '-', at + 1) - at);
+    const bool repeats = loss.find("out of turn") != std::string::npos;
+    const bool more = loss.find("more of its losses") != std::string::npos;
+    if (repeats) repeating_.insert(index);
+    const Checker::Reported reported{!loss.empty() && !repeats, repeats || (more && exact_)};
+    std::string text = checker_.complaint(index, source_.log(index), destination_.log(index), reported);
+    if (text.empty() && exact_ && !reported.repeats) text = translation_complaint(index);
     if (!text.empty()) return text;
   }
   return "";
+}
+
+std::string History::translation_complaint(std::int32_t partition) {
+  const PartitionLog& log = destination_.log(partition);
+  for (CopyName& name : copies_of(*deployment_.maps, "copiers")) {
+    if (name.source.index != partition) continue;
+    const auto translator = OffsetTranslator::load(*deployment_.maps, std::move(name), log.end());
+    return checker_.translation_complaint(partition, log, [&](std::int64_t source) {
+      const std::optional<Translation> found = translator->to_destination(source);
+      return found ? std::optional(found->offset) : std::nullopt;
+    });
+  }
+  return fmt::format("partition {} has no map", partition);
 }
 
 std::string History::idle_complaint() {
@@ -310,13 +368,14 @@ std::uint64_t History::run() {
   for (std::int32_t index = 0; index < source_.partitions(); ++index) append(index);
   await(kWakeUpTime + (mild_ ? commit_interval_ : 0s), [&] { return complaint(); });
   if (loss_reported_) world_.count("histories that report a loss");
+  if (!repeating_.empty()) world_.count("histories that report repeats");
   return world_.digest();
 }
 
 }  // namespace
 
-std::uint64_t run_history(std::uint64_t seed, bool tracing, Tally& tally) {
-  return History(seed, tracing, tally).run();
+std::uint64_t run_history(std::uint64_t seed, Guarantee guarantee, bool tracing, Tally& tally) {
+  return History(seed, guarantee, tracing, tally).run();
 }
 
 }  // namespace weir::kafka::simulation

@@ -6,8 +6,10 @@
 
 namespace weir::kafka::simulation {
 
+enum class Guarantee { kExactlyOnce, kAtLeastOnce };
+
 // Random clusters, settings, records and faults, all from the seed. Returns a digest of its events.
 // Throws RuleBroken, or whatever a task throws.
-std::uint64_t run_history(std::uint64_t seed, bool tracing, Tally& tally);
+std::uint64_t run_history(std::uint64_t seed, Guarantee guarantee, bool tracing, Tally& tally);
 
 }  // namespace weir::kafka::simulation

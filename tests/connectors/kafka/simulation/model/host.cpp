@@ -1,6 +1,7 @@
 #include "tests/connectors/kafka/simulation/model/host.h"
 
 #include "connectors/kafka/producer/kafka_sender.h"
+#include "tests/connectors/kafka/simulation/model/map_topic.h"
 
 namespace weir::kafka::simulation {
 namespace {
@@ -12,6 +13,8 @@ Cluster cluster_at(const KafkaCluster& simulated, const Properties& client) {
   }
   return cluster;
 }
+
+std::optional<std::int64_t> unknown_limit(std::string_view /*topic*/) { return std::nullopt; }
 
 }  // namespace
 
@@ -26,6 +29,16 @@ Host::Host(Deployment& deployment)
           destination_,
           make_simulated_network(process_, deployment.destination, deployment.conditions))),
       task_settings_(TaskSettings::read(Settings(deployment.task_settings), *this)),
+      maps_(std::make_shared<MapStore>(
+          [&deployment, process = process_] {
+            return open_map_topic(process, *deployment.maps, deployment.conditions);
+          },
+          [&deployment, process = process_](Job job) {
+            World& world = process->world;
+            if (!process->alive) return;
+            process->at(world.now() + world.time(0ms, 3 * deployment.conditions.latency),
+                        std::move(job));
+          })),
       positions_(*this, [this](Job job) {
         positions_job_ = std::move(job);
         World& world = deployment_.world;
@@ -53,9 +66,13 @@ TaskParts Host::task_parts() {
 }
 
 std::unique_ptr<Sender> Host::open(const Datastream& /*stream*/, Job wake) {
-  const auto unknown_limit = [](std::string_view) { return std::optional<std::int64_t>(); };
   return make_kafka_sender(destination_client_, destination_, {.limits = unknown_limit},
                            std::move(wake));
+}
+
+std::unique_ptr<ExactSender> Host::open_exact(const Datastream& /*stream*/, Job wake) {
+  return std::make_unique<ExactSender>(destination_client_, destination_, unknown_limit, maps_,
+                                       std::move(wake));
 }
 
 }  // namespace weir::kafka::simulation

@@ -2,7 +2,9 @@
 
 #include <memory>
 
+#include "connectors/kafka/base/copying_handler.h"
 #include "connectors/kafka/base/task_parts.h"
+#include "connectors/kafka/exact/exact_sender.h"
 #include "tests/connectors/kafka/simulation/model/simulated_network.h"
 #include "weir/transport.h"
 
@@ -18,13 +20,15 @@ struct Deployment {
   Properties consumer;  // Under librdkafka's names, as is the next.
   Properties producer;
   bool by_pattern = false;
+  CopyingHandler::Rules rules;
+  std::shared_ptr<PersistedMap> maps = make_memory_map();
   std::shared_ptr<PersistedMap> store = make_memory_map();
   std::int64_t steps = 0;
 };
 
 // What one process gives its tasks: a client for each cluster, the transport and the stored
 // positions. To destroy it is to kill the process, so its tasks must go first.
-class Host final : private Context, private Metrics, private Transport {
+class Host final : private Context, private Metrics, public Transport, public ExactTransport {
  public:
   explicit Host(Deployment& deployment);
   ~Host() override;
@@ -52,6 +56,7 @@ class Host final : private Context, private Metrics, private Transport {
     throw RuleBroken("only a sender is expected");
   }
   std::unique_ptr<Sender> open(const Datastream& stream, Job wake) override;
+  std::unique_ptr<ExactSender> open_exact(const Datastream& stream, Job wake) override;
 
   void write_positions();
 
@@ -62,6 +67,7 @@ class Host final : private Context, private Metrics, private Transport {
   const std::shared_ptr<ClusterClient> source_client_;
   const std::shared_ptr<ClusterClient> destination_client_;
   const TaskSettings task_settings_;
+  const std::shared_ptr<MapStore> maps_;
   Job positions_job_;
   PositionStore positions_;
 };

@@ -36,8 +36,8 @@ void KafkaCluster::when_running(std::int32_t id, Job job) {
 
 void KafkaCluster::append(std::int32_t partition, StoredBatch batch) {
   const StoredBatch& stored = log(partition).append(std::move(batch));
-  world_.trace("{}: partition {} gets records {}-{} at offset {}", shape_.name, partition,
-               stored.records.front(), stored.records.back(), stored.offset);
+  world_.trace("{}: partition {} gets records [{}] at offset {}", shape_.name, partition,
+               fmt::join(stored.records, " "), stored.offset);
   complete_fetches();
 }
 
@@ -67,6 +67,7 @@ void KafkaCluster::elect(std::int32_t partition, Election kind) {
     if (!former) next.log->drop_newest(world_.one_of({1, 1, 2, 3, 8, 30}));
   }
   next.log->begin_epoch(next.epoch);
+  before.log->depose();
   world_.trace("{}: broker {} leads partition {} in epoch {}; its end was {} and is {}{}",
                shape_.name, next.leader, partition, next.epoch, before.log->end(), next.log->end(),
                former ? ", in a former leader's log" : "");

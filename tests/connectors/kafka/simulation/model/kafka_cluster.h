@@ -85,6 +85,7 @@ class KafkaCluster {
     Error error = Error::kNone;
     std::optional<PartitionLog::EpochEnd> divergence;
     std::int64_t end = -1;
+    std::int64_t start = -1;
     std::string bytes;
   };
 

@@ -187,7 +187,8 @@ void KafkaCluster::read_item(std::int32_t id, FetchedItem& item, std::size_t roo
   item.error = leader_error(id, item.index, item.leader_epoch);
   if (item.error != Error::kNone) return;
   const PartitionLog& own = log_at(id, item.index);
-  item.end = own.end();
+  item.end = own.high_watermark();
+  item.start = own.start();
   const PartitionLog::EpochEnd end = own.end_of_epoch(item.last_epoch);
   const bool validated = item.last_epoch >= 0;
   const bool known = item.offset >= own.start() && (!validated || end.offset >= 0);
@@ -229,7 +230,7 @@ bool KafkaCluster::complete_fetch(DelayedFetch& fetch, bool expired) {
       for (const FetchedItem& item : fetch.items) {
         out.int32(item.index);
         write_error(out, item.error);
-        for (const std::int64_t offset : {item.end, item.end, std::int64_t{0}}) out.int64(offset);
+        for (const std::int64_t offset : {item.end, item.end, item.start}) out.int64(offset);
         out.null_array();
         out.int32(-1);
         out.bytes(item.bytes);

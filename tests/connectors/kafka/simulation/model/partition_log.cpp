@@ -1,6 +1,7 @@
 #include "tests/connectors/kafka/simulation/model/partition_log.h"
 
 #include <algorithm>
+#include <boost/crc.hpp>
 #include <ranges>
 
 #include "connectors/kafka/records/batch.h"
@@ -19,6 +20,20 @@ StoredBatch make_batch(std::vector<RecordId> records, Codec codec, std::int64_t 
   compress(codec, std::nullopt, plain.view(), body);
   return {batch_header({codec, count, time_ms, time_ms, body.view()}, {}).append(body.view()),
           std::move(records)};
+}
+
+StoredBatch make_marker() {
+  constexpr std::size_t kChecksumAt = 17;
+  constexpr std::size_t kAttributesAt = 21;
+  constexpr std::int16_t kTransactionalControl = 0x30;
+  Buffer plain;
+  write_record({.key = std::string_view("\0\0\0\1", 4)}, 0, 0, plain);  // A commit.
+  std::string bytes = batch_header({.count = 1, .bytes = plain.view()}, {}).append(plain.view());
+  put_fixed(&bytes[kAttributesAt], kTransactionalControl);
+  boost::crc_optimal<32, 0x1edc'6f41, ~0U, ~0U, true, true> crc32c;
+  crc32c.process_bytes(&bytes[kAttributesAt], bytes.size() - kAttributesAt);
+  put_fixed(&bytes[kChecksumAt], crc32c.checksum());
+  return {std::move(bytes)};
 }
 
 StoredBatch parse_batch(std::string_view bytes) {
@@ -49,6 +64,7 @@ StoredBatch parse_batch(std::string_view bytes) {
 void PartitionLog::begin_epoch(std::int32_t epoch) {
   std::erase_if(epoch_starts_, [&](const auto& entry) { return entry.second >= end_; });
   epoch_starts_[epoch] = end_;
+  deposed_at_.reset();
 }
 
 const StoredBatch& PartitionLog::append(StoredBatch batch) {
@@ -65,6 +81,7 @@ const StoredBatch& PartitionLog::append(StoredBatch batch) {
 void PartitionLog::drop_newest(std::size_t count) {
   batches_.resize(batches_.size() - std::min(count, batches_.size()));
   end_ = batches_.empty() ? start_ : batches_.back()->end();
+  producers_from_ = std::min(producers_from_, end_);
 }
 
 std::vector<RecordId> PartitionLog::drop_oldest(std::size_t count) {
@@ -82,6 +99,14 @@ std::vector<RecordId> PartitionLog::drop_oldest(std::size_t count) {
   return dropped;
 }
 
+std::vector<RecordId> PartitionLog::compact(std::size_t from_end) {
+  if (from_end + 1 >= batches_.size()) return {};
+  const auto batch = batches_.end() - 1 - static_cast<std::ptrdiff_t>(from_end);
+  std::vector<RecordId> removed = (*batch)->records;
+  batches_.erase(batch);
+  return removed;
+}
+
 PartitionLog::EpochEnd PartitionLog::end_of_epoch(std::int32_t epoch) const {
   if (epoch == epoch_starts_.rbegin()->first) return {epoch, end_};
   const auto later = epoch_starts_.upper_bound(epoch);
@@ -94,6 +119,7 @@ PartitionLog::SequenceCheck PartitionLog::check_sequence(const StoredBatch& batc
   const StoredBatch* last = nullptr;
   int seen = 0;
   for (const auto& earlier : std::views::reverse(batches_)) {
+    if (earlier->offset < producers_from_) break;
     if (earlier->producer_id != batch.producer_id) continue;
     if (last == nullptr) last = earlier.get();
     if (earlier->producer_epoch != batch.producer_epoch || ++seen > kRememberedBatches) break;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,11 +24,15 @@ struct StoredBatch {
   std::int32_t sequence = -1;
   std::int64_t offset = 0;
 
-  [[nodiscard]] std::int64_t end() const { return offset + std::ssize(records); }
+  // One without records is a transaction's marker.
+  [[nodiscard]] std::int64_t end() const {
+    return offset + std::max<std::int64_t>(1, std::ssize(records));
+  }
 };
 
 [[nodiscard]] StoredBatch make_batch(std::vector<RecordId> records, Codec codec,
                                      std::int64_t time_ms);
+[[nodiscard]] StoredBatch make_marker();
 [[nodiscard]] StoredBatch parse_batch(std::string_view bytes);
 
 // One leader's log of a partition. A copy shares its batches.
@@ -46,10 +52,19 @@ class PartitionLog {
   [[nodiscard]] std::int64_t end() const { return end_; }
   [[nodiscard]] const auto& batches() const { return batches_; }
 
+  // No follower fetches from a deposed leader, so its high watermark stands still.
+  [[nodiscard]] std::int64_t high_watermark() const { return deposed_at_.value_or(end_); }
+  void depose() { deposed_at_ = high_watermark(); }
+
   void begin_epoch(std::int32_t epoch);
   const StoredBatch& append(StoredBatch batch);
   void drop_newest(std::size_t count);
   std::vector<RecordId> drop_oldest(std::size_t count);
+
+  // Removes a batch that is so far from the end, as the cleaner does, unless that is the first.
+  std::vector<RecordId> compact(std::size_t from_end);
+
+  void expire_producers() { producers_from_ = end_; }
 
   // As Kafka's LeaderEpochFileCache answers.
   [[nodiscard]] EpochEnd end_of_epoch(std::int32_t epoch) const;
@@ -65,6 +80,8 @@ class PartitionLog {
   std::map<std::int32_t, std::int64_t> epoch_starts_;
   std::int64_t start_ = 0;
   std::int64_t end_ = 0;
+  std::optional<std::int64_t> deposed_at_;
+  std::int64_t producers_from_ = 0;
 };
 
 }  // namespace weir::kafka::simulation

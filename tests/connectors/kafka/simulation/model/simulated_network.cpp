@@ -1,6 +1,7 @@
 #include "tests/connectors/kafka/simulation/model/simulated_network.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "connectors/kafka/protocol/types.h"
 
@@ -31,28 +32,114 @@ class SimulatedNetwork final : public wire::Network,
     const Instant deadline = world_.now() + call.timeout;
     const auto pending =
         std::make_shared<Pending>(Pending{std::move(call), std::move(done), deadline});
+    pending->sent_at = world_.now();
+    if (const void* token = pending->call.pipeline.get()) join_pipeline(pipelines_[token], pending);
     process_->at(deadline, [pending] {
-      if (pending->done) pending->finish(failed("no answer in time."));
+      if (pending->done) pending->fail("no answer in time.");
     });
+    // A process that wakes may run its jobs in any order.
+    if (pending->connection) {
+      pending->connection->unwritten.push_back(pending);
+      return process_->at(world_.now(), [self = shared_from_this(), own = pending->connection] {
+        const PendingPtr next = own->unwritten.front();
+        own->unwritten.pop_front();
+        self->write(next);
+      });
+    }
     process_->at(world_.now(), [self = shared_from_this(), pending] { self->write(pending); });
   }
 
  private:
+  struct Pending;
+  using PendingPtr = std::shared_ptr<Pending>;
+
+  // A pipeline's. Its messages keep their order, and the broker takes one request at a time.
+  struct Connection {
+    bool broken = false;  // As the client sees it.
+    bool closed = false;  // By the broker.
+    bool losing = false;  // Nothing gets past a request that is lost.
+    std::vector<std::weak_ptr<Pending>> calls;
+    std::deque<PendingPtr> unwritten;
+    Instant last_arrival;
+    std::deque<ExchangePtr> at_broker;  // The first is being served.
+  };
+
   struct Pending {
     wire::Call call;
     Done done;
     Instant deadline;
+    Instant sent_at;
+    std::shared_ptr<Connection> connection;
+    std::optional<wire::Reply> early_reply;  // While an earlier call has none.
+
+    void fail(const char* cause) {
+      finish(failed(cause));
+      if (!connection || std::exchange(connection->broken, true)) return;
+      for (const auto& each : connection->calls) {
+        if (const PendingPtr other = each.lock()) other->finish(failed("the connection broke."));
+      }
+    }
+
+    void answer(wire::Reply arrived) {
+      if (!connection) return finish(std::move(arrived));
+      early_reply = std::move(arrived);
+      for (const auto& each : connection->calls) {
+        const PendingPtr next = each.lock();
+        if (!next || !next->done) continue;
+        if (!next->early_reply) return;
+        next->finish(std::move(*next->early_reply));
+      }
+    }
 
     void finish(wire::Reply reply) {
       if (done) std::exchange(done, nullptr)(std::move(reply));
     }
   };
-  using PendingPtr = std::shared_ptr<Pending>;
+
+  void join_pipeline(std::weak_ptr<Connection>& known, const PendingPtr& pending) {
+    std::shared_ptr<Connection> connection = known.lock();
+    if (!connection || connection->broken) known = connection = std::make_shared<Connection>();
+    std::erase_if(connection->calls, [](const auto& each) {
+      const PendingPtr call = each.lock();
+      return !call || !call->done;
+    });
+    if (!connection->calls.empty()) world_.count("requests behind others in a pipeline");
+    connection->calls.push_back(pending);
+    pending->connection = std::move(connection);
+  }
+
+  void write_in_order(const PendingPtr& pending, const ExchangePtr& exchange) {
+    const std::shared_ptr<Connection> connection = pending->connection;
+    const std::optional<Instant> arrival = travel(pending, "requests");
+    connection->losing |= !arrival;
+    if (connection->losing) return;
+    // Weak, or a broker that never answers would leave a circle.
+    exchange->respond = [self = shared_from_this(), weak = std::weak_ptr(pending),
+                         queue = std::weak_ptr(connection),
+                         version = exchange->version](std::optional<std::string> frame) {
+      const bool goes_on = frame.has_value();
+      if (const PendingPtr call = weak.lock()) self->carry_back(call, version, std::move(frame));
+      const std::shared_ptr<Connection> own = queue.lock();
+      if (!own) return;
+      own->closed |= !goes_on;
+      own->at_broker.pop_front();
+      if (goes_on && !own->at_broker.empty()) self->deliver(self->world_.now(), own->at_broker.front());
+    };
+    connection->last_arrival = std::max(connection->last_arrival, *arrival);
+    world_.at(connection->last_arrival, [&cluster = cluster_, connection, exchange] {
+      connection->at_broker.push_back(exchange);
+      if (connection->at_broker.size() == 1 && !connection->closed) cluster.receive(exchange);
+    });
+  }
 
   void write(const PendingPtr& pending) {
     const wire::Call& call = pending->call;
     const wire::Api& api = call.request.api;
-    if (call.withdrawn()) return pending->finish(failed("withdrawn."));
+    if (pending->connection && pending->connection->broken) return;
+    if (call.withdrawn()) return pending->fail("withdrawn.");
+    if (call.longest_halt && world_.now() - pending->sent_at > *call.longest_halt) {
+      return pending->fail("the process was halted.");
+    }
     if (api.name == "ConsumerGroupDescribe") {
       return pending->finish(failed<UnsupportedRequest>("the broker is too old."));
     }
@@ -60,6 +147,7 @@ class SimulatedNetwork final : public wire::Network,
         api.name == "Fetch" ? std::min(api.newest, cluster_.shape().fetch_version) : api.newest;
     const auto exchange = std::make_shared<Exchange>(Exchange{
         call.to.port, api, version, call.client_id, make_frame(api, version, call.request.write)});
+    if (pending->connection) return write_in_order(pending, exchange);
     std::optional<Instant> arrival = travel(pending, "requests");
     if (!arrival) return;
     if (world_.chance(conditions_.twice_percent)) {
@@ -88,13 +176,13 @@ class SimulatedNetwork final : public wire::Network,
     const std::optional<Instant> arrival = travel(pending, "replies");
     if (!arrival) return;
     process_->at(*arrival, [pending, version, bytes = std::move(*frame)] {
-      pending->finish({pending->call.to.text(), pending->call.request.api, version, bytes});
+      pending->answer({pending->call.to.text(), pending->call.request.api, version, bytes});
     });
   }
 
   void disconnect(const PendingPtr& pending) {
     process_->at(world_.now() + conditions_.latency,
-                 [pending] { pending->finish(failed("the connection broke.")); });
+                 [pending] { pending->fail("the connection broke."); });
   }
 
   // When a message arrives, if it does.
@@ -126,6 +214,7 @@ class SimulatedNetwork final : public wire::Network,
   World& world_;
   KafkaCluster& cluster_;
   NetworkConditions& conditions_;
+  std::map<const void*, std::weak_ptr<Connection>> pipelines_;
 };
 
 }  // namespace

@@ -5,9 +5,12 @@
 namespace weir::kafka::simulation {
 namespace {
 
-class CopyingHandler final : public RecordHandler {
+class SimulatedHandler final : public CopyingHandler {
  public:
-  explicit CopyingHandler(const ClusterShape& destination) : destination_(destination) {}
+  explicit SimulatedHandler(const Deployment& deployment)
+      : destination_(deployment.destination.shape()), rules_(deployment.rules) {}
+
+  [[nodiscard]] Rules copy_rules() const override { return rules_; }
 
   void handle(std::span<const Record> records, Outlet& outlet) override {
     std::vector<Record> copies(records.begin(), records.end());
@@ -24,6 +27,7 @@ class CopyingHandler final : public RecordHandler {
 
  private:
   const ClusterShape& destination_;
+  const Rules rules_;
 };
 
 }  // namespace
@@ -37,7 +41,7 @@ TaskRunner::TaskRunner(Host& host, std::string name)
   task_ = std::make_unique<KafkaTask>(
       host.task_parts(), context,
       TopicSelector(deployment.by_pattern ? topic + ".*" : topic, deployment.by_pattern),
-      [&](const Job&) { return std::make_unique<CopyingHandler>(deployment.destination.shape()); });
+      [&](const Job&) { return std::make_unique<SimulatedHandler>(deployment); });
   step_at(world_.now());
 }
 
