@@ -19,7 +19,7 @@ void Assignment::note_move(Partition& partition) {
   CommitMetadata& metadata = partition.metadata;
   metadata.moved_ms = std::max(parts_.context.clock().epoch_ms(), metadata.moved_ms + 1);
   if (!delivery_.can_be_exact()) metadata.moved_ms = 0;
-  metadata.position = {};
+  metadata.position.end = -1;
 }
 
 // A move or a loss would leave it unknown whether the records in flight arrived.
@@ -49,7 +49,7 @@ void Assignment::open_exact(Entry& entry) {
                     .moved_ms = metadata.moved_ms,
                     .position = metadata.position};
   const auto known = metadata.offset_map.ends.find(name.index);
-  if (known != metadata.offset_map.ends.end() && origin.position.number < 0) {
+  if (known != metadata.offset_map.ends.end() && origin.position.end < 0) {
     origin.acknowledged_end = known->second.end;
     origin.position.leader_epoch = known->second.epoch;
   }
@@ -61,7 +61,7 @@ void Assignment::take_start(Entry& entry, const CopyProgress& progress, Instant 
   const CopyStart& start = *progress.start;
   CommitMetadata& metadata = partition.metadata;
   const std::string destination = TopicPartition{partition.destination_topic, name.index}.name();
-  if (metadata.moved_ms == start.moved_ms && progress.position.number < metadata.position.number) {
+  if (start.repairs) {
     partition.reading_again = true;
     metadata.current_ms = 0;  // The source may have compacted these records since.
     note_event(entry, fmt::format("{} has lost records that it had acknowledged, so the records "

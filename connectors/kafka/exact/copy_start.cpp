@@ -7,7 +7,7 @@
 namespace weir::kafka {
 
 CopyMap first_map(const CopyOrigin& origin, const TailScan& scan, std::int64_t producer_id) {
-  const std::int64_t first = std::max<std::int64_t>(0, origin.position.number);
+  const std::int64_t first = origin.position.number;
   return {.first = first,
           .runs = {{origin.offset, scan.end()}},
           .producer_epochs = {{producer_id, 0, first}},
@@ -21,7 +21,7 @@ CopyStart resume_copy(const CopyOrigin& origin, const Tail& tail, CopyMap& map,
                       std::optional<std::int64_t> producer_id, std::int64_t now_ms) {
   const std::int64_t end = map.destination_of(tail.number);
   const bool other_source = ids_differ(map.source_topic_id, origin.source_topic_id);
-  const bool has_position = origin.moved_ms == map.moved_ms && origin.position.number >= 0;
+  const bool has_position = origin.moved_ms == map.moved_ms && origin.position.end >= 0;
   const bool moved =
       origin.moved_ms > map.moved_ms || other_source || (tail.unseen && !has_position);
 
@@ -30,7 +30,13 @@ CopyStart resume_copy(const CopyOrigin& origin, const Tail& tail, CopyMap& map,
   // The commit may be past a gap that no record has followed yet.
   const bool commit_is_current =
       has_position && origin.position.number == tail.number && origin.offset >= start.offset;
-  if (moved || commit_is_current) start = {.offset = origin.offset, .epochs = origin.epochs};
+  // What the destination has lost comes first, even if that undoes a move forwards.
+  const bool repairs = origin.moved_ms >= map.moved_ms && tail.number < origin.position.number &&
+                       !tail.unseen && !other_source;
+  if (commit_is_current || (moved && (!repairs || origin.offset < start.offset))) {
+    start = {.offset = origin.offset, .epochs = origin.epochs};
+  }
+  start.repairs = repairs;
   start.epochs = start.epochs.before(start.offset);
   start.unseen = tail.unseen && !moved && !map.shared;
 

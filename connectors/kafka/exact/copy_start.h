@@ -29,6 +29,7 @@ struct CopyStart {
   std::optional<CopyMap::Stray> stray;
 
   bool own_epoch = false;  // It begins a producer epoch.
+  bool repairs = false;    // The destination has lost records that it had acknowledged.
   bool unseen = false;     // It may copy again what the destination had and has deleted.
 
   // The destination has lost records from before the map, which begins at this source offset.

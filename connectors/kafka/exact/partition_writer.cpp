@@ -70,7 +70,7 @@ void PartitionWriter::take_claim(MapStore::Outcome outcome) {
   stage_ = promoted ? Stage::kPromoted : Stage::kFindEnd;
   if (promoted) filled(progress_).promoted = true;
   // It has been moved since this commit, so its numbers may stand for other records.
-  if (claimed_ && claimed_->moved_ms != origin_.moved_ms) position_.number = -1;
+  if (claimed_ && claimed_->moved_ms != origin_.moved_ms) position_.end = -1;
   check_revision();
 }
 
@@ -174,7 +174,7 @@ void PartitionWriter::end_scan() {
     const bool needs_id = claimed_->producer_epochs.back().epoch >= RecordAccumulator::kLastEpoch ||
                           (rejected_at_ && rejected_at_ == scan_->conclude(found).number);
     if (!needs_id) return start(std::nullopt);
-  } else if (position_.number >= 0 && position_.end != log_end) {
+  } else if (position_.end >= 0 && position_.end != log_end) {
     return end(EndingKind::kMapLost,
                fmt::format("its map is gone from topic {}, and {} no longer ends at offset {}, so "
                            "weir cannot tell which records it has",

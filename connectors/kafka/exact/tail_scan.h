@@ -10,8 +10,8 @@ namespace weir::kafka {
 
 // How far a copy had come, when a task last knew.
 struct CopyPosition {
-  std::int64_t number = -1;  // Of the next record, or -1 if this says nothing.
-  std::int64_t end = 0;      // The destination's offset for that record.
+  std::int64_t number = 0;  // Of the next record.
+  std::int64_t end = -1;    // The destination's offset for that record, or -1 if it may be another.
   std::int32_t leader_epoch = -1;
   bool operator==(const CopyPosition&) const = default;
 };
