@@ -41,6 +41,7 @@ struct CopyMap {
   // One of weir's batches that was out of its place, so records may be there twice.
   struct Stray {
     std::int64_t offset = 0;  // The destination's.
+    std::int32_t leader_epoch = -1;
     std::int64_t found_ms = 0;
     bool operator==(const Stray&) const = default;
   };

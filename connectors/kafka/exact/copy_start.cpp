@@ -58,7 +58,7 @@ CopyStart resume_copy(const CopyOrigin& origin, const Tail& tail, CopyMap& map,
     map.older.reset();
     map.began_empty = map.shared = false;
   }
-  if (tail.stray) map.stray = {*tail.stray, now_ms};
+  if (tail.stray) map.stray = {tail.stray->offset, tail.stray->leader_epoch, now_ms};
   map.source_topic_id = origin.source_topic_id;
   start.moved_ms = map.moved_ms = std::max(map.moved_ms, origin.moved_ms);
   start.stray = map.stray;

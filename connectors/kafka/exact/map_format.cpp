@@ -68,7 +68,9 @@ CopyMap read_map(const json& object) {
   map.source_topic_id = object.at("sourceTopicId");
   map.moved_ms = object.at("movedMs");
   map.leader_epoch = object.at("leaderEpoch");
-  if (object.contains("stray")) map.stray = {object["stray"].at(0), object["stray"].at(1)};
+  if (object.contains("stray")) {
+    map.stray = {object["stray"].at(0), object["stray"].at(1), object["stray"].at(2)};
+  }
   map.began_empty = object.at("beganEmpty");
   map.shared = object.at("shared");
   map.promoted = object.at("promoted");
@@ -112,7 +114,7 @@ std::vector<CopyName> copies_of(const PersistedMap& store, const std::string& gr
 std::string encode(const CopyMap& map) {
   json object{{"version", kMapVersion}, {"first", map.first}, {"runs", write_runs(map.runs)}};
   if (map.older) object["older"] = {map.older->slot, map.older->revision};
-  if (map.stray) object["stray"] = {map.stray->offset, map.stray->found_ms};
+  if (map.stray) object["stray"] = {map.stray->offset, map.stray->leader_epoch, map.stray->found_ms};
   if (!map.producer_epochs.empty()) {
     for (const auto& [producer_id, epoch, first] : map.producer_epochs) {
       object["producers"].push_back({producer_id, epoch, first});

@@ -319,8 +319,8 @@ std::string PartitionWriter::take_outcome(const wire::Result<std::int64_t>& outc
     return "";
   }
   doubt();
+  if (status.ok() || rejects_producer(status.code)) ++rejections_;
   if (status.ok()) return "";
-  if (rejects_producer(status.code)) ++rejections_;
   if (!status.permanent() || rejects_producer(status.code)) {
     return limits_.describe({to_.topic}, status);
   }

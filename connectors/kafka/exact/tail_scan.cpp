@@ -39,7 +39,14 @@ void TailScan::begin_window(const CopyMap& map) {
     window_from_ = known_.end;
   } else {
     const std::int64_t step = std::max<std::int64_t>(1, kGrowth * (end_ - window_to_));
-    window_from_ = std::max(window_to_ - step, std::min(map.runs.front().destination, end_ - 1));
+    window_from_ = window_to_ - step;
+    // The copy has no batch before its map begins, unless a later leader has cut the log further.
+    const std::int64_t before_map = std::min(map.runs.front().destination, end_) - 1;
+    if (window_to_ > before_map) {
+      window_from_ = std::max(window_from_, before_map);
+    } else if (spans_.empty() || spans_.front().leader_epoch <= map.leader_epoch) {
+      window_from_ = window_to_;
+    }
   }
   position_ = window_from_ = std::max(window_from_, *log_start_);
   done_ = window_from_ >= window_to_;
@@ -54,11 +61,11 @@ void TailScan::read_window(const CopyMap& map, std::string_view log) {
     const bool own = std::ranges::count(map.producer_epochs, batch->producer.producer_id,
                                         &CopyMap::ProducerEpoch::producer_id) > 0;
     if (own) {
-      window_.push_back({batch->base_offset, position_, batch->producer});
+      window_.push_back({batch->base_offset, position_, batch->leader_epoch, batch->producer});
     } else if (!window_.empty() && !window_.back().own && window_.back().end == batch->base_offset) {
       window_.back().end = position_;
     } else {
-      window_.push_back({batch->base_offset, position_});
+      window_.push_back({batch->base_offset, position_, batch->leader_epoch});
     }
   }
 }
@@ -109,14 +116,22 @@ Tail TailScan::conclude(CopyMap& map) const {
   for (const Span& span : spans_) {
     skip_to(span.offset);
     at = span.end;
-    const bool is_new = span.end > accounted;
-    tail.foreign |= is_new && !span.own;
+    tail.foreign |= !span.own && span.end > accounted;
     if (!span.own) continue;
     const std::int64_t count = span.end - span.offset;
     const std::optional<std::int64_t> number = map.number_of(*span.own, count, tail.number);
+    if (number && *number + count <= map.first && span.end <= stored.runs.front().destination) {
+      continue;
+    }
     const bool goes_on = number && *number + count > tail.number && *number <= tail.number + deleted;
-    if (is_new && (!goes_on || *number < tail.number)) tail.stray = span.offset;
-    tail.ends_in_stray = !goes_on && (is_new || tail.ends_in_stray);
+    if (!goes_on || *number < tail.number) tail.stray = {span.offset, span.leader_epoch};
+    tail.ends_in_stray = !goes_on;
+    // Two logs that have a batch of one leader epoch at one offset are alike up to there.
+    if (map.stray && map.stray->offset == span.offset &&
+        map.stray->leader_epoch == span.leader_epoch) {
+      tail.stray.reset();
+      tail.ends_in_stray = false;
+    }
     if (!goes_on) continue;
     const std::int64_t first = std::max(*number, tail.number);
     map.place(first, span.offset + (first - *number));

@@ -19,7 +19,7 @@ struct CopyPosition {
 // What a destination partition's log shows of a copy.
 struct Tail {
   std::int64_t number = 0;            // Of the next record.
-  std::optional<std::int64_t> stray;  // The offset of a batch that repeats or skips numbers.
+  std::optional<CopyMap::Stray> stray;  // The last, unless the map has it.
   bool ends_in_stray = false;         // So the broker expects another sequence.
   bool foreign = false;               // Others have written since the map was stored.
   bool unseen = false;  // The last records are deleted, and some may have been the copy's.
@@ -64,6 +64,7 @@ class TailScan {
   struct Span {
     std::int64_t offset = 0;
     std::int64_t end = 0;
+    std::int32_t leader_epoch = -1;  // Of its first batch.
     std::optional<ProducerSequence> own;
   };
 

@@ -37,6 +37,10 @@ void Checker::source_truncated(std::int32_t partition, bool by_former_log) {
   PartitionFacts& facts = partitions_[partition];
   facts.source_truncated = facts.may_repeat = true;
   facts.source_returned |= by_former_log;
+  // A copy that has only chosen its first offset cannot tell what the log has before it.
+  const bool any_arrived = std::ranges::any_of(
+      facts.by_offset, [&](const auto& entry) { return records_[entry.second].arrived; });
+  if (exact_ && !any_arrived) facts.first = facts.committed;
 }
 
 void Checker::expired(std::int32_t partition, std::span<const RecordId> records) {
@@ -103,7 +107,7 @@ void Checker::arrived(std::int32_t partition, std::span<const RecordId> records)
     const SourceRecord& previous = records_[*record.previous];
     // A log that has lost records may take a batch out of turn, which must then be reported.
     if (exact_ && partitions_[partition].destination_truncated) continue;
-    if (!previous.arrived && !previous.expired) {
+    if (!previous.arrived && !previous.expired && previous.offset >= partitions_[partition].first) {
       note_skip(partition, name() + " arrived before the one that precedes it");
     }
   }
@@ -189,7 +193,7 @@ std::string Checker::complaint(std::int32_t partition, const PartitionLog& sourc
   for (const auto& batch : source.batches()) {
     for (const RecordId id : batch->records) {
       // One that had expired is back only because an old replica leads again.
-      if (copied[id] || records_[id].expired) continue;
+      if (copied[id] || records_[id].expired || records_[id].offset < facts.first) continue;
       return fmt::format("record {} (offset {} of partition {}) is not at the destination", id,
                          records_[id].offset, partition);
     }

@@ -65,6 +65,7 @@ class Checker {
 
   struct PartitionFacts {
     std::multimap<std::int64_t, RecordId> by_offset;  // A truncation gives an offset to another.
+    std::int64_t first = 0;
     std::int64_t committed = 0;
     bool expired = false;
     bool source_truncated = false;
