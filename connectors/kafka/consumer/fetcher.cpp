@@ -389,6 +389,10 @@ void Fetcher::take_error(Entry& entry, const wire::Status& status) {
     return report(entry, Kind::kNotAuthorized, 0, std::move(cause));
   }
   const bool outside = status.code == wire::Code::kOffsetOutOfRange;
+  // A leader from before the last record's epoch is deposed, and does not know it yet.
+  const bool deposed = !cursor.topic_id.empty() && cursor.leader && cursor.leader->epoch >= 0 &&
+                       cursor.leader->epoch < cursor.epochs.last_epoch();
+  if (outside && deposed) return back_off(cursor);
   report(entry, outside ? Kind::kOutOfRange : Kind::kFailure, 0,
          fmt::format("Kafka at {} answers: {}", cluster_.address(), status.text()));
 }

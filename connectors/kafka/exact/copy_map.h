@@ -88,7 +88,7 @@ struct CopyMap {
   std::string source_topic_id;
   LeaderEpochs source_epochs;
   std::int64_t moved_ms = 0;       // As in the commit metadata: when the reader was last moved.
-  std::int32_t leader_epoch = -1;  // The destination's, when this was stored.
+  std::int32_t leader_epoch = -1;  // The destination's, when its log was last scanned.
   std::optional<Stray> stray;      // The latest.
 
   bool began_empty = false;  // The destination had no records before the first run.

@@ -163,7 +163,8 @@ void PartitionWriter::end_scan() {
         found.destination_of(next) < position_.end || (tail.foreign && origin_.identical_offsets)) {
       return end(EndingKind::kInterrupted);
     }
-    if (tail.foreign && !save_at_) save_at_ = clock_.now() + kPlacementSaveDelay;
+    const bool changed = tail.foreign || found.leader_epoch != scan_->leader_epoch();
+    if (changed && !save_at_) save_at_ = clock_.now() + kPlacementSaveDelay;
     numbering_->map() = std::move(found);
     position_.leader_epoch = scan_->leader_epoch();
     stage_ = Stage::kWrite;
@@ -199,6 +200,7 @@ void PartitionWriter::start(std::optional<std::int64_t> producer_id) {
   } else {
     start_ = CopyStart{origin_.offset, map.source_epochs, origin_.moved_ms, std::nullopt, true};
   }
+  map.leader_epoch = scan_->leader_epoch();
   const bool changed = map != claimed_;
   claimed_.reset();
   numbering_.emplace(std::move(map), next, start_->own_epoch);

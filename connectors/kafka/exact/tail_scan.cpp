@@ -71,14 +71,17 @@ void TailScan::read_window(const CopyMap& map, std::string_view log) {
 }
 
 void TailScan::end_window(const CopyMap& map) {
+  // A batch of a later leader epoch was sent blind, and may follow a hole that others have filled.
+  const std::int32_t scanned_epoch = std::max(map.leader_epoch, known_.leader_epoch);
   auto after = window_.end();
   for (; after != window_.begin(); --after) {
     const Span& span = *std::prev(after);
+    if (!span.own || span.leader_epoch > scanned_epoch) continue;
     const std::int64_t count = span.end - span.offset;
-    const auto number =
-        span.own ? map.number_of(*span.own, count, map.number_at(span.offset)) : std::nullopt;
+    const auto number = map.number_of(*span.own, count, map.number_at(span.offset));
     if (number && *number + count > map.first &&
-        map.destination_of(*number + count - 1) == span.end - 1) {
+        map.destination_of(*number + count - 1) == span.end - 1 &&
+        (*number < map.first || map.destination_of(*number) == span.offset)) {
       agreed_ = {*number + count, span.end};
       break;
     }
