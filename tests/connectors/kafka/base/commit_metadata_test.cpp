@@ -34,6 +34,14 @@ TEST(CommitMetadata, ReadsVersionOneAndLeavesOthersAlone) {
   EXPECT_THROW((void)decode_commit_metadata("weir/2 source=a", 0), std::runtime_error);
 }
 
+TEST(CommitMetadata, ReadsThePositionOfACopyWithAMap) {
+  const std::string stored = fixture("offset-stamp-copied-v1.txt");
+  const CommitMetadata metadata = *decode_commit_metadata(stored, 500);
+  EXPECT_EQ(metadata.moved_ms, 1773484300000);
+  EXPECT_EQ(metadata.position, (CopyPosition{470, 1470, 9}));
+  EXPECT_EQ(encode(metadata, 500), stored);
+}
+
 TEST(CommitMetadata, HasEpochsOnlyForTheRecordsBeforeItsOffset) {
   const CommitMetadata metadata{.source_topic_id = "id", .epochs = {{{2, 100}, {4, 120}}, 500}};
   for (const auto& [offset, epoch] :
@@ -46,7 +54,8 @@ TEST(CommitMetadata, HasEpochsOnlyForTheRecordsBeforeItsOffset) {
 TEST(CommitMetadata, FitsInWhatKafkaAllowsByDefault) {
   constexpr std::int64_t kHuge = 999'999'999'999;
   const std::string id(22, 'x');
-  CommitMetadata metadata{id, id, id, kHuge, {}, kHuge, kHuge, {}, id, kHuge, kHuge};
+  CommitMetadata metadata{id, id, id, kHuge, {}, kHuge, kHuge, {}, kHuge, {kHuge, kHuge, 100'000},
+ id, kHuge, kHuge};
   metadata.loss = {{}, kHuge, kHuge, kHuge, kHuge};
   metadata.marks_origin = metadata.has_unmarked = metadata.in_loop = true;
   metadata.offset_map.runs.assign(16, {kHuge, kHuge, kHuge});
