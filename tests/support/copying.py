@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from support import wire
@@ -186,8 +187,13 @@ def batches(cluster: Cluster, topic: str, partition: int = 0) -> list[tuple[str,
     return found
 
 
-def produce_exactly(cluster: Cluster, topic: str, records: Sequence[Record]) -> None:
-    """Writes one batch to partition 0, with timestamps and null fields, which kcat cannot."""
+def produce_exactly(
+    cluster: Cluster, topic: str, records: Sequence[Record], producer: tuple[int, int, int] = (-1, -1, -1)
+) -> None:
+    """Writes one batch to partition 0, with timestamps and null fields, which kcat cannot.
+
+    `producer` is its id, epoch and sequence.
+    """
 
     def varint(value: int) -> bytes:
         rest, encoded = (value << 1) ^ (value >> 63), b""
@@ -199,7 +205,7 @@ def produce_exactly(cluster: Cluster, topic: str, records: Sequence[Record]) -> 
         return varint(-1) if text is None else varint(len(text.encode())) + text.encode()
 
     first, last = records[0].timestamp, max(record.timestamp for record in records)
-    checked = struct.pack(">hiqqqhii", 0, len(records) - 1, first, last, -1, -1, -1, len(records))
+    checked = bytearray(struct.pack(">hiqqqhii", 0, len(records) - 1, first, last, *producer, len(records)))
     for index, record in enumerate(records):
         body = (
             b"\0" + varint(record.timestamp - first) + varint(index) + sized(record.key) + sized(record.value)
@@ -208,17 +214,23 @@ def produce_exactly(cluster: Cluster, topic: str, records: Sequence[Record]) -> 
             sized(name) + sized(text) for name, text in record.headers
         )
         checked += varint(len(body)) + body
-    batch = struct.pack(">qiibI", 0, len(checked) + 9, -1, 2, crc32c(checked)) + checked
+    batch = struct.pack(">qiibI", 0, len(checked) + 9, -1, 2, crc32c(bytes(checked))) + checked
     data = wire.array([wire.text(topic) + wire.array([wire.pack("ii", 0, len(batch)) + batch])])
-    reply = wire.call(cluster.address(), 0, 3, wire.text(None) + wire.pack("hi", -1, 30_000) + data)
+    leader = cluster.address(cluster.partitions(topic)[0].leader)
+    reply = wire.call(leader, 0, 3, wire.text(None) + wire.pack("hi", -1, 30_000) + data)
     reply.skip(4).text()
     reply.skip(8).check()
+
+
+@cache
+def crc_of_byte(crc: int) -> int:
+    for _ in range(8):
+        crc = (crc >> 1) ^ (0x82F63B78 if crc & 1 else 0)
+    return crc
 
 
 def crc32c(data: bytes) -> int:
     crc = 0xFFFFFFFF
     for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc >> 1) ^ (0x82F63B78 if crc & 1 else 0)
+        crc = (crc >> 8) ^ crc_of_byte((crc ^ byte) & 0xFF)
     return crc ^ 0xFFFFFFFF

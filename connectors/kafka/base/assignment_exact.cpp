@@ -64,9 +64,9 @@ void Assignment::take_start(Entry& entry, const CopyProgress& progress, Instant 
   if (start.repairs) {
     partition.reading_again = true;
     metadata.current_ms = 0;  // The source may have compacted these records since.
-    note_event(entry, fmt::format("{} has lost records that it had acknowledged, so the records "
-                                  "from offset {} are copied again",
-                                  destination, start.offset));
+    note_event(entry, fmt::format("{} has lost what it had acknowledged from offset {} on, so the "
+                                  "records from offset {} are copied again",
+                                  destination, progress.written_end, start.offset));
   } else if (start.unseen) {
     note_event(entry, fmt::format("{} has deleted its last records, so those from offset {} are "
                                   "copied although it may have had them",

@@ -15,11 +15,12 @@ constexpr std::size_t kTinyBatchBytes = 2048;
 // A batch with this share of the limit goes alone.
 constexpr std::int64_t kLargeFraction = 4;
 
-std::string_view unpack(const NumberedBatch& batch, Buffer& room) {
+std::string_view unpack(const NumberedBatch& batch, Buffer& room,
+                        std::size_t limit = ReadLimits{}.expanded_bytes) {
   if (!batch.sealed) return batch.plain.view();
   const CompressedRecords& compressed = batch.compressed;
   if (compressed.codec == Codec::kNone) return compressed.bytes;
-  decompress(compressed.codec, compressed.bytes, ReadLimits{}.expanded_bytes, room);
+  decompress(compressed.codec, compressed.bytes, limit, room);
   return room.view();
 }
 
@@ -143,9 +144,9 @@ void BatchQueue::join(const Terms& terms) {
     const std::int64_t count = batch.compressed.count;
     std::string_view plain;
     try {
-      plain = unpack(batch, room);
+      plain = unpack(batch, room, max_bytes());
     } catch (const BadBatch&) {
-      break;  // It goes alone, for the broker to judge.
+      break;  // It is too large, or is for the broker to judge.
     }
     if (joined.compressed.count + count > rules_->max_records ||
         std::cmp_greater(joined.plain.size() + plain.size() + kMostGrowth * count, max_bytes())) {

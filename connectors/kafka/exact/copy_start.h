@@ -32,7 +32,7 @@ struct CopyStart {
   bool repairs = false;    // The destination has lost records that it had acknowledged.
   bool unseen = false;     // It may copy again what the destination had and has deleted.
 
-  // The destination has lost records from before the map, which begins at this source offset.
+  // The destination may have lost records from before the map, which begins at this source offset.
   std::optional<std::int64_t> lost_before;
 };
 

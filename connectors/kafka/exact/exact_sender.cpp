@@ -215,6 +215,7 @@ void ExactSender::save(Slot& slot) {
 std::string ExactSender::trouble(std::optional<Lane> lane) const {
   for (const Lane each : lane ? std::set{*lane} : active_) {
     const Slot& slot = slots_.at(each);
+    if (!slot.last_error.empty() && slot.writer.stage() == Stage::kClaim) return slot.last_error;
     if (!slot.last_error.empty()) return describe_trouble(cluster_, slot.last_error, "");
     if (slot.writer.saving() || slot.writer.stage() == Stage::kClaim) {
       return fmt::format("topic {} at {} has not answered", kMapTopic, cluster_.address());

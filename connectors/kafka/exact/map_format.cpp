@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -14,6 +15,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int kMapVersion = 1;
+constexpr std::int64_t kLargestOffset = std::int64_t{1} << 60;
 
 std::string key_of(std::string_view kind, const CopyName& name) {
   return fmt::format("{}{}/{}/{}/{}/{}", group_prefix(kind, name.group_id), name.source.topic,
@@ -35,9 +37,8 @@ json write_runs(const std::vector<CopyMap::Run>& runs) {
 }
 
 std::vector<CopyMap::Run> read_runs(const std::vector<std::int64_t>& numbers) {
-  constexpr std::int64_t kLargest = std::int64_t{1} << 60;
   const auto checked = [](std::int64_t base, std::int64_t step) {
-    if (step > kLargest || step < -base || base + step > kLargest) {
+    if (step > kLargestOffset || step < -base || base + step > kLargestOffset) {
       throw std::runtime_error("a stored map of offsets has an impossible run");
     }
     return base + step;
@@ -58,9 +59,16 @@ std::vector<CopyMap::Run> read_runs(const std::vector<std::int64_t>& numbers) {
 CopyMap read_map(const json& object) {
   CopyMap map{.first = object.at("first"), .runs = read_runs(object.at("runs"))};
   if (object.contains("older")) map.older = {object["older"].at(0), object["older"].at(1)};
+  if (map.first < 0 || map.first > kLargestOffset) {
+    throw std::runtime_error("a stored map of offsets has an impossible first record");
+  }
   if (!object.contains("producers")) return map;
   for (const json& each : object["producers"]) {
     map.producer_epochs.push_back({each.at(0), each.at(1), each.at(2)});
+  }
+  if (map.producer_epochs.empty() ||
+      !std::ranges::is_sorted(map.producer_epochs, {}, &CopyMap::ProducerEpoch::first)) {
+    throw std::runtime_error("a stored map of offsets has a broken list of producers");
   }
   for (const json& each : object.at("sourceEpochs")) {
     map.source_epochs.list.push_back({each.at(0), each.at(1)});

@@ -193,10 +193,12 @@ void PartitionWriter::start(std::optional<std::int64_t> producer_id) {
   if (claimed_) {
     const Tail tail = scan_->conclude(map);
     const CopyMap::Run oldest = claimed_->runs.front();
-    const bool lost_more = !claimed_->began_empty && map.runs.front().destination < oldest.destination;
+    const bool cut_further = map.runs.front().destination < oldest.destination;
     next = tail.number;
     start_ = resume_copy(origin_, tail, map, producer_id, clock_.epoch_ms());
-    if (lost_more) start_->lost_before = oldest.source;
+    if (!claimed_->began_empty && (cut_further || (start_->repairs && next == claimed_->first))) {
+      start_->lost_before = oldest.source;
+    }
   } else {
     start_ = CopyStart{origin_.offset, map.source_epochs, origin_.moved_ms, std::nullopt, true};
   }

@@ -59,7 +59,7 @@ def test_a_million_records_survive_three_kills_and_a_broker_restart(rig: Rig, tw
 
     wait_until(lambda: copy.committed() == dict.fromkeys(range(partitions), 5 * each), "the last commit")
     copy.await_idle()
-    print(f"duplicates: {sum(copy.ends()) - 5 * partitions * each}")
+    assert copy.ends() == [5 * each] * partitions
     assert first_arrivals(rig.target, topic) == dict.fromkeys(range(partitions), list(range(5 * each)))
 
 

@@ -141,6 +141,8 @@ def test_what_an_unclean_election_takes_from_the_destination_is_copied_again(
     rig.target = two_brokers
     topic = rig.topic()
     two_brokers.create_topic(topic, replicas=[[1, 2]], configs={"unclean.leader.election.enable": "true"})
+    # The map topic has no unclean elections, so the copy would wait for its last leader.
+    two_brokers.create_topic("__weir_copies", replicas=[[2]], configs={"cleanup.policy": "compact"})
     rig.source.produce(topic, numbers(5))
     copy = rig.copy(rig.host(), topic)
     await_commit(copy, 5)

@@ -183,6 +183,7 @@ class Run:
         source = first_arrivals(self.kafka, self.topic)
         assert all(self.sent) and all(set(range(self.sent[n])) <= set(source[n]) for n in range(PARTITIONS))
         wait_until(lambda: first_arrivals(self.kafka, "copy-orders") == source, "every record, in order")
+        assert self.kafka.offsets("copy-orders") == self.kafka.offsets(self.topic), "some came twice"
 
     def check_plans(self) -> int:
         last = max(self.balancer.sequences())

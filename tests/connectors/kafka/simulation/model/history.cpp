@@ -76,6 +76,8 @@ class History {
   const Instant calm_at_ = world_.now() + world_.time(5s, 25s);  // No fault or burst begins later.
   Instant faults_end_ = calm_at_;
   int tasks_made_ = 0;
+  bool source_truncated_ = false;
+  bool destination_returned_ = false;  // A former leader's log has.
   bool loss_reported_ = false;
   std::set<std::int32_t> repeating_;  // Those for which that was ever reported.
 };
@@ -249,6 +251,8 @@ void History::unclean_election() {
   const bool former = world_.chance(25);
   cluster.elect(partition, former ? kFormerLeader : kLagging);
   world_.count(cluster.shape().name + " truncations");
+  source_truncated_ |= &cluster == &source_;
+  destination_returned_ |= &cluster == &destination_ && former;
   &cluster == &source_ ? checker_.source_truncated(partition, former)
                        : checker_.destination_truncated(partition, destination_.log(partition));
 }
@@ -293,9 +297,11 @@ std::string History::complaint() {
     const bool repeats = loss.find("out of turn") != std::string::npos;
     const bool more = loss.find("more of its losses") != std::string::npos;
     if (repeats) repeating_.insert(index);
-    const Checker::Reported reported{!loss.empty() && !repeats, repeats || (more && exact_)};
+    const Checker::Reported reported{!loss.empty() && (!repeats || (more && source_truncated_)), repeats || (more && exact_)};
     std::string text = checker_.complaint(index, source_.log(index), destination_.log(index), reported);
-    if (text.empty() && exact_ && !reported.repeats) text = translation_complaint(index);
+    // A log that returns has others' records in other places, and only its tail is scanned.
+    const bool placed = !reported.repeats && !(shared_ && destination_returned_);
+    if (text.empty() && exact_ && placed) text = translation_complaint(index);
     if (!text.empty()) return text;
   }
   return "";

@@ -1,0 +1,160 @@
+"""Copying without duplicates where its conditions are not met: each is noticed, and said."""
+
+import time
+from collections.abc import Callable
+
+import pytest
+from support import Cluster, Host, wait_until, wire
+from support.cluster import Record
+from support.copying import LASTING, Copy, Rig, numbers, produce_exactly
+
+MAP_TOPIC = "__weir_copies"
+
+
+@pytest.fixture(scope="module")
+def guarded(own_kafka: Callable[..., Cluster]) -> Cluster:
+    properties = {"producer.id.expiration.check.interval.ms": 200}
+    return own_kafka(secure=True, authorizer=True, users={"copier": "secret"}, properties=properties)
+
+
+def producers(cluster: Cluster, topic: str) -> list[tuple[int, int]]:
+    """The ids and epochs that the broker remembers for partition 0, from DescribeProducers."""
+    request = b"\0\2" + bytes([len(topic) + 1]) + topic.encode() + b"\2" + wire.pack("i", 0) + b"\0\0"
+    reply = wire.call(cluster.address(), 61, 0, request).skip(7 + len(topic) + 5)
+    assert reply.number("h") == 0
+    found = []
+    for _ in range(reply.skip(1).number("b") - 1):
+        found.append((reply.number("q"), reply.number()))
+        reply.skip(25)
+    return found
+
+
+def crash_with_a_stale_commit(rig: Rig, copy: Copy, values: list[str]) -> None:
+    rig.source.produce(copy.topic, values)
+    wait_until(lambda: values[-1] in copy.values(), "the records")
+    copy.host.kill()
+
+
+def lazy_copy(rig: Rig, topic: str) -> Copy:
+    """It commits only when it must."""
+    copy = rig.copy(rig.host(LASTING, commitIntervalMs=600_000), topic)
+    copy.await_idle()
+    return copy
+
+
+def test_another_producer_in_the_partition_causes_no_duplicate(rig: Rig) -> None:
+    topic = rig.topic()
+    copy, expected = lazy_copy(rig, topic), []
+    for turn in range(3):
+        own, others = numbers(100, 100 * turn), [f"other {turn}"] * 50
+        crash_with_a_stale_commit(rig, copy, own)
+        rig.target.produce(topic, others)
+        expected += own + others
+        copy.host.start()
+    rig.source.produce(topic, ["last"])
+    wait_until(lambda: "last" in copy.values(), "the last record")
+    assert copy.values() == [*expected, "last"]
+    copy.await_idle()
+
+
+def test_a_batch_out_of_turn_is_reported_until_it_is_accepted(rig: Rig, guarded: Cluster) -> None:
+    rig.target = guarded
+    topic = rig.topic()
+    copy = lazy_copy(rig, topic)
+    rig.source.produce(topic, ["new"])
+    copy.await_ends([1])
+    ((producer, epoch),) = producers(guarded, topic)
+    old = [Record(0, 0, int(time.time() * 1000) - 3 * 86_400_000, None, "old", [])]
+    produce_exactly(rig.source, topic, old)
+    copy.await_ends([2])
+    wait_until(lambda: not producers(guarded, topic), "the broker to forget the producer")
+
+    produce_exactly(guarded, topic, old, (producer, epoch, 1))  # As a request that was held up would.
+    rig.source.produce(topic, ["last"])
+    copy.await_error("out of turn at offset 2", "accept-loss")
+    copy.await_ends([4])
+    assert copy.values() == ["new", "old", "old", "last"]
+    copy.host.kill()
+    copy.host.start()
+    copy.await_error("out of turn at offset 2")
+    copy.accept_loss()
+    copy.await_idle()
+    copy.host.restart()
+    rig.source.produce(topic, ["more"])
+    copy.await_ends([5])
+    copy.await_idle()
+
+
+def test_a_lost_map_holds_only_a_partition_that_is_ahead_of_its_commit(rig: Rig, guarded: Cluster) -> None:
+    rig.target = guarded
+    topic = rig.topic()
+    copy = lazy_copy(rig, topic)
+    rig.source.produce(topic, numbers(5))
+    copy.await_ends([5])
+    assert copy.host.terminate() == 0
+    guarded.delete_topic(MAP_TOPIC)
+    copy.host.start()
+    crash_with_a_stale_commit(rig, copy, numbers(5, 5))
+    assert copy.values() == numbers(10)
+
+    guarded.delete_topic(MAP_TOPIC)
+    copy.host.start()
+    copy.await_error("map is gone", f"--partition {topic}-0 --to 5")
+    rig.source.produce(topic, ["10"])
+    assert copy.ends() == [10]
+    copy.reset(0, 10)
+    copy.await_ends([11])
+    copy.await_idle()
+    assert copy.values() == numbers(11)
+
+
+def test_records_that_the_destination_has_deleted_are_not_copied_again(rig: Rig) -> None:
+    topic = rig.topic()
+    copy = lazy_copy(rig, topic)
+    rig.source.produce(topic, numbers(5))
+    copy.await_ends([5])
+    assert copy.host.terminate() == 0
+    rig.target.delete_records(topic, 0, 5)
+    copy.host.start()
+    crash_with_a_stale_commit(rig, copy, numbers(5, 5))
+    assert copy.values() == numbers(5, 5)
+
+    # Nothing shows any more whose the records after the commit were.
+    rig.target.delete_records(topic, 0, 10)
+    copy.host.start()
+    copy.await_error("deleted its last records", "from offset 5")
+    copy.await_ends([15])
+    assert copy.values() == numbers(5, 5)
+
+
+@pytest.mark.parametrize("lacking", [MAP_TOPIC, "the destination"])
+def test_without_its_acls_it_copies_at_least_once_and_says_why(
+    serve: Callable[..., Host], rig: Rig, guarded: Cluster, lacking: str
+) -> None:
+    topic = rig.topic()
+    denied = topic if lacking != MAP_TOPIC else MAP_TOPIC
+    wire.revoke(guarded.address(), "copier")
+    guarded.allow("copier", "Create,Write,DescribeConfigs", "Topic", topic)
+    guarded.allow("copier", "Describe", "Group", "*")
+    if denied == topic:
+        guarded.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", MAP_TOPIC)
+    address = guarded.listener("SASL_PLAINTEXT")
+    login = {"bootstrap.servers": address, "security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
+    login |= {"sasl.username": "copier", "sasl.password": "secret"}
+    host = serve(kafka=rig.source, settings={f"cluster.west.{key}": value for key, value in login.items()})
+    host.create(topic, "mirror", rig.source.url(topic), f"kafka://{address}/*")
+    copy = Copy(host, rig.source, guarded, topic, topic, "mirror")
+    rig.source.produce(topic, numbers(5))
+    copy.await_error("copied at least once", "ACL", denied)
+    copy.await_ends([5])
+    copy.await_idle()
+
+    guarded.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", denied)
+    host.restart()
+    wait_until(lambda: " copied=" in copy.stamp(), "the datastream to move over")
+    crash_with_a_stale_commit(rig, copy, numbers(5, 5))
+    host.start()
+    rig.source.produce(topic, ["10"])
+    wait_until(lambda: "10" in copy.values(), "the last record")
+    assert copy.values() == numbers(11)
+    assert "at least once" not in copy.status()["lastError"]
