@@ -71,7 +71,8 @@ def test_a_batch_that_expands_past_the_limit_holds_only_its_partition(rig: Rig) 
     rig.source.produce(topic, ["after"], partition=0)
     rig.source.produce(topic, ["other"], partition=1)
     limits = {"fetch.max.bytes": 100_000, "message.max.bytes": 100_000, "receive.message.max.bytes": 200_000}
-    copy = rig.copy(rig.host(**{f"consumer.{key}": value for key, value in limits.items()}), topic)
+    host = rig.host(**{f"consumer.{key}": value for key, value in limits.items()})
+    copy = rig.copy(host, topic, {"mirror.originHeader": "true"})  # So that batches are unpacked.
     copy.await_error(f"{topic}-0", "ends at offset 1", "receive.message.max.bytes")
     copy.await_ends([1, 1])
     copy.reset(0, 2)
