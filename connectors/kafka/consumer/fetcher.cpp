@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = Fetched::Kind;
 
-constexpr std::int32_t kMebibyte = 1 << 20;
+constexpr std::int64_t kLargestFetch = 64 << 20;
 constexpr auto kReplicaLease = 5min;
 constexpr auto kTrimInterval = 5s;
 constexpr auto kRememberStopped = 10min;
@@ -24,8 +24,8 @@ wire::FetchLimits fetch_limits(const Cluster& cluster) {
   return {.wait = Millis{number_setting(cluster, {"fetch.wait.max.ms"}, 250)},
           .min_bytes = number_setting(cluster, {"fetch.min.bytes"}, 1),
           .max_bytes = number_setting(cluster, {"fetch.max.bytes"}, -1),
-          .partition_bytes = number_setting(
-              cluster, {"max.partition.fetch.bytes", "fetch.message.max.bytes"}, kMebibyte),
+          .partition_bytes =
+              number_setting(cluster, {"max.partition.fetch.bytes", "fetch.message.max.bytes"}, -1),
           .rack = cluster.setting("client.rack")};
 }
 
@@ -107,8 +107,8 @@ const Fetched* Fetcher::next(const KeepsPacked& keeps_packed) {
 }
 
 bool Fetcher::take_arrival() {
-  requests_due_ |= client_.poll();
   current_.owner.reset();
+  requests_due_ |= client_.poll();
   if (const Instant now = clock_.now(); now - trimmed_at_ > kTrimInterval) {
     trimmed_at_ = now;
     reader_.trim();
@@ -143,6 +143,10 @@ std::string Fetcher::problem(Instant now) const {
   return {};
 }
 
+bool Fetcher::is_held_by_limit(Instant now) const {
+  return now < read_limit_.next_fetch() + ReadLimit::kBurst / 2;
+}
+
 std::optional<std::int64_t> Fetcher::last_stable(const TopicPartition& partition) const {
   const auto found = cursors_.find(partition);
   return found == cursors_.end() ? std::nullopt : found->second.last_stable;
@@ -165,6 +169,7 @@ std::optional<std::int64_t> Fetcher::seen_to_end_at(const TopicPartition& partit
 void Fetcher::send_requests() {
   if (queued_bytes_ >= max_queued_bytes_) return;
   const Instant now = clock_.now();
+  if (!client_.reached(read_limit_.next_fetch(), now)) return;
   std::erase_if(cursors_, [&](const Entry& entry) {
     return !entry.second.started && now - entry.second.backoff_until > kRememberStopped;
   });
@@ -173,6 +178,9 @@ void Fetcher::send_requests() {
     if (const auto broker = route(entry, now)) shares[*broker].push_back(&entry);
   }
   std::erase_if(brokers_, [&](const auto& entry) { return !shares.contains(entry.first); });
+  std::erase_if(links_, [&](const auto& entry) {
+    return !shares.contains(entry.first) && client_.load(entry.first).requests == 0;
+  });
   for (auto& [broker, entries] : shares) {
     const NetworkClient::Load& load = client_.load(broker);
     if (load.requests > 0 || !client_.reached(load.backoff_until, now)) continue;
@@ -262,14 +270,18 @@ bool Fetcher::watch_if_idle(std::int32_t id, const std::vector<wire::FetchPartit
 Millis Fetcher::take_fetch(std::int32_t broker, std::uint64_t request,
                            const std::vector<wire::FetchPartition>& partitions,
                            const std::shared_ptr<const wire::Reply>& reply) {
-  wire::FetchReply fetched = reply->read(wire::read_fetch);
+  Link& link = links_.at(broker);
+  std::optional<wire::FetchReply> answer = link.session.read(*reply);
+  if (!answer) return {};
+  wire::FetchReply& fetched = *answer;
   if (!fetched.status.ok()) {
     throw RetriableError(
         fmt::format("Kafka at {} refuses a fetch: {}.", cluster_.address(), fetched.status.text()));
   }
   std::map<std::string_view, std::string_view> names;  // By topic id.
   for (const auto& each : partitions) names.try_emplace(each.topic_id, each.partition.topic);
-  bool any_bytes = false;
+  FetchSize::Outcome outcome{.took = clock_.now() - client_.load(broker).sent_at,
+                             .awaited = queued_bytes_ == 0 && !current_.owner};
   bool any_use = false;
   bool all_well = fetched.partitions.size() == partitions.size();
   for (wire::FetchedPartition& found : fetched.partitions) {
@@ -278,10 +290,14 @@ Millis Fetcher::take_fetch(std::int32_t broker, std::uint64_t request,
       found.partition.topic = name == names.end() ? "" : name->second;
     }
     Entry* entry = awaiting(found.partition, request);
-    any_bytes |= !found.log.empty();
+    outcome.bytes += std::ssize(found.log);
     all_well &= entry != nullptr && found.status.ok() && found.last_stable <= entry->second.offset;
     any_use |= entry == nullptr || take_partition(*entry, found, reply);
+    outcome.more_behind |= entry != nullptr && found.last_stable > entry->second.offset;
   }
+  resize(link, outcome);
+  read_limit_.pay(outcome.bytes, clock_.now());
+  const bool any_bytes = outcome.bytes > 0;
   if (any_bytes) {
     brokers_[broker].busy_at = clock_.now();
   } else if (all_well) {
@@ -304,7 +320,7 @@ void Fetcher::fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_
     restarted |= cursor.broker != broker;
   }
   if (restarted) brokers_[broker].idle.clear();
-  if (watch_if_idle(broker, partitions)) return;
+  if (watch_if_idle(broker, partitions)) return (void)links_.erase(broker);
 
   const std::uint64_t request = ++requests_;
   for (Entry* entry : entries) {
@@ -313,18 +329,36 @@ void Fetcher::fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_
     entry->second.asked_replica = entry->second.replica >= 0;
   }
   auto take = std::bind_front(&Fetcher::take_fetch, this, broker, request, partitions);
-  wire::FetchLimits limits = limits_;
-  if (limits.max_bytes < 0) {
-    limits.max_bytes = static_cast<std::int32_t>(
-        std::clamp<std::size_t>(max_queued_bytes_ / 2 / brokers, kMebibyte, 64 * kMebibyte));
-  }
+  Link& link = links_.try_emplace(broker, client_.shared().shared_from_this()).first->second;
+  const wire::FetchLimits limits = limits_for(link, brokers);
   const auto fail = [this, request](const std::string&) {
     for (auto& [name, cursor] : cursors_) {
       if (cursor.request == request && cursor.asked_replica) back_off(cursor);
     }
   };
-  client_.send(broker, wire::fetch(std::move(partitions), limits), limits.wait + timeout_,
-               std::move(take), fail);
+  client_.send(broker, link.session.request(*client_.address(broker), partitions, limits),
+               limits.wait + timeout_, std::move(take), fail);
+}
+
+// A size that the settings give does not grow.
+wire::FetchLimits Fetcher::limits_for(const Link& link, std::size_t brokers) const {
+  wire::FetchLimits limits = limits_;
+  const std::int64_t size = link.size.bytes();
+  const auto share = static_cast<std::int64_t>(max_queued_bytes_ / 2 / brokers);
+  const std::int64_t total =
+      limits.max_bytes < 0 ? std::clamp(share, size, kLargestFetch) : limits.max_bytes;
+  limits.max_bytes = static_cast<std::int32_t>(std::min(total, read_limit_.fetch_bytes(brokers)));
+  if (limits.partition_bytes < 0) limits.partition_bytes = static_cast<std::int32_t>(size);
+  return limits;
+}
+
+// The brokers whose fetches have grown share twice the queue's limit.
+void Fetcher::resize(Link& link, const FetchSize::Outcome& outcome) const {
+  const auto others = std::ranges::count_if(links_, [&](const auto& entry) {
+    return &entry.second != &link && entry.second.size.bytes() > FetchSize::kLeastBytes;
+  });
+  const std::int64_t share = 2 * static_cast<std::int64_t>(max_queued_bytes_) / (others + 1);
+  link.size.learn(outcome, std::min(share, kLargestFetch));
 }
 
 // Returns whether it brought a batch.

@@ -2,7 +2,10 @@
 
 #include <deque>
 
+#include "connectors/kafka/consumer/fetch_session.h"
+#include "connectors/kafka/consumer/fetch_size.h"
 #include "connectors/kafka/consumer/idle_fetch.h"
+#include "connectors/kafka/consumer/read_limit.h"
 #include "connectors/kafka/net/network_client.h"
 #include "connectors/kafka/protocol/requests.h"
 #include "connectors/kafka/records/leader_epochs.h"
@@ -42,6 +45,10 @@ class Fetcher {
   void start(const TopicPartition& partition, const std::string& topic_id, std::int64_t offset,
              const LeaderEpochs& epochs);
   void stop(const TopicPartition& partition);  // Drops what was fetched ahead.
+
+  // In bytes a second, as the brokers send them.
+  void limit_rate(std::optional<double> rate) { read_limit_.set_rate(rate); }
+  [[nodiscard]] bool is_held_by_limit(Instant now) const;
 
   // Takes in replies and sends the next requests. next() does that too.
   void poll();
@@ -95,6 +102,14 @@ class Fetcher {
     std::shared_ptr<IdleFetch::Watch> watch;
   };
 
+  // What lasts while a broker is being fetched from.
+  struct Link {
+    explicit Link(std::shared_ptr<ClusterClient> client) : session(std::move(client)) {}
+
+    FetchSession session;
+    FetchSize size;
+  };
+
   [[nodiscard]] bool take_arrival();
   void send_requests();
   [[nodiscard]] bool watch_if_idle(std::int32_t broker,
@@ -105,6 +120,8 @@ class Fetcher {
   [[nodiscard]] std::optional<std::int32_t> route(Entry& entry, Instant now);
   void look_up(std::int32_t broker, const std::vector<Entry*>& entries);
   void fetch(std::int32_t broker, std::vector<Entry*> entries, std::size_t brokers);
+  [[nodiscard]] wire::FetchLimits limits_for(const Link& link, std::size_t brokers) const;
+  void resize(Link& link, const FetchSize::Outcome& outcome) const;
   [[nodiscard]] Entry* awaiting(const TopicPartition& partition, std::uint64_t request);
   [[nodiscard]] bool take_partition(Entry& entry, wire::FetchedPartition& found,
                                     const std::shared_ptr<const wire::Reply>& reply);
@@ -130,6 +147,8 @@ class Fetcher {
   std::uint64_t requests_ = 0;
   bool requests_due_ = false;
   std::map<std::int32_t, Broker> brokers_;
+  std::map<std::int32_t, Link> links_;
+  ReadLimit read_limit_;
   const std::shared_ptr<IdleFetch> idle_fetch_;
   NetworkClient client_;
 };

@@ -72,23 +72,42 @@ void IdleFetch::fetch(const BrokerAddress& broker) {
   const Instant now = client_->clock().now();
   const Instant ends_at = wire::next_multiple(now + kIdleFetchPeriod / 4, kIdleFetchPeriod);
   const auto wait = std::chrono::ceil<Millis>(ends_at - now);
+  const wire::FetchLimits limits{.wait = wait, .max_bytes = 1, .partition_bytes = 1};
+  lock.lock();
+  Session& session = sessions_.try_emplace(broker, client_).first->second;
+  const bool in_session = !session.in_use && (2 * partitions.size() >= session.fetches.size() ||
+                                              now - session.used_at > kIdleFetchPeriod);
+  session.in_use |= in_session;
+  wire::Request request = in_session ? session.fetches.request(broker, partitions, limits)
+                                     : wire::fetch(std::move(partitions), limits);
+  lock.unlock();
   client_->network().send(
-      {broker,
-       wire::fetch(std::move(partitions), {.wait = wait, .max_bytes = 1, .partition_bytes = 1}),
-       wait + kIdleFetchTimeout},
-      [weak = weak_from_this(), broker, included, ends_at](const wire::Reply& reply) {
-        if (const auto self = weak.lock()) self->on_reply(broker, included, ends_at, reply);
+      {broker, std::move(request), wait + kIdleFetchTimeout},
+      [weak = weak_from_this(), broker, included, ends_at, in_session](const wire::Reply& reply) {
+        const auto self = weak.lock();
+        if (!self) return;
+        const std::optional<wire::FetchReply> fetched = self->read(broker, in_session, reply);
+        if (fetched) return self->on_reply(broker, included, ends_at, *fetched);
+        self->enqueue(broker, included, 0ms);
       });
 }
 
-void IdleFetch::on_reply(const BrokerAddress& broker, const Watches& watches, Instant ends_at,
-                         const wire::Reply& reply) {
-  wire::FetchReply fetched;
+std::optional<wire::FetchReply> IdleFetch::read(const BrokerAddress& broker, bool in_session,
+                                                const wire::Reply& reply) {
   try {
-    fetched = reply.read(wire::read_fetch);
+    if (!in_session) return reply.read(wire::read_fetch);
+    const MutexLock lock(mutex_);
+    Session& session = sessions_.at(broker);
+    session.in_use = false;
+    session.used_at = client_->clock().now();
+    return session.fetches.read(reply);
   } catch (const std::runtime_error&) {
-    fetched.partitions.clear();  // Each fetcher meets the cause itself, and reports it.
+    return wire::FetchReply{};  // Each fetcher meets the cause itself, and reports it.
   }
+}
+
+void IdleFetch::on_reply(const BrokerAddress& broker, const Watches& watches, Instant ends_at,
+                         const wire::FetchReply& fetched) {
   // Over its quota, Kafka answers for no partition at all.
   if (fetched.throttle > 0ms && fetched.partitions.empty()) {
     return enqueue(broker, watches, fetched.throttle);

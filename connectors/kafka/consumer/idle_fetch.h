@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "connectors/kafka/consumer/fetch_session.h"
 #include "connectors/kafka/net/cluster_client.h"
 #include "connectors/kafka/protocol/requests.h"
 
@@ -30,14 +31,26 @@ class IdleFetch : public std::enable_shared_from_this<IdleFetch> {
  private:
   using Watches = std::vector<std::weak_ptr<Watch>>;
 
+  // A broker may have several fetches under way. The largest has the session.
+  struct Session {
+    explicit Session(std::shared_ptr<ClusterClient> client) : fetches(std::move(client)) {}
+
+    FetchSession fetches;
+    bool in_use = false;
+    Instant used_at;
+  };
+
   void enqueue(const BrokerAddress& broker, const Watches& watches, Instant::duration delay);
   void fetch(const BrokerAddress& broker);
   void on_reply(const BrokerAddress& broker, const Watches& watches, Instant ends_at,
-                const wire::Reply& reply);
+                const wire::FetchReply& fetched);
+  [[nodiscard]] std::optional<wire::FetchReply> read(const BrokerAddress& broker, bool in_session,
+                                                     const wire::Reply& reply);
 
   const std::shared_ptr<ClusterClient> client_;
   Mutex mutex_;
   std::map<BrokerAddress, Watches> waiting_ GUARDED_BY(mutex_);  // Each has a timer running.
+  std::map<BrokerAddress, Session> sessions_ GUARDED_BY(mutex_);
 };
 
 }  // namespace weir::kafka

@@ -21,15 +21,20 @@ constexpr std::int32_t kNoReplica = -1;
 constexpr std::int8_t kReadCommitted = 1;
 
 // Neighbours of one topic share an entry, and the order stays.
+template <typename Item>
+std::vector<std::span<const Item>> runs_of_topics(const std::vector<Item>& items) {
+  std::vector<std::span<const Item>> runs;
+  for (std::size_t from = 0, to = 0; from < items.size(); from = to) {
+    while (to < items.size() && items[to].partition.topic == items[from].partition.topic) ++to;
+    runs.emplace_back(&items[from], to - from);
+  }
+  return runs;
+}
+
 template <typename Item, typename WriteTopic, typename WriteItem>
 void write_by_topic(Writer& out, const std::vector<Item>& items, WriteTopic write_topic,
                     WriteItem write_item) {
-  std::vector<std::span<const Item>> groups;
-  for (std::size_t from = 0, to = 0; from < items.size(); from = to) {
-    while (to < items.size() && items[to].partition.topic == items[from].partition.topic) ++to;
-    groups.emplace_back(&items[from], to - from);
-  }
-  out.structs(groups, [&](std::span<const Item> group) {
+  out.structs(runs_of_topics(items), [&](std::span<const Item> group) {
     write_topic(group.front());
     out.structs(group, [&](const Item& item) {
       out.int32(item.partition.index);
@@ -89,19 +94,21 @@ Result<std::int64_t> read_outcome(Reader& in, std::int64_t& log_start) {
 
 }  // namespace
 
-Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits) {
+Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits, SessionStep session) {
   Api api = kFetch;
-  if (std::ranges::any_of(partitions, &std::string::empty, &FetchPartition::topic_id)) {
+  if (session.by_name ||
+      std::ranges::any_of(partitions, &std::string::empty, &FetchPartition::topic_id)) {
     api.newest = kFetchById - 1;
   }
-  return {api, [partitions = std::move(partitions), limits = std::move(limits)](Writer& out) {
+  return {api, [partitions = std::move(partitions), limits = std::move(limits),
+                session = std::move(session)](Writer& out) {
             out.int32(kNoReplica);
             out.int32(static_cast<std::int32_t>(limits.wait.count()));
             out.int32(limits.min_bytes);
             out.int32(limits.max_bytes);
             out.boolean(limits.committed_only);
-            out.int32(0);  // With the next, no session.
-            out.int32(-1);
+            out.int32(session.id);
+            out.int32(session.epoch);
             const auto write_topic = [&](const FetchPartition& each) {
               if (out.version() < kFetchById) return out.string(each.partition.topic);
               write_topic_id(out, each.topic_id);
@@ -113,14 +120,18 @@ Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits) {
               out.int64(-1);  // A follower's log start.
               out.int32(limits.partition_bytes);
             });
-            out.array_size(0);  // Nothing to drop from a session.
+            out.structs(runs_of_topics(session.forgotten), [&](const auto& run) {
+              write_topic(run.front());
+              out.array_size(run.size());
+              for (const FetchPartition& each : run) out.int32(each.partition.index);
+            });
             if (out.version() >= 11) out.string(limits.rack);
           }};
 }
 
 FetchReply read_fetch(Reader& in) {
   FetchReply reply{read_throttle(in), read_code(in), in.version() >= kFetchById};
-  in.int32();  // The session.
+  reply.session_id = in.int32();
   in.structs([&] {
     const std::string topic = reply.by_id ? read_topic_id(in) : in.string();
     for (std::size_t left = in.array_size(); left > 0; --left) {

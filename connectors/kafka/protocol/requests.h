@@ -51,10 +51,21 @@ struct FetchReply {
   Status status;
   bool by_id = false;
   std::vector<FetchedPartition> partitions;
+  std::int32_t session_id = 0;
+};
+
+// A fetch's place in a session (KIP-227). Epoch 0 asks for a new one and -1 for none, and both
+// close the session `id`. With a later epoch, the fetch lists only what has changed.
+struct SessionStep {
+  std::int32_t id = 0;
+  std::int32_t epoch = -1;
+  bool by_name = false;  // The session has a topic without an id.
+  std::vector<FetchPartition> forgotten;
 };
 
 // The broker fills the reply in the order of the partitions, up to `max_bytes`.
-[[nodiscard]] Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits);
+[[nodiscard]] Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits,
+                            SessionStep session = {});
 [[nodiscard]] FetchReply read_fetch(Reader& in);
 
 inline constexpr std::int64_t kLatestTime = -1;  // Gives the last stable offset.

@@ -1,1 +1,1 @@
-weir_gtest(assignor_test unit USES weir_kafka)
+weir_gtest(consumer_test unit USES weir_kafka)

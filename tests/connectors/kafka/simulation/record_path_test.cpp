@@ -58,6 +58,11 @@ void run_histories(Guarantee guarantee, std::initializer_list<const char*> also)
                            "mild histories",
                            "harsh histories",
                            "shared idle fetches that found records",
+                           "partitions left out of a fetch's reply",
+                           "partitions that a fetch session forgets",
+                           "fetch sessions refused",
+                           "fetch sessions evicted",
+                           "fetch sessions out of step",
                            "source leader changes",
                            "destination leader changes",
                            "stale metadata",
@@ -111,14 +116,17 @@ TEST(RecordPath, NoHistoryWithoutAMapBreaksARule) {
 // A batch lands in a truncated destination log, and its task ends before it has repaired that.
 TEST(RecordPath, RareHistoriesBreakNoRule) {
   Tally tally;
-  for (const int seed : {16'976, 24'303}) EXPECT_TRUE(holds_up(seed, Guarantee::kAtLeastOnce, tally));
+  for (const int seed : {16'976, 24'303})
+    EXPECT_TRUE(holds_up(seed, Guarantee::kAtLeastOnce, tally));
 }
 
 TEST(RecordPath, ASeedAlwaysGivesTheSameHistory) {
   Tally tally;
   std::map<int, std::optional<std::uint64_t>> digests;
-  for (int seed = 1; seed <= 10; ++seed) digests[seed] = holds_up(seed, Guarantee::kExactlyOnce, tally);
-  for (int seed = 10; seed >= 1; --seed) EXPECT_EQ(holds_up(seed, Guarantee::kExactlyOnce, tally), digests[seed]) << seed;
+  for (int seed = 1; seed <= 10; ++seed)
+    digests[seed] = holds_up(seed, Guarantee::kExactlyOnce, tally);
+  for (int seed = 10; seed >= 1; --seed)
+    EXPECT_EQ(holds_up(seed, Guarantee::kExactlyOnce, tally), digests[seed]) << seed;
   EXPECT_NE(digests[1], digests[2]);
 }
 

@@ -28,6 +28,8 @@ enum class Error : std::int16_t {
   kRebalanceInProgress = 27,
   kOutOfOrderSequence = 45,
   kInvalidProducerEpoch = 47,
+  kFetchSessionNotFound = 70,
+  kInvalidFetchSessionEpoch = 71,
   kFencedLeaderEpoch = 74,
   kUnknownLeaderEpoch = 75,
   kMemberIdRequired = 79,

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/connectors/kafka/simulation/model/fetch_sessions.h"
 #include "tests/connectors/kafka/simulation/model/group_coordinator.h"
 #include "tests/connectors/kafka/simulation/model/partition_log.h"
 
@@ -75,24 +76,11 @@ class KafkaCluster {
     std::vector<std::weak_ptr<Exchange>> exchanges;
   };
 
-  struct FetchedItem {
-    std::int32_t index = 0;
-    std::int32_t leader_epoch = -1;
-    std::int64_t offset = 0;
-    std::int32_t last_epoch = -1;
-    std::size_t max_bytes = 0;
-
-    Error error = Error::kNone;
-    std::optional<PartitionLog::EpochEnd> divergence;
-    std::int64_t end = -1;
-    std::int64_t start = -1;
-    std::string bytes;
-  };
-
   struct DelayedFetch {
     ExchangePtr exchange;
     std::size_t max_bytes = 0;
     std::vector<FetchedItem> items;
+    FetchSessions::Turn turn;
   };
 
   struct ProducedItem {
@@ -133,6 +121,7 @@ class KafkaCluster {
   std::map<std::int32_t, Broker> brokers_;
   std::map<std::int32_t, std::shared_ptr<PartitionLog>> replaced_logs_;
   std::list<std::shared_ptr<DelayedFetch>> delayed_fetches_;
+  FetchSessions fetch_sessions_{world_};
   GroupCoordinator group_;
   Instant group_loaded_at_;
   std::int64_t producer_ids_ = 0;

@@ -160,11 +160,15 @@ void KafkaCluster::fetch(const ExchangePtr& exchange) {
   in.int32();  // The least bytes, which is 1.
   const auto delayed =
       std::make_shared<DelayedFetch>(DelayedFetch{exchange, static_cast<std::size_t>(in.int32())});
-  in.take(9);  // The isolation level and the session.
-  in.structs([&] {
+  in.int8();  // The isolation level.
+  const FetchSessions::Step step{in.int32(), in.int32()};
+  const auto check_topic = [&] {
     if (in.version() >= 13 ? in.take(wire::kUuidBytes) != kTopicId : in.string() != shape_.topic) {
       throw RuleBroken("a Fetch names another topic");
     }
+  };
+  in.structs([&] {
+    check_topic();
     in.structs([&] {
       FetchedItem item{in.int32(), in.int32(), in.int64(), in.int32()};
       in.int64();  // A follower's log start.
@@ -172,6 +176,12 @@ void KafkaCluster::fetch(const ExchangePtr& exchange) {
       delayed->items.push_back(std::move(item));
     });
   });
+  std::vector<std::int32_t> forgotten;
+  in.structs([&] {
+    check_topic();
+    std::ranges::copy(in.int32s(), std::back_inserter(forgotten));
+  });
+  delayed->turn = fetch_sessions_.begin(exchange->broker, step, delayed->items, forgotten);
   if (delayed->max_bytes == 1) world_.count("shared idle fetches");
   if (complete_fetch(*delayed, false)) return;
   delayed_fetches_.push_back(delayed);
@@ -206,7 +216,7 @@ void KafkaCluster::read_item(std::int32_t id, FetchedItem& item, std::size_t roo
 bool KafkaCluster::complete_fetch(DelayedFetch& fetch, bool expired) {
   Exchange& exchange = *fetch.exchange;
   std::size_t bytes = 0;
-  bool ready = expired;
+  bool ready = expired || fetch.items.empty();
   for (FetchedItem& item : fetch.items) {
     read_item(exchange.broker, item, fetch.max_bytes - std::min(bytes, fetch.max_bytes),
               bytes == 0);
@@ -220,10 +230,12 @@ bool KafkaCluster::complete_fetch(DelayedFetch& fetch, bool expired) {
   }
   if (!ready) return false;
   if (fetch.max_bytes == 1 && bytes > 0) world_.count("shared idle fetches that found records");
+  fetch_sessions_.end(fetch.turn, fetch.items);
   exchange.reply([&](wire::Writer& out) {
     out.int32(0);
-    write_error(out, Error::kNone);
-    out.int32(0);
+    write_error(out, fetch.turn.error);
+    out.int32(fetch.turn.id);
+    if (fetch.items.empty()) return out.array_size(0);
     out.single([&] {
       out.version() >= 13 ? out.raw(kTopicId) : out.string(shape_.topic);
       out.array_size(fetch.items.size());
