@@ -54,6 +54,7 @@ class Spec:
     users: Mapping[str, str] = field(default_factory=lambda: {"weir": "weir-secret"})
     authorizer: bool = False  # Only clients without a login or certificate may do everything.
     full_speed: bool = False
+    relayed: str = ""  # Gives a single broker the listener RELAYED, which advertises this address.
 
     def check(self) -> None:
         if not 0 < self.brokers < CONTROLLER_ID or self.log_dirs < 1:
@@ -116,7 +117,12 @@ def secure_settings(tls: Path, users: Mapping[str, str]) -> dict[str, object]:
 
 
 def shared_settings(folder: Path, spec: Spec, kafka: Distribution) -> dict[str, object]:
-    protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **SECURE_LISTENERS}
+    protocols = {
+        "PLAINTEXT": "PLAINTEXT",
+        "CONTROLLER": "PLAINTEXT",
+        "RELAYED": "PLAINTEXT",
+        **SECURE_LISTENERS,
+    }
     settings = DEFAULTS | ({} if spec.full_speed else FRUGAL_DEFAULTS)
     settings |= {
         "inter.broker.listener.name": "PLAINTEXT",
@@ -139,7 +145,7 @@ def lay_out(folder: Path, spec: Spec, kafka: Distribution) -> dict[int, dict[str
     ZooKeeper takes that node's place.
     """
     ports = free_ports()
-    names = ["PLAINTEXT", *(SECURE_LISTENERS if spec.secure else ())]
+    names = ["PLAINTEXT", *(SECURE_LISTENERS if spec.secure else ()), *(["RELAYED"] if spec.relayed else ())]
     nodes = {n: {name: f"127.0.0.1:{next(ports)}" for name in names} for n in range(1, spec.brokers + 1)}
     controller = 1 if spec.brokers == 1 and not kafka.zookeeper else CONTROLLER_ID
     quorum = nodes.setdefault(controller, {})["CONTROLLER"] = f"127.0.0.1:{next(ports)}"
@@ -169,6 +175,11 @@ def lay_out(folder: Path, spec: Spec, kafka: Distribution) -> dict[int, dict[str
                 "controller.listener.names": "CONTROLLER",
                 "controller.quorum.voters": f"{controller}@{quorum}",
             }
+        if spec.relayed:
+            advertised = {name: at for name, at in listeners.items() if name != "CONTROLLER"} | {
+                "RELAYED": spec.relayed
+            }
+            settings["advertised.listeners"] = ",".join(f"{name}://{at}" for name, at in advertised.items())
         if spec.racks and node != CONTROLLER_ID:
             settings["broker.rack"] = spec.racks[node - 1]
         write_properties(home / "server.properties", {**settings, **spec.properties})

@@ -1,52 +1,18 @@
-"""From the last release to this build: a rolling upgrade, and the release's example plugin.
-
-The release is built from the repository's history, once. WEIR_RELEASE names a prefix that has it instead.
-"""
-
-import os
-import subprocess
-import tempfile
-from pathlib import Path
+"""From the last release to this build: a rolling upgrade, and the release's example plugin."""
 
 import pytest
-from support import BUILD, ROOT, WEIR, unique, wait_until
+from support import BUILD, WEIR, unique, wait_until
 from support.applying import writing
 from support.host import STATE_TOPIC_KEY
 from support.hosts import instance, running
+from support.release import build, check_out, released_program, run
 
-RELEASE = "1029b49"
 HOSTS, TASKS, PARTITIONS = 3, 6, 12
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, **options)
-    assert done.returncode == 0, f"{command}\n{(done.stdout + done.stderr)[-3000:].decode(errors='replace')}"
-    return done.stdout
-
-
-def check_out(folder, *paths):
-    run("tar", "-x", "-C", folder, input=run("git", "-C", ROOT, "archive", RELEASE, *paths))
-
-
-def build(source, *options):
-    run("cmake", "-S", source, "-B", source / "build", "-G", "Ninja", *options)
-    run("cmake", "--build", source / "build", "--parallel", len(os.sched_getaffinity(0)))
-    return source / "build"
 
 
 @pytest.fixture(scope="module")
 def released():
-    """The release's program."""
-    if named := os.environ.get("WEIR_RELEASE"):
-        return Path(named) / "bin/weir"
-    releases = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir/releases"
-    if not (releases / RELEASE).exists():
-        releases.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=releases) as name:
-            check_out(source := Path(name))
-            run("cmake", "--install", build(source), "--prefix", source / "prefix")
-            (source / "prefix").rename(releases / RELEASE)
-    return releases / RELEASE / "bin/weir"
+    return released_program()
 
 
 def first_arrivals(cluster, topic):

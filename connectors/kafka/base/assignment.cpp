@@ -367,6 +367,7 @@ void Assignment::collect(Instant now) {
 }
 
 void Assignment::review(RecordHandler& handler, Instant now) {
+  share_read_rate(now);
   destination_problems_.clear();
   topic_notes_.clear();
   const std::string* topic = nullptr;
@@ -400,6 +401,21 @@ void Assignment::review(RecordHandler& handler, Instant now) {
     follow_tracker(entry);
   }
   if (delivery_.can_be_exact()) report_exact(now);
+}
+
+// Each partition has one task, so shares by partitions add up to the limit without a word between
+// the hosts.
+void Assignment::share_read_rate(Instant now) {
+  if (!read_rate_ || partitions_.empty()) return;
+  std::size_t all = 0;
+  for (const auto& [name, topic] : topics_) all += topic.partitions;
+  const auto own = static_cast<double>(partitions_.size());
+  fetcher_.limit_rate(static_cast<double>(*read_rate_) * own /
+                      std::max(own, static_cast<double>(all)));
+  if (!fetcher_.is_held_by_limit(now)) return;
+  for (auto& [name, partition] : partitions_) {
+    if (partition.fetching) partition.tracker.await_turn(now);
+  }
 }
 
 // Empty fetches keep the end fresh, so an idle partition needs no ListOffsets.

@@ -57,6 +57,7 @@ class Assignment {
   std::size_t take_records(Entry& entry, const Fetched& fetched, Instant now);
   void take_event(Entry& entry, const Fetched& fetched, Instant now);
   void note_idle_end(Entry& entry);
+  void share_read_rate(Instant now);
   [[nodiscard]] Readiness ask(RecordHandler& handler, const std::string& topic) const;
 
   // In assignment_destination.cpp.
@@ -93,6 +94,7 @@ class Assignment {
   Delivery& delivery_;
   Committer& committer_;
   Fetcher fetcher_;
+  const std::optional<std::int64_t> read_rate_ = max_read_rate(parts_.stream);
   Controls controls_;
   std::map<std::string, SourceTopic> topics_;
   std::optional<std::map<std::string, SourceTopic>> first_topics_;

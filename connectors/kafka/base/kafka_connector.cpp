@@ -31,6 +31,12 @@ std::string task_prefix(const Datastream& stream) {
   return found == stream.metadata.end() ? stream.name : found->second;
 }
 
+std::optional<std::int64_t> max_read_rate(const Datastream& stream) {
+  const Settings metadata(stream.metadata);
+  if (!metadata.given(kMaxReadRate)) return std::nullopt;
+  return metadata.integer(kMaxReadRate);
+}
+
 std::string destination_topic(const Datastream& stream) {
   constexpr std::string_view kField = "destination.connectionString";
   std::string topic = parse_connection_string(stream.destination.connection_string, kField).topic;
@@ -77,6 +83,7 @@ struct KafkaConnector::Parts {
   void check_source(const Datastream& stream, const Datastream* stored,
                     const SourceSpec& spec) const {
     (void)Controls::read(stream.metadata);
+    (void)max_read_rate(stream);
     const TopicSelector selector = selector_of(stream, spec);
     if (stored != nullptr && stored->source.connection_string == stream.source.connection_string)
       return;

@@ -66,6 +66,11 @@ class OffsetTracker {
   void throttle(InFlight resume_at) { throttle_ = resume_at; }
   void tick(Instant now);
 
+  // One that only waits for the limit on the rate is not stuck.
+  void await_turn(Instant now) {
+    if (in_flight_.records == 0) advanced_at_ = now;
+  }
+
   // The next record has failed before, so it goes alone. What followed it to other destination
   // partitions would be written there again with each try.
   [[nodiscard]] bool retrying() const { return error_offset_ && committable() == error_offset_; }

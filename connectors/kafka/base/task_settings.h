@@ -59,6 +59,16 @@ inline constexpr Key kAllowedClusters{
     .type = KeyType::kList,
     .help = "If set, a source may name only these brokers, and they get the login of consumer.*."};
 
+// Of a datastream's metadata.
+inline constexpr Key kMaxReadRate{.name = "maxReadRate",
+                                  .type = KeyType::kRate,
+                                  .min = 1000,
+                                  .help =
+                                      "The most that all its tasks together fetch from the source, "
+                                      "as in 20MB/s. By default there is no limit."};
+
+[[nodiscard]] std::optional<std::int64_t> max_read_rate(const Datastream& stream);
+
 // `system.taskPrefix`, which is the stream's name unless it came from elsewhere.
 [[nodiscard]] std::string task_prefix(const Datastream& stream);
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/kafka/base/task_settings.h"
 #include "weir/datastream.h"
 #include "weir/settings.h"
 
@@ -68,6 +69,7 @@ inline constexpr Key kCopyAcls{
 // Those that users set.
 [[nodiscard]] inline Keys copying_metadata_keys(bool mirror) {
   return Keys{kGroupId,
+              kMaxReadRate,
               kStartPosition,
               kOffsetReset,
               kIdentityPartitioning,
