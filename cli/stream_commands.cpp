@@ -175,15 +175,20 @@ ExitStatus apply(Invocation& invocation) {
   return status;
 }
 
+std::string time_behind(const Json& stream) {
+  if (!stream.contains("lagSeconds")) return "-";
+  return fmt::format("{:.0f}s", stream["lagSeconds"].get<double>());
+}
+
 ExitStatus list(Invocation& invocation) {
   HostClient host = client_of(invocation);
   Json all = Json::array();
-  Table table{{"NAME", "CONNECTOR", "STATUS", "HEALTHY", "TASKS", "LAG", "LAST ERROR"}};
+  Table table{{"NAME", "CONNECTOR", "STATUS", "HEALTHY", "TASKS", "LAG", "BEHIND", "LAST ERROR"}};
   for (const auto& [name, stream] : health_of(host)) {
     all.push_back(stream);
     table.push_back({printable(name), cell(stream.at("connector")), cell(stream.at("status")),
                      stream.at("healthy") == true ? "yes" : "no", cell(stream.at("tasks")),
-                     cell(stream.at("lag")), cell(stream.at("lastError"))});
+                     cell(stream.at("lag")), time_behind(stream), cell(stream.at("lastError"))});
   }
   if (invocation.flags().boolean(kJsonFlag)) {
     fmt::print("{}\n", json_text(all, 2));

@@ -89,7 +89,7 @@ class MetricRegistry::Series {
     rate_->add(age_seconds(), value);
   }
 
-  // Nothing for a gauge that nobody holds, or for a minimum of no values.
+  // Nothing for a gauge that nobody holds, for a minimum of no values, or an unknown maximum.
   [[nodiscard]] std::optional<prometheus::ClientMetric> collect() const {
     const MutexLock lock(mutex_);
     if (metric.kind == MetricKind::kHistogram) return histogram_->Collect();
@@ -98,6 +98,11 @@ class MetricRegistry::Series {
     if (metric.kind == MetricKind::kCounter) return sample;
     std::optional<double> total;
     for (const GaugeValue* value : gauge_values_) {
+      if (metric.highest) {
+        if (!*value || std::isnan(**value)) return std::nullopt;
+        total = std::max(**value, total.value_or(**value));
+        continue;
+      }
       if (!*value && metric.lowest) continue;
       total = metric.lowest ? std::min(**value, total.value_or(**value))
                             : total.value_or(0) + value->value_or(0);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "diag/json_splice.h"
@@ -17,6 +18,9 @@ void Overview::add_reply(const Member& from, const std::string& body) {
       StreamHealth& health = theirs[stream.at("name")];
       health = {.healthy = stream.at("healthy"), .tasks = stream.at("tasks")};
       if (!stream.at("lag").is_null()) health.lag = stream.at("lag").get<std::int64_t>();
+      if (stream.contains("lagSeconds")) {
+        health.lag_time = Millis{std::llround(1000 * stream.at("lagSeconds").get<double>())};
+      }
       if (!stream.at("lastError").is_null()) health.last_error = stream.at("lastError");
     }
   }
@@ -73,6 +77,9 @@ std::vector<std::string> Overview::payloads(bool for_peer) const {
     entry["status"] = status_name(stream.status);
     entry["healthy"] = health.healthy;
     entry["lag"] = health.lag ? Json(*health.lag) : Json();
+    if (health.lag && health.lag_time) {
+      entry["lagSeconds"] = std::chrono::duration<double>(*health.lag_time).count();
+    }
     entry["lastError"] = health.last_error.empty() ? Json() : Json(health.last_error);
     entry["tasks"] = health.tasks;
     entry["hosts"] = std::move(hosts);

@@ -62,6 +62,11 @@ void change_status(DatastreamStore& store, const Datastream& seen,
 }  // namespace
 
 void StreamHealth::add(const StreamHealth& part) {
+  if (tasks == 0) {
+    lag_time = part.lag_time;
+  } else if (part.tasks > 0) {
+    lag_time = lag_time && part.lag_time ? std::max(lag_time, part.lag_time) : std::nullopt;
+  }
   tasks += part.tasks;
   if (part.lag) lag = lag.value_or(0) + *part.lag;
   // The error of an unhealthy task goes before an old one of a healthy task.
@@ -329,7 +334,8 @@ std::map<std::string, StreamHealth> Reconciler::health() const {
   for (const TaskReport& report : reports()) {
     // Reports come in the order of their datastreams, so the hint saves a search.
     all.try_emplace(all.end(), report.view.datastream)
-        ->second.add({report.healthy, report.view.status->lag, report.error, 1});
+        ->second.add({report.healthy, report.view.status->lag, report.error, 1,
+                      report.view.status->lag_time});
   }
   const MutexLock lock(mutex_);
   for (const auto& [name, text] : problems_) {

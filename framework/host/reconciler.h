@@ -27,6 +27,7 @@ struct StreamHealth {
   std::optional<std::int64_t> lag;
   std::string last_error;
   int tasks = 0;
+  std::optional<Millis> lag_time;  // The longest, if each task knows its own.
 
   void add(const StreamHealth& part);
 };

@@ -291,6 +291,7 @@ std::optional<std::size_t> Assignment::fetch(Instant now) {
   if (!entry->second.tracker.may_read()) {
     halt(*entry);
   } else if (fetched->kind == Fetched::Kind::kRecords) {
+    entry->second.time_run(fetched->run);
     count = take_records(*entry, *fetched, now);
   } else {
     take_event(*entry, *fetched, now);
@@ -395,6 +396,7 @@ void Assignment::review(RecordHandler& handler, Instant now) {
       }
     }
     note_idle_end(entry);
+    partition.time_end();
     note_currency(partition);
     partition.tracker.tick(now);
     retry_exact(entry, now);

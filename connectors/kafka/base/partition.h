@@ -3,9 +3,11 @@
 #include <map>
 #include <optional>
 
+#include "connectors/kafka/base/lag_clock.h"
 #include "connectors/kafka/base/offset_tracker.h"
 #include "connectors/kafka/base/start_position.h"
 #include "connectors/kafka/protocol/types.h"
+#include "connectors/kafka/records/log_reader.h"
 #include "weir/transport.h"
 
 namespace weir::kafka {
@@ -37,11 +39,24 @@ struct Partition {
     return is_exact() && exact.stage != ExactState::Stage::kOpen;
   }
 
+  // Tell the lag clock of the records that come next, and of the source's end.
+  void time_run(const Run& run) {
+    lag_clock.note_record(tracker.next().value_or(0), run.records.empty()
+                                                          ? run.compressed->base_timestamp
+                                                          : run.records.front().timestamp_ms);
+  }
+  void time_end() {
+    if (tracker.end() && position.end_known_ms)
+      lag_clock.note_end(*tracker.end(), *position.end_known_ms);
+    if (tracker.committable()) lag_clock.forget_before(*tracker.committable());
+  }
+
   OffsetTracker tracker;
   Position position;
   CommitMetadata metadata;
   std::optional<CommittedOffset> committed;
   std::uint64_t commit_wanted = 0;  // Until a commit of this number or a later one has succeeded.
+  LagClock lag_clock;
 
   bool located = false;
   bool ordered = false;   // A reset has moved it since its destination was last checked.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "config/shell.h"
 #include "config/text.h"
@@ -14,6 +15,9 @@ using namespace std::chrono_literals;
 
 // A change of leader passes well within this.
 constexpr Millis kAlarmingSilence = 5s;
+
+// How much later than it is due a partition's end may be learnt, before its lag is unknown.
+constexpr Millis kLateEnd = 10s;
 
 std::string with_others(std::string first, std::int64_t count) {
   if (count > 1) first += fmt::format(" (and {})", count_of(count - 1, "more partition"));
@@ -52,6 +56,21 @@ std::optional<std::int64_t> total_lag(const Partitions& partitions) {
   return total;
 }
 
+std::optional<Millis> lag_time(const Partition& partition, std::int64_t now_ms, Millis trusted) {
+  const OffsetTracker& tracker = partition.tracker;
+  const std::optional<std::int64_t> lag = tracker.lag();
+  return lag ? partition.lag_clock.lag(*tracker.end() - *lag, now_ms, trusted) : std::nullopt;
+}
+
+std::optional<Millis> longest_lag_time(const std::vector<PartitionStatus>& partitions) {
+  Millis longest{};
+  for (const PartitionStatus& partition : partitions) {
+    if (!partition.lag_time) return std::nullopt;
+    longest = std::max(longest, *partition.lag_time);
+  }
+  return longest;
+}
+
 // In Brooklin's form: {0=0-41} for one topic, {0=orders/0/41} for a pattern.
 std::string checkpoint_text(const Partitions& partitions, bool with_topics) {
   std::vector<std::string> items;
@@ -82,12 +101,16 @@ void Reporter::survey(const Partitions& partitions, const PartitionSets& paused_
   source->has_first_partition =
       !parts_.source_topics.empty() && partitions.contains({*parts_.source_topics.begin(), 0});
   status_.partitions.clear();
+  const std::int64_t now_ms = parts_.context.clock().epoch_ms();
+  const Millis trusted = parts_.settings.broker_offsets_interval.value_or(0s) + kLateEnd;
   for (const auto& [name, partition] : partitions) {
     if (partition.left_out) continue;
     source->partitions.push_back({name, partition.tracker, partition.position});
     if (partition.committed) source->partitions.back().committed = partition.committed->offset;
+    source->partitions.back().lag_time = lag_time(partition, now_ms, trusted);
     status_.partitions.push_back(name.index);
   }
+  status_.lag_time = parts_.assigned ? longest_lag_time(source->partitions) : std::nullopt;
   status_.source = std::move(source);
   status_.checkpoint = checkpoint_text(partitions, parts_.spec.topic_is_pattern);
   status_.lag = parts_.assigned ? total_lag(partitions) : std::nullopt;
@@ -170,6 +193,9 @@ void Reporter::set_gauges(const Partitions& partitions, Instant now) {
                               kPausedInFlight, kPausedAwaitingTopic, kPausedNotAuthorized}) {
     parts_.metrics.record(gauge, values[gauge]);
   }
+  const std::optional<Millis>& waited = status_.lag_time;
+  parts_.metrics.record(kLagTime,
+                        waited ? std::chrono::duration<double>(*waited).count() : std::nan(""));
 }
 
 void Reporter::publish(std::shared_ptr<const HandlerStatus> handler) {

@@ -25,6 +25,7 @@ enum class Measure {
   kPartitions,
   kStuck,
   kLag,
+  kLagTime,
   kPausedByHand,
   kPausedOnError,
   kPausedInFlight,

@@ -83,18 +83,21 @@ std::string position(Tasks tasks, const HostView& /*host*/) {
   Object entries = Object::array();
   for_each_source(tasks, [&](const TaskView& task, const SourceStatus& source) {
     if (!source.tracked) return;
-    for (const auto& [name, tracker, seen, committed] : source.partitions) {
+    for (const auto& [name, tracker, seen, committed, lag_time] : source.partitions) {
       Object key{{"topic", name.topic},
                  {"partition", name.index},
                  {"datastreamTaskPrefix", source.task_prefix},
                  {"datastreamTaskName", task.task_name},
                  {"connectorTaskStartTime", source.started_ms}};
-      Object value{{"brokerOffset", or_null(tracker.end())},
-                   {"consumerOffset", or_null(tracker.next())},
-                   {"assignmentTime", seen.assigned_ms},
-                   {"lastRecordReceivedTimestamp", or_null(seen.last_record_ms)},
-                   {"lastBrokerQueriedTime", or_null(seen.end_known_ms)},
-                   {"lastNonEmptyPollTime", or_null(seen.last_poll_ms)}};
+      Object value{
+          {"brokerOffset", or_null(tracker.end())},
+          {"consumerOffset", or_null(tracker.next())},
+          {"assignmentTime", seen.assigned_ms},
+          {"lastRecordReceivedTimestamp", or_null(seen.last_record_ms)},
+          {"lastBrokerQueriedTime", or_null(seen.end_known_ms)},
+          {"lastNonEmptyPollTime", or_null(seen.last_poll_ms)},
+          {"lagSeconds",
+           lag_time ? Object(std::chrono::duration<double>(*lag_time).count()) : Object()}};
       entries.push_back({{"key", std::move(key)}, {"value", std::move(value)}});
     }
   });

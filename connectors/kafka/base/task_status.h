@@ -16,6 +16,7 @@ struct PartitionStatus {
   OffsetTracker tracker;
   Position position;
   std::optional<std::int64_t> committed;
+  std::optional<Millis> lag_time;
 };
 
 struct SourceStatus {

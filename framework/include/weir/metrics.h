@@ -20,6 +20,9 @@ struct Metric {
   bool lowest = false;       // Handles of this gauge combine to their minimum, not their sum.
   std::span<const double> buckets;
   std::string_view help;
+
+  // Handles of this gauge combine to their maximum. It is absent while one has no value, or NaN.
+  bool highest = false;
 };
 
 // Whose metric it is. In JSON: <connector>.<task_class>.<datastream>.<dotted>, less empty parts.

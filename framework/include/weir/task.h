@@ -23,6 +23,7 @@ struct TaskStatus {
   std::string last_error;
   std::vector<std::int32_t> partitions;  // For /health, as is the checkpoint.
   std::string checkpoint;
+  std::optional<Millis> lag_time;  // How long its oldest undelivered record has waited.
 };
 
 // The host's side of one task; it outlives the task.

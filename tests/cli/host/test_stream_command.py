@@ -144,9 +144,9 @@ def test_list_and_the_actions(host: Host) -> None:
     assert stream(host, "pause", "one", "two") == "one: PAUSED already\ntwo: paused\n"
     assert stream(host, "stop", "two") == "two: stopped\n"
     assert stream(host, "list").splitlines() == [
-        "NAME  CONNECTOR  STATUS   HEALTHY  TASKS  LAG  LAST ERROR",
-        "one   echo       PAUSED   yes      0      -    -",
-        "two   echo       STOPPED  yes      0      -    -",
+        "NAME  CONNECTOR  STATUS   HEALTHY  TASKS  LAG  BEHIND  LAST ERROR",
+        "one   echo       PAUSED   yes      0      -    -       -",
+        "two   echo       STOPPED  yes      0      -    -       -",
     ]
     assert "is STOPPED" in stream(host, "pause", "two", status=2)
     assert "one has no offsets" in stream(host, "offsets", "one", status=2)
