@@ -19,7 +19,7 @@ add_subdirectory(connectors/balancer)
 add_subdirectory(cli)
 weir_optimise_less(weir_api weir_cli weir_cluster weir_collector weir_commands weir_diag weir_executor
   weir_host weir_kafka_mirror weir_kafka_store weir_publisher weir_reports weir_state kafka
-  weir_kafka_failover)
+  weir_kafka_failover weir_kafka_audit)
 
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)

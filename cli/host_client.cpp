@@ -10,22 +10,11 @@
 #include "config/text.h"
 #include "diag/access.h"
 #include "diag/uri.h"
+#include "weir/command.h"
 #include "weir/errors.h"
 
 namespace weir {
 namespace {
-
-constexpr Key kUrlFlag{.name = "url",
-                       .placeholder = "URL",
-                       .help = "The host. Default: WEIR_URL, or http://127.0.0.1:32311."};
-constexpr Key kTokenFileFlag{
-    .name = "tokenFile",
-    .placeholder = "FILE",
-    .help = "A file that holds the host's token. Default: the token in WEIR_TOKEN."};
-constexpr Key kCaFileFlag{
-    .name = "caFile",
-    .placeholder = "FILE",
-    .help = "Authorities to trust for https://, as PEM. Default: WEIR_CA_FILE, or the system's."};
 
 constexpr Millis kReadTime{30'000};
 constexpr Millis kWriteTime{120'000};  // A stop may take 90 s.
@@ -36,8 +25,8 @@ std::string environment(const char* name) {
 }
 
 std::string url_of(const Settings& flags) {
-  std::string url = flags.given(kUrlFlag) ? flags.text(kUrlFlag) : environment("WEIR_URL");
-  if (url.empty() && !flags.given(kUrlFlag)) return "http://127.0.0.1:32311";
+  std::string url = flags.given(kHostUrlFlag) ? flags.text(kHostUrlFlag) : environment("WEIR_URL");
+  if (url.empty() && !flags.given(kHostUrlFlag)) return "http://127.0.0.1:32311";
   if (url.find("://") == std::string::npos) url.insert(0, "http://");
   while (url.ends_with('/')) url.pop_back();
   if (!url.starts_with("http://") && !url.starts_with("https://")) {
@@ -58,14 +47,14 @@ std::string token_in(const std::string& file) {
 HttpCredentials credentials_of(const Settings& flags) {
   HttpCredentials found{.token = std::string(trim(environment("WEIR_TOKEN"))),
                         .ca_file = environment("WEIR_CA_FILE")};
-  if (flags.given(kTokenFileFlag)) {
-    found.token = token_in(flags.text(kTokenFileFlag));
+  if (flags.given(kHostTokenFileFlag)) {
+    found.token = token_in(flags.text(kHostTokenFileFlag));
     check_token(found.token, "The file of --token-file");
   } else if (!found.token.empty()) {
     check_token(found.token, "WEIR_TOKEN");
   }
-  if (flags.given(kCaFileFlag)) {
-    found.ca_file = flags.text(kCaFileFlag);
+  if (flags.given(kHostCaFileFlag)) {
+    found.ca_file = flags.text(kHostCaFileFlag);
     check_authorities(found.ca_file, "--ca-file");
   } else if (!found.ca_file.empty()) {
     check_authorities(found.ca_file, "WEIR_CA_FILE");
@@ -75,7 +64,7 @@ HttpCredentials credentials_of(const Settings& flags) {
 
 }  // namespace
 
-Keys host_client_flags() { return {kUrlFlag, kTokenFileFlag, kCaFileFlag}; }
+Keys host_client_flags() { return {kHostUrlFlag, kHostTokenFileFlag, kHostCaFileFlag}; }
 
 std::string path_of(std::string_view name) {
   if (trim(name).empty()) throw InputError("a datastream's name cannot be empty.");

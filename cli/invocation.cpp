@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 
+#include "cli/host_client.h"
 #include "cli/service.h"
 #include "framework/api/mutex.h"
 #include "framework/host/host_settings.h"
@@ -40,6 +42,11 @@ class CommandInvocation final : public Invocation {
     service->load();
     service->announce();
     return service;
+  }
+
+  std::string ask_host(std::string_view method, const std::string& target,
+                       const std::string& body) override {
+    return json_text(HostClient(flags()).ask(std::string(method), target, body));
   }
 
  private:

@@ -39,6 +39,7 @@ declare -gA _weir_flags=(
   ["weir broker restore"]="--bootstrap-server --command-config --override --json"
   ["weir broker list"]="--bootstrap-server --command-config --override --json"
   ["weir demo"]="--input --output --json --keep --port --rack --capacity"
+  ["weir stream audit"]="--since --ignore --wait --source-config --destination-config --json --url --token-file --ca-file"
 )
 
 declare -gA _weir_choices=(
@@ -47,6 +48,7 @@ declare -gA _weir_choices=(
   ["weir resilience --failures"]="broker split site"
   ["weir metrics publish --key-schema"]="A B C D"
   ["weir metrics keys --key-schema"]="A B C D"
+  ["weir stream audit --ignore"]="timestamp headers"
 )
 
 _weir() {

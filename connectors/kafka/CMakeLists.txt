@@ -10,7 +10,10 @@ weir_library(weir_kafka_failover STATIC FOLDERS failover USES weir_kafka_mirror
   PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::re2)
 weir_library(weir_kafka_store STATIC FOLDERS store USES weir_kafka
   PRIVATE ZLIB::ZLIB)
+weir_library(weir_kafka_audit STATIC FOLDERS audit USES weir_kafka_mirror
+  PRIVATE nlohmann_json::nlohmann_json)
 
 weir_sources(sources plugin)
 weir_add_plugin(kafka ${sources})
-target_link_libraries(kafka PRIVATE weir_kafka_failover weir_kafka_store nlohmann_json::nlohmann_json)
+target_link_libraries(kafka PRIVATE weir_kafka_failover weir_kafka_audit weir_kafka_store
+  nlohmann_json::nlohmann_json)

@@ -25,4 +25,9 @@ inline constexpr Key kCreatedKey{.name = "system.creation.ms",
   return std::string("positions/").append(cluster).append("/").append(stream);
 }
 
+// The same for its last audit.
+[[nodiscard]] inline std::string audit_key(std::string_view cluster, std::string_view stream) {
+  return std::string("audits/").append(cluster).append("/").append(stream);
+}
+
 }  // namespace weir

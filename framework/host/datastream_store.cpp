@@ -103,9 +103,10 @@ std::string DatastreamStore::loss() const {
 }
 
 void DatastreamStore::drop_positions(std::string_view name) {
-  const std::string key = positions_key(cluster_, name);
   // They count for no later datastream of the name, so a failure leaves only a dead value.
-  if (const auto stored = map_->get(key)) (void)map_->put(key, std::nullopt, stored->revision);
+  for (const std::string& key : {positions_key(cluster_, name), audit_key(cluster_, name)}) {
+    if (const auto stored = map_->get(key)) (void)map_->put(key, std::nullopt, stored->revision);
+  }
 }
 
 std::string DatastreamStore::lease_key(std::string_view name) const {

@@ -40,7 +40,7 @@ class DatastreamStore {
   [[nodiscard]] PersistedMap& map() { return *map_; }
   [[nodiscard]] std::string lease_key(std::string_view name) const;
 
-  // Deletes the offsets that a deleted datastream's tasks kept.
+  // Deletes the offsets that a deleted datastream's tasks kept, and its last audit.
   void drop_positions(std::string_view name);
   [[nodiscard]] std::string assignment_key() const { return "assignments/" + cluster_; }
 

@@ -19,7 +19,7 @@ LAYERS = {
     "serde/": ["plugin", "codec + framework/api"],
     KAFKA: [
         "plugin",
-        "failover",
+        "failover | audit",
         "mirror | store",
         "base",
         "exact",

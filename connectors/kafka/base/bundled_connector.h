@@ -13,7 +13,9 @@ namespace weir::kafka {
 // The base as weir's own connectors see it: with the types that the SDK does not promise.
 class BundledConnector : public KafkaConnector {
  public:
+  using KafkaConnector::context;
   using KafkaConnector::KafkaConnector;
+  using KafkaConnector::source;
 
   // The stream's source cluster, with this connector's `consumer.*` settings.
   [[nodiscard]] Cluster source_cluster(const Datastream& stream) const;

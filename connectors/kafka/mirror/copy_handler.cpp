@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "connectors/kafka/mirror/stream_keys.h"
+
 namespace weir::kafka {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kOriginHeaderName = "weir.origin";
 constexpr Millis kRetryInterval = 1s;
 constexpr Millis kRecheckInterval = 5s;  // For a topic that has a problem, but flows.
 constexpr Millis kTrimInterval = 5s;

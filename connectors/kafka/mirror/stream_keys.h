@@ -89,6 +89,9 @@ inline constexpr Key kSourceTopicIds{.name = "system.source.topicIds"};
 inline constexpr Key kSourcePartitionCounts{.name = "system.source.partitionCounts"};
 inline constexpr Key kSourceEndOffsets{.name = "system.source.endOffsets"};
 
+// Of the header that mirror.originHeader adds.
+inline constexpr std::string_view kOriginHeaderName = "weir.origin";
+
 // The topic part of a destination that takes each source topic under its own name.
 inline constexpr std::string_view kEveryTopic = "*";
 

@@ -1,5 +1,7 @@
 #include "weir/entry_point.h"
 
+#include "connectors/kafka/audit/audit_command.h"
+#include "connectors/kafka/audit/audit_routes.h"
 #include "connectors/kafka/plugin/parts.h"
 #include "connectors/kafka/store/store.h"
 
@@ -10,6 +12,8 @@ void add_all(Registry& registry) {
   add_cluster_keys(registry);
   add_copying(registry);
   add_offsets_route(registry);
+  add_audit_routes(registry);
+  add_audit_command(registry);
   add_store(registry);
 }
 

@@ -44,6 +44,11 @@ class Invocation {
 
   // Returns once the host is ready. `settings` are as in a server.properties.
   [[nodiscard]] virtual std::unique_ptr<EmbeddedHost> start_host(const Properties& settings) = 0;
+
+  // Asks the running host that the three host flags below name, and returns its reply as JSON text.
+  // Throws the host's refusal: as an InputError where the request was at fault.
+  [[nodiscard]] virtual std::string ask_host(std::string_view method, const std::string& target,
+                                             const std::string& body) = 0;
 };
 
 struct Command {
@@ -70,5 +75,18 @@ inline constexpr Key kOverrideFlag{.name = "override",
                                    .help = "Sets one of the host's settings."};
 inline constexpr Key kJsonFlag{
     .name = "json", .type = KeyType::kBoolean, .help = "Print JSON instead of text."};
+
+inline constexpr Key kHostUrlFlag{
+    .name = "url",
+    .placeholder = "URL",
+    .help = "The host. Default: WEIR_URL, or http://127.0.0.1:32311."};
+inline constexpr Key kHostTokenFileFlag{
+    .name = "tokenFile",
+    .placeholder = "FILE",
+    .help = "A file that holds the host's token. Default: the token in WEIR_TOKEN."};
+inline constexpr Key kHostCaFileFlag{
+    .name = "caFile",
+    .placeholder = "FILE",
+    .help = "Authorities to trust for https://, as PEM. Default: WEIR_CA_FILE, or the system's."};
 
 }  // namespace weir
