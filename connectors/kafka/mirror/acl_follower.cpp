@@ -59,8 +59,7 @@ std::string follow_acls(Admin& source, KafkaDestination& destination, const Copy
   for (const std::string& topic : topics) known.topics[topic];
   std::erase_if(known.topics, [&](const auto& each) { return !plan.topics.selects(each.first); });
   for (auto& [topic, copy] : known.topics) copy = plan.destination_of(topic);
-  const WantedAcls wanted = acls_to_copy(source.acls(), known.topics,
-                                         plan.mirror ? std::optional(plan.target) : std::nullopt);
+  const WantedAcls wanted = acls_to_copy(source.acls(), known.topics, plan.mirror);
   Admin& admin = destination.lookups().admin();
   const Acls present = admin.acls();
   AclChange change = plan_acls(known, wanted, present, {});

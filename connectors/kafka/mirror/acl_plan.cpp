@@ -1,7 +1,6 @@
 #include "connectors/kafka/mirror/acl_plan.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "connectors/kafka/mirror/stored_entry.h"
 
@@ -32,21 +31,21 @@ Acls read_stored_acls(const nlohmann::json& rows) {
 }
 
 // A topic's binding under the destination's names, if it covers any of the topics.
-std::vector<AclBinding> renamed(AclBinding acl, const std::map<std::string, std::string>& topics,
-                                const std::optional<std::string>& prefix) {
+Acls renamed(const AclBinding& acl, const std::map<std::string, std::string>& topics,
+             bool keeps_prefixes) {
   // A wildcard would open every other topic of the destination too.
   const bool wildcard = !acl.prefixed && acl.name == "*";
   const std::string start = wildcard ? "" : acl.name;
-  const bool by_start = wildcard || acl.prefixed;
-  acl.prefixed = acl.prefixed && prefix;
-  std::vector<AclBinding> copies;
-  for (auto topic = topics.lower_bound(start);
-       topic != topics.end() &&
-       (by_start ? topic->first.starts_with(start) : topic->first == start);
-       ++topic) {
-    acl.name = acl.prefixed ? *prefix + start : topic->second;
-    copies.push_back(acl);
-    if (acl.prefixed) break;
+  Acls copies;
+  for (auto topic = topics.lower_bound(start); topic != topics.end(); ++topic) {
+    const auto& [source, destination] = *topic;
+    if (wildcard || acl.prefixed ? !source.starts_with(start) : source != start) break;
+    const std::string_view rest = std::string_view(source).substr(start.size());
+    AclBinding copy = acl;
+    copy.prefixed =
+        acl.prefixed && keeps_prefixes && destination.ends_with(rest) && destination != rest;
+    copy.name = destination.substr(0, destination.size() - (copy.prefixed ? rest.size() : 0));
+    copies.insert(std::move(copy));
   }
   return copies;
 }
@@ -89,14 +88,14 @@ CopiedAcls decode_copied_acls(std::string_view text) {
 }
 
 WantedAcls acls_to_copy(const Acls& source, const std::map<std::string, std::string>& topics,
-                        const std::optional<std::string>& prefix) {
+                        bool keeps_prefixes) {
   WantedAcls wanted;
   std::set<std::string, std::less<>> principals;
   for (const AclBinding& acl : source) {
     if (acl.resource != AclKind::kTopic) continue;
-    for (AclBinding& copy : renamed(acl, topics, prefix)) {
+    for (const AclBinding& copy : renamed(acl, topics, keeps_prefixes)) {
       if (copy.allows) principals.insert(copy.principal);
-      add_wanted(std::move(copy), wanted);
+      add_wanted(copy, wanted);
     }
   }
   for (const AclBinding& acl : source) {

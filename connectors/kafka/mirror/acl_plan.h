@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,10 +30,10 @@ struct WantedAcls {
 };
 
 // Those of the source's that cover these topics, and their principals' for groups and transactional
-// ids. `prefix` is a mirror's; without one, each binding names the destination topic itself.
+// ids. Unless it `keeps_prefixes`, each binding names the destination topic itself.
 [[nodiscard]] WantedAcls acls_to_copy(const Acls& source,
                                       const std::map<std::string, std::string>& topics,
-                                      const std::optional<std::string>& prefix);
+                                      bool keeps_prefixes);
 
 struct AclChange {
   CopiedAcls next;  // It still owns those to delete, until they are gone.

@@ -177,6 +177,18 @@ void CopyConnector::validate(Datastream& stream, const Datastream* stored) {
     refuse_loops(stream, found);
   }
   if (!mirror_) settle_partitions(stream);
+  if (CopyPlan(stream, mirror_).identical_offsets) {
+    const Settings metadata(stream.metadata);
+    if (source(stream).start_at_end) {
+      metadata.refuse(
+          kIdenticalOffsets,
+          fmt::format("the first offsets must be known beforehand, so set {} to earliest",
+                      kOffsetReset.name));
+    }
+    if (!is_kafka_transport(context_.transport(stream.transport_name))) {
+      metadata.refuse(kIdenticalOffsets, "the destination must be Kafka");
+    }
+  }
 
   if (stored == nullptr) stream.metadata.emplace(kChosenGroupId.name, "");
   if (!Settings(stream.metadata).text(kGroupId).empty()) return;

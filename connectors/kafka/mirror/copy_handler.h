@@ -27,7 +27,8 @@ class CopyHandler final : public CopyingHandler {
 
   [[nodiscard]] Rules copy_rules() const override {
     return {.one_to_one = plan_.keeps_partitions(),
-            .verbatim = checks_.empty() && !options_.loops.marks_origin};
+            .verbatim = checks_.empty() && !options_.loops.marks_origin,
+            .identical_offsets = plan_.identical_offsets};
   }
   void handle(std::span<const Record> records, Outlet& outlet) override;
   [[nodiscard]] Readiness readiness(const SourceTopic& topic,

@@ -36,6 +36,12 @@ CopyPlan::CopyPlan(const Datastream& stream, bool is_mirror)
   const Settings metadata(stream.metadata);
   if (metadata.given(kIdentityPartitioning)) identity = metadata.boolean(kIdentityPartitioning);
   copies_acls = metadata.boolean(kCopyAcls);
+  identical_offsets = metadata.boolean(kIdenticalOffsets);
+  if (identical_offsets && !keeps_partitions()) {
+    metadata.refuse(kIdenticalOffsets,
+                    fmt::format("records must keep their partitions, but {} is false",
+                                kIdentityPartitioning.name));
+  }
   accepted_settings = metadata.list(kAcceptedSettings);
   for (const std::string& each : accepted_settings) {
     if (each == kEverySetting || std::ranges::count(deciding_settings(), each) > 0) continue;

@@ -30,6 +30,7 @@ struct CopyPlan {
   std::optional<std::int32_t> asked_partitions;  // Where they are not to be the source's.
   std::vector<std::string> accepted_settings;
   bool copies_acls = false;
+  bool identical_offsets = false;
 };
 
 // Those that a mirror's pattern selects only by spelling them out.

@@ -65,6 +65,13 @@ inline constexpr Key kCopyAcls{
     .help =
         "Keep the topics' ACLs at the destination too, with their users' groups and transactional "
         "ids. Writers are let in only at a cut-over or failover."};
+inline constexpr Key kIdenticalOffsets{
+    .name = "mirror.identicalOffsets",
+    .type = KeyType::kBoolean,
+    .fallback = "false",
+    .help =
+        "Give each record the offset that it has in the source, or hold its partition. The "
+        "destination topics must be new or empty."};
 
 // Those that users set.
 [[nodiscard]] inline Keys copying_metadata_keys(bool mirror) {
@@ -76,6 +83,7 @@ inline constexpr Key kCopyAcls{
               kDestinationBrokers,
               kAcceptedSettings,
               kCopyAcls,
+              kIdenticalOffsets,
               kFollowedGroups,
               kTakeOver} +
          (mirror ? Keys{kTopicPrefix, kDroppedPrefix, kOriginHeader} : Keys{});

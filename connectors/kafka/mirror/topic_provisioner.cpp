@@ -12,6 +12,12 @@
 #include "weir/log.h"
 
 namespace weir::kafka {
+namespace {
+
+// In each check. Other topics and datastreams wait for the same workers.
+constexpr Millis kPaddingTime{2000};
+
+}  // namespace
 
 TopicProvisioner::TopicProvisioner(std::string stream_name, CopyPlan plan, const Cluster& source,
                                    SourceSpec spec, std::unique_ptr<Destination> destination,
@@ -28,6 +34,7 @@ TopicProvisioner::TopicProvisioner(std::string stream_name, CopyPlan plan, const
   maps_ = kafka_->maps();
   settings_.emplace(stream_name_, plan_, spec_.group_id, source_, *kafka_);
   if (!loops) return;
+  if (plan_.identical_offsets) padder_.emplace(spec_, source_.admin(), *kafka_, clock);
   loops_.emplace(kafka_->lookups(), kafka_->cluster().address(), clock, plan_, std::move(*loops));
 }
 
@@ -41,6 +48,7 @@ void TopicProvisioner::cancel() {
   stop_.request_stop();
   source_.cancel();
   destination_->cancel();
+  if (padder_) padder_->cancel();
 }
 
 void TopicProvisioner::announce(const std::string& source_topic) {
@@ -72,6 +80,7 @@ void TopicProvisioner::check(const std::vector<WantedTopic>& topics, Instant sin
   const bool one_cluster = !source_cluster_id_.empty() && cluster_id == source_cluster_id_;
   if (loops_) loops_->survey(topics, existing, one_cluster, freshness);
   SettingsFollower::Verdict of_all = follow_source(topics, existing, freshness);
+  pad_until_ = clock_.now() + kPaddingTime;
 
   for (const WantedTopic& topic : topics) {
     Readiness readiness{
@@ -95,7 +104,8 @@ void TopicProvisioner::check(const std::vector<WantedTopic>& topics, Instant sin
     if (readiness.problem.empty() && readiness.partitions > 0) {
       readiness.problem = own.problem.empty() ? std::exchange(of_all.problem, "") : own.problem;
     }
-    readiness.note = own.note.empty() ? std::exchange(of_all.note, "") : own.note;
+    if (readiness.note.empty())
+      readiness.note = own.note.empty() ? std::exchange(of_all.note, "") : own.note;
     done(topic, std::move(readiness));
   }
 }
@@ -244,20 +254,28 @@ void TopicProvisioner::judge(const WantedTopic& wanted, const TopicState& state,
     return;
   }
   readiness.problem = unfit_settings(source, state);
+  OffsetPadder::Progress padded{source.partitions};
+  if (padder_) {
+    // One that was interrupted may have left a cleanup.policy that it has yet to put back.
+    padded =
+        padder_->advance(source, readiness.topic, state, readiness.problem.empty(), pad_until_);
+  }
   if (!readiness.problem.empty()) return;
-  readiness.problem = unknown_settings(source, state);
+  readiness.problem = padded.problem.empty() ? unknown_settings(source, state) : padded.problem;
+  readiness.note = padded.note;
   readiness.cluster_id = state.cluster_id;
   readiness.topic_id = state.topic_id;
   if (const TopicConfig* settings = source_settings(source.name)) {
     readiness.tombstone_life = tombstone_life(*settings);
   }
   if (verdict == Fit::kMustGrow) {
-    readiness.partitions = state.partitions;  // These flow even if it cannot grow.
+    readiness.partitions =
+        std::min(state.partitions, padded.ready);  // These flow even if it cannot grow.
     destination_->grow(readiness.topic, source.partitions);
     log::info(fmt::format("datastream {}: topic {} now has {} partitions", stream_name_,
                           readiness.topic, source.partitions));
   }
-  readiness.partitions = source.partitions;
+  readiness.partitions = std::min(source.partitions, padded.ready);
 }
 
 }  // namespace weir::kafka

@@ -8,6 +8,7 @@
 #include "connectors/kafka/mirror/copy_plan.h"
 #include "connectors/kafka/mirror/kafka_transport.h"
 #include "connectors/kafka/mirror/loop_guard.h"
+#include "connectors/kafka/mirror/offset_padder.h"
 #include "connectors/kafka/mirror/settings_follower.h"
 #include "weir/kafka/source_spec.h"
 
@@ -67,6 +68,8 @@ class TopicProvisioner {
   std::shared_ptr<MapStore> maps_;  // Keeps the map topic open between checks.
   std::optional<LoopGuard> loops_;
   std::optional<SettingsFollower> settings_;
+  std::optional<OffsetPadder> padder_;
+  Instant pad_until_;
   bool source_answers_ = false;
   std::string source_cluster_id_;
   ClusterLookups::Topics sources_;

@@ -17,6 +17,7 @@ constexpr Api kMetadata{"Metadata", 3, 2, 12, 9};
 constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, kNever};
 constexpr Api kApiVersions{"ApiVersions", 18, 2, 2, 3};
 constexpr Api kCreateTopics{"CreateTopics", 19, 2, 6, 5};
+constexpr Api kDeleteRecords{"DeleteRecords", 21, 0, 2, 2};
 constexpr Api kDescribeLogDirs{"DescribeLogDirs", 35, 1, 4, 2};
 constexpr Api kSaslAuthenticate{"SaslAuthenticate", 36, 0, 2, 2};
 constexpr Api kCreatePartitions{"CreatePartitions", 37, 0, 3, 2};
@@ -295,6 +296,29 @@ Request create_partitions(std::string topic, std::int32_t count, Millis timeout)
             write_timeout(out, timeout);
             out.boolean(false);  // Not a dry run.
           }};
+}
+
+Request delete_records(TopicPartition partition, std::int64_t offset, Millis timeout) {
+  return {kDeleteRecords, [partition = std::move(partition), offset, timeout](Writer& out) {
+            out.single([&] {
+              out.string(partition.topic);
+              out.single([&] {
+                out.int32(partition.index);
+                out.int64(offset);
+              });
+            });
+            write_timeout(out, timeout);
+          }};
+}
+
+Status read_deleted_records(Reader& in) {
+  skip_throttle_time(in);
+  enter_only_result(in);
+  in.string();  // The topic.
+  enter_only_result(in);
+  in.int32();  // The partition, and its low watermark.
+  in.int64();
+  return read_code(in);
 }
 
 Status read_topic_change(Reader& in) {

@@ -107,4 +107,8 @@ using ReplicaLists = std::vector<std::vector<std::int32_t>>;
 [[nodiscard]] Request create_partitions(std::string topic, std::int32_t count, Millis timeout);
 [[nodiscard]] Status read_topic_change(Reader& in);  // Of either.
 
+// Those before the offset. It goes to the partition's leader.
+[[nodiscard]] Request delete_records(TopicPartition partition, std::int64_t offset, Millis timeout);
+[[nodiscard]] Status read_deleted_records(Reader& in);
+
 }  // namespace weir::kafka::wire

@@ -32,6 +32,7 @@ enum class Code : std::int16_t {
   kInvalidPartitions = 37,
   kInvalidReplicationFactor = 38,
   kNotController = 41,
+  kPolicyViolation = 44,
   kOutOfOrderSequence = 45,
   kDuplicateSequence = 46,
   kInvalidProducerEpoch = 47,

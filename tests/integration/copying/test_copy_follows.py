@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import Cluster, unique, wait_until, wire
+from support import Cluster, unique, wait_until, weir, wire
 from support.copying import PREFIX, Copy, Rig
 
 DAY_MS = 86_400_000
@@ -89,6 +89,34 @@ def test_acls_follow_without_the_writers_and_only_weirs_own_are_deleted(
     wire.revoke(rig.source.address(), reader)
     copy.start()
     await_acls(rig.target, stem, by_hand | writers)
+
+
+def test_a_failover_lets_the_writers_in_and_ends_the_following(rig: Rig, guarded: list[Cluster]) -> None:
+    rig.source, rig.target = guarded
+    topic, user = rig.topic(), unique("user")
+    rig.source.allow(user, "Read,Write", "Topic", topic)
+    rig.source.allow(user, "Write", "TransactionalId", "shop-*")
+    rig.source.produce(topic, ["a"])
+    copy = rig.copy(rig.host(), topic, {"mirror.acls": "true"})
+    copy.await_ends([1])
+    await_acls(rig.target, user, reads := {f"User:{user} Read Topic {topic}"})
+
+    command = ["stream", "failover", copy.name, "--bootstrap-server", rig.target.bootstrap]
+    wait_until(lambda: f"allow User:{user} Write on topic" in weir(*command, "--dry-run").stdout, "the plan")
+    await_acls(rig.target, user, reads)
+    weir(*command, "--yes")
+    writes = {f"User:{user} Write Topic {topic}", f"User:{user} Write TransactionalId shop-*"}
+    await_acls(rig.target, user, reads | writes)
+
+    # A new task checks its topics before it reads their maps.
+    copy.stop()
+    wire.revoke(rig.source.address(), user)
+    await_acls(rig.source, user, set())
+    rig.source.set_topic_configs(topic, {"retention.ms": -1})
+    copy.start()
+    copy.await_error(topic)
+    await_acls(rig.target, user, reads | writes)
+    assert rig.target.topic_configs(topic)["retention.ms"] != "-1"
 
 
 def test_what_cannot_follow_is_named_and_the_records_flow(rig: Rig, guarded: list[Cluster]) -> None:

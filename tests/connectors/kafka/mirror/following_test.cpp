@@ -107,11 +107,14 @@ const std::map<std::string, std::string> kTwoTopics{{"orders", "e.orders"}, {"pa
 TEST(AclsToCopy, TakesThoseThatCoverTheTopicsUnderTheirNewNames) {
   const Acls source{acl("a", kRead, "orders"), acl("b", kRead, "or*"), acl("c", kDescribe, "*"),
                     acl("d", kRead, "order"),  acl("d", kRead, "x*"),  acl("d", kRead, "orders2*")};
-  EXPECT_THAT(acls_to_copy(source, kTwoTopics, "e.").now,
+  EXPECT_THAT(acls_to_copy(source, kTwoTopics, true).now,
               UnorderedElementsAre(acl("a", kRead, "e.orders"), acl("b", kRead, "e.or*"),
                                    acl("c", kDescribe, "e.orders"), acl("c", kDescribe, "e.pay")));
-  EXPECT_THAT(acls_to_copy({acl("b", kRead, "or*")}, {{"orders", "sales"}}, std::nullopt).now,
+  EXPECT_THAT(acls_to_copy({acl("b", kRead, "or*")}, {{"orders", "sales"}}, false).now,
               ElementsAre(acl("b", kRead, "sales")));
+  const Acls dropped{acl("a", kRead, "e.o*"), acl("b", kRead, "e.*")};
+  EXPECT_THAT(acls_to_copy(dropped, {{"e.orders", "orders"}}, true).now,
+              UnorderedElementsAre(acl("a", kRead, "o*"), acl("b", kRead, "orders")));
 }
 
 TEST(AclsToCopy, HoldsAllThatCouldChangeTheCopy) {
@@ -124,7 +127,7 @@ TEST(AclsToCopy, HoldsAllThatCouldChangeTheCopy) {
                     acl("*", kWrite, "pay", kTopic, false),
                     acl("stranger", kRead, "g", kGroup),
                     acl("a", kAlter, "kafka-cluster", kCluster)};
-  const WantedAcls wanted = acls_to_copy(source, kTwoTopics, "e.");
+  const WantedAcls wanted = acls_to_copy(source, kTwoTopics, true);
   EXPECT_THAT(
       wanted.now,
       UnorderedElementsAre(acl("a", kRead, "e.pay"), acl("a", kDescribeConfigs, "e.pay"),

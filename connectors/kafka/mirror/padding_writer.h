@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/records/buffer.h"
+
+namespace weir::kafka {
+
+// Appends empty records to a partition, and deletes them. Calls block, and throw as an Admin's do.
+class PaddingWriter {
+ public:
+  explicit PaddingWriter(const Cluster& cluster) : session_(cluster, Millis{10'000}) {}
+
+  // How many records fit in a batch, even if the broker stores it uncompressed.
+  [[nodiscard]] static std::int32_t batch_records(std::int64_t max_message_bytes);
+
+  [[nodiscard]] std::int64_t new_producer_id();
+
+  // The first record's offset, also for a repeat of one of the last batches. Nothing if that is not
+  // the producer's next sequence.
+  [[nodiscard]] std::optional<std::int64_t> append(const TopicPartition& partition,
+                                                   std::int64_t producer_id, std::int64_t sequence,
+                                                   std::int32_t count);
+
+  void delete_before(const TopicPartition& partition, std::int64_t offset);
+
+  void release() { records_.reset(); }
+  void cancel() { session_.network().cancel(); }
+
+ private:
+  [[nodiscard]] BrokerAddress leader_of(const TopicPartition& partition);
+
+  wire::Session session_;
+  std::shared_ptr<Buffer> records_;  // Compressed, and the same for each batch of that count.
+  std::int32_t count_ = 0;
+};
+
+}  // namespace weir::kafka
