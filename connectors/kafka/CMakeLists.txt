@@ -17,3 +17,6 @@ weir_sources(sources plugin)
 weir_add_plugin(kafka ${sources})
 target_link_libraries(kafka PRIVATE weir_kafka_failover weir_kafka_audit weir_kafka_store
   nlohmann_json::nlohmann_json)
+
+file(GLOB console CONFIGURE_DEPENDS console/*.js)
+weir_embed_files(kafka weir::kafka::console_files ${console})

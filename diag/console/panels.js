@@ -1,4 +1,5 @@
 // The plugins' panels: one for each datastream of a connector type that a plugin has a class for.
+// A class with a static `title` has one panel for all its datastreams.
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { sentence } from "./format.js";
@@ -26,7 +27,7 @@ async function refreshSlot(slot) {
   slot.busy = true;
   try {
     slot.panel ??= new slot.Panel();
-    await slot.panel.refresh(slot.stream);
+    await slot.panel.refresh(slot.streams ?? slot.stream);
     Object.assign(slot, { loaded: true, error: null });
   } catch (error) {
     slot.error = error;
@@ -38,11 +39,18 @@ async function refreshSlot(slot) {
 export function refreshPanels(streams) {
   const earlier = slots;
   slots = new Map();
+  const keep = (key, Panel, subject) => {
+    slots.set(key, Object.assign(slots.get(key) ?? earlier.get(key) ?? { key, Panel }, subject));
+    earlier.delete(key);
+  };
   for (const [type, Panel] of classes) {
+    if (Panel.title) {
+      const all = streams.filter((each) => classes.get(each.type) === Panel);
+      if (all.length > 0) keep(Panel.title, Panel, { streams: all });
+      continue;
+    }
     for (const stream of streams.filter((each) => each.type === type)) {
-      const key = `${type}/${stream.name}`;
-      slots.set(key, Object.assign(earlier.get(key) ?? { key, Panel }, { stream }));
-      earlier.delete(key);
+      keep(`${type}/${stream.name}`, Panel, { stream });
     }
   }
   slots.forEach(refreshSlot);
@@ -59,11 +67,12 @@ function contentOf({ panel, loaded, error }) {
 }
 
 function slotView(slot) {
-  const { key, stream, loaded, error } = slot;
+  const { key, Panel, stream, loaded, error } = slot;
+  const label = Panel.title ?? `${stream.type} ${stream.name}`;
   return h(
     "section",
-    { key, class: "grid panel", tabindex: -1, "aria-label": `${stream.type} ${stream.name}` },
-    h("h2", null, h("span", { class: "kind" }, stream.type), " ", stream.name),
+    { key, class: "grid panel", tabindex: -1, "aria-label": label },
+    h("h2", null, Panel.title ?? [h("span", { class: "kind" }, stream.type), " ", stream.name]),
     error && notice("bad", sentence(error.message), loaded && " What follows may be out of date."),
     contentOf(slot),
   );

@@ -60,6 +60,15 @@ struct AuditedStream {
   const BundledConnector* connector = nullptr;  // Null unless it can be audited.
 };
 
+AuditOptions options_in(const Request& request) {
+  Properties given = request.parameters;
+  given.erase("datastream");
+  const Settings parameters(given);
+  for (const std::string& unknown : parameters.unknown(AuditOptions::keys()))
+    throw InputError(unknown);
+  return AuditOptions::read(parameters);
+}
+
 Response get_audit(const Request& request, const HostView& host) {
   const AuditedStream audited(request, host);
   return {.body =
@@ -101,8 +110,7 @@ void add_audit_routes(Registry& registry) {
          const AuditedStream audited(request, host);
          AuditEntry entry = audited.entry();
          const std::int64_t number =
-             runs->start(std::move(entry), audited.copy(),
-                         AuditOptions::read(Settings(request.parameters)), host.host_name());
+             runs->start(std::move(entry), audited.copy(), options_in(request), host.host_name());
          return Response{.status = 202, .body = nlohmann::json{{"number", number}}.dump()};
        }});
   registry.add_route({.method = "DELETE",

@@ -15,6 +15,7 @@ void add_all(Registry& registry) {
   add_audit_routes(registry);
   add_audit_command(registry);
   add_store(registry);
+  registry.add_console({.name = "kafka", .files = console_files()});
 }
 
 }  // namespace

@@ -154,6 +154,7 @@ def test_it_waits_for_a_copy_that_is_behind_and_any_host_has_the_result(rig: Rig
     result = audit(copy, "--wait", "200ms", status=3)
     assert result["missing"] == 5 and "stands still" in result["differences"][0]["message"]
 
+    assert host.request("POST", path + "?sinse=1h").status == 400
     host.call("POST", path + "?wait=1h")
     assert host.get(path)["running"]["host"]
     host.call("DELETE", path)

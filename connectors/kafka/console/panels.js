@@ -1,0 +1,3 @@
+import { CopiesPanel } from "./copies.js";
+
+export default { mirror: CopiesPanel, kafka: CopiesPanel };
