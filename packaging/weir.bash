@@ -3,7 +3,7 @@
 
 declare -gA _weir_commands=(
   ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience metrics broker demo"
-  ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback"
+  ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback audit"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list"
 )
