@@ -149,8 +149,10 @@ def test_without_its_acls_it_copies_at_least_once_and_says_why(
     copy.await_ends([5])
     copy.await_idle()
 
-    guarded.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", denied)
-    host.restart()
+    for name in (topic, MAP_TOPIC):
+        guarded.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", name)
+    assert host.terminate() == 0
+    host.start()
     wait_until(lambda: " copied=" in copy.stamp(), "the datastream to move over")
     crash_with_a_stale_commit(rig, copy, numbers(5, 5))
     host.start()
