@@ -7,7 +7,6 @@
 
 #include "connectors/kafka/records/batch.h"
 #include "connectors/kafka/records/leader_epochs.h"
-#include "weir/persisted_map.h"
 
 namespace weir::kafka {
 
@@ -29,13 +28,6 @@ struct CopyMap {
     std::int16_t epoch = 0;
     std::int64_t first = 0;  // The number of the record with sequence 0.
     bool operator==(const ProducerEpoch&) const = default;
-  };
-
-  // Earlier runs, which are stored apart.
-  struct Chunk {
-    std::int64_t slot = 0;
-    Revision revision = kAbsent;
-    bool operator==(const Chunk&) const = default;
   };
 
   // One of weir's batches that was out of its place, so records may be there twice.
@@ -82,7 +74,8 @@ struct CopyMap {
 
   // Never empty. The last has no end, so a source without gaps needs no further writes.
   std::vector<Run> runs{{}};
-  std::optional<Chunk> older;
+  std::optional<std::int64_t> older;  // The slot of the chunk with the runs before these.
+  bool thinned = false;  // Of a chunk: runs that compaction had emptied were joined to others.
 
   std::vector<ProducerEpoch> producer_epochs;  // The last few, oldest first.
   std::string source_topic_id;

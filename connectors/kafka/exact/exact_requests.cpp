@@ -264,7 +264,7 @@ Millis ExactSender::take_produced(const Produce& sent, const wire::Reply& reply)
     if (slot == nullptr) continue;
     const TopicPartition& to = slot->writer.to();
     std::string cause = slot->writer.take_outcome(
-        answer.outcomes.try_emplace(to, unanswered).first->second, answer.log_starts[to], sent.sent_at);
+        answer.outcomes.try_emplace(to, unanswered).first->second, sent.sent_at);
     slot->last_error.clear();
     if (slot->writer.stage() != Stage::kWrite) {
       doubt(*slot, std::move(cause));

@@ -15,6 +15,8 @@ namespace {
 using nlohmann::json;
 
 constexpr int kMapVersion = 1;
+constexpr std::size_t kMostPlainRuns = 64;
+constexpr std::size_t kMostRunBytes = 64 << 20;
 constexpr std::int64_t kLargestOffset = std::int64_t{1} << 60;
 
 std::string key_of(std::string_view kind, const CopyName& name) {
@@ -24,7 +26,7 @@ std::string key_of(std::string_view kind, const CopyName& name) {
 }
 
 // Each offset is counted from the end of the run before, so most numbers take one byte.
-json write_runs(const std::vector<CopyMap::Run>& runs) {
+json run_numbers(const std::vector<CopyMap::Run>& runs) {
   json numbers = json::array();
   CopyMap::Run last;
   for (const CopyMap::Run& run : runs) {
@@ -36,7 +38,23 @@ json write_runs(const std::vector<CopyMap::Run>& runs) {
   return numbers;
 }
 
-std::vector<CopyMap::Run> read_runs(const std::vector<std::int64_t>& numbers) {
+json write_runs(const std::vector<CopyMap::Run>& runs) {
+  if (runs.size() <= kMostPlainRuns) return run_numbers(runs);
+  std::string plain;
+  json::to_msgpack(run_numbers(runs), plain);
+  Buffer packed;
+  compress(Codec::kZstd, std::nullopt, plain, packed);
+  return json::binary({packed.view().begin(), packed.view().end()});
+}
+
+std::vector<CopyMap::Run> read_runs(const json& stored) {
+  Buffer plain;
+  if (stored.is_binary()) {
+    const std::string packed(stored.get_binary().begin(), stored.get_binary().end());
+    decompress(Codec::kZstd, packed, kMostRunBytes, plain);
+  }
+  const std::vector<std::int64_t> numbers =
+      stored.is_binary() ? json::from_msgpack(plain.view()) : stored;
   const auto checked = [](std::int64_t base, std::int64_t step) {
     if (step > kLargestOffset || step < -base || base + step > kLargestOffset) {
       throw std::runtime_error("a stored map of offsets has an impossible run");
@@ -58,7 +76,8 @@ std::vector<CopyMap::Run> read_runs(const std::vector<std::int64_t>& numbers) {
 
 CopyMap read_map(const json& object) {
   CopyMap map{.first = object.at("first"), .runs = read_runs(object.at("runs"))};
-  if (object.contains("older")) map.older = {object["older"].at(0), object["older"].at(1)};
+  if (object.contains("older")) map.older = object["older"].get<std::int64_t>();
+  map.thinned = object.contains("thinned");
   if (map.first < 0 || map.first > kLargestOffset) {
     throw std::runtime_error("a stored map of offsets has an impossible first record");
   }
@@ -121,7 +140,8 @@ std::vector<CopyName> copies_of(const PersistedMap& store, const std::string& gr
 
 std::string encode(const CopyMap& map) {
   json object{{"version", kMapVersion}, {"first", map.first}, {"runs", write_runs(map.runs)}};
-  if (map.older) object["older"] = {map.older->slot, map.older->revision};
+  if (map.older) object["older"] = *map.older;
+  if (map.thinned) object["thinned"] = true;
   if (map.stray) object["stray"] = {map.stray->offset, map.stray->leader_epoch, map.stray->found_ms};
   if (!map.producer_epochs.empty()) {
     for (const auto& [producer_id, epoch, first] : map.producer_epochs) {
@@ -154,15 +174,6 @@ CopyMap decode_copy_map(std::string_view bytes) {
   } catch (const json::exception& error) {
     throw std::runtime_error(fmt::format("a stored map of offsets is damaged: {}", error.what()));
   }
-}
-
-std::optional<CopyMap> older_runs(const PersistedMap& store, const CopyName& name,
-                                  const CopyMap& map) {
-  if (!map.older) return std::nullopt;
-  const std::optional<Stored> stored = store.get(name.chunk_key(map.older->slot));
-  // A slot is used again once its chunk is deleted.
-  if (!stored || stored->revision != map.older->revision) return std::nullopt;
-  return decode_copy_map(stored->value);
 }
 
 }  // namespace weir::kafka

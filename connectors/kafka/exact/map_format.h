@@ -8,6 +8,7 @@
 
 #include "connectors/kafka/exact/copy_map.h"
 #include "weir/kafka/metadata.h"
+#include "weir/persisted_map.h"
 
 // The keys and values of the map topic, which each destination cluster has.
 namespace weir::kafka {
@@ -36,14 +37,10 @@ struct CopyName {
 [[nodiscard]] std::vector<CopyName> copies_of(const PersistedMap& store,
                                               const std::string& group_id);
 
-// A chunk has the same form, with only `first`, `runs` and `older`.
+// A chunk has the same form, with only `first`, `runs`, `older` and `thinned`.
 [[nodiscard]] std::string encode(const CopyMap& map);
 
 // Throws for a value that is damaged, or of a newer weir.
 [[nodiscard]] CopyMap decode_copy_map(std::string_view bytes);
-
-// The runs before those of `map`. Nothing if there were none, or their records have expired.
-[[nodiscard]] std::optional<CopyMap> older_runs(const PersistedMap& store, const CopyName& name,
-                                                const CopyMap& map);
 
 }  // namespace weir::kafka

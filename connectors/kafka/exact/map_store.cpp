@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "connectors/kafka/exact/chunks.h"
 #include "framework/api/store_upkeep.h"
 #include "weir/errors.h"
 
@@ -9,10 +10,6 @@ namespace weir::kafka {
 namespace {
 
 using OutcomeKind = MapStore::Outcome::Kind;
-
-// A map is written whole for each gap, so it must stay small.
-constexpr std::size_t kRunsInAChunk = 256;
-constexpr std::int64_t kChunksBetweenDeletions = 64;
 
 bool is_lost(const PersistedMap& store) {
   const auto* upkeep = dynamic_cast<const StoreUpkeep*>(&store);
@@ -36,63 +33,25 @@ std::optional<CopyMap> read_claimed(const PersistedMap& store, MapStore::Save& s
   return map;
 }
 
-// The runs whose records are all written, if they are enough. The one with the last record stays.
-std::optional<CopyMap> full_chunk(const CopyMap& map, std::int64_t written) {
-  std::size_t count = 0;
-  for (std::int64_t end = map.first; count + 1 < map.runs.size(); ++count) {
-    end += map.runs[count].length;
-    if (end >= written) break;
-  }
-  if (count < kRunsInAChunk) return std::nullopt;
-  const auto runs = map.runs.begin();
-  return CopyMap{map.first, {runs, runs + static_cast<std::ptrdiff_t>(count)}, map.older};
-}
-
-// The store remembers each key that it ever had, so those of deleted chunks are used again.
-std::int64_t free_slot(const PersistedMap& store, const MapStore::Save& save) {
-  if (!store.get(save.name.chunk_key(0))) return 0;
-  std::int64_t slot = save.map.older ? save.map.older->slot + 1 : 1;
-  while (store.get(save.name.chunk_key(slot))) ++slot;
-  return slot;
-}
-
-void add_deletions(const PersistedMap& store, const MapStore::Save& save,
-                   std::vector<Write>& writes) {
-  for (const auto& [key, stored] : store.scan(save.name.chunk_prefix())) {
-    const CopyMap::Run last = decode_copy_map(stored.value).runs.back();
-    if (last.destination + last.length <= save.log_start) {
-      writes.push_back({key, std::nullopt, stored.revision});
-    }
-  }
-}
-
 // A map whose chunk is not stored keeps those runs itself.
 void store_chunks(PersistedMap& store, const std::vector<MapStore::Save*>& saves) {
-  struct Attempt {
-    CopyMap* map;
-    CopyMap chunk;
-    std::int64_t slot;
-    std::size_t write;
-  };
-  std::vector<Attempt> attempts;
+  std::vector<std::pair<CopyMap*, ChunkWrite>> attempts;
   std::vector<Write> writes;
   for (MapStore::Save* save : saves) {
-    std::optional<CopyMap> chunk = full_chunk(save->map, save->written);
+    std::optional<ChunkWrite> chunk = next_chunk(store, save->name, save->map, save->written);
     if (!chunk) continue;
-    const std::int64_t slot = free_slot(store, *save);
-    writes.push_back({save->name.chunk_key(slot), encode(*chunk)});
-    attempts.push_back({&save->map, std::move(*chunk), slot, writes.size() - 1});
-    if (slot % kChunksBetweenDeletions == kChunksBetweenDeletions - 1) {
-      add_deletions(store, *save, writes);
-    }
+    writes.push_back(std::move(chunk->write));
+    attempts.emplace_back(&save->map, std::move(*chunk));
   }
   if (writes.empty()) return;
   const std::vector<WriteResult> results = store.put_all(writes);
-  for (const auto& [map, chunk, slot, write] : attempts) {
-    if (results[write].outcome != WriteOutcome::kWon) continue;
-    for (const CopyMap::Run& run : chunk.runs) map->first += run.length;
-    map->runs.erase(map->runs.begin(), map->runs.begin() + std::ssize(chunk.runs));
-    map->older = {slot, results[write].revision};
+  for (std::size_t at = 0; at < attempts.size(); ++at) {
+    const auto& [map, chunk] = attempts[at];
+    if (results[at].outcome != WriteOutcome::kWon) continue;
+    const auto kept = map->runs.begin() + static_cast<std::ptrdiff_t>(chunk.runs);
+    for (auto run = map->runs.begin(); run != kept; ++run) map->first += run->length;
+    map->runs.erase(map->runs.begin(), kept);
+    map->older = chunk.slot;
   }
 }
 
@@ -122,8 +81,9 @@ std::shared_ptr<PersistedMap> MapStore::content() {
 std::shared_ptr<const void> MapStore::watch(const std::string& key, Changed changed) {
   auto kept = std::make_shared<Changed>(std::move(changed));
   const MutexLock lock(mutex_);
-  for (auto [each, end] = watchers_.equal_range(key); each != end;) {
-    each = each->second.expired() ? watchers_.erase(each) : std::next(each);
+  if (watchers_.size() >= 2 * live_watchers_) {
+    std::erase_if(watchers_, [](const auto& entry) { return entry.second.expired(); });
+    live_watchers_ = watchers_.size();
   }
   watchers_.emplace(key, kept);
   return kept;

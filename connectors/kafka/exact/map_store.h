@@ -47,7 +47,6 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
     CopyMap map;
     Revision expected = kAbsent;
     std::int64_t written = 0;    // The runs before this number may be stored apart.
-    std::int64_t log_start = 0;  // The destination's. The chunks before it are deleted.
   };
   void save(Save save, Done done);
 
@@ -84,6 +83,7 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   std::vector<Request> requests_ GUARDED_BY(mutex_);
   bool serving_ GUARDED_BY(mutex_) = false;
   std::multimap<std::string, std::weak_ptr<Changed>, std::less<>> watchers_ GUARDED_BY(mutex_);
+  std::size_t live_watchers_ GUARDED_BY(mutex_) = 0;  // When they were last counted.
 };
 
 }  // namespace weir::kafka

@@ -56,7 +56,6 @@ void Numbering::begin_save() { saving_from_ = std::exchange(unsaved_from_, kNone
 
 void Numbering::end_save(const CopyMap& stored) {
   saving_from_ = kNone;
-  if (stored.older == map_.older) return;
   auto kept = map_.runs.begin();
   for (; map_.first < stored.first; ++kept) map_.first += kept->length;
   map_.runs.erase(map_.runs.begin(), kept);

@@ -104,7 +104,7 @@ MapStore::Save PartitionWriter::begin_save() {
   if (numbering_->has_unsaved()) queue_.close_last();
   numbering_->begin_save();
   numbering_->map().leader_epoch = position_.leader_epoch;
-  return {name(), *map(), revision_, queue_.written(), log_start_};
+  return {name(), *map(), revision_, queue_.written()};
 }
 
 void PartitionWriter::take_save(const MapStore::Outcome& outcome) {
@@ -302,7 +302,7 @@ std::optional<PartitionWriter::Outgoing> PartitionWriter::send(bool hurry) {
 }
 
 std::string PartitionWriter::take_outcome(const wire::Result<std::int64_t>& outcome,
-                                          std::int64_t log_start, Instant sent_at) {
+                                          Instant sent_at) {
   const auto& [status, offset] = outcome;
   const NumberedBatch& batch = queue_.oldest();
   // While the broker checks sequences, only others' records can have come between.
@@ -315,7 +315,6 @@ std::string PartitionWriter::take_outcome(const wire::Result<std::int64_t>& outc
       if (!save_at_) save_at_ = clock_.now() + kPlacementSaveDelay;
     }
     heard_at_ = sent_at;
-    log_start_ = log_start;
     if (queue_.in_flight() == 1) {
       guarded_until_ms_ = std::min(batch.compressed.max_timestamp, clock_.epoch_ms()) + kGuardMs;
     }

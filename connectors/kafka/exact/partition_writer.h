@@ -99,7 +99,7 @@ class PartitionWriter {
 
   // For the oldest batch in flight. Returns why it is to be sent again after a wait, if it is.
   [[nodiscard]] std::string take_outcome(const wire::Result<std::int64_t>& outcome,
-                                         std::int64_t log_start, Instant sent_at);
+                                         Instant sent_at);
 
  private:
   void end_scan();
@@ -132,7 +132,6 @@ class PartitionWriter {
   std::optional<Numbering> numbering_;
   BatchQueue queue_;
   CopyPosition position_;
-  std::int64_t log_start_ = 0;
   std::optional<std::int64_t> misplaced_;  // A source offset that would not be kept.
 
   Revision revision_ = kAbsent;

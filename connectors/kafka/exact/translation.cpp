@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "connectors/kafka/exact/chunks.h"
+
 namespace weir::kafka {
 
 std::optional<OffsetTranslator> OffsetTranslator::load(const PersistedMap& store, CopyName name,

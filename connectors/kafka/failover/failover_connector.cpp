@@ -9,6 +9,7 @@
 #include "connectors/kafka/failover/copies.h"
 #include "connectors/kafka/failover/end_recorder.h"
 #include "connectors/kafka/failover/group_follower.h"
+#include "connectors/kafka/failover/map_upkeep.h"
 #include "connectors/kafka/failover/mirror_maker.h"
 #include "connectors/kafka/mirror/kafka_transport.h"
 #include "connectors/kafka/mirror/stream_keys.h"
@@ -20,6 +21,7 @@ namespace {
 
 constexpr Millis kShortestEndsInterval{100};
 constexpr Millis kLongestEndsInterval{5000};
+constexpr int kTopicChecksPerUpkeep = 20;
 constexpr const char* kDefaultTransport = "kafka";
 
 // Stands between a task and its host, and so learns of each status: at least one a second.
@@ -27,8 +29,9 @@ class ObservedTask final : public Task, TaskContext {
  public:
   using MakeTask = std::function<std::unique_ptr<Task>(TaskContext&)>;
 
-  ObservedTask(TaskContext& host, const CopiedStream& copied, Millis interval, const MakeTask& make)
-      : host_(host), ends_(copied, host.task_name(), interval) {
+  ObservedTask(TaskContext& host, const CopiedStream& copied, Millis interval,
+ Millis upkeep_interval, const MakeTask& make)
+      : host_(host), ends_(copied, host.task_name(), interval), upkeep_(copied, upkeep_interval) {
     if (GroupSelector(copied.stream).is_set()) groups_.emplace(copied);
     task_ = make(*this);
   }
@@ -53,6 +56,7 @@ class ObservedTask final : public Task, TaskContext {
     const auto* own = dynamic_cast<const KafkaTaskStatus*>(status.get());
     const Instant now = system_clock().now();
     if (own != nullptr) ends_.observe(*own->source, now);
+    if (own != nullptr && own->source->has_first_partition) upkeep_.tick(now);
     if (own != nullptr && groups_ && own->source->has_first_partition) {
       groups_->tick(now);
       const HandlerStatus groups = groups_->status();
@@ -69,6 +73,7 @@ class ObservedTask final : public Task, TaskContext {
 
   TaskContext& host_;
   EndRecorder ends_;
+  MapUpkeep upkeep_;
   std::optional<GroupFollower> groups_;
   std::unique_ptr<Task> task_;
 };
@@ -141,7 +146,8 @@ std::unique_ptr<Task> FailoverConnector::make_task(const Datastream& stream, Tas
   if (!why_no_maps(stream).empty()) return make(task);
   const Millis interval =
       std::clamp(task_settings().commit_interval, kShortestEndsInterval, kLongestEndsInterval);
-  return std::make_unique<ObservedTask>(task, open(stream), interval, make);
+  return std::make_unique<ObservedTask>(task, open(stream), interval,
+ kTopicChecksPerUpkeep * task_settings().metadata_interval, make);
 }
 
 CopiedStream FailoverConnector::open(const Datastream& stream) const {

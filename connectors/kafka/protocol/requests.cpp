@@ -77,10 +77,9 @@ FetchedPartition read_fetched(Reader& in, const std::string& topic) {
   return found;
 }
 
-Result<std::int64_t> read_outcome(Reader& in, std::int64_t& log_start) {
+Result<std::int64_t> read_outcome(Reader& in) {
   Result<std::int64_t> result{read_code(in), in.int64()};
-  in.int64();  // The time.
-  log_start = in.int64();
+  in.take(2 * sizeof(std::int64_t));  // The time and the log's start.
   if (in.version() < 8) return result;
   std::string of_record;
   in.structs([&] {
@@ -196,7 +195,7 @@ ProduceReply read_produce(Reader& in) {
     const std::string topic = in.string();
     in.structs([&] {
       const TopicPartition partition{topic, in.int32()};
-      reply.outcomes[partition] = read_outcome(in, reply.log_starts[partition]);
+      reply.outcomes[partition] = read_outcome(in);
     });
   });
   reply.throttle = read_throttle(in);

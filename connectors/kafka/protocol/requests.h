@@ -88,7 +88,6 @@ struct PartitionProduceData {
 struct ProduceReply {
   Millis throttle{};
   std::map<TopicPartition, Result<std::int64_t>> outcomes;  // With the first record's offset.
-  std::map<TopicPartition, std::int64_t> log_starts;
 };
 
 // One batch for each partition, to be acknowledged by all in-sync replicas.

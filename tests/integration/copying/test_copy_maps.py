@@ -6,14 +6,14 @@ from collections.abc import Callable
 import pytest
 from support import Cluster, Host, wait_until, wire
 from support.cluster import Record
-from support.copying import LASTING, Copy, Rig, numbers, produce_exactly
+from support.copying import LASTING, PREFIX, Copy, Rig, numbers, produce_exactly
 
 MAP_TOPIC = "__weir_copies"
 
 
 @pytest.fixture(scope="module")
 def guarded(own_kafka: Callable[..., Cluster]) -> Cluster:
-    properties = {"producer.id.expiration.check.interval.ms": 200}
+    properties = {"producer.id.expiration.check.interval.ms": 200, "log.cleaner.backoff.ms": 200}
     return own_kafka(secure=True, authorizer=True, users={"copier": "secret"}, properties=properties)
 
 
@@ -125,6 +125,33 @@ def test_records_that_the_destination_has_deleted_are_not_copied_again(rig: Rig)
     copy.await_error("deleted its last records", "from offset 5")
     copy.await_ends([15])
     assert copy.values() == numbers(5, 5)
+
+
+def test_the_gaps_of_compacted_records_are_dropped_and_the_rest_still_translate(
+    rig: Rig, guarded: Cluster
+) -> None:
+    rig.source = rig.target = guarded
+    compact = {"cleanup.policy": "compact", "segment.ms": 100, "min.cleanable.dirty.ratio": 0.01}
+    topic = rig.topic(configs=compact)
+
+    def await_cleaning(name: str, first: str, after: str) -> None:
+        def cleaned() -> bool:
+            guarded.produce(topic, [f"{after}:"], "-K:")  # The active segment is not cleaned.
+            return guarded.kcat("-C", "-t", name, "-c", "1", "-f", "%k").decode() == first
+
+        wait_until(cleaned, f"the cleaning of {name}")
+
+    guarded.produce(topic, [f"{n if n % 2 else 'even'}:" for n in range(100_000)], "-K:")
+    await_cleaning(topic, "1", "even")
+    copy = rig.copy(rig.host(partitionFetchIntervalMs=100), topic, {PREFIX: "copy."})
+    copy.topic = f"copy.{topic}"
+    wait_until(lambda: guarded.partitions(copy.topic) and copy.ends()[0] > 50_000, "the copy")
+    guarded.produce(topic, [f"{n}:" for n in range(1, 100_000, 2) if n % 10_000 != 7], "-K:")
+    await_cleaning(copy.topic, "7", "even")
+    wait_until(lambda: "deleted or shortened" in copy.host.log(), "the upkeep")
+    for record in guarded.consume(copy.topic, "-c", "10"):
+        route = f"/datastream/{copy.name}/translate?partition={topic}-0&offset={record.key}"
+        assert copy.host.get(route)["offset"] == record.offset == int(str(record.key)) // 2
 
 
 @pytest.mark.parametrize("lacking", [MAP_TOPIC, "the destination"])

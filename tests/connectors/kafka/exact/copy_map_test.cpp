@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "connectors/kafka/exact/chunks.h"
 #include "connectors/kafka/exact/map_store.h"
 #include "connectors/kafka/exact/numbering.h"
 #include "connectors/kafka/exact/translation.h"
@@ -22,7 +23,7 @@ TEST(MapFormat, ReadsVersionOne) {
   const std::string stored(std::istreambuf_iterator<char>(file), {});
   const CopyMap map{.first = 300,
                     .runs = {{1000, 300, 20}, {1021, 325, 0}, {900, 325, 5}},
-                    .older = CopyMap::Chunk{2, 9},
+                    .older = 2,
                     .producer_epochs = {{7, 0, 0}, {7, 1, 320}},
                     .source_topic_id = "9Ym0v1Z6QdWl3r8kXb2FqA",
                     .source_epochs = {{{4, 120}}},
@@ -36,6 +37,13 @@ TEST(MapFormat, ReadsVersionOne) {
   const CopyName name{"a/b%", "east", {"orders", 2}, "east.orders", "id"};
   EXPECT_EQ(name.key(), "copy/a%2Fb%25/orders/2/east.orders/id/east");
   EXPECT_EQ(name.chunk_key(2), "runs/a%2Fb%25/orders/2/east.orders/id/east/2");
+}
+
+TEST(MapFormat, ReadsAChunkOfVersionOne) {
+  std::ifstream file(WEIR_FIXTURES "/formats/copy-chunk-v1.msgpack", std::ios::binary);
+  CopyMap chunk{.first = 50, .runs = {}, .older = 0, .thinned = true};
+  for (std::int64_t run = 0; run < 100; ++run) chunk.runs.push_back({60 + 3 * run, 50 + 2 * run, 2});
+  EXPECT_EQ(decode_copy_map(std::string(std::istreambuf_iterator<char>(file), {})), chunk);
 }
 
 TEST(MapFormat, RefusesWhatIsDamagedOrNewer) {
@@ -89,6 +97,47 @@ class MapStoreTest : public testing::Test {
     return outcome;
   }
 
+  // Until there are so many records, with a gap after each one to three.
+  void copy(std::size_t records) {
+    while (sources_.size() < records) {
+      const std::int64_t written = numbering_.next();
+      for (int run = 0; run < 300; ++run) {
+        const std::int64_t source = sources_.empty() ? 0 : sources_.back() + 2;
+        const auto count = static_cast<std::int64_t>(1 + random_() % 3);
+        numbering_.add(source, count, kFirstEpoch);
+        for (std::int64_t index = 0; index < count; ++index) sources_.push_back(source + index);
+      }
+      numbering_.begin_save();
+      const MapStore::Outcome outcome =
+          wait([&](auto done) { store_->save({name_, numbering_.map(), revision_, written}, done); });
+      revision_ = outcome.revision;
+      numbering_.end_save(*outcome.map);
+      ASSERT_EQ(numbering_.map().runs, outcome.map->runs);
+      ASSERT_LT(content_->get(name_.key())->value.size(), 1000);
+    }
+  }
+
+  void tidy(const RemainingRecords& remaining) {
+    (void)content_->put_all(tidy_chunks(*content_, name_, remaining, Millis{0}));
+  }
+
+  [[nodiscard]] std::size_t stored_bytes() const {
+    std::size_t bytes = 0;
+    for (const auto& [key, stored] : content_->scan("")) bytes += stored.value.size();
+    return bytes;
+  }
+
+  void expect_exact(std::int64_t from) const {
+    const auto translator = OffsetTranslator::load(*content_, name_, std::ssize(sources_));
+    for (std::int64_t offset = from; offset < std::ssize(sources_); offset += 1 + offset / 20) {
+      ASSERT_EQ(translator->to_destination(sources_[offset]), Translation{offset});
+    }
+  }
+
+  std::mt19937 random_{1};
+  Numbering numbering_{new_map(), 0, true};
+  std::vector<std::int64_t> sources_;  // By destination offset.
+  Revision revision_ = kAbsent;
   const CopyName name_{"group", "east", {"orders", 0}, "orders", "id"};
   const std::shared_ptr<PersistedMap> content_ = make_memory_map();
   const std::shared_ptr<MapStore> store_ = std::make_shared<MapStore>(
@@ -107,36 +156,54 @@ TEST_F(MapStoreTest, AClaimShutsOutTheLastOwner) {
 }
 
 TEST_F(MapStoreTest, ManyGapsGoToChunksWhichExpireWithTheirRecords) {
-  std::mt19937 random(1);
-  Numbering numbering(new_map(), 0, true);
-  std::vector<std::int64_t> sources;
-  Revision revision = kAbsent;
-  std::int64_t log_start = 0;
-  for (std::int64_t source = 0; sources.size() < 100'000;) {
-    const std::int64_t written = numbering.next();
-    for (int run = 0; run < 100; ++run, ++source) {
-      const auto count = static_cast<std::int64_t>(1 + random() % 3);
-      numbering.add(source, count, kFirstEpoch);
-      for (const std::int64_t end = source + count; source < end; ++source) sources.push_back(source);
+  copy(100'000);
+  EXPECT_LT(stored_bytes(), 50'000);  // One for each gap.
+  expect_exact(0);
+  tidy({.log_start = 60'000});
+  EXPECT_LT(stored_bytes(), 25'000);
+  copy(150'000);  // Into the slots that have come free.
+  expect_exact(60'000);
+  const CopyMap longer = *wait([&](auto done) { store_->claim(name_, 2, done); }).map;
+  EXPECT_LT(longer.first, numbering_.map().first - 4096);
+  EXPECT_EQ(longer.source_of(longer.first), sources_[longer.first]);
+}
+
+TEST_F(MapStoreTest, AChunkMayBeAheadOfAMapThatWasNotStored) {
+  copy(2000);
+  const Stored before = *content_->get(name_.key());
+  copy(4000);
+  update(*content_, name_.key(), [&](const auto&) { return before.value; });
+  sources_.resize(2000);
+  expect_exact(0);
+}
+
+TEST_F(MapStoreTest, TheRunsOfCompactedRecordsGo) {
+  const auto remains = [](std::int64_t offset) { return offset % 1000 == 7; };
+  int reads = 0;
+  const RemainingRecords remaining{.read = [&](auto from, auto to, const auto& visit) {
+    ++reads;
+    for (; from < to; ++from) {
+      if (remains(from)) visit(from);
     }
-    log_start = std::max<std::int64_t>(0, written - 20'000);
-    numbering.begin_save();
-    const MapStore::Outcome outcome = wait([&](auto done) {
-      store_->save({name_, numbering.map(), revision, written, log_start}, done);
-    });
-    revision = outcome.revision;
-    numbering.end_save(*outcome.map);
-    ASSERT_EQ(numbering.map().runs, outcome.map->runs);
-    ASSERT_LT(content_->get(name_.key())->value.size(), 2000);
+    return to;
+  }};
+  for (const int records : {100'000, 200'000, 300'000}) {
+    copy(records);
+    tidy(remaining);
+    const int before = reads;
+    tidy(remaining);
+    EXPECT_EQ(reads, before);
+    EXPECT_EQ(content_->scan("runs/").size(), 2);
   }
-  EXPECT_LT(content_->scan("runs/").size(), 130);
-  const auto translator = OffsetTranslator::load(*content_, name_, std::ssize(sources));
-  for (std::int64_t offset = log_start; offset < std::ssize(sources); offset += 97) {
-    ASSERT_EQ(translator->to_destination(sources[offset]).value_or(Translation{}).offset, offset);
+  // No offset may lead past a record that remains, or to one before it.
+  const auto translator = OffsetTranslator::load(*content_, name_, std::ssize(sources_));
+  for (std::int64_t offset = 7; offset < 299'000; offset += 7000) {
+    ASSERT_EQ(translator->to_destination(sources_[offset])->offset, offset);
+    for (const std::int64_t source : {sources_[offset] + 1, sources_[offset + 500], sources_[offset + 999]}) {
+      const std::int64_t given = translator->to_destination(source)->offset;
+      ASSERT_TRUE(given > offset && given <= offset + 1000) << source << " " << given;
+    }
   }
-  const CopyMap longer = *wait([&](auto done) { store_->claim(name_, 5, done); }).map;
-  EXPECT_LT(longer.first, numbering.map().first - 1000);
-  EXPECT_EQ(longer.source_of(longer.first), sources[longer.first]);
 }
 
 }  // namespace

@@ -138,7 +138,7 @@ TEST(Translation, EverySeededCopyAgreesWithAListOfItsRecords) {
 TEST(Translation, AnOffsetOfAnExpiredChunkLeadsToTheOldestRunThatIsLeft) {
   std::mt19937 random(1);
   const MapTopic topic;
-  const SeededCopy copy(topic, kOut, random, 0, 500, 1200);
+  const SeededCopy copy(topic, kOut, random, 0, 500, 5000);
   EXPECT_FALSE(topic.translator(kOut, copy.end).from_start());
   update(*topic.store, kOut.chunk_key(0), [](const auto&) { return std::nullopt; });
   const OffsetTranslator translator = topic.translator(kOut, copy.end);
