@@ -159,9 +159,10 @@ void Assignment::report_exact(Instant now) {
     }
     if (exact.stage == ExactState::Stage::kPromoted) {
       const bool behind = partition.tracker.lag() > 0;
-      std::string text = fmt::format("topic {} is no longer copied, since its destination has "
-                                     "taken over{}",
-                                     name.topic, behind ? ", but it has further records" : "");
+      std::string text = fmt::format(
+          "topic {} is no longer copied, since its destination has "
+          "taken over{}",
+          name.topic, behind ? ", but it has further records" : "");
       if (!behind) {
         notes.insert(std::move(text));
       } else if (destination_problems_.empty() || destination_problems_.back() != text) {

@@ -43,7 +43,8 @@ bool Assignment::lose_position(Entry& entry, const std::string& cause) {
   }
   partition.start_at = partition.reading_again ? OffsetReset::kEarliest : parts_.spec.reset;
   partition.lost_at = partition.tracker.next();
-  if (partition.is_exact()) delivery_.forget(partition);  // The loss is committed before it goes on.
+  if (partition.is_exact())
+    delivery_.forget(partition);  // The loss is committed before it goes on.
   partition.tracker.lose_position();
   partition.metadata.epochs = {};
   return true;

@@ -216,8 +216,8 @@ std::string Delivery::trouble() const {
 }
 
 void Delivery::forget(Partition& partition) {
-  const bool is_exact =
-      std::exchange(partition.exact.stage, ExactState::Stage::kClosed) != ExactState::Stage::kClosed;
+  const bool is_exact = std::exchange(partition.exact.stage, ExactState::Stage::kClosed) !=
+                        ExactState::Stage::kClosed;
   if (!partition.lane) return;
   is_exact ? exact_->close(*partition.lane) : sender_->close(*partition.lane);
   lanes_.erase(*partition.lane);

@@ -34,7 +34,8 @@ class Delivery final : private Outlet {
   struct Reports {
     std::vector<Partitions::value_type*> rewound;
     std::vector<Truncation> truncations;
-    std::vector<std::pair<Partitions::value_type*, CopyProgress>> exact;  // For the caller to enter.
+    std::vector<std::pair<Partitions::value_type*, CopyProgress>>
+        exact;  // For the caller to enter.
   };
   [[nodiscard]] Reports collect(Instant now);
 

@@ -44,7 +44,8 @@ std::string cause_of(const Loss& loss, const std::string& topic) {
                          loss.from, loss.to - 1);
     case Loss::Kind::kRepeated:
       return fmt::format(
-          "its destination has taken a batch out of turn at offset {}, so it may have those records "
+          "its destination has taken a batch out of turn at offset {}, so it may have those "
+          "records "
           "twice",
           loss.from);
   }

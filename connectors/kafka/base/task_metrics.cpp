@@ -43,7 +43,7 @@ constexpr std::array<Row, static_cast<std::size_t>(kCount)> kRows{{
      counter("weir_records_total", "eventsProcessedRate", "Records read from the source.")},
     {kBytes, counter("weir_record_bytes_total", "eventsByteProcessedRate",
                      "Bytes of records that were delivered, or handled without sending. A batch "
-"that is passed on counts at its compressed size.")},
+                     "that is passed on counts at its compressed size.")},
     {kErrors, counter("weir_send_errors_total", "errorRate",
                       "Records that were refused or failed to send.")},
     {kPolls,

@@ -75,7 +75,8 @@ void BatchQueue::add(std::span<const Record> records, Codec codec) {
     const bool is_full =
         last != nullptr &&
         (last->compressed.count >= rules_->max_records ||
-         std::cmp_greater(last->plain.size() + encoded_bound(payload, record.headers.size()), most));
+         std::cmp_greater(last->plain.size() + encoded_bound(payload, record.headers.size()),
+                          most));
     if (last == nullptr || is_full) {
       const std::size_t likely_size = is_full ? last->plain.size() : 0;
       if (is_full) seal(*last);
@@ -176,10 +177,10 @@ void BatchQueue::sent() { batches_[in_flight_++].tried = true; }
 
 void BatchQueue::split(std::size_t index, std::int64_t count) {
   const NumberedBatch& whole = batches_[index];
-  NumberedBatch head{whole.number, whole.counted_bytes * count / whole.compressed.count,
-                     {whole.compressed.codec}};
-  NumberedBatch rest{whole.number + count, whole.counted_bytes - head.counted_bytes,
-                     {whole.compressed.codec}};
+  NumberedBatch head{
+      whole.number, whole.counted_bytes * count / whole.compressed.count, {whole.compressed.codec}};
+  NumberedBatch rest{
+      whole.number + count, whole.counted_bytes - head.counted_bytes, {whole.compressed.codec}};
   Buffer room;
   for_each_record(whole, unpack(whole, room), [&](const Record& record) {
     append_to(head.compressed.count < count ? head : rest, record);

@@ -6,11 +6,10 @@
 namespace weir::kafka {
 namespace {
 
-constexpr std::size_t kMostRunsInAMap = 256;
 constexpr std::size_t kRunsInAChunk = 4096;
 
-// It takes a read of the partition, so it waits until it has as many new chunks as old ones.
-constexpr std::int64_t kFewestChunksToThin = 8;
+// It takes a read of the partition, so it waits until it has as many new runs as old ones.
+constexpr std::size_t kFewestRunsToThin = 8 * kRunsInAChunk;
 
 struct Link {
   std::int64_t slot = 0;
@@ -22,7 +21,8 @@ struct Link {
 // runs has taken the slot of a deleted one.
 std::optional<Link> link_before(const PersistedMap& store, const CopyName& name,
                                 const CopyMap& map) {
-  const std::optional<Stored> stored = map.older ? store.get(name.chunk_key(*map.older)) : std::nullopt;
+  const std::optional<Stored> stored =
+      map.older ? store.get(name.chunk_key(*map.older)) : std::nullopt;
   if (!stored) return std::nullopt;
   CopyMap chunk = decode_copy_map(stored->value);
   std::int64_t end = chunk.first;
@@ -87,7 +87,8 @@ std::optional<ChunkWrite> next_chunk(const PersistedMap& store, const CopyName& 
   const std::optional<Link> last = link_before(store, name, map);
   if (last && last->chunk.runs.size() < kRunsInAChunk) {
     absorb(chunk, last->chunk);
-    return ChunkWrite{{name.chunk_key(last->slot), encode(chunk), last->revision}, last->slot, count};
+    return ChunkWrite{
+        {name.chunk_key(last->slot), encode(chunk), last->revision}, last->slot, count};
   }
   // The store remembers each key that it ever had, so those of deleted chunks are used again.
   std::int64_t slot = 0;
@@ -110,11 +111,11 @@ std::vector<Write> tidy_chunks(const PersistedMap& store, const CopyName& name,
       link = std::move(older);
     }
   };
-  std::int64_t thinned = 0;
-  std::int64_t fresh = 0;
+  std::size_t thinned = 0;
+  std::size_t fresh = 0;
   for_each_link([&](const Link& link) {
     unlinked.erase(name.chunk_key(link.slot));
-    ++(link.chunk.thinned ? thinned : fresh);
+    (link.chunk.thinned ? thinned : fresh) += link.chunk.runs.size();
   });
   for (const auto& [key, scanned] : unlinked) {
     const std::optional<Stored> chunk = store.get(key);
@@ -122,16 +123,17 @@ std::vector<Write> tidy_chunks(const PersistedMap& store, const CopyName& name,
       writes.push_back({key, std::nullopt, scanned.revision});
     }
   }
-  if (!remaining.read || fresh <= std::max(kFewestChunksToThin, thinned)) return writes;
+  if (!remaining.read || fresh <= std::max(kFewestRunsToThin, thinned)) return writes;
 
   // A chunk that another has absorbed stays until the next time, for whoever is reading it now.
   std::optional<Link> open;
   const auto close = [&] {
     if (open) writes.push_back({name.chunk_key(open->slot), encode(open->chunk), open->revision});
   };
-  bool is_newest = true;  // Its task is still adding to that one.
+  bool is_newest = true;
   for_each_link([&](Link& link) {
-    if (std::exchange(is_newest, false)) return;
+    // Its task is still adding to that one.
+    if (std::exchange(is_newest, false) && link.chunk.runs.size() < kRunsInAChunk) return;
     thin(link.chunk, remaining);
     if (open && open->chunk.runs.size() + link.chunk.runs.size() <= kRunsInAChunk) {
       return absorb(open->chunk, link.chunk);

@@ -8,6 +8,8 @@
 // These read the store's memory, and say what to write.
 namespace weir::kafka {
 
+inline constexpr std::size_t kMostRunsInAMap = 256;
+
 // The runs before those of `map`. Nothing if there were none, or their records have expired.
 [[nodiscard]] std::optional<CopyMap> older_runs(const PersistedMap& store, const CopyName& name,
                                                 const CopyMap& map);

@@ -17,7 +17,8 @@ using Kind = PartitionWriter::Ending::Kind;
 constexpr Millis kQuestionTimeout = 10s;
 
 wire::FetchLimits scan_limits() {
-  return {.min_bytes = 0, .max_bytes = 8 << 20, .partition_bytes = 1 << 20, .committed_only = false};
+  return {
+      .min_bytes = 0, .max_bytes = 8 << 20, .partition_bytes = 1 << 20, .committed_only = false};
 }
 
 // A leader that has just begun may not know its end yet; an old message format never does.
@@ -68,7 +69,8 @@ void ExactSender::ask(std::int32_t broker, wire::Request request, const Slots& s
 void ExactSender::take_error(Slot& slot, const wire::Status& status, std::string_view operation) {
   const std::string& topic = slot.writer.to().topic;
   if (!status.denied()) return doubt(slot, limits_.describe({topic}, status));
-  if (operation == "Write") return slot.writer.end(Kind::kRefused, limits_.describe({topic}, status));
+  if (operation == "Write")
+    return slot.writer.end(Kind::kRefused, limits_.describe({topic}, status));
   slot.writer.end(Kind::kUnavailable, missing_acl(cluster_, operation, AclResource::kTopic, topic));
 }
 
@@ -137,12 +139,14 @@ void ExactSender::scan(std::int32_t broker, Slots slots) {
 void ExactSender::take_slice(Slot& slot, const wire::FetchedPartition& found, bool had_room) {
   if (!found.status.ok()) return take_error(slot, found.status, "Read");
   try {
-    if (slot.writer.take_slice({found.high_watermark, found.log_start, found.log, had_room})) return;
+    if (slot.writer.take_slice({found.high_watermark, found.log_start, found.log, had_room}))
+      return;
     slot.backoff_until = client_.clock().now() + retry_backoff_ / 4;
     slot.last_error = fmt::format("the last records of {} are not on enough in-sync replicas",
                                   slot.writer.to().name());
   } catch (const BadBatch& fault) {
-    doubt(slot, fmt::format("a batch of {} is unreadable: {}", slot.writer.to().name(), fault.what()));
+    doubt(slot,
+          fmt::format("a batch of {} is unreadable: {}", slot.writer.to().name(), fault.what()));
   }
 }
 
@@ -157,17 +161,18 @@ void ExactSender::give_producer_ids(std::int32_t broker, const Slots& slots) {
     }
   }
   if (without.empty() || std::exchange(requesting_id_, true)) return;
-  ask(broker, wire::new_producer_id(), without, [this](const wire::Reply& reply, const Slots& answered) {
-    requesting_id_ = false;
-    const wire::Result<ProducerSequence> result = reply.read(wire::read_producer_id);
-    if (result.status.ok()) {
-      producer_id_ = result.value.producer_id;
-      given_id_.clear();
-    } else {
-      for (Slot* slot : answered) take_error(*slot, result.status, "Write");
-    }
-    return Millis{};
-  });
+  ask(broker, wire::new_producer_id(), without,
+      [this](const wire::Reply& reply, const Slots& answered) {
+        requesting_id_ = false;
+        const wire::Result<ProducerSequence> result = reply.read(wire::read_producer_id);
+        if (result.status.ok()) {
+          producer_id_ = result.value.producer_id;
+          given_id_.clear();
+        } else {
+          for (Slot* slot : answered) take_error(*slot, result.status, "Write");
+        }
+        return Millis{};
+      });
 }
 
 bool ExactSender::must_hurry(const Broker& broker, const Slot& slot) {
@@ -211,7 +216,8 @@ bool ExactSender::fill(std::int32_t id, const std::shared_ptr<Pipeline>& pipelin
   const NetworkClient::Load& load = client_.load(id);
   const bool urgent = (bytes >= kWorthwhileBytes || more_behind) && load.backoff == 0ms;
   const Millis wait = load.requests > 0 ? kSlowRequest : SenderOptions{}.linger;
-  return (urgent || client_.reached(load.sent_at + wait, now)) && produce(id, pipeline, std::move(taken));
+  return (urgent || client_.reached(load.sent_at + wait, now)) &&
+         produce(id, pipeline, std::move(taken));
 }
 
 bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipeline, Slots slots) {
@@ -220,7 +226,8 @@ bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipe
   std::vector<Ticket> tickets;
   bool passed_on = true;
   for (Slot* slot : slots) {
-    std::optional<PartitionWriter::Outgoing> next = slot->writer.send(must_hurry(brokers_[id], *slot));
+    std::optional<PartitionWriter::Outgoing> next =
+        slot->writer.send(must_hurry(brokers_[id], *slot));
     if (!next) continue;
     batches.push_back(std::move(next->data));
     passed_on &= next->passed_on;
@@ -238,12 +245,13 @@ bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipe
       if (Slot* slot = holder(ticket)) doubt(*slot, cause);
     }
   };
-  client_.send(id,
-               {.request = wire::produce(std::move(batches), std::min(kLongestWrite, timeout_)),
-                .timeout = timeout_,
-                .pipeline = pipeline,
-                .longest_halt = PartitionWriter::kLongestSilence},
-               [this, sent](const auto& reply) { return take_produced(*sent, *reply); }, on_failure);
+  client_.send(
+      id,
+      {.request = wire::produce(std::move(batches), std::min(kLongestWrite, timeout_)),
+       .timeout = timeout_,
+       .pipeline = pipeline,
+       .longest_halt = PartitionWriter::kLongestSilence},
+      [this, sent](const auto& reply) { return take_produced(*sent, *reply); }, on_failure);
   return true;
 }
 
@@ -254,7 +262,8 @@ Millis ExactSender::take_produced(const Produce& sent, const wire::Reply& reply)
 
   // One slow reply must not start the joining, and while that lasts, the pace is tried again.
   const Instant now = client_.clock().now();
-  const Duration taken = now - std::max(sent.sent_at, std::exchange(sent.pipeline->answered_at, now));
+  const Duration taken =
+      now - std::max(sent.sent_at, std::exchange(sent.pipeline->answered_at, now));
   Duration& pace = brokers_[sent.broker].pace;
   pace += sent.passed_on ? (std::min<Duration>(taken, 4 * pace + 1ms) - pace) / 8 : -pace / 32;
 

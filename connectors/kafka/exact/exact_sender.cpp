@@ -80,8 +80,9 @@ std::vector<CopyProgress> ExactSender::progress() {
       report->lane = *lane;
       reports.push_back(std::move(*report));
     }
-    const bool idle = writer.stage() > Stage::kWrite ||
-                      (writer.stage() == Stage::kWrite && writer.queue().empty() && !writer.save_at());
+    const bool idle =
+        writer.stage() > Stage::kWrite ||
+        (writer.stage() == Stage::kWrite && writer.queue().empty() && !writer.save_at());
     lane = idle ? active_.erase(lane) : std::next(lane);
   }
   return reports;
@@ -146,10 +147,14 @@ void ExactSender::advance() {
   }
   for (auto& [share, slots] : shares) {
     const auto [broker, stage] = share;
-    if (stage == Stage::kFindEnd) find_ends(broker, std::move(slots));
-    else if (stage == Stage::kScan) scan(broker, std::move(slots));
-    else if (stage == Stage::kProducerId) give_producer_ids(broker, slots);
-    else serve(broker, std::move(slots), now);
+    if (stage == Stage::kFindEnd)
+      find_ends(broker, std::move(slots));
+    else if (stage == Stage::kScan)
+      scan(broker, std::move(slots));
+    else if (stage == Stage::kProducerId)
+      give_producer_ids(broker, slots);
+    else
+      serve(broker, std::move(slots), now);
   }
 }
 

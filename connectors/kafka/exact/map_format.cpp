@@ -142,7 +142,8 @@ std::string encode(const CopyMap& map) {
   json object{{"version", kMapVersion}, {"first", map.first}, {"runs", write_runs(map.runs)}};
   if (map.older) object["older"] = *map.older;
   if (map.thinned) object["thinned"] = true;
-  if (map.stray) object["stray"] = {map.stray->offset, map.stray->leader_epoch, map.stray->found_ms};
+  if (map.stray)
+    object["stray"] = {map.stray->offset, map.stray->leader_epoch, map.stray->found_ms};
   if (!map.producer_epochs.empty()) {
     for (const auto& [producer_id, epoch, first] : map.producer_epochs) {
       object["producers"].push_back({producer_id, epoch, first});

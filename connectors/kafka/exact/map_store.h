@@ -46,7 +46,7 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
     CopyName name;
     CopyMap map;
     Revision expected = kAbsent;
-    std::int64_t written = 0;    // The runs before this number may be stored apart.
+    std::int64_t written = 0;  // The runs before this number may be stored apart.
   };
   void save(Save save, Done done);
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "connectors/kafka/exact/chunks.h"
+
 namespace weir::kafka {
 namespace {
 
@@ -15,7 +17,7 @@ using EndingKind = PartitionWriter::Ending::Kind;
 constexpr std::int64_t kGuardMs = 12LL * 3600 * 1000;
 
 constexpr int kRejectionsForANewId = 3;
-constexpr Millis kPlacementSaveDelay{1000};
+constexpr Millis kSaveDelay{1000};
 
 CopyProgress& filled(std::optional<CopyProgress>& progress) {
   return progress ? *progress : progress.emplace();
@@ -98,6 +100,10 @@ std::optional<Instant> PartitionWriter::save_at() const {
   return numbering_->has_unsaved() ? Instant() : save_at_;
 }
 
+void PartitionWriter::save_later() {
+  if (!save_at_) save_at_ = clock_.now() + kSaveDelay;
+}
+
 MapStore::Save PartitionWriter::begin_save() {
   saving_ = true;
   save_at_.reset();
@@ -164,7 +170,7 @@ void PartitionWriter::end_scan() {
       return end(EndingKind::kInterrupted);
     }
     const bool changed = tail.foreign || found.leader_epoch != scan_->leader_epoch();
-    if (changed && !save_at_) save_at_ = clock_.now() + kPlacementSaveDelay;
+    if (changed) save_later();
     numbering_->map() = std::move(found);
     position_.leader_epoch = scan_->leader_epoch();
     stage_ = Stage::kWrite;
@@ -291,8 +297,9 @@ std::optional<PartitionWriter::Outgoing> PartitionWriter::send(bool hurry) {
       if (queue_.in_flight() > 0) return;
       return end(EndingKind::kRefused, limits_.describe_over_request(queue_.first_payload_size()));
     }
-    outgoing = {{to_, batch_header(batch.compressed, map()->sequence_of(batch.number)), batch.sealed},
-                batch.passed_on};
+    outgoing = {
+        {to_, batch_header(batch.compressed, map()->sequence_of(batch.number)), batch.sealed},
+        batch.passed_on};
     const std::int64_t latest = std::min(batch.compressed.max_timestamp, clock_.epoch_ms());
     guarded_until_ms_ = std::min(guarded_until_ms_, latest + kGuardMs);
     slow_answers_ = 0;
@@ -312,7 +319,7 @@ std::string PartitionWriter::take_outcome(const wire::Result<std::int64_t>& outc
     if (after_others) {
       numbering_->map().place(batch.number, offset);
       numbering_->map().shared = true;
-      if (!save_at_) save_at_ = clock_.now() + kPlacementSaveDelay;
+      save_later();
     }
     heard_at_ = sent_at;
     if (queue_.in_flight() == 1) {
@@ -349,6 +356,7 @@ void PartitionWriter::written_to(std::int64_t number) {
   position_.end = map()->destination_of(number);
   filled(progress_).records += records;
   progress_->bytes += *bytes;
+  if (queue_.empty() && map()->runs.size() > 2 * kMostRunsInAMap) save_later();
   hold_if_misplaced();
 }
 

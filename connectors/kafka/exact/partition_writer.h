@@ -106,6 +106,7 @@ class PartitionWriter {
   void start(std::optional<std::int64_t> producer_id);
   void go_on();
   void check_revision();
+  void save_later();
   void written_to(std::int64_t number);
   void refuse(const wire::Status& status);
   [[nodiscard]] bool number(std::int64_t offset, std::int64_t count, const LeaderEpochs& epochs);

@@ -62,7 +62,8 @@ void TailScan::read_window(const CopyMap& map, std::string_view log) {
                                         &CopyMap::ProducerEpoch::producer_id) > 0;
     if (own) {
       window_.push_back({batch->base_offset, position_, batch->leader_epoch, batch->producer});
-    } else if (!window_.empty() && !window_.back().own && window_.back().end == batch->base_offset) {
+    } else if (!window_.empty() && !window_.back().own &&
+               window_.back().end == batch->base_offset) {
       window_.back().end = position_;
     } else {
       window_.push_back({batch->base_offset, position_, batch->leader_epoch});
@@ -126,7 +127,8 @@ Tail TailScan::conclude(CopyMap& map) const {
     if (number && *number + count <= map.first && span.end <= stored.runs.front().destination) {
       continue;
     }
-    const bool goes_on = number && *number + count > tail.number && *number <= tail.number + deleted;
+    const bool goes_on =
+        number && *number + count > tail.number && *number <= tail.number + deleted;
     if (!goes_on || *number < tail.number) tail.stray = {span.offset, span.leader_epoch};
     tail.ends_in_stray = !goes_on;
     // Two logs that have a batch of one leader epoch at one offset are alike up to there.

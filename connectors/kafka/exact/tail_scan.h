@@ -18,10 +18,10 @@ struct CopyPosition {
 
 // What a destination partition's log shows of a copy.
 struct Tail {
-  std::int64_t number = 0;            // Of the next record.
+  std::int64_t number = 0;              // Of the next record.
   std::optional<CopyMap::Stray> stray;  // The last, unless the map has it.
-  bool ends_in_stray = false;         // So the broker expects another sequence.
-  bool foreign = false;               // Others have written since the map was stored.
+  bool ends_in_stray = false;           // So the broker expects another sequence.
+  bool foreign = false;                 // Others have written since the map was stored.
   bool unseen = false;  // The last records are deleted, and some may have been the copy's.
 };
 

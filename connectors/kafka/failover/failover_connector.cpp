@@ -30,7 +30,7 @@ class ObservedTask final : public Task, TaskContext {
   using MakeTask = std::function<std::unique_ptr<Task>(TaskContext&)>;
 
   ObservedTask(TaskContext& host, const CopiedStream& copied, Millis interval,
- Millis upkeep_interval, const MakeTask& make)
+               Millis upkeep_interval, const MakeTask& make)
       : host_(host), ends_(copied, host.task_name(), interval), upkeep_(copied, upkeep_interval) {
     if (GroupSelector(copied.stream).is_set()) groups_.emplace(copied);
     task_ = make(*this);
@@ -147,7 +147,8 @@ std::unique_ptr<Task> FailoverConnector::make_task(const Datastream& stream, Tas
   const Millis interval =
       std::clamp(task_settings().commit_interval, kShortestEndsInterval, kLongestEndsInterval);
   return std::make_unique<ObservedTask>(task, open(stream), interval,
- kTopicChecksPerUpkeep * task_settings().metadata_interval, make);
+                                        kTopicChecksPerUpkeep * task_settings().metadata_interval,
+                                        make);
 }
 
 CopiedStream FailoverConnector::open(const Datastream& stream) const {

@@ -11,6 +11,8 @@ namespace weir::kafka {
 namespace {
 
 constexpr Millis kOffsetsTimeout{10'000};
+constexpr int kRestPerWork = 100;
+constexpr Millis kLongestRest = std::chrono::hours{6};
 
 // Returns how many chunks it has deleted or rewritten.
 std::int64_t tidy_copy(const Cluster& destination, PersistedMap& store, const CopyName& name,
@@ -55,6 +57,7 @@ void MapUpkeep::tick(Instant now) {
   if (!job_.is_due(now)) return;
   job_.start([name = name_, group_id = group_id_, destination = destination_, maps = maps_,
               interval = interval_] {
+    const Instant began = system_clock().now();
     try {
       const std::shared_ptr<PersistedMap> store = maps->content();
       std::int64_t changed = 0;
@@ -69,7 +72,8 @@ void MapUpkeep::tick(Instant now) {
     } catch (const std::exception& error) {
       log::debug(fmt::format("datastream {}: cannot tidy its maps: {}", name, error.what()));
     }
-    return interval;
+    const auto taken = std::chrono::ceil<Millis>(system_clock().now() - began);
+    return std::max(interval, std::min(kRestPerWork * taken, kLongestRest));
   });
 }
 

@@ -232,9 +232,9 @@ class KafkaTransport final : public Transport, public ExactTransport {
 
   std::unique_ptr<Sender> open(const Datastream& stream, std::function<void()> wake) override {
     const Cluster cluster = cluster_of(stream);
-    return make_kafka_sender(ClusterClient::shared(cluster), cluster,
-                             {limits_of(cluster), partitioner_named(cluster.setting("partitioner"))},
-                             std::move(wake));
+    return make_kafka_sender(
+        ClusterClient::shared(cluster), cluster,
+        {limits_of(cluster), partitioner_named(cluster.setting("partitioner"))}, std::move(wake));
   }
 
   std::unique_ptr<ExactSender> open_exact(const Datastream& stream,
@@ -311,14 +311,15 @@ bool is_kafka_transport(const Transport& transport) {
 }
 
 Factory<Transport> kafka_transport(OpenMapTopic open_map_topic) {
-  return {.type = "kafka",
-          .class_names = {"com.linkedin.datastream.kafka.KafkaTransportProviderAdminFactory"},
-          .help = "Writes to Kafka, in order, and without duplicates where partitions map one to one.",
-          .keys = {kBrokers, kReplication, kTopicSettings, kProducerSettings},
-          .make = [open_map_topic](Context& context, const std::string& name,
-                                   const Settings& settings) {
-            return std::make_unique<KafkaTransport>(context, name, settings, open_map_topic);
-          }};
+  return {
+      .type = "kafka",
+      .class_names = {"com.linkedin.datastream.kafka.KafkaTransportProviderAdminFactory"},
+      .help = "Writes to Kafka, in order, and without duplicates where partitions map one to one.",
+      .keys = {kBrokers, kReplication, kTopicSettings, kProducerSettings},
+      .make = [open_map_topic](Context& context, const std::string& name,
+                               const Settings& settings) {
+        return std::make_unique<KafkaTransport>(context, name, settings, open_map_topic);
+      }};
 }
 
 }  // namespace weir::kafka

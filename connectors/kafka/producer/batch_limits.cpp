@@ -18,7 +18,8 @@ constexpr int kLargestBatch = 1'000'000;
 BatchLimits::BatchLimits(Cluster cluster, SizeLimits limits)
     : cluster_(std::move(cluster)),
       limits_(std::move(limits)),
-      batch_bytes_(std::min(kLargestBatch, number_setting(cluster_, {"batch.size"}, kLargestBatch))),
+      batch_bytes_(
+          std::min(kLargestBatch, number_setting(cluster_, {"batch.size"}, kLargestBatch))),
       request_bytes_(number_setting(cluster_, {"message.max.bytes"}, 100'000'000)) {}
 
 std::int64_t BatchLimits::batch_bytes(const std::string& topic) const {

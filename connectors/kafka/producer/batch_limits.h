@@ -18,7 +18,7 @@ using SizeLimits = std::function<std::optional<std::int64_t>(std::string_view to
 // A batch that a broker or the producer itself would not take.
 struct RefusedBatch {
   std::string topic;
-  std::size_t bytes = 0;         // With its header.
+  std::size_t bytes = 0;           // With its header.
   std::int64_t first_payload = 0;  // The size of its first record.
 };
 

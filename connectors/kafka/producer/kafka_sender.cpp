@@ -215,7 +215,8 @@ void KafkaSender::serve(std::int32_t broker, std::span<PartitionQueue*> queues, 
     bool more_behind = false;
     for (; count < queues.size(); ++count) {
       const std::size_t size = queues[count]->batches.front().size() + kBatchHeaderBytes;
-      if (count > 0 && std::cmp_greater(bytes + size, std::min(kLargestRequest, limits_.request_bytes())))
+      if (count > 0 &&
+          std::cmp_greater(bytes + size, std::min(kLargestRequest, limits_.request_bytes())))
         break;
       bytes += size;
       more_behind |= queues[count]->batches.size() > 1;

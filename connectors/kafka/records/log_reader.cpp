@@ -29,7 +29,12 @@ const Run* LogReader::next(const KeepsPacked& keeps_packed) {
     while (left_ > 0 || open_batch()) {
       const CompressedRecords& compressed = batch_->compressed;
       if (left_ == 0 && keeps_packed && is_whole_and_compressed() && keeps_packed(compressed)) {
-        run_ = {{}, false, codec_, compressed, batch_->base_offset, batch_->last_offset,
+        run_ = {{},
+                false,
+                codec_,
+                compressed,
+                batch_->base_offset,
+                batch_->last_offset,
                 compressed.max_timestamp};
         return &run_;
       }
@@ -77,7 +82,8 @@ bool LogReader::is_committed_data(const Batch& batch) {
   for (; !aborted.empty() && aborted.back().first_offset <= batch.last_offset; aborted.pop_back()) {
     aborting_.insert(aborted.back().producer_id);
   }
-  if (!batch.control) return !batch.transactional || !aborting_.contains(batch.producer.producer_id);
+  if (!batch.control)
+    return !batch.transactional || !aborting_.contains(batch.producer.producer_id);
   if (batch.compressed.count == 0) return false;
   Record marker;
   FieldReader in(expand(batch.compressed));

@@ -143,7 +143,7 @@ def test_the_gaps_of_compacted_records_are_dropped_and_the_rest_still_translate(
 
     guarded.produce(topic, [f"{n if n % 2 else 'even'}:" for n in range(100_000)], "-K:")
     await_cleaning(topic, "1", "even")
-    copy = rig.copy(rig.host(partitionFetchIntervalMs=100), topic, {PREFIX: "copy."})
+    copy = rig.copy(rig.host(partitionFetchIntervalMs=500), topic, {PREFIX: "copy."})
     copy.topic = f"copy.{topic}"
     wait_until(lambda: guarded.partitions(copy.topic) and copy.ends()[0] > 50_000, "the copy")
     guarded.produce(topic, [f"{n}:" for n in range(1, 100_000, 2) if n % 10_000 != 7], "-K:")
@@ -186,4 +186,4 @@ def test_without_its_acls_it_copies_at_least_once_and_says_why(
     rig.source.produce(topic, ["10"])
     wait_until(lambda: "10" in copy.values(), "the last record")
     assert copy.values() == numbers(11)
-    assert "at least once" not in copy.status()["lastError"]
+    assert not copy.status()["lastError"]

@@ -54,8 +54,8 @@ TEST(CommitMetadata, HasEpochsOnlyForTheRecordsBeforeItsOffset) {
 TEST(CommitMetadata, FitsInWhatKafkaAllowsByDefault) {
   constexpr std::int64_t kHuge = 999'999'999'999;
   const std::string id(22, 'x');
-  CommitMetadata metadata{id, id, id, kHuge, {}, kHuge, kHuge, {}, kHuge, {kHuge, kHuge, 100'000},
- id, kHuge, kHuge};
+  CommitMetadata metadata{
+      id, id, id, kHuge, {}, kHuge, kHuge, {}, kHuge, {kHuge, kHuge, 100'000}, id, kHuge, kHuge};
   metadata.loss = {{}, kHuge, kHuge, kHuge, kHuge};
   metadata.marks_origin = metadata.has_unmarked = metadata.in_loop = true;
   metadata.offset_map.runs.assign(16, {kHuge, kHuge, kHuge});

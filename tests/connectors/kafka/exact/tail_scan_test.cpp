@@ -41,7 +41,11 @@ TEST(TailScan, FindsHowFarTheCopyHasCome) {
       {"a repeat with new records", {own(10, 5, 0), own(15, 4, 3)}, 19, 7, "stray"},
       {"a hole", {own(10, 5, 0), own(15, 2, 8)}, 17, 5, "stray last"},
       {"an unknown epoch", {own(10, 5, 0), own(15, 2, 0, 0, 1)}, 17, 5, "stray last"},
-      {"a hole that others filled", {others(10, 5, 1), own(15, 3, 5, 1)}, 18, 0, "stray last foreign"},
+      {"a hole that others filled",
+       {others(10, 5, 1), own(15, 3, 5, 1)},
+       18,
+       0,
+       "stray last foreign"},
       {"a log cut before the map", {own(2, 3, 5, 1), others(5, 9, 1)}, 14, 0, "stray last foreign"},
       {"all deleted, as committed", {}, 18, 8, "", 18, {8, 18, 0}},
       {"all deleted, past the commit", {}, 18, 5, "unseen", 18, {5, 15, 0}},
@@ -52,8 +56,9 @@ TEST(TailScan, FindsHowFarTheCopyHasCome) {
     TailScan scan(each.end, 1, each.known);
     run_scan(scan, map, each.log, each.log_start);
     const Tail tail = scan.conclude(map);
-    std::string found = std::string(tail.stray ? "stray " : "") + (tail.ends_in_stray ? "last " : "") +
-                        (tail.foreign ? "foreign " : "") + (tail.unseen ? "unseen " : "");
+    std::string found = std::string(tail.stray ? "stray " : "") +
+                        (tail.ends_in_stray ? "last " : "") + (tail.foreign ? "foreign " : "") +
+                        (tail.unseen ? "unseen " : "");
     if (!found.empty()) found.pop_back();
     EXPECT_EQ(found, each.found) << each.name;
     EXPECT_EQ(tail.number, each.number) << each.name;
@@ -63,7 +68,8 @@ TEST(TailScan, FindsHowFarTheCopyHasCome) {
 
 TEST(TailScan, ReadsLittle) {
   std::vector<LoggedBatch> log;
-  for (std::int32_t index = 0; index < 1000; ++index) log.push_back(own(10 + 5 * index, 5, 5 * index));
+  for (std::int32_t index = 0; index < 1000; ++index)
+    log.push_back(own(10 + 5 * index, 5, 5 * index));
   TailScan fresh(5010, 0, {});
   EXPECT_EQ(run_scan(fresh, plain_map(), log), 2);
   TailScan known(5010, 0, {5000, 5010, 0});

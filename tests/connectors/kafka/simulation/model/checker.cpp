@@ -156,10 +156,12 @@ std::string Checker::translation_complaint(std::int32_t partition, const Partiti
     for (const RecordId id : batch->records) {
       ++offset;
       if (records_[id].partition < 0) continue;
-      for (const std::int64_t source : {after_last.value_or(records_[id].offset), records_[id].offset}) {
+      for (const std::int64_t source :
+           {after_last.value_or(records_[id].offset), records_[id].offset}) {
         // Where others write too, an offset in a gap may be put before their records.
         const std::optional<std::int64_t> given = translate(source);
-        if (given == offset || (source != records_[id].offset && given < offset && shared_)) continue;
+        if (given == offset || (source != records_[id].offset && given < offset && shared_))
+          continue;
         return fmt::format("offset {} of partition {} is translated to {}, not {}", source,
                            partition, given.value_or(-1), offset);
       }

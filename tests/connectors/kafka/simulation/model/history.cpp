@@ -293,12 +293,17 @@ std::string History::complaint() {
     const std::string name = fmt::format("{}-{}: ", source_.shape().topic, index);
     const std::size_t at = losses.find(name);
     // Only the last loss is named, so an earlier one may be of either kind.
-    const std::string loss = at == std::string::npos ? "" : losses.substr(at, losses.find(source_.shape().topic + '-', at + 1) - at);
+    const std::string loss =
+        at == std::string::npos
+            ? ""
+            : losses.substr(at, losses.find(source_.shape().topic + '-', at + 1) - at);
     const bool repeats = loss.find("out of turn") != std::string::npos;
     const bool more = loss.find("more of its losses") != std::string::npos;
     if (repeats) repeating_.insert(index);
-    const Checker::Reported reported{!loss.empty() && (!repeats || (more && source_truncated_)), repeats || (more && exact_)};
-    std::string text = checker_.complaint(index, source_.log(index), destination_.log(index), reported);
+    const Checker::Reported reported{!loss.empty() && (!repeats || (more && source_truncated_)),
+                                     repeats || (more && exact_)};
+    std::string text =
+        checker_.complaint(index, source_.log(index), destination_.log(index), reported);
     // A log that returns has others' records in other places, and only its tail is scanned.
     const bool placed = !reported.repeats && !(shared_ && destination_returned_);
     if (text.empty() && exact_ && placed) text = translation_complaint(index);

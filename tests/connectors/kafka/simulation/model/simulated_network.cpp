@@ -123,7 +123,8 @@ class SimulatedNetwork final : public wire::Network,
       if (!own) return;
       own->closed |= !goes_on;
       own->at_broker.pop_front();
-      if (goes_on && !own->at_broker.empty()) self->deliver(self->world_.now(), own->at_broker.front());
+      if (goes_on && !own->at_broker.empty())
+        self->deliver(self->world_.now(), own->at_broker.front());
     };
     connection->last_arrival = std::max(connection->last_arrival, *arrival);
     world_.at(connection->last_arrival, [&cluster = cluster_, connection, exchange] {
