@@ -23,6 +23,7 @@ struct AuditedCopy {
   struct Stream {
     SourceSpec spec;
     bool keeps_partitions = true;
+    bool may_start_later = false;  // Than at the source's beginning.
     std::shared_ptr<MapStore> maps;
   };
   std::optional<Stream> stream;

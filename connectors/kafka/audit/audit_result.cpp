@@ -45,7 +45,8 @@ std::vector<std::string> shortened(std::vector<std::string> lines) {
 
 std::string sentence_for(const AuditResult::Finding& finding) {
   const auto& [kind, source, destination, fields, at_end] = finding.difference;
-  const std::string copy = TopicPartition{finding.destination_topic, finding.source.index}.name();
+  const std::string copy =
+      "the destination's " + TopicPartition{finding.destination_topic, finding.source.index}.name();
   if (kind == Difference::Kind::kChanged) {
     return fmt::format("source offset {} differs in its {} from offset {} of {}", *source,
                        fmt::join(fields, " and "), *destination, copy);
@@ -81,6 +82,7 @@ std::vector<std::string> scope_notes(const AuditResult& result) {
   };
   note(result.compacted_partitions, "compacted partition", "Compared by each key's last record");
   note(result.before_start, "source offset", "Left out, from before the datastream's start");
+  note(result.undecided, "source offset", "Left out, in or behind a transaction that is open");
   note(result.total.expired, "record",
        "Left out, past the source's retention.ms and deleted at the destination");
   note(result.of_others, "record", "Left out, written to the destination by others");

@@ -8,6 +8,7 @@
 #include "connectors/kafka/audit/audit_runs.h"
 #include "connectors/kafka/mirror/copy_connector.h"
 #include "connectors/kafka/mirror/kafka_transport.h"
+#include "connectors/kafka/mirror/stream_keys.h"
 #include "framework/api/state_keys.h"
 #include "weir/errors.h"
 
@@ -50,10 +51,15 @@ struct AuditedStream {
     auto& destination = dynamic_cast<KafkaDestination&>(*session);
     const ConnectionString source =
         parse_connection_string(stream.source.connection_string, "source.connectionString");
-    return {connector->source_cluster(stream), destination.cluster(),
-            TopicSelector(source.topic, spec.topic_is_pattern, spec.only_by_name),
-            [plan](const std::string& topic) { return plan.destination_of(topic); },
-            AuditedCopy::Stream{spec, plan.keeps_partitions(), destination.maps()}};
+    // A group that a person has named may have had offsets before the datastream.
+    const bool may_start_later = spec.start_at_end || !spec.start_offsets.empty() ||
+                                 spec.group_is_named ||
+                                 !Settings(stream.metadata).text(kTakeOver).empty();
+    return {
+        connector->source_cluster(stream), destination.cluster(),
+        TopicSelector(source.topic, spec.topic_is_pattern, spec.only_by_name),
+        [plan](const std::string& topic) { return plan.destination_of(topic); },
+        AuditedCopy::Stream{spec, plan.keeps_partitions(), may_start_later, destination.maps()}};
   }
 
   Datastream stream;
@@ -94,7 +100,7 @@ void add_audit_routes(Registry& registry) {
            R"("missing":0,"extra":0,"changed":1,"differences":[{"kind":"changed","topic":"orders",)"
            R"("partition":0,"destinationTopic":"orders","sourceOffset":42,"destinationOffset":42,)"
            R"("fields":["value"],"message":"source offset 42 differs in its value from offset 42 )"
-           R"(of orders-0"}],"missingTopics":[],"notCompared":[],"notes":[]}})",
+           R"(of the destination's orders-0"}],"missingTopics":[],"notCompared":[],"notes":[]}})",
        .handle = get_audit});
   registry.add_route(
       {.method = "POST",

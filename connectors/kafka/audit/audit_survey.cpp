@@ -112,6 +112,7 @@ class Surveyor {
   void read_ends() {
     const Offsets copies =
         destination_.admin().offsets(survey_.destination, OffsetKind::kLastStable, kEndsTimeout);
+    const Offsets written = source_.offsets(survey_.source, OffsetKind::kLatest, kEndsTimeout);
     const Offsets originals =
         source_.offsets(survey_.source, OffsetKind::kLastStable, kEndsTimeout);
     for (AuditedPartition& each : survey_.partitions) {
@@ -119,6 +120,8 @@ class Surveyor {
       if (copy == copies.end() || !originals.contains(each.source)) continue;
       each.destination_end = copy->second;
       each.source_end = originals.at(each.source);
+      if (!written.contains(each.source)) continue;
+      result_.undecided += std::max<std::int64_t>(0, written.at(each.source) - *each.source_end);
     }
   }
 

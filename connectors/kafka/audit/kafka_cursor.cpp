@@ -115,6 +115,7 @@ void KafkaCursor::fetch() {
   slice_ = {.topic = partition_.topic, .partition = partition_.index, .from = from};
   Millis throttle{};
   ask_leader([&](const BrokerAddress& leader) {
+    slice_.bytes = {};
     reply_.reset();
     reply_ = std::make_unique<wire::Reply>(session_.ask(
         leader, wire::fetch({{.partition = partition_, .topic_id = topic_id_, .offset = from}},

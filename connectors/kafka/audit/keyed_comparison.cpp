@@ -189,6 +189,8 @@ PartitionAudit compare_by_key(const Comparison& logs) {
     KeyedPass pass(logs, lowest, lowest + std::min(width, kLast - lowest));
     pass.run(result);
     if (pass.highest() == kLast) break;
+    result.stopped_early = result.missing + result.extra + result.changed > logs.limits.mismatches;
+    if (result.stopped_early) break;
     width = pass.highest() - lowest;
     lowest = pass.highest() + 1;
   }

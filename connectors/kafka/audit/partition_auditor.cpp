@@ -68,7 +68,7 @@ PartitionAuditor::Outcome PartitionAuditor::find_strays(const AuditedPartition& 
 }
 
 std::int64_t PartitionAuditor::first_to_copy(const AuditedPartition& partition) const {
-  if (!copy_.stream) return 0;
+  if (!copy_.stream || !copy_.stream->may_start_later) return 0;
   const auto& starts = copy_.stream->spec.start_offsets;
   const auto start = starts.find(partition.source.index);
   return partition.committed.first.value_or(start == starts.end() ? 0 : start->second);

@@ -26,11 +26,12 @@ function lines(tone, items) {
 function result(last) {
   const count = (label, value) => ({ label, value: format.number(value) });
   return [
+    quiet(
+      `It compared ${format.count(last.records, "record")} in ${
+        format.count(last.partitions, "partition")
+      }.`,
+    ),
     figures(
-      {
-        ...count("Records", last.records),
-        note: `in ${format.count(last.partitions, "partition")}`,
-      },
       count("Missing", last.missing),
       count("Extra", last.extra),
       count("Changed", last.changed),

@@ -95,9 +95,11 @@ def test_one_changed_byte_one_missing_and_one_extra_record_among_a_million(rig: 
         ("extra", 0, 750_000, 749_999, []),
     ]
     assert judge(rig, topic, status=3).splitlines() == [
-        f"{topic}-0: changed: source offset 250000 differs in its value from offset 250000 of {topic}-0.",
-        f"{topic}-0: missing: source offset 500000 is not in {topic}-0, where it would be at offset 500000.",
-        f"{topic}-0: extra: offset 749999 of {topic}-0 is not in the source, "
+        f"{topic}-0: changed: source offset 250000 differs in its value from offset 250000 of "
+        f"the destination's {topic}-0.",
+        f"{topic}-0: missing: source offset 500000 is not in the destination's {topic}-0, "
+        "where it would be at offset 500000.",
+        f"{topic}-0: extra: offset 749999 of the destination's {topic}-0 is not in the source, "
         "where it would be at offset 750000.",
         "Different: 1 missing, 1 extra and 1 changed, of 1000000 records in 1 partition.",
     ]
@@ -112,6 +114,8 @@ def test_live_plain_compacted_and_transactional_topics_are_equal(rig: Rig) -> No
         aborted.stdin.write((b"x" * 999 + b"\n") * 20)
         aborted.stdin.flush()
         wait_until(lambda: rig.source.offsets(transactional)[0], "the open transaction's records")
+        rig.target.create_topic(transactional)
+        assert "behind a transaction that is open" in judge(rig, transactional)
         aborted.kill()
 
     def write(number: int) -> None:
@@ -134,10 +138,15 @@ def test_live_plain_compacted_and_transactional_topics_are_equal(rig: Rig) -> No
             assert result["partitions"] == 6 and result["records"] > 500
             assert "Equal" in judge(rig, copy.topic)
 
-    wait_until(lambda: copy.status()["lag"] == 0, "the rest")
+    def await_commit(value: str) -> None:
+        rig.source.produce(transactional, [value], own_id)
+        wait_until(lambda: rig.source.consume(transactional)[-1].value == value, "the commit marker")
+
+    await_commit("last")
+    audit(copy)
     copy.stop()
     rig.target.produce(compacted, ["stray:1"], "-K:", partition=1)
-    rig.source.produce(transactional, ["late"], own_id)
+    await_commit("late")
     result = audit(copy, "--wait", "0s", status=3)
     found = {(each["topic"], each["kind"]) for each in result["differences"]}
     assert found == {(compacted, "extra"), (transactional, "missing")}
@@ -224,6 +233,16 @@ def test_retention_on_either_side_and_a_later_start(rig: Rig) -> None:
     assert result["records"] == 2 and "start: 5 source offsets" in result["notes"][0]
     assert "5 missing" in judge(rig, later, status=3)
 
+    # A mirror that is to begin at the beginning is not excused by having begun elsewhere.
+    skipped = rig.topic()
+    rig.source.produce(skipped, numbers(5))
+    paused = rig.copy(host, skipped, {"system.pausedSourcePartitions": json.dumps({skipped: ["0"]})})
+    wait_until(lambda: paused.status()["status"] == "READY", "the datastream")
+    paused.reset(0, 2)
+    paused.resume("0")
+    wait_until(lambda: paused.committed() == {0: 5}, "the rest")
+    assert audit(paused, status=3)["missing"] == 2
+
 
 def test_another_tools_copy_field_by_field(rig: Rig) -> None:
     topic, originals = rig.topic(), records(4)
@@ -257,7 +276,7 @@ def test_what_cannot_be_compared_never_passes(rig: Rig, tmp_path: Path) -> None:
     assert "Equal" in judge(rig, topic)
     assert f"names topic {absent}" in judge(rig, f"{topic}|{absent}", status=1)
     rig.target.produce(topic, ["stray"], partition=2)
-    assert f"offset 0 of {topic}-2 is not in the source" in judge(rig, topic, status=3)
+    assert f"offset 0 of the destination's {topic}-2 is not in the source" in judge(rig, topic, status=3)
     source = rig.source.url(topic)
     assert "with itself" in weir("stream", "audit", source, source, status=1).stdout
 

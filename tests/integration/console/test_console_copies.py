@@ -38,7 +38,7 @@ def test_it_shows_lag_groups_and_the_last_audit(console: Console, rig: Rig) -> N
 
     rig.target.produce(topic, ["stray"])
     host.call("POST", f"/datastream/{copy.name}/audit")
-    console.wait_for(f"offset 1200 of {topic}-0 is not in the source", card(f"Audit of {copy.name}"))
+    console.wait_for(f"offset 1200 of the destination's {topic}-0 is not in the source", card(f"Audit of {copy.name}"))
     copy.pause("0")
     wait_until(lambda: copy.state()["manualPausedPartitions"], "the pause")
     rig.source.produce(topic, numbers(7))

@@ -1,5 +1,5 @@
 weir_pytest(kafka)
-weir_compatibility(test_copy_batches test_copy_losses test_copy_maps test_copy_positions
+weir_compatibility(test_copy_follows test_copy_batches test_copy_losses test_copy_maps test_copy_positions
   test_copy_records test_long_links test_shared_client)
 
 weir_add_plugin(copy_probes copy_probes.cpp)

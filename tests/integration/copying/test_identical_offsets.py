@@ -57,7 +57,7 @@ def test_two_hosts_pad_at_once_through_crashes_while_retention_goes_on(rig: Rig)
     hosts = [rig.host({"persisted.data.backing.method": "kafka"})]
     hosts.append(rig.serve(kafka=rig.source, settings=hosts[0].settings))
     copy = rig.copy(hosts[0], topic, shared | {"maxTasks": "2"})
-    for host, reached in zip(hosts, (20_000, 60_000), strict=True):
+    for host, reached in zip(hosts, (1, 4000), strict=True):
         wait_until(lambda at=reached: copy.ends()[0] >= at, "some padding")  # type: ignore[misc]
         host.kill()
     assert copy.ends()[0] < 400_000
@@ -73,7 +73,7 @@ def test_two_hosts_pad_at_once_through_crashes_while_retention_goes_on(rig: Rig)
 def test_a_stray_record_amid_the_padding_is_reported_and_not_deleted(rig: Rig) -> None:
     topic = rig.topic()
     rig.target.create_topic(topic, configs={"max.message.bytes": 300})
-    skip_offsets(rig, topic, 200_000)
+    skip_offsets(rig, topic, 1_000_000)
     copy = rig.copy(rig.host(), topic, IDENTICAL)
     copy.await_error("waits for its offsets", "empty records to go")
     rig.target.produce(topic, ["stray"])

@@ -23,7 +23,7 @@ TEST(AuditEntry, WritesAndReadsItsFixture) {
   update(*store, "key", [&](const auto&) { return fixture; });
   EXPECT_EQ(audit_report(entry.view().at("last")),
             "orders-3: changed: source offset 42 differs in its value from offset 40 of "
-            "east.orders-3.\n"
+            "the destination's east.orders-3.\n"
             "Different: 0 missing, 0 extra and 1 changed, of 100 records in 1 partition.\n");
   EXPECT_EQ(AuditEntry(store, "key", "a later datastream").view(), AuditEntry::none());
 }

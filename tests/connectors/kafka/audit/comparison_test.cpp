@@ -222,6 +222,14 @@ TEST(CompareByKey, AgreesWithTheTablesOfSeededLogsInAnyNumberOfPasses) {
   }
 }
 
+TEST(CompareByKey, TakesNoFurtherPassOverLogsThatAreFarApart) {
+  FakeCopy copy;
+  for (int key = 0; key < 1000; ++key) copy.source.add(std::to_string(key), "value", key);
+  const PartitionAudit got = copy.compare(compare_by_key, {}, {.mismatches = 10, .keys = 100});
+  EXPECT_TRUE(got.stopped_early);
+  EXPECT_THAT(got.missing, testing::AllOf(testing::Gt(10), testing::Le(100)));
+}
+
 TEST(Fingerprint, TellsEveryFieldAndNullFromEmpty) {
   const std::vector<Header> two{{"a", "1"}, {"b", std::nullopt}};
   const std::vector<Header> swapped{two[1], two[0]};
