@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/kafka/protocol/acl_messages.h"
 #include "connectors/kafka/protocol/group_requests.h"
 
 // A recorded reply is the request's API key and version, two bytes each, and then the frame.
@@ -30,6 +31,10 @@ inline const std::vector<ReplyKind>& reply_kinds() {
       {describe_configs({}, {}, {}).api, read_configs},
       {edit_configs({}, {}).api, read_config_edits},
       {create_topic({}, {}).api, read_topic_change},
+      {delete_records({}, 0, {}).api, read_deleted_records},
+      {describe_acls().api, read_acls},
+      {create_acls({}).api, read_created_acls},
+      {delete_acls({}).api, read_deleted_acls},
       {find_coordinator("").api, read_coordinator},
       {join_group({}, {}, {}).api, read_join_group},
       {sync_group({}, {}).api, read_sync_group},
