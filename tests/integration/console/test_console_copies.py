@@ -38,7 +38,9 @@ def test_it_shows_lag_groups_and_the_last_audit(console: Console, rig: Rig) -> N
 
     rig.target.produce(topic, ["stray"])
     host.call("POST", f"/datastream/{copy.name}/audit")
-    console.wait_for(f"offset 1200 of the destination's {topic}-0 is not in the source", card(f"Audit of {copy.name}"))
+    console.wait_for(
+        f"offset 1200 of the destination's {topic}-0 is not in the source", card(f"Audit of {copy.name}")
+    )
     copy.pause("0")
     wait_until(lambda: copy.state()["manualPausedPartitions"], "the pause")
     rig.source.produce(topic, numbers(7))
@@ -50,7 +52,9 @@ def test_it_asks_only_about_the_copies_on_show(console: Console, rig: Rig) -> No
     host = rig.host()
     for number in range(12):
         source = rig.source.url(unique("none") + ".*")
-        host.create(f"copy {number}", "mirror", source, rig.target.url("*"), {IDENTITY: "true" if number else "false"})
+        host.create(
+            f"copy {number}", "mirror", source, rig.target.url("*"), {IDENTITY: "true" if number else "false"}
+        )
     console.open(host.url)
     wait_until(lambda: [row[4] for row in console.rows(TABLE)] == ["never"] * 10, "the first page")
     console.await_polls(1)
