@@ -184,7 +184,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   }
 
   // Posted, since co_spawn may start at once, and the caller holds the lock.
-  void spawn(auto begin, auto ended) REQUIRES(mutex_) {
+  void spawn(const auto& begin, const auto& ended) REQUIRES(mutex_) {
     const std::shared_ptr<Connection> connection = loan_->connection;
     asio::post(connection->executor(), [self = shared_from_this(), connection, begin, ended] {
       asio::co_spawn(connection->executor(), begin(*connection),
