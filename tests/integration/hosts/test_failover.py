@@ -1,15 +1,18 @@
 """Hosts that die or freeze, with the sessions and leases that users have."""
 
+import shlex
 import socket
+import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from support import Cluster, Host, unique, wait_until, weir
+from support import WEIR, Cluster, Host, unique, wait_until, weir
 from support.balancer import Balancer, applied, ring
 from support.copying import Copy, connector, first_arrivals, numbers
-from support.echo import await_log, echo_stream, run_stream
+from support.echo import WITH_ECHO, await_log, echo_stream, run_stream
 from support.hosts import Hosts, all_status, frozen, instance, running
 
 Serve = Callable[..., Host]
@@ -104,6 +107,27 @@ def test_a_groups_only_member_is_replaced_on_another_host_and_after_a_restart(
     hosts.members[0].restart()
     send(copy, 20)
     await_arrival(copy, 30)
+
+
+def test_a_host_whose_process_cannot_be_seen_is_missed_by_its_port(
+    serve: Serve, kafka: Cluster, other_kafka: Cluster, tmp_path: Path
+) -> None:
+    """It has process ids of its own, as in a container."""
+    contained = "unshare --pid --fork --kill-child"
+    if subprocess.run([*contained.split(), "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user may not make a namespace")
+    (program := tmp_path / "weir").write_text(f'#!/bin/sh\nexec {contained} {shlex.quote(str(WEIR))} "$@"\n')
+    program.chmod(0o755)
+    hosts = Hosts(serve, kafka, 1, with_long_sessions("mirror"))
+    hosts.members.append(serve(kafka=kafka, env=WITH_ECHO, settings=hosts.settings, program=program))
+    copy = mirror(hosts.members[0], kafka, other_kafka, 2)
+    await_shared(hosts, copy)
+    send(copy, 0)
+    await_arrival(copy, 10)
+    hosts.members.pop().kill()
+    send(copy, 10)
+    await_arrival(copy, 20)
+    hosts.await_agreement()
 
 
 def rebalance_count(host: Host) -> list[str]:

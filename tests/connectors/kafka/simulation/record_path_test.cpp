@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstdlib>
 
 #include "framework/api/log_level.h"
@@ -26,6 +27,10 @@ std::optional<std::uint64_t> holds_up(int seed, Guarantee guarantee, Tally& tall
     return std::nullopt;
   }
 }
+
+constexpr std::array kFetchSessionEvents{
+    "partitions left out of a fetch's reply", "partitions that a fetch session forgets",
+    "fetch sessions refused", "fetch sessions evicted", "fetch sessions out of step"};
 
 // The histories must reach what is named here, and `also` that.
 void run_histories(Guarantee guarantee, std::initializer_list<const char*> also) {
@@ -58,11 +63,6 @@ void run_histories(Guarantee guarantee, std::initializer_list<const char*> also)
                            "mild histories",
                            "harsh histories",
                            "shared idle fetches that found records",
-                           "partitions left out of a fetch's reply",
-                           "partitions that a fetch session forgets",
-                           "fetch sessions refused",
-                           "fetch sessions evicted",
-                           "fetch sessions out of step",
                            "source leader changes",
                            "destination leader changes",
                            "stale metadata",
@@ -99,6 +99,7 @@ void run_histories(Guarantee guarantee, std::initializer_list<const char*> also)
                            "histories that report a loss"}) {
     EXPECT_GT(tally[what], 0) << what;
   }
+  for (const char* what : kFetchSessionEvents) EXPECT_GT(tally[what], 0) << what;
   for (const char* what : also) EXPECT_GT(tally[what], 0) << what;
 }
 
