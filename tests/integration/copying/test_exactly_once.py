@@ -27,10 +27,11 @@ STEP = 10_000
 UNWRITTEN = (AssertionError, OSError, IndexError, subprocess.TimeoutExpired)
 
 Place = tuple[str, int]
+Numbers = dict[int, list[int]]  # By partition.
 
 
-def read(cluster: Cluster, topic: str, isolation: str) -> dict[int, list[int]]:
-    found: dict[int, list[int]] = {index: [] for index in range(PARTITIONS[topic])}
+def read(cluster: Cluster, topic: str, isolation: str) -> Numbers:
+    found: Numbers = {index: [] for index in range(PARTITIONS[topic])}
     settings = [f"-Xisolation.level={isolation}", "-Xqueued.min.messages=2000000", "-Xfetch.wait.max.ms=10"]
     words = cluster.kcat("-C", "-t", topic, "-e", "-f", r"%p %s\n", *settings).split()
     for partition, number in zip(words[::2], words[1::2], strict=True):
@@ -72,7 +73,7 @@ class Writer:
     def abandon_transaction(self, partition: int, options: list[str]) -> None:
         """The next producer of that id aborts it."""
         before = self.source.offsets("transactional")[partition]
-        command = ["kcat", "-q", "-b", self.source.bootstrap, "-P", "-t", "transactional", "-p", str(partition)]
+        command = ["kcat", "-q", "-b", self.source.bootstrap, "-P", "-ttransactional", f"-p{partition}"]
         with subprocess.Popen([*command, *options], stdin=subprocess.PIPE, bufsize=0) as kcat:
             try:
                 assert kcat.stdin
@@ -170,8 +171,10 @@ def test_each_record_arrives_once_and_in_order(
 
     # Small batches and a small budget keep records in flight for longer.
     slow = {"connector.mirror.maxInFlightBytes": "256KiB", "transportProvider.kafka.batch.size": 20_000}
-    hosts = Hosts(serve, target, 2, slow | {"connector.mirror.consumer.session.timeout.ms": 6000})
-    hosts.members[0].create("copy", "mirror", source.url("|".join(PARTITIONS)), target.url("*"), {"maxTasks": 2})
+    hosts = Hosts(serve, target, 2, slow)
+    hosts.members[0].create(
+        "copy", "mirror", source.url("|".join(PARTITIONS)), target.url("*"), {"maxTasks": 2}
+    )
     over = threading.Event()
 
     def write() -> None:
@@ -200,7 +203,7 @@ def test_each_record_arrives_once_and_in_order(
         wanted = read(source, topic, "read_committed")
         wait_until(caught_up, "the copy to catch up", 180)
 
-        def complete(topic: str = topic, wanted: dict[int, list[int]] = wanted) -> dict[int, list[int]] | None:
+        def complete(topic: str = topic, wanted: Numbers = wanted) -> Numbers | None:
             copied = read(target, topic, "read_uncommitted")
             return copied if all(copied[index][-1:] >= wanted[index][-1:] for index in wanted) else None
 

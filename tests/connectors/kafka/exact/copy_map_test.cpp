@@ -112,8 +112,9 @@ class MapStoreTest : public testing::Test {
         for (std::int64_t index = 0; index < count; ++index) sources_.push_back(source + index);
       }
       numbering_.begin_save();
-      const MapStore::Outcome outcome = wait(
-          [&](auto done) { store_->save({name_, numbering_.map(), revision_, written}, done); });
+      const MapStore::Outcome outcome = wait([&](const auto& done) {
+        store_->save({name_, numbering_.map(), revision_, written}, done);
+      });
       revision_ = outcome.revision;
       numbering_.end_save(*outcome.map);
       ASSERT_EQ(numbering_.map().runs, outcome.map->runs);
@@ -150,13 +151,15 @@ class MapStoreTest : public testing::Test {
 
 TEST_F(MapStoreTest, AClaimShutsOutTheLastOwner) {
   using enum MapStore::Outcome::Kind;
-  const Revision first = wait([&](auto done) { store_->save({name_, new_map()}, done); }).revision;
+  const Revision first =
+      wait([&](const auto& done) { store_->save({name_, new_map()}, done); }).revision;
   std::vector<Revision> seen;
   const auto watch = store_->watch(name_.key(), [&](Revision each) { seen.push_back(each); });
-  const MapStore::Outcome claim = wait([&](auto done) { store_->claim(name_, 0, done); });
+  const MapStore::Outcome claim = wait([&](const auto& done) { store_->claim(name_, 0, done); });
   EXPECT_EQ(claim.map, new_map());
   EXPECT_EQ(seen, std::vector{claim.revision});
-  EXPECT_EQ(wait([&](auto done) { store_->save({name_, new_map(), first}, done); }).kind, kLost);
+  EXPECT_EQ(wait([&](const auto& done) { store_->save({name_, new_map(), first}, done); }).kind,
+            kLost);
 }
 
 TEST_F(MapStoreTest, ManyGapsGoToChunksWhichExpireWithTheirRecords) {
@@ -167,7 +170,7 @@ TEST_F(MapStoreTest, ManyGapsGoToChunksWhichExpireWithTheirRecords) {
   EXPECT_LT(stored_bytes(), 25'000);
   copy(150'000);  // Into the slots that have come free.
   expect_exact(60'000);
-  const CopyMap longer = *wait([&](auto done) { store_->claim(name_, 2, done); }).map;
+  const CopyMap longer = *wait([&](const auto& done) { store_->claim(name_, 2, done); }).map;
   EXPECT_LT(longer.first, numbering_.map().first - 4096);
   EXPECT_EQ(longer.source_of(longer.first), sources_[longer.first]);
 }
