@@ -27,7 +27,7 @@ constexpr int kMostUnknownEnds = 20;
 // Passing a small batch on saves the work of joining it, but takes a request. So they are joined
 // on a long link, and where they would wait this long.
 constexpr Millis kLongLink = 20ms;
-constexpr Millis kLongestQueue = 500ms;
+constexpr Millis kLongestQueue = 1s;
 
 }  // namespace
 
@@ -214,7 +214,10 @@ bool ExactSender::fill(std::int32_t id, const std::shared_ptr<Pipeline>& pipelin
   }
   if (taken.empty()) return false;
   const NetworkClient::Load& load = client_.load(id);
-  const bool urgent = (bytes >= kWorthwhileBytes || more_behind) && load.backoff == 0ms;
+  // Small batches share the requests of one pipeline, since each request costs the same.
+  const bool may_be_small = pipeline->requests > 0 || load.requests == 0;
+  const bool urgent =
+      (bytes >= kWorthwhileBytes || (more_behind && may_be_small)) && load.backoff == 0ms;
   const Millis wait = load.requests > 0 ? kSlowRequest : SenderOptions{}.linger;
   return (urgent || client_.reached(load.sent_at + wait, now)) &&
          produce(id, pipeline, std::move(taken));
