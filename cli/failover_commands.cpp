@@ -107,11 +107,11 @@ ExitStatus translate(StreamRoutes& routes, const Settings& flags) {
   return ExitStatus::kDone;
 }
 
-void print_reasons(std::FILE* out, std::string_view label, const Json& reasons, std::size_t most) {
+void print_reasons(std::string_view label, const Json& reasons, std::size_t most = SIZE_MAX) {
   for (std::size_t at = 0; at < std::min(most, reasons.size()); ++at) {
-    fmt::print(out, "{}: {}\n", label, cell(reasons[at]));
+    fmt::print("{}: {}\n", label, cell(reasons[at]));
   }
-  if (reasons.size() > most) fmt::print(out, "{}: {} more\n", label, reasons.size() - most);
+  if (reasons.size() > most) fmt::print("{}: {} more\n", label, reasons.size() - most);
 }
 
 // What the three commands share: a preview, the question, and calls until the host is done.
@@ -181,7 +181,8 @@ class Switch {
       }
       if (waiting.empty() || now < said_at + std::chrono::seconds(5)) continue;
       said_at = now;
-      print_reasons(stderr, "Waiting", waiting, 1);
+      fmt::print(stderr, "Waiting: {}{}\n", cell(waiting[0]),
+                 waiting.size() > 1 ? fmt::format(" (and {} more)", waiting.size() - 1) : "");
     }
   }
 
@@ -191,9 +192,9 @@ class Switch {
       print_tables(report);
       fmt::print("\n");
     }
-    print_reasons(stdout, "Note", report.at("notes"), report.at("notes").size());
-    print_reasons(stdout, "Waiting", report.at("waitingFor"), kMostReasonsShown);
-    print_reasons(stdout, "Problem", report.at("problems"), report.at("problems").size());
+    print_reasons("Note", report.at("notes"));
+    print_reasons("Waiting", report.at("waitingFor"), kMostReasonsShown);
+    print_reasons("Problem", report.at("problems"));
   }
 
   void say(const std::string& text) const {
@@ -238,7 +239,7 @@ class Takeover final : public Switch {
     print_groups(report.at("groups"));
     const Json& grants = report.at("grants");
     if (!grants.empty()) fmt::print("\n");
-    print_reasons(stdout, "Writers' ACL", grants, grants.size());
+    print_reasons("Writers' ACL", grants);
   }
 
   std::string outcome(const Json& report) const override {

@@ -140,7 +140,8 @@ class Failback {
       return MemberTag::in(member.client_id).name_hash == own;
     };
     if (std::ranges::any_of(Admin(forward_.source).group_members(forward_.group_id), is_own)) {
-      report_.waiting.push_back(fmt::format("{} has yet to stop", forward_.stream.name));
+      report_.waiting.push_back(
+          fmt::format("{} has yet to stop, on these hosts or others", forward_.stream.name));
     }
     GroupClient groups(reverse_.destination);
     old_groups_ = read_source_groups(forward_, store_, groups, false);

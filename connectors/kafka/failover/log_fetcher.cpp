@@ -42,8 +42,13 @@ wire::FetchedPartition LogFetcher::fetch(const TopicPartition& partition, std::i
         session_.ask(leader, wire::fetch({{.partition = partition, .offset = offset}}, limits));
     found = reply_.read(wire::read_fetch);
     session_.check(found.status, purpose);
-    if (found.partitions.empty()) throw RetriableError("cannot " + purpose.action + " yet.");
-    session_.check(found.partitions.front().status, purpose);
+    if (!found.partitions.empty()) session_.check(found.partitions.front().status, purpose);
+    // A quota, or slow tiered storage, must not make it look as if there were no records.
+    if (found.partitions.empty() ||
+        (found.partitions.front().log.empty() && found.partitions.front().last_stable > offset)) {
+      throw RetriableError(fmt::format("cannot {}: Kafka at {} sends nothing.", purpose.action,
+                                       session_.cluster().address()));
+    }
     leaders_[partition] = leader;
   });
   return std::move(found.partitions.front());
@@ -76,7 +81,7 @@ std::int64_t LogFetcher::read(const TopicPartition& partition, std::int64_t from
     for (std::string_view log = found.log; const std::optional<Batch> batch = take_batch(log);) {
       next = std::max(next, batch->last_offset + 1);
     }
-    if (next == from) return std::clamp(found.last_stable, from, to);
+    if (next == from) return from;
     from = next;
   }
   return to;
