@@ -24,8 +24,11 @@ class OffsetTranslator {
 
   [[nodiscard]] const CopyMap& map() const { return map_; }
 
-  // For a caller that finds other clients' records after the last copied one.
-  void set_end(std::int64_t destination_end) { end_ = destination_end; }
+  // For a caller that finds other clients' records in the log, of which the map does not know.
+  void correct(CopyMap map, std::int64_t destination_end) {
+    map_ = std::move(map);
+    end_ = destination_end;
+  }
 
   // All that have not expired, oldest first, each with the length that the destination has of it.
   [[nodiscard]] std::vector<CopyMap::Run> runs() const;

@@ -10,8 +10,17 @@ namespace {
 
 constexpr Millis kEndsTimeout{5000};
 
+// A task stores a moment later that others' records have come between, and may not live to do it.
+void place_batch(const LogFetcher::BatchHeader& batch, CopyMap& map) {
+  const std::optional<std::int64_t> number = map.number_of(
+      batch.producer, batch.last_offset - batch.base_offset + 1, map.number_at(batch.base_offset));
+  if (!number || *number < map.first || map.destination_of(*number) >= batch.base_offset) return;
+  map.place(*number, batch.base_offset);
+  map.shared = true;
+}
+
 // The last run of a map has no end, so it would take in what other clients have written since.
-std::int64_t end_of_copied(LogFetcher& log, const TopicPartition& partition, const CopyMap& map,
+std::int64_t end_of_copied(LogFetcher& log, const TopicPartition& partition, CopyMap& map,
                            std::int64_t log_start, std::int64_t log_end) {
   // From the last run that follows other clients' records, weir's come first.
   std::int64_t low = map.runs.front().destination;
@@ -23,15 +32,18 @@ std::int64_t end_of_copied(LogFetcher& log, const TopicPartition& partition, con
   }
   low = std::min(std::max(low, log_start), log_end);
   std::int64_t high = log_end;
+  std::optional<LogFetcher::BatchHeader> last;
   for (std::int64_t probe = high - 1; low < high; probe = low + (high - low) / 2) {
     const auto batch = log.header_at(partition, probe);
-    if (batch && std::ranges::count(map.producer_epochs, batch->producer_id,
+    if (batch && std::ranges::count(map.producer_epochs, batch->producer.producer_id,
                                     &CopyMap::ProducerEpoch::producer_id) > 0) {
       low = batch->last_offset + 1;
+      last = batch;
     } else {
       high = probe;
     }
   }
+  if (last) place_batch(*last, map);
   return std::min(low, log_end);
 }
 
@@ -165,8 +177,9 @@ Copies load_copies(const CopiedStream& copied, PersistedMap& store, Admin& desti
     std::optional<OffsetTranslator> translator = OffsetTranslator::load(store, name, end);
     if (!translator) continue;
     if (!is_recorded && wanted.log != nullptr) {
-      end = end_of_copied(*wanted.log, target, translator->map(), starts.at(target), end);
-      translator->set_end(end);
+      CopyMap map = translator->map();
+      end = end_of_copied(*wanted.log, target, map, starts.at(target), end);
+      translator->correct(std::move(map), end);
     }
     // Where the source has been replaced by another cluster, the later copy counts.
     const auto other = copies.partitions.find(name.source);

@@ -61,7 +61,7 @@ std::optional<LogFetcher::BatchHeader> LogFetcher::header_at(const TopicPartitio
       fetch(partition, offset, {.max_bytes = 1, .partition_bytes = 1, .committed_only = false}).log;
   const std::optional<Batch> batch = take_batch(log);
   if (!batch) return std::nullopt;
-  return BatchHeader{batch->producer.producer_id, batch->last_offset};
+  return BatchHeader{batch->producer, batch->base_offset, batch->last_offset};
 }
 
 std::int64_t LogFetcher::read(const TopicPartition& partition, std::int64_t from, std::int64_t to,

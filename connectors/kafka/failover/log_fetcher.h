@@ -16,7 +16,8 @@ class LogFetcher {
       : session_(cluster, timeout) {}
 
   struct BatchHeader {
-    std::int64_t producer_id = -1;
+    ProducerSequence producer;
+    std::int64_t base_offset = 0;
     std::int64_t last_offset = 0;
   };
 

@@ -40,6 +40,10 @@ void set_promoted(PersistedMap& store, const Copies& copies, bool promoted) {
 // From here on there is no way back. An end that is recorded stays as it is.
 void record_ends(const CopiedStream& copied, PersistedMap& store, const Copies& copies,
                  bool planned) {
+  // The log is not read again, so what it has shown must be in the maps.
+  for (const auto& [source, copy] : copies.partitions) {
+    if (copy.map().shared) store_value(store, copy.name().key(), encode(copy.map()));
+  }
   const std::string key = copied.keys.promotion;
   update(store, key, [&](const std::optional<std::string>& stored) {
     Promotion promotion = stored ? decode_promotion(*stored) : Promotion{};

@@ -140,6 +140,22 @@ def test_a_failover_tells_what_is_missing_and_a_failback_saves_it(rig: Rig, tmp_
     await_offsets(rig.source, group, {first: 5})
 
 
+def test_records_of_another_client_among_the_copied_are_not_taken_for_them(rig: Rig) -> None:
+    group = unique("app")
+    copy = mirrored(rig, group)
+    rig.target.produce(copy.topic, ["foreign"] * 4)
+    rig.source.produce(copy.topic, numbers(2, 20))
+    copy.await_ends([23])
+    copy.host.kill()  # Perhaps before it has stored where these lie.
+    direct = ["stream", "failover", copy.name, "--bootstrap-server", rig.target.bootstrap, "--yes", "--json"]
+    for _ in range(2):
+        found = json.loads(weir(*direct, status=3).stdout)
+        [row] = found["partitions"]
+        assert (found["done"], row["copiedTo"], row["destinationEnd"]) == (True, 22, 23)
+        assert "other clients write" in found["problems"][0]
+    assert rig.target.committed(group) == {(copy.topic, 0): 7}
+
+
 def test_stranded_keys_of_a_compacted_topic_get_the_new_sides_values(rig: Rig, tmp_path: Path) -> None:
     topic = rig.topic(1, {"cleanup.policy": "compact"})
     rig.source.produce(topic, ["a:1", "b:1", "c:1", "a:2"], "-K:")
