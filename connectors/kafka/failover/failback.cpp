@@ -172,6 +172,11 @@ class Failback {
             name.name(), reverse_.destination.address()));
       }
     }
+    if (forward_.plan.identical_offsets) {
+      report_.notes.emplace_back(
+          "offsets stay identical only where the old side ends as it was copied. Elsewhere, "
+          "translate those that applications store themselves");
+    }
     for (const TopicMetadata& topic : present.topics) {
       if (report_.starts.contains({topic.name, 0})) continue;
       report_.notes.push_back(fmt::format("topic {} is copied from its beginning", topic.name));

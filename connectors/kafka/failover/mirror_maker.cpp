@@ -38,7 +38,7 @@ class TakeOver {
   void run() {
     const auto store = existing_map_topic(*copied_.maps, admin_);
     if (!load_copies(copied_, *store, admin_).partitions.empty()) return;
-    source_ = LogEnds::read(source_admin_, copied_.topics.look_up(source_admin_), copied_.source);
+    source_ = read_source();
     std::vector<TopicPartition> names;
     for (const auto& entry : source_.partitions) names.push_back(entry.first);
     if (names.empty()) throw RetriableError(copied_.topics.none_at(copied_.source));
@@ -46,14 +46,11 @@ class TakeOver {
 
     const LogEnds before = read_destination();
     std::this_thread::sleep_for(kQuietTime);
+    const Offsets offsets = read_offsets();
+    check_stopped(before);
+    source_ = read_source();  // Its ends must be no older than those offsets.
     CommittedOffsets commits;
-    for (const auto& [name, last] : read_offsets()) commits[name] = start_of(name, last, before);
-    Progress progress;
-    read_destination().note_writers(before, progress);
-    if (!progress.waiting.empty()) {
-      throw RetriableError(
-          fmt::format("at the destination, {}. Stop MirrorMaker 2.", progress.waiting.front()));
-    }
+    for (const auto& [name, last] : offsets) commits[name] = start_of(name, last, before);
     adopt_groups();
     const auto failed = GroupClient(copied_.source).commit({{copied_.group_id, commits}});
     if (!failed.empty()) throw std::runtime_error(failed.begin()->second.cause);
@@ -64,6 +61,24 @@ class TakeOver {
  private:
   [[nodiscard]] TopicPartition copy_of(const TopicPartition& source) const {
     return {copied_.plan.destination_of(source.topic), source.index};
+  }
+
+  LogEnds read_source() {
+    return LogEnds::read(source_admin_, copied_.topics.look_up(source_admin_), copied_.source);
+  }
+
+  void check_stopped(const LogEnds& before) {
+    Progress progress;
+    read_destination().note_writers(before, progress);
+    // It writes nothing while it rebalances, or while its source is idle.
+    const std::string group = alias_ + "-mm2";
+    if (offsets_topic_ == fmt::format("mm2-offsets.{}.internal", alias_) &&
+        !admin_.group_members(group).empty()) {
+      progress.waiting.insert(progress.waiting.begin(), fmt::format("group {} has members", group));
+    }
+    if (progress.waiting.empty()) return;
+    throw RetriableError(
+        fmt::format("at the destination, {}. Stop MirrorMaker 2.", progress.waiting.front()));
   }
 
   LogEnds read_destination() {

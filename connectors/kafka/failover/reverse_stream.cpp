@@ -55,7 +55,8 @@ Datastream reverse_of(const StreamDefinition& forward,
                      .metadata = stream.metadata};
   std::erase_if(reverse.metadata, [](const auto& entry) {
     return entry.first.starts_with("system.") || entry.first == kTakeOver.name ||
-           entry.first == kDroppedPrefix.name || entry.first == "datastreamUUID";
+           entry.first == kIdenticalOffsets.name || entry.first == kDroppedPrefix.name ||
+           entry.first == "datastreamUUID";
   });
   set_metadata(reverse, kGroupId, fmt::format("weir-{}-{:x}", reverse.name, promoted_ms));
   set_metadata(reverse, kOffsetReset, "earliest");

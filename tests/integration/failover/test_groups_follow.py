@@ -140,6 +140,25 @@ def test_groups_go_on_following_when_either_of_two_hosts_is_killed(rig: Rig) -> 
         host.start()
 
 
+def test_an_idle_datastream_stores_nothing(rig: Rig) -> None:
+    group = unique("app")
+    idle = with_gaps(rig, {"mirror.groups": group})
+    busy = rig.copy(idle.host, rig.topic(), {"mirror.groups": group})
+    commit(rig.source, group, {(idle.topic, 0): 33})
+    await_group(idle.host, idle.name, group, "current")
+
+    def last_write_after(rounds: range) -> int:
+        for number in rounds:
+            rig.source.produce(busy.topic, ["next"])
+            commit(rig.source, group, {(busy.topic, 0): number})
+            await_offsets(rig.target, group, {(idle.topic, 0): 25, (busy.topic, 0): number})
+        keys = rig.target.kcat("-C", "-t", "__weir_copies", "-e", "-f", r"%o %S %k\n").splitlines()
+        own = [line.split() for line in keys if idle.name.encode() in line]
+        return max(int(offset) for offset, size, *_ in own if size != b"-1")
+
+    assert last_write_after(range(1, 3)) == last_write_after(range(3, 6))
+
+
 def test_settings_that_cannot_work_are_refused(rig: Rig) -> None:
     host, topic = rig.host(), rig.topic()
     for metadata, words in (

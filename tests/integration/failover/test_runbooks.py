@@ -16,7 +16,7 @@ from support.applications import (
     numbers_in,
     skipped_and_repeated,
 )
-from support.copying import PREFIX, Serve
+from support.copying import PREFIX, Copy, Serve
 from support.failover import await_group, stream
 
 APPS = """
@@ -161,6 +161,13 @@ def test_the_way_over_from_mirror_maker_2(
     copies = [f"{book.alias}.{topic}" for topic in book.topics]
     offsets_topic = f"mm2-offsets.{book.alias}.internal"
     host = serve(kafka=other_kafka)
+
+    def refused(prefix: str, words: str) -> None:
+        name, settings = unique("refused"), {"mirror.takeOver": offsets_topic, PREFIX: prefix}
+        host.create(name, "mirror", kafka.url("|".join(book.topics)), other_kafka.url("*"), settings)
+        Copy(host, kafka, other_kafka, "", name, "mirror").await_error(words)
+        stream(host, "delete", name)
+
     book.start_applications()
     flow = {"topics": ",".join(book.topics), "groups": book.group}
     with mirror_maker(tmp_path, book.alias, kafka, other_kafka, flow) as process:
@@ -172,16 +179,9 @@ def test_the_way_over_from_mirror_maker_2(
             }
 
         wait_until(lambda: len(stored()) == 4, "MirrorMaker 2's own offsets")
-        for metadata, words in (
-            ({PREFIX: f"{book.alias}."}, "Stop MirrorMaker 2"),
-            ({}, f'to "{book.alias}."'),
-        ):
-            name = unique("early")
-            settings = {"mirror.takeOver": offsets_topic, **metadata}
-            host.create(name, "mirror", kafka.url("|".join(book.topics)), other_kafka.url("*"), settings)
-            wait_until(lambda: words in str(host.status(name)["lastError"]), words)  # noqa: B023
-            stream(host, "delete", name)
+        refused(f"{book.alias}.", f"group {book.alias}-mm2 has members. Stop MirrorMaker 2")
         process.kill()  # So it has copied more than its offsets say.
+    refused("", f'set {PREFIX} to "{book.alias}."')
     book.await_traffic()
     book.next(host)
     await_group(host, book.name, book.group, "current")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from reference.test_reference import DECLARED, fields_missing
 from support import WEIR, Cluster, unique, wait_until, weir, wire
 from support.applications import commit
 from support.copying import Copy, Rig, Serve, numbers
@@ -186,6 +187,46 @@ def test_a_topic_that_the_old_side_has_lost_is_copied_whole(rig: Rig) -> None:
     report(copy, "failback", "--yes")
     await_offsets(rig.source, group, {(copy.topic, 0): 7})
     wait_until(lambda: values(rig.source, copy.topic) == numbers(17, 3), "the copy back")
+
+
+def test_an_old_side_that_returns_with_a_shorter_or_another_log(
+    rig: Rig, own_kafka: Callable[..., Cluster]
+) -> None:
+    rig.source = east = own_kafka()
+    shorter, other = rig.topic(), rig.topic()
+    logs = {topic: next(east.folder.glob(f"node-1/**/{topic}-0/*.log")) for topic in (shorter, other)}
+    host, copies, sizes = rig.host(), [], {}
+    for topic, log in logs.items():
+        east.produce(topic, numbers(10))
+        sizes[log] = log.stat().st_size
+        east.produce(topic, numbers(5, 10))
+        copies.append(rig.copy(host, topic))
+        copies[-1].await_ends([15])
+        copies[-1].stop()
+    east.stop(1, kill=True)
+    for log, size in sizes.items():
+        os.truncate(log, size)  # As when the power fails before a flush.
+    for copy in copies:
+        assert report(copy, "failover", "--yes")["done"]
+        rig.target.produce(copy.topic, numbers(5, 15))
+    east.start(1)
+    wait_until(lambda: east.offsets(shorter) == east.offsets(other) == [10], "the shorter logs")
+
+    east.produce(other, numbers(8, 100))
+    assert "no longer has the records" in report(copies[1], "failback", "--yes", status=3)["problems"][0]
+    assert "lost its records from offset 10" in report(copies[0], "failback", "--dry-run")["notes"][0]
+    report(copies[0], "failback", "--yes")
+    wait_until(lambda: values(east, shorter) == numbers(20), "the copy back")
+
+
+def test_the_references_samples_have_the_fields_of_real_replies(rig: Rig) -> None:
+    copy = mirrored(rig, unique("app"))
+    queries = {"translate": "offset=5", "stranded": "from=3&to=5"}
+    for name in ("translate", "groups", "stranded", "cutover", "failover", "failback"):
+        [route] = (each for each in DECLARED["routes"] if each["path"].endswith(f"}}/{name}"))
+        query = f"?partition={copy.topic}-0&{queries[name]}" if name in queries else ""
+        reply = copy.host.call(route["method"], f"/datastream/{copy.name}/{name}{query}")
+        assert fields_missing(json.loads(route["reply"]), reply) == [], name
 
 
 def test_after_a_drill_deleted_topics_are_copied_anew(rig: Rig) -> None:
