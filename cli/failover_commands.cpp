@@ -291,15 +291,16 @@ class Failback final : public Switch {
   void save(const Json& range) {
     const std::string partition = range.at("partition");
     const std::int64_t to = range.at("to");
-    for (std::int64_t from = range.at("from"); from < to;) {
+    const std::int64_t first =
+        std::max(range.at("from").get<std::int64_t>(), saved_.value(partition, std::int64_t{0}));
+    for (std::int64_t from = first; from < to;) {
       const Json page = routes_.ask("POST", fmt::format("/stranded?partition={}&from={}&to={}",
                                                         percent_encode(partition), from, to));
       file_.value().add(page.at("records"));
       if (page.at("next") == from) return;  // A transaction is open, which the host waits for.
-      from = page.at("next");
+      saved_[partition] = from = page.at("next");
     }
-    saved_[partition] = to;
-    fmt::print(stderr, "Saved: offsets {} to {} of {}, in {}\n", cell(range.at("from")), to - 1,
+    fmt::print(stderr, "Saved: offsets {} to {} of {}, in {}\n", first, to - 1,
                printable(partition), printable(flags_.text(kStrandedFlag)));
   }
 

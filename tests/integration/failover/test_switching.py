@@ -173,6 +173,20 @@ def test_stranded_keys_of_a_compacted_topic_get_the_new_sides_values(rig: Rig, t
     assert last == {"a": "2", "b": "1", "c": "2", "d": None, "e": "1"}
 
 
+def test_a_tail_that_grows_while_a_failback_waits_is_saved_once(rig: Rig, tmp_path: Path) -> None:
+    group, file = unique("app"), tmp_path / "stranded.jsonl"
+    copy = mirrored(rig, group)
+    report(copy, "failover", "--yes")
+    rig.source.produce(copy.topic, ["one", "two"])
+    with ThreadPoolExecutor() as pool:
+        with member(rig.source, group, copy.topic):
+            failback = pool.submit(report, copy, "failback", "--yes", "--stranded", file)
+            wait_until(lambda: file.exists() and file.read_text().count("\n") == 2, "the first records")
+            rig.source.produce(copy.topic, ["three"])
+        assert failback.result()["done"]
+    assert [record["value"] for record in saved(file)] == ["one", "two", "three"]
+
+
 def test_a_topic_that_the_old_side_has_lost_is_copied_whole(rig: Rig) -> None:
     group = unique("app")
     copy = mirrored(rig, group)
