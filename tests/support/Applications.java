@@ -17,6 +17,7 @@ public class Applications {
   static final ExecutorService threads = Executors.newCachedThreadPool();
   static final Map<String, Live> live = new HashMap<>();
   static long nextNumber = 0;
+  static volatile boolean clusterLost;
 
   static class Live {
     volatile boolean stopping;
@@ -47,12 +48,15 @@ public class Applications {
           Long.parseLong(words[5]), Integer.parseInt(words[6]));
       // read BOOTSTRAP GROUP TOPICS LOG COUNT, where -1 reads to the end
       case "read" -> consume(words[1], words[2], words[3], words[4], Long.parseLong(words[5]), null);
+      // Until clients are started again, a stop does not wait for their cluster.
+      case "lost" -> clusterLost = true;
       case "stop" -> {
         Live each = live.remove(words[1]);
         each.stopping = true;
         each.done.get();
       }
       default -> {
+        clusterLost = false;
         Live each = new Live();
         live.put(words[0], each);
         each.done = threads.submit(() -> {
@@ -100,7 +104,7 @@ public class Applications {
     }
   }
 
-  /** Logs what was acknowledged, with the time. A stop waits a few seconds for a cluster that is lost. */
+  /** Logs what was acknowledged, with the time. */
   static void produce(String bootstrap, String plainTopic, String transactionalTopic, String path, Live self)
       throws Exception {
     var plain = producer(bootstrap, false, 60_000);
@@ -114,7 +118,7 @@ public class Applications {
           sendTen(transactional, true, transactionalTopic, first + 10, log);
           return null;
         });
-        for (int waits = 0; waits < 30; waits += self.stopping ? 1 : 0) {
+        while (!self.stopping || !clusterLost) {
           try {
             round.get(100, TimeUnit.MILLISECONDS);
             break;
@@ -154,7 +158,6 @@ public class Applications {
     else settings.put("session.timeout.ms", 10_000);
     var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
     var offsets = new HashMap<TopicPartition, OffsetAndMetadata>();
-    boolean lost = false;
     try (var log = Files.newBufferedWriter(Path.of(path), StandardOpenOption.CREATE, StandardOpenOption.APPEND)) {
       consumer.subscribe(List.of(topics.split(",")));
       Map<TopicPartition, Long> ends = null;
@@ -172,12 +175,9 @@ public class Applications {
         if (ends == null) ends = consumer.endOffsets(consumer.assignment());
         if (ends.entrySet().stream().allMatch(end -> consumer.position(end.getKey()) >= end.getValue())) break;
       }
-      consumer.commitSync(offsets, Duration.ofSeconds(self == null ? 60 : 5));
-    } catch (org.apache.kafka.common.errors.TimeoutException timeout) {
-      if (self == null) throw timeout;
-      lost = true;
+      if (!clusterLost) consumer.commitSync(offsets);
     } finally {
-      consumer.close(Duration.ofSeconds(lost ? 0 : 30));
+      consumer.close(Duration.ofSeconds(clusterLost ? 0 : 30));
     }
   }
 }

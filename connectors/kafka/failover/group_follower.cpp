@@ -55,9 +55,13 @@ struct GroupFollower::State {
 
   HandlerStatus follow() {
     const std::shared_ptr<PersistedMap> store = copied.maps->content();
+    if (may_be_promoted && load_copies(copied, *store, admin).any_promoted()) return {};
+    may_be_promoted = true;
+    // The groups come first, or one that keeps up would always seem to be ahead of the copy.
+    const GroupViews groups = read_source_groups(copied, *store, source, false);
     const Copies copies = load_copies(copied, *store, admin);
     if (copies.any_promoted()) return {};
-    const GroupViews groups = read_source_groups(copied, *store, source, false);
+    may_be_promoted = false;
     const GroupDecisions decisions =
         sync_groups(copied, *store, copies, destination,
                     {&groups, positions_of(last_seen_ends(*store, copied.keys))});
@@ -93,6 +97,7 @@ struct GroupFollower::State {
   Admin admin{copied.destination};
   GroupClient source{copied.source};
   GroupClient destination{copied.destination};
+  bool may_be_promoted = true;  // Then the source, which may be gone, is not asked first.
 
   Mutex mutex;
   HandlerStatus status GUARDED_BY(mutex);

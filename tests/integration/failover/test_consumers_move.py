@@ -5,7 +5,7 @@ import random
 from support import unique, wait_until
 from support.applications import Applications, numbers_in, skipped_and_repeated
 from support.copying import Rig
-from support.failover import await_group, stream
+from support.failover import await_offsets, stream
 
 
 def test_groups_stop_at_random_points_of_plain_compacted_and_transactional_topics(
@@ -23,11 +23,10 @@ def test_groups_stop_at_random_points_of_plain_compacted_and_transactional_topic
     def has_gaps() -> bool:
         first = next(later)
         apps.write(rig.source, compacted, range(first, first + 20))  # Kafka cleans only closed segments.
-        return sum(number < 30_000 for number in numbers_in(rig.source, compacted)) <= 2500
+        keys = [record.key for record in rig.source.consume(compacted)]
+        return len(keys) == len(set(keys))
 
-    wait_until(has_gaps, "compaction")
-    # From here on neither side removes anything.
-    rig.source.set_topic_configs(compacted, {"min.compaction.lag.ms": 3_600_000, "segment.ms": 3_600_000})
+    wait_until(has_gaps, "compaction")  # After that, neither side has anything to remove.
     everything = numbers_in(rig.source, *topics)
 
     stem, seed = unique("app"), random.randrange(1 << 32)
@@ -43,10 +42,11 @@ def test_groups_stop_at_random_points_of_plain_compacted_and_transactional_topic
     before = {group: apps.read(rig.source, group, topics, stop) for group, stop in groups.items()}
     wait_until(lambda: len(numbers_in(rig.target, *topics)) == len(everything), "the copy")
     for group, read in before.items():
-        await_group(host, name, group, "current")
-        wait_until(
-            lambda: rig.target.committed(group).keys() == rig.source.committed(group).keys(), "the commit"
-        )  # noqa: B023
+        route = f"/datastream/{name}/translate?partition={{}}-{{}}&offset={{}}"
+        offsets = rig.source.committed(group).items()
+        await_offsets(
+            rig.target, group, {at: host.get(route.format(*at, offset))["offset"] for at, offset in offsets}
+        )
         assert skipped_and_repeated(everything, read + apps.read(rig.target, group, topics)) == (0, 0), group
 
 

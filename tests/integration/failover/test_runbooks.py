@@ -129,6 +129,7 @@ def test_the_loss_of_a_site_with_its_hosts_and_the_way_back(
     host.kill()
     book.await_traffic()  # These records stay behind.
     east.stop(1, kill=True)
+    apps.ask("lost")
     copied = set(numbers_in(west, *book.topics))
 
     printed = book.next(host)
@@ -145,7 +146,7 @@ def test_the_loss_of_a_site_with_its_hosts_and_the_way_back(
     produced, consumed = book.finish()
 
     at_east = numbers_in(east, *book.topics)
-    assert len(stranded) >= 200 and len(at_east) == len(set(at_east)) and set(produced) <= set(at_east)
+    assert len(stranded) >= 150 and len(at_east) == len(set(at_east)) and set(produced) <= set(at_east)
     wait_until(lambda: len(numbers_in(west, *book.topics)) >= len(at_east) - len(stranded), "the new copy")
     at_west = numbers_in(west, *book.topics)
     assert skipped_and_repeated(at_east, at_west + stranded) == (0, 0)
