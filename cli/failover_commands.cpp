@@ -312,7 +312,7 @@ class Failback final : public Switch {
     if (found.status == 404) return (void)host.ask("POST", "/datastream", json_text(reverse));
     const Json other = host.accept(found);
     if (other.at("Status") == "STOPPED" &&
-        other.at("metadata").value("group.id", "") != reverse.at("metadata").at("group.id")) {
+        other.at("metadata").value("group.id", Json()) != reverse.at("metadata").at("group.id")) {
       host.ask("DELETE", path);
     }
   }

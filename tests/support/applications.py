@@ -44,7 +44,7 @@ class Applications:
     def write(
         self, cluster: Cluster, topic: str, numbers: range, *, keys: int = 0, per_transaction: int = 0
     ) -> None:
-        """With `keys`, each record has one of that many. Transactions have up to `per_transaction` records."""
+        """With `keys`, each record has one of that many. A transaction has up to `per_transaction`."""
         self.ask("write", cluster.bootstrap, topic, numbers.start, len(numbers), keys, per_transaction)
 
     def read(self, cluster: Cluster, group: str, topics: Sequence[str], count: int = -1) -> list[int]:

@@ -86,7 +86,7 @@ struct GroupFollower::State {
       if (!found.last_error.empty() && found.last_error != status.last_error) {
         log::warning(fmt::format("datastream {}: {}", copied.stream.name, found.last_error));
       }
-      status = std::move(found);
+      status = found;
     }
     // Thousands of groups must not keep the brokers busy.
     return std::clamp(3 * std::chrono::ceil<Millis>(ended - began), kRoundInterval,
