@@ -7,7 +7,6 @@
 
 #include <cerrno>
 #include <condition_variable>
-#include <limits>
 #include <map>
 #include <utility>
 
@@ -43,7 +42,7 @@ class SilentConnection {
     if (error_ != EINPROGRESS) return;
     error_ = ETIMEDOUT;
     socklen_t size = sizeof error_;
-    if (await(POLLOUT, kReconnectWithin / kWatchTick)) {
+    if (await(POLLOUT, kReconnectWithin)) {
       getsockopt(socket_, SOL_SOCKET, SO_ERROR, &error_, &size);
     }
   }
@@ -54,13 +53,13 @@ class SilentConnection {
   }
 
   [[nodiscard]] int error() const { return error_; }
-  void await_end() const { (void)await(POLLRDHUP, std::numeric_limits<std::int64_t>::max()); }
+  [[nodiscard]] bool ends_within(Millis time) const { return await(POLLRDHUP, time); }
 
  private:
   // By ticks and not by the clock, so that a halt of this process does not count.
-  [[nodiscard]] bool await(short event, std::int64_t ticks) const {
+  [[nodiscard]] bool await(short event, Millis time) const {
     pollfd wanted{.fd = socket_, .events = event, .revents = 0};
-    for (; ticks > 0 && !stop_.stop_requested(); --ticks) {
+    for (auto ticks = time / kWatchTick; ticks > 0 && !stop_.stop_requested(); --ticks) {
       if (poll(&wanted, 1, kWatchTick.count()) > 0) return true;
     }
     return false;
@@ -71,20 +70,21 @@ class SilentConnection {
   int error_ = 0;
 };
 
-// Returns whether a process had the address, and has ended. A host also closes idle connections.
-bool outlive(const addrinfo& address, const std::stop_token& stop) {
-  for (bool reached = false;; reached = true) {
+// Returns whether the other end has closed a connection, and then taken no new one.
+bool outlive(const addrinfo& address, Millis renew_after, const std::stop_token& stop) {
+  for (bool closed = false; !stop.stop_requested();) {
     const SilentConnection connection(address, stop);
     if (const int error = connection.error()) {
-      return reached && !stop.stop_requested() &&
+      return closed && !stop.stop_requested() &&
              (error == ECONNREFUSED || error == EHOSTUNREACH || error == ETIMEDOUT);
     }
-    connection.await_end();
-    if (!rest(kWatchTick, stop)) return false;
+    closed = connection.ends_within(renew_after);
+    if (closed) rest(kWatchTick, stop);
   }
+  return false;
 }
 
-bool await_death(HttpUrl url, const std::stop_token& stop) {
+bool await_death(HttpUrl url, Millis renew_after, const std::stop_token& stop) {
   std::erase_if(url.host, [](char c) { return c == '[' || c == ']'; });
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
@@ -93,7 +93,7 @@ bool await_death(HttpUrl url, const std::stop_token& stop) {
     if (getaddrinfo(url.host.c_str(), url.port.c_str(), &hints, &found) != 0) continue;
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
     for (; found != nullptr && !stop.stop_requested(); found = found->ai_next) {
-      if (outlive(*found, stop)) return true;
+      if (outlive(*found, renew_after, stop)) return true;
     }
   } while (rest(kUnreachedPause, stop));
   return false;
@@ -101,10 +101,11 @@ bool await_death(HttpUrl url, const std::stop_token& stop) {
 
 }  // namespace
 
-PeerWatch::PeerWatch(Member self, Hosts hosts, Died died)
+PeerWatch::PeerWatch(Member self, Hosts hosts, Died died, Millis renew_after)
     : self_(std::move(self)),
       hosts_(std::move(hosts)),
       died_(std::move(died)),
+      renew_after_(renew_after),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 bool PeerWatch::is_watchable(const Member& host) const {
@@ -133,7 +134,7 @@ void PeerWatch::run(const std::stop_token& stop) const {
       if (each.thread.joinable()) continue;
       each.thread = std::jthread([this, host](const std::stop_token& own) {
         const std::optional<HttpUrl> url = parse_http_url(host.url);
-        if (url && await_death(*url, own)) died_(host);
+        if (url && await_death(*url, renew_after_, own)) died_(host);
       });
     }
     std::erase_if(watched, [&](const auto& entry) {

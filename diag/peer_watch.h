@@ -17,8 +17,12 @@ class PeerWatch {
   using Hosts = std::function<std::shared_ptr<const Assignment>()>;
   using Died = std::function<void(const Member&)>;
 
-  // Both are called from the watch's threads.
-  PeerWatch(Member self, Hosts hosts, Died died);
+  // A host closes an idle one after 30 s, and a short fault of the network at that moment would
+  // pass for its death.
+  static constexpr Millis kRenewConnectionAfter{15'000};
+
+  // Both functions are called from the watch's threads.
+  PeerWatch(Member self, Hosts hosts, Died died, Millis renew_after = kRenewConnectionAfter);
 
  private:
   void run(const std::stop_token& stop) const;
@@ -27,6 +31,7 @@ class PeerWatch {
   const Member self_;
   const Hosts hosts_;
   const Died died_;
+  const Millis renew_after_;
   std::jthread thread_;
 };
 

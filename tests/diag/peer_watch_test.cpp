@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <linux/filter.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -32,6 +34,21 @@ class WatchedPort {
     const int connection = accept(socket_, nullptr, nullptr);
     shutdown(socket_, SHUT_RDWR);
     close(connection);
+  }
+
+  [[nodiscard]] int take_connection() const {
+    pollfd waiting{.fd = socket_, .events = POLLIN, .revents = 0};
+    const bool any = testing::eventually([&] { return poll(&waiting, 1, 0) > 0; });
+    return any ? accept(socket_, nullptr, nullptr) : -1;
+  }
+
+  // No new connection is answered, and those that it has are left alone.
+  void cut_off_for(Millis time) const {
+    sock_filter drop_all{BPF_RET | BPF_K, 0, 0, 0};
+    const sock_fprog filter{1, &drop_all};
+    EXPECT_EQ(setsockopt(socket_, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter), 0);
+    std::this_thread::sleep_for(time);
+    EXPECT_EQ(setsockopt(socket_, SOL_SOCKET, SO_DETACH_FILTER, &filter, sizeof filter), 0);
   }
 
   std::string url;
@@ -65,6 +82,24 @@ TEST(PeerWatch, ReportsOnlyAHostThatWasReachedAndHasEnded) {
     EXPECT_TRUE(testing::eventually([&] { return right == 1; }));
   }
   EXPECT_EQ(wrong, 0);
+}
+
+TEST(PeerWatch, RenewsItsConnectionAndTakesNoFaultOfTheNetworkThenForADeath) {
+  const WatchedPort port;
+  port.listen();
+  const auto assignment = std::make_shared<const Assignment>(
+      Assignment{.hosts = {{.instance = "other", .machine = "here", .url = port.url}}});
+  std::atomic<int> deaths = 0;
+  const PeerWatch watch(
+      {.instance = "self", .machine = "here"}, [&] { return assignment; },
+      [&](const Member&) { ++deaths; }, Millis{400});
+  const int first = port.take_connection();
+  port.cut_off_for(Millis{3'000});
+  char byte = 0;
+  EXPECT_TRUE(testing::eventually([&] { return recv(first, &byte, 1, MSG_DONTWAIT) == 0; }));
+  close(first);
+  EXPECT_EQ(close(port.take_connection()), 0);
+  EXPECT_EQ(deaths, 0);
 }
 
 }  // namespace
