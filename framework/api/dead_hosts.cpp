@@ -4,7 +4,9 @@ namespace weir {
 
 void DeadHosts::add(const std::string& instance, Death death) {
   const MutexLock lock(mutex_);
-  if (deaths_.emplace(instance, death).second) ++additions_;
+  const auto [known, is_new] = deaths_.emplace(instance, death);
+  known->second.certain |= death.certain;
+  if (is_new) ++additions_;
 }
 
 void DeadHosts::remove(const std::string& instance) {

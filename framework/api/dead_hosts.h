@@ -14,13 +14,13 @@
 namespace weir {
 
 // The hosts whose processes have lately been seen to end, so that nothing need wait for their
-// sessions and leases to run out. One that is only slow, frozen or out of reach is never here.
-// Safe from any thread.
+// sessions to run out. Safe from any thread.
 class DeadHosts {
  public:
   struct Death {
     std::int64_t since_ms = 0;  // When that host had entered the cluster.
     Instant seen_at;
+    bool certain = false;  // The kernel says so. A port may also close in front of a live process.
   };
 
   void add(const std::string& instance, Death death);
@@ -46,8 +46,8 @@ class HostContext {
   [[nodiscard]] virtual DeadHosts& dead_hosts() = 0;
 };
 
-// Releases a Lease for a holder, INSTANCE/..., that is dead and has also missed a renewal. It
-// blocks on the map's write.
+// Releases a Lease for a holder, INSTANCE/..., whose death is certain and that has also missed a
+// renewal. A live one would go on trusting it. This blocks on the map's write.
 void release_for_the_dead(PersistedMap& map, const std::string& key, const DeadHosts& dead);
 
 }  // namespace weir

@@ -14,7 +14,7 @@ constexpr Millis kRenewAfter = Lease::kTerm / 5;
 // Short of the term, to leave room for work that began just before the end.
 constexpr Millis kTrustFor = Lease::kTerm * 4 / 5;
 
-// A live holder has renewed by then, so a host that was taken for dead by mistake keeps its lease.
+// A live holder has renewed by then. Machines cloned while running pass for one kernel.
 constexpr Millis kRenewalMissed = kRenewAfter * 3 / 2;
 
 struct Claim {
@@ -85,7 +85,8 @@ void release_for_the_dead(PersistedMap& map, const std::string& key, const DeadH
   const std::optional<Stored> stored = map.get(key);
   const std::optional<Claim> claim = decode(stored);
   if (!stored || !claim || stored->age < kRenewalMissed) return;
-  if (!dead.find(claim->holder.substr(0, claim->holder.rfind('/')))) return;
+  const auto death = dead.find(claim->holder.substr(0, claim->holder.rfind('/')));
+  if (!death || !death->certain) return;
   (void)map.put(key, encode({.epoch = claim->epoch}), stored->revision);
 }
 

@@ -88,7 +88,7 @@ void Coordinator::adopt(Assignment next) {
   for (const Member& host : assignment_->hosts) {
     if (!registered_once_ || next.find(host.instance) != nullptr) continue;
     // Another host may be first to notice, and this one's tasks must know too.
-    if (has_exited(host, self_)) dead_.add(host.instance, {host.since_ms, clock_.now()});
+    if (has_exited(host, self_)) dead_.add(host.instance, {host.since_ms, clock_.now(), true});
     if (host.instance != self_.instance) {
       log::info(fmt::format("host {} at {} has left the cluster", host.instance, host.url));
     } else if (!leaving_) {
@@ -127,8 +127,9 @@ void Coordinator::follow_deaths() {
   dead_.forget_before(now - kRememberDeaths);
   std::set<std::string> to_drop;
   for (const Member& host : assignment_->hosts) {
-    if (registered_once_ ? has_exited(host, self_) : is_predecessor(host, self_)) {
-      dead_.add(host.instance, {host.since_ms, now});
+    const bool exited = has_exited(host, self_);
+    if (exited || (!registered_once_ && is_predecessor(host, self_))) {
+      dead_.add(host.instance, {.since_ms = host.since_ms, .seen_at = now, .certain = exited});
     }
     const std::optional<DeadHosts::Death> death = dead_.find(host.instance);
     if (!death) continue;

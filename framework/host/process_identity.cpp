@@ -52,13 +52,13 @@ Member this_process() {
 bool has_exited(const Member& other, const Member& self) {
   if (other.instance == self.instance) return false;
   if (self.pid_space.empty() || other.pid_space != self.pid_space) return false;
+  if (other.pid == self.pid) return true;  // The id has been given out again.
   return (kill(static_cast<pid_t>(other.pid), 0) != 0 && errno == ESRCH) || is_zombie(other.pid);
 }
 
 bool is_predecessor(const Member& other, const Member& self) {
   if (other.instance == self.instance) return false;
-  const bool same_space = !self.pid_space.empty() && other.pid_space == self.pid_space;
-  if ((same_space && other.pid == self.pid) || has_exited(other, self)) return true;
+  if (has_exited(other, self)) return true;
   return other.machine == self.machine && other.url == self.url;
 }
 

@@ -48,16 +48,21 @@ class LeaseTest : public testing::Test {
   Lease second{*map, clock, "lease", "second"};
 };
 
-TEST_F(LeaseTest, IsReleasedOnlyForAHolderThatIsDeadAndHasMissedARenewal) {
+TEST_F(LeaseTest, IsReleasedOnlyForAHolderThatIsCertainlyDeadAndHasMissedARenewal) {
   const struct {
     const char* dead;
+    bool certain;
     Millis age;
     bool taken;
-  } cases[] = {{"host-2", 9s, false}, {"host-1", 2999ms, false}, {"host-1", 3s, true}};
+  } cases[] = {{"host-2", true, 9s, false},
+               {"host-1", false, 9s, false},
+               {"host-1", true, 2999ms, false},
+               {"host-1", true, 3s, true}};
   ASSERT_TRUE(Lease(*map, clock, "lease", "host-1/0").maintain());
   for (const auto& c : cases) {
     DeadHosts dead;
     dead.add(c.dead, {});
+    dead.add(c.dead, {.certain = c.certain});
     FlakyMap view(*map);
     view.age = c.age;
     release_for_the_dead(view, "lease", dead);

@@ -255,6 +255,10 @@ TEST(HostMembership, KnowsAPredecessorByItsProcessOrItsAddress) {
   EXPECT_TRUE(other("an earlier container", 1, self.url, self.machine));
   EXPECT_FALSE(other("elsewhere", 1, self.url, "another machine"));
   EXPECT_FALSE(is_predecessor(self, self));
+
+  // An address is no proof: the old process may be cut off, and its name given to a new machine.
+  EXPECT_FALSE(has_exited({"other", self.machine, self.url, "elsewhere", unused}, self));
+  EXPECT_TRUE(has_exited({"other", self.machine, self.url, self.pid_space, self.pid}, self));
 }
 
 TEST(HostMembership, NamesHostsApart) {
