@@ -414,9 +414,8 @@ void Assignment::share_read_rate(Instant now) {
   const auto own = static_cast<double>(partitions_.size());
   fetcher_.limit_rate(static_cast<double>(*read_rate_) * own /
                       std::max(own, static_cast<double>(all)));
-  if (!fetcher_.is_held_by_limit(now)) return;
   for (auto& [name, partition] : partitions_) {
-    if (partition.fetching) partition.tracker.await_turn(now);
+    if (fetcher_.is_held_by_limit(name, now)) partition.tracker.await_turn(now);
   }
 }
 

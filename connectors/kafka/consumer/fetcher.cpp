@@ -143,8 +143,13 @@ std::string Fetcher::problem(Instant now) const {
   return {};
 }
 
-bool Fetcher::is_held_by_limit(Instant now) const {
-  return now < read_limit_.next_fetch() + ReadLimit::kBurst / 2;
+bool Fetcher::is_held_by_limit(const TopicPartition& partition, Instant now) const {
+  const auto found = cursors_.find(partition);
+  if (found == cursors_.end()) return false;
+  const Cursor& cursor = found->second;
+  const bool lacks_leader = cursor.version && !cursor.leader;
+  return cursor.started && !lacks_leader && !cursor.failing &&
+         now < read_limit_.next_fetch() + ReadLimit::kBurst / 2;
 }
 
 std::optional<std::int64_t> Fetcher::last_stable(const TopicPartition& partition) const {
@@ -381,6 +386,7 @@ bool Fetcher::take_partition(Entry& entry, wire::FetchedPartition& found,
     if (client_.address(cursor.replica) == nullptr) back_off(cursor);
     return false;
   }
+  cursor.failing = false;
   const std::int64_t from = cursor.offset;
   bool damaged = false;
   std::optional<std::int64_t> gap;
@@ -432,6 +438,7 @@ void Fetcher::take_error(Entry& entry, const wire::Status& status) {
 }
 
 void Fetcher::back_off(Cursor& cursor) {
+  cursor.failing = true;
   cursor.replica = -1;
   cursor.backoff_until = clock_.now() + error_backoff_;
   client_.request_update();

@@ -48,7 +48,9 @@ class Fetcher {
 
   // In bytes a second, as the brokers send them.
   void limit_rate(std::optional<double> rate) { read_limit_.set_rate(rate); }
-  [[nodiscard]] bool is_held_by_limit(Instant now) const;
+
+  // Whether the limit holds the partition back, and nothing else is known to.
+  [[nodiscard]] bool is_held_by_limit(const TopicPartition& partition, Instant now) const;
 
   // Takes in replies and sends the next requests. next() does that too.
   void poll();
@@ -84,6 +86,7 @@ class Fetcher {
     Instant backoff_until;      // Or, once it is stopped, since when.
     std::uint64_t request = 0;  // Only a reply to this one counts.
     bool asked_replica = false;
+    bool failing = false;      // Its last answer was an error.
     std::uint64_t served = 0;  // The last request that brought records.
     std::int32_t broker = -1;  // The one that was asked last.
     std::int64_t fetched_ms = 0;

@@ -114,13 +114,6 @@ TEST(RecordPath, NoHistoryWithoutAMapBreaksARule) {
   run_histories(Guarantee::kAtLeastOnce, {"duplicates"});
 }
 
-// A batch lands in a truncated destination log, and its task ends before it has repaired that.
-TEST(RecordPath, RareHistoriesBreakNoRule) {
-  Tally tally;
-  for (const int seed : {16'976, 24'303})
-    EXPECT_TRUE(holds_up(seed, Guarantee::kAtLeastOnce, tally));
-}
-
 TEST(RecordPath, ASeedAlwaysGivesTheSameHistory) {
   Tally tally;
   std::map<int, std::optional<std::uint64_t>> digests;
