@@ -7,6 +7,8 @@ namespace weir::kafka {
 namespace {
 
 constexpr std::size_t kGroupsInAFetch = 200;
+constexpr std::size_t kCommitsAtOnce = 32;
+constexpr Millis kCommitsTimeout{5000};
 
 wire::Purpose reading(const std::string& group) {
   return {"read the offsets of group " + group, "Describe", AclResource::kGroup, group};
@@ -94,12 +96,42 @@ GroupViews GroupClient::read(const Wanted& wanted) {
   return views;
 }
 
+std::set<std::string> GroupClient::commit_together(
+    const std::map<std::string, CommittedOffsets>& offsets,
+    const std::function<bool(const std::string&)>& still_wanted) {
+  std::set<std::string> done;
+  for (auto next = offsets.begin(); next != offsets.end();) {
+    std::vector<std::string> groups;
+    std::vector<wire::Call> calls;
+    for (; next != offsets.end() && calls.size() < kCommitsAtOnce; ++next) {
+      const auto coordinator = coordinators_.find(next->first);
+      if (coordinator == coordinators_.end() || (still_wanted && !still_wanted(next->first)))
+        continue;
+      groups.push_back(next->first);
+      calls.push_back({coordinator->second, wire::commit_offsets({next->first}, next->second)});
+    }
+    if (calls.empty()) break;
+    const std::vector<wire::Reply> replies =
+        session_.network().exchange(calls, system_clock().now() + kCommitsTimeout);
+    bool all_answered = true;
+    for (std::size_t at = 0; at < groups.size(); ++at) {
+      all_answered &= replies[at].ok();
+      if (replies[at].ok() && replies[at].read(wire::read_commit).status.ok())
+        done.insert(groups[at]);
+    }
+    if (!all_answered) break;  // A silent broker would cost a timeout each time.
+  }
+  return done;
+}
+
 std::map<std::string, GroupClient::Failure> GroupClient::commit(
     const std::map<std::string, CommittedOffsets>& offsets,
     const std::function<bool(const std::string&)>& still_wanted) {
   std::map<std::string, Failure> failures;
+  const std::set<std::string> done = commit_together(offsets, still_wanted);
   for (const auto& entry : offsets) {
     const std::string& group = entry.first;
+    if (done.contains(group)) continue;
     Failure failure;
     const auto attempt = [&] {
       locate(group);

@@ -41,6 +41,11 @@ class GroupClient {
                     bool stable, GroupViews& views);
   void locate(const std::string& group);
 
+  // Sends each once, many at a time, and returns the groups that succeeded.
+  [[nodiscard]] std::set<std::string> commit_together(
+      const std::map<std::string, CommittedOffsets>& offsets,
+      const std::function<bool(const std::string&)>& still_wanted);
+
   wire::Session session_;
   std::map<std::string, BrokerAddress> coordinators_;
 };

@@ -15,7 +15,7 @@ namespace {
 
 // Just under the second at which an idle task looks again.
 constexpr Millis kRoundInterval{800};
-constexpr Millis kLongestRoundInterval{10'000};
+constexpr Millis kLongestRoundInterval{5000};
 
 // A new datastream has its maps, and a coordinator has moved, well within this.
 constexpr Millis kPassingTrouble{5000};
@@ -89,7 +89,7 @@ struct GroupFollower::State {
       status = found;
     }
     // Thousands of groups must not keep the brokers busy.
-    return std::clamp(3 * std::chrono::ceil<Millis>(ended - began), kRoundInterval,
+    return std::clamp(std::chrono::ceil<Millis>(ended - began), kRoundInterval,
                       kLongestRoundInterval);
   }
 
