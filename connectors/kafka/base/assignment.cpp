@@ -263,6 +263,7 @@ void Assignment::follow_tracker(Entry& entry) {
     halt(entry);
     return open_exact(entry);
   }
+  if (partition.is_exact() && partition.commit_wanted > 0 && partition.tracker.next()) return;
   if (std::exchange(partition.fetching, true)) return;
   const bool at_end = partition.start_at == OffsetReset::kLatest;
   fetcher_.start(name, partition.metadata.source_topic_id,

@@ -75,6 +75,7 @@ bool Assignment::follow_cluster(Entry& entry, const Readiness& readiness) {
   if (!ids_differ(metadata.destination_cluster_id, readiness.cluster_id)) return true;
   if (partition.ordered) {
     metadata.destination_topic_id.clear();
+    metadata.position = {};
     metadata.offset_map = {};
     return true;
   }

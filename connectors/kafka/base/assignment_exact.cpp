@@ -47,7 +47,8 @@ void Assignment::open_exact(Entry& entry) {
                     .offset = *partition.tracker.next(),
                     .epochs = metadata.epochs,
                     .moved_ms = metadata.moved_ms,
-                    .position = metadata.position};
+                    .position = metadata.position,
+                    .had_map = metadata.position.leader_epoch >= 0};
   const auto known = metadata.offset_map.ends.find(name.index);
   if (known != metadata.offset_map.ends.end() && origin.position.end < 0) {
     origin.acknowledged_end = known->second.end;
@@ -81,6 +82,8 @@ void Assignment::take_start(Entry& entry, const CopyProgress& progress, Instant 
     record_loss(entry, {.kind = Loss::Kind::kRepeated, .from = start.stray->offset});
   }
   if (partition.tracker.next() != start.offset) committer_.commit_soon();
+  // Without a position, a successor could not tell that the map or records have been deleted.
+  if (metadata.position.end < 0) committer_.commit_again(partition);
   partition.tracker.read_to(start.offset, now);
   if (metadata.first > start.offset) metadata.first = start.offset;
   metadata.epochs = start.epochs;
@@ -118,7 +121,7 @@ void Assignment::take_ending(Entry& entry, const CopyProgress& progress, Instant
   partition.tracker.rewind();
   if (kind == kTruncated) {
     repair(entry, {{partition.destination_topic, name.index}, progress.position.end}, now);
-  } else if (kind == kUnavailable && !delivery_.copy_rules().identical_offsets) {
+  } else if (kind == kUnavailable) {
     partition.metadata.moved_ms = 0;
     partition.metadata.position = {};
     partition.exact = {.refusal = cause, .retry_at = now + kExactRetryInterval};

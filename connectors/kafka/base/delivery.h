@@ -23,7 +23,6 @@ class Delivery final : private Outlet {
   // Returns how many records it took. If that is not all, the rest must be fetched again.
   std::size_t dispatch(Partitions::value_type& entry, const Run& run, Instant now);
 
-  [[nodiscard]] const CopyingHandler::Rules& copy_rules() const { return rules_; }
   [[nodiscard]] bool can_be_exact() const { return exact_transport_ != nullptr; }
   void open_exact(Partitions::value_type& entry, CopyOrigin origin);
 

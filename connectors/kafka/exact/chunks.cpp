@@ -1,7 +1,7 @@
 #include "connectors/kafka/exact/chunks.h"
 
 #include <algorithm>
-#include <ranges>
+#include <utility>
 
 namespace weir::kafka {
 namespace {
@@ -42,6 +42,14 @@ std::int64_t destination_end(const CopyMap& chunk) {
   return chunk.runs.back().destination + chunk.runs.back().length;
 }
 
+// Any offset in them then leads to one before the log's start.
+void join_all(CopyMap& chunk) {
+  CopyMap::Run whole{chunk.runs.front().source, chunk.runs.front().destination};
+  for (const CopyMap::Run& run : chunk.runs) whole.length += run.length;
+  chunk.runs = {whole};
+  chunk.thinned = true;
+}
+
 // An offset in such a run then leads to another in the same empty stretch, and numbers stay.
 void thin(CopyMap& chunk, const RemainingRecords& remaining) {
   std::vector<std::int64_t> offsets;
@@ -73,18 +81,28 @@ std::optional<CopyMap> older_runs(const PersistedMap& store, const CopyName& nam
   return link ? std::optional(std::move(link->chunk)) : std::nullopt;
 }
 
+CopyMap without_older_runs(CopyMap map) {
+  if (std::exchange(map.older, std::nullopt)) map.began_empty = false;
+  return map;
+}
+
 // The run with the last written record stays in the map, where a scan looks for it.
 std::optional<ChunkWrite> next_chunk(const PersistedMap& store, const CopyName& name,
-                                     const CopyMap& map, std::int64_t written) {
+                                     const CopyMap& map, std::int64_t written, std::size_t fewest) {
   std::size_t count = 0;
   for (std::int64_t end = map.first; count + 1 < map.runs.size(); ++count) {
     end += map.runs[count].length;
     if (end >= written) break;
   }
-  if (count < kMostRunsInAMap) return std::nullopt;
+  if (count < fewest) return std::nullopt;
   const auto runs = map.runs.begin();
   CopyMap chunk{map.first, {runs, runs + static_cast<std::ptrdiff_t>(count)}, map.older};
-  const std::optional<Link> last = link_before(store, name, map);
+  std::optional<Link> last;
+  try {
+    last = link_before(store, name, map);
+  } catch (const std::runtime_error&) {
+    last.reset();  // It stays as it is, and whoever needs it is told why it is unreadable.
+  }
   if (last && last->chunk.runs.size() < kRunsInAChunk) {
     absorb(chunk, last->chunk);
     return ChunkWrite{
@@ -103,20 +121,37 @@ std::vector<Write> tidy_chunks(const PersistedMap& store, const CopyName& name,
   if (!stored) return {};
   std::vector<Write> writes;
 
-  // Chunks are decoded one at a time, since all of them may take much memory.
+  // Chunks are decoded one at a time, since all of them may take much memory. It returns the first
+  // that has expired.
   const auto for_each_link = [&](const auto& visit) {
-    for (auto link = link_before(store, name, decode_copy_map(stored->value)); link;) {
+    std::optional<Link> link = link_before(store, name, decode_copy_map(stored->value));
+    while (link && destination_end(link->chunk) > remaining.log_start) {
       std::optional<Link> older = link_before(store, name, link->chunk);
-      if (destination_end(link->chunk) > remaining.log_start) visit(*link);
+      visit(*link);
       link = std::move(older);
     }
+    return link;
   };
   std::size_t thinned = 0;
   std::size_t fresh = 0;
-  for_each_link([&](const Link& link) {
+  std::optional<Link> expired = for_each_link([&](const Link& link) {
     unlinked.erase(name.chunk_key(link.slot));
     (link.chunk.thinned ? thinned : fresh) += link.chunk.runs.size();
   });
+  if (expired) {
+    CopyMap& chunk = expired->chunk;
+    bool changed = chunk.runs.size() > 1;
+    unlinked.erase(name.chunk_key(expired->slot));
+    join_all(chunk);
+    for (; const std::optional<Link> older = link_before(store, name, chunk); changed = true) {
+      unlinked.erase(name.chunk_key(older->slot));
+      absorb(chunk, older->chunk);
+      join_all(chunk);
+    }
+    if (changed)
+      writes.push_back({name.chunk_key(expired->slot), encode(chunk), expired->revision});
+  }
+  // A chunk that is absorbed now stays until the next time, for whoever is reading it.
   for (const auto& [key, scanned] : unlinked) {
     const std::optional<Stored> chunk = store.get(key);
     if (chunk && chunk->revision == scanned.revision && chunk->age >= grace) {
@@ -125,7 +160,6 @@ std::vector<Write> tidy_chunks(const PersistedMap& store, const CopyName& name,
   }
   if (!remaining.read || fresh <= std::max(kFewestRunsToThin, thinned)) return writes;
 
-  // A chunk that another has absorbed stays until the next time, for whoever is reading it now.
   std::optional<Link> open;
   const auto close = [&] {
     if (open) writes.push_back({name.chunk_key(open->slot), encode(open->chunk), open->revision});

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "connectors/kafka/exact/map_format.h"
+#include "weir/clock.h"
 
 // A map is written whole for each gap, so its older runs are stored apart, in a chain of chunks.
 // These read the store's memory, and say what to write.
@@ -10,9 +11,12 @@ namespace weir::kafka {
 
 inline constexpr std::size_t kMostRunsInAMap = 256;
 
-// The runs before those of `map`. Nothing if there were none, or their records have expired.
+// The runs before those of `map`. Nothing if there were none, or they are lost.
 [[nodiscard]] std::optional<CopyMap> older_runs(const PersistedMap& store, const CopyName& name,
                                                 const CopyMap& map);
+
+// For a map whose chunks are lost: the offsets before its own runs cannot be translated.
+[[nodiscard]] CopyMap without_older_runs(CopyMap map);
 
 struct ChunkWrite {
   Write write;
@@ -20,9 +24,10 @@ struct ChunkWrite {
   std::size_t runs = 0;  // So many of the map's first runs are in it.
 };
 
-// For the runs whose records are all before the number `written`, if they are enough.
+// For the runs whose records are all before the number `written`, if they are `fewest` or more.
 [[nodiscard]] std::optional<ChunkWrite> next_chunk(const PersistedMap& store, const CopyName& name,
-                                                   const CopyMap& map, std::int64_t written);
+                                                   const CopyMap& map, std::int64_t written,
+                                                   std::size_t fewest);
 
 // What a destination partition still has.
 struct RemainingRecords {
@@ -33,8 +38,9 @@ struct RemainingRecords {
   std::function<std::int64_t(std::int64_t from, std::int64_t to, const Visit&)> read;
 };
 
-// Deletes the chunks whose records have expired, and those that have been out of the chain for
-// `grace`. From time to time it joins the runs that compaction has emptied to their neighbours.
+// Makes one run of the chunks whose records have expired, and from time to time joins the runs that
+// compaction has emptied to their neighbours. It deletes chunks that are out of the chain and older
+// than `grace`.
 [[nodiscard]] std::vector<Write> tidy_chunks(const PersistedMap& store, const CopyName& name,
                                              const RemainingRecords& remaining, Millis grace);
 

@@ -38,7 +38,7 @@ CopyStart resume_copy(const CopyOrigin& origin, const Tail& tail, CopyMap& map,
   }
   start.repairs = repairs;
   start.epochs = start.epochs.before(start.offset);
-  start.unseen = tail.unseen && !moved && !map.shared;
+  start.unseen = tail.unseen && origin.moved_ms <= map.moved_ms && !other_source && !map.shared;
 
   const CopyMap::ProducerEpoch last = map.producer_epochs.back();
   start.own_epoch =

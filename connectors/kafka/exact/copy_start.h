@@ -18,6 +18,7 @@ struct CopyOrigin {
   std::int64_t moved_ms = 0;
   CopyPosition position;
 
+  bool had_map = false;
   std::int64_t acknowledged_end = 0;  // The destination's, also of records copied without a map.
   bool identical_offsets = false;     // No record may be written at another offset than its own.
 };

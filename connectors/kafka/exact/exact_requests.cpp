@@ -17,8 +17,11 @@ using Kind = PartitionWriter::Ending::Kind;
 constexpr Millis kQuestionTimeout = 10s;
 
 wire::FetchLimits scan_limits() {
-  return {
-      .min_bytes = 0, .max_bytes = 8 << 20, .partition_bytes = 1 << 20, .committed_only = false};
+  return {.wait = 500ms,  // Only a read from tiered storage takes it.
+          .min_bytes = 0,
+          .max_bytes = 8 << 20,
+          .partition_bytes = 1 << 20,
+          .committed_only = false};
 }
 
 // A leader that has just begun may not know its end yet; an old message format never does.
@@ -142,8 +145,9 @@ void ExactSender::take_slice(Slot& slot, const wire::FetchedPartition& found, bo
     if (slot.writer.take_slice({found.high_watermark, found.log_start, found.log, had_room}))
       return;
     slot.backoff_until = client_.clock().now() + retry_backoff_ / 4;
-    slot.last_error = fmt::format("the last records of {} are not on enough in-sync replicas",
-                                  slot.writer.to().name());
+    slot.last_error =
+        fmt::format("the last records of {} cannot be read yet; check its in-sync replicas",
+                    slot.writer.to().name());
   } catch (const BadBatch& fault) {
     doubt(slot,
           fmt::format("a batch of {} is unreadable: {}", slot.writer.to().name(), fault.what()));

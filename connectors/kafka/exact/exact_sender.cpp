@@ -10,6 +10,7 @@ namespace weir::kafka {
 namespace {
 
 constexpr Millis kClaimBackoff{250};
+constexpr Millis kIdleCheckInterval{30'000};
 
 }  // namespace
 
@@ -72,6 +73,7 @@ std::vector<CopyProgress> ExactSender::progress() {
   const bool any_event = client_.poll();
   if (!std::exchange(changed_, false) && !any_event) return {};
   follow_metadata();
+  check_idle();
   advance();
   std::vector<CopyProgress> reports;
   for (auto lane = active_.begin(); lane != active_.end();) {
@@ -92,6 +94,17 @@ void ExactSender::follow_metadata() {
   if (std::exchange(version_, client_.version()) == client_.version()) return;
   for (auto& [lane, slot] : slots_) follow_leader(slot);
   std::erase_if(abandoned_, [](const auto& entry) { return *entry.second.produces == 0; });
+}
+
+void ExactSender::check_idle() {
+  const Instant now = client_.clock().now();
+  if (slots_.empty() || !client_.reached(idle_check_at_, now)) return;
+  for (auto& [lane, slot] : slots_) {
+    slot.writer.check_idle();
+    active_.insert(lane);
+  }
+  idle_check_at_ = wire::next_multiple(now, kIdleCheckInterval);
+  (void)client_.reached(idle_check_at_, now);
 }
 
 // A new leader may lack what the last one acknowledged, so even an idle partition looks again.

@@ -89,6 +89,7 @@ class ExactSender {
 
   void activate(Slot& slot);
   void follow_metadata();
+  void check_idle();
   void follow_leader(Slot& slot);
   void doubt(Slot& slot, std::string cause);
   void abandon(Slot& slot);
@@ -137,6 +138,7 @@ class ExactSender {
 
   std::uint64_t version_ = 0;
   std::uint64_t batches_sent_ = 0;
+  Instant idle_check_at_;
   bool changed_ = false;
   NetworkClient client_;
 };

@@ -104,6 +104,27 @@ CopyMap read_map(const json& object) {
   return map;
 }
 
+std::vector<CopyName> copies_under(const PersistedMap& store, const std::string& prefix) {
+  std::vector<CopyName> names;
+  for (const auto& [key, stored] : store.scan(prefix)) {
+    std::string_view rest = key;
+    const auto next = [&] {
+      const std::string_view part = rest.substr(0, rest.find('/'));
+      rest.remove_prefix(std::min(rest.size(), part.size() + 1));
+      return std::string(part);
+    };
+    next();
+    CopyName& name = names.emplace_back(CopyName{.group_id = next(), .source = {next()}});
+    boost::replace_all(name.group_id, "%2F", "/");
+    boost::replace_all(name.group_id, "%25", "%");
+    name.source.index = static_cast<std::int32_t>(to_integer(next()).value_or(-1));
+    name.destination_topic = next();
+    name.destination_topic_id = next();
+    name.source_cluster_id = rest;
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string group_prefix(std::string_view kind, std::string_view group_id) {
@@ -120,23 +141,10 @@ std::string CopyName::chunk_key(std::int64_t slot) const {
 }
 
 std::vector<CopyName> copies_of(const PersistedMap& store, const std::string& group_id) {
-  const std::string prefix = group_prefix("copy", group_id);
-  std::vector<CopyName> names;
-  for (const auto& [key, stored] : store.scan(prefix)) {
-    std::string_view rest = std::string_view(key).substr(prefix.size());
-    const auto next = [&] {
-      const std::string_view part = rest.substr(0, rest.find('/'));
-      rest.remove_prefix(std::min(rest.size(), part.size() + 1));
-      return std::string(part);
-    };
-    CopyName& name = names.emplace_back(CopyName{.group_id = group_id, .source = {next()}});
-    name.source.index = static_cast<std::int32_t>(to_integer(next()).value_or(-1));
-    name.destination_topic = next();
-    name.destination_topic_id = next();
-    name.source_cluster_id = rest;
-  }
-  return names;
+  return copies_under(store, group_prefix("copy", group_id));
 }
+
+std::vector<CopyName> all_copies(const PersistedMap& store) { return copies_under(store, "copy/"); }
 
 std::string encode(const CopyMap& map) {
   json object{{"version", kMapVersion}, {"first", map.first}, {"runs", write_runs(map.runs)}};

@@ -37,6 +37,8 @@ struct CopyName {
 [[nodiscard]] std::vector<CopyName> copies_of(const PersistedMap& store,
                                               const std::string& group_id);
 
+[[nodiscard]] std::vector<CopyName> all_copies(const PersistedMap& store);
+
 // A chunk has the same form, with only `first`, `runs`, `older` and `thinned`.
 [[nodiscard]] std::string encode(const CopyMap& map);
 

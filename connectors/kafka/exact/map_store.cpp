@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "connectors/kafka/exact/chunks.h"
 #include "framework/api/store_upkeep.h"
 #include "weir/errors.h"
 
@@ -25,34 +24,12 @@ std::optional<CopyMap> read_claimed(const PersistedMap& store, MapStore::Save& s
   if (map.producer_epochs.empty()) throw std::runtime_error("its stored map names no producer");
   for (; chunks > 0 && map.older; --chunks) {
     const std::optional<CopyMap> older = older_runs(store, save.name, map);
-    map.older = older ? older->older : std::nullopt;
-    if (!older) break;
+    if (!older) return without_older_runs(std::move(map));
+    map.older = older->older;
     map.first = older->first;
     map.runs.insert(map.runs.begin(), older->runs.begin(), older->runs.end());
   }
   return map;
-}
-
-// A map whose chunk is not stored keeps those runs itself.
-void store_chunks(PersistedMap& store, const std::vector<MapStore::Save*>& saves) {
-  std::vector<std::pair<CopyMap*, ChunkWrite>> attempts;
-  std::vector<Write> writes;
-  for (MapStore::Save* save : saves) {
-    std::optional<ChunkWrite> chunk = next_chunk(store, save->name, save->map, save->written);
-    if (!chunk) continue;
-    writes.push_back(std::move(chunk->write));
-    attempts.emplace_back(&save->map, std::move(*chunk));
-  }
-  if (writes.empty()) return;
-  const std::vector<WriteResult> results = store.put_all(writes);
-  for (std::size_t at = 0; at < attempts.size(); ++at) {
-    const auto& [map, chunk] = attempts[at];
-    if (results[at].outcome != WriteOutcome::kWon) continue;
-    const auto kept = map->runs.begin() + static_cast<std::ptrdiff_t>(chunk.runs);
-    for (auto run = map->runs.begin(); run != kept; ++run) map->first += run->length;
-    map->runs.erase(map->runs.begin(), kept);
-    map->older = chunk.slot;
-  }
 }
 
 OutcomeKind kind_of(const WriteResult& result) {
@@ -75,6 +52,11 @@ std::shared_ptr<PersistedMap> MapStore::content() {
   std::shared_ptr<PersistedMap> opened = open_();
   watch_ = opened->watch_keys("copy/", [this, &store = *opened](auto key) { notify(store, key); });
   if (std::exchange(content_, std::move(opened))) notify(*content_, std::nullopt);
+  return content_;
+}
+
+std::shared_ptr<PersistedMap> MapStore::opened() {
+  const MutexLock lock(opening_);
   return content_;
 }
 
@@ -134,14 +116,38 @@ void MapStore::serve() {
   }
 }
 
+// A map whose chunk is not stored keeps those runs itself.
+void MapStore::store_chunks(PersistedMap& store, std::vector<Request>& requests) const {
+  std::vector<std::pair<CopyMap*, ChunkWrite>> attempts;
+  std::vector<Write> writes;
+  for (Request& request : requests) {
+    if (request.claimed_chunks) continue;
+    Save& save = request.save;
+    std::optional<ChunkWrite> chunk =
+        next_chunk(store, save.name, save.map, save.written, most_runs_);
+    // Looked at after the chunk, which a later owner may have made longer.
+    if (!chunk || store.get(save.name.key()).value_or(Stored{}).revision != save.expected) continue;
+    writes.push_back(std::move(chunk->write));
+    attempts.emplace_back(&save.map, std::move(*chunk));
+  }
+  if (writes.empty()) return;
+  const std::vector<WriteResult> results = store.put_all(writes);
+  for (std::size_t at = 0; at < attempts.size(); ++at) {
+    const auto& [map, chunk] = attempts[at];
+    if (results[at].outcome != WriteOutcome::kWon) continue;
+    const auto kept = map->runs.begin() + static_cast<std::ptrdiff_t>(chunk.runs);
+    for (auto run = map->runs.begin(); run != kept; ++run) map->first += run->length;
+    map->runs.erase(map->runs.begin(), kept);
+    map->older = chunk.slot;
+  }
+}
+
 void MapStore::serve(PersistedMap& store, std::vector<Request>& requests) {
   std::vector<Request*> writers;
-  std::vector<Save*> saves;
   bool synced = false;
   for (Request& request : requests) {
     if (!request.claimed_chunks) {
       writers.push_back(&request);
-      saves.push_back(&request.save);
       continue;
     }
     if (!std::exchange(synced, true)) store.sync();
@@ -159,7 +165,7 @@ void MapStore::serve(PersistedMap& store, std::vector<Request>& requests) {
       request.outcome = {OutcomeKind::kUnreadable, error.what()};
     }
   }
-  store_chunks(store, saves);
+  store_chunks(store, requests);
   std::vector<Write> writes;
   for (const Request* request : writers) {
     const Save& save = request->save;

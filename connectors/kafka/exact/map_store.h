@@ -1,12 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "connectors/kafka/exact/map_format.h"
+#include "connectors/kafka/exact/chunks.h"
 #include "framework/api/mutex.h"
 
 namespace weir::kafka {
@@ -34,8 +35,8 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   using Done = std::function<void(Outcome)>;  // Called on the job's thread.
 
   // `open` may block, and `run_later` starts a job on a thread that may.
-  MapStore(Open open, RunLater run_later)
-      : open_(std::move(open)), run_later_(std::move(run_later)) {}
+  MapStore(Open open, RunLater run_later, std::size_t most_runs = kMostRunsInAMap)
+      : open_(std::move(open)), run_later_(std::move(run_later)), most_runs_(most_runs) {}
   ~MapStore();
 
   // Reads a map and writes it again, so that its last writer's next write is lost. It takes in up
@@ -59,6 +60,11 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   // time may help.
   [[nodiscard]] std::shared_ptr<PersistedMap> content();
 
+  // The same, but null unless someone has opened it.
+  [[nodiscard]] std::shared_ptr<PersistedMap> opened();
+
+  std::atomic<Instant> upkeep_at;  // When the maps are next to be tidied, by whoever does that.
+
  private:
   struct Request {
     Save save;
@@ -70,10 +76,12 @@ class MapStore : public std::enable_shared_from_this<MapStore> {
   void add(Request request);
   void serve();
   void serve(PersistedMap& store, std::vector<Request>& requests);
+  void store_chunks(PersistedMap& store, std::vector<Request>& requests) const;
   void notify(const PersistedMap& store, std::optional<std::string_view> key);
 
   const Open open_;
   const RunLater run_later_;
+  const std::size_t most_runs_;
 
   Mutex opening_;
   std::shared_ptr<PersistedMap> content_ GUARDED_BY(opening_);

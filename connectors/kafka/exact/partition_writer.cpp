@@ -16,6 +16,9 @@ using EndingKind = PartitionWriter::Ending::Kind;
 // producer's last batch.
 constexpr std::int64_t kGuardMs = 12LL * 3600 * 1000;
 
+// No broker is likely to forget it sooner, whatever its setting.
+constexpr std::int64_t kSureGuardMs = 5LL * 60 * 1000;
+
 constexpr int kRejectionsForANewId = 3;
 constexpr Millis kSaveDelay{1000};
 
@@ -47,6 +50,12 @@ std::optional<std::int64_t> PartitionWriter::rejected_at() const {
 
 void PartitionWriter::end(EndingKind kind, std::string cause) {
   if (std::exchange(stage_, Stage::kEnded) == Stage::kEnded) return;
+  // To copy without the map would repeat records, and leave it to translate offsets wrongly.
+  const bool has_map = map() != nullptr && revision_ != kAbsent;
+  if (kind == EndingKind::kUnavailable &&
+      (has_map || origin_.identical_offsets || origin_.had_map)) {
+    kind = EndingKind::kHeld;
+  }
   filled(progress_).ending = {kind, std::move(cause)};
 }
 
@@ -81,6 +90,7 @@ void PartitionWriter::map_changed(Revision revision) {
   if (revision == kAbsent && revision_ != kAbsent) {
     if (!numbering_ || saving_) return end(EndingKind::kInterrupted);
     revision_ = seen_revision_ = kAbsent;
+    numbering_->map() = without_older_runs(*map());
     save_at_ = clock_.now();
   }
   check_revision();
@@ -166,8 +176,16 @@ void PartitionWriter::end_scan() {
     const std::int64_t next = queue_.written();
     // The stored map must judge all else, since this one may be ahead of it.
     if (tail.stray || tail.unseen || tail.number < next || rejected_at() == tail.number ||
-        found.destination_of(next) < position_.end || (tail.foreign && origin_.identical_offsets)) {
+        found.destination_of(next) < position_.end ||
+        (tail.foreign && origin_.identical_offsets && !queue_.empty())) {
       return end(EndingKind::kInterrupted);
+    }
+    // After a failover they may stay the last, and then the map need not be shared.
+    others_follow_ = tail.foreign && queue_.empty() && !map()->shared;
+    if (others_follow_) {
+      heard_at_ = {};
+      stage_ = Stage::kWrite;
+      return tail.number == next ? void() : end(EndingKind::kInterrupted);
     }
     const bool changed = tail.foreign || found.leader_epoch != scan_->leader_epoch();
     if (changed) save_later();
@@ -270,11 +288,23 @@ void PartitionWriter::add(std::span<const Record> records, Codec codec,
   hold_if_misplaced();
 }
 
+// A scan for each of their batches would read all that other producers write.
+bool PartitionWriter::expects_others() const {
+  return map()->shared && clock_.epoch_ms() < guarded_until_ms_ - kGuardMs + kSureGuardMs;
+}
+
+// A request that was held up may arrive at any time.
+void PartitionWriter::check_idle() {
+  if (stage_ == Stage::kWrite && queue_.empty() && !map()->shared && !others_follow_) {
+    stage_ = Stage::kFindEnd;
+  }
+}
+
 // A broker that has forgotten the producer takes any sequence, so a task that was frozen would
 // repeat its successor's records.
 void PartitionWriter::check_silence(Instant now) {
   if (queue_.waiting() == 0 || queue_.in_flight() > 0) return;
-  if (now - heard_at_ < kLongestSilence || (map()->shared && guarded())) {
+  if (now - heard_at_ < kLongestSilence || expects_others()) {
     slow_answers_ = 0;
     return;
   }
@@ -313,12 +343,12 @@ std::string PartitionWriter::take_outcome(const wire::Result<std::int64_t>& outc
   const auto& [status, offset] = outcome;
   const NumberedBatch& batch = queue_.oldest();
   // While the broker checks sequences, only others' records can have come between.
-  const bool after_others = offset > position_.end && guarded() && !origin_.identical_offsets &&
+  const bool after_others = offset > position_.end && expects_others() &&
+                            !origin_.identical_offsets &&
                             map()->sequence_of(batch.number).sequence > 0;
   if (status.ok() && (offset == position_.end || after_others)) {
     if (after_others) {
       numbering_->map().place(batch.number, offset);
-      numbering_->map().shared = true;
       save_later();
     }
     heard_at_ = sent_at;

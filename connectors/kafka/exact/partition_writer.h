@@ -89,6 +89,7 @@ class PartitionWriter {
 
   // Goes back to kFindEnd if it has records to send, but no recent word of the log.
   void check_silence(Instant now);
+  void check_idle();  // The same if it has none.
   [[nodiscard]] BatchQueue::Preview preview(bool hurry) const;
 
   struct Outgoing {
@@ -113,6 +114,7 @@ class PartitionWriter {
   void hold_if_misplaced();
   void unpacking(const auto& job);
   [[nodiscard]] const CopyMap* map() const;
+  [[nodiscard]] bool expects_others() const;
   [[nodiscard]] bool guarded() const { return clock_.epoch_ms() < guarded_until_ms_; }
   [[nodiscard]] BatchQueue::Terms terms(bool hurry) const {
     return {numbering_->stored_to(), hurry};
@@ -143,6 +145,7 @@ class PartitionWriter {
   Instant heard_at_;  // When the last request was sent that showed the log as it is known.
   int slow_answers_ = 0;
   std::int64_t guarded_until_ms_ = 0;  // Until then the broker keeps the producer's sequence.
+  bool others_follow_ = false;         // Their records are after the copy's, and not in the map.
   int rejections_ = 0;
   std::optional<CopyProgress> progress_;
 };

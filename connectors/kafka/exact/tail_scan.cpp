@@ -25,7 +25,11 @@ bool TailScan::take(const CopyMap* map, const Slice& slice) {
     if (!done_) begin_window(*map);
     return true;
   }
-  if (slice.log.empty() && slice.had_room) position_ = window_to_;
+  // A read from tiered storage may time out. An old cleaner may also have left nothing there.
+  constexpr int kMostEmptyReplies = 100;
+  empty_replies_ = slice.log.empty() ? empty_replies_ + int{slice.had_room} : 0;
+  if (empty_replies_ >= kMostEmptyReplies) position_ = window_to_;
+  if (slice.log.empty() && position_ < window_to_) return !slice.had_room;
   read_window(*map, slice.log);
   if (position_ >= window_to_) end_window(*map);
   return true;

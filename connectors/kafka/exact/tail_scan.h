@@ -50,7 +50,7 @@ class TailScan {
     bool had_room = true;  // If it is empty, then not because others filled the reply.
   };
 
-  // Throws BadBatch. Returns false while the records up to the end are not yet on all replicas.
+  // Throws BadBatch. Returns false if the records up to the end cannot be read yet.
   [[nodiscard]] bool take(const CopyMap* map, const Slice& slice);
 
   // Once it is done: the log may have lost all records of the map's runs, and more before them.
@@ -78,6 +78,7 @@ class TailScan {
   CopyPosition known_;
   std::optional<std::int64_t> log_start_;
   bool done_ = false;
+  int empty_replies_ = 0;
 
   std::int64_t window_from_ = end_;
   std::int64_t window_to_ = end_;

@@ -28,11 +28,11 @@ std::vector<CopyMap::Run> OffsetTranslator::runs() const {
 }
 
 bool OffsetTranslator::from_start() const {
-  if (map_.began_empty) return true;
+  if (!map_.began_empty) return false;
   CopyMap oldest = map_;
   while (std::optional<CopyMap> older = older_runs(*store_, name_, oldest))
     oldest = std::move(*older);
-  return oldest.older.has_value();
+  return !oldest.older;
 }
 
 // The newest run that begins at or before it decides, since a reset may have copied it again.
@@ -41,7 +41,7 @@ std::optional<Translation> OffsetTranslator::to_destination(std::int64_t source)
     return Translation{std::min(offset, end_), offset >= end_};
   };
   std::optional<std::int64_t> next;  // Where the run after this one begins.
-  bool expired = false;
+  bool lost = false;
   for (std::optional<CopyMap> part = map_; part; part = older_runs(*store_, name_, *part)) {
     for (const CopyMap::Run& run : std::views::reverse(part->runs)) {
       if (run.source <= source) {
@@ -51,10 +51,9 @@ std::optional<Translation> OffsetTranslator::to_destination(std::int64_t source)
       }
       next = run.destination;
     }
-    expired = part->older.has_value();
+    lost = part->older.has_value();
   }
-  // The records of a deleted chunk have expired, so a consumer begins after them.
-  if (!next || (!map_.began_empty && !expired)) return std::nullopt;
+  if (!next || !map_.began_empty || lost) return std::nullopt;
   return within_copy(*next);
 }
 

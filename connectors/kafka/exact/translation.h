@@ -30,7 +30,7 @@ class OffsetTranslator {
     end_ = destination_end;
   }
 
-  // All that have not expired, oldest first, each with the length that the destination has of it.
+  // All that are known, oldest first, each with the length that the destination has of it.
   [[nodiscard]] std::vector<CopyMap::Run> runs() const;
 
   // Whether the destination has no records from before those.

@@ -31,7 +31,11 @@ class ObservedTask final : public Task, TaskContext {
 
   ObservedTask(TaskContext& host, const CopiedStream& copied, Millis interval,
                Millis upkeep_interval, const MakeTask& make)
-      : host_(host), ends_(copied, host.task_name(), interval), upkeep_(copied, upkeep_interval) {
+      : host_(host),
+        ends_(copied, host.task_name(), interval),
+        maps_(copied.maps),
+        destination_(copied.destination),
+        upkeep_interval_(upkeep_interval) {
     if (GroupSelector(copied.stream).is_set()) groups_.emplace(copied);
     task_ = make(*this);
   }
@@ -56,7 +60,7 @@ class ObservedTask final : public Task, TaskContext {
     const auto* own = dynamic_cast<const KafkaTaskStatus*>(status.get());
     const Instant now = system_clock().now();
     if (own != nullptr) ends_.observe(*own->source, now);
-    if (own != nullptr && own->source->has_first_partition) upkeep_.tick(now);
+    tend_maps(maps_, destination_, upkeep_interval_, now);
     if (own != nullptr && groups_ && own->source->has_first_partition) {
       groups_->tick(now);
       const HandlerStatus groups = groups_->status();
@@ -73,7 +77,9 @@ class ObservedTask final : public Task, TaskContext {
 
   TaskContext& host_;
   EndRecorder ends_;
-  MapUpkeep upkeep_;
+  const std::shared_ptr<MapStore> maps_;
+  const Cluster destination_;
+  const Millis upkeep_interval_;
   std::optional<GroupFollower> groups_;
   std::unique_ptr<Task> task_;
 };

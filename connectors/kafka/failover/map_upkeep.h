@@ -1,24 +1,13 @@
 #pragma once
 
-#include "connectors/kafka/failover/copied_stream.h"
-#include "connectors/kafka/failover/repeated_job.h"
+#include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/exact/map_store.h"
 
 namespace weir::kafka {
 
-// Keeps a datastream's maps from growing past what its destination still has. It never blocks.
-class MapUpkeep {
- public:
-  MapUpkeep(const CopiedStream& copied, Millis interval);
-
-  void tick(Instant now);
-
- private:
-  const std::string name_;
-  const std::string group_id_;
-  const Cluster destination_;
-  const std::shared_ptr<MapStore> maps_;
-  const Millis interval_;
-  RepeatedJob job_;
-};
+// Keeps all maps at a destination from outgrowing what it still has, also those of datastreams that
+// are gone. Any task may call it often: it starts a job after each `interval`, and never blocks.
+void tend_maps(const std::shared_ptr<MapStore>& maps, const Cluster& destination, Millis interval,
+               Instant now);
 
 }  // namespace weir::kafka

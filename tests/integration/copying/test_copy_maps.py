@@ -13,7 +13,11 @@ MAP_TOPIC = "__weir_copies"
 
 @pytest.fixture(scope="module")
 def guarded(own_kafka: Callable[..., Cluster]) -> Cluster:
-    properties = {"producer.id.expiration.check.interval.ms": 200, "log.cleaner.backoff.ms": 200}
+    properties = {
+        "producer.id.expiration.ms": 3_600_000,
+        "producer.id.expiration.check.interval.ms": 200,
+        "log.cleaner.backoff.ms": 200,
+    }
     return own_kafka(secure=True, authorizer=True, users={"copier": "secret"}, properties=properties)
 
 
@@ -64,7 +68,7 @@ def test_a_batch_out_of_turn_is_reported_until_it_is_accepted(rig: Rig, guarded:
     rig.source.produce(topic, ["new"])
     copy.await_ends([1])
     ((producer, epoch),) = producers(guarded, topic)
-    old = [Record(0, 0, int(time.time() * 1000) - 3 * 86_400_000, None, "old", [])]
+    old = [Record(0, 0, int(time.time() * 1000) - 2 * 3_600_000, None, "old", [])]
     produce_exactly(rig.source, topic, old)
     copy.await_ends([2])
     wait_until(lambda: not producers(guarded, topic), "the broker to forget the producer")
@@ -89,20 +93,19 @@ def test_a_lost_map_holds_only_a_partition_that_is_ahead_of_its_commit(rig: Rig,
     rig.target = guarded
     topic = rig.topic()
     copy = lazy_copy(rig, topic)
-    rig.source.produce(topic, numbers(5))
-    copy.await_ends([5])
+    crash_with_a_stale_commit(rig, copy, numbers(5))
+    guarded.delete_topic(MAP_TOPIC)
+    copy.host.start()
+    copy.await_error("map is gone", f"--partition {topic}-0 --to 0")
+    rig.source.produce(topic, numbers(5, 5))
+    assert copy.ends() == [5]
+    copy.reset(0, 5)
+    copy.await_ends([10])
+
     assert copy.host.terminate() == 0
     guarded.delete_topic(MAP_TOPIC)
     copy.host.start()
-    crash_with_a_stale_commit(rig, copy, numbers(5, 5))
-    assert copy.values() == numbers(10)
-
-    guarded.delete_topic(MAP_TOPIC)
-    copy.host.start()
-    copy.await_error("map is gone", f"--partition {topic}-0 --to 5")
     rig.source.produce(topic, ["10"])
-    assert copy.ends() == [10]
-    copy.reset(0, 10)
     copy.await_ends([11])
     copy.await_idle()
     assert copy.values() == numbers(11)
@@ -154,17 +157,21 @@ def test_the_gaps_of_compacted_records_are_dropped_and_the_rest_still_translate(
         assert copy.host.get(route)["offset"] == record.offset == int(str(record.key)) // 2
 
 
+def grant(cluster: Cluster, topic: str, unreadable: str | None) -> None:
+    wire.revoke(cluster.address(), "copier")
+    cluster.allow("copier", "Describe", "Group", "*")
+    cluster.allow("copier", "Create,Write,DescribeConfigs", "Topic", topic)
+    for name in {topic, MAP_TOPIC} - {unreadable}:
+        cluster.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", name)
+
+
 @pytest.mark.parametrize("lacking", [MAP_TOPIC, "the destination"])
 def test_without_its_acls_it_copies_at_least_once_and_says_why(
     serve: Callable[..., Host], rig: Rig, guarded: Cluster, lacking: str
 ) -> None:
     topic = rig.topic()
     denied = topic if lacking != MAP_TOPIC else MAP_TOPIC
-    wire.revoke(guarded.address(), "copier")
-    guarded.allow("copier", "Create,Write,DescribeConfigs", "Topic", topic)
-    guarded.allow("copier", "Describe", "Group", "*")
-    if denied == topic:
-        guarded.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", MAP_TOPIC)
+    grant(guarded, topic, denied)
     address = guarded.listener("SASL_PLAINTEXT")
     login = {"bootstrap.servers": address, "security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
     login |= {"sasl.username": "copier", "sasl.password": "secret"}
@@ -176,8 +183,7 @@ def test_without_its_acls_it_copies_at_least_once_and_says_why(
     copy.await_ends([5])
     copy.await_idle()
 
-    for name in (topic, MAP_TOPIC):
-        guarded.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", name)
+    grant(guarded, topic, None)
     assert host.terminate() == 0
     host.start()
     wait_until(lambda: " copied=" in copy.stamp(), "the datastream to move over")
@@ -187,3 +193,52 @@ def test_without_its_acls_it_copies_at_least_once_and_says_why(
     wait_until(lambda: "10" in copy.values(), "the last record")
     assert copy.values() == numbers(11)
     assert not copy.status()["lastError"]
+
+    # Without its map it would repeat the records since its commit, so now it waits.
+    crash_with_a_stale_commit(rig, copy, ["11"])
+    grant(guarded, topic, denied)
+    host.start()
+    copy.await_error("is held", "ACL", denied)
+    grant(guarded, topic, None)
+    rig.source.produce(topic, ["12"])
+    wait_until(lambda: "12" in copy.values(), "the copy to go on")
+    assert copy.values() == numbers(13)
+
+
+def test_a_reset_goes_on_at_another_cluster_with_lower_leader_epochs(rig: Rig, guarded: Cluster) -> None:
+    topic = rig.topic()
+    guarded.create_topic(topic)
+    guarded.stop(1)
+    guarded.start(1)
+    rig.source.produce(topic, numbers(5))
+    host, metadata = rig.host(), {"group.id": topic}
+    host.create("first", "mirror", rig.source.url(topic), guarded.url("*"), metadata)
+    wait_until(lambda: rig.source.committed(topic) == {(topic, 0): 5}, "the first copy")
+    host.call("DELETE", "/datastream/first")
+    copy = rig.copy(host, topic, metadata)
+    copy.await_error("went to cluster")
+    copy.reset(0, 0)
+    copy.await_ends([5])
+
+
+def test_the_maps_of_a_deleted_topic_go_although_their_datastream_is_gone(rig: Rig, guarded: Cluster) -> None:
+    rig.target = guarded
+    host = rig.host(partitionFetchIntervalMs=100)
+    gone, other = (rig.copy(host, rig.topic()) for _ in range(2))
+    for copy in (gone, other):
+        rig.source.produce(copy.topic, ["one"])
+        copy.await_ends([1])
+    key = f"copy/{gone.group()}/"
+
+    def stored() -> bool:
+        """Whether its last write has a value, which takes far more than a deletion's record."""
+        lines = guarded.kcat("-C", "-t", MAP_TOPIC, "-e", "-f", r"%S %k\n").decode().splitlines()
+        sizes = [int(line.split()[0]) for line in lines if key in line and not line.startswith("-1")]
+        return sizes[-1] > 100
+
+    assert stored()
+    host.call("DELETE", f"/datastream/{gone.name}")
+    guarded.delete_topic(gone.topic)
+    wait_until(lambda: not stored(), "the map to go")
+    route = f"/datastream/{other.name}/translate?partition={other.topic}-0&offset=1"
+    assert host.get(route)["offset"] == 1

@@ -36,6 +36,9 @@ TEST(MapFormat, ReadsVersionOne) {
   EXPECT_EQ(encode(map), stored);
   const CopyName name{"a/b%", "east", {"orders", 2}, "east.orders", "id"};
   EXPECT_EQ(name.key(), "copy/a%2Fb%25/orders/2/east.orders/id/east");
+  const auto store = make_memory_map();
+  (void)store->put(name.key(), stored, kAbsent);
+  EXPECT_EQ(all_copies(*store), std::vector{name});
   EXPECT_EQ(name.chunk_key(2), "runs/a%2Fb%25/orders/2/east.orders/id/east/2");
 }
 
@@ -166,7 +169,11 @@ TEST_F(MapStoreTest, ManyGapsGoToChunksWhichExpireWithTheirRecords) {
   copy(100'000);
   EXPECT_LT(stored_bytes(), 50'000);  // One for each gap.
   expect_exact(0);
-  tidy({.log_start = 60'000});
+  for (int pass = 0; pass < 2; ++pass) tidy({.log_start = 60'000});
+  for (const std::int64_t expired : {0, 30'000, 59'000}) {
+    const auto translator = OffsetTranslator::load(*content_, name_, std::ssize(sources_));
+    EXPECT_LE(translator->to_destination(sources_[expired]).value().offset, 60'000);
+  }
   EXPECT_LT(stored_bytes(), 25'000);
   copy(150'000);  // Into the slots that have come free.
   expect_exact(60'000);
@@ -182,6 +189,22 @@ TEST_F(MapStoreTest, AChunkMayBeAheadOfAMapThatWasNotStored) {
   update(*content_, name_.key(), [&](const auto&) { return before.value; });
   sources_.resize(2000);
   expect_exact(0);
+}
+
+TEST_F(MapStoreTest, AFormerOwnersSaveLeavesTheChunksAlone) {
+  copy(1000);
+  const MapStore::Save stale{name_, numbering_.map(), revision_, numbering_.next()};
+  copy(3000);
+  EXPECT_EQ(wait([&](const auto& done) { store_->save(stale, done); }).kind,
+            MapStore::Outcome::Kind::kLost);
+  expect_exact(0);
+}
+
+TEST_F(MapStoreTest, AnUnreadableChunkStopsNoSave) {
+  copy(2000);
+  update(*content_, name_.chunk_key(0), [](const auto&) { return "damaged"; });
+  copy(4000);
+  expect_exact(2000);
 }
 
 TEST_F(MapStoreTest, TheRunsOfCompactedRecordsGo) {

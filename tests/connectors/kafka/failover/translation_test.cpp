@@ -135,18 +135,17 @@ TEST(Translation, EverySeededCopyAgreesWithAListOfItsRecords) {
   EXPECT_EQ(chunked, 4);
 }
 
-TEST(Translation, AnOffsetOfAnExpiredChunkLeadsToTheOldestRunThatIsLeft) {
+TEST(Translation, AnOffsetOfALostChunkHasNone) {
   std::mt19937 random(1);
   const MapTopic topic;
-  const SeededCopy copy(topic, kOut, random, 0, 500, 5000);
-  EXPECT_FALSE(topic.translator(kOut, copy.end).from_start());
+  const SeededCopy copy(topic, kOut, random, 0, 0, 5000);
+  EXPECT_TRUE(topic.translator(kOut, copy.end).from_start());
   update(*topic.store, kOut.chunk_key(0), [](const auto&) { return std::nullopt; });
   const OffsetTranslator translator = topic.translator(kOut, copy.end);
   const CopyMap::Run oldest = translator.runs().front();
-  EXPECT_TRUE(translator.from_start());
-  EXPECT_GT(oldest.destination, 500);
-  EXPECT_EQ(copy.records.at(oldest.source), oldest.destination);
-  EXPECT_EQ(translator.to_destination(0), Translation{oldest.destination});
+  EXPECT_FALSE(translator.from_start());
+  EXPECT_EQ(translator.to_destination(oldest.source), Translation{oldest.destination});
+  EXPECT_EQ(translator.to_destination(oldest.source - 1), std::nullopt);
 }
 
 // There and back and there again, with a stranded tail each time.

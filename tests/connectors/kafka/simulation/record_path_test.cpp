@@ -106,8 +106,8 @@ void run_histories(Guarantee guarantee, std::initializer_list<const char*> also)
 TEST(RecordPath, NoExactHistoryBreaksARule) {
   run_histories(Guarantee::kExactlyOnce,
                 {"markers", "compactions", "producers expired", "records of other producers",
-                 "requests behind others in a pipeline", "maps stored", "maps stored in doubt",
-                 "maps beaten by another"});
+                 "requests behind others in a pipeline", "maps stored", "chunks of runs",
+                 "maps stored in doubt", "maps beaten by another"});
 }
 
 TEST(RecordPath, NoHistoryWithoutAMapBreaksARule) {

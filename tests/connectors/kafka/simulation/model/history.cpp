@@ -64,6 +64,7 @@ class History {
   const bool compacted_ = exact_ && !mild_ && world_.chance(25);
   const bool backfill_ = exact_ && world_.chance(25);  // So its producer's state may expire.
   const bool shared_ = exact_ && world_.chance(20);
+  const bool short_expiry_ = exact_ && !shared_ && world_.chance(15);
   const Millis commit_interval_ = world_.one_of<Millis>({100ms, 500ms, 2s, 10s});
   Checker checker_{world_, mild_, exact_};
   NetworkConditions conditions_;
@@ -76,7 +77,7 @@ class History {
   const Instant calm_at_ = world_.now() + world_.time(5s, 25s);  // No fault or burst begins later.
   Instant faults_end_ = calm_at_;
   int tasks_made_ = 0;
-  bool source_truncated_ = false;
+  std::set<std::int32_t> truncated_sources_;
   bool destination_returned_ = false;  // A former leader's log has.
   bool loss_reported_ = false;
   std::set<std::int32_t> repeating_;  // Those for which that was ever reported.
@@ -160,7 +161,7 @@ void History::tend_logs(std::int32_t partition) {
     world_.trace("source: partition {} is cleaned of [{}]", partition, fmt::join(removed, " "));
     checker_.compacted(partition, removed);
   }
-  if (backfill_ && !mild_ && world_.chance(5)) {
+  if ((backfill_ || short_expiry_) && !mild_ && world_.chance(5)) {
     world_.count("producers expired");
     world_.trace("destination: partition {} forgets its producers", partition);
     destination_.log(partition).expire_producers();
@@ -251,7 +252,7 @@ void History::unclean_election() {
   const bool former = world_.chance(25);
   cluster.elect(partition, former ? kFormerLeader : kLagging);
   world_.count(cluster.shape().name + " truncations");
-  source_truncated_ |= &cluster == &source_;
+  if (&cluster == &source_) truncated_sources_.insert(partition);
   destination_returned_ |= &cluster == &destination_ && former;
   &cluster == &source_ ? checker_.source_truncated(partition, former)
                        : checker_.destination_truncated(partition, destination_.log(partition));
@@ -300,8 +301,9 @@ std::string History::complaint() {
     const bool repeats = loss.find("out of turn") != std::string::npos;
     const bool more = loss.find("more of its losses") != std::string::npos;
     if (repeats) repeating_.insert(index);
-    const Checker::Reported reported{!loss.empty() && (!repeats || (more && source_truncated_)),
-                                     repeats || (more && exact_)};
+    const Checker::Reported reported{
+        !loss.empty() && (!repeats || (more && truncated_sources_.contains(index))),
+        repeats || (more && exact_)};
     std::string text =
         checker_.complaint(index, source_.log(index), destination_.log(index), reported);
     // A log that returns has others' records in other places, and only its tail is scanned.

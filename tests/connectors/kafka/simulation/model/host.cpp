@@ -6,6 +6,8 @@
 namespace weir::kafka::simulation {
 namespace {
 
+constexpr std::size_t kMostRuns = 4;  // So that short histories have chunks.
+
 Cluster cluster_at(const KafkaCluster& simulated, const Properties& client) {
   Cluster cluster{.client = client};
   for (int id = 1; id <= simulated.shape().brokers; ++id) {
@@ -38,7 +40,8 @@ Host::Host(Deployment& deployment)
             if (!process->alive) return;
             process->at(world.now() + world.time(0ms, 3 * deployment.conditions.latency),
                         std::move(job));
-          })),
+          },
+          kMostRuns)),
       positions_(*this, [this](Job job) {
         positions_job_ = std::move(job);
         World& world = deployment_.world;

@@ -156,8 +156,8 @@ void KafkaCluster::find_epoch_ends(Exchange& exchange) const {
 void KafkaCluster::fetch(const ExchangePtr& exchange) {
   wire::Reader in = exchange->request();
   in.int32();  // The replica.
-  const Millis wait{in.int32()};
-  in.int32();  // The least bytes, which is 1.
+  Millis wait{in.int32()};
+  if (in.int32() == 0) wait = {};  // The least bytes, which is otherwise 1.
   const auto delayed =
       std::make_shared<DelayedFetch>(DelayedFetch{exchange, static_cast<std::size_t>(in.int32())});
   in.int8();  // The isolation level.
