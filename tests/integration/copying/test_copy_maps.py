@@ -61,7 +61,8 @@ def test_another_producer_in_the_partition_causes_no_duplicate(rig: Rig) -> None
     copy.await_idle()
 
 
-def test_a_batch_out_of_turn_is_reported_until_it_is_accepted(rig: Rig, guarded: Cluster) -> None:
+@pytest.mark.parametrize("idle", [False, True])
+def test_a_batch_out_of_turn_is_reported_until_it_is_accepted(rig: Rig, guarded: Cluster, idle: bool) -> None:
     rig.target = guarded
     topic = rig.topic()
     copy = lazy_copy(rig, topic)
@@ -74,6 +75,8 @@ def test_a_batch_out_of_turn_is_reported_until_it_is_accepted(rig: Rig, guarded:
     wait_until(lambda: not producers(guarded, topic), "the broker to forget the producer")
 
     produce_exactly(guarded, topic, old, (producer, epoch, 1))  # As a request that was held up would.
+    if idle:
+        copy.await_error("out of turn at offset 2")
     rig.source.produce(topic, ["last"])
     copy.await_error("out of turn at offset 2", "accept-loss")
     copy.await_ends([4])
