@@ -10,7 +10,7 @@ weir_library(weir_kafka_failover STATIC FOLDERS failover USES weir_kafka_mirror
   PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::re2)
 weir_library(weir_kafka_store STATIC FOLDERS store USES weir_kafka
   PRIVATE ZLIB::ZLIB)
-weir_library(weir_kafka_audit STATIC FOLDERS audit USES weir_kafka_mirror
+weir_library(weir_kafka_audit STATIC FOLDERS audit USES weir_kafka_failover
   PRIVATE nlohmann_json::nlohmann_json)
 
 weir_sources(sources plugin)

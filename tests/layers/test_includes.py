@@ -19,7 +19,8 @@ LAYERS = {
     "serde/": ["plugin", "codec + framework/api"],
     KAFKA: [
         "plugin",
-        "failover | audit",
+        "audit",
+        "failover",
         "mirror | store",
         "base",
         "exact",

@@ -97,6 +97,7 @@ class Audit {
     if (partition.compacted) ++result_.compacted_partitions;
     result_.before_start += outcome.before_start;
     result_.of_others += outcome.of_others;
+    result_.taken_over += outcome.taken_over;
   }
 
   const AuditedCopy& copy_;

@@ -21,9 +21,10 @@ struct AuditedCopy {
 
   // What a datastream knows tells where its copy begins. Only the records decide the verdict.
   struct Stream {
+    std::string name;
     SourceSpec spec;
-    bool keeps_partitions = true;
     bool may_start_later = false;  // Than at the source's beginning.
+    bool may_compact = false;      // The user has chosen the destination's cleanup.policy.
     std::shared_ptr<MapStore> maps;
   };
   std::optional<Stream> stream;

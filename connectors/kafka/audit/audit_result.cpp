@@ -86,6 +86,8 @@ std::vector<std::string> scope_notes(const AuditResult& result) {
   note(result.total.expired, "record",
        "Left out, past the source's retention.ms and deleted at the destination");
   note(result.of_others, "record", "Left out, written to the destination by others");
+  note(result.taken_over, "offset",
+       "Not expected in the source, written to the destination since it took over");
   if (result.options.since) {
     notes.push_back("Left out: records from before the last " +
                     format_duration(*result.options.since));
@@ -175,9 +177,11 @@ std::string audit_report(const json& result) {
   const std::string compared = fmt::format("{} in {}", count_of(result.at("records"), "record"),
                                            count_of(result.at("partitions"), "partition"));
   if (result.at("verdict") == "different") {
-    line(fmt::format("Different: {} missing, {} extra and {} changed, of {}.",
-                     result.at("missing").dump(), result.at("extra").dump(),
-                     result.at("changed").dump(), compared));
+    line(fmt::format(
+        "Different: {}{} missing, {} extra and {} changed, of {}.",
+        result.at("missingTopics").empty() ? "" : "a topic is missing, and in the others ",
+        result.at("missing").dump(), result.at("extra").dump(), result.at("changed").dump(),
+        compared));
   } else if (result.at("verdict") == "equal") {
     line(fmt::format("Equal: {}.", compared));
   } else {

@@ -46,6 +46,12 @@ struct AuditedStream {
   [[nodiscard]] AuditedCopy copy() const {
     SourceSpec spec = connector->source(stream);
     const CopyPlan plan(stream, spec.topic_is_pattern);
+    if (!plan.keeps_partitions()) {
+      throw InputError(fmt::format(
+          "{} cannot be audited: its records are placed by key, since {} is false. An audit "
+          "compares each partition with the one of the same number.",
+          stream.name, kIdentityPartitioning.name));
+    }
     const std::unique_ptr<Destination> session =
         connector->context().transport(stream.transport_name).destination(stream);
     auto& destination = dynamic_cast<KafkaDestination&>(*session);
@@ -55,11 +61,13 @@ struct AuditedStream {
     const bool may_start_later = spec.start_at_end || !spec.start_offsets.empty() ||
                                  spec.group_is_named ||
                                  !Settings(stream.metadata).text(kTakeOver).empty();
+    const bool may_compact =
+        plan.accepts("cleanup.policy") || destination.chosen_settings().contains("cleanup.policy");
     return {
         connector->source_cluster(stream), destination.cluster(),
         TopicSelector(source.topic, spec.topic_is_pattern, spec.only_by_name),
         [plan](const std::string& topic) { return plan.destination_of(topic); },
-        AuditedCopy::Stream{spec, plan.keeps_partitions(), may_start_later, destination.maps()}};
+        AuditedCopy::Stream{stream.name, spec, may_start_later, may_compact, destination.maps()}};
   }
 
   Datastream stream;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "connectors/kafka/failover/failover_state.h"
 #include "connectors/kafka/mirror/cluster_lookups.h"
-#include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "weir/log.h"
 
@@ -65,10 +65,6 @@ class Surveyor {
     if (survey_.source.cluster_id == survey_.destination.cluster_id && topic.name == copy.name) {
       return "it would be compared with itself.";
     }
-    if (copy_.stream && !copy_.stream->keeps_partitions) {
-      return fmt::format("its records are placed by key, since {} is false.",
-                         kIdentityPartitioning.name);
-    }
     if (copy.partitions.size() < topic.partitions.size()) {
       return fmt::format("it has {}, but {} has only {}.",
                          count_of(std::ssize(topic.partitions), "partition"), copy.name,
@@ -98,14 +94,17 @@ class Surveyor {
       return result_.not_compared.push_back(fmt::format("topic {}: {}", topic.name, cause));
     }
     const TopicConfig& settings = source_settings_.at(topic.name);
+    // What a destination compacts away unasked is missing.
+    const bool compacted =
+        tombstone_life(settings) || (copy_.stream && copy_.stream->may_compact &&
+                                     tombstone_life(destination_settings_.at(name)));
     for (const PartitionMetadata& partition : copy->partitions) {
-      survey_.partitions.push_back(
-          {.source = {topic.name, partition.index},
-           .destination_topic = name,
-           .destination_topic_id = copy->id,
-           .has_source = partition.index < std::ssize(topic.partitions),
-           .compacted = tombstone_life(settings) || tombstone_life(destination_settings_.at(name)),
-           .retention = retention_time(settings)});
+      survey_.partitions.push_back({.source = {topic.name, partition.index},
+                                    .destination_topic = name,
+                                    .destination_topic_id = copy->id,
+                                    .has_source = partition.index < std::ssize(topic.partitions),
+                                    .compacted = compacted,
+                                    .retention = retention_time(settings)});
     }
   }
 
@@ -145,6 +144,22 @@ class Surveyor {
       survey_.maps = maps;
     } catch (const std::runtime_error& error) {
       log::debug(error.what());  // The records themselves then tell where the logs meet.
+      return;
+    }
+    note_promotion();
+  }
+
+  // A partition that a promoted topic has gained since has only the destination's own records.
+  void note_promotion() {
+    const FailoverKeys keys(copy_.stream->spec.group_id, copy_.stream->name);
+    const std::optional<Stored> stored = survey_.maps->get(keys.promotion);
+    if (!stored) return;
+    const auto ends = decode_promotion(stored->value).ends;
+    for (AuditedPartition& each : survey_.partitions) {
+      const auto own = ends.find(each.source);
+      const auto end = own != ends.end() ? own : ends.find({each.source.topic, 0});
+      if (end == ends.end() || end->second.topic_id != each.destination_topic_id) continue;
+      each.promoted_at = own != ends.end() ? own->second.offset : 0;
     }
   }
 

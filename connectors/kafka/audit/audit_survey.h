@@ -21,7 +21,8 @@ struct AuditedPartition {
   std::optional<std::int64_t> source_end;
   std::optional<std::int64_t> destination_end;
 
-  CommitMetadata committed;  // The datastream's, if it has any for these two topics.
+  std::optional<std::int64_t> promoted_at;  // The destination's end when it took over.
+  CommitMetadata committed;                 // The datastream's, if it has any for these two topics.
 };
 
 struct AuditSurvey {

@@ -45,6 +45,10 @@ struct AuditScope {
   bool may_have_lost = false;   // The destination, by deleting its oldest records.
   std::optional<std::int64_t> kept_from;  // The source offset up to which it has, if that is known.
 
+  // The destination took over at this offset. What it has from there on is its own, which the
+  // source may have too, from a failback.
+  std::int64_t own_from = std::numeric_limits<std::int64_t>::max();
+
   // The source's retention is due to delete records that are older.
   std::int64_t expired_before_ms = std::numeric_limits<std::int64_t>::min();
 };
@@ -96,7 +100,8 @@ struct Comparison {
 [[nodiscard]] PartitionAudit compare_in_order(const Comparison& logs);
 
 // By the last record of each key, since the two cleaners work at different times. A tombstone is as
-// good as no record. Keys that are written after the scope's ends are left out.
+// good as no record. Keys that are written after the scope's ends, or by the destination itself,
+// are left out.
 [[nodiscard]] PartitionAudit compare_by_key(const Comparison& logs);
 
 }  // namespace weir::kafka

@@ -141,6 +141,7 @@ class KeyedPass {
     using enum Difference::Kind;
     const auto& [original, copy] = last;
     if ((!original || original->tombstone) && (!copy || copy->tombstone)) return;
+    if (copy && copy->offset >= scope_.own_from) return;
     if (!original) {
       const bool older = scope_.may_have_older && copy->offset < first_copy_;
       if (!older && copy->offset < scope_.destination_end) result.add({kExtra, {}, copy->offset});

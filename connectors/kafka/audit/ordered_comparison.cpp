@@ -24,13 +24,16 @@ class OrderedComparison {
       if (copy == nullptr) break;
       if (copy->whole == original->whole) {
         pass_pair();
+      } else if (copy->offset >= scope_.own_from) {
+        pass_missing(/*at_end=*/false);
       } else if (++mismatches > logs_.limits.mismatches || !pass_mismatch()) {
         result_.stopped_early = true;
         return std::move(result_);
       }
     }
     while (next_original() != nullptr) pass_missing(/*at_end=*/true);
-    while (destination_.peek(scope_.destination_end) != nullptr) pass_extra();
+    const std::int64_t copied_end = std::min(scope_.destination_end, scope_.own_from);
+    while (destination_.peek(copied_end) != nullptr) pass_extra();
     return std::move(result_);
   }
 

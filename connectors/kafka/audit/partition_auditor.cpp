@@ -1,7 +1,9 @@
 #include "connectors/kafka/audit/partition_auditor.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "connectors/kafka/exact/chunks.h"
 #include "connectors/kafka/exact/translation.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/protocol/requests.h"
@@ -12,6 +14,26 @@ namespace {
 constexpr Millis kReadTimeout{30'000};  // A dead leader is replaced within this.
 constexpr Millis kLookInterval{100};
 constexpr int kAttemptsUnderRetention = 3;
+
+// A translation gives the latest copy of a record, which after a reset would hide that there are
+// two. The record itself tells those from the copies of an earlier topic of that name.
+std::optional<std::int64_t> earliest_copy(const PersistedMap& store, const CopyName& name,
+                                          const CopyMap& map, const Fingerprint& original,
+                                          LogCursor& destination, std::int64_t from,
+                                          std::int64_t to) {
+  std::optional<std::int64_t> earliest;
+  for (std::optional<CopyMap> part = map; part; part = older_runs(store, name, *part)) {
+    for (const CopyMap::Run& run : std::views::reverse(part->runs)) {
+      if (original.offset < run.source || original.offset - run.source >= run.length) continue;
+      const std::int64_t offset = run.destination + (original.offset - run.source);
+      if (offset < from || offset >= to) continue;
+      destination.seek(offset);
+      const Fingerprint* copy = destination.peek(offset + 1);
+      if (copy != nullptr && copy->whole == original.whole) earliest = offset;
+    }
+  }
+  return earliest;
+}
 
 }  // namespace
 
@@ -37,7 +59,7 @@ void PartitionAuditor::cancel() {
 void PartitionAuditor::renew() { moved_at_ = system_clock().now(); }
 
 bool PartitionAuditor::wait() {
-  if (system_clock().now() - moved_at_ >= options_.wait) return false;
+  if (!may_move_ || system_clock().now() - moved_at_ >= options_.wait) return false;
   destination_.network().pause(kLookInterval);
   return true;
 }
@@ -48,6 +70,7 @@ PartitionAuditor::Outcome PartitionAuditor::audit(const AuditedPartition& partit
       // A copy that has stood still since the audit began is not waited for once for each
       // partition.
       moved_at_ = began_;
+      may_move_ = !partition.promoted_at;
       if (!partition.has_source) return find_strays(partition);
       return compare(partition, !partition.committed.onward_topic_ids.empty());
     } catch (const LogHasMoved&) {
@@ -61,6 +84,7 @@ PartitionAuditor::Outcome PartitionAuditor::find_strays(const AuditedPartition& 
                   {partition.destination_topic, partition.source.index}, reading_);
   Outcome outcome;
   const std::int64_t end = log.present_end();
+  if (partition.promoted_at) return {.taken_over = end};
   for (log.seek(log.offset_at(wire::kEarliestTime)); log.peek(end) != nullptr; log.advance()) {
     outcome.compared.add({Difference::Kind::kExtra, std::nullopt, log.peek(end)->offset});
   }
@@ -111,32 +135,44 @@ PartitionAuditor::Outcome PartitionAuditor::compare(const AuditedPartition& part
   scope.source_from = std::max(earliest, std::min(first_to_copy(partition), scope.source_end));
   if (partition.retention)
     scope.expired_before_ms = system_clock().epoch_ms() - partition.retention->count();
-  place_in_destination(partition, destination, scope);
+  if (partition.promoted_at) scope.own_from = *partition.promoted_at;
+  place_in_destination(partition, source, destination, scope);
 
   const Comparison logs{source, destination, *this, scope};
   const Outcome outcome{partition.compacted ? compare_by_key(logs) : compare_in_order(logs),
-                        scope.source_from - earliest, destination.left_out()};
+                        scope.source_from - earliest, destination.left_out(),
+                        std::max<std::int64_t>(0, scope.destination_end - scope.own_from)};
   // What has come back shows that others write there, even while the opposite mirror is stopped.
   const bool again = !others_write && source.left_out() > 0 && outcome.compared.extra > 0;
   return again ? compare(partition, /*others_write=*/true) : outcome;
 }
 
-void PartitionAuditor::place_in_destination(const AuditedPartition& partition,
+void PartitionAuditor::place_in_destination(const AuditedPartition& partition, KafkaCursor& source,
                                             KafkaCursor& destination, AuditScope& scope) const {
   const std::int64_t earliest = destination.offset_at(wire::kEarliestTime);
   scope.destination_from = earliest;
   scope.may_have_older = scope.source_from > 0;
   scope.may_have_lost = earliest > 0;
   std::optional<OffsetTranslator> map;
+  std::optional<Translation> start;
   if (survey_.maps) {
-    map = OffsetTranslator::load(
-        *survey_.maps,
-        {copy_.stream->spec.group_id, survey_.source.cluster_id, partition.source,
-         partition.destination_topic, partition.destination_topic_id},
-        scope.destination_end);
+    const CopyName name{copy_.stream->spec.group_id, survey_.source.cluster_id, partition.source,
+                        partition.destination_topic, partition.destination_topic_id};
+    map = OffsetTranslator::load(*survey_.maps, name,
+                                 std::min(scope.destination_end, scope.own_from));
+    if (map) start = map->to_destination(scope.source_from);
+    source.seek(scope.source_from);
+    if (const Fingerprint* first = start ? source.peek(scope.source_end) : nullptr) {
+      const auto earlier = earliest_copy(*survey_.maps, name, map->map(), *first, destination,
+                                         earliest, start->offset);
+      if (earlier) start = Translation{*earlier};
+    }
   }
-  const auto start = map ? map->to_destination(scope.source_from) : std::nullopt;
-  if (start && start->offset > earliest) {
+  if (start && start->ahead && scope.may_have_older) {
+    // A copy that is behind has older records to bring first.
+    scope.destination_from = std::max(earliest, start->offset);
+    scope.may_have_lost = false;
+  } else if (start && start->offset > earliest) {
     // A source that is whole leaves no excuse for earlier records.
     if (scope.may_have_older) scope.destination_from = start->offset;
     scope.may_have_older = scope.may_have_lost = false;

@@ -12,6 +12,7 @@ class PartitionAuditor final : private Patience {
     PartitionAudit compared;
     std::int64_t before_start = 0;  // Source offsets that the datastream was not to copy.
     std::int64_t of_others = 0;     // Records of the destination that came from elsewhere.
+    std::int64_t taken_over = 0;    // The destination's offsets since its promotion.
   };
 
   // `began` is when the survey read the ends, and `began_ms` the same on the wall clock.
@@ -29,8 +30,8 @@ class PartitionAuditor final : private Patience {
   [[nodiscard]] Outcome compare(const AuditedPartition& partition, bool others_write);
   [[nodiscard]] Outcome find_strays(const AuditedPartition& partition);
   [[nodiscard]] std::int64_t first_to_copy(const AuditedPartition& partition) const;
-  void place_in_destination(const AuditedPartition& partition, KafkaCursor& destination,
-                            AuditScope& scope) const;
+  void place_in_destination(const AuditedPartition& partition, KafkaCursor& source,
+                            KafkaCursor& destination, AuditScope& scope) const;
 
   const AuditedCopy& copy_;
   const AuditSurvey& survey_;
@@ -41,6 +42,7 @@ class PartitionAuditor final : private Patience {
   wire::Session source_;
   wire::Session destination_;
   Instant moved_at_;
+  bool may_move_ = true;  // The copy of the partition at hand.
 };
 
 }  // namespace weir::kafka

@@ -244,6 +244,75 @@ def test_retention_on_either_side_and_a_later_start(rig: Rig) -> None:
     assert audit(paused, status=3)["missing"] == 2
 
 
+def test_records_that_were_copied_twice_are_extra_also_after_retention(rig: Rig) -> None:
+    topic = rig.topic()
+    rig.source.produce(topic, numbers(10))
+    copy = rig.copy(rig.host(), topic)
+    copy.await_ends([10])
+    copy.reset(0, 2)
+    copy.await_ends([18])
+    rig.source.delete_records(topic, 0, 4)
+    assert places(audit(copy, status=3)) == [("extra", 0, 10, 10, [])]
+
+    # Not so those of an earlier topic, which had the same offsets.
+    rig.source.delete_topic(topic)
+    rig.source.produce(rig.source.create_topic(topic), numbers(7, 100))
+    copy.await_ends([25])
+    rig.source.delete_records(topic, 0, 4)
+    assert audit(copy)["records"] == 3
+
+
+def test_since_passes_over_the_older_records_that_a_copy_has_yet_to_bring(rig: Rig) -> None:
+    topic, host = rig.topic(), rig.host()
+    copy = rig.copy(host, topic)
+    rig.source.produce(topic, ["a"])
+    copy.await_ends([1])
+    copy.stop()
+    produce_exactly(rig.source, topic, records(5))
+    produce_exactly(rig.source, topic, records(3, age_ms=-HOUR_MS // 2))
+    path = f"/datastream/{copy.name}/audit"
+    host.call("POST", path + "?since=1ms&wait=1h")
+    wait_until(lambda: host.get(path)["running"]["partitions"], "the audit to wait")
+    copy.start()
+    result = wait_until(lambda: host.get(path)["last"], "the audit to end")
+    assert (result["verdict"], result["records"]) == ("equal", 3), result
+
+
+def test_a_destination_that_compacts_unasked_is_compared_record_by_record(rig: Rig) -> None:
+    topic, written = rig.topic(), [replace(record, key="same") for record in records(3)]
+    produce_exactly(rig.source, topic, written)
+    produce_exactly(rig.target, rig.target.create_topic(topic, configs=COMPACTED), written[2:])
+    assert "2 missing" in judge(rig, topic, status=3)
+
+    paused = {"system.pausedSourcePartitions": json.dumps({topic: ["0"]})}
+    meant = rig.copy(rig.host(), topic, paused | {"acceptDestinationSettings": "cleanup.policy"})
+    assert "each key's last record" in audit(meant)["notes"][0]
+
+
+def test_what_the_destination_takes_after_a_failover_is_no_difference(rig: Rig) -> None:
+    plain, compacted = rig.topic(), rig.topic(configs={"cleanup.policy": "compact"})
+
+    def write(cluster: Cluster, *lines: str) -> None:
+        for topic in (plain, compacted):
+            cluster.produce(topic, lines, "-K:")
+
+    write(rig.source, "a:1", "b:1")
+    copy = rig.copy(rig.host(), f"{plain}|{compacted}")
+    wait_until(lambda: rig.target.offsets(plain) == rig.target.offsets(compacted) == [2], "the copy")
+    weir("stream", "failover", copy.name, "--url", copy.host.url, "--yes")
+    write(rig.target, "a:2", "c:2", "d:2")
+    result = audit(copy)
+    assert result["records"] == 4 and "since it took over: 6 offsets" in result["notes"][-1]
+
+    # These never reach the destination. Those after them come from there, as by a failback.
+    write(rig.source, "x:stranded", "y:stranded")
+    stranded = audit(copy, "--wait", "1h", status=3)
+    assert [stranded[key] for key in ("missing", "extra", "changed")] == [4, 0, 0]
+    for topic in (plain, compacted):
+        produce_exactly(rig.source, topic, rig.target.consume(topic)[2:])
+    assert audit(copy, status=3)["missing"] == 4
+
+
 def test_another_tools_copy_field_by_field(rig: Rig) -> None:
     topic, originals = rig.topic(), records(4)
     produce_exactly(rig.source, topic, originals)
@@ -268,7 +337,7 @@ def test_another_tools_copy_field_by_field(rig: Rig) -> None:
 
 def test_what_cannot_be_compared_never_passes(rig: Rig, tmp_path: Path) -> None:
     topic, absent = rig.topic(2), unique("absent")
-    assert f"Missing at the destination: {topic}" in judge(rig, topic, status=3)
+    assert f"destination: {topic}\nDifferent: a topic is missing" in judge(rig, topic, status=3)
     assert absent in judge(rig, f"{absent}.*", status=1)
     rig.target.create_topic(topic, 1)
     assert "has only 1" in judge(rig, topic, status=1)
@@ -282,10 +351,10 @@ def test_what_cannot_be_compared_never_passes(rig: Rig, tmp_path: Path) -> None:
 
     host = rig.host()
     by_key = rig.copy(host, topic, {IDENTITY: "false"})
-    assert "placed by key" in audit(by_key, status=1)["notCompared"][0]
     for arguments, words in [
         ([absent], "no datastream"),
         ([source], "name the copy"),
+        ([by_key.name], "cannot be audited: its records are placed by key"),
         ([by_key.name, "--ignore", "value"], "timestamp"),
         ([by_key.name, "--source-config", "file"], "--source-config is for SOURCE"),
         ([source, "west"], "DESTINATION"),

@@ -148,6 +148,15 @@ TEST(CompareInOrder, AllowsForRetentionOnlyWhereItHasWorked) {
                {"a1 a1 a1 b2", "a1 b2", "2 expired", kLost}});
 }
 
+TEST(Compare, ExpectsNothingOfWhatTheDestinationWroteAfterItTookOver) {
+  for (const auto how : {compare_in_order, compare_by_key}) {
+    check_cases(how, {{"a1 b2", "a1 b2 a3 x4", "", {.own_from = 2}},
+                      {"a1 b2 a3", "a1 b2 a3 x4", "", {.own_from = 2}}});
+  }
+  check_cases(compare_in_order, {{"a1", "a1 x2 y3", "1 extra at 1/1", {.own_from = 2}},
+                                 {"a1 s2 s3 x4", "a1 x4 y5", "2 missing at 1/1", {.own_from = 1}}});
+}
+
 TEST(CompareInOrder, CountsSeededFaultsThatAreFurtherApartThanItsWindow) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random(seed);
