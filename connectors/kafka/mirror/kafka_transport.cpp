@@ -11,6 +11,7 @@
 #include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/base/login.h"
 #include "connectors/kafka/exact/exact_sender.h"
+#include "connectors/kafka/mirror/cancellable_map.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "connectors/kafka/net/workers.h"
@@ -130,6 +131,9 @@ class TopicSession final : public KafkaDestination {
   const Cluster& cluster() const override { return cluster_; }
   ClusterLookups& lookups() override { return lookups_; }
   std::shared_ptr<MapStore> maps() override { return maps_.of(cluster_); }
+  std::shared_ptr<PersistedMap> map_topic() override {
+    return cancellable_content(maps(), "checks in the map topic of " + address_, stop_.get_token());
+  }
   const Properties& chosen_settings() const override { return defaults_.configs; }
 
   std::string cluster_id() override {

@@ -17,6 +17,9 @@ class KafkaDestination : public Destination {
   // Its map topic, which is shared within the process and stays open while anyone holds this.
   [[nodiscard]] virtual std::shared_ptr<MapStore> maps() = 0;
 
+  // The content of that, whose waits cancel() ends. It blocks, and throws as MapStore::content().
+  [[nodiscard]] virtual std::shared_ptr<PersistedMap> map_topic() = 0;
+
   // The state of a topic that exists. Senders to it learn its size limit from this.
   [[nodiscard]] virtual TopicState take_state(const std::string& topic,
                                               const TopicDescription& description) = 0;

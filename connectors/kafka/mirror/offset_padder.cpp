@@ -89,7 +89,7 @@ OffsetPadder::Progress OffsetPadder::advance(const SourceTopic& source, const st
   std::int32_t& ready = ready_[job.key];
   if (ready >= job.end()) return {ready};
   Progress progress;
-  job.store = destination_.maps()->content();
+  job.store = destination_.map_topic();
   job.load();
   while (job.padding.ready < job.end() && (may_begin || !job.padding.ranges.empty())) {
     try {
@@ -184,7 +184,9 @@ bool OffsetPadder::fill(Job& job) {
     const auto [from, to] = job.padding.ranges[at];
     if (from == to) continue;
     std::int64_t end = ends[at];
-    bool is_stuck = false;
+    // A broker takes any sequence from a producer that it does not know, so that guards nothing.
+    bool is_stuck =
+        !writer_.has_only_padding(job.partition(at), job.padding.producer_id, from, end);
     while (end < to && !is_stuck && (!has_written || clock_.now() < job.deadline)) {
       const auto count = static_cast<std::int32_t>(std::min<std::int64_t>(batch, to - end));
       has_written = true;
@@ -192,7 +194,8 @@ bool OffsetPadder::fill(Job& job) {
         end += count;
       } else {
         const std::int64_t present = read_ends()[at];
-        is_stuck = std::exchange(end, present) == present;
+        is_stuck = std::exchange(end, present) == present ||
+                   !writer_.has_only_padding(job.partition(at), job.padding.producer_id, from, end);
       }
     }
     if (is_stuck || end > to) {

@@ -9,6 +9,13 @@
 #include "weir/errors.h"
 
 namespace weir::kafka {
+namespace {
+
+std::int32_t sequence_at(std::int64_t number) {
+  return static_cast<std::int32_t>(number & 0x7fff'ffff);
+}
+
+}  // namespace
 
 std::int32_t PaddingWriter::batch_records(std::int64_t max_message_bytes) {
   constexpr std::int64_t kRecordBytes = 10;
@@ -51,9 +58,8 @@ std::optional<std::int64_t> PaddingWriter::append(const TopicPartition& partitio
   }
   // The broker forgets a producer by its records' timestamps, so they must be recent.
   const std::int64_t now_ms = system_clock().epoch_ms();
-  const std::string header =
-      batch_header({Codec::kZstd, count, now_ms, now_ms, records_->view()},
-                   {producer_id, 0, static_cast<std::int32_t>(sequence & 0x7fff'ffff)});
+  const std::string header = batch_header({Codec::kZstd, count, now_ms, now_ms, records_->view()},
+                                          {producer_id, 0, sequence_at(sequence)});
   std::optional<std::int64_t> offset;
   session_.retry([&] {
     const BrokerAddress leader = leader_of(partition);
@@ -68,6 +74,35 @@ std::optional<std::int64_t> PaddingWriter::append(const TopicPartition& partitio
     }
   });
   return offset;
+}
+
+bool PaddingWriter::has_only_padding(const TopicPartition& partition, std::int64_t producer_id,
+                                     std::int64_t from, std::int64_t end) {
+  bool only_padding = true;
+  if (end <= from || checked_[partition] == std::pair(producer_id, end)) return only_padding;
+  session_.retry([&] {
+    const wire::Purpose purpose{"read " + partition.name(), "Read", AclResource::kTopic,
+                                partition.topic};
+    // A broker sends the first batch whole, whatever the limit.
+    wire::Reply reply =
+        session_.ask(leader_of(partition),
+                     wire::fetch({{.partition = partition, .offset = end - 1}},
+                                 {.max_bytes = 1, .partition_bytes = 1, .committed_only = false}));
+    wire::FetchReply found = reply.read(wire::read_fetch);
+    wire::throw_if_failed(session_.cluster(), found.status, purpose);
+    for (wire::FetchedPartition& each : found.partitions) {
+      if (each.status.code == wire::Code::kOffsetOutOfRange) return;
+      wire::throw_if_failed(session_.cluster(), each.status, purpose);
+      const std::optional<Batch> last = take_batch(each.log);
+      if (!last) continue;
+      only_padding = last->producer.producer_id == producer_id &&
+                     last->producer.sequence == sequence_at(last->base_offset - from);
+      return;
+    }
+    throw RetriableError(fmt::format("cannot {} yet.", purpose.action));
+  });
+  if (only_padding) checked_[partition] = {producer_id, end};
+  return only_padding;
 }
 
 void PaddingWriter::delete_before(const TopicPartition& partition, std::int64_t offset) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "connectors/kafka/admin/session.h"
@@ -23,6 +24,11 @@ class PaddingWriter {
                                                    std::int64_t producer_id, std::int64_t sequence,
                                                    std::int32_t count);
 
+  // Whether the log's records from `from` to `end` are all that producer's, with its sequence 0 at
+  // `from`, or are deleted. The broker takes sequences only in order, so the last batch tells.
+  [[nodiscard]] bool has_only_padding(const TopicPartition& partition, std::int64_t producer_id,
+                                      std::int64_t from, std::int64_t end);
+
   void delete_before(const TopicPartition& partition, std::int64_t offset);
 
   void release() { records_.reset(); }
@@ -34,6 +40,7 @@ class PaddingWriter {
   wire::Session session_;
   std::shared_ptr<Buffer> records_;  // Compressed, and the same for each batch of that count.
   std::int32_t count_ = 0;
+  std::map<TopicPartition, std::pair<std::int64_t, std::int64_t>> checked_;  // Producer and end.
 };
 
 }  // namespace weir::kafka

@@ -81,6 +81,18 @@ def test_a_stray_record_amid_the_padding_is_reported_and_not_deleted(rig: Rig) -
     assert "stray" in copy.values()
 
 
+def test_records_in_a_partition_whose_padding_has_yet_to_begin_are_not_deleted(rig: Rig) -> None:
+    topic = rig.topic(2)
+    rig.target.create_topic(topic, 2, configs={"max.message.bytes": 300})
+    skip_offsets(rig, topic, 1_000_000)
+    skip_offsets(rig, topic, 2, partition=1)
+    copy = rig.copy(rig.host(), topic, IDENTICAL)
+    copy.await_error("waits for its offsets")
+    rig.target.produce(topic, ["stray", "stray"], partition=1)
+    copy.await_error(f"someone has written to {topic}-1")
+    assert rig.target.offsets(topic, earliest=True)[1] == 0
+
+
 def test_a_topic_with_records_is_refused_until_it_is_deleted(rig: Rig) -> None:
     topic = rig.topic()
     skip_offsets(rig, topic, 5)
