@@ -14,7 +14,10 @@ namespace {
 
 constexpr std::string_view kAclsKind = "acls";
 
-std::string acls_key(const std::string& group_id) { return group_prefix(kAclsKind, group_id); }
+// Datastreams may share a group.
+std::string acls_key(const std::string& group_id, const std::string& stream_name) {
+  return group_prefix(kAclsKind, group_id) + stream_name;
+}
 
 void change_stored_acls(PersistedMap& store, const std::string& key,
                         const std::function<void(CopiedAcls&)>& change) {
@@ -25,13 +28,21 @@ void change_stored_acls(PersistedMap& store, const std::string& key,
   });
 }
 
-Acls made_by_others(const PersistedMap& store, const std::string& own_key) {
-  Acls acls;
-  for (const auto& [key, stored] : store.scan(std::string(kAclsKind) + '/')) {
-    if (key != own_key) acls.merge(decode_copied_acls(stored.value).own);
+// Datastreams whose topics have the same users need the same ACLs on groups and transactional ids.
+struct AclsOfOthers {
+  AclsOfOthers(PersistedMap& store, const std::string& own_key) {
+    store.sync();
+    for (const auto& [key, stored] : store.scan(std::string(kAclsKind) + '/')) {
+      if (key == own_key) continue;
+      const CopiedAcls acls = decode_copied_acls(stored.value);
+      made.insert(acls.own.begin(), acls.own.end());
+      if (acls.promoted) in_use.insert(acls.own.begin(), acls.own.end());
+    }
   }
-  return acls;
-}
+
+  Acls made;
+  Acls in_use;  // By the applications of a promoted copy, for which no task would make them again.
+};
 
 // Denials come first and go last, so that nobody has more access in between than before or after.
 void apply_acls(Admin& admin, const Acls& to_create, const Acls& to_delete) {
@@ -45,27 +56,78 @@ void apply_acls(Admin& admin, const Acls& to_create, const Acls& to_delete) {
   admin.delete_acls(those(to_delete, false));
 }
 
+Acls writers_let_in(const CopiedAcls& acls) {
+  Acls granted = acls.held;
+  std::erase_if(granted, [&](const AclBinding& acl) { return !acls.own.contains(acl); });
+  return granted;
+}
+
+void shut_out_writers(PersistedMap& store, const std::string& key, Admin& admin,
+                      const CopiedAcls& promoted) {
+  const Acls granted = writers_let_in(promoted);
+  Acls to_delete = granted;
+  const AclsOfOthers others(store, key);
+  for (const AclBinding& acl : others.in_use) to_delete.erase(acl);
+  apply_acls(admin, {}, to_delete);
+  change_stored_acls(store, key, [&](CopiedAcls& acls) {
+    acls.promoted = acls.granted = false;
+    for (const AclBinding& acl : granted) acls.own.erase(acl);
+  });
+}
+
+// A topic that is not listed may only be unknown to that broker, so each must have another id.
+bool promoted_topics_are_new(const PersistedMap& store, Admin& admin, const std::string& group_id,
+                             const CopiedAcls& acls) {
+  std::map<std::string, std::set<std::string>> promoted_ids;
+  for (const CopyName& name : copies_of(store, group_id)) {
+    const auto topic = acls.topics.find(name.source.topic);
+    if (topic == acls.topics.end() || topic->second != name.destination_topic) continue;
+    const std::optional<Stored> map = store.get(name.key());
+    if (map && decode_copy_map(map->value).promoted) {
+      promoted_ids[name.destination_topic].insert(name.destination_topic_id);
+    }
+  }
+  if (promoted_ids.empty()) return false;
+  std::vector<std::string> names;
+  for (const auto& [name, ids] : promoted_ids) names.push_back(name);
+  const Metadata now = admin.metadata(names);
+  return now.topics.size() == names.size() &&
+         std::ranges::none_of(now.topics, [&](const TopicMetadata& topic) {
+           return topic.id.empty() || promoted_ids[topic.name].contains(topic.id);
+         });
+}
+
 }  // namespace
 
 std::string follow_acls(Admin& source, KafkaDestination& destination, const CopyPlan& plan,
-                        const std::string& group_id, const std::vector<std::string>& topics) {
-  const std::shared_ptr<PersistedMap> store = destination.maps()->content();
-  const std::string key = acls_key(group_id);
+                        const std::string& stream_name, const std::string& group_id,
+                        const std::vector<std::string>& topics) {
+  const std::shared_ptr<PersistedMap> store = destination.map_topic();
+  const std::string key = acls_key(group_id, stream_name);
   const std::optional<Stored> stored = store->get(key);
   const CopiedAcls before = stored ? decode_copied_acls(stored->value) : CopiedAcls{};
-  if (before.promoted) return {};
+  Admin& admin = destination.lookups().admin();
+  if (before.promoted) {
+    if (!promoted_topics_are_new(*store, admin, group_id, before)) return {};
+    shut_out_writers(*store, key, admin, before);
+    log::info(fmt::format("datastream {}: its destination is a standby again, so ACLs follow",
+                          stream_name));
+    return {};
+  }
 
   CopiedAcls known = before;
   for (const std::string& topic : topics) known.topics[topic];
   std::erase_if(known.topics, [&](const auto& each) { return !plan.topics.selects(each.first); });
   for (auto& [topic, copy] : known.topics) copy = plan.destination_of(topic);
   const WantedAcls wanted = acls_to_copy(source.acls(), known.topics, plan.mirror);
-  Admin& admin = destination.lookups().admin();
   const Acls present = admin.acls();
   AclChange change = plan_acls(known, wanted, present, {});
-  if (change.next.found != before.found) {
-    store->sync();
-    change = plan_acls(known, wanted, present, made_by_others(*store, key));
+  if (change.next.found != before.found || !change.to_delete.empty()) {
+    const AclsOfOthers others(*store, key);
+    change = plan_acls(known, wanted, present, others.made);
+    for (const AclBinding& acl : others.in_use) {
+      if (change.to_delete.erase(acl) > 0) change.next.own.erase(acl);
+    }
   }
 
   // Stored first, so that no crash leaves an ACL that weir does not know as its own.
@@ -82,9 +144,9 @@ std::string follow_acls(Admin& source, KafkaDestination& destination, const Copy
       acls.own.insert(change.to_create.begin(), change.to_create.end());
       for (const AclBinding& acl : change.to_delete) acls.own.erase(acl);
     });
-    log::info(fmt::format("made {} and deleted {} on {}, for the datastream of group {}",
+    log::info(fmt::format("datastream {}: made {} and deleted {} on {}", stream_name,
                           count_of(std::ssize(change.to_create), "ACL"), change.to_delete.size(),
-                          destination.cluster().address(), group_id));
+                          destination.cluster().address()));
   }
   if (change.revoked.empty()) return {};
   return fmt::format(
@@ -96,51 +158,48 @@ std::string follow_acls(Admin& source, KafkaDestination& destination, const Copy
 Acls promote_acls(KafkaDestination& destination, const Datastream& stream,
                   const std::string& group_id, bool dry_run) {
   if (!Settings(stream.metadata).boolean(kCopyAcls)) return {};
-  const std::shared_ptr<PersistedMap> store = destination.maps()->content();
-  const std::string key = acls_key(group_id);
+  const std::shared_ptr<PersistedMap> store = destination.map_topic();
+  const std::string key = acls_key(group_id, stream.name);
   store->sync();
   const std::optional<Stored> stored = store->get(key);
   if (!stored) {
     throw std::runtime_error(
         fmt::format("datastream {} has never stored its source's ACLs, so weir cannot let the "
-                    "writers in. Grant "
-                    "them yourself, and set {} to false.",
+                    "writers in. Grant them yourself, and set {} to false.",
                     stream.name, kCopyAcls.name));
   }
   Admin& admin = destination.lookups().admin();
   const Acls present = admin.acls();
-  if (dry_run) return decode_copied_acls(stored->value).held;
-  CopiedAcls promoted;
+  // Once they are in, what is missing was revoked at the new side.
+  CopiedAcls promoted = decode_copied_acls(stored->value);
+  if (dry_run || promoted.granted) return promoted.held;
+  const AclsOfOthers others(*store, key);
   change_stored_acls(*store, key, [&](CopiedAcls& acls) {
     acls.promoted = true;
     for (const AclBinding& acl : acls.held) {
-      if (!present.contains(acl)) acls.own.insert(acl);
+      if (!present.contains(acl) || others.made.contains(acl)) acls.own.insert(acl);
     }
     promoted = acls;
   });
   std::erase_if(promoted.own, [&](const AclBinding& acl) { return present.contains(acl); });
   apply_acls(admin, promoted.own, {});
+  change_stored_acls(*store, key, [](CopiedAcls& acls) { acls.granted = acls.promoted; });
   return promoted.held;
 }
 
 Acls demote_acls(KafkaDestination& destination, const Datastream& stream,
                  const std::string& group_id, bool dry_run) {
   if (!Settings(stream.metadata).boolean(kCopyAcls)) return {};
-  const std::shared_ptr<PersistedMap> store = destination.maps()->content();
-  const std::string key = acls_key(group_id);
+  const std::shared_ptr<PersistedMap> store = destination.map_topic();
+  const std::string key = acls_key(group_id, stream.name);
   store->sync();
   const std::optional<Stored> stored = store->get(key);
   if (!stored) return {};
   const CopiedAcls before = decode_copied_acls(stored->value);
-  Acls granted = before.held;
-  std::erase_if(granted, [&](const AclBinding& acl) { return !before.own.contains(acl); });
-  if (dry_run || !before.promoted) return granted;
-  apply_acls(destination.lookups().admin(), {}, granted);
-  change_stored_acls(*store, key, [&](CopiedAcls& acls) {
-    acls.promoted = false;
-    for (const AclBinding& acl : granted) acls.own.erase(acl);
-  });
-  return granted;
+  if (!dry_run && before.promoted) {
+    shut_out_writers(*store, key, destination.lookups().admin(), before);
+  }
+  return writers_let_in(before);
 }
 
 }  // namespace weir::kafka

@@ -13,9 +13,11 @@
 namespace weir::kafka {
 
 // Brings the destination in step with the source, for these source topics and those that any task
-// has named before. Returns a note for the status, or nothing.
+// has named before. Once all promoted topics are made anew, as after a drill, it shuts their
+// writers out again. Returns a note for the status, or nothing.
 [[nodiscard]] std::string follow_acls(Admin& source, KafkaDestination& destination,
-                                      const CopyPlan& plan, const std::string& group_id,
+                                      const CopyPlan& plan, const std::string& stream_name,
+                                      const std::string& group_id,
                                       const std::vector<std::string>& topics);
 
 // For a cut-over or a failover: ends the following, and lets the writers in. It needs only the

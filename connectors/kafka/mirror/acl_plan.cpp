@@ -54,7 +54,7 @@ void add_wanted(AclBinding acl, WantedAcls& wanted) {
   using enum AclBinding::Operation;
   const AclOperation operation = acl.operation;
   // That is how writers are stopped for a cut-over, after which they must be let in.
-  if (!acl.allows && operation == kWrite && acl.principal == kEveryone) return;
+  if (!acl.allows && operation == kWrite && acl.principal == kEveryone && acl.host == "*") return;
   const bool only_reads =
       operation == kRead || operation == kDescribe || operation == kDescribeConfigs;
   if (acl.resource == AclKind::kGroup || only_reads || (operation == kAll && !acl.allows)) {
@@ -76,14 +76,18 @@ std::string encode(const CopiedAcls& acls) {
                             {"own", write_acls(acls.own)},
                             {"found", write_acls(acls.found)},
                             {"held", write_acls(acls.held)},
-                            {"promoted", acls.promoted}});
+                            {"promoted", acls.promoted},
+                            {"granted", acls.granted}});
 }
 
 CopiedAcls decode_copied_acls(std::string_view text) {
   return kAclsFormat.read(text, [](const nlohmann::json& object) {
-    return CopiedAcls{object.at("topics"), read_stored_acls(object.at("own")),
-                      read_stored_acls(object.at("found")), read_stored_acls(object.at("held")),
-                      object.at("promoted")};
+    return CopiedAcls{object.at("topics"),
+                      read_stored_acls(object.at("own")),
+                      read_stored_acls(object.at("found")),
+                      read_stored_acls(object.at("held")),
+                      object.at("promoted"),
+                      object.at("granted")};
   });
 }
 

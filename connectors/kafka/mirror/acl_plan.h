@@ -16,6 +16,7 @@ struct CopiedAcls {
   Acls found;                                 // The destination had these already.
   Acls held;                                  // For writers, who must wait for a promotion.
   bool promoted = false;                      // The destination no longer follows its source.
+  bool granted = false;                       // And its writers have been let in.
   bool operator==(const CopiedAcls&) const = default;
 };
 

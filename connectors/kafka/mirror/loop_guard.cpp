@@ -78,6 +78,15 @@ void LoopGuard::judge(const std::string& topic, Known& known, const TopicReaders
   known.verdict = std::move(verdict);
 }
 
+bool LoopGuard::refuses(const std::string& source_topic) const {
+  const Known& known = known_.at(source_topic);
+  return !known.origin.topic.empty() || known.verdict.returns;
+}
+
+bool LoopGuard::is_copied_back(const std::string& source_topic) const {
+  return known_.at(source_topic).verdict.both_ways;
+}
+
 bool LoopGuard::admits(const WantedTopic& topic, Readiness& readiness) {
   Known& known = known_.at(topic.source.name);
   readiness.marks_origin = known.copy.marks_origin;

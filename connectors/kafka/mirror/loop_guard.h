@@ -30,6 +30,11 @@ class LoopGuard {
   // As of the last survey. It fills in the cause of a refusal, unless the topic need only wait.
   [[nodiscard]] bool admits(const WantedTopic& topic, Readiness& readiness);
 
+  // Also as of the last survey: whether it is held or left out for a loop, and whether other
+  // datastreams copy its destination back to it.
+  [[nodiscard]] bool refuses(const std::string& source_topic) const;
+  [[nodiscard]] bool is_copied_back(const std::string& source_topic) const;
+
  private:
   struct Known {
     Copy copy;

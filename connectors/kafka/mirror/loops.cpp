@@ -31,6 +31,7 @@ LoopVerdict judge_loop(const Copy& copy, const std::vector<TopicReader>& readers
     // Two that are both held must not each take the other's hold for leave to go on.
     const bool running = reader.running && !(metadata.in_loop && copy.flowing);
     if (running) onward.merge(reached);
+    verdict.both_ways |= returns && reader.running;
     if (!returns || verdict.endless) continue;
     // An older weir does not say whether it marks, so the one that is known to is believed.
     const bool marked = copy.marks_origin && metadata.marks_origin.value_or(true);

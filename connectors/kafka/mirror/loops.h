@@ -34,6 +34,7 @@ struct LoopVerdict {
   bool undecided = false;              // One is running that may be about to.
   std::vector<std::string> onward_ids;
   std::map<std::int32_t, std::int64_t> returned_ends;  // Of what came from the destination.
+  bool both_ways = false;  // Running datastreams lead back to the source, with marks or without.
 };
 
 // `readers` are those of the copy's destination.

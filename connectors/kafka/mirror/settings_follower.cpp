@@ -44,7 +44,7 @@ SettingsFollower::SettingsFollower(std::string stream_name, const CopyPlan& plan
 std::shared_ptr<PersistedMap> SettingsFollower::store() {
   if (in_memory_) return in_memory_;
   try {
-    return destination_.maps()->content();
+    return destination_.map_topic();
   } catch (const RetriableError&) {
     throw;
   } catch (const std::runtime_error& error) {
@@ -86,7 +86,7 @@ void SettingsFollower::follow(const std::vector<Topic>& topics, const Freshness&
   for (const Topic& topic : topics) {
     const auto seen = seen_.find(topic.source);
     if (!all_due && seen != seen_.end() && seen->second.digest == digest_of(topic) &&
-        seen->second.verdict.problem.empty()) {
+        !seen->second.verdict.try_again) {
       continue;
     }
     due.push_back(&topic);
@@ -112,6 +112,7 @@ void SettingsFollower::follow(const std::vector<Topic>& topics, const Freshness&
     } catch (const std::runtime_error& error) {
       seen.verdict.problem =
           fmt::format("the settings of topic {} do not follow: {}", sources[at], error.what());
+      seen.verdict.try_again = true;
     }
     seen_[sources[at]] = std::move(seen);
   }
@@ -146,17 +147,19 @@ SettingsFollower::Verdict SettingsFollower::follow_one(PersistedMap& maps, const
 
   std::set<std::string> left_alone(plan_.accepted_settings.begin(), plan_.accepted_settings.end());
   for (const auto& [chosen, value] : destination_.chosen_settings()) left_alone.insert(chosen);
-  SettingsChange change = follow_settings(before, wanted, destination, left_alone);
+  SettingsChange change = follow_settings(before, wanted, destination, left_alone, topic.both_ways);
   Verdict verdict;
   if (const auto refused = edit(name, change.edits); !refused.empty()) {
     std::string cause = refused.begin()->second;
     if (cause.ends_with('.')) cause.pop_back();
-    verdict.problem = fmt::format(
+    // Only a note: a topic that would lose records without it is held anyway.
+    verdict.try_again = true;
+    verdict.note = fmt::format(
         "topic {} has a new {}, which weir cannot set on {}: {}. Or set {} to {} in the "
         "datastream's metadata",
         topic.source, joined_keys(refused), name, cause, kAcceptedSettings.name, kEverySetting);
     for (const auto& [setting, reason] : refused) left_alone.insert(setting);
-    change = follow_settings(before, wanted, destination, left_alone);
+    change = follow_settings(before, wanted, destination, left_alone, topic.both_ways);
   }
   for (const ConfigEdit& done : change.edits) {
     const bool is_set = done.op == ConfigEdit::Op::kSet;
@@ -166,11 +169,19 @@ SettingsFollower::Verdict SettingsFollower::follow_one(PersistedMap& maps, const
   }
   if (change.next != before) writes.push_back({key, encode(change.next), revision});
   if (const Properties& withheld = change.next.withheld; !withheld.empty()) {
-    verdict.note = fmt::format(
-        "topic {} has a new {}, which weir does not copy, since {} could lose records by it. To "
-        "follow, run `{}`. To stay, set {} to {} in the datastream's metadata",
-        topic.source, joined_keys(withheld), name, alter_command(name, withheld),
-        kAcceptedSettings.name, joined_keys(withheld));
+    const std::string cause = topic.both_ways ? "the topic is copied in both directions"
+                                              : name + " could lose records by it";
+    // The key takes by name only the settings for which a topic can be held.
+    const bool by_name = std::ranges::all_of(withheld, [](const auto& each) {
+      return std::ranges::count(deciding_settings(), each.first) > 0;
+    });
+    verdict.note += fmt::format(
+        "{}topic {} has a new {}, which weir does not copy, since {}. To follow, run `{}`. To "
+        "stay, "
+        "set {} to {} in the datastream's metadata",
+        verdict.note.empty() ? "" : "; ", topic.source, joined_keys(withheld), cause,
+        alter_command(name, withheld), kAcceptedSettings.name,
+        by_name ? joined_keys(withheld) : std::string(kEverySetting));
   }
   return verdict;
 }

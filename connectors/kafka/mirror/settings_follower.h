@@ -20,11 +20,13 @@ class SettingsFollower {
     std::shared_ptr<const TopicDescription> description;  // The source's.
     TopicState* destination;                              // It is kept up with the changes.
     double spread = 1;
+    bool both_ways = false;  // Other datastreams copy the destination back to it.
   };
 
   struct Verdict {
     std::string problem;
     std::string note;
+    bool try_again = false;
   };
 
   SettingsFollower(std::string stream_name, const CopyPlan& plan, std::string group_id,

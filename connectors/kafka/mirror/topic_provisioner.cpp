@@ -79,7 +79,7 @@ void TopicProvisioner::check(const std::vector<WantedTopic>& topics, Instant sin
   auto [cluster_id, existing, errors] = find_destinations(topics, freshness);
   const bool one_cluster = !source_cluster_id_.empty() && cluster_id == source_cluster_id_;
   if (loops_) loops_->survey(topics, existing, one_cluster, freshness);
-  SettingsFollower::Verdict of_all = follow_source(topics, existing, freshness);
+  SettingsFollower::Verdict of_all = follow_source(topics, existing, one_cluster, freshness);
   pad_until_ = clock_.now() + kPaddingTime;
 
   for (const WantedTopic& topic : topics) {
@@ -113,18 +113,24 @@ void TopicProvisioner::check(const std::vector<WantedTopic>& topics, Instant sin
 // Nothing that fails here holds a topic.
 SettingsFollower::Verdict TopicProvisioner::follow_source(
     const std::vector<WantedTopic>& topics, std::map<std::string, TopicState>& existing,
-    const Freshness& freshness) {
+    bool one_cluster, const Freshness& freshness) {
   if (!settings_ || !loops_ || !source_answers_) return {};
   std::vector<std::string> names;
   std::vector<SettingsFollower::Topic> readable;
   for (const auto& [source, copied_to] : topics) {
     const auto found = existing.find(plan_.destination_of(source.name));
     if (found == existing.end()) continue;
+    // A topic that only has the copy's name is someone else's.
+    if (judge_fit(source.partitions, found->second, plan_.identity, copied_to) == Fit::kUndecided ||
+        loops_->refuses(source.name) || (one_cluster && !plan_.loop_through(source.name).empty())) {
+      continue;
+    }
     names.push_back(source.name);
     const TopicConfig* settings = source_settings(source.name);
     if (settings == nullptr || settings->empty() || found->second.configs.empty()) continue;
     readable.push_back({source.name, sources_.at(source.name), &found->second,
-                        spread(source, found->second.partitions)});
+                        spread(source, found->second.partitions),
+                        loops_->is_copied_back(source.name)});
   }
   SettingsFollower::Verdict verdict;
   try {
@@ -134,7 +140,8 @@ SettingsFollower::Verdict TopicProvisioner::follow_source(
   }
   if (!plan_.copies_acls || names.empty()) return verdict;
   try {
-    verdict.note = follow_acls(source_.admin(), *kafka_, plan_, spec_.group_id, names);
+    verdict.note =
+        follow_acls(source_.admin(), *kafka_, plan_, stream_name_, spec_.group_id, names);
   } catch (const std::runtime_error& error) {
     verdict.problem =
         fmt::format("{} is set, but ACLs do not follow: {}", kCopyAcls.name, error.what());

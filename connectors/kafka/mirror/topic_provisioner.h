@@ -45,6 +45,7 @@ class TopicProvisioner {
   void read_source_settings(const std::vector<WantedTopic>& topics, const Freshness& freshness);
   [[nodiscard]] SettingsFollower::Verdict follow_source(const std::vector<WantedTopic>& topics,
                                                         std::map<std::string, TopicState>& existing,
+                                                        bool one_cluster,
                                                         const Freshness& freshness);
   [[nodiscard]] Destinations find_destinations(const std::vector<WantedTopic>& topics,
                                                const Freshness& freshness);

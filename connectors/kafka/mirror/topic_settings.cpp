@@ -46,14 +46,27 @@ std::int64_t limit_in(const Properties& settings, std::string_view key) {
 
 bool loses_records(const std::string& key, const Properties& present, const Properties& wanted) {
   if (key == "cleanup.policy") {
-    return has_policy(present, "delete") != has_policy(wanted, "delete") ||
-           has_policy(present, "compact") != has_policy(wanted, "compact");
+    return (has_policy(wanted, "delete") && !has_policy(present, "delete")) ||
+           (has_policy(wanted, "compact") && !has_policy(present, "compact"));
   }
   const bool limits = key == "retention.ms" || key == "retention.bytes"
                           ? has_policy(present, "delete")
                           : (key == "delete.retention.ms" || key == "min.compaction.lag.ms") &&
                                 has_policy(present, "compact");
   return limits && limit_in(wanted, key) < limit_in(present, key);
+}
+
+// The source still has the records that it took under its former limit.
+bool refuses_records(const std::string& key, const Properties& present, const Properties& wanted) {
+  return (key == "max.message.bytes" || key == "message.timestamp.after.max.ms") &&
+         present.contains(key) && limit_in(wanted, key) < limit_in(present, key);
+}
+
+bool raises_limit(const std::string& key, const Properties& present, const Properties& wanted) {
+  constexpr std::array<std::string_view, 5> kLimits{"delete.retention.ms", "max.message.bytes",
+                                                    "min.compaction.lag.ms", "retention.bytes",
+                                                    "retention.ms"};
+  return std::ranges::count(kLimits, key) > 0 && limit_in(wanted, key) > limit_in(present, key);
 }
 
 }  // namespace
@@ -153,7 +166,7 @@ FollowedSettings decode_followed_settings(std::string_view text) {
 
 SettingsChange follow_settings(FollowedSettings before, const Properties& wanted,
                                const TopicConfig& destination,
-                               const std::set<std::string>& left_alone) {
+                               const std::set<std::string>& left_alone, bool both_ways) {
   Properties present;
   for (const auto& [key, config] : destination) present[key] = config.value;
   const auto has = [](const Properties& settings, const std::string& key,
@@ -172,8 +185,11 @@ SettingsChange follow_settings(FollowedSettings before, const Properties& wanted
     if (!has(present, key, value)) {
       const bool was_in_step = present.contains(key) && has(before.source, key, present.at(key));
       if (is_set(key) && !was_in_step) continue;  // The user's choice.
-      if (loses_records(key, present, wanted)) {
-        if (was_in_step) change.next.withheld[key] = value;
+      if (refuses_records(key, present, wanted)) continue;
+      if (loses_records(key, present, wanted) ||
+          (both_ways && !raises_limit(key, present, wanted))) {
+        if (was_in_step || (both_ways && !before.source.contains(key)))
+          change.next.withheld[key] = value;
         continue;
       }
       change.edits.push_back({.key = key, .value = value});
@@ -184,7 +200,7 @@ SettingsChange follow_settings(FollowedSettings before, const Properties& wanted
   for (const auto& [key, value] : before.source) {
     if (wanted.contains(key) || left_alone.contains(key)) continue;
     change.next.source.erase(key);
-    if (change.next.own.erase(key) > 0 && is_set(key) && has(present, key, value)) {
+    if (change.next.own.erase(key) > 0 && !both_ways && is_set(key) && has(present, key, value)) {
       change.edits.push_back({.key = key, .op = ConfigEdit::Op::kDelete});
     }
   }

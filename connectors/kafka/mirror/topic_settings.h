@@ -29,7 +29,7 @@ struct FollowedSettings {
   std::string topic_id;  // The destination's.
   Properties source;     // Each as it was when weir first saw the two topics, or last followed.
   std::set<std::string> own;  // The keys that weir has set.
-  Properties withheld;        // The source's changes by which the destination could lose records.
+  Properties withheld;        // The source's changes that are left for the user to make.
   bool operator==(const FollowedSettings&) const = default;
 };
 
@@ -43,10 +43,13 @@ struct SettingsChange {
   ConfigEdits edits;
 };
 
-// `wanted` is from settings_to_copy().
+// `wanted` is from settings_to_copy(). Where a topic is copied `both_ways`, each mirror would take
+// the other's edit for the user's, and two values could change sides for ever. So limits only rise
+// there.
 [[nodiscard]] SettingsChange follow_settings(FollowedSettings before, const Properties& wanted,
                                              const TopicConfig& destination,
-                                             const std::set<std::string>& left_alone);
+                                             const std::set<std::string>& left_alone,
+                                             bool both_ways = false);
 
 // How long the topic keeps a record, if it deletes by age.
 [[nodiscard]] std::optional<Millis> retention_time(const TopicConfig& source);

@@ -50,6 +50,29 @@ def test_settings_follow_unless_they_destroy_records_or_the_user_has_chosen(rig:
     wait_until(lambda: not copy.status()["lastError"], "nothing more to report")
 
 
+def test_between_opposite_mirrors_only_what_keeps_more_follows(rig: Rig) -> None:
+    host, topic = rig.host(), rig.topic(configs={"retention.ms": DAY_MS})
+    marked = {"mirror.originHeader": "true"}
+    rig.source.produce(topic, ["east"])
+    there = rig.copy(host, topic, marked)
+    there.await_ends([1])
+    back = Rig(rig.serve, rig.target, rig.source).copy(
+        host, topic, marked | {"system.auto.offset.reset": "earliest"}
+    )
+    rig.target.produce(topic, ["west"])
+    back.await_ends([2])
+    wait_until(back.committed, "the mirror back to say where it copies to")
+    there.stop()
+
+    # Had it followed, the mirror back could not tell that from a change of the user's.
+    rig.source.set_topic_configs(topic, {"segment.ms": 8_000_000, "retention.ms": 2 * DAY_MS})
+    there.start()
+    await_setting(there, "retention.ms", 2 * DAY_MS)
+    assert rig.target.topic_configs(topic)["segment.ms"] != "8000000"
+    there.await_error("a new segment.ms", "both directions", "--add-config segment.ms=8000000")
+    there.await_idle()
+
+
 @pytest.fixture(scope="module")
 def guarded(own_kafka: Callable[..., Cluster]) -> list[Cluster]:
     spec = {"secure": True, "authorizer": True, "users": {"copier": "secret"}}
@@ -89,6 +112,69 @@ def test_acls_follow_without_the_writers_and_only_weirs_own_are_deleted(
     wire.revoke(rig.source.address(), reader)
     copy.start()
     await_acls(rig.target, stem, by_hand | writers)
+
+
+def test_a_topic_that_is_not_copied_to_keeps_its_acls(rig: Rig, guarded: list[Cluster]) -> None:
+    rig.source, rig.target = guarded
+    copied, taken, user = rig.topic(), rig.topic(), unique("user")
+    rig.target.create_topic(taken, 3)
+    for topic in (copied, taken):
+        rig.source.allow(user, "Read", "Topic", topic)
+    copy = rig.copy(rig.host(), f"{copied}|{taken}", {"mirror.acls": "true"})
+    copy.await_error(f"topic {taken} is held")
+    await_acls(rig.target, user, {f"User:{user} Read Topic {copied}"})
+
+
+def test_datastreams_of_one_group_keep_their_acls_apart(rig: Rig, guarded: list[Cluster]) -> None:
+    rig.source, rig.target = guarded
+    host, user = rig.host(), unique("user")
+    shared = {"mirror.acls": "true", "group.id": unique("group")}
+    wanted = set()
+    for topic in (rig.topic(), rig.topic()):
+        rig.source.allow(user, "Read", "Topic", topic)
+        copy = rig.copy(host, topic, shared)
+        wanted.add(f"User:{user} Read Topic {topic}")
+        await_acls(rig.target, user, wanted)
+        copy.stop()
+
+
+def test_after_a_drill_the_writers_are_shut_out_and_acls_follow_again(
+    rig: Rig, guarded: list[Cluster]
+) -> None:
+    rig.source, rig.target = guarded
+    host, user, copies = rig.host(), unique("user"), []
+    rig.source.allow(user, "Write", "TransactionalId", "shop")
+    rig.source.allow(user, "Read", "Group", "billing")
+    shared = {f"User:{user} Write TransactionalId shop", f"User:{user} Read Group billing"}
+
+    def grants(*chosen: Copy) -> set[str]:
+        return {f"User:{user} {right} Topic {copy.topic}" for copy in chosen for right in ("Read", "Write")}
+
+    def fail_over(copy: Copy) -> None:
+        command = ["stream", "failover", copy.name, "--url", host.url]
+        wait_until(lambda: "Write on topic" in weir(*command, "--dry-run").stdout, "the plan")
+        weir(*command, "--yes")
+
+    for topic in (rig.topic(), rig.topic()):
+        rig.source.allow(user, "Read,Write", "Topic", topic)
+        rig.source.produce(topic, ["a"])
+        copies.append(rig.copy(host, topic, {"mirror.acls": "true"}))
+        copies[-1].await_ends([1])
+        fail_over(copies[-1])
+    drill, live = copies
+    await_acls(rig.target, user, shared | grants(drill, live))
+
+    # What the other one's applications need stays, though this one has made it.
+    rig.target.delete_topic(drill.topic)
+    await_acls(rig.target, user, shared | grants(live) | {f"User:{user} Read Topic {drill.topic}"})
+    wire.revoke(rig.source.address(), user)
+    await_acls(rig.target, user, shared | grants(live))
+
+    # Running the command again brings back nothing that was revoked at the new side.
+    wire.revoke(rig.target.address(), user)
+    fail_over(live)
+    rig.target.allow(user, "Read", "Group", "last")
+    await_acls(rig.target, user, {f"User:{user} Read Group last"})
 
 
 def test_a_failover_lets_the_writers_in_and_ends_the_following(rig: Rig, guarded: list[Cluster]) -> None:
@@ -134,17 +220,18 @@ def test_what_cannot_follow_is_named_and_the_records_flow(rig: Rig, guarded: lis
     copy.await_error("ACLs do not follow", "__weir_copies")
     assert not copy.status()["healthy"]
 
-    rig.source.set_topic_configs(topic, {"max.message.bytes": 2_000_000})
-    copy.await_error("a new max.message.bytes", f"AlterConfigs on topic {topic}")
-    rig.target.allow("copier", "AlterConfigs", "Topic", topic)
-    await_setting(copy, "max.message.bytes", 2_000_000)
-
     rig.target.allow("copier", "All", "Topic", "__weir_copies")
     rig.target.allow("copier", "Describe", "Cluster")
     copy.await_error("the ACL Alter on the cluster")
     rig.target.allow("copier", "Alter", "Cluster")
     await_acls(rig.target, "app", {f"User:app Read Topic {topic}"})
     copy.await_idle()
+
+    rig.source.set_topic_configs(topic, {"max.message.bytes": 2_000_000})
+    copy.await_error("a new max.message.bytes", f"AlterConfigs on topic {topic}")
+    assert copy.status()["healthy"]
+    rig.target.allow("copier", "AlterConfigs", "Topic", topic)
+    await_setting(copy, "max.message.bytes", 2_000_000)
 
     rig.source = open_source
     rig.copy(host, rig.topic(), {"mirror.acls": "true"}).await_error("ACLs do not follow", "uthorizer")

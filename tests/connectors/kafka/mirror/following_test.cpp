@@ -39,6 +39,9 @@ TEST(FollowSettings, CopiesTheSourcesChangesAndNothingElse) {
       {"shorter, but unused", "retention.ms", "10", "5", "10", true, "compact", "retention.ms=5"},
       {"tombstones", "delete.retention.ms", "9", "5", "9", true, "compact", "!delete.retention.ms"},
       {"policy", "cleanup.policy", "delete", "compact", "delete", true, "", "!cleanup.policy"},
+      {"one policy less", "cleanup.policy", "compact,delete", "compact", "compact,delete", true, "",
+       "cleanup.policy=compact"},
+      {"smaller than records to come", "max.message.bytes", "9", "5", "9", true, "delete", ""},
       {"the user's value", "retention.ms", "10", "20", "15", true, "delete", ""},
       {"the user has followed", "retention.ms", "10", "5", "5", true, "delete", ""},
       {"a default", "retention.ms", "10", "20", "~15", false, "delete", "retention.ms=20"},
@@ -75,6 +78,30 @@ TEST(FollowSettings, GoesOnAfterAChangeThatItWithheld) {
             "retention.ms=20");
   const TopicConfig followed{{"cleanup.policy", {"delete"}}, {"retention.ms", {"5", true}}};
   EXPECT_EQ(summary_of(follow_settings(second, first.source, followed, {})), "retention.ms=10");
+}
+
+// Both mirrors check at the same moment, and the user takes a change back before the second check.
+TEST(FollowSettings, ComesToRestBetweenOppositeMirrors) {
+  for (const std::string key : {"segment.ms", "retention.ms", "flush.ms"}) {
+    const auto config = [&](const std::string& value) {
+      return TopicConfig{{"cleanup.policy", {"compact"}}, {key, {value, true}}};
+    };
+    std::array<std::string, 2> values{"20", "10"};
+    std::array<FollowedSettings, 2> followed;
+    followed.fill({.source = {{key, "10"}}});
+    for (int check = 0; check < 6; ++check) {
+      if (check == 1) values[0] = "10";
+      const auto seen = values;
+      for (const std::size_t from : {0U, 1U}) {
+        const SettingsChange change = follow_settings(followed.at(from), {{key, seen.at(from)}},
+                                                      config(seen.at(1 - from)), {}, true);
+        followed.at(from) = change.next;
+        for (const ConfigEdit& edit : change.edits) values.at(1 - from) = edit.value;
+      }
+      EXPECT_TRUE(check < 2 || values == seen) << key << " at check " << check;
+    }
+    EXPECT_EQ(values[0], values[1]) << key;
+  }
 }
 
 TEST(FollowedSettings, ReadsItsFixture) {
@@ -136,6 +163,12 @@ TEST(AclsToCopy, HoldsAllThatCouldChangeTheCopy) {
       wanted.held,
       UnorderedElementsAre(acl("a", kAll, "e.pay"), acl("a", kWrite, "tx*", kTransactionalId),
                            acl("b", kDelete, "e.pay"), acl("c", kWrite, "e.pay", kTopic, false)));
+}
+
+TEST(AclsToCopy, KeepsADenialOfWritesFromOneHost) {
+  AclBinding denial = acl("*", kWrite, "pay", kTopic, false);
+  denial.host = "10.0.0.7";
+  EXPECT_THAT(acls_to_copy({denial}, {{"pay", "pay"}}, true).held, ElementsAre(denial));
 }
 
 TEST(PlanAcls, DeletesOnlyItsOwnAndUndoesNoRevocation) {
