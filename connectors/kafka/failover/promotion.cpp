@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "config/shell.h"
 #include "connectors/kafka/base/commit_metadata.h"

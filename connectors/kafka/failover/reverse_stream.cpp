@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "connectors/kafka/config/connection_string.h"
 #include "connectors/kafka/mirror/stream_keys.h"
