@@ -28,6 +28,11 @@ RecordId Checker::foreign_record() {
   return records_.size() - 1;
 }
 
+void Checker::producers_expired(std::int32_t partition, bool sooner_than_by_default) {
+  partitions_[partition].may_repeat = true;
+  partitions_[partition].expired_early |= sooner_than_by_default;
+}
+
 void Checker::compacted(std::int32_t partition, std::span<const RecordId> records) {
   partitions_[partition].may_repeat = true;
   for (const RecordId id : records) records_[id].expired = true;
@@ -105,8 +110,10 @@ void Checker::arrived(std::int32_t partition, std::span<const RecordId> records)
     world_.count("records copied");
     if (!record.previous) continue;
     const SourceRecord& previous = records_[*record.previous];
-    // A log that has lost records may take a batch out of turn, which must then be reported.
-    if (exact_ && partitions_[partition].destination_truncated) continue;
+    // A log that has lost records, or forgets a producer early, may take a batch out of turn. That
+    // must then be reported.
+    const PartitionFacts& facts = partitions_[partition];
+    if (exact_ && (facts.destination_truncated || facts.expired_early)) continue;
     if (!previous.arrived && !previous.expired && previous.offset >= partitions_[partition].first) {
       note_skip(partition, name() + " arrived before the one that precedes it");
     }

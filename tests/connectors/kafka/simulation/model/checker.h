@@ -33,7 +33,7 @@ class Checker {
   // What happens at the destination.
   void arrived(std::int32_t partition, std::span<const RecordId> records);
   [[nodiscard]] RecordId foreign_record();
-  void producers_expired(std::int32_t partition) { partitions_[partition].may_repeat = true; }
+  void producers_expired(std::int32_t partition, bool sooner_than_by_default);
   void acknowledged(std::span<const RecordId> records);
   void destination_truncated(std::int32_t partition, const PartitionLog& log);
 
@@ -72,6 +72,7 @@ class Checker {
     bool destination_truncated = false;
     bool source_returned = false;  // It has records again that it had lost.
     bool may_repeat = false;
+    bool expired_early = false;
     std::string skipped;  // A broken rule that a reported loss would excuse.
   };
 

@@ -165,7 +165,7 @@ void History::tend_logs(std::int32_t partition) {
     world_.count("producers expired");
     world_.trace("destination: partition {} forgets its producers", partition);
     destination_.log(partition).expire_producers();
-    checker_.producers_expired(partition);
+    checker_.producers_expired(partition, !backfill_);
   }
   if (shared_ && world_.chance(30)) {
     world_.count("records of other producers");
