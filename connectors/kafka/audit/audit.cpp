@@ -98,6 +98,7 @@ class Audit {
     result_.before_start += outcome.before_start;
     result_.of_others += outcome.of_others;
     result_.taken_over += outcome.taken_over;
+    result_.stranded += outcome.stranded;
   }
 
   const AuditedCopy& copy_;

@@ -86,6 +86,7 @@ std::vector<std::string> scope_notes(const AuditResult& result) {
   note(result.total.expired, "record",
        "Left out, past the source's retention.ms and deleted at the destination");
   note(result.of_others, "record", "Left out, written to the destination by others");
+  note(result.stranded, "record", "Left out, stranded on one side and saved by a failback");
   note(result.taken_over, "offset",
        "Not expected in the source, written to the destination since it took over");
   if (result.options.since) {

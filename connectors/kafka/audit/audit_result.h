@@ -43,6 +43,7 @@ struct AuditResult {
   std::int64_t before_start = 0;
   std::int64_t of_others = 0;
   std::int64_t taken_over = 0;
+  std::int64_t stranded = 0;
   std::int64_t undecided = 0;  // Source offsets past the last stable one.
   std::vector<Finding> findings;
   std::vector<std::string> missing_topics;  // At the destination.

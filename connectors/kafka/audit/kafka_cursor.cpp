@@ -101,10 +101,11 @@ void KafkaCursor::take(const Run& run) {
   run_.clear();
   at_ = 0;
   for (const Record& record : run.records) {
-    if (!options_.leaves_out || !options_.leaves_out(record)) {
+    const bool stranded = options_.is_stranded && options_.is_stranded(record.offset);
+    if (!stranded && (!options_.leaves_out || !options_.leaves_out(record))) {
       run_.push_back(fingerprint_of(record, options_.rules));
     } else if (record.offset >= counted_to_) {
-      ++left_out_;
+      ++(stranded ? stranded_ : left_out_);
       counted_to_ = record.offset + 1;
     }
   }

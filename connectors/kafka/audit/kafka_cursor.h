@@ -23,6 +23,7 @@ class KafkaCursor final : public LogCursor {
   struct Options {
     FingerprintRules rules;
     std::function<bool(const Record&)> leaves_out;
+    std::function<bool(std::int64_t offset)> is_stranded;  // Left out too, and counted apart.
     std::atomic<std::int64_t>* bytes_read = nullptr;
   };
 
@@ -39,6 +40,7 @@ class KafkaCursor final : public LogCursor {
   [[nodiscard]] std::int64_t offset_at(std::int64_t time);
 
   [[nodiscard]] std::int64_t left_out() const { return left_out_; }
+  [[nodiscard]] std::int64_t stranded() const { return stranded_; }
 
  private:
   void find_leader(const Metadata& metadata);
@@ -61,6 +63,7 @@ class KafkaCursor final : public LogCursor {
   std::size_t at_ = 0;
 
   std::int64_t left_out_ = 0;
+  std::int64_t stranded_ = 0;
   std::int64_t counted_to_ = 0;
 };
 

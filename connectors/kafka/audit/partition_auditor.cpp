@@ -5,6 +5,7 @@
 
 #include "connectors/kafka/exact/chunks.h"
 #include "connectors/kafka/exact/translation.h"
+#include "connectors/kafka/failover/failover_state.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/protocol/requests.h"
 
@@ -33,6 +34,13 @@ std::optional<std::int64_t> earliest_copy(const PersistedMap& store, const CopyN
     }
   }
   return earliest;
+}
+
+std::function<bool(std::int64_t)> within(std::vector<SharedHistory::Range> ranges) {
+  return [ranges = std::move(ranges)](std::int64_t offset) {
+    return std::ranges::any_of(
+        ranges, [&](const auto& range) { return range.from <= offset && offset < range.to; });
+  };
 }
 
 }  // namespace
@@ -79,6 +87,11 @@ PartitionAuditor::Outcome PartitionAuditor::audit(const AuditedPartition& partit
   }
 }
 
+CopyName PartitionAuditor::name_of(const AuditedPartition& partition) const {
+  return {copy_.stream->spec.group_id, survey_.source.cluster_id, partition.source,
+          partition.destination_topic, partition.destination_topic_id};
+}
+
 PartitionAuditor::Outcome PartitionAuditor::find_strays(const AuditedPartition& partition) {
   KafkaCursor log(destination_, survey_.destination,
                   {partition.destination_topic, partition.source.index}, reading_);
@@ -119,6 +132,14 @@ PartitionAuditor::Outcome PartitionAuditor::compare(const AuditedPartition& part
       return marked ? record.headers.back().value != survey_.source.cluster_id : others_write;
     };
   }
+  // In a compacted topic the failback has written their keys again, so the sides must agree.
+  if (survey_.maps && !partition.compacted) {
+    if (const std::optional<Stored> stored = survey_.maps->get(history_key(name_of(partition)))) {
+      const SharedHistory history = decode_history(stored->value);
+      originals.is_stranded = within(history.stranded_at_source);
+      copies.is_stranded = within(history.stranded_at_destination);
+    }
+  }
   KafkaCursor source(source_, survey_.source, partition.source, originals);
   KafkaCursor destination(destination_, survey_.destination,
                           {partition.destination_topic, partition.source.index}, copies);
@@ -141,7 +162,8 @@ PartitionAuditor::Outcome PartitionAuditor::compare(const AuditedPartition& part
   const Comparison logs{source, destination, *this, scope};
   const Outcome outcome{partition.compacted ? compare_by_key(logs) : compare_in_order(logs),
                         scope.source_from - earliest, destination.left_out(),
-                        std::max<std::int64_t>(0, scope.destination_end - scope.own_from)};
+                        std::max<std::int64_t>(0, scope.destination_end - scope.own_from),
+                        source.stranded() + destination.stranded()};
   // What has come back shows that others write there, even while the opposite mirror is stopped.
   const bool again = !others_write && source.left_out() > 0 && outcome.compared.extra > 0;
   return again ? compare(partition, /*others_write=*/true) : outcome;
@@ -156,8 +178,7 @@ void PartitionAuditor::place_in_destination(const AuditedPartition& partition, K
   std::optional<OffsetTranslator> map;
   std::optional<Translation> start;
   if (survey_.maps) {
-    const CopyName name{copy_.stream->spec.group_id, survey_.source.cluster_id, partition.source,
-                        partition.destination_topic, partition.destination_topic_id};
+    const CopyName name = name_of(partition);
     map = OffsetTranslator::load(*survey_.maps, name,
                                  std::min(scope.destination_end, scope.own_from));
     if (map) start = map->to_destination(scope.source_from);

@@ -13,6 +13,7 @@ class PartitionAuditor final : private Patience {
     std::int64_t before_start = 0;  // Source offsets that the datastream was not to copy.
     std::int64_t of_others = 0;     // Records of the destination that came from elsewhere.
     std::int64_t taken_over = 0;    // The destination's offsets since its promotion.
+    std::int64_t stranded = 0;      // Records of either side that a failback has saved.
   };
 
   // `began` is when the survey read the ends, and `began_ms` the same on the wall clock.
@@ -28,6 +29,7 @@ class PartitionAuditor final : private Patience {
   [[nodiscard]] bool wait() override;
 
   [[nodiscard]] Outcome compare(const AuditedPartition& partition, bool others_write);
+  [[nodiscard]] CopyName name_of(const AuditedPartition& partition) const;
   [[nodiscard]] Outcome find_strays(const AuditedPartition& partition);
   [[nodiscard]] std::int64_t first_to_copy(const AuditedPartition& partition) const;
   void place_in_destination(const AuditedPartition& partition, KafkaCursor& source,

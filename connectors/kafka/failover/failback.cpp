@@ -63,12 +63,6 @@ class Failback {
   }
 
  private:
-  struct Anchor {
-    CommittedOffset commit;
-    std::string history_key;
-    SharedHistory history;
-  };
-
   [[nodiscard]] TopicPartition new_name(const TopicPartition& old_name) const {
     return {forward_.plan.destination_of(old_name.topic), old_name.index};
   }
@@ -210,10 +204,8 @@ class Failback {
                                   .destination_topic_id = log.topic_id,
                                   .current_ms = promotion_.time_ms,
                                   .returned_end = copy.end()};
-    const CopyName back{reverse_.group_id, new_logs_.cluster_id, copy.destination(), name.topic,
-                        log.topic_id};
-    anchors_[copy.destination()] = {
-        {start->offset, encode(metadata, start->offset)}, history_key(back), history};
+    commits_[copy.destination()] = {start->offset, encode(metadata, start->offset)};
+    histories_[name] = history;
     report_.starts[copy.destination()] = start->offset;
     find_stranded(name, std::max(shared_end, log.start));
   }
@@ -234,6 +226,7 @@ class Failback {
 
   void find_stranded(const TopicPartition& name, std::int64_t from) {
     const std::int64_t end = old_logs_.partitions.at(name).end;
+    unshared_from_[name] = from;
     if (const auto tail = promotion_.tails.find(name); tail != promotion_.tails.end()) {
       from = std::max(from, tail->second.saved_end);
     }
@@ -293,18 +286,24 @@ class Failback {
 
   void anchor() {
     const std::shared_ptr<PersistedMap> old_store = reverse_.maps->content();
-    CommittedOffsets commits;
-    for (const auto& [source, each] : anchors_) {
-      store_value(*old_store, each.history_key, encode(each.history));
-      commits[source] = each.commit;
+    for (const auto& [name, from] : unshared_from_) {
+      const auto tail = promotion_.tails.find(name);
+      if (tail == promotion_.tails.end()) continue;
+      const std::int64_t to = std::min(tail->second.saved_end, old_logs_.partitions.at(name).end);
+      if (from < to) histories_[name].stranded_at_destination.push_back({from, to});
+    }
+    for (const auto& [name, history] : histories_) {
+      const CopyName back{reverse_.group_id, new_logs_.cluster_id, new_name(name), name.topic,
+                          old_logs_.partitions.at(name).topic_id};
+      store_value(*old_store, history_key(back), encode(history));
     }
     for (const auto& [id, view] : old_groups_) {
       Offsets offsets;
       for (const auto& [name, committed] : view.offsets) offsets[new_name(name)] = committed.offset;
       adopt_offsets(reverse_, *old_store, id, offsets);
     }
-    if (!commits.empty()) {
-      const auto failed = GroupClient(reverse_.source).commit({{reverse_.group_id, commits}});
+    if (!commits_.empty()) {
+      const auto failed = GroupClient(reverse_.source).commit({{reverse_.group_id, commits_}});
       if (!failed.empty()) throw std::runtime_error(failed.begin()->second.cause);
     }
     // The old side is a standby again, so the writers that weir once let in there are shut out.
@@ -333,7 +332,9 @@ class Failback {
   LogEnds old_logs_;
   LogEnds new_logs_;
   GroupViews old_groups_;
-  std::map<TopicPartition, Anchor> anchors_;  // By the new side's partition.
+  CommittedOffsets commits_;  // By the new side's partition.
+  std::map<TopicPartition, SharedHistory> histories_;
+  Offsets unshared_from_;  // Where any stranded records begin.
 };
 
 }  // namespace

@@ -198,7 +198,14 @@ std::string encode(const SharedHistory& history) {
                                    run.destination - last.destination - last.length, run.length});
     last = run;
   }
-  return versioned({{"fromStart", history.from_start}, {"runs", numbers}});
+  json object{{"fromStart", history.from_start}, {"runs", numbers}};
+  for (const auto& [from, to] : history.stranded_at_source) {
+    object["strandedAtSource"].push_back({from, to});
+  }
+  for (const auto& [from, to] : history.stranded_at_destination) {
+    object["strandedAtDestination"].push_back({from, to});
+  }
+  return versioned(std::move(object));
 }
 
 SharedHistory decode_history(std::string_view text) {
@@ -211,6 +218,12 @@ SharedHistory decode_history(std::string_view text) {
               last.destination + last.length + numbers.at(at + 1).get<std::int64_t>(),
               numbers.at(at + 2)};
       history.runs.push_back(last);
+    }
+    for (const json& range : object.value("strandedAtSource", json::array())) {
+      history.stranded_at_source.push_back({range.at(0), range.at(1)});
+    }
+    for (const json& range : object.value("strandedAtDestination", json::array())) {
+      history.stranded_at_destination.push_back({range.at(0), range.at(1)});
     }
     return history;
   });

@@ -85,8 +85,18 @@ struct Promotion {
 
 // The records that both sides had before a reverse copy began, in that copy's direction.
 struct SharedHistory {
+  struct Range {
+    std::int64_t from = 0;
+    std::int64_t to = 0;
+    bool operator==(const Range&) const = default;
+  };
+
   std::vector<CopyMap::Run> runs;
   bool from_start = false;  // No earlier record is on both sides.
+
+  // Where one side has stranded records, which a failback has saved.
+  std::vector<Range> stranded_at_source;
+  std::vector<Range> stranded_at_destination;
   bool operator==(const SharedHistory&) const = default;
 };
 [[nodiscard]] std::string history_key(const CopyName& name);

@@ -69,7 +69,12 @@ Datastream reverse_of(const StreamDefinition& forward,
 
 SharedHistory inverted(const SharedHistory& history, std::int64_t source_start,
                        std::int64_t source_end) {
-  SharedHistory other{.from_start = history.from_start};
+  SharedHistory other{.from_start = history.from_start,
+                      .stranded_at_source = history.stranded_at_destination};
+  for (const auto& [from, to] : history.stranded_at_source) {
+    if (to <= source_start || from >= source_end) continue;
+    other.stranded_at_destination.push_back({from, std::min(to, source_end)});
+  }
   for (const auto& [source, destination, length] : history.runs) {
     if (other.runs.empty() && source + length <= source_start) {
       other.from_start = true;  // What went before has expired there too.

@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -141,6 +142,31 @@ def test_a_failover_tells_what_is_missing_and_a_failback_saves_it(rig: Rig, tmp_
     await_offsets(rig.source, group, {first: 5})
 
 
+def test_an_audit_leaves_out_the_saved_records_and_no_others_in_each_turn(rig: Rig, tmp_path: Path) -> None:
+    topic = rig.topic()
+    rig.source.produce(topic, numbers(5))
+    copy = rig.copy(rig.host(), topic)
+    back = replace(copy, source=rig.target, target=rig.source, name=f"{copy.name}-back")
+    copy.await_ends([5])
+    copy.stop()
+    rig.source.produce(topic, ["lost", "lost too"])
+    report(copy, "failover", "--yes")
+    rig.target.produce(topic, numbers(3, 5))
+    report(copy, "failback", "--yes", "--stranded", tmp_path / "saved")
+    back.await_ends([10])
+    found = report(back, "audit")
+    assert found["records"] == 8 and "saved by a failback: 2 records" in found["notes"][-1]
+
+    report(back, "cutover", "--yes")
+    report(back, "failback", "--yes")
+    rig.source.produce(topic, numbers(1, 8))
+    copy.await_ends([9])
+    found = report(copy, "audit")
+    assert found["records"] == 9 and "saved by a failback: 2 records" in found["notes"][-1]
+    rig.target.produce(topic, ["lost"])
+    assert report(copy, "audit", status=3)["extra"] == 1
+
+
 def test_records_of_another_client_among_the_copied_are_not_taken_for_them(rig: Rig) -> None:
     group = unique("app")
     copy = mirrored(rig, group)
@@ -171,6 +197,7 @@ def test_stranded_keys_of_a_compacted_topic_get_the_new_sides_values(rig: Rig, t
     wait_until(lambda: rig.source.offsets(topic) == [12], "the copy back")
     last = {record.key: record.value for record in rig.source.consume(topic, "-Z")}
     assert last == {"a": "2", "b": "1", "c": "2", "d": None, "e": "1"}
+    stream(copy.host, "audit", f"{copy.name}-back")
 
 
 def test_a_tail_that_grows_while_a_failback_waits_is_saved_once(rig: Rig, tmp_path: Path) -> None:

@@ -53,6 +53,9 @@ TEST(FailoverState, EachFormatMatchesItsFixture) {
       decode_promotion);
   expect_format("shared-history-v1.json", SharedHistory{{{0, 100, 10}, {10, 104, 5}}, true},
                 decode_history);
+  expect_format("shared-history-stranded-v1.json",
+                SharedHistory{{{0, 0, 10}}, true, {{10, 15}, {20, 21}}, {{10, 12}}},
+                decode_history);
 }
 
 TEST(FailoverState, NoNamesMakeOneDatastreamsKeysThoseOfAnother) {
@@ -124,6 +127,11 @@ TEST(ReverseStream, HistoryKeepsOnlyWhatTheOldSideStillHas) {
   const SharedHistory history{{{0, 50, 10}, {20, 60, 10}, {40, 70, 10}}};
   EXPECT_EQ(inverted(history, 0, 45), (SharedHistory{{{50, 0, 10}, {60, 20, 10}, {70, 40, 5}}}));
   EXPECT_EQ(inverted(history, 25, 40), (SharedHistory{{{60, 20, 10}}, true}));
+}
+
+TEST(ReverseStream, StrandedRecordsStayWithTheirSideWhileItHasThem) {
+  const SharedHistory history{{}, true, {{0, 5}, {10, 15}, {20, 25}, {30, 35}}, {{7, 9}}};
+  EXPECT_EQ(inverted(history, 5, 22), (SharedHistory{{}, true, {{7, 9}}, {{10, 15}, {20, 22}}}));
 }
 
 TEST(MirrorMakerOffsets, OnlyTheSourceConnectorsAreRead) {
