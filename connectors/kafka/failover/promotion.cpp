@@ -62,6 +62,7 @@ void record_ends(const CopiedStream& copied, PersistedMap& store, const Copies& 
     }
     return encode(promotion);
   });
+  set_promoted(store, copies, true);  // A cut-over that gave up may have just cleared them.
   log::info(fmt::format("datastream {}: its destination has taken over", copied.stream.name));
 }
 
@@ -175,7 +176,7 @@ class Cutover : Promoter {
     }
     if (report.is_clear()) report = stop_copying(copies, first);
     if (!report.is_clear()) {
-      set_promoted(*store_, copies, false);
+      resume_copying(copies);
       return report;
     }
     record_ends(copied_, *store_, copies, true);
@@ -195,14 +196,32 @@ class Cutover : Promoter {
     try {
       set_promoted(*store_, copies, true);
       copies = load();
+      if (copies.promotion)
+        return {{.waiting = {"another command has had the destination take over"}}};
       const SourceView last = look(true);
       PromotionReport report = judge(copies, before, last);
       if (report.is_clear()) place_groups(copies, round_of(last, false), report);
       return report;
     } catch (const std::runtime_error&) {
-      set_promoted(*store_, copies, false);
+      resume_copying(copies);
       throw;
     }
+  }
+
+  // While this waited for a slow source, a failover or another cut-over may have been done. That
+  // sets the flags after it has stored the promotion, so one of the two sees the other.
+  void resume_copying(const Copies& copies) {
+    const auto has_taken_over = [&] {
+      return load_copies(copied_, *store_, admin_).promotion.has_value();
+    };
+    store_->sync();
+    const auto is_promoted = [&](const auto& entry) {
+      const std::optional<Stored> stored = store_->get(entry.second.name().key());
+      return stored && decode_copy_map(stored->value).promoted;
+    };
+    if (std::ranges::none_of(copies.partitions, is_promoted) || has_taken_over()) return;
+    set_promoted(*store_, copies, false);
+    if (has_taken_over()) set_promoted(*store_, copies, true);
   }
 
   LogEnds read_logs() {

@@ -260,6 +260,23 @@ def test_an_old_side_that_returns_with_a_shorter_or_another_log(
     wait_until(lambda: values(east, shorter) == numbers(20), "the copy back")
 
 
+def test_a_cutover_that_hung_on_a_frozen_source_does_not_undo_a_failover(
+    rig: Rig, guarded: list[Cluster]
+) -> None:
+    rig.source, group = guarded[0], unique("app")
+    copy = mirrored(rig, group)
+    pause(copy)
+    rig.source.produce(copy.topic, ["stranded"])
+    with ThreadPoolExecutor() as pool:
+        with rig.source.frozen(1):
+            cutover = pool.submit(copy.host.request, "POST", f"/datastream/{copy.name}/cutover")
+            assert report(copy, "failover", "--yes")["done"]
+        cutover.result()
+    copy.resume("0")
+    copy.await_error("taken over")
+    assert copy.ends() == [17] and rig.target.committed(group) == {(copy.topic, 0): 7}
+
+
 def test_the_references_samples_have_the_fields_of_real_replies(rig: Rig) -> None:
     copy = mirrored(rig, unique("app"))
     queries = {"translate": "offset=5", "stranded": "from=3&to=5"}
