@@ -26,12 +26,32 @@ GroupDecision untouched(FollowedGroup group, GroupState state, std::string reaso
   return {.group = std::move(group), .faulty = faulty};
 }
 
+// Its members may read other topics there, or may have started before the source's had stopped.
+std::optional<TopicPartition> find_unplaced(const FollowedGroup& group,
+                                            const GroupView& destination, const Place& place) {
+  for (const auto& [partition, committed] : group.source) {
+    const Placement placed = place(partition, committed.offset);
+    if (!placed.offset) continue;
+    const auto there = destination.offsets.find(placed.partition);
+    if (there == destination.offsets.end()) return placed.partition;
+    const std::int64_t found = there->second.offset;
+    const auto written = group.written.find(partition);
+    if (found != placed.offset && written != group.written.end() &&
+        std::ranges::count(written->second, found) > 0) {
+      return placed.partition;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 GroupDecision decide_group(FollowedGroup group, const GroupView& destination, const Place& place) {
   using enum GroupState;
   if (destination.active) {
-    return untouched(std::move(group), kActive, "it has members at the destination", false);
+    GroupDecision decision = untouched(group, kActive, "it has members at the destination", false);
+    decision.unplaced = find_unplaced(group, destination, place);
+    return decision;
   }
   if (!destination.error.empty()) {
     return untouched(std::move(group), kLeftAlone, destination.error, true);

@@ -29,6 +29,9 @@ struct GroupDecision {
   CommittedOffsets offsets;  // Those that the group is to have, by destination partition.
   bool differs = false;      // The destination has others.
   bool faulty = false;       // It is left alone, and not because someone has moved it.
+
+  // Of an active group: a destination partition in which it lacks its place, and has not read.
+  std::optional<TopicPartition> unplaced;
 };
 
 [[nodiscard]] GroupDecision decide_group(FollowedGroup group, const GroupView& destination,

@@ -121,6 +121,11 @@ class Promoter {
     round.last = true;
     report.groups = sync_groups(copied_, *store_, copies, groups_, round);
     for (const auto& [id, decision] : report.groups) {
+      if (decision.unplaced) {
+        report.problems.push_back(
+            fmt::format("group {} has members at {}, so it cannot get its offset on {}. Stop them",
+                        id, copied_.destination.address(), decision.unplaced->name()));
+      }
       if (decision.group.state != GroupState::kLeftAlone) continue;
       report.problems.push_back(
           fmt::format("group {} is left alone: {}", id, decision.group.reason));

@@ -100,6 +100,17 @@ def test_a_cutover_waits_or_refuses_until_nothing_would_be_lost(rig: Rig) -> Non
     assert copy.values() == numbers(22, 3) and rig.target.committed(group) == {first: 21}
 
 
+def test_a_group_that_reads_other_topics_at_the_destination_is_not_left_behind(rig: Rig) -> None:
+    group = unique("app")
+    copy = mirrored(rig, group)
+    rig.topics.append(rig.target.create_topic(unique("other")))
+    with member(rig.target, group, rig.topics[-1]):
+        commit(rig.source, group, {(copy.topic, 0): 15})
+        assert "cannot get its offset" in report(copy, "cutover", "--yes", status=3)["problems"][0]
+    wait_until(lambda: report(copy, "cutover", "--yes")["done"], "the member to leave")
+    assert rig.target.committed(group) == {(copy.topic, 0): 12}
+
+
 def test_a_failover_tells_what_is_missing_and_a_failback_saves_it(rig: Rig, tmp_path: Path) -> None:
     group, file = unique("app"), tmp_path / "stranded.jsonl"
     copy = mirrored(rig, group, "kafka")

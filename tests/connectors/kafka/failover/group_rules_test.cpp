@@ -60,6 +60,18 @@ TEST(GroupRules, OnlyWhatWeirWroteIsOverwritten) {
   }
 }
 
+TEST(GroupRules, AnActiveGroupLacksItsPlaceUnlessItHasThatOrAnOffsetOfItsOwn) {
+  const auto unplaced = [](std::optional<std::int64_t> offset) {
+    GroupView there = having(offset);
+    there.active = true;
+    return decide_group({{{kOrders, {160}}}, {{kOrders, {50, 60}}}}, there, shifted).unplaced;
+  };
+  EXPECT_EQ(unplaced(std::nullopt), kCopied);
+  EXPECT_EQ(unplaced(50), kCopied);
+  EXPECT_EQ(unplaced(60), std::nullopt);
+  EXPECT_EQ(unplaced(75), std::nullopt);
+}
+
 TEST(GroupRules, APartitionWithoutAMapDoesNotHoldUpTheOthers) {
   const GroupDecision decision =
       decide_group({{{{"audit", 0}, {5}}, {kOrders, {150}}}}, {}, shifted);
