@@ -18,9 +18,10 @@ namespace weir::kafka {
 namespace {
 
 std::optional<std::size_t> fingerprint_at(LogFetcher& log, const TopicPartition& partition,
-                                          std::int64_t offset) {
+                                          std::int64_t offset, bool with_time) {
   std::optional<std::size_t> found;
-  log.read(partition, offset, offset + 1, [&](const Record& record) {
+  log.read(partition, offset, offset + 1, [&](Record record) {
+    if (!with_time) record.timestamp_ms = 0;
     found = fingerprint_of(record);
     return false;
   });
@@ -42,7 +43,7 @@ class Failback {
                                          Settings(reverse_.stream.metadata).text(kGroupId);
     if (namesake && !created) check_namesake(*namesake);
     check_clusters();
-    if (!report_.problems.empty() || has_begun(created)) return;
+    if (!report_.problems.empty() || has_begun(created ? namesake : std::nullopt)) return;
 
     check_clients();
     if (report_.is_clear() && !request_.dry_run) {
@@ -108,7 +109,7 @@ class Failback {
   }
 
   // Once it has, the old side's new records are its own.
-  bool has_begun(bool created) {
+  bool has_begun(const std::optional<Datastream>& created) {
     const auto old_store = existing_map_topic(*reverse_.maps, old_admin_);
     const Copies back = load_copies(reverse_, *old_store, old_admin_);
     if (!created && back.partitions.empty() && back.unknown.empty()) return false;
@@ -116,6 +117,14 @@ class Failback {
       report_.problems.push_back(fmt::format(
           "{} has taken over again already. To copy from there: weir stream failback {}",
           reverse_.destination.address(), shell_operand(reverse_.stream.name)));
+      return true;
+    }
+    if (created && created->status != DatastreamStatus::kReady &&
+        created->status != DatastreamStatus::kInitializing &&
+        created->status != DatastreamStatus::kDeleting) {
+      report_.problems.push_back(
+          fmt::format("{} is paused or stopped. To go on: weir stream resume {}", created->name,
+                      shell_operand(created->name)));
       return true;
     }
     report_.anchored = true;
@@ -219,9 +228,18 @@ class Failback {
         here + length <= old_logs_.partitions.at(name).start) {
       return true;
     }
-    const auto old_record = fingerprint_at(old_log_, name, here + length - 1);
-    const auto new_record = fingerprint_at(new_log_, new_log->first, there + length - 1);
-    return !old_record || !new_record || old_record == new_record;
+    const auto agree = [&, old_offset = here + length - 1,
+                        new_offset = there + length - 1](bool with_time) {
+      const auto old_record = fingerprint_at(old_log_, name, old_offset, with_time);
+      const auto new_record = fingerprint_at(new_log_, new_log->first, new_offset, with_time);
+      return !old_record || !new_record || old_record == new_record;
+    };
+    return agree(true) || (stamps_anew(new_log->first.topic) && agree(false));
+  }
+
+  bool stamps_anew(const std::string& new_topic) {
+    const std::string key = "message.timestamp.type";
+    return new_admin_.topic_configs({new_topic}, {key})[new_topic][key].value == "LogAppendTime";
   }
 
   void find_stranded(const TopicPartition& name, std::int64_t from) {

@@ -225,6 +225,18 @@ def test_a_tail_that_grows_while_a_failback_waits_is_saved_once(rig: Rig, tmp_pa
     assert [record["value"] for record in saved(file)] == ["one", "two", "three"]
 
 
+def test_a_failback_from_a_side_that_stamps_anew_and_again_while_it_is_stopped(rig: Rig) -> None:
+    topic, stamps = rig.topic(), "message.timestamp.type"
+    rig.source.produce(topic, numbers(5))
+    rig.target.create_topic(topic, configs={stamps: "LogAppendTime"})
+    copy = rig.copy(rig.host(), topic, {"acceptDestinationSettings": stamps})
+    copy.await_ends([5])
+    report(copy, "cutover", "--yes")
+    assert report(copy, "failback", "--yes")["done"]
+    replace(copy, name=f"{copy.name}-back").stop()
+    assert "weir stream resume" in report(copy, "failback", "--yes", status=3)["problems"][0]
+
+
 def test_a_topic_that_the_old_side_has_lost_is_copied_whole(rig: Rig) -> None:
     group = unique("app")
     copy = mirrored(rig, group)
