@@ -76,6 +76,12 @@ SharedHistory inverted(const SharedHistory& history, std::int64_t source_start,
     other.stranded_at_destination.push_back({from, std::min(to, source_end)});
   }
   for (const auto& [source, destination, length] : history.runs) {
+    // After a reset, or in a topic made anew, these offsets no longer stand for the earlier copies.
+    while (!other.runs.empty() && other.runs.back().destination >= source) other.runs.pop_back();
+    if (!other.runs.empty()) {
+      CopyMap::Run& before = other.runs.back();
+      before.length = std::min(before.length, source - before.destination);
+    }
     if (other.runs.empty() && source + length <= source_start) {
       other.from_start = true;  // What went before has expired there too.
     } else if (source < source_end) {

@@ -129,6 +129,13 @@ TEST(ReverseStream, HistoryKeepsOnlyWhatTheOldSideStillHas) {
   EXPECT_EQ(inverted(history, 25, 40), (SharedHistory{{{60, 20, 10}}, true}));
 }
 
+TEST(ReverseStream, HistoryForgetsCopiesWhoseSourceOffsetsWereUsedAgain) {
+  EXPECT_EQ(inverted({{{0, 0, 100}, {0, 100, 30}}, true}, 0, 30),
+            (SharedHistory{{{100, 0, 30}}, true}));
+  EXPECT_EQ(inverted({{{0, 0, 10}, {11, 10, 10}, {5, 20, 30}}, true}, 0, 35),
+            (SharedHistory{{{0, 0, 5}, {20, 5, 30}}, true}));
+}
+
 TEST(ReverseStream, StrandedRecordsStayWithTheirSideWhileItHasThem) {
   const SharedHistory history{{}, true, {{0, 5}, {10, 15}, {20, 25}, {30, 35}}, {{7, 9}}};
   EXPECT_EQ(inverted(history, 5, 22), (SharedHistory{{}, true, {{7, 9}}, {{10, 15}, {20, 22}}}));
