@@ -316,6 +316,7 @@ class Cutover : Promoter {
     }
     const SourceView source{read_logs()};
     judge_partitions(copies, source, report);
+    source.logs.note_writers(source.logs, report);  // An open transaction hides what follows it.
     for (const std::string& late : std::exchange(report.waiting, {})) {
       report.problems.push_back("the source has been written to since the cut-over: " + late);
     }

@@ -100,6 +100,18 @@ def test_a_cutover_waits_or_refuses_until_nothing_would_be_lost(rig: Rig) -> Non
     assert copy.values() == numbers(22, 3) and rig.target.committed(group) == {first: 21}
 
 
+def test_a_second_cutover_finds_a_forgotten_producer_in_an_open_transaction(rig: Rig) -> None:
+    copy = rig.copy(rig.host(), rig.topic())
+    wait_until(lambda: report(copy, "cutover", "--yes")["done"], "the cut-over of an empty partition")
+    command = ["kcat", "-P", "-b", rig.source.bootstrap, "-t", copy.topic, f"-Xtransactional.id={copy.topic}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as producer:
+        assert producer.stdin
+        producer.stdin.write("\n".join(numbers(1000, width=100)).encode())
+        producer.stdin.flush()
+        wait_until(lambda: rig.source.offsets(copy.topic)[0], "the open transaction's records")
+        assert "a transaction is open" in report(copy, "cutover", "--yes", status=3)["problems"][0]
+
+
 def test_a_group_that_reads_other_topics_at_the_destination_is_not_left_behind(rig: Rig) -> None:
     group = unique("app")
     copy = mirrored(rig, group)
