@@ -353,6 +353,10 @@ SourceSpec CopyConnector::source(const Datastream& stream) const {
   if (mirror_) spec.task_class = "KafkaMirrorMakerConnectorTask";
 
   std::optional<OffsetReset> reset = task_settings().consumer_reset;
+  // Where MirrorMaker 2 has stored no offset, it may have copied nothing.
+  if (!metadata.text(kTakeOver).empty() && (!reset || reset == OffsetReset::kLatest)) {
+    reset = OffsetReset::kEarliest;
+  }
   if (const std::string own = metadata.text(kOffsetReset); !own.empty()) {
     const OffsetReset parsed = parse_offset_reset(own, kOffsetReset.name);
     if (spec.start_offsets.empty()) reset = parsed;

@@ -416,3 +416,15 @@ def test_writers_are_let_in_by_a_cutover_and_shut_out_when_that_side_is_a_standb
     stream(copy.host, "failback", back, "--yes")
     wait_until(lambda: grant not in wire.acls(rig.target.address()), "the grant to go")
     assert grant in wire.acls(rig.source.address())
+
+
+def test_a_kafka_datastream_that_takes_over_skips_no_partition_without_an_offset(rig: Rig) -> None:
+    topic, offsets = rig.topic(2), rig.target.create_topic(unique("offsets"))
+    rig.topics.append(offsets)
+    for index in (0, 1):
+        rig.source.produce(topic, numbers(5), partition=index)
+    rig.target.create_topic(topic, 2)
+    rig.target.produce(topic, numbers(3), partition=0)
+    key = json.dumps(["MirrorSourceConnector", {"cluster": "east", "partition": 0, "topic": topic}])
+    rig.target.produce(offsets, [key + '|{"offset":2}'], "-K|")
+    rig.copy(rig.host(), topic, {"mirror.takeOver": offsets}, "kafka").await_ends([5, 5])
