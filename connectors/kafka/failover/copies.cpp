@@ -47,6 +47,12 @@ std::int64_t end_of_copied(LogFetcher& log, const TopicPartition& partition, Cop
   return std::min(low, log_end);
 }
 
+bool source_had_nothing(const OffsetTranslator& translator) {
+  return std::ranges::all_of(translator.runs(), [](const CopyMap::Run& run) {
+    return run.source == 0 && run.length == 0;
+  });
+}
+
 // Its maps in the topics that it writes to now, though some of those may have been made anew.
 std::vector<CopyName> wanted_names(const CopiedStream& copied, const PersistedMap& store,
                                    const CopiesWanted& wanted) {
@@ -158,28 +164,37 @@ Copies load_copies(const CopiedStream& copied, PersistedMap& store, Admin& desti
 
   const std::optional<Stored> promoted = store.get(copied.keys.promotion);
   const Promotion promotion = promoted ? decode_promotion(promoted->value) : Promotion{};
+  const auto has_recorded_end = [&](const CopyName& name) {
+    const auto id = ids.find(name.destination_topic);
+    const auto end = promotion.ends.find(name.source);
+    return id != ids.end() && id->second == name.destination_topic_id &&
+           end != promotion.ends.end() && end->second.topic_id == id->second;
+  };
   Copies copies;
+  if (std::ranges::any_of(names, has_recorded_end)) copies.promotion = promotion;
   for (const CopyName& name : names) {
     const auto id = ids.find(name.destination_topic);
     if (id == ids.end() || id->second != name.destination_topic_id) continue;
     const TopicPartition target{name.destination_topic, name.source.index};
-    const auto recorded = promotion.ends.find(name.source);
-    const bool is_recorded =
-        recorded != promotion.ends.end() && recorded->second.topic_id == id->second;
-    if (is_recorded && !copies.promotion) copies.promotion = promotion;
+    const bool is_recorded = has_recorded_end(name);
     if (!is_recorded &&
         (!ends.contains(target) || (wanted.log != nullptr && !starts.contains(target)))) {
       copies.unknown[name.source] = fmt::format("the leader of {} at {} does not answer",
                                                 target.name(), copied.destination.address());
       continue;
     }
-    std::int64_t end = is_recorded ? recorded->second.offset : ends.at(target);
+    std::int64_t end = is_recorded ? promotion.ends.at(name.source).offset : ends.at(target);
     std::optional<OffsetTranslator> translator = OffsetTranslator::load(store, name, end);
     if (!translator) continue;
     if (!is_recorded && wanted.log != nullptr) {
       CopyMap map = translator->map();
       end = end_of_copied(*wanted.log, target, map, starts.at(target), end);
-      translator->correct(std::move(map), end);
+      translator->correct(map, end);
+      // The source gained it after the promotion, so all its records are the destination's own.
+      if (copies.promotion && source_had_nothing(*translator)) {
+        map.shared = false;
+        translator->correct(std::move(map), end = 0);
+      }
     }
     // Where the source has been replaced by another cluster, the later copy counts.
     const auto other = copies.partitions.find(name.source);

@@ -203,7 +203,7 @@ class Failback {
           name.name(), reverse_.destination.address()));
       return;
     }
-    if (copy.map().shared) {
+    if (copy.map().shared && start->offset > 0) {
       report_.notes.push_back(
           fmt::format("what other clients wrote to {} before offset {} is not copied back",
                       copy.destination().name(), start->offset));

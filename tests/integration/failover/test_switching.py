@@ -249,6 +249,20 @@ def test_a_failback_from_a_side_that_stamps_anew_and_again_while_it_is_stopped(r
     assert "weir stream resume" in report(copy, "failback", "--yes", status=3)["problems"][0]
 
 
+def test_a_partition_that_the_new_side_gained_first_is_copied_back_whole(rig: Rig) -> None:
+    copy = mirrored(rig, unique("app"))
+    report(copy, "cutover", "--yes")
+    rig.target.grow_topic(copy.topic, 2)
+    rig.target.produce(copy.topic, numbers(4), partition=1)
+    rig.source.grow_topic(copy.topic, 2)
+    wait_until(
+        lambda: stream(copy.host, "translate", copy.name, f"--partition={copy.topic}-1", "--offset=0"),
+        "the new partition's map",
+    )
+    report(copy, "failback", "--yes")
+    wait_until(lambda: rig.source.offsets(copy.topic) == [20, 4], "the copy back")
+
+
 def test_a_topic_that_the_old_side_has_lost_is_copied_whole(rig: Rig) -> None:
     group = unique("app")
     copy = mirrored(rig, group)
