@@ -298,7 +298,13 @@ ExitStatus offsets(Invocation& invocation) {
   }
   print_table(table);
   if (stream.metadata.contains("mirror.groups")) {
-    print_groups(host.ask("GET", path_of(stream.name) + "/groups").at("groups"));
+    const Json groups = host.ask("GET", path_of(stream.name) + "/groups");
+    print_groups(groups.at("groups"));
+    if (groups.at("following") == false && !groups.at("groups").empty()) {
+      fmt::print("These groups do not follow now, since {}. This is how they were last stored.\n",
+                 groups.at("promotedMs").is_null() ? "the datastream is not copying"
+                                                   : "the destination has taken over");
+    }
   }
   return ExitStatus::kDone;
 }

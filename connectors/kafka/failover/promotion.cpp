@@ -99,6 +99,14 @@ class Promoter {
     if (!GroupSelector(copied_.stream).is_set()) {
       report.notes.push_back(fmt::format(
           "no consumer group follows, since the datastream has no {}", kFollowedGroups.name));
+    } else if (report.groups.empty()) {
+      report.notes.push_back(fmt::format("no consumer group follows, since {} has selected none",
+                                         kFollowedGroups.name));
+    } else if (copied_.stream.status == DatastreamStatus::kPaused ||
+               copied_.stream.status == DatastreamStatus::kStopped) {
+      report.notes.emplace_back(
+          "the datastream is not running, so the groups' offsets and the source's ends are as old "
+          "as its last run");
     }
     finish(report);
     return report;

@@ -123,6 +123,17 @@ def test_a_group_that_reads_other_topics_at_the_destination_is_not_left_behind(r
     assert rig.target.committed(group) == {(copy.topic, 0): 12}
 
 
+def test_groups_that_do_not_follow_are_not_passed_off_as_current(rig: Rig) -> None:
+    copy = mirrored(rig, unique("app"))
+    assert "do not follow" not in stream(copy.host, "offsets", copy.name).stdout
+    assert report(copy, "failover", "--dry-run")["notes"] == []
+    stream(copy.host, "pause", copy.name)
+    assert "do not follow now" in stream(copy.host, "offsets", copy.name).stdout
+    assert "as old as its last run" in report(copy, "failover", "--dry-run")["notes"][0]
+    copy.update({"mirror.groups": "mistyped"})
+    assert "has selected none" in report(copy, "failover", "--dry-run")["notes"][0]
+
+
 def test_a_failover_tells_what_is_missing_and_a_failback_saves_it(rig: Rig, tmp_path: Path) -> None:
     group, file = unique("app"), tmp_path / "stranded.jsonl"
     copy = mirrored(rig, group, "kafka")
