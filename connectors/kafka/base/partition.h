@@ -35,6 +35,10 @@ struct ExactState {
 // A source partition that is assigned to a task.
 struct Partition {
   [[nodiscard]] bool is_exact() const { return metadata.moved_ms != 0; }
+  [[nodiscard]] bool is_opening() const {
+    return (awaits_lane() || commit_wanted > 0) && exact.stage != ExactState::Stage::kPromoted &&
+           tracker.may_read();
+  }
   [[nodiscard]] bool awaits_lane() const {
     return is_exact() && exact.stage != ExactState::Stage::kOpen;
   }

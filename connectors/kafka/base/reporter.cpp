@@ -50,7 +50,8 @@ std::optional<std::int64_t> total_lag(const Partitions& partitions) {
   for (const auto& [name, partition] : partitions) {
     if (partition.left_out) continue;
     const std::optional<std::int64_t> lag = partition.tracker.lag();
-    if (!lag) return std::nullopt;
+    // Its destination may yet turn out to lack records.
+    if (!lag || (*lag == 0 && partition.is_opening())) return std::nullopt;
     total += *lag;
   }
   return total;

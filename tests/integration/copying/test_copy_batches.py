@@ -85,12 +85,12 @@ def test_a_quota_is_waited_out_and_is_no_timeout(rig: Rig) -> None:
     entity = wire.array([wire.text("client-id") + wire.text(client)])
     quota = wire.array([wire.text("producer_byte_rate") + wire.pack("db", 10_000, 0)])
     wire.call(rig.target.address(), 49, 0, wire.array([entity + quota]) + b"\0").skip(8).check()
-    # The broker allows 10 s of that rate at once, and then listens to nothing more for 3.5 s.
+    # The broker allows 10 to 11 s of that rate at once, and then listens to nothing for 3.5 s or more.
     settings = {"client.id": client, "request.timeout.ms": 2500, "batch.num.messages": 1}
     copy = rig.copy(rig.host({PRODUCER + key: value for key, value in settings.items()}), topic)
     copy.await_idle()
     began = time.monotonic()
-    rig.source.produce(topic, ["x" * 135_000, "next"], "-Xbatch.num.messages=1")
+    rig.source.produce(topic, ["x" * 146_000, "next"], "-Xbatch.num.messages=1")
     copy.await_ends([2])
     assert time.monotonic() - began > 3.4, "the second record did not wait"
     assert "no answer in time" not in copy.host.log()

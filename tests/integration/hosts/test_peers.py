@@ -54,7 +54,7 @@ def give_away(kafka: Cluster, host: Host, url: str) -> None:
     records = kafka.consume(host.state_topic)
     assignment = json.loads([r.value for r in records if r.value and "assignments/" in str(r.key)][-1])
     [own] = assignment["hosts"]
-    other = own | {"instance": "other", "machine": "other", "url": url, "tasks": {"s": [0]}}
+    other = own | {"instance": "other", "machine": "other", "pidSpace": "", "url": url, "tasks": {"s": [0]}}
     assignment["hosts"] = [own | {"tasks": {}}, other | {"sinceMs": int(time.time() + 9) * 1000}]
     kafka.produce(host.state_topic, [f"v1/value/100/a/assignments/weir|{json.dumps(assignment)}"], "-K|")
     wait_until(lambda: host.status("s")["hosts"] == ["other"], "the move")
