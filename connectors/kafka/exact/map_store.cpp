@@ -15,10 +15,19 @@ bool is_lost(const PersistedMap& store) {
   return upkeep != nullptr && !upkeep->loss().empty();
 }
 
+// A partition that is added to a promoted topic counts as promoted too.
+std::optional<CopyMap> promoted_sibling(const PersistedMap& store, CopyName name) {
+  name.source.index = 0;
+  const std::optional<Stored> stored = store.get(name.key());
+  if (!stored) return std::nullopt;
+  CopyMap map = decode_copy_map(stored->value);
+  return map.promoted ? std::optional(std::move(map)) : std::nullopt;
+}
+
 // Nothing if the copy has no map.
 std::optional<CopyMap> read_claimed(const PersistedMap& store, MapStore::Save& save, int chunks) {
   const std::optional<Stored> stored = store.get(save.name.key());
-  if (!stored) return std::nullopt;
+  if (!stored) return promoted_sibling(store, save.name);
   save.expected = stored->revision;
   CopyMap map = decode_copy_map(stored->value);
   if (map.producer_epochs.empty()) throw std::runtime_error("its stored map names no producer");

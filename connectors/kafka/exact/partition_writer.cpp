@@ -293,8 +293,10 @@ bool PartitionWriter::expects_others() const {
   return map()->shared && clock_.epoch_ms() < guarded_until_ms_ - kGuardMs + kSureGuardMs;
 }
 
-// A request that was held up may arrive at any time.
 void PartitionWriter::check_idle() {
+  // It has no map of its own whose change it would hear of.
+  if (stage_ == Stage::kPromoted && revision_ == kAbsent) end(EndingKind::kInterrupted);
+  // A request that was held up may arrive at any time.
   if (stage_ == Stage::kWrite && queue_.empty() && !map()->shared && !others_follow_) {
     stage_ = Stage::kFindEnd;
   }

@@ -109,6 +109,10 @@ std::shared_ptr<PersistedMap> open_map_topic(const Cluster& cluster) {
   StoreSettings settings{
       .topic = std::string(kMapTopic),
       .topic_configs = {{"cleanup.policy", "compact"}},
+      // Whatever the transport's settings ask for records.
+      .producer = {{"socket.timeout.ms", "10000"},
+                   {"message.max.bytes", "100000000"},
+                   {"batch.num.messages", "10000"}},
       .noun = "map topic",
       .after_deletion = "The offsets of the records that were copied so far cannot be translated"};
   Admin admin(cluster);

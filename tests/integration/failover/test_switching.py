@@ -260,18 +260,18 @@ def test_a_failback_from_a_side_that_stamps_anew_and_again_while_it_is_stopped(r
     assert "weir stream resume" in report(copy, "failback", "--yes", status=3)["problems"][0]
 
 
-def test_a_partition_that_the_new_side_gained_first_is_copied_back_whole(rig: Rig) -> None:
+def test_a_partition_that_the_new_side_gained_first_is_copied_back_whole(rig: Rig, tmp_path: Path) -> None:
     copy = mirrored(rig, unique("app"))
     report(copy, "cutover", "--yes")
     rig.target.grow_topic(copy.topic, 2)
     rig.target.produce(copy.topic, numbers(4), partition=1)
     rig.source.grow_topic(copy.topic, 2)
-    wait_until(
-        lambda: stream(copy.host, "translate", copy.name, f"--partition={copy.topic}-1", "--offset=0"),
-        "the new partition's map",
-    )
-    report(copy, "failback", "--yes")
-    wait_until(lambda: rig.source.offsets(copy.topic) == [20, 4], "the copy back")
+    rig.source.produce(copy.topic, ["late"], partition=1)
+    copy.await_error("no longer copied", "further records")
+    assert copy.ends()[1] == 4
+    report(copy, "failback", "--yes", "--stranded", str(tmp_path / "stranded"))
+    assert [record["value"] for record in saved(tmp_path / "stranded")] == ["late"]
+    wait_until(lambda: rig.source.offsets(copy.topic) == [20, 5], "the copy back")
 
 
 def test_a_topic_that_the_old_side_has_lost_is_copied_whole(rig: Rig) -> None:
