@@ -41,6 +41,29 @@ void Session::retry(const std::function<void()>& attempt) {
   }
 }
 
+void Session::retry_at_leader(const TopicPartition& partition,
+                              const std::function<void(const BrokerAddress&)>& attempt) {
+  retry([&] {
+    if (!leaders_.contains(partition)) {
+      const Metadata found = metadata(std::vector{partition.topic});
+      for (const TopicMetadata& topic : found.topics) {
+        for (const PartitionMetadata& each : topic.partitions) {
+          const auto broker = std::ranges::find(found.brokers, each.leader, &BrokerMetadata::id);
+          if (broker == found.brokers.end()) continue;
+          leaders_[{topic.name, each.index}] = {broker->host, broker->port};
+        }
+      }
+    }
+    auto leader = leaders_.extract(partition);
+    if (!leader) {
+      throw RetriableError(
+          fmt::format("{} has no leader on Kafka at {}.", partition.name(), cluster_.address()));
+    }
+    attempt(leader.mapped());
+    leaders_.insert(std::move(leader));
+  });
+}
+
 Millis Session::time_left() const {
   return std::chrono::duration_cast<Millis>(deadline_ - steady_clock::now());
 }

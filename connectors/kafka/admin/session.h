@@ -25,6 +25,10 @@ class Session {
   void retry(const std::function<void()>& attempt);
   [[nodiscard]] Millis time_left() const;
 
+  // As retry(), with the partition's leader, which it looks up again after a failure.
+  void retry_at_leader(const TopicPartition& partition,
+                       const std::function<void(const BrokerAddress&)>& attempt);
+
   [[nodiscard]] Reply ask(const BrokerAddress& broker, const Request& request);
   [[nodiscard]] Reply ask_any(const Request& request);
   [[nodiscard]] Reply ask_controller(const Request& request);
@@ -49,6 +53,7 @@ class Session {
   std::vector<BrokerAddress> learnt_;  // A few more, for when those are gone.
   std::optional<BrokerAddress> any_;
   std::optional<BrokerAddress> controller_;
+  std::map<TopicPartition, BrokerAddress> leaders_;
   bool told_not_controller_ = false;
   bool ever_reached_ = false;
 };

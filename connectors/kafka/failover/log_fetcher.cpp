@@ -13,31 +13,12 @@ constexpr std::int32_t kFetchBytes = 1 << 20;
 
 }  // namespace
 
-BrokerAddress LogFetcher::leader_of(const TopicPartition& partition) {
-  if (!leaders_.contains(partition)) {
-    const Metadata metadata = session_.metadata(std::vector{partition.topic});
-    for (const TopicMetadata& topic : metadata.topics) {
-      for (const PartitionMetadata& each : topic.partitions) {
-        const auto broker = std::ranges::find(metadata.brokers, each.leader, &BrokerMetadata::id);
-        if (broker != metadata.brokers.end()) {
-          leaders_[{topic.name, each.index}] = {broker->host, broker->port};
-        }
-      }
-    }
-  }
-  if (const auto found = leaders_.find(partition); found != leaders_.end()) return found->second;
-  throw RetriableError(fmt::format("{} has no leader on Kafka at {}.", partition.name(),
-                                   session_.cluster().address()));
-}
-
 wire::FetchedPartition LogFetcher::fetch(const TopicPartition& partition, std::int64_t offset,
                                          const wire::FetchLimits& limits) {
   const wire::Purpose purpose{fmt::format("read {} at offset {}", partition.name(), offset), "Read",
                               AclResource::kTopic, partition.topic};
   wire::FetchReply found;
-  session_.retry([&] {
-    const BrokerAddress leader = leader_of(partition);
-    leaders_.erase(partition);  // Unless it answers.
+  session_.retry_at_leader(partition, [&](const BrokerAddress& leader) {
     reply_ =
         session_.ask(leader, wire::fetch({{.partition = partition, .offset = offset}}, limits));
     found = reply_.read(wire::read_fetch);
@@ -49,7 +30,6 @@ wire::FetchedPartition LogFetcher::fetch(const TopicPartition& partition, std::i
       throw RetriableError(fmt::format("cannot {}: Kafka at {} sends nothing.", purpose.action,
                                        session_.cluster().address()));
     }
-    leaders_[partition] = leader;
   });
   return std::move(found.partitions.front());
 }

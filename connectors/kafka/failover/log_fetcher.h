@@ -39,10 +39,8 @@ class LogFetcher {
   // Its bytes last until the next call.
   [[nodiscard]] wire::FetchedPartition fetch(const TopicPartition& partition, std::int64_t offset,
                                              const wire::FetchLimits& limits);
-  [[nodiscard]] BrokerAddress leader_of(const TopicPartition& partition);
 
   wire::Session session_;
-  std::map<TopicPartition, BrokerAddress> leaders_;
   wire::Reply reply_;
 };
 

@@ -33,18 +33,6 @@ std::int64_t PaddingWriter::new_producer_id() {
   return result.value.producer_id;
 }
 
-BrokerAddress PaddingWriter::leader_of(const TopicPartition& partition) {
-  const Metadata metadata = session_.metadata(std::vector{partition.topic});
-  for (const TopicMetadata& topic : metadata.topics) {
-    if (partition.index >= std::ssize(topic.partitions)) continue;
-    for (const BrokerMetadata& broker : metadata.brokers) {
-      if (broker.id == topic.partitions[partition.index].leader) return {broker.host, broker.port};
-    }
-  }
-  throw RetriableError(
-      fmt::format("{} has no leader on {}.", partition.name(), session_.cluster().address()));
-}
-
 std::optional<std::int64_t> PaddingWriter::append(const TopicPartition& partition,
                                                   std::int64_t producer_id, std::int64_t sequence,
                                                   std::int32_t count) {
@@ -61,8 +49,7 @@ std::optional<std::int64_t> PaddingWriter::append(const TopicPartition& partitio
   const std::string header = batch_header({Codec::kZstd, count, now_ms, now_ms, records_->view()},
                                           {producer_id, 0, sequence_at(sequence)});
   std::optional<std::int64_t> offset;
-  session_.retry([&] {
-    const BrokerAddress leader = leader_of(partition);
+  session_.retry_at_leader(partition, [&](const BrokerAddress& leader) {
     const auto request = wire::produce({{partition, header, records_}}, session_.time_left());
     for (const auto& [name, result] :
          session_.ask(leader, request).read(wire::read_produce).outcomes) {
@@ -80,14 +67,13 @@ bool PaddingWriter::has_only_padding(const TopicPartition& partition, std::int64
                                      std::int64_t from, std::int64_t end) {
   bool only_padding = true;
   if (end <= from || checked_[partition] == std::pair(producer_id, end)) return only_padding;
-  session_.retry([&] {
+  session_.retry_at_leader(partition, [&](const BrokerAddress& leader) {
     const wire::Purpose purpose{"read " + partition.name(), "Read", AclResource::kTopic,
                                 partition.topic};
     // A broker sends the first batch whole, whatever the limit.
-    wire::Reply reply =
-        session_.ask(leader_of(partition),
-                     wire::fetch({{.partition = partition, .offset = end - 1}},
-                                 {.max_bytes = 1, .partition_bytes = 1, .committed_only = false}));
+    wire::Reply reply = session_.ask(
+        leader, wire::fetch({{.partition = partition, .offset = end - 1}},
+                            {.max_bytes = 1, .partition_bytes = 1, .committed_only = false}));
     wire::FetchReply found = reply.read(wire::read_fetch);
     wire::throw_if_failed(session_.cluster(), found.status, purpose);
     for (wire::FetchedPartition& each : found.partitions) {
@@ -106,8 +92,7 @@ bool PaddingWriter::has_only_padding(const TopicPartition& partition, std::int64
 }
 
 void PaddingWriter::delete_before(const TopicPartition& partition, std::int64_t offset) {
-  session_.retry([&] {
-    const BrokerAddress leader = leader_of(partition);
+  session_.retry_at_leader(partition, [&](const BrokerAddress& leader) {
     const wire::Status status =
         session_.ask(leader, wire::delete_records(partition, offset, session_.time_left()))
             .read(wire::read_deleted_records);

@@ -35,8 +35,6 @@ class PaddingWriter {
   void cancel() { session_.network().cancel(); }
 
  private:
-  [[nodiscard]] BrokerAddress leader_of(const TopicPartition& partition);
-
   wire::Session session_;
   std::shared_ptr<Buffer> records_;  // Compressed, and the same for each batch of that count.
   std::int32_t count_ = 0;
