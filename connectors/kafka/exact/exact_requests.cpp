@@ -232,10 +232,12 @@ bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipe
   std::vector<wire::PartitionProduceData> batches;
   std::vector<Ticket> tickets;
   bool passed_on = true;
+  std::size_t bytes = 0;
   for (Slot* slot : slots) {
     std::optional<PartitionWriter::Outgoing> next =
         slot->writer.send(must_hurry(brokers_[id], *slot));
     if (!next) continue;
+    bytes += next->data.records->size();
     batches.push_back(std::move(next->data));
     passed_on &= next->passed_on;
     slot->pipeline = pipeline.get();
@@ -252,13 +254,18 @@ bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipe
       if (Slot* slot = holder(ticket)) doubt(*slot, cause);
     }
   };
+  // To wake the task costs more than a small request does, so it takes their replies in groups.
+  const bool is_small = bytes < kWorthwhileBytes && brokers_[id].shortest_round_trip <= kLongLink;
+  ++pipeline->unanswered;
+  const auto is_urgent = [pipeline, is_small] { return --pipeline->unanswered <= 1 || !is_small; };
   client_.send(
       id,
       {.request = wire::produce(std::move(batches), std::min(kLongestWrite, timeout_)),
        .timeout = timeout_,
        .pipeline = pipeline,
        .longest_halt = PartitionWriter::kLongestSilence},
-      [this, sent](const auto& reply) { return take_produced(*sent, *reply); }, on_failure);
+      [this, sent](const auto& reply) { return take_produced(*sent, *reply); }, on_failure,
+      is_urgent);
   return true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,6 +42,7 @@ class ExactSender {
   struct Pipeline {
     int requests = 0;
     Instant answered_at;
+    std::atomic<int> unanswered = 0;  // As the I/O thread counts them.
   };
 
   struct Broker {

@@ -26,14 +26,16 @@ class Inbox {
     state_->wake = nullptr;
   }
 
-  // Safe from any thread, also after the inbox is gone.
+  // Safe from any thread, also after the inbox is gone. A job that is not `urgent` waits for the
+  // next that is, or for any other call of run().
   [[nodiscard]] auto poster() const {
-    return [weak = std::weak_ptr(state_)](Job job) {
+    return [weak = std::weak_ptr(state_)](Job job, bool urgent = true) {
       const std::shared_ptr<State> state = weak.lock();
       if (!state) return;
       const MutexLock lock(state->mutex);
       state->jobs.push_back(std::move(job));
-      if (!state->filled.exchange(true) && state->wake) state->wake();
+      state->filled = true;
+      if (urgent && !std::exchange(state->woken, true) && state->wake) state->wake();
     };
   }
 
@@ -45,7 +47,7 @@ class Inbox {
     if (!state_->filled) return false;
     MutexLock lock(state_->mutex);
     const std::vector<Job> jobs = std::exchange(state_->jobs, {});
-    state_->filled = false;
+    state_->filled = state_->woken = false;
     lock.unlock();
     for (const Job& job : jobs) job();
     return true;
@@ -58,6 +60,7 @@ class Inbox {
     Mutex mutex;
     std::function<void()> wake GUARDED_BY(mutex);
     std::vector<Job> jobs GUARDED_BY(mutex);
+    bool woken GUARDED_BY(mutex) = false;
     std::atomic<bool> filled = false;
   };
 

@@ -113,15 +113,18 @@ bool NetworkClient::reached(Instant time, Instant now) {
 }
 
 wire::Network::Done NetworkClient::in_poll(
-    std::function<void(const std::shared_ptr<const wire::Reply>&)> handle) const {
-  return [post = inbox_.poster(), handle = std::move(handle)](wire::Reply reply) mutable {
+    std::function<void(const std::shared_ptr<const wire::Reply>&)> handle,
+    IsUrgent is_urgent) const {
+  return [post = inbox_.poster(), handle = std::move(handle),
+          is_urgent = std::move(is_urgent)](wire::Reply reply) mutable {
     post([handle = std::move(handle),
-          kept = std::make_shared<const wire::Reply>(std::move(reply))] { handle(kept); });
+          kept = std::make_shared<const wire::Reply>(std::move(reply))] { handle(kept); },
+         !is_urgent || is_urgent());
   };
 }
 
 void NetworkClient::send(std::int32_t broker, wire::Call call, OnReply on_reply,
-                         OnFailure on_failure) {
+                         OnFailure on_failure, IsUrgent is_urgent) {
   Load& load = loads_[broker];
   ++load.requests;
   load.sent_at = clock().now();
@@ -146,7 +149,7 @@ void NetworkClient::send(std::int32_t broker, wire::Call call, OnReply on_reply,
   };
   call.to = metadata_.brokers->addresses.at(broker);
   call.owner = inbox_.owner();
-  shared_->network().send(std::move(call), in_poll(std::move(handle)));
+  shared_->network().send(std::move(call), in_poll(std::move(handle), std::move(is_urgent)));
 }
 
 }  // namespace weir::kafka

@@ -75,12 +75,17 @@ class NetworkClient {
          std::move(on_failure));
   }
 
+  // Asked on an I/O thread as a reply arrives. If not, that waits until another wakes the owner.
+  using IsUrgent = std::function<bool()>;
+
   // The same, for a call that lacks only its address and its owner.
-  void send(std::int32_t broker, wire::Call call, OnReply on_reply, OnFailure on_failure);
+  void send(std::int32_t broker, wire::Call call, OnReply on_reply, OnFailure on_failure,
+            IsUrgent is_urgent = nullptr);
 
   // A callback for an I/O thread, which has `handle` called within poll().
   [[nodiscard]] wire::Network::Done in_poll(
-      std::function<void(const std::shared_ptr<const wire::Reply>&)> handle) const;
+      std::function<void(const std::shared_ptr<const wire::Reply>&)> handle,
+      IsUrgent is_urgent = nullptr) const;
 
  private:
   void schedule_update(Instant not_before);
