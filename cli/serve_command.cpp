@@ -1,4 +1,6 @@
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <mimalloc.h>
 
 #include <nlohmann/json.hpp>
 
@@ -124,7 +126,22 @@ std::string escaped(std::string_view text) {
   return escape_invisible(std::move(out));
 }
 
+// The allocator would give a batch's pages back to the kernel just before the next one needs them.
+void keep_freed_memory_a_moment() {
+  constexpr long kDelayMs = 500;
+#if MI_MALLOC_VERSION >= 212
+  constexpr mi_option_t kDelay = mi_option_purge_delay;
+#else
+  constexpr mi_option_t kDelay = mi_option_decommit_delay;
+#endif
+  // A sanitizer brings another allocator.
+  const auto set =
+      reinterpret_cast<decltype(&mi_option_set)>(::dlsym(RTLD_DEFAULT, "mi_option_set"));
+  if (set != nullptr) set(kDelay, kDelayMs);
+}
+
 ExitStatus serve(Catalog& catalog, const Invocation& invocation) {
+  keep_freed_memory_a_moment();
   const Properties settings = serve_settings(invocation);
   const bool balance = invocation.flags().boolean(kBalanceFlag);
   const std::string cluster = balance ? balanced_cluster(settings) : "";

@@ -35,7 +35,9 @@ void LagClock::note_end(std::int64_t end, std::int64_t time_ms) {
 }
 
 void LagClock::note_record(std::int64_t offset, std::int64_t timestamp_ms) {
-  if (timestamp_ms > 0) add(records_, {offset, timestamp_ms});
+  const bool is_known = !records_.empty() && records_.back().time_ms == timestamp_ms &&
+                        records_.back().offset < offset;
+  if (timestamp_ms > 0 && !is_known) add(records_, {offset, timestamp_ms});
 }
 
 std::optional<Millis> LagClock::lag(std::int64_t delivered, std::int64_t now_ms,
