@@ -274,12 +274,14 @@ Millis ExactSender::take_produced(const Produce& sent, const wire::Reply& reply)
   for (const Ticket& ticket : sent.tickets) --*ticket.produces;
   wire::ProduceReply answer = reply.read(wire::read_produce);
 
-  // One slow reply must not start the joining, and while that lasts, the pace is tried again.
+  // A few slow replies must not start the joining, and while that lasts, the pace is tried again.
   const Instant now = client_.clock().now();
   const Duration taken =
       now - std::max(sent.sent_at, std::exchange(sent.pipeline->answered_at, now));
-  Duration& pace = brokers_[sent.broker].pace;
-  pace += sent.passed_on ? (std::min<Duration>(taken, 4 * pace + 1ms) - pace) / 8 : -pace / 32;
+  Broker& broker = brokers_[sent.broker];
+  broker.shortest_round_trip = std::min(broker.shortest_round_trip, now - sent.sent_at);
+  Duration& pace = broker.pace;
+  pace += sent.passed_on ? (std::min<Duration>(taken, 4 * pace + 1ms) - pace) / 64 : -pace / 32;
 
   const wire::Result<std::int64_t> unanswered{{wire::Code::kNetworkException}};
   for (const Ticket& ticket : sent.tickets) {
