@@ -72,7 +72,17 @@ def test_hosts_are_replaced_one_at_a_time_and_no_record_is_lost(released, serve,
     wait_until(lambda: first_arrivals(other_kafka, topic) == written, "every record, in order")
     wait_until(lambda: hosts[0].status(topic)["lag"] == 0 and hosts[0].status(topic)["healthy"], "no lag")
     assert hosts[0].get(f"/datastream/{topic}") == stored
-    print(f"{len(keys)} records, and {sum(other_kafka.offsets(topic)) - len(keys)} duplicates")
+    ends = other_kafka.offsets(topic)
+    print(f"{len(keys)} records, and {sum(ends) - len(keys)} duplicates")
+
+    # The datastream has moved over by itself, so a crash now repeats nothing.
+    for last in (1, 2):
+        kafka.produce(topic, ["more"], partition=0)
+        wait_until(lambda wanted=ends[0] + last: other_kafka.offsets(topic)[0] >= wanted, "a further record")
+        for host in hosts:
+            host.restart()
+    wait_until(lambda: hosts[0].status(topic)["lag"] == 0 and hosts[0].status(topic)["healthy"], "no lag")
+    assert other_kafka.offsets(topic) == [ends[0] + 2, *ends[1:]]
 
 
 def test_the_releases_example_compiles_unchanged_and_runs(serve, kafka, other_kafka, tmp_path):

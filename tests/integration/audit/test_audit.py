@@ -268,7 +268,7 @@ def test_since_passes_over_the_older_records_that_a_copy_has_yet_to_bring(rig: R
     rig.source.produce(topic, ["a"])
     copy.await_ends([1])
     copy.stop()
-    produce_exactly(rig.source, topic, records(5))
+    produce_exactly(rig.source, topic, records(5, age_ms=1000))
     produce_exactly(rig.source, topic, records(3, age_ms=-HOUR_MS // 2))
     path = f"/datastream/{copy.name}/audit"
     host.call("POST", path + "?since=1ms&wait=1h")
