@@ -32,12 +32,6 @@ std::optional<Link> link_before(const PersistedMap& store, const CopyName& name,
   return Link{*map.older, stored->revision, std::move(chunk)};
 }
 
-void absorb(CopyMap& chunk, const CopyMap& older) {
-  chunk.runs.insert(chunk.runs.begin(), older.runs.begin(), older.runs.end());
-  chunk.first = older.first;
-  chunk.older = older.older;
-}
-
 std::int64_t destination_end(const CopyMap& chunk) {
   return chunk.runs.back().destination + chunk.runs.back().length;
 }
@@ -104,7 +98,7 @@ std::optional<ChunkWrite> next_chunk(const PersistedMap& store, const CopyName& 
     last.reset();  // It stays as it is, and whoever needs it is told why it is unreadable.
   }
   if (last && last->chunk.runs.size() < kRunsInAChunk) {
-    absorb(chunk, last->chunk);
+    chunk.absorb(last->chunk);
     return ChunkWrite{
         {name.chunk_key(last->slot), encode(chunk), last->revision}, last->slot, count};
   }
@@ -145,7 +139,7 @@ std::vector<Write> tidy_chunks(const PersistedMap& store, const CopyName& name,
     join_all(chunk);
     for (; const std::optional<Link> older = link_before(store, name, chunk); changed = true) {
       unlinked.erase(name.chunk_key(older->slot));
-      absorb(chunk, older->chunk);
+      chunk.absorb(older->chunk);
       join_all(chunk);
     }
     if (changed)
@@ -170,7 +164,7 @@ std::vector<Write> tidy_chunks(const PersistedMap& store, const CopyName& name,
     if (std::exchange(is_newest, false) && link.chunk.runs.size() < kRunsInAChunk) return;
     thin(link.chunk, remaining);
     if (open && open->chunk.runs.size() + link.chunk.runs.size() <= kRunsInAChunk) {
-      return absorb(open->chunk, link.chunk);
+      return open->chunk.absorb(link.chunk);
     }
     close();
     open = std::move(link);

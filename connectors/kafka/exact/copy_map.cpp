@@ -71,6 +71,10 @@ std::vector<CopyMap::Run> CopyMap::runs_from(std::int64_t number) const {
   return rest;
 }
 
+bool CopyMap::has_producer(std::int64_t producer_id) const {
+  return std::ranges::count(producer_epochs, producer_id, &ProducerEpoch::producer_id) > 0;
+}
+
 ProducerSequence CopyMap::sequence_of(std::int64_t number) const {
   const ProducerEpoch& own =
       *std::prev(std::ranges::upper_bound(producer_epochs, number, {}, &ProducerEpoch::first));
@@ -88,6 +92,12 @@ std::optional<std::int64_t> CopyMap::number_of(const ProducerSequence& sequence,
   const auto next = std::next(own);
   if (next != producer_epochs.end() && number + count > next->first) return std::nullopt;
   return number;
+}
+
+void CopyMap::absorb(const CopyMap& chunk) {
+  runs.insert(runs.begin(), chunk.runs.begin(), chunk.runs.end());
+  first = chunk.first;
+  older = chunk.older;
 }
 
 void CopyMap::cut(std::int64_t number) {

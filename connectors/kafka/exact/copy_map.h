@@ -51,12 +51,16 @@ struct CopyMap {
   // The runs from that record on, without empty ones but the last.
   [[nodiscard]] std::vector<Run> runs_from(std::int64_t number) const;
 
+  [[nodiscard]] bool has_producer(std::int64_t producer_id) const;
   [[nodiscard]] ProducerSequence sequence_of(std::int64_t number) const;
 
   // The number that is nearest to `hint` of those with this sequence, since sequences repeat.
   // Nothing unless that and the next `count - 1` are of this producer epoch.
   [[nodiscard]] std::optional<std::int64_t> number_of(const ProducerSequence& sequence,
                                                       std::int64_t count, std::int64_t hint) const;
+
+  // Takes in the chunk with the runs before its own.
+  void absorb(const CopyMap& chunk);
 
   // Forgets the records from `number` on. The next that are appended take their numbers.
   void cut(std::int64_t number);

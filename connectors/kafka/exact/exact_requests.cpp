@@ -32,6 +32,11 @@ constexpr int kMostUnknownEnds = 20;
 constexpr Millis kLongLink = 20ms;
 constexpr Millis kLongestQueue = 1s;
 
+// A request lists each topic once, with its partitions together.
+void sort_by_partition(auto& slots) {
+  std::ranges::sort(slots, {}, [](const auto* slot) -> const auto& { return slot->writer.to(); });
+}
+
 }  // namespace
 
 void ExactSender::ask(std::int32_t broker, wire::Request request, const Slots& slots,
@@ -79,7 +84,7 @@ void ExactSender::take_error(Slot& slot, const wire::Status& status, std::string
 
 // The end of the leader's own epoch is that of its log, with the records that await replicas.
 void ExactSender::find_ends(std::int32_t broker, Slots slots) {
-  std::ranges::sort(slots, {}, [](const Slot* slot) -> const auto& { return slot->writer.to(); });
+  sort_by_partition(slots);
   std::vector<wire::EpochQuery> queries;
   for (const Slot* slot : slots) {
     queries.push_back({slot->writer.to(), slot->leader->epoch, slot->leader->epoch});
@@ -108,7 +113,7 @@ void ExactSender::find_ends(std::int32_t broker, Slots slots) {
 
 void ExactSender::scan(std::int32_t broker, Slots slots) {
   if (std::exchange(brokers_[broker].scanning, true)) return;
-  std::ranges::sort(slots, {}, [](const Slot* slot) -> const auto& { return slot->writer.to(); });
+  sort_by_partition(slots);
   std::vector<wire::FetchPartition> partitions;
   for (const Slot* slot : slots) {
     const PartitionWriter& writer = slot->writer;
@@ -228,7 +233,7 @@ bool ExactSender::fill(std::int32_t id, const std::shared_ptr<Pipeline>& pipelin
 }
 
 bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipeline, Slots slots) {
-  std::ranges::sort(slots, {}, [](const Slot* slot) -> const auto& { return slot->writer.to(); });
+  sort_by_partition(slots);
   std::vector<wire::PartitionProduceData> batches;
   std::vector<Ticket> tickets;
   bool passed_on = true;

@@ -34,9 +34,7 @@ std::optional<CopyMap> read_claimed(const PersistedMap& store, MapStore::Save& s
   for (; chunks > 0 && map.older; --chunks) {
     const std::optional<CopyMap> older = older_runs(store, save.name, map);
     if (!older) return without_older_runs(std::move(map));
-    map.older = older->older;
-    map.first = older->first;
-    map.runs.insert(map.runs.begin(), older->runs.begin(), older->runs.end());
+    map.absorb(*older);
   }
   return map;
 }

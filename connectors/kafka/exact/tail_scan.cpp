@@ -62,9 +62,7 @@ void TailScan::read_window(const CopyMap& map, std::string_view log) {
     position_ = batch->last_offset + 1;
     if (batch->base_offset >= window_to_) return;
     window_from_ = std::min(window_from_, batch->base_offset);
-    const bool own = std::ranges::count(map.producer_epochs, batch->producer.producer_id,
-                                        &CopyMap::ProducerEpoch::producer_id) > 0;
-    if (own) {
+    if (map.has_producer(batch->producer.producer_id)) {
       window_.push_back({batch->base_offset, position_, batch->leader_epoch, batch->producer});
     } else if (!window_.empty() && !window_.back().own &&
                window_.back().end == batch->base_offset) {

@@ -35,8 +35,7 @@ std::int64_t end_of_copied(LogFetcher& log, const TopicPartition& partition, Cop
   std::optional<LogFetcher::BatchHeader> last;
   for (std::int64_t probe = high - 1; low < high; probe = low + (high - low) / 2) {
     const auto batch = log.header_at(partition, probe);
-    if (batch && std::ranges::count(map.producer_epochs, batch->producer.producer_id,
-                                    &CopyMap::ProducerEpoch::producer_id) > 0) {
+    if (batch && map.has_producer(batch->producer.producer_id)) {
       low = batch->last_offset + 1;
       last = batch;
     } else {
