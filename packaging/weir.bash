@@ -43,7 +43,7 @@ declare -gA _weir_flags=(
 )
 
 declare -gA _weir_choices=(
-  ["weir plan --goals"]="disk replicas leaders network-in network-out topic-leaders topic-replicas log-dirs none"
+  ["weir plan --goals"]="disk replicas leaders cpu network-in network-out topic-leaders topic-replicas log-dirs none"
   ["weir resilience --require"]="no-data-loss available"
   ["weir resilience --failures"]="broker split site"
   ["weir metrics publish --key-schema"]="A B C D"

@@ -44,7 +44,7 @@ constexpr Key kGoals{
     .name = "goals",
     .type = KeyType::kList,
     .choices = kGoalChoices.data(),
-    .help = "What to level, most important first. Default: the first five, as far as known."};
+    .help = "What to level, most important first. Default: the first six, as far as known."};
 constexpr Key kTolerance{.name = "tolerance",
                          .type = KeyType::kFraction,
                          .fallback = "5%",

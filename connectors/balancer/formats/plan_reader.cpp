@@ -127,7 +127,8 @@ Load read_load(Value& value) {
   Load load;
   json::object_with_resources<&Resource::load_key, read_signed>(
       value, load.rates, field<read_signed_bytes>("diskBytes", load.disk_bytes),
-      field<json::count>("replicas", load.replicas), field<json::count>("leaders", load.leaders));
+      field<json::count>("replicas", load.replicas), field<json::count>("leaders", load.leaders),
+      field<read_signed>("cpuCores", load.cpu_cores));
   return load;
 }
 
@@ -136,6 +137,7 @@ BrokerLoads read_broker_loads(Value& value) {
   json::object(value, required(field<json::broker_id>("id", broker.id)),
                field<json::text>("rack", broker.rack), field<json::boolean>("alive", broker.alive),
                field<json::count>("capacityBytes", broker.capacity_bytes),
+               field<read_signed>("cpuCapacityCores", broker.cpu_capacity_cores),
                field<read_load>("before", broker.before), field<read_load>("after", broker.after));
   return broker;
 }

@@ -73,12 +73,13 @@ void write_unmet(Writer& out, const Unmet& unmet) {
 void write_load(Writer& out, const Load& load) {
   out.open('{').known("diskBytes", load.disk_bytes);
   out.field("replicas", load.replicas).field("leaders", load.leaders);
-  out.resources(&Resource::load_key, load.rates).close('}');
+  out.resources(&Resource::load_key, load.rates).known("cpuCores", load.cpu_cores).close('}');
 }
 
 void write_broker_loads(Writer& out, const BrokerLoads& broker) {
   out.open('{').field("id", broker.id).known("rack", broker.rack).field("alive", broker.alive);
   out.known("capacityBytes", broker.capacity_bytes);
+  out.known("cpuCapacityCores", broker.cpu_capacity_cores);
   write_load(out.key("before"), broker.before);
   write_load(out.key("after"), broker.after);
   out.close('}');

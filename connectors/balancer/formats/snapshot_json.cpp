@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "connectors/balancer/formats/cpu_json.h"
 #include "connectors/balancer/formats/json_pieces.h"
 #include "connectors/balancer/formats/json_reader.h"
 #include "connectors/balancer/formats/json_writer.h"
@@ -85,6 +86,7 @@ Broker read_broker(Value& value) {
       field<read_disk_bytes>("capacityBytes", broker.capacity_bytes),
       field<read_disk_bytes>("freeBytes", broker.free_bytes),
       field<list_of<read_log_dir>>("logDirs", broker.log_dirs),
+      field<json::broker_cpu>("cpu", broker.cpu),
       field<read_hidden_replicas>("hiddenReplicas", broker.hidden_replicas),
       field<read_disk_bytes>("hiddenBytes", broker.hidden_bytes));
   check_disk(broker, value);
@@ -116,6 +118,7 @@ Topic read_topic(Value& value, std::vector<Partition>& scratch) {
   };
   json::object(value, required(field<json::name>("name", topic.name)),
                field<json::index>("minIsr", topic.min_isr), field("partitions", read_partitions),
+               field<json::requests>("requestsPerSec", topic.requests_per_sec),
                field<json::boolean>("uncleanElection", topic.unclean_election),
                field<json::boolean>("placementConstraints", topic.constrained),
                field<json::index>("observers", topic.observers));
@@ -148,7 +151,8 @@ bool read_snapshot(Value& root, Snapshot& snapshot, const char* seam = nullptr) 
   json::object(root, field("version", [](Value& value) { json::version(value, kVersion); }),
                field<json::text>("cluster", snapshot.cluster),
                field<json::count>("takenAtMs", snapshot.taken_at_ms),
-               field("brokers", read_brokers), field("topics", read_all_topics));
+               field<json::cpu_fit>("cpu", snapshot.cpu), field("brokers", read_brokers),
+               field("topics", read_all_topics));
   if (!has_lists) {
     json::refuse_key(
         json::position_of(root), "brokers",
@@ -187,6 +191,7 @@ void write_broker(Writer& out, const Broker& broker) {
   out.known("capacityBytes", broker.capacity_bytes).known("freeBytes", broker.free_bytes);
   out.resources(&Resource::capacity_key, broker.rate_capacities);
   out.known("hiddenReplicas", broker.hidden_replicas).known("hiddenBytes", broker.hidden_bytes);
+  if (broker.cpu != BrokerCpu{}) json::write(out.key("cpu"), broker.cpu);
   if (!broker.log_dirs.empty()) out.lines("logDirs", broker.log_dirs, write_log_dir);
   out.close('}');
 }
@@ -211,6 +216,7 @@ void write_partition(Writer& out, const Snapshot& snapshot, const Partition& par
 void write_topic(Writer& out, const Snapshot& snapshot, const Topic& topic) {
   out.open('{').field("name", topic.name).known("minIsr", topic.min_isr);
   out.known("uncleanElection", topic.unclean_election);
+  out.known("requestsPerSec", topic.requests_per_sec);
   out.known("placementConstraints", topic.constrained).known("observers", topic.observers);
   out.lines("partitions", topic.partitions, [&](Writer& line, const Partition& partition) {
     write_partition(line, snapshot, partition);
@@ -244,6 +250,7 @@ std::string to_json(const Snapshot& snapshot) {
   out.reserve(partitions * kUsualPartitionBytes);
   out.open('{').field("version", kVersion).known("cluster", snapshot.cluster);
   out.known("takenAtMs", snapshot.taken_at_ms);
+  if (snapshot.cpu) json::write(out.line().key("cpu"), *snapshot.cpu);
   out.line().lines("brokers", snapshot.brokers, write_broker);
   out.line().lines("topics", snapshot.topics,
                    [&](Writer& line, const Topic& topic) { write_topic(line, snapshot, topic); });

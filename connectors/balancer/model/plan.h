@@ -38,6 +38,7 @@ struct Load {
   std::int64_t replicas = 0;
   std::int64_t leaders = 0;
   PerResource<std::optional<double>> rates;
+  std::optional<double> cpu_cores;
   bool operator==(const Load&) const = default;
 };
 
@@ -48,6 +49,7 @@ struct BrokerLoads {
   std::optional<std::int64_t> capacity_bytes;
   Load before;
   Load after;
+  std::optional<double> cpu_capacity_cores;
   bool operator==(const BrokerLoads&) const = default;
 };
 

@@ -18,6 +18,7 @@ enum class Goal : std::size_t {
   kDisk,
   kReplicas,
   kLeaders,
+  kCpu,
   kFirstResource,  // One goal for each row of `kResources`.
   kTopicLeaders = kFirstResource + kResources.size(),
   kTopicReplicas,
@@ -43,6 +44,8 @@ constexpr std::string_view name_of(Goal goal) {
       return "replicas";
     case Goal::kLeaders:
       return "leaders";
+    case Goal::kCpu:
+      return "cpu";
     case Goal::kTopicLeaders:
       return "topic-leaders";
     case Goal::kTopicReplicas:

@@ -10,6 +10,7 @@
 
 #include <boost/container/vector.hpp>
 
+#include "connectors/balancer/model/cpu.h"
 #include "connectors/balancer/model/resource.h"
 
 // A cluster at one moment. Unknown is never zero: it is an empty optional, string or list.
@@ -61,6 +62,8 @@ struct Broker {
   std::int64_t hidden_replicas = 0;
   std::int64_t hidden_bytes = 0;
 
+  BrokerCpu cpu;
+
   bool operator==(const Broker&) const = default;
 };
 
@@ -107,6 +110,8 @@ struct Topic {
   bool constrained = false;
   std::int32_t observers = 0;  // The last replicas of each list. They are never in sync.
 
+  std::optional<double> requests_per_sec;  // Produce and fetch requests, at all its leaders.
+
   [[nodiscard]] const Partition* find_partition(std::int32_t index) const;  // As Snapshot's.
 
   bool operator==(const Topic&) const = default;
@@ -117,6 +122,7 @@ struct Snapshot {
   std::optional<std::int64_t> taken_at_ms;
   std::vector<Broker> brokers;
   std::vector<Topic> topics;
+  std::optional<CpuFit> cpu;  // None if nothing measures the brokers' CPU.
 
   // Binary searches, null if there is none. They need a normalized snapshot.
   [[nodiscard]] const Broker* find_broker(BrokerId id) const;

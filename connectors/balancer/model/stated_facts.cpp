@@ -4,25 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <functional>
 
+#include "connectors/balancer/model/median.h"
 #include "weir/units.h"
 
 namespace weir::balancer {
 namespace {
 
 using Warnings = std::vector<std::string>;
-
-// Over the live brokers that have the figure.
-template <class Figure>
-auto median(const std::vector<Broker>& brokers, Figure figure) {
-  std::vector<std::remove_cvref_t<std::invoke_result_t<Figure, const Broker&>>> figures;
-  for (const Broker& broker : brokers) {
-    if (broker.alive && std::invoke(figure, broker)) figures.push_back(std::invoke(figure, broker));
-  }
-  std::ranges::sort(figures);
-  return figures.empty() ? std::nullopt : figures[(figures.size() - 1) / 2];
-}
 
 // What an empty broker would have free, where only free space is known.
 std::optional<std::int64_t> median_room(const Snapshot& snapshot) {
@@ -34,7 +23,7 @@ std::optional<std::int64_t> median_room(const Snapshot& snapshot) {
       }
     }
   }
-  return median(snapshot.brokers, [&](const Broker& broker) {
+  return median_of_live(snapshot.brokers, [&](const Broker& broker) {
     return broker.free_bytes ? std::optional(*broker.free_bytes + logs[broker.id]) : std::nullopt;
   });
 }
@@ -94,12 +83,12 @@ void set_capacity(std::int64_t stated, Basis basis, Snapshot& snapshot, Warnings
 
 void add_assumed_brokers(const StatedFacts& stated, Snapshot& snapshot) {
   if (stated.assumed_brokers.empty()) return;
-  auto capacity = median(snapshot.brokers, &Broker::capacity_bytes);
+  auto capacity = median_of_live(snapshot.brokers, &Broker::capacity_bytes);
   if (stated.capacity_bytes) capacity = stated.capacity_bytes;
   Broker broker{.capacity_bytes = capacity,
                 .free_bytes = capacity ? capacity : median_room(snapshot)};
   for (const ResourceId resource : kResourceIds) {
-    broker.rate_capacities[resource] = median(
+    broker.rate_capacities[resource] = median_of_live(
         snapshot.brokers, [&](const Broker& each) { return each.rate_capacities[resource]; });
   }
   std::vector<Broker> added;

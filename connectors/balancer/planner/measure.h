@@ -21,7 +21,8 @@ enum Measure : std::size_t {
   kDisk,
   kReplicas,  // Then come the resources that do not follow the leader.
   kLeaders = kReplicas + 1 + kResources.size() - kLeaderResourceCount,  // Then those that do.
-  kTopicReplicas = kLeaders + 1 + kLeaderResourceCount,
+  kCpu = kLeaders + 1 + kLeaderResourceCount,
+  kTopicReplicas,
   kTopicLeaders,
   kLogDirs,
 };
@@ -47,6 +48,8 @@ constexpr Measure measure_of(Goal goal) {
       return kReplicas;
     case Goal::kLeaders:
       return kLeaders;
+    case Goal::kCpu:
+      return kCpu;
     case Goal::kTopicLeaders:
       return kTopicLeaders;
     case Goal::kTopicReplicas:
@@ -65,8 +68,9 @@ constexpr std::string_view label_of(Measure measure) {
   return "max-disk";
 }
 
+// Whether it is a row of `kResources`, which CPU is not.
 constexpr bool is_resource(Measure measure) {
-  return measure > kReplicas && measure < kTopicReplicas && measure != kLeaders;
+  return measure > kReplicas && measure < kCpu && measure != kLeaders;
 }
 
 inline constexpr PerMeasure<ResourceId> kResourceByMeasure = [] {
@@ -119,13 +123,12 @@ inline constexpr auto kDataResources =
 inline constexpr auto kLeaderMeasures =
     broker_measures_where([](Measure each) { return follows_leader(each); });
 inline constexpr auto kLeaderResources =
-    broker_measures_where([](Measure each) { return follows_leader(each) && is_resource(each); });
+    broker_measures_where([](Measure each) { return follows_leader(each) && each != kLeaders; });
 
-// The resources that every replica uses, which may follow the leader as well.
+// The loads that every replica adds to. Of these, only CPU follows the leader as well.
 inline constexpr auto kFollowerResources = broker_measures_where([](Measure each) {
-  return is_resource(each) && kResources[resource_of(each)].follower_cost != 0;
+  return each == kCpu || (is_resource(each) && kResources[resource_of(each)].follower_cost != 0);
 });
-inline constexpr bool kFollowersCarryLeaderResource =
-    std::ranges::any_of(kFollowerResources, follows_leader);
+static_assert(std::ranges::count_if(kFollowerResources, follows_leader) == 1);
 
 }  // namespace weir::balancer::planning

@@ -121,6 +121,7 @@ Load load_of(const Problem& problem, const Broker& described, const Loads& loads
   for (const ResourceId resource : kResourceIds) {
     if (problem.has_rates[resource]) load.rates[resource] = loads[measure_of(resource)];
   }
+  if (problem.has_cpu) load.cpu_cores = loads[kCpu];
   return load;
 }
 
@@ -145,6 +146,7 @@ void summarize(Plan& plan, const Outcome& outcome, const GoalStatus& start) {
     plan.brokers.push_back({described.id, described.rack, described.alive, described.capacity_bytes,
                             load_of(problem, described, start.usage.brokers[broker]),
                             load_of(problem, described, result.status.usage.brokers[broker])});
+    if (problem.has_cpu) plan.brokers.back().cpu_capacity_cores = described.cpu.capacity_cores;
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "connectors/balancer/model/broker_lookup.h"
 #include "connectors/balancer/model/topic_filter.h"
+#include "connectors/balancer/planner/cpu.h"
 #include "connectors/balancer/planner/disks.h"
 #include "connectors/balancer/planner/failed_disks.h"
 #include "connectors/balancer/planner/request.h"
@@ -217,6 +218,7 @@ Problem make_problem(const Snapshot& snapshot, const PlanOptions& options, const
   add_dirs(problem, snapshot);
   add_partitions(problem, snapshot, selected);
   measure_disks(problem, snapshot);
+  add_cpu(problem, snapshot);
   add_pools(problem, weigh_partitions(problem));
   exclude_former_holders(problem, origin);
   set_rack_limits(problem.eligible);

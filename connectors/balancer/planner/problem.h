@@ -64,6 +64,8 @@ enum class Mobility : std::uint8_t {
 struct PartitionInfo {
   double size = 0;  // What a new replica copies.
   PerResource<double> rates{};
+  float follower_cores = 0;
+  float leader_cores = 0;  // On top of those.
   SlotIndex first;
   TopicIndex topic;
   std::int16_t width = 0;   // Slots: enough for the old list and for the new.
@@ -78,6 +80,7 @@ struct PartitionInfo {
 
   // What every replica uses of a resource.
   [[nodiscard]] double follower_load(Measure measure) const {
+    if (measure == kCpu) return follower_cores;
     return kResources[resource_of(measure)].follower_cost * rates[resource_of(measure)];
   }
 
@@ -92,6 +95,7 @@ struct PartitionInfo {
 
   // What the leader uses on top of a follower's load.
   [[nodiscard]] double leader_load(Measure measure, int replicas) const {
+    if (measure == kCpu) return leader_cores;
     const Resource& resource = kResources[resource_of(measure)];
     return (resource.leader_cost - resource.follower_cost) * rates[resource_of(measure)] +
            resource.replication_cost * (replicas - 1) * rates[kNetworkIn];
@@ -147,6 +151,7 @@ struct Problem {
   bool has_racks = false;
   bool has_sizes = false;
   PerResource<bool> has_rates{};
+  bool has_cpu = false;
   bool levels_free_space = false;
   bool racks_are_closed = false;  // No replica can change rack, except by force.
   Loads unit{};                   // The mean load of one replica, or of one leader.

@@ -12,7 +12,7 @@ struct Transfer {
   Step step;
   double leaving = 0;  // Bytes.
   double arriving = 0;
-  PerResource<double> loads{};
+  Loads loads{};
   double replicas = 0;
   double leaders = 0;
   double topic_gain = 0;
@@ -28,13 +28,13 @@ Transfer transfer_of(const SearchState& state, Route route, const Step& step) {
     transfer.leaving = state.placement().size_on(step.partition, route.from);
     transfer.arriving = state.placement().size_on(step.partition, route.to);
     for (const Measure measure : kFollowerResources)
-      transfer.loads[resource_of(measure)] = info.follower_load(measure);
+      transfer.loads[measure] = info.follower_load(measure);
     transfer.replicas = 1;
   }
   if (state.layout().leader[step.partition] == route.from) {
     transfer.leaders = 1;
     for (const Measure measure : kLeaderResources)
-      transfer.loads[resource_of(measure)] += info.leader_load(measure, info.factor);
+      transfer.loads[measure] += info.leader_load(measure, info.factor);
   }
   return transfer;
 }
@@ -102,9 +102,7 @@ class SwapScore {
   // Nothing if the first few terms already show that the swap cannot beat the best step.
   [[nodiscard]] std::optional<double> gain(const Transfer& out, const Transfer& back,
                                            const BestStep& best_step) const {
-    const auto sent = [&](Measure measure) {
-      return out.loads[resource_of(measure)] - back.loads[resource_of(measure)];
-    };
+    const auto sent = [&](Measure measure) { return out.loads[measure] - back.loads[measure]; };
     double sum =
         disk_.from.gain(back.arriving - out.leaving) + disk_.to.gain(out.arriving - back.leaving);
     for (std::size_t at = 0; at < kDataResources.size(); ++at) {

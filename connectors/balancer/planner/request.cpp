@@ -61,6 +61,7 @@ bool shares_are_known(const Snapshot& snapshot, const Problem& problem, Resource
 std::vector<Goal> default_goals(const Snapshot& snapshot, const Problem& problem) {
   std::vector<Goal> goals{Goal::kDisk, Goal::kReplicas, Goal::kLeaders};
   if (!problem.has_sizes) return goals;
+  if (snapshot.cpu && snapshot.cpu->is_on()) goals.push_back(Goal::kCpu);
   for (const ResourceId resource : kResourceIds) {
     if (kResources[resource].needs_capacity && !shares_are_known(snapshot, problem, resource))
       continue;

@@ -103,12 +103,12 @@ void Score::follow(const Step& step, BrokerIndex old_leader) {
     stale_ |= problem_.brokers[old_leader].leads != problem_.brokers[step.leader].leads;
   }
   if (step.from != step.to) {
-    stale_ = stale_ || step.from == kNone || step.to == kNone ||
-             problem_.brokers[step.from].pool != problem_.brokers[step.to].pool ||
-             placement_.size_on(step.partition, step.from) !=
-                 placement_.size_on(step.partition, step.to) ||
-             (kFollowersCarryLeaderResource &&
-              problem_.brokers[step.from].leads != problem_.brokers[step.to].leads);
+    stale_ =
+        stale_ || step.from == kNone || step.to == kNone ||
+        problem_.brokers[step.from].pool != problem_.brokers[step.to].pool ||
+        placement_.size_on(step.partition, step.from) !=
+            placement_.size_on(step.partition, step.to) ||
+        (problem_.has_cpu && problem_.brokers[step.from].leads != problem_.brokers[step.to].leads);
   }
   for (TopicSpread& spread : topics_) {
     const TopicIndex topic = problem_.partitions[step.partition].topic;
@@ -139,7 +139,8 @@ std::int64_t Score::outside(Measure measure) const {
 double Score::leader_gain(const Step& step) const {
   const BrokerIndex old = placement_.layout().leader[step.partition];
   const bool elects = old != step.leader;
-  if (!weighs_leadership_ || !(elects || kFollowersCarryLeaderResource)) return 0;
+  const bool weighs_cpu = weights_[kCpu] > 0;  // Followers carry some of it.
+  if (!weighs_leadership_ || !(elects || weighs_cpu)) return 0;
   const PartitionInfo& info = problem_.partitions[step.partition];
   const int replicas = replica_count(placement_.layout().brokers_of(info));
   double sum = 0;
@@ -148,7 +149,8 @@ double Score::leader_gain(const Step& step) const {
     sum += gain(broker, kLeaders, leaders);
     for (const Measure measure : kLeaderResources) {
       double added = leaders * info.leader_load(measure, replicas);
-      if constexpr (kFollowersCarryLeaderResource) {
+      if (measure == kCpu) {
+        if (!weighs_cpu) continue;
         added += ((broker == step.to) - (broker == step.from)) * info.follower_load(measure);
       }
       sum += gain(broker, measure, added);
@@ -158,7 +160,7 @@ double Score::leader_gain(const Step& step) const {
     add_gain(old, -1);
     add_gain(step.leader, +1);
   }
-  if constexpr (kFollowersCarryLeaderResource) {
+  if (weighs_cpu) {
     for (const BrokerIndex broker : {step.from, step.to}) {
       if (broker != kNone && !(elects && (broker == old || broker == step.leader)))
         add_gain(broker, 0);

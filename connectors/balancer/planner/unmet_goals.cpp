@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "config/text.h"
+#include "connectors/balancer/model/cpu_load.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/reach.h"
@@ -23,6 +24,7 @@ std::string amount_of(Measure measure, double load) {
   if (measure == kReplicas || measure == kLeaders) {
     return count_of(std::llround(load), measure == kReplicas ? "replica" : "leader");
   }
+  if (measure == kCpu) return format_cores(load);
   return is_resource(measure) ? kResources[resource_of(measure)].format(load) : format_size(load);
 }
 
@@ -219,6 +221,10 @@ class Diagnosis {
       const std::string why = fmt::format(
           "Broker {} has {} that cannot move, and should have {} at most", id(broker),
           amount_of(measure_, fixed[broker] + other), amount_of(measure_, band(broker).high));
+      if (other > fixed[broker] && measure_ == kCpu) {
+        return Cause{why + ": its traffic does not explain that use.",
+                     "Find what else runs on that machine, or give it more cores."};
+      }
       if (other > fixed[broker]) {
         return Cause{
             why + ": most belongs to no partition that the metadata shows.",

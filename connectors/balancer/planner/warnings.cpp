@@ -5,6 +5,7 @@
 #include <map>
 
 #include "config/text.h"
+#include "connectors/balancer/model/cpu_load.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/rules.h"
@@ -32,6 +33,9 @@ void warn_of_missing_data(const Outcome& outcome, const PlanOptions& asked, Warn
         fmt::format("The goal {} is left out, since the input has no data for it.", name_of(goal)));
   }
   if (asked.goals || !problem.has_sizes) return;
+  if (outcome.snapshot.cpu && !problem.wants(kCpu))
+    warnings.push_back(
+        fmt::format("The goal cpu is off, as {}.", why_cpu_is_off(outcome.snapshot)));
   for (const ResourceId resource : kResourceIds) {
     if (!problem.has_rates[resource] || problem.wants(measure_of(resource))) continue;
     warnings.push_back(

@@ -14,6 +14,8 @@ std::optional<double> load_on(const Load& load, Goal goal) {
       return load.replicas;
     case Goal::kLeaders:
       return load.leaders;
+    case Goal::kCpu:
+      return load.cpu_cores;
     default:
       if (const auto resource = resource_of(goal)) return load.rates[*resource];
       return std::nullopt;

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <span>
 
+#include "connectors/balancer/model/cpu_load.h"
 #include "weir/units.h"
 
 namespace weir::balancer {
@@ -24,6 +25,7 @@ class Bars {
   explicit Bars(const Plan& plan) : plan_(plan) {
     for (const BrokerLoads& broker : plan.brokers) {
       if (!broker.alive) continue;
+      has_cpu_ |= broker.before.cpu_cores.has_value();
       has_bytes_ &= broker.before.disk_bytes.has_value();
       has_capacity_ &= broker.before.disk_bytes && broker.capacity_bytes > 0;
     }
@@ -47,12 +49,14 @@ class Bars {
     Row row{{"id"}, {"rack"}, {changes ? what + " before" : what}, {}, {}};
     if (changes) row.insert(row.end(), {{what + " after"}, {}, {}});
     row.insert(row.end(), {{"replicas"}, {"leaders"}});
+    if (has_cpu_) row.push_back({"cpu"});
     for (Cell& cell : row) cell.tint = Tint::kDim;
     return row;
   }
 
-  [[nodiscard]] std::string_view alignment() const {
-    return plan_.entries.empty() ? "><<>>>><" : "><<>><>>>><";
+  [[nodiscard]] std::string alignment() const {
+    return fmt::format("{}{}<", plan_.entries.empty() ? "><<>>>>" : "><<>><>>>>",
+                       has_cpu_ ? ">" : "");
   }
 
   [[nodiscard]] Row row(const BrokerLoads& broker) const {
@@ -61,6 +65,7 @@ class Bars {
     if (!plan_.entries.empty()) add_bar(row, broker, broker.after, Tint::kGreen);
     row.push_back({change(broker, &Load::replicas)});
     row.push_back({change(broker, &Load::leaders)});
+    if (has_cpu_) row.push_back({broker.alive ? cpu(broker) : ""});
     row.push_back({status(broker), Tint::kYellow});
     return row;
   }
@@ -101,6 +106,17 @@ class Bars {
                        with_commas(most).size());
   }
 
+  [[nodiscard]] static std::string cpu(const BrokerLoads& broker) {
+    const auto text = [&](const Load& load) {
+      const double cores = load.cpu_cores.value_or(0);
+      if (!broker.cpu_capacity_cores) return format_cores(cores);
+      return fmt::format("{:.0f}%", 100 * cores / *broker.cpu_capacity_cores);
+    };
+    const std::string before = text(broker.before);
+    const std::string after = text(broker.after);
+    return before == after ? after : fmt::format("{} → {}", before, after);
+  }
+
   [[nodiscard]] std::string draw(double amount) const {
     constexpr std::array<std::string_view, 9> kEighths{"·", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     const long eighths =
@@ -123,6 +139,7 @@ class Bars {
   const Plan& plan_;
   bool has_bytes_ = true;
   bool has_capacity_ = true;
+  bool has_cpu_ = false;
   double scale_ = 0;
 };
 

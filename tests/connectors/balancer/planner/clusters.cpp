@@ -140,6 +140,7 @@ PlanOptions awkward_options(SeededRandom& rng, const Snapshot& snapshot) {
     std::vector<Goal> goals;
     for (std::size_t goal = 0; goal < kGoalNames.size(); ++goal)
       goals.push_back(static_cast<Goal>(goal));
+    std::erase(goals, Goal::kCpu);  // It needs costs.
     rng.shuffle(goals);
     goals.resize(rng.between(0, 4));
     options.goals = goals;
