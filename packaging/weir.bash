@@ -2,7 +2,7 @@
 # Generated from the declarations by scripts/reference.
 
 declare -gA _weir_commands=(
-  ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience metrics broker demo"
+  ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience capacity metrics broker demo"
   ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback audit"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list"
@@ -32,6 +32,7 @@ declare -gA _weir_flags=(
   ["weir rebalance"]="--storage-threshold --storage-threshold-gb --topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
   ["weir scale"]="--topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
   ["weir resilience"]="--input --bootstrap-server --command-config --override --rack --capacity --layout --replication-factor --min-isr --quorum --require --failures --json"
+  ["weir capacity"]="--input --bootstrap-server --command-config --override --rack --capacity --growth --brokers --max-disk --max-use --max-replicas --json"
   ["weir metrics publish"]="--input --bootstrap-server --command-config --override --rack --capacity --to --cluster --serde --key-schema --salt --json"
   ["weir metrics keys"]="--input --partitions --salt --time --key-schema --json"
   ["weir broker demote"]="--for --forever --bootstrap-server --command-config --override --json"

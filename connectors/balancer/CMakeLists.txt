@@ -6,13 +6,16 @@ weir_library(weir_planner STATIC FOLDERS planner USES weir_model)
 weir_library(weir_topicmappr STATIC FOLDERS topicmappr USES weir_model)
 weir_library(weir_verify STATIC FOLDERS verify USES weir_model)
 weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
+weir_library(weir_history STATIC FOLDERS history USES weir_model)
+weir_library(weir_capacity STATIC FOLDERS capacity USES weir_history weir_planner)
 weir_library(weir_formats STATIC FOLDERS formats USES weir_model
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)
 
 weir_library(weir_execution STATIC FOLDERS execution USES weir_verify)
-weir_library(weir_metrics STATIC FOLDERS metrics USES weir_model weir_serde
+weir_library(weir_metrics STATIC FOLDERS metrics USES weir_history weir_serde
   PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_reports STATIC FOLDERS reports USES weir_formats weir_resilience weir_topicmappr
+weir_library(weir_reports STATIC FOLDERS reports
+  USES weir_capacity weir_formats weir_resilience weir_topicmappr
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_state STATIC FOLDERS state USES weir_execution weir_formats weir_metrics
   PRIVATE nlohmann_json::nlohmann_json)

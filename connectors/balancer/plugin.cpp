@@ -17,6 +17,7 @@ void add_all(Registry& registry) {
   add_apply_command(registry);
   add_topicmappr_commands(registry);
   add_resilience_command(registry);
+  add_capacity_command(registry);
   add_metrics_commands(registry);
   add_broker_commands(registry);
   add_demo_command(registry);

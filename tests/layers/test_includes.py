@@ -37,7 +37,7 @@ LAYERS = {
         "cluster, import + connectors/kafka/base",
         "state",
         "metrics, execution, reports + serde/codec",
-        "formats, planner, topicmappr, resilience",
+        "formats, planner, topicmappr, resilience, history, capacity",
         "verify",
         "model + framework/api",
     ],

@@ -188,9 +188,13 @@ def batches(cluster: Cluster, topic: str, partition: int = 0) -> list[tuple[str,
 
 
 def produce_exactly(
-    cluster: Cluster, topic: str, records: Sequence[Record], producer: tuple[int, int, int] = (-1, -1, -1)
+    cluster: Cluster,
+    topic: str,
+    records: Sequence[Record],
+    producer: tuple[int, int, int] = (-1, -1, -1),
+    partition: int = 0,
 ) -> None:
-    """Writes one batch to partition 0, with timestamps and null fields, which kcat cannot.
+    """Writes one batch, with timestamps and null fields, which kcat cannot.
 
     `producer` is its id, epoch and sequence.
     """
@@ -215,8 +219,8 @@ def produce_exactly(
         )
         checked += varint(len(body)) + body
     batch = struct.pack(">qiibI", 0, len(checked) + 9, -1, 2, crc32c(bytes(checked))) + checked
-    data = wire.array([wire.text(topic) + wire.array([wire.pack("ii", 0, len(batch)) + batch])])
-    leader = cluster.address(cluster.partitions(topic)[0].leader)
+    data = wire.array([wire.text(topic) + wire.array([wire.pack("ii", partition, len(batch)) + batch])])
+    leader = cluster.address(cluster.partitions(topic)[partition].leader)
     reply = wire.call(leader, 0, 3, wire.text(None) + wire.pack("hi", -1, 30_000) + data)
     reply.skip(4).text()
     reply.skip(8).check()

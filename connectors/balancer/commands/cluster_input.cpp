@@ -6,8 +6,8 @@
 
 #include "config/shell.h"
 #include "connectors/balancer/cluster/live_snapshot.h"
+#include "connectors/balancer/cluster/metrics_reader.h"
 #include "connectors/balancer/formats/plan_keys.h"
-#include "connectors/balancer/import/input.h"
 #include "connectors/balancer/reports/text_table.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/kafka/base/clusters.h"
@@ -23,8 +23,19 @@ std::optional<kafka::Cluster> live_cluster(Invocation& invocation) {
   return kafka::Clusters(invocation.context().settings()).named("default");
 }
 
-Snapshot read_cluster(Invocation& invocation) {
-  const std::vector<std::string> files = invocation.flags().each(kInputFlag);
+bool names_topic(const std::string& input) {
+  return input.starts_with("kafka://") || input.starts_with("kafkassl://");
+}
+
+MetricsTopic metrics_topic(Invocation& invocation, const std::string& input) {
+  const std::string flag = invocation.flags().spelling(kInputFlag);
+  const kafka::ConnectionString where = kafka::parse_connection_string(input, flag);
+  kafka::check_topic_name(where.topic, flag);
+  return {kafka::Clusters(invocation.context().settings()).resolve(where), where.topic};
+}
+
+Input read_cluster(Invocation& invocation, bool for_trends = false) {
+  std::vector<std::string> files = invocation.flags().each(kInputFlag);
   std::optional<Snapshot> live;
   if (const auto cluster = live_cluster(invocation)) {
     kafka::Admin admin(*cluster);
@@ -34,9 +45,23 @@ Snapshot read_cluster(Invocation& invocation) {
   } else if (files.empty()) {
     throw InputError("no cluster is given. Name one with --bootstrap-server HOST:PORT or -i FILE.");
   }
-  Input input = read_inputs(files, std::move(live));
+  std::map<std::string, Measurements> topics;
+  for (const std::string& input : files) {
+    if (!names_topic(input)) continue;
+    topics[input] =
+        measure_from(metrics_topic(invocation, input), invocation.context().clock().epoch_ms(),
+                     live ? live->cluster : "", for_trends);
+  }
+  std::erase_if(files, names_topic);
+  Input input = read_inputs(files, std::move(live), std::move(topics));
   for (const std::string& warning : input.warnings) warn(warning);
-  return std::move(input.snapshot);
+  return input;
+}
+
+Input with_stated_facts(const Settings& flags, Input input) {
+  for (const auto& warning : apply_cluster_facts(flags, input.snapshot, Basis::kWhatIf))
+    warn(warning);
+  return input;
 }
 
 }  // namespace
@@ -47,15 +72,16 @@ Keys cluster_input_flags() {
 }
 
 Snapshot load_cluster(Invocation& invocation) {
-  Snapshot snapshot = read_cluster(invocation);
-  for (const auto& warning : apply_cluster_facts(invocation.flags(), snapshot, Basis::kWhatIf))
-    warn(warning);
-  return snapshot;
+  return with_stated_facts(invocation.flags(), read_cluster(invocation)).snapshot;
+}
+
+Input load_cluster_with_trends(Invocation& invocation) {
+  return with_stated_facts(invocation.flags(), read_cluster(invocation, /*for_trends=*/true));
 }
 
 Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded) {
   const Settings& flags = invocation.flags();
-  Snapshot snapshot = read_cluster(invocation);
+  Snapshot snapshot = read_cluster(invocation).snapshot;
   for (const auto& [id, rack] : override_stated_facts(recorded, flags).assumed_brokers) {
     if (snapshot.find_broker(id) != nullptr) continue;
     warn(fmt::format("broker {} is only assumed, and must join the cluster before the plan runs.",

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/balancer/import/input.h"
 #include "connectors/balancer/model/plan_options.h"
 #include "connectors/balancer/model/snapshot.h"
 #include "weir/command.h"
@@ -15,7 +16,9 @@ inline constexpr Key kInputFlag{
     .placeholder = "[ID=]FILE",
     .letter = 'i',
     .repeatable = true,
-    .help = "A snapshot, saved output of Kafka's tools, or broker ID's metrics. All are merged."};
+    .help =
+        "A snapshot, saved output of Kafka's tools, broker ID's metrics, or a metrics topic as "
+        "kafka://HOST:PORT/TOPIC. All are merged."};
 
 // --bootstrap-server, for the commands that also take topicmappr's name for it.
 inline constexpr Key kKafkaAddrFlag = [] {
@@ -29,6 +32,9 @@ inline constexpr Key kKafkaAddrFlag = [] {
 
 // The cluster that those flags describe, normalized. Warnings go to standard error.
 [[nodiscard]] Snapshot load_cluster(Invocation& invocation);
+
+// The same, with the history of its sizes if an input has rounds of metrics.
+[[nodiscard]] Input load_cluster_with_trends(Invocation& invocation);
 
 // The same for checking a plan, whose facts hold where the flags give none.
 [[nodiscard]] Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded);

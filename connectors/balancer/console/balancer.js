@@ -45,9 +45,11 @@ export class BalancerPanel {
     const { value: plan, error, loading } = planOf(this.#stream.name);
     const failed = error && error.status !== 404;
     const silent = this.#state?.brokersWithoutData ?? [];
+    const cpuOff = this.#state?.cpu?.whyOff;
     return [
       h("p", { class: "row" }, this.#stateLine()),
       silent.length > 0 && notice("warn", `There are no fresh metrics from ${brokerList(silent)}.`),
+      cpuOff && quiet(`The goal cpu is off, as ${cpuOff}.`),
       failed && notice("bad", `The latest plan did not load. ${format.sentence(error.message)}`),
       !plan && !failed &&
       card({ title: "Plan" }, quiet(loading ? "Loading…" : "There is none yet.")),

@@ -20,6 +20,18 @@ const DISK_SHARE = {
   },
 };
 
+const CPU_CORES = measure("CPU", "cpuCores", (cores) => `${cores.toFixed(2)} cores`, "cores");
+
+const CPU_SHARE = {
+  name: "CPU",
+  unit: "cores",
+  show: (fraction) => format.percent(fraction, 1),
+  of(broker, when) {
+    const cores = CPU_CORES.of(broker, when);
+    return cores !== null && broker.cpuCapacityCores > 0 ? cores / broker.cpuCapacityCores : null;
+  },
+};
+
 const OTHERS = [
   measure("Replicas", "replicas", format.number, "count"),
   measure("Leaders", "leaders", format.number, "count"),
@@ -27,12 +39,13 @@ const OTHERS = [
   measure("Network out", "networkOutBytesPerSec", rate, "bytes"),
 ];
 
-// Those that some broker has. Disk is a share of the capacity if every live broker has one.
+// Those that some broker has. Disk and CPU are shares if every live broker has a capacity.
 export function measuresOf({ brokers }) {
-  const shares = brokers.every((broker) =>
-    !broker.alive || DISK_SHARE.of(broker, "before") !== null
-  );
-  return [shares ? DISK_SHARE : DISK_BYTES, ...OTHERS]
+  const best = (share, amount) =>
+    brokers.every((broker) => !broker.alive || share.of(broker, "before") !== null)
+      ? share
+      : amount;
+  return [best(DISK_SHARE, DISK_BYTES), ...OTHERS, best(CPU_SHARE, CPU_CORES)]
     .filter(({ of }) => brokers.some((broker) => of(broker, "before") !== null));
 }
 

@@ -46,6 +46,15 @@ Broker read_entry(Element entry) {
   if (const auto out = find_member(capacity, "NW_OUT")) {
     broker.rate_capacities[kNetworkOut] = scaled(*out, kKilobyte, "KB/s");
   }
+  // A plain number there is a percentage, which says nothing of the machine.
+  if (const auto cpu = find_member(capacity, "CPU"); cpu && cpu->is_object()) {
+    if (const auto cores = find_member(*cpu, "num.cores")) {
+      broker.cpu.capacity_cores = as_number(*cores);
+      if (!(as_number(*cores) > 0 && as_number(*cores) <= kMaxCores))
+        refuse_value(*cores,
+                     fmt::format("{} is not a number of cores. Correct it.", as_number(*cores)));
+    }
+  }
   return broker;
 }
 

@@ -16,7 +16,8 @@ Facts facts_of(Snapshot snapshot, std::string source) {
               .is_snapshot = true,
               .cluster = std::move(snapshot.cluster),
               .taken_at_ms = snapshot.taken_at_ms,
-              .shows_moves = true};
+              .shows_moves = true,
+              .cpu = std::move(snapshot.cpu)};
   // Without one live broker it is a list of topics, and its brokers are down only by default.
   facts.lists_all_brokers = std::ranges::any_of(snapshot.brokers, &Broker::alive);
   const LivenessEvidence absent =
@@ -30,11 +31,19 @@ Facts facts_of(Snapshot snapshot, std::string source) {
                             .min_isr = topic.min_isr,
                             .unclean_election = topic.unclean_election,
                             .constrained = topic.constrained,
-                            .observers = topic.observers});
+                            .observers = topic.observers,
+                            .requests_per_sec = topic.requests_per_sec});
     for (Partition& partition : topic.partitions) {
       facts.placements.push_back({topic.name, std::move(partition)});
     }
   }
+  return facts;
+}
+
+Facts facts_of(Measurements measured, std::string source) {
+  Facts facts = facts_of(std::move(measured.snapshot), std::move(source));
+  facts.cpu_history = std::move(measured.cpu);
+  facts.disk_history = std::move(measured.disks);
   return facts;
 }
 

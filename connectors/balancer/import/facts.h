@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "connectors/balancer/metrics/load_model.h"
 #include "connectors/balancer/model/snapshot.h"
 
 // What one input says about a cluster. Readers only transcribe; the merge decides what to believe.
@@ -46,6 +47,7 @@ struct TopicFact {
   std::size_t line = 0;
   bool constrained = false;
   std::int32_t observers = 0;
+  std::optional<double> requests_per_sec;
 };
 
 struct LogLocation {
@@ -116,6 +118,10 @@ struct Facts {
   // By topic, not as listed: merging broker by broker would miss the processor's cache at each log.
   std::unordered_map<std::string, std::vector<Log>> logs;
 
+  std::optional<CpuFit> cpu;
+  std::shared_ptr<const CpuHistory> cpu_history;
+  std::shared_ptr<const DiskHistory> disk_history;
+
   std::vector<std::string> warnings;
 
   std::uint32_t add_log_location(LogLocation location) {
@@ -127,6 +133,7 @@ struct Facts {
 static_assert(std::is_nothrow_move_constructible_v<Facts>);  // Or a growing vector copies them.
 
 [[nodiscard]] Facts facts_of(Snapshot snapshot, std::string source);
+[[nodiscard]] Facts facts_of(Measurements measured, std::string source);
 
 // "FILE, line N", or the file alone for line 0.
 [[nodiscard]] std::string place(std::string_view source, std::size_t line);

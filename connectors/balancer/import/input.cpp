@@ -51,17 +51,19 @@ std::optional<Snapshot> as_clean_snapshot(const std::string& text) {
 
 }  // namespace
 
-Input read_inputs(const std::vector<std::string>& files, std::optional<Snapshot> live) {
-  if (files.empty()) {
+Input read_inputs(const std::vector<std::string>& files, std::optional<Snapshot> live,
+                  std::map<std::string, Measurements> topics) {
+  if (files.empty() && topics.empty()) {
     if (!live) throw InputError("there is no input. Give --input FILE or --bootstrap-server.");
     return {.snapshot = std::move(*live)};
   }
-  const bool alone = files.size() == 1 && !live;
+  const bool alone = files.size() == 1 && !live && topics.empty();
   std::vector<input::Facts> all;
   if (live) {
     input::Facts& facts = all.emplace_back(input::facts_of(std::move(*live), "the live cluster"));
     facts.live = true;
   }
+  for (auto& [name, measured] : topics) all.push_back(input::facts_of(std::move(measured), name));
   for (const std::string& file : std::set(files.begin(), files.end())) {
     const auto [path, owner] = parse_argument(file);
     std::string text = input::read_text_file(path);

@@ -141,6 +141,11 @@ Input merge(std::vector<Facts> inputs) {
   } catch (const InputError& error) {
     refuse(sources_of(inputs), 0, error.what());
   }
+  merge_cpu(inputs, result.snapshot);
+  for (const Facts& facts : inputs) {
+    const auto& disks = facts.disk_history;
+    if (disks && (!result.disks || disks->span() > result.disks->span())) result.disks = disks;
+  }
   std::ranges::move(notes.sentences(), std::back_inserter(result.warnings));
   return result;
 }

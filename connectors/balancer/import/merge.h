@@ -66,6 +66,9 @@ struct MergedTopics {
 [[nodiscard]] std::vector<Broker> merge_brokers(std::span<const Facts> inputs,
                                                 const MergedTopics& merged, GroupedWarnings& notes);
 
+// Adds the CPU figures and the topics' requests to the merged, normalized snapshot.
+void merge_cpu(std::span<const Facts> inputs, Snapshot& snapshot);
+
 // The brokers of which the input shows every log directory, none of them failed.
 [[nodiscard]] std::set<BrokerId> brokers_shown_whole(const Facts& facts);
 

@@ -11,7 +11,6 @@
 namespace weir::balancer::input {
 namespace {
 
-constexpr Millis kRateWindow = std::chrono::minutes(15);
 constexpr std::int64_t kNoTime = 1;  // Puts samples that have no time into one round.
 
 bool is_own(const Line& line) {
@@ -29,7 +28,7 @@ bool read_own_series(std::span<const Line> lines, Facts& facts) {
   if (std::ranges::none_of(lines, is_distinctive)) return false;
 
   const auto serde = serde::make_prometheus_serde();
-  LoadModel model(*serde, {.window = kRateWindow});
+  LoadModel model(*serde, {.window = kUsualRateWindow, .keeps_sizes = true});
   for (const Line& line : lines) {
     // Series of other names count towards their round too; banners and prompts do not.
     if (const Refusal refusal = serde->validate(line.text)) {
@@ -41,14 +40,14 @@ bool read_own_series(std::span<const Line> lines, Facts& facts) {
                .timestamp_ms = kNoTime,
                .value = line.text});
   }
-  const auto snapshot = model.snapshot();
+  std::optional<Measurements> measured = model.measurements();
   const LoadModelStatus status = model.status();
-  if (snapshot == nullptr) {
+  if (!measured) {
     refuse(facts.source, lines.back().number,
            fmt::format("the file ends without a complete round of series; it lacks {}. {}",
                        status.waiting_for, status.last_decode_error));
   }
-  facts = facts_of(*snapshot, facts.source);
+  facts = facts_of(std::move(*measured), facts.source);
   if (facts.taken_at_ms == kNoTime) facts.taken_at_ms.reset();
   if (!status.waiting_for.empty()) {
     facts.warnings.push_back(fmt::format(

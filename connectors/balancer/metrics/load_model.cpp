@@ -162,14 +162,14 @@ struct LoadModel::State {
     std::set<std::string> rivals;
     for (const RoundFeed* feed : contenders()) rivals.insert(feed->cluster());
     if (rivals.size() > 1) {
-      return fmt::format("a choice of cluster: the topic has rounds of {}. Set balancer.cluster",
-                         quoted_list(rivals));
+      return fmt::format("a choice of cluster: the topic has rounds of {}. Set {}",
+                         quoted_list(rivals), options.cluster_setting);
     }
     if (const auto others = rivals.empty() ? clusters_with_rounds() : rivals; !others.empty()) {
       return fmt::format(
-          "a round of its own cluster, \"{}\": the topic has only {}. To plan for another, set "
-          "balancer.cluster",
-          ids.last_used.empty() ? ids.source : ids.last_used, quoted_list(others));
+          "a round of its own cluster, \"{}\": the topic has only {}. To plan for another, set {}",
+          ids.last_used.empty() ? ids.source : ids.last_used, quoted_list(others),
+          options.cluster_setting);
     }
     if (!other_clusters.empty()) {
       return fmt::format("a round of cluster \"{}\": the topic has only {}. Check balancer.cluster",
@@ -178,6 +178,16 @@ struct LoadModel::State {
     return counts.undecodable_records > 0
                ? "a first round: no record so far could be decoded. Check source.payloadSerDe"
                : "a first round: no sample has arrived";
+  }
+
+  void keep_sizes() {
+    std::int64_t rounds = reporter.complete_rounds();
+    for (const auto& feed : feeds) rounds += feed->complete_rounds();
+    if (std::exchange(rounds_seen, rounds) == rounds) return;
+    ClusterFeed* feed = chosen();
+    const auto time_ms = feed != nullptr ? feed->newest_round_ms() : std::nullopt;
+    if (!time_ms || *time_ms > horizon_ms || !disks.wants(*time_ms)) return;
+    if (const auto round = feed->snapshot()) disks.add(*round);
   }
 
   const SampleSerde& serde;
@@ -193,6 +203,8 @@ struct LoadModel::State {
   std::int64_t undecodable_ms = -1;
   ReporterFeed reporter;
   LoadModelStatus counts;
+  DiskHistory disks;
+  std::int64_t rounds_seen = 0;
 
   Refusal refusal_in_record;
   const SampleSink sink = [this](const Sample& sample) {
@@ -232,6 +244,7 @@ void LoadModel::add(const Record& record) {
   Refusal refusal = record.value
                         ? state.serde.decode(*record.value, record.timestamp_ms, state.sink)
                         : "the record has no value";
+  if (state.options.keeps_sizes) state.keep_sizes();
   if (!refusal && !state.refusal_in_record) return;
   if (!refusal) refusal.swap(state.refusal_in_record);
   ++state.changes;
@@ -274,6 +287,28 @@ std::shared_ptr<const Snapshot> LoadModel::snapshot() {
   auto snapshot = feed->snapshot();
   if (snapshot == nullptr) ++state_->changes;  // The round turned out to be unusable.
   return snapshot;
+}
+
+std::optional<Measurements> LoadModel::measurements() {
+  const std::shared_ptr<const Snapshot> round = snapshot();
+  if (round == nullptr) return std::nullopt;
+  Measurements found{*round, std::make_shared<CpuHistory>(state_->chosen()->cpu_history())};
+  if (state_->options.keeps_sizes) {
+    state_->disks.add(*round);
+    found.disks = std::make_shared<DiskHistory>(state_->disks);
+  }
+  return found;
+}
+
+std::optional<CpuHistory> LoadModel::cpu_history() {
+  (void)snapshot();
+  state_->reporter.flush_cpu();
+  const ClusterFeed* feed = state_->chosen();
+  return feed != nullptr ? std::optional(feed->cpu_history()) : std::nullopt;
+}
+
+void LoadModel::add_cpu_history(const CpuHistory& earlier) {
+  if (ClusterFeed* feed = state_->chosen()) feed->add_cpu_history(earlier);
 }
 
 LoadModelStatus LoadModel::status() const {

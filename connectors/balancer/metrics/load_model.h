@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "connectors/balancer/history/cpu_history.h"
+#include "connectors/balancer/history/disk_history.h"
 #include "connectors/balancer/model/snapshot.h"
 #include "weir/record.h"
 #include "weir/serde.h"
@@ -42,14 +44,26 @@ struct LoadModelStatus {
   std::string dropping;  // Why the newest records are not used; empty if they are.
 };
 
+// For commands, which have no setting for it.
+inline constexpr Millis kUsualRateWindow = std::chrono::minutes(15);
+
+// All that a stream has told of its cluster.
+struct Measurements {
+  Snapshot snapshot;
+  std::shared_ptr<const CpuHistory> cpu;
+  std::shared_ptr<const DiskHistory> disks;  // Null unless the model keeps sizes.
+};
+
 // Turns a metrics stream into snapshots. It reads no clock, and its memory does not grow with the
 // number of rounds. One thread at a time.
 class LoadModel {
  public:
   struct Options {
-    std::string cluster;                  // Empty: see keep_to().
-    Millis window{};                      // Rates are the mean over this long.
-    std::vector<std::string> own_topics;  // See is_housekeeping.
+    std::string cluster;                                    // Empty: see keep_to().
+    Millis window{};                                        // Rates are the mean over this long.
+    std::vector<std::string> own_topics;                    // See is_housekeeping.
+    bool keeps_sizes = false;                               // For Measurements::disks.
+    std::string_view cluster_setting = "balancer.cluster";  // For messages.
   };
 
   LoadModel(const SampleSerde& serde, Options options);
@@ -77,6 +91,13 @@ class LoadModel {
 
   // That round as a normalized snapshot; null before there is one. Built once for each round.
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot();
+
+  // None before there is a snapshot.
+  [[nodiscard]] std::optional<Measurements> measurements();
+
+  // One model can read the topic's older records for another. None while no cluster is chosen.
+  [[nodiscard]] std::optional<CpuHistory> cpu_history();
+  void add_cpu_history(const CpuHistory& earlier);
 
   [[nodiscard]] LoadModelStatus status() const;
 

@@ -30,6 +30,7 @@ constexpr std::array<SeriesRow, kKnownSeries - 2 * kResources.size()> kFixedSeri
     {"kafka_topic_unclean_election", Subject::kTopic, kFlag},
     {"kafka_topic_placement_constraints", Subject::kTopic, kFlag},
     {"kafka_topic_observers", Subject::kTopic, kCount},
+    {"kafka_topic_requests_per_second", Subject::kTopic, kBytes},
     {"kafka_broker_up", Subject::kBroker, kFlag},
     {"kafka_log_dir_capacity_bytes", Subject::kBroker, kAnyDisk},
     {"kafka_log_dir_free_bytes", Subject::kBroker, kAnyDisk},
@@ -37,6 +38,8 @@ constexpr std::array<SeriesRow, kKnownSeries - 2 * kResources.size()> kFixedSeri
     {"kafka_log_dir_shared_by", Subject::kBroker, kCount},
     {"kafka_broker_hidden_replicas", Subject::kBroker, kCount},
     {"kafka_broker_hidden_bytes", Subject::kBroker, kBytes},
+    {"kafka_broker_cpu_used_cores", Subject::kBroker, kMaxCores},
+    {"kafka_broker_cpu_capacity_cores", Subject::kBroker, kMaxCores},
     {"weir_round_series", Subject::kCluster, kCount},
 }};
 
@@ -225,6 +228,12 @@ void apply_reading(const Reading& reading, Broker& broker) {
     case Series::kHiddenBytes:
       broker.hidden_bytes = whole(reading.value).value_or(0);
       break;
+    case Series::kCpuUsed:
+      broker.cpu.used_cores = known(reading.value);
+      break;
+    case Series::kCpuCapacity:
+      broker.cpu.capacity_cores = reading.value > 0 ? std::optional(reading.value) : std::nullopt;
+      break;
     default:
       if (is_rate_capacity(reading.series)) {
         broker.rate_capacities[resource_of(reading.series)] = known(nonzero(reading.value));
@@ -240,6 +249,8 @@ void apply_reading(const Reading& reading, Topic& topic) {
     topic.constrained = reading.value != 0;
   } else if (reading.series == Series::kObservers) {
     topic.observers = static_cast<std::int32_t>(whole(reading.value).value_or(0));
+  } else if (reading.series == Series::kTopicRequests) {
+    topic.requests_per_sec = known(reading.value);
   } else if (const auto count = whole(nonzero(reading.value))) {
     topic.min_isr = static_cast<std::int32_t>(*count);
   }

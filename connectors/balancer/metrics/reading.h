@@ -21,6 +21,7 @@ enum class Series : std::uint8_t {
   kUncleanElection,
   kPlacementConstraints,
   kObservers,
+  kTopicRequests,
   kBrokerUp,
   kDiskCapacity,
   kDiskFree,
@@ -29,6 +30,8 @@ enum class Series : std::uint8_t {
   kFirstRateCapacity,  // Likewise.
   kHiddenReplicas = kFirstRateCapacity + kResources.size(),
   kHiddenBytes,
+  kCpuUsed,
+  kCpuCapacity,
   kRoundSeries,
   kUnknown,
 };

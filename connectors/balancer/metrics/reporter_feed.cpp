@@ -13,6 +13,8 @@ namespace {
 
 constexpr Millis kLeastFreshness{5 * 60'000};  // Brokers report once a minute, out of step.
 constexpr Fingerprint kAllTopics = 0;
+constexpr std::string_view kProduces = "TOPIC_PRODUCE_REQUEST_RATE";
+constexpr std::string_view kFetches = "TOPIC_FETCH_REQUEST_RATE";
 
 Fingerprint replica_key(Fingerprint topic, std::int32_t partition, BrokerId broker) {
   return combine(combine(topic, partition), format_as(broker));
@@ -26,33 +28,49 @@ Series series_for(std::string_view name) {
   if (name == "PARTITION_SIZE") return Series::kReplicaSize;
   if (name == "TOPIC_BYTES_IN" || name == "ALL_TOPIC_BYTES_IN") return rate_series(kNetworkIn);
   if (name == "TOPIC_BYTES_OUT" || name == "ALL_TOPIC_BYTES_OUT") return rate_series(kNetworkOut);
+  if (name == kProduces || name == kFetches) return Series::kTopicRequests;
   return Series::kUnknown;
 }
 
 }  // namespace
 
 ReporterFeed::ReporterFeed(Millis window, std::vector<std::string> own_topics)
-    : fresh_ms_(std::max(window, kLeastFreshness).count()),
+    : ClusterFeed(CpuHistory::Unit::kFractionOfBroker),
+      fresh_ms_(std::max(window, kLeastFreshness).count()),
       own_topics_(std::move(own_topics)),
-      rates_(window) {}
+      rates_(window),
+      produces_(window),
+      fetches_(window) {}
 
 bool ReporterFeed::uses(const Reading& reading) {
-  return series_for(reading.name) != Series::kUnknown && reading.broker != kNoId;
+  return (series_for(reading.name) != Series::kUnknown || ReporterCpu::uses(reading)) &&
+         reading.broker != kNoId;
 }
 
 Refusal ReporterFeed::add(const Reading& reading) {
   Reading native = reading;
   native.series = series_for(reading.name);
+  if (native.series == Series::kUnknown) {
+    // A JVM that cannot measure its CPU says -1.
+    if (reading.value >= 0 && reading.value <= kMaxReplicaBytes) cpu_.add(reading);
+    return std::nullopt;
+  }
   const bool is_size = native.series == Series::kReplicaSize;
   if (Refusal refusal = is_size ? check_labels(native) : std::nullopt) return refusal;
   if (Refusal refusal = check_value(native)) return refusal;
   if (std::isnan(reading.value)) return std::nullopt;
   latest_ms_ = std::max(latest_ms_, reading.time_ms);
+  cpu_.add(reading);
   if (is_size) {
     add_size(reading);
     return std::nullopt;
   }
   const BrokerId broker{reading.broker};
+  if (reading.name == kProduces || reading.name == kFetches) {
+    (reading.name == kProduces ? produces_ : fetches_)
+        .add(rate_key(reading.topic_print, broker), kNetworkIn, reading.time_ms, reading.value);
+  }
+  if (!is_rate(native.series)) return std::nullopt;
   const ResourceId resource = resource_of(native.series);
   rates_.add(rate_key(kAllTopics, broker), resource, reading.time_ms, 0);  // It reports this rate.
   if (!reading.topic.empty()) {
@@ -101,6 +119,7 @@ void ReporterFeed::complete_round_if_fresh() {
 void ReporterFeed::set_topology(Snapshot topology) {
   normalize(topology);
   (void)snapshot();  // The last round keeps the topology that it was complete for.
+  cpu_.note_moves(topology);
   topology_ = std::move(topology);
   std::map<std::string, int> namesakes;
   for (const Topic& topic : topology_->topics) ++namesakes[without_dots(topic.name)];
@@ -193,8 +212,21 @@ void ReporterFeed::add_rates(std::size_t topic, BrokerId leader,
   }
 }
 
+void ReporterFeed::add_requests(std::size_t topic, BrokerId leader,
+                                std::optional<double>& requests) const {
+  for (const RateHistory* history : {&produces_, &fetches_}) {
+    std::optional<double> rate;
+    for (const auto name : {spellings_[topic].exact, spellings_[topic].reported}) {
+      if (!rate) rate = history->mean(rate_key(name, leader), kNetworkIn, latest_ms_);
+    }
+    if (rate) requests = requests.value_or(0) + *rate;
+  }
+}
+
 std::shared_ptr<const Snapshot> ReporterFeed::snapshot() {
   if (!std::exchange(snapshot_due_, false)) return snapshot_;
+  cpu_.flush();
+  cpu_history_.advance_to(latest_ms_);
   Snapshot snapshot = *topology_;
   snapshot.taken_at_ms = newest_ms_;
   for (std::size_t t = 0; t < snapshot.topics.size(); ++t) {
@@ -204,10 +236,13 @@ std::shared_ptr<const Snapshot> ReporterFeed::snapshot() {
       by_leader[partition.leader.value_or(partition.replicas.front())].push_back(&partition);
     }
     if (spellings_[t].ambiguous) continue;
-    for (const auto& [leader, led] : by_leader) add_rates(t, leader, led);
+    for (const auto& [leader, led] : by_leader) {
+      add_rates(t, leader, led);
+      add_requests(t, leader, snapshot.topics[t].requests_per_sec);
+    }
   }
   normalize(snapshot);
-  snapshot_ = std::make_shared<const Snapshot>(std::move(snapshot));
+  set_snapshot(std::move(snapshot));
   return snapshot_;
 }
 

@@ -10,6 +10,7 @@
 #include "connectors/balancer/metrics/cluster_feed.h"
 #include "connectors/balancer/metrics/rate_history.h"
 #include "connectors/balancer/metrics/reading.h"
+#include "connectors/balancer/metrics/reporter_cpu.h"
 
 namespace weir::balancer {
 
@@ -22,11 +23,12 @@ class ReporterFeed final : public ClusterFeed {
   // not wait for a housekeeping topic whose size the topology has.
   ReporterFeed(Millis window, std::vector<std::string> own_topics);
 
-  // Whether the reading is one of the sizes and byte rates that this feed takes.
+  // Whether the reading is one of the sizes, rates and CPU figures that this feed takes.
   [[nodiscard]] static bool uses(const Reading& reading);
 
   [[nodiscard]] Refusal add(const Reading& reading);
   void set_topology(Snapshot topology);
+  void flush_cpu() { cpu_.flush(); }  // As a new snapshot does.
   [[nodiscard]] bool has_samples() const { return latest_ms_ >= 0; }
 
   [[nodiscard]] std::optional<std::int64_t> newest_round_ms() const override { return newest_ms_; }
@@ -60,6 +62,7 @@ class ReporterFeed final : public ClusterFeed {
   [[nodiscard]] const Replica* find(std::size_t topic, std::int32_t partition, BrokerId id) const;
   void add_sizes(std::size_t topic, Partition& partition) const;
   void add_rates(std::size_t topic, BrokerId leader, const std::vector<Partition*>& led) const;
+  void add_requests(std::size_t topic, BrokerId leader, std::optional<double>& requests) const;
 
   std::int64_t fresh_ms_;
   std::vector<std::string> own_topics_;
@@ -70,11 +73,13 @@ class ReporterFeed final : public ClusterFeed {
   FingerprintIndex index_;
   std::size_t awaited_ = 0;
   RateHistory rates_;
+  RateHistory produces_;  // Requests, by topic and broker.
+  RateHistory fetches_;
+  ReporterCpu cpu_{cpu_history_};
   std::int64_t latest_ms_ = -1;
 
   std::optional<std::int64_t> newest_ms_;
   bool snapshot_due_ = false;
-  std::shared_ptr<const Snapshot> snapshot_;
   std::int64_t complete_rounds_ = 0;
 };
 

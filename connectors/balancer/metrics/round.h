@@ -32,6 +32,7 @@ class Round {
   [[nodiscard]] std::optional<std::int64_t> expected() const { return expected_; }
   [[nodiscard]] bool complete() const { return expected_ && size_ >= *expected_; }
   [[nodiscard]] bool has_known_series() const;
+  [[nodiscard]] bool has(Series series) const { return !facts(series).empty(); }
 
   // Frees what only add() needs.
   void close();

@@ -24,9 +24,14 @@ void use_mean(std::optional<double> mean, std::optional<double>& rate) {
 }  // namespace
 
 RoundFeed::RoundFeed(std::string cluster, Millis window, const std::int64_t& horizon_ms)
-    : cluster_(std::move(cluster)), horizon_ms_(horizon_ms), rates_(window) {}
+    : ClusterFeed(CpuHistory::Unit::kCores),
+      cluster_(std::move(cluster)),
+      horizon_ms_(horizon_ms),
+      rates_(window),
+      requests_(window) {}
 
 Refusal RoundFeed::add(const Reading& reading) {
+  if (reading.series == Series::kUnknown && !in_future(reading.time_ms)) cpu_counters_.add(reading);
   auto open = open_.find(reading.time_ms);
   if (open == open_.end()) {
     const bool too_late = reading.time_ms <= closed_to_ms_;
@@ -73,6 +78,8 @@ void RoundFeed::remember(const Reading& reading) {
   if (is_rate(reading.series)) {
     rates_.add(combine(reading.topic_print, reading.partition), resource_of(reading.series),
                reading.time_ms, reading.value);
+  } else if (reading.series == Series::kTopicRequests) {
+    requests_.add(reading.topic_print, kNetworkIn, reading.time_ms, reading.value);
   } else if (reading.series == Series::kBrokerUp && !reading.rack.empty()) {
     if (racks_.size() > kMostRacks) racks_.erase(std::prev(racks_.end()));
     Rack& rack = racks_[BrokerId{reading.broker}];
@@ -85,6 +92,7 @@ void RoundFeed::remember(const Reading& reading) {
 void RoundFeed::remember(const Round& round) {
   const auto keep = [&](const Reading& reading) { remember(reading); };
   for (const ResourceId resource : kResourceIds) round.replay(rate_series(resource), keep);
+  round.replay(Series::kTopicRequests, keep);
   round.replay(Series::kBrokerUp, keep);
 }
 
@@ -109,6 +117,10 @@ void RoundFeed::finish(Rounds::iterator open) {
 
 void RoundFeed::adopt(Round round) {
   const std::int64_t time_ms = round.time_ms();
+  try {
+    if (newest_ && measures_cpu(*newest_)) (void)snapshot_noting_cpu(*newest_);
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the new round replaces it.
+  }
   newest_.reset();
   snapshot_.reset();
   const std::int64_t superseded_after = in_future(time_ms) ? horizon_ms_ : -1;
@@ -124,6 +136,7 @@ void RoundFeed::adopt(Round round) {
   const FingerprintSet partitions = round.partitions();
   rates_.reserve(partitions.size());
   rates_.admit(time_ms);
+  requests_.admit(time_ms);
   remember(round);
   rates_.keep_only(partitions);
   brokers_without_data_ = round.brokers_without_data();
@@ -136,12 +149,24 @@ void RoundFeed::adopt(Round round) {
   ++complete_rounds_;
 }
 
+bool RoundFeed::measures_cpu(const Round& round) const {
+  return !in_future(round.time_ms()) && (round.has(Series::kCpuUsed) || !cpu_counters_.empty());
+}
+
+// Once for each round.
+Snapshot RoundFeed::snapshot_noting_cpu(const Round& round) {
+  Snapshot snapshot = round.to_snapshot();
+  if (!in_future(round.time_ms())) cpu_history_.advance_to(round.time_ms());
+  if (measures_cpu(round)) cpu_history_.add(snapshot, cpu_counters_.apply_to(snapshot));
+  return snapshot;
+}
+
 std::shared_ptr<const Snapshot> RoundFeed::snapshot() {
   if (!newest_) return snapshot_;
   try {
-    Snapshot snapshot = newest_->to_snapshot();
+    Snapshot snapshot = snapshot_noting_cpu(*newest_);
     add_memories(snapshot);
-    snapshot_ = std::make_shared<const Snapshot>(std::move(snapshot));
+    set_snapshot(std::move(snapshot));
   } catch (const InputError& error) {
     fault_ = {*std::exchange(newest_ms_, std::nullopt), error.what()};
   }
@@ -159,6 +184,7 @@ void RoundFeed::add_memories(Snapshot& snapshot) {
   }
   for (Topic& topic : snapshot.topics) {
     const Fingerprint topic_print = fingerprint(topic.name);
+    use_mean(requests_.mean(topic_print, kNetworkIn, *newest_ms_), topic.requests_per_sec);
     for (Partition& partition : topic.partitions) {
       const Fingerprint key = combine(topic_print, partition.index);
       for (const ResourceId resource : kResourceIds) {

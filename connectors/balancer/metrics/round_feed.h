@@ -8,6 +8,7 @@
 #include <string>
 
 #include "connectors/balancer/metrics/cluster_feed.h"
+#include "connectors/balancer/metrics/cpu_counters.h"
 #include "connectors/balancer/metrics/rate_history.h"
 #include "connectors/balancer/metrics/round.h"
 
@@ -53,6 +54,8 @@ class RoundFeed final : public ClusterFeed {
   void give_up(Rounds::iterator open);
   void finish(Rounds::iterator open);
   void adopt(Round round);
+  [[nodiscard]] bool measures_cpu(const Round& round) const;
+  [[nodiscard]] Snapshot snapshot_noting_cpu(const Round& round);
   void add_memories(Snapshot& snapshot);
   [[nodiscard]] const Round* awaited_round() const;
   [[nodiscard]] std::string describe(const Round& round, bool idle) const;
@@ -68,11 +71,12 @@ class RoundFeed final : public ClusterFeed {
   std::optional<Fault> fault_;
 
   RateHistory rates_;
+  RateHistory requests_;  // By topic.
+  CpuCounters cpu_counters_;
   std::map<BrokerId, Rack> racks_;
 
   std::optional<std::int64_t> newest_ms_;
   std::optional<Round> newest_;  // Until it is made into the snapshot.
-  std::shared_ptr<const Snapshot> snapshot_;
   BrokerList brokers_without_data_;
   std::int64_t complete_rounds_ = 0;
 };

@@ -53,6 +53,8 @@ class RoundWriter {
     for (const ResourceId resource : kResourceIds) {
       write_known(capacity_series(resource), {label}, broker.rate_capacities[resource]);
     }
+    write_known(Series::kCpuUsed, {label}, broker.cpu.used_cores);
+    write_known(Series::kCpuCapacity, {label}, broker.cpu.capacity_cores);
     if (broker.hidden_replicas > 0 || broker.hidden_bytes > 0) {
       write(Series::kHiddenReplicas, {label}, broker.hidden_replicas);
       write(Series::kHiddenBytes, {label}, broker.hidden_bytes);
@@ -68,6 +70,7 @@ class RoundWriter {
     }
     if (topic.constrained) write(Series::kPlacementConstraints, {label}, 1);
     if (topic.observers > 0) write(Series::kObservers, {label}, topic.observers);
+    write_known(Series::kTopicRequests, {label}, topic.requests_per_sec);
     for (const Partition& partition : topic.partitions) write_partition(label, partition);
   }
 

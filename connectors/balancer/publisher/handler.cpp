@@ -5,6 +5,7 @@
 
 #include "connectors/balancer/cluster/live_snapshot.h"
 #include "connectors/balancer/publisher/balancer_metrics.h"
+#include "connectors/balancer/publisher/cpu_recall.h"
 #include "connectors/balancer/publisher/publisher.h"
 
 namespace weir::balancer {
@@ -102,6 +103,7 @@ class BalancerHandler final : public kafka::RecordHandler {
                                    .window = deployment_.settings.window,
                                    .own_topics = deployment_.own_topics()}),
         topology_(deployment_),
+        cpu_recall_(deployment_),
         publisher_(deployment_, lease, std::move(wake)) {
     for (const Reading& reading : kReadings) {
       handles_.push_back(deployment_.context.metrics().open(reading.metric, deployment_.scope));
@@ -120,7 +122,10 @@ class BalancerHandler final : public kafka::RecordHandler {
     if (publisher_status->clusters) model_.keep_to(*publisher_status->clusters);
     if (model_.needs_topology()) topology_.feed(model_, now);
     caught_up_ = progress.caught_up && publisher_status->clusters;
-    if (caught_up_) offer_round();
+    if (caught_up_) {
+      clusters_ = *publisher_status->clusters;
+      offer_round();
+    }
 
     if (publisher_status == status_ && round_ == state_->round && now < report_due_) return;
     status_ = std::move(publisher_status);
@@ -134,6 +139,7 @@ class BalancerHandler final : public kafka::RecordHandler {
 
  private:
   void offer_round() {
+    if (cpu_recall_.feed(model_, clusters_, deployment_.context.clock().now()) && !round_) return;
     round_ = model_.snapshot();
     publisher_.offer(round_);
   }
@@ -151,6 +157,7 @@ class BalancerHandler final : public kafka::RecordHandler {
                         !state->model.dropping.empty();
     state->last_error = faulty ? state->waiting_for() : topology_.error();
     state->healthy = state->last_error.empty();
+    if (state->healthy) state->last_error = cpu_recall_.error();
     for (std::size_t i = 0; i < kReadings.size(); ++i) {
       const auto& [metric, value] = kReadings[i];
       const bool counter = metric.kind == MetricKind::kCounter;
@@ -162,9 +169,11 @@ class BalancerHandler final : public kafka::RecordHandler {
   const Deployment deployment_;
   LoadModel model_;
   TopologyFeed topology_;
+  CpuRecall cpu_recall_;
   Publisher publisher_;
   std::vector<std::unique_ptr<MetricHandle>> handles_;  // In the order of kReadings.
   bool caught_up_ = false;
+  ClusterIds clusters_;
   Instant report_due_;
   std::shared_ptr<const Snapshot> round_;
   std::shared_ptr<const PublisherStatus> status_;

@@ -30,6 +30,7 @@ bool idle(const Snapshot& round, const std::vector<std::string>& own_topics) {
 }
 
 void forget_traffic(Snapshot& round) {
+  if (round.cpu && round.cpu->costs) round.cpu = {.why_off = "the cluster is idle"};
   for (Topic& topic : round.topics) {
     for (Partition& partition : topic.partitions) {
       partition.rates = {};

@@ -16,6 +16,9 @@ namespace {
 // Twice Kafka's default file.delete.delay.ms.
 constexpr Millis kDeletionDelay = std::chrono::minutes{2};
 
+// Twice the time that a CPU fit needs from nothing.
+constexpr Millis kCpuPause = std::chrono::hours{2};
+
 // How much of `span` is left at `now_ms`, if any is.
 std::optional<Millis> left_of(Millis span, std::optional<std::int64_t> since_ms,
                               std::int64_t now_ms) {
@@ -85,6 +88,7 @@ void Policy::set_published(std::shared_ptr<const PublishedPlan> last, bool cut_o
 
 PolicyDecision Policy::decide(const PolicyInput& input) {
   if (auto wait = wait_for_metrics(input)) return *wait;
+  note_cpu_goal(input);
   PlanOptions options = options_for(input);
   assess_outage(input, options.remove_brokers);
   if (!outage_.any()) return decide_on_round(input, std::move(options));
@@ -395,15 +399,34 @@ std::string Policy::why_plan() const {
   return fmt::format("plan {} is void: {}", sequence, current_.progress->void_because);
 }
 
+void Policy::note_cpu_goal(const PolicyInput& input) {
+  const bool on = input.round->cpu && input.round->cpu->is_on();
+  if (on) cpu_on_at_ms_ = input.now_ms;
+  if (!cpu_on_at_ms_ && last_ &&
+      std::ranges::count(last_->plan.goals, Goal::kCpu, &GoalOutcome::goal) > 0)
+    cpu_on_at_ms_ = started_ms_;
+  cpu_is_paused_ =
+      !on && !settings_.options.goals && left_of(kCpuPause, cpu_on_at_ms_, input.now_ms);
+}
+
+// The network goals may have given way to cpu. Were they met in its pause, that would be undone.
+bool Policy::gains_enough(const Plan& plan) const {
+  if (!cpu_is_paused_) return passes_publish_threshold(plan, settings_.trigger);
+  Plan judged = plan;
+  std::erase_if(judged.goals,
+                [](const GoalOutcome& each) { return resource_of(each.goal).has_value(); });
+  return passes_publish_threshold(judged, settings_.trigger);
+}
+
 bool Policy::should_publish(const Plan& plan) const {
-  if (passes_publish_threshold(plan, settings_.trigger)) return true;
+  if (gains_enough(plan)) return true;
   if (plan.entries.empty() || (!plan.options.max_bytes && !plan.options.max_moves)) return false;
 
   // Under a budget each plan gains little, so judge the whole way that it is a step on.
   PlanOptions unlimited = current_.options;
   unlimited.max_bytes.reset();
   unlimited.max_moves.reset();
-  return passes_publish_threshold(make_plan(*current_.round, unlimited), settings_.trigger);
+  return gains_enough(make_plan(*current_.round, unlimited));
 }
 
 bool Policy::outstanding() const {

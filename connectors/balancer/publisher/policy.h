@@ -126,6 +126,8 @@ class Policy {
   [[nodiscard]] std::optional<PolicyDecision> wait_for_last_plan(const PolicyInput& input);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_turn(std::int64_t now_ms) const;
   [[nodiscard]] std::string why_plan() const;
+  void note_cpu_goal(const PolicyInput& input);
+  [[nodiscard]] bool gains_enough(const Plan& plan) const;
   [[nodiscard]] bool should_publish(const Plan& plan) const;
   [[nodiscard]] bool outstanding() const;
 
@@ -139,6 +141,8 @@ class Policy {
   std::int64_t moving_until_ms_ = 0;  // A round up to this time may show an execution half-way.
   std::optional<std::int64_t> done_seen_ms_;
   std::optional<std::int64_t> planned_at_ms_;
+  std::optional<std::int64_t> cpu_on_at_ms_;
+  bool cpu_is_paused_ = false;  // The goal was on a short while ago, and may soon be again.
   std::optional<PolicyDecision> last_outcome_;
   std::map<BrokerId, std::int64_t> disk_known_at_ms_;
   std::shared_ptr<const Snapshot> outage_round_;

@@ -55,6 +55,11 @@ std::string to_json(const BalancerState& state, std::string_view datastream) {
                   {"waitingFor", state.waiting_for()}};
   if (const auto& round = state.round) {
     out["round"] = {{"cluster", round->cluster}, {"takenAtMs", or_null(round->taken_at_ms)}};
+    if (const auto& cpu = round->cpu) {
+      out["cpu"] = {
+          {"on", cpu->is_on()}, {"windows", cpu->windows}, {"error", or_null(cpu->error)}};
+      if (!cpu->is_on()) out["cpu"]["whyOff"] = cpu->why_off;
+    }
   }
   if (publisher_status.round_ms) out["judgedRoundMs"] = *publisher_status.round_ms;
   add_outage(publisher_status.outage, out);

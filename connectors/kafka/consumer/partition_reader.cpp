@@ -28,14 +28,28 @@ class PartitionReader::State {
   }
 
   void read_to_end(Millis timeout, const Sink& sink) {
-    const std::int64_t end = end_offset(clock_.now() + timeout);
-    for (Instant deadline = clock_.now() + timeout; position_ < end;) {
-      if (read(sink)) {
-        deadline = clock_.now() + timeout;
-      } else {
-        wait(deadline);
-      }
+    const std::int64_t end = offset_at(wire::kLatestTime, clock_.now() + timeout);
+    while (read_towards(end, timeout, sink)) {
     }
+  }
+
+  std::int64_t skip_to(std::int64_t time_ms, Millis timeout) {
+    const std::int64_t end = offset_at(wire::kLatestTime, clock_.now() + timeout);
+    const std::int64_t first = offset_at(time_ms, clock_.now() + timeout);
+    position_ = first < 0 ? end : first;
+    return end;
+  }
+
+  bool read_towards(std::int64_t end, Millis timeout, const Sink& sink) {
+    check_not_cancelled();
+    if (position_ >= end) return false;
+    for (const Instant deadline = clock_.now() + timeout; !read(sink);) wait(deadline);
+    return true;
+  }
+
+  void cancel() {
+    cancelled_ = true;
+    wakeup_.notify();
   }
 
  private:
@@ -76,7 +90,7 @@ class PartitionReader::State {
     started_ = true;
   }
 
-  std::int64_t end_offset(Instant deadline) {
+  std::int64_t offset_at(std::int64_t time, Instant deadline) {
     // A reply to an earlier call, which has timed out, may be too old.
     const auto answer = std::make_shared<std::optional<Offsets>>(Offsets{});
     for (bool first = true;; wait(deadline)) {
@@ -90,7 +104,7 @@ class PartitionReader::State {
       if (client_.leader(partition_) && (first || client_.version() != asked_under_)) {
         answer->reset();
         asked_under_ = client_.version();
-        list_offsets(client_, {partition_}, wire::kLatestTime,
+        list_offsets(client_, {partition_}, time,
                      [answer](Offsets found) { *answer = std::move(found); });
       } else {
         client_.request_update();
@@ -99,7 +113,12 @@ class PartitionReader::State {
     }
   }
 
+  void check_not_cancelled() const {
+    if (cancelled_) throw RetriableError(cannot_read("the read was cancelled"));
+  }
+
   void wait(Instant deadline) {
+    check_not_cancelled();
     if (clock_.now() < deadline) return wakeup_.wait(deadline - clock_.now());
     std::string cause = client_.metadata_error();
     if (const wire::Status status = client_.topic_error(partition_.topic); cause.empty()) {
@@ -123,6 +142,7 @@ class PartitionReader::State {
   const Clock& clock_ = shared_->clock();
   Wakeup wakeup_;
   std::atomic<bool> woken_ = false;
+  std::atomic<bool> cancelled_ = false;
   NetworkClient client_{
       shared_, cluster_, {.topics = {partition_.topic}, .interval = kMetadataAge}, [this] {
         wakeup_.notify();
@@ -148,5 +168,15 @@ void PartitionReader::wake() { state_->wake(); }
 void PartitionReader::read_to_end(Millis timeout, const Sink& sink) {
   state_->read_to_end(timeout, sink);
 }
+
+std::int64_t PartitionReader::skip_to(std::int64_t time_ms, Millis timeout) {
+  return state_->skip_to(time_ms, timeout);
+}
+
+bool PartitionReader::read_towards(std::int64_t end, Millis timeout, const Sink& sink) {
+  return state_->read_towards(end, timeout, sink);
+}
+
+void PartitionReader::cancel() { state_->cancel(); }
 
 }  // namespace weir::kafka

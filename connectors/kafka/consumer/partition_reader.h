@@ -30,6 +30,15 @@ class PartitionReader {
   // cause, after `timeout` without progress.
   void read_to_end(Millis timeout, const Sink& sink);
 
+  // Before the first read, passes over the records older than this. Returns the present end.
+  [[nodiscard]] std::int64_t skip_to(std::int64_t time_ms, Millis timeout);
+
+  // One step of read_to_end(). False, and reads nothing, once it is at `end`.
+  bool read_towards(std::int64_t end, Millis timeout, const Sink& sink);
+
+  // From any thread: those three throw RetriableError from now on.
+  void cancel();
+
  private:
   class State;
   std::unique_ptr<State> state_;

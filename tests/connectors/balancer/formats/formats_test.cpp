@@ -45,6 +45,14 @@ TEST(SnapshotJson, ReadsAndWritesVersionOne) {
   EXPECT_EQ(to_json(snapshot), fixture("snapshot-v1.json"));
 }
 
+TEST(SnapshotJson, ReadsAndWritesCpuFigures) {
+  const Snapshot snapshot = snapshot_of(fixture("snapshot-with-cpu-v1.json"));
+  EXPECT_EQ(snapshot.cpu.value().costs, (CpuTerms{3e-8, 8e-9, 5e-9, 1e-4, 0}));
+  EXPECT_EQ(snapshot.brokers.at(0).cpu, (BrokerCpu{8, 1.5, -0.25}));
+  EXPECT_EQ(snapshot.topics.at(0).requests_per_sec, 1200);
+  EXPECT_EQ(to_json(snapshot), fixture("snapshot-with-cpu-v1.json"));
+}
+
 TEST(SnapshotJson, ReadsOtherSpellingsAlike) {
   const Snapshot want =
       snapshot_of(with_partition(R"("partition":1,"replicas":[2],"sizeBytes":1500)"));

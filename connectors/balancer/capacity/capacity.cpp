@@ -1,0 +1,198 @@
+#include "connectors/balancer/capacity/capacity.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "connectors/balancer/capacity/forecast.h"
+#include "connectors/balancer/capacity/trial.h"
+#include "connectors/balancer/model/cpu_load.h"
+
+namespace weir::balancer {
+namespace capacity {
+namespace {
+
+constexpr std::int32_t kMostBrokers = 100'000;
+
+// A count of this many or more is found to within that fraction of it, since each try is a plan.
+constexpr std::int32_t kResolution = 50;
+
+// The first racks get what is left over.
+Shape even_shape(std::int32_t brokers, std::size_t racks) {
+  Shape shape(racks);
+  for (std::int32_t at = 0; at < std::ssize(shape); ++at)
+    shape[at] =
+        (brokers + static_cast<std::int32_t>(racks) - 1 - at) / static_cast<std::int32_t>(racks);
+  return shape;
+}
+
+// What may be left, at worst, of a shape whose largest rack comes first.
+std::set<Shape> shapes_after(Loss loss, Shape shape) {
+  std::erase(shape, 0);
+  std::set<Shape> shapes;
+  for (const std::size_t rack : {std::size_t{0}, shape.size() - 1}) {
+    Shape left = shape;
+    if (loss == Loss::kBroker) --left[rack];
+    if (loss == Loss::kRack) left.front() = 0;
+    std::erase(left, 0);
+    std::ranges::sort(left, std::greater{});
+    shapes.insert(std::move(left));
+  }
+  return shapes;
+}
+
+void keep_larger(Amounts& most, const Amounts& other) {
+  for (const Supply supply : kSupplies) most[supply] = std::max(most[supply], other[supply]);
+}
+
+class CountSearch {
+ public:
+  CountSearch(const Workload& work, Trial& trial, Loss loss)
+      : work_(work), trial_(trial), loss_(loss) {}
+
+  // From a count that is needed anyway.
+  std::optional<BrokerCount> from(const BrokerCount& least) {
+    const auto most = static_cast<std::int32_t>(
+        std::min<std::int64_t>(kMostBrokers, (trial_.replicas() + 1) * std::ssize(work_.racks)));
+    too_few_ = least.brokers - 1;
+    lacks_ = least.bound_by;
+    while (too_few_ < most && is_surely_too_few(too_few_ + 1)) {
+    }
+    // Fitting is not quite monotonic, so the first counts are each tried.
+    std::int32_t enough = 0;
+    for (std::int32_t tries = 0; enough == 0; ++tries) {
+      if (too_few_ >= most) return std::nullopt;
+      const std::int32_t step = resolution() << std::max(0, tries - 5);
+      if (const std::int32_t count = std::min(most, too_few_ + step); fits(count)) enough = count;
+    }
+    while (enough - too_few_ > resolution()) {
+      if (const std::int32_t count = (too_few_ + enough) / 2; fits(count)) enough = count;
+    }
+    return describe(enough);
+  }
+
+ private:
+  [[nodiscard]] std::int32_t resolution() const { return std::max(1, too_few_ / kResolution); }
+  [[nodiscard]] std::set<Shape> shapes(std::int32_t count) const {
+    return shapes_after(loss_, even_shape(count, work_.racks.size()));
+  }
+
+  bool is_too_few(std::int32_t count, auto lacks) {
+    for (const Shape& shape : shapes(count)) {
+      if (std::string lacking = lacks(shape); !lacking.empty()) {
+        too_few_ = count;
+        lacks_ = std::move(lacking);
+        return true;
+      }
+    }
+    return false;
+  }
+  bool is_surely_too_few(std::int32_t count) {
+    return is_too_few(count, [&](const Shape& shape) { return trial_.surely_lacks(shape); });
+  }
+  bool fits(std::int32_t count) {
+    return !is_surely_too_few(count) &&
+           !is_too_few(count, [&](const Shape& shape) { return trial_.judge(shape).lacks; });
+  }
+
+  BrokerCount describe(std::int32_t brokers) {
+    BrokerCount count{.brokers = brokers, .bound_by = lacks_};
+    const Shape shape = even_shape(brokers, work_.racks.size());
+    for (std::size_t at = 0; at < shape.size(); ++at) {
+      if (!work_.racks[at].first.empty()) count.by_rack[work_.racks[at].first] = shape[at];
+    }
+    for (const Shape& left : shapes(brokers))
+      keep_larger(count.fullest, trial_.judge(left).fullest);
+    for (const Supply supply : kSupplies) {
+      if (auto& amount = count.fullest[supply]) *amount /= work_.broker_size[supply].value_or(1);
+    }
+    return count;
+  }
+
+  const Workload& work_;
+  Trial& trial_;
+  const Loss loss_;
+  std::int32_t too_few_ = 0;
+  std::string lacks_;
+};
+
+std::optional<Amounts> size_needed(const Workload& work, Trial& trial, Loss loss,
+                                   const Shape& shape) {
+  Amounts size;
+  for (const Shape& left : shapes_after(loss, shape)) {
+    const std::optional<Amounts> fullest = trial.fullest_without_limits(left);
+    if (!fullest) return std::nullopt;
+    keep_larger(size, *fullest);
+  }
+  for (const Supply supply : kSupplies) {
+    if (size[supply]) *size[supply] /= work.usable[supply];
+  }
+  return size;
+}
+
+// A cluster that is to survive a loss must also carry its load without one.
+Sizing size_for(const Workload& work, Trial& trial, Loss loss, const Shape& shape,
+                Capacity& report) {
+  const Sizing* whole = report.sizings.empty() ? nullptr : &report.sizings.front();
+  Sizing sizing{.loss = loss, .size = size_needed(work, trial, loss, shape)};
+  if (whole != nullptr && !whole->size) sizing.size.reset();
+  if (whole != nullptr && whole->size && sizing.size) keep_larger(*sizing.size, *whole->size);
+  if (report.no_count) return sizing;
+
+  const auto racks = static_cast<std::int32_t>(work.racks.size());
+  const BrokerCount least{.brokers = racks, .bound_by = racks > 1 ? "racks" : "replication-factor"};
+  sizing.count =
+      CountSearch(work, trial, loss).from(whole != nullptr ? whole->count.value_or(least) : least);
+  if (!sizing.count) {
+    report.no_count = NoCount::kNotFound;
+    report.why_no_count = fmt::format("no plan was found for up to {} brokers", kMostBrokers);
+  }
+  return sizing;
+}
+
+}  // namespace
+}  // namespace capacity
+
+std::string format_amount(Supply supply, double amount) {
+  if (supply == kDiskSpace) return format_size(amount);
+  if (supply == kCores) return format_cores(amount);
+  return supply == kReplicaPlaces ? fmt::format("{:.0f}", std::ceil(amount))
+                                  : format_byte_rate(amount);
+}
+
+Capacity assess_capacity(const Snapshot& snapshot, const DiskHistory* history,
+                         const CapacityRequest& request) {
+  using namespace capacity;
+  Capacity report{.cluster = snapshot.cluster, .request = request};
+  const Workload work = workload_of(snapshot, request, report);
+  report.broker_size = work.broker_size;
+  Shape shape;
+  for (const auto& [rack, brokers] : work.racks) {
+    shape.push_back(brokers);
+    report.present_brokers += brokers;
+  }
+  if (request.brokers) shape = even_shape(*request.brokers, work.racks.size());
+  report.request.brokers = request.brokers.value_or(report.present_brokers);
+
+  Trial whole(work, /*rack_is_lost=*/false);
+  if (report.unknown.size() == kSupplies.size()) {
+    report.no_count = NoCount::kNoLimit;
+    report.why_no_count = "nothing is known that limits a broker";
+  } else if (report.why_no_count = whole.why_impossible(); !report.why_no_count.empty()) {
+    report.no_count = NoCount::kImpossible;
+  }
+  for (const Loss loss : {Loss::kNone, Loss::kBroker})
+    report.sizings.push_back(size_for(work, whole, loss, shape, report));
+  if (work.racks.size() > 1) {
+    Trial reduced(work, /*rack_is_lost=*/true);
+    report.sizings.push_back(size_for(work, reduced, Loss::kRack, shape, report));
+  } else {
+    report.notes.emplace_back("The loss of a rack is not judged, as there are not two racks.");
+  }
+  add_forecasts(snapshot, history, report);
+  return report;
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,202 @@
+#include "connectors/balancer/capacity/workload.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "config/text.h"
+#include "connectors/balancer/model/broker_lookup.h"
+#include "connectors/balancer/model/cpu_load.h"
+#include "connectors/balancer/model/known_racks.h"
+#include "connectors/balancer/model/median.h"
+#include "weir/errors.h"
+
+namespace weir::balancer::capacity {
+namespace {
+
+constexpr double kSimilarSizes = 1.1;
+
+struct Average {
+  double sum = 0;
+  std::int64_t count = 0;
+  void add(const auto& figure) {
+    sum += static_cast<double>(figure.value_or(0));
+    count += figure ? 1 : 0;
+  }
+  [[nodiscard]] double value() const { return sum / static_cast<double>(count); }
+};
+
+// Grows one figure of every partition. One that lacks it gets its topic's mean, or the cluster's.
+// Returns whether any has it.
+template <class Figure>
+bool grow(std::vector<Topic>& topics, Figure figure, std::string_view what, Capacity& report) {
+  Average all;
+  for (Topic& topic : topics) {
+    for (Partition& partition : topic.partitions) all.add(figure(partition));
+  }
+  if (all.count == 0) return false;
+  std::int64_t estimated = 0;
+  for (Topic& topic : topics) {
+    Average own;
+    for (Partition& partition : topic.partitions) own.add(figure(partition));
+    estimated += std::ssize(topic.partitions) - own.count;
+    for (Partition& partition : topic.partitions) {
+      auto& value = figure(partition);
+      const double now = value ? static_cast<double>(*value) : (own.count > 0 ? own : all).value();
+      value = static_cast<std::remove_cvref_t<decltype(*value)>>(now * (1 + report.request.growth));
+    }
+  }
+  if (estimated > 0) {
+    report.notes.push_back(
+        fmt::format("The {} unknown for {}. Each counts as the mean of its topic, or else of all.",
+                    what, count_of(estimated, "partition")));
+  }
+  return true;
+}
+
+void add_topics(const Snapshot& snapshot, Workload& work, Capacity& report) {
+  for (const Topic& topic : snapshot.topics) {
+    if (topic.partitions.empty()) continue;
+    Topic& copy = work.topics.emplace_back(Topic{.name = topic.name});
+    if (topic.requests_per_sec)
+      copy.requests_per_sec = *topic.requests_per_sec * (1 + report.request.growth);
+    for (const Partition& partition : topic.partitions) {
+      const std::ptrdiff_t factor = std::ssize(partition.replicas) - std::ssize(partition.removing);
+      copy.partitions.push_back({.index = partition.index,
+                                 .replicas = BrokerList(std::max<std::ptrdiff_t>(1, factor)),
+                                 .size_bytes = partition.size_bytes,
+                                 .rates = partition.rates});
+    }
+  }
+  const auto size = [](Partition& each) -> auto& { return each.size_bytes; };
+  const auto rate = [](ResourceId resource) {
+    return [=](Partition& each) -> auto& { return each.rates[resource]; };
+  };
+  work.measured[kDiskSpace] = grow(work.topics, size, "size is", report);
+  work.measured[kInbound] = grow(work.topics, rate(kNetworkIn), "bytes in are", report);
+  work.measured[kOutbound] =
+      grow(work.topics, rate(kNetworkOut), "bytes out are", report) && work.measured[kInbound];
+  work.measured[kCores] = snapshot.cpu && snapshot.cpu->costs && work.measured[kInbound];
+  work.measured[kReplicaPlaces] = true;
+  if (work.measured[kCores]) work.cpu = snapshot.cpu;
+}
+
+struct SizedBroker {
+  bool alive = true;
+  Amounts size;
+  std::optional<double> other_bytes;  // Used, and no log.
+  std::optional<std::int32_t> disks;
+};
+
+// A failed disk will be replaced, so it counts towards the size.
+std::vector<SizedBroker> sized_brokers(const Snapshot& snapshot) {
+  const BrokerLookup lookup(snapshot.brokers);
+  std::vector<double> logs(snapshot.brokers.size());
+  for (const Topic& topic : snapshot.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (std::size_t at = 0; at < partition.replicas.size(); ++at)
+        logs[lookup.find(partition.replicas[at])] +=
+            static_cast<double>(partition.replica_size(at).value_or(0));
+    }
+  }
+  std::vector<SizedBroker> brokers;
+  for (const Broker& broker : snapshot.brokers) {
+    const double in_logs = logs[brokers.size()] + static_cast<double>(broker.hidden_bytes);
+    const auto& dirs = broker.log_dirs;
+    const bool shared =
+        std::ranges::any_of(dirs, [](const LogDir& dir) { return dir.shared_by > 1; });
+    SizedBroker& sized = brokers.emplace_back(SizedBroker{
+        .alive = broker.alive,
+        .size = {broker.capacity_bytes, broker.rate_capacities[kNetworkIn],
+                 broker.rate_capacities[kNetworkOut], broker.cpu.capacity_cores},
+        .disks = shared ? 1 : std::max<std::int32_t>(1, static_cast<std::int32_t>(dirs.size()))});
+    auto& disk = sized.size[kDiskSpace];
+    if (broker.free_bytes) {
+      const double for_logs = in_logs + static_cast<double>(*broker.free_bytes);
+      disk = disk.value_or(for_logs);
+      sized.other_bytes = std::max(0.0, *disk - for_logs);
+    }
+    const auto working = std::ranges::count(dirs, false, &LogDir::failed);
+    if (disk && working > 0)
+      *disk *= static_cast<double>(dirs.size()) / static_cast<double>(working);
+    if (disk == 0) disk.reset();
+  }
+  return brokers;
+}
+
+void add_broker_size(const Snapshot& snapshot, Workload& work, Capacity& report) {
+  const std::vector<SizedBroker> brokers = sized_brokers(snapshot);
+  for (const Supply supply : kSupplies) {
+    const auto size = [&](const SizedBroker& each) {
+      return each.size[supply] > 0 ? each.size[supply] : std::nullopt;
+    };
+    const auto usual = work.broker_size[supply] = median_of_live(brokers, size);
+    const auto differs = [&](const SizedBroker& each) {
+      return each.alive && size(each) &&
+             (*size(each) > *usual * kSimilarSizes || *size(each) * kSimilarSizes < *usual);
+    };
+    if (!usual || std::ranges::none_of(brokers, differs)) continue;
+    report.notes.push_back(
+        fmt::format("The brokers differ in {}. The counts are for the median, {}.",
+                    name_of(kSupplyGoals[supply]), format_amount(supply, *usual)));
+  }
+  work.broker_size[kReplicaPlaces] = report.request.max_replicas;
+  work.disks = median_of_live(brokers, &SizedBroker::disks).value_or(1);
+  work.per_broker[kDiskSpace] = median_of_live(brokers, &SizedBroker::other_bytes).value_or(0);
+  work.per_broker[kCores] = typical_cpu(snapshot).fixed_cores.value_or(0);
+}
+
+void add_racks(const Snapshot& snapshot, Workload& work) {
+  std::map<std::string, std::int32_t> live;
+  for (const Broker& broker : snapshot.brokers) {
+    if (broker.alive) ++live[broker.rack];
+  }
+  if (live.empty()) throw InputError("the cluster has no live broker to take the size from");
+  for (const Broker& broker : snapshot.brokers) {
+    if (!broker.rack.empty() && !live.contains("")) live.try_emplace(broker.rack);
+  }
+  work.racks.assign(live.begin(), live.end());
+  std::ranges::stable_sort(work.racks, std::greater{},
+                           [](const auto& rack) { return rack.second; });
+}
+
+void name_unknowns(const Snapshot& snapshot, const Workload& work, Capacity& report) {
+  constexpr std::string_view kNoNetwork =
+      "the network capacity is unknown. Cruise Control's capacity.json or a snapshot gives it";
+  const std::array<std::string, kSupplies.size()> no_load{
+      "no partition has a size", "the bytes in are unknown. A metrics topic has them",
+      "what consumers read is unknown. A metrics topic has it from Prometheus or Cruise Control",
+      snapshot.cpu && snapshot.cpu->costs ? "the bytes in are unknown" : why_cpu_is_off(snapshot)};
+  constexpr std::array<std::string_view, kSupplies.size()> kNoSize{
+      "the disks' size is unknown. --capacity gives it", kNoNetwork, kNoNetwork,
+      "the brokers' cores are unknown", "no limit is given. --max-replicas gives one"};
+  for (const Supply supply : kSupplies) {
+    if (!work.limit(supply))
+      report.unknown[supply] = work.measured[supply] ? kNoSize[supply] : no_load[supply];
+  }
+}
+
+}  // namespace
+
+Workload workload_of(const Snapshot& snapshot, const CapacityRequest& request, Capacity& report) {
+  require_all_racks_or_none(snapshot, {});
+  Workload work{.usable = {request.max_disk, request.max_use, request.max_use, request.max_use, 1}};
+  add_topics(snapshot, work, report);
+  if (work.topics.empty()) throw InputError("the cluster has no partitions to find room for");
+  add_racks(snapshot, work);
+  add_broker_size(snapshot, work, report);
+  for (const Broker& broker : snapshot.brokers) {
+    work.hidden[kDiskSpace] += static_cast<double>(broker.hidden_bytes) * (1 + request.growth);
+    work.hidden[kReplicaPlaces] += static_cast<double>(broker.hidden_replicas);
+  }
+  if (work.hidden[kReplicaPlaces] > 0) {
+    report.notes.push_back(fmt::format(
+        "{} of no known partition count as spread evenly, and their traffic is unknown.",
+        count_of(std::llround(work.hidden[kReplicaPlaces]), "log")));
+  }
+  name_unknowns(snapshot, work, report);
+  return work;
+}
+
+}  // namespace weir::balancer::capacity

@@ -1,0 +1,1 @@
+weir_gtest(capacity_test unit USES weir_capacity)

@@ -1,0 +1,1 @@
+weir_gtest(history_test unit USES weir_publisher)
