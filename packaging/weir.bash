@@ -2,10 +2,11 @@
 # Generated from the declarations by scripts/reference.
 
 declare -gA _weir_commands=(
-  ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience capacity metrics broker demo"
+  ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience capacity metrics broker pin demo"
   ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback audit"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list"
+  ["weir pin"]="set drop list"
 )
 
 declare -gA _weir_flags=(
@@ -25,13 +26,13 @@ declare -gA _weir_flags=(
   ["weir stream cutover"]="--dry-run --yes --timeout --json --url --token-file --ca-file"
   ["weir stream failover"]="--dry-run --yes --timeout --bootstrap-server --command-config --json --url --token-file --ca-file"
   ["weir stream failback"]="--dry-run --yes --timeout --stranded --json --url --token-file --ca-file"
-  ["weir plan"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json --goals --tolerance --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --no-rack-repair --max-bytes --max-moves --max-age --ignore-marks"
-  ["weir verify"]="--input --bootstrap-server --command-config --override --rack --capacity --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --max-age --ignore-marks --json"
+  ["weir plan"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json --goals --tolerance --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --no-rack-repair --max-bytes --max-moves --max-age --ignore-marks --pins"
+  ["weir verify"]="--input --bootstrap-server --command-config --override --rack --capacity --max-disk --remove-brokers --demote-brokers --from-brokers --to-brokers --topics --topics-exclude --replication-factor --assume-brokers --pins --max-age --ignore-marks --json"
   ["weir snapshot"]="--input --bootstrap-server --command-config --override --rack --capacity --output --json"
   ["weir apply"]="--bootstrap-server --command-config --override --yes --throttle --concurrency --ignore-min-isr --stall-after --status --resume --cancel --rollback --json --rack --capacity --max-disk --remove-brokers --replication-factor --ignore-marks"
   ["weir rebalance"]="--storage-threshold --storage-threshold-gb --topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
   ["weir scale"]="--topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
-  ["weir resilience"]="--input --bootstrap-server --command-config --override --rack --capacity --layout --replication-factor --min-isr --quorum --require --failures --json"
+  ["weir resilience"]="--input --bootstrap-server --command-config --override --rack --capacity --layout --replication-factor --min-isr --quorum --require --failures --pins --json"
   ["weir capacity"]="--input --bootstrap-server --command-config --override --rack --capacity --growth --brokers --max-disk --max-use --max-replicas --json"
   ["weir metrics publish"]="--input --bootstrap-server --command-config --override --rack --capacity --to --cluster --serde --key-schema --salt --json"
   ["weir metrics keys"]="--input --partitions --salt --time --key-schema --json"
@@ -39,6 +40,9 @@ declare -gA _weir_flags=(
   ["weir broker remove"]="--for --forever --bootstrap-server --command-config --override --json"
   ["weir broker restore"]="--bootstrap-server --command-config --override --json"
   ["weir broker list"]="--bootstrap-server --command-config --override --json"
+  ["weir pin set"]="--brokers --racks --leader-racks --dedicated --bootstrap-server --command-config --override --json"
+  ["weir pin drop"]="--bootstrap-server --command-config --override --json"
+  ["weir pin list"]="--bootstrap-server --command-config --override --json"
   ["weir demo"]="--input --output --json --keep --port --rack --capacity"
   ["weir stream audit"]="--since --ignore --wait --source-config --destination-config --json --url --token-file --ca-file"
 )
@@ -46,7 +50,7 @@ declare -gA _weir_flags=(
 declare -gA _weir_choices=(
   ["weir plan --goals"]="disk replicas leaders cpu network-in network-out topic-leaders topic-replicas log-dirs none"
   ["weir resilience --require"]="no-data-loss available"
-  ["weir resilience --failures"]="broker split site"
+  ["weir resilience --failures"]="broker split site rack"
   ["weir metrics publish --key-schema"]="A B C D"
   ["weir metrics keys --key-schema"]="A B C D"
   ["weir stream audit --ignore"]="timestamp headers"

@@ -19,6 +19,7 @@
 #include "connectors/balancer/import/input.h"
 #include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/balancer/state/pins.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -156,16 +157,20 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   const LostThrottles lost = executing::find_lost_throttles(before);
   const PlanOptions own = plan.options;
   std::vector<Mark> marks;
+  std::vector<Pin> pins;
   const auto prepare = [&](const Observation& seen, const PersistedMap& store) {
     const std::int64_t now_ms = cluster.now_ms();
     marks = read_marks(store, cluster.id, now_ms);
     plan.options = own;
     if (!flags.boolean(kIgnoreMarks)) honour_marks(marks, seen.snapshot, plan.options);
+    pins = read_pins(store, cluster.id);
+    if (!flags.boolean(kIgnoreMarks)) add_pins(plan.options.pins, pins);
     require_all_racks_or_none(seen.snapshot, plan.options.remove_brokers);
     Prepared found = prepare_execution(seen, plan, settings, now_ms);
     if (!found.breaches.empty()) {
       for (const Mark& mark : marks) warn(describe(mark, now_ms));
     }
+    if (flags.boolean(kIgnoreMarks)) found.plan.ignored_pins = pins;
     // Marks bind the plan, but only its own brokers' are for a rollback to clear.
     found.plan.remove_brokers = own.remove_brokers;
     found.plan.demote_brokers = own.demote_brokers;
@@ -184,6 +189,12 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     return report_nothing_to_do(cluster, prepared.plan);
   }
   warn_of_throttles(before, lost, prepared);
+  for (const Pin& pin : own.pins) {
+    if (std::ranges::count(pins, pin) > 0) continue;
+    prepared.warnings.push_back(fmt::format(
+        "In this plan {}, but the cluster stores no such pin, so later plans may undo that.",
+        describe(pin)));
+  }
   if (file.parts > 1) {
     prepared.warnings.push_back(
         fmt::format("This file is only part {} of {}.", file.part, file.parts));
@@ -239,6 +250,9 @@ ExitStatus roll_back(Invocation& invocation) {
   }
   for (const Mark& mark : marks) {
     if (std::ranges::count(cleared, mark) == 0) notes.push_back(describe(mark, cluster.now_ms()));
+  }
+  for (const Pin& pin : read_pins(*cluster.store, cluster.id)) {
+    notes.push_back(fmt::format("{}. No partition goes back against that.", describe(pin)));
   }
   if (!approved(cluster, prepared, notes)) return answer_no(cluster, "Nothing was changed.");
 

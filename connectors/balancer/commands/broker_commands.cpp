@@ -6,38 +6,17 @@
 #include "config/text.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
+#include "connectors/balancer/commands/stored_intent.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/base/clusters.h"
-#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
 
 constexpr std::size_t kAnyNumber = std::numeric_limits<std::size_t>::max();
 
-Keys cluster_flags() {
-  return {kBootstrapServerFlag, kCommandConfigFlag, kOverrideFlag, kJsonFlag};
-}
-
 kafka::Admin connect(Invocation& invocation) {
-  const Properties& settings = invocation.context().settings();
-  if (const auto method = settings.find("persisted.data.backing.method");
-      method != settings.end() && method->second == "memory") {
-    throw InputError(
-        "marks in memory would end with this command. Leave persisted.data.backing.method out, or "
-        "mark the broker through the host's /balancer/<datastream>/brokers.");
-  }
-  const auto cluster = kafka::Clusters(settings).named("default");
-  if (!cluster) {
-    throw InputError(
-        "marks are kept in the cluster that they concern. Name it with --bootstrap-server.");
-  }
-  return kafka::Admin(*cluster);
-}
-
-std::string cluster_id_of(Invocation& invocation) {
-  return connect(invocation).metadata(std::vector<std::string>{}).cluster_id;
+  return connect_to_keep(invocation, "marks", "/balancer/<datastream>/brokers");
 }
 
 BrokerSet named_brokers(const Invocation& invocation) {
@@ -91,7 +70,7 @@ ExitStatus mark(Invocation& invocation, MarkKind kind) {
 
 ExitStatus restore(Invocation& invocation) {
   const BrokerSet brokers = named_brokers(invocation);
-  const std::string cluster = cluster_id_of(invocation);
+  const std::string cluster = cluster_id_of(connect(invocation));
   const auto store = invocation.context().store("", StoreAccess::kReadWrite);
   const std::int64_t now_ms = invocation.context().clock().epoch_ms();
   const std::vector<Mark> cleared = restore_brokers(*store, cluster, brokers, now_ms);
@@ -106,7 +85,7 @@ ExitStatus restore(Invocation& invocation) {
 }
 
 ExitStatus list(Invocation& invocation) {
-  const std::string cluster = cluster_id_of(invocation);
+  const std::string cluster = cluster_id_of(connect(invocation));
   const auto store = invocation.context().store("", StoreAccess::kReadOnly);
   const std::int64_t now_ms = invocation.context().clock().epoch_ms();
   print_marks(invocation, read_marks(*store, cluster, now_ms), now_ms);
@@ -123,7 +102,7 @@ void add_broker_commands(Registry& registry) {
        .max_arguments = kAnyNumber,
        .summary = "Mark brokers so that every plan takes leadership off them.",
        .example = "weir broker demote 4 --for 2h --bootstrap-server k1:9092",
-       .flags = mark_lifetime_keys() + cluster_flags(),
+       .flags = mark_lifetime_keys() + stored_intent_flags(),
        .run = [](Invocation& invocation) { return mark(invocation, MarkKind::kDemoted); }});
   registry.add_command(
       {.name = "broker remove",
@@ -132,7 +111,7 @@ void add_broker_commands(Registry& registry) {
        .max_arguments = kAnyNumber,
        .summary = "Mark brokers so that every plan empties them.",
        .example = "weir broker remove 4 5 --forever --bootstrap-server k1:9092",
-       .flags = mark_lifetime_keys() + cluster_flags(),
+       .flags = mark_lifetime_keys() + stored_intent_flags(),
        .run = [](Invocation& invocation) { return mark(invocation, MarkKind::kRemoved); }});
   registry.add_command({.name = "broker restore",
                         .arguments = "ID...",
@@ -140,12 +119,12 @@ void add_broker_commands(Registry& registry) {
                         .max_arguments = kAnyNumber,
                         .summary = "Clear the marks of brokers.",
                         .example = "weir broker restore 4 --bootstrap-server k1:9092",
-                        .flags = cluster_flags(),
+                        .flags = stored_intent_flags(),
                         .run = restore});
   registry.add_command({.name = "broker list",
                         .summary = "Show the demoted and removed brokers.",
                         .example = "weir broker list --bootstrap-server k1:9092",
-                        .flags = cluster_flags(),
+                        .flags = stored_intent_flags(),
                         .run = list});
 }
 

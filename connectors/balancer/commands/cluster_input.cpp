@@ -4,12 +4,15 @@
 
 #include <optional>
 
+#include "config/files.h"
 #include "config/shell.h"
 #include "connectors/balancer/cluster/live_snapshot.h"
 #include "connectors/balancer/cluster/metrics_reader.h"
+#include "connectors/balancer/formats/pins_json.h"
 #include "connectors/balancer/formats/plan_keys.h"
 #include "connectors/balancer/reports/text_table.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/balancer/state/pins.h"
 #include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/config/cluster.h"
 #include "weir/errors.h"
@@ -94,6 +97,12 @@ Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded) {
 
 std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
                                     PlanOptions& options) {
+  if (const Settings& flags = invocation.flags(); flags.given(kPinsFlag)) {
+    const std::string path = flags.text(kPinsFlag);
+    if (path.empty()) flags.refuse(kPinsFlag, "give a file's name");
+    const std::string source = path == "-" ? "standard input" : path;
+    add_pins(options.pins, parse_pins(decode_text(read_file(path), source), source));
+  }
   if (!live_cluster(invocation) || invocation.flags().boolean(kIgnoreMarks)) return {};
   Context& context = invocation.context();
   const std::int64_t now_ms = context.clock().epoch_ms();
@@ -101,13 +110,14 @@ std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snap
   try {
     const auto store = context.store("", StoreAccess::kReadOnly);
     marks = read_marks(*store, snapshot.cluster, now_ms);
+    add_pins(options.pins, read_pins(*store, snapshot.cluster));
   } catch (const InputError&) {
     throw;
   } catch (const std::exception& error) {
-    throw std::runtime_error(
-        fmt::format("cannot read which brokers are marked as demoted or removed: {}\nTo go on "
-                    "without the marks, give --ignore-marks.",
-                    error.what()));
+    throw std::runtime_error(fmt::format(
+        "cannot read which brokers are marked and which topics are pinned: {}\nTo go on "
+        "without the marks and pins, give --ignore-marks.",
+        error.what()));
   }
   honour_marks(marks, snapshot, options);
   std::vector<std::string> lines;

@@ -20,6 +20,11 @@ inline constexpr Key kInputFlag{
         "A snapshot, saved output of Kafka's tools, broker ID's metrics, or a metrics topic as "
         "kafka://HOST:PORT/TOPIC. All are merged."};
 
+inline constexpr Key kPinsFlag{
+    .name = "pins",
+    .placeholder = "FILE",
+    .help = "Pins as `weir pin list --json` prints them, beside those of a live cluster."};
+
 // --bootstrap-server, for the commands that also take topicmappr's name for it.
 inline constexpr Key kKafkaAddrFlag = [] {
   Key key = kBootstrapServerFlag;
@@ -39,7 +44,8 @@ inline constexpr Key kKafkaAddrFlag = [] {
 // The same for checking a plan, whose facts hold where the flags give none.
 [[nodiscard]] Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded);
 
-// Adds a live cluster's marks to the options, and returns a line for each.
+// Adds a live cluster's marks and pins, and those of --pins, to the options. Returns a line for
+// each mark.
 [[nodiscard]] std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
                                                   PlanOptions& options);
 

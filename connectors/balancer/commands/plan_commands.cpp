@@ -107,13 +107,21 @@ bool empties_removed_brokers(const Snapshot& snapshot, const Plan& plan) {
   });
 }
 
+bool keeps_pins(const Plan& plan) {
+  return std::ranges::none_of(plan.unmet, [](const Unmet& unmet) {
+    return unmet.goal == "pin" || unmet.goal == "leader-pin";
+  });
+}
+
 // The flags by which another command reaches the same cluster.
-// What follows the report: the marks that shaped the plan, and how to go on.
+// What follows the report: the marks and pins that shaped the plan, and how to go on.
 std::string closing(const Plan& plan, const std::vector<std::string>& marks,
                     const std::string& file, const Settings& flags, bool colour) {
   Page page(colour);
   if (!marks.empty()) page.heading("Marks");
   for (const std::string& mark : marks) page.table("<", {{{mark}}});
+  if (!plan.options.pins.empty()) page.heading("Pins");
+  for (const Pin& pin : plan.options.pins) page.table("<", {{{describe(pin) + "."}}});
   if (!plan.entries.empty()) {
     page.heading(file.empty()
                      ? "Nothing was changed. To save the plan for `weir apply`, add -o FILE."
@@ -156,7 +164,8 @@ ExitStatus run_plan(Invocation& invocation) {
     const bool colour = invocation.colour();
     print(plan_report(plan, colour) + closing(plan, marks, file, flags, colour));
   }
-  return empties_removed_brokers(snapshot, plan) ? ExitStatus::kDone : ExitStatus::kAnswerIsNo;
+  return empties_removed_brokers(snapshot, plan) && keeps_pins(plan) ? ExitStatus::kDone
+                                                                     : ExitStatus::kAnswerIsNo;
 }
 
 ExitStatus run_snapshot(Invocation& invocation) {
@@ -202,17 +211,18 @@ void add_plan_commands(Registry& registry) {
   registry.add_command({.name = "plan",
                         .summary = "Work out the cheapest reassignment that balances a cluster.",
                         .example = "weir plan --bootstrap-server k1:9092 -o plan.json",
-                        .flags = cluster_input_flags() + Keys{kOutputFlag, kJsonFlag} + plan_keys(),
+                        .flags = cluster_input_flags() + Keys{kOutputFlag, kJsonFlag} +
+                                 plan_keys() + Keys{kPinsFlag},
                         .run = run_plan});
-  registry.add_command(
-      {.name = "verify",
-       .arguments = "PLAN",
-       .min_arguments = 1,
-       .max_arguments = 1,
-       .summary = "Check that every step of a reassignment file is safe.",
-       .example = "weir verify plan.json --bootstrap-server k1:9092",
-       .flags = cluster_input_flags() + rule_keys() + Keys{kMaxAge, kIgnoreMarks, kJsonFlag},
-       .run = run_verify});
+  registry.add_command({.name = "verify",
+                        .arguments = "PLAN",
+                        .min_arguments = 1,
+                        .max_arguments = 1,
+                        .summary = "Check that every step of a reassignment file is safe.",
+                        .example = "weir verify plan.json --bootstrap-server k1:9092",
+                        .flags = cluster_input_flags() + rule_keys() +
+                                 Keys{kPinsFlag, kMaxAge, kIgnoreMarks, kJsonFlag},
+                        .run = run_verify});
   registry.add_command({.name = "snapshot",
                         .summary = "Save what weir knows of a cluster as one JSON file.",
                         .example = "weir snapshot --bootstrap-server k1:9092 -o cluster.json",

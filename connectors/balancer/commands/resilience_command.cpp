@@ -40,8 +40,8 @@ constexpr Key kRequire{.name = "require",
                        .help = "Exit with 3 unless these are known to hold after every failure."};
 constexpr Key kFailures{.name = "failures",
                         .type = KeyType::kList,
-                        .fallback = "broker,split,site",
-                        .choices = "broker,split,site",
+                        .fallback = "broker,split,site,rack",
+                        .choices = "broker,split,site,rack",
                         .help = "The kinds of failure to judge."};
 
 SiteCounts read_sites(const Settings& flags, const Key& key, std::int32_t fewest) {
@@ -63,7 +63,7 @@ SiteCounts read_sites(const Settings& flags, const Key& key, std::int32_t fewest
 }
 
 Resilience assess_design(const Settings& flags, const SiteCounts& voters) {
-  for (const Key& key : cluster_input_flags()) {
+  for (const Key& key : cluster_input_flags() + Keys{kPinsFlag}) {
     if (flags.given(key)) {
       throw InputError(fmt::format("--layout describes a design and {} a cluster. Give one of them",
                                    flags.spelling(key)));
@@ -89,7 +89,18 @@ Resilience assess_cluster(Invocation& invocation, const SiteCounts& voters) {
   for (Topic& topic : cluster.topics) {
     if (!topic.min_isr && flags.given(kMinIsr)) topic.min_isr = flags.integer(kMinIsr);
   }
-  return assess(cluster, voters);
+  PlanOptions stored;
+  try {
+    (void)load_marks(invocation, cluster, stored);
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    // Only the notes need the pins, so a user who may not read the state topic still gets a
+    // verdict.
+    const std::string_view cause = error.what();
+    warn(cause.substr(0, cause.rfind('\n')));
+  }
+  return assess(cluster, voters, stored.pins);
 }
 
 void keep_chosen_failures(const Settings& flags, std::vector<Scenario>& scenarios) {
@@ -98,7 +109,9 @@ void keep_chosen_failures(const Settings& flags, std::vector<Scenario>& scenario
     return std::ranges::count(chosen, name_of(scenario.failure)) == 0;
   });
   if (scenarios.empty()) {
-    flags.refuse(kFailures, "no such failure can be judged: a site needs racks, and a split two");
+    flags.refuse(kFailures,
+                 "no such failure can be judged: a site needs racks, a split two sites, and a rack "
+                 "a site with several");
   }
 }
 
@@ -137,8 +150,8 @@ void add_resilience_command(Registry& registry) {
       {.name = "resilience",
        .summary = "Say what survives the failure of a broker or a site, in a cluster or a design.",
        .example = "weir resilience --layout dc1=2,dc2=2 --replication-factor 4 --min-isr 3",
-       .flags = cluster_input_flags() +
-                Keys{kLayout, kReplicationFactor, kMinIsr, kQuorum, kRequire, kFailures, kJsonFlag},
+       .flags = cluster_input_flags() + Keys{kLayout, kReplicationFactor, kMinIsr, kQuorum,
+                                             kRequire, kFailures, kPinsFlag, kJsonFlag},
        .run = run});
 }
 

@@ -43,7 +43,8 @@ std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const s
                       .rack_repair = false,
                       .remove_brokers = plan.remove_brokers,
                       .demote_brokers = plan.demote_brokers,
-                      .topics = {topic}};
+                      .topics = {topic},
+                      .pins = plan.pins};
   options.remove_brokers.insert(plan.emptied_brokers.begin(), plan.emptied_brokers.end());
   if (options.remove_brokers.empty() && options.demote_brokers.empty()) return {};
   Snapshot now = admin.observe({.everything = true}).snapshot;

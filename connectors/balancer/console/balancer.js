@@ -1,8 +1,9 @@
-// A balancer's panel: what it waits for, its latest plan, its marks and the cluster's resilience.
+// A balancer's panel: what it waits for, its latest plan, its marks and pins, and the cluster's resilience.
 import { badge, card, format, h, notice, quiet, subquery } from "../weir.js";
 import { BrokerChart } from "./broker_chart.js";
 import { brokerList, goalsView, summaryView } from "./summary.js";
 import { Marks } from "./marks.js";
+import { pinsTable } from "./pins.js";
 import { forgetPlan, loadPlan, planOf } from "./plans.js";
 import { Resilience } from "./resilience.js";
 import { brokersTable, movesTable } from "./tables.js";
@@ -25,6 +26,7 @@ export class BalancerPanel {
   #moves = movesTable();
   #brokers = brokersTable();
   #marks = new Marks();
+  #pins = pinsTable();
   #resilience = new Resilience();
 
   async refresh(stream) {
@@ -61,6 +63,7 @@ export class BalancerPanel {
         goalsView(plan),
       ],
       this.#marks.view(Boolean(plan)),
+      this.#state?.pins?.length > 0 && this.#pins.view(this.#state.pins),
       this.#resilience.view(),
     ];
   }

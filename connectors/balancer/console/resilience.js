@@ -11,7 +11,7 @@ const DATA = { true: ["safe", "good"], unknown: ["unknown"], false: ["can be los
 
 function failureOf({ failure, site }) {
   if (failure === "broker") return "any one broker fails";
-  return failure === "site" ? `${site} is dead` : `a network split cuts off ${site}`;
+  return failure === "split" ? `a network split cuts off ${site}` : `${site} is dead`;
 }
 
 function atRisk(harm, topics) {

@@ -11,6 +11,7 @@
 #include "connectors/balancer/execution/cluster_admin.h"
 #include "connectors/balancer/execution/progress.h"
 #include "connectors/balancer/model/mark.h"
+#include "connectors/balancer/model/pin.h"
 #include "connectors/balancer/model/plan.h"
 #include "weir/units.h"
 
@@ -53,6 +54,11 @@ struct ExecutionPlan {
   // The marks that it was checked against, or told to ignore. It heeds every other. An execution
   // that has no such list heeds those that are younger than itself.
   std::optional<std::vector<Mark>> known_marks;
+
+  // The pins that it was checked against, and those that it was told to ignore. It heeds all
+  // others.
+  std::vector<Pin> pins;
+  std::vector<Pin> ignored_pins;
 
   bool operator==(const ExecutionPlan&) const = default;
 };

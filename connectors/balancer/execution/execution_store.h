@@ -21,9 +21,10 @@ class ExecutionStore {
   // Throws RetriableError unless it is known to be stored; load() must then come next.
   virtual void store(const Execution& execution) = 0;
 
-  // These two do not block.
+  // These do not block.
   [[nodiscard]] virtual ExecutionRequests requests(std::string_view execution_id) const = 0;
   [[nodiscard]] virtual std::vector<Mark> marks(std::int64_t now_ms) const = 0;
+  [[nodiscard]] virtual std::vector<Pin> pins() const = 0;
 };
 
 }  // namespace weir::balancer

@@ -77,6 +77,7 @@ StepReport PlanExecutor::step() {
   }
   const ExecutionRequests requests = store_.requests(label.id);
   state_machine_->set_marks(store_.marks(clock_.epoch_ms()));
+  state_machine_->set_pins(store_.pins());
   try {
     StepDecision decision =
         state_machine_->decide(scope, observation, requests, now, clock_.epoch_ms());

@@ -227,6 +227,7 @@ Prepared prepare_execution(const Observation& cluster, const Plan& plan,
   prepared.plan.gone_brokers = options.remove_brokers;
   prepared.plan.to_brokers = plan.options.to_brokers;
   prepared.plan.stated = plan.options.stated;
+  prepared.plan.pins = plan.options.pins;
   add_entries(view, plan.entries, prepared);
   prepared.plan.emptied_brokers = emptied_by(prepared.plan.entries, cluster.snapshot);
   return prepared;

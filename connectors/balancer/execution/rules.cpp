@@ -120,13 +120,17 @@ void DiskSpace::book(const Copy& copy, std::int64_t bytes) {
   (void)enter({copy.broker, dir, copy.within}, bytes);
 }
 
-Rules::Rules(const View& view, const ExecutionPlan& plan, const Holds& held, NewMarks marks)
+Rules::Rules(const View& view, const ExecutionPlan& plan, const Holds& held, NewMarks marks,
+             std::vector<Pin> new_pins)
     : view_(view),
       plan_(plan),
       held_(held),
       marks_(std::move(marks)),
-      options_{.remove_brokers = plan.gone_brokers, .to_brokers = plan.to_brokers},
-      racks_(view.observation.snapshot, view.index, options_) {}
+      options_{
+          .remove_brokers = plan.gone_brokers, .to_brokers = plan.to_brokers, .pins = plan.pins},
+      verified_(view.observation.snapshot, view.index, options_),
+      new_pins_(std::move(new_pins)),
+      newly_pinned_(new_pins_, view.observation.snapshot.brokers) {}
 
 Rules::Found Rules::find(const ExecutionEntry& entry) const {
   const Topic* topic = view_.observation.snapshot.find_topic(entry.partition.topic);
@@ -169,7 +173,8 @@ std::string Rules::permanent_obstacle(const ExecutionEntry& entry) const {
 std::string Rules::rack_breach(const ExecutionEntry& entry) const {
   if (plan_.label.rollback) return {};
   const Partition* now = find(entry).partition;
-  return racks_.check_change(entry.from, entry.to, now != nullptr ? now->offline : BrokerList{});
+  return verified_.racks_of(entry.partition.topic)
+      .check_change(entry.from, entry.to, now != nullptr ? now->offline : BrokerList{});
 }
 
 std::string Rules::mark_on(BrokerId broker) const {
@@ -181,6 +186,7 @@ std::string Rules::mark_on(BrokerId broker) const {
 
 std::string Rules::against_marks(const ExecutionEntry& entry, const Partition& partition,
                                  const BrokerList& at, const BrokerList& goal) const {
+  if (std::string pin = against_pins(entry, partition, at, goal); !pin.empty()) return pin;
   if (marks_.empty() || at == goal) return {};
   for (const auto& [id, kind] : marks_) {
     if (kind == MarkKind::kRemoved && holds(goal, id) && !holds(at, id)) return mark_on(id);
@@ -189,6 +195,23 @@ std::string Rules::against_marks(const ExecutionEntry& entry, const Partition& p
   if (at.size() < std::min(entry.from.size(), entry.to.size())) return {};
   if (urgent(entry, partition) && !without(goal, at).empty()) return {};
   return keeps_leaders(partition, at, goal) ? "" : mark_on(goal.front());
+}
+
+// A leader's racks stop only an entry that has changed nothing yet, and that restores no replica.
+std::string Rules::against_pins(const ExecutionEntry& entry, const Partition& partition,
+                                const BrokerList& at, const BrokerList& goal) const {
+  const Allowance* allowed = newly_pinned_.find(entry.partition.topic);
+  if (allowed == nullptr) return {};
+  const auto is_outside = [&](const std::vector<bool>& brokers, BrokerId id) {
+    const auto position = view_.index.find(id);
+    return position != BrokerLookup::kNone && !brokers[position];
+  };
+  const bool arrives_outside = std::ranges::any_of(
+      goal, [&](BrokerId id) { return !holds(at, id) && is_outside(allowed->holds, id); });
+  const bool leads_outside = allowed->pins_leaders && goal == entry.to && at == entry.from &&
+                             !urgent(entry, partition) && goal.front() != at.front() &&
+                             is_outside(allowed->leads, goal.front());
+  return arrives_outside || leads_outside ? allowed->why : "";
 }
 
 BrokerList Rules::marked_last(const BrokerList& now, BrokerList list) const {
@@ -249,9 +272,10 @@ std::string Rules::hold(const ExecutionEntry& entry, const Partition& partition)
   return {};
 }
 
-BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
+BrokerList Rules::next_list(const Found& found, const BrokerList& goal,
                             const BrokerList& arrivals) const {
   if (arrivals.empty()) return goal;
+  const Partition& partition = *found.partition;
   const BrokerList& now = partition.replicas;
 
   // Kafka ends a move only when all of its target is in sync, so no offline replica can stay.
@@ -272,11 +296,12 @@ BrokerList Rules::next_list(const Partition& partition, const BrokerList& goal,
   std::ranges::stable_sort(leavers, {}, [&](BrokerId id) {
     return std::pair(in_sync(partition, id), id == partition.leader);
   });
+  const RackRule& racks = verified_.racks_of(found.topic->name);
   for (const BrokerId leaver : leavers) {
     for (const BrokerId arrival : arrivals) {
       BrokerList list = list_with(arrival, without(leavers, {leaver}));
       const bool sound =
-          racks_.check_change(now, list).empty() || racks_.check_change(goal, list).empty();
+          racks.check_change(now, list).empty() || racks.check_change(goal, list).empty();
       if (sound) return list;
     }
   }

@@ -9,7 +9,7 @@
 #include "connectors/balancer/execution/execution.h"
 #include "connectors/balancer/execution/view.h"
 #include "connectors/balancer/verify/disk_usage.h"
-#include "connectors/balancer/verify/rack_rule.h"
+#include "connectors/balancer/verify/pin_rule.h"
 
 // What may start now. A check returns what is in the way, or an empty string.
 namespace weir::balancer::executing {
@@ -61,7 +61,8 @@ class Rules {
     std::string_view gone;                 // In what way.
   };
 
-  Rules(const View& view, const ExecutionPlan& plan, const Holds& held, NewMarks marks = {});
+  Rules(const View& view, const ExecutionPlan& plan, const Holds& held, NewMarks marks = {},
+        std::vector<Pin> new_pins = {});
 
   [[nodiscard]] Found find(const ExecutionEntry& entry) const;
 
@@ -73,7 +74,8 @@ class Rules {
   [[nodiscard]] std::string permanent_obstacle(const ExecutionEntry& entry) const;
   [[nodiscard]] std::string rack_breach(const ExecutionEntry& entry) const;
 
-  // Whether the way from `at` to `goal` gives a newly marked broker a replica or leadership.
+  // Whether the way from `at` to `goal` gives a newly marked broker a replica or leadership, or
+  // breaks a new pin.
   [[nodiscard]] std::string against_marks(const ExecutionEntry& entry, const Partition& partition,
                                           const BrokerList& at, const BrokerList& goal) const;
   [[nodiscard]] bool is_marked(BrokerId broker) const { return marks_.contains(broker); }
@@ -87,18 +89,22 @@ class Rules {
   [[nodiscard]] std::string hold(const ExecutionEntry& entry, const Partition& partition) const;
 
   // The list after the next step towards `goal`, which adds one of `arrivals`, the first if it can.
-  [[nodiscard]] BrokerList next_list(const Partition& partition, const BrokerList& goal,
+  [[nodiscard]] BrokerList next_list(const Found& found, const BrokerList& goal,
                                      const BrokerList& arrivals) const;
 
  private:
   [[nodiscard]] BrokerList marked_last(const BrokerList& now, BrokerList list) const;
+  [[nodiscard]] std::string against_pins(const ExecutionEntry& entry, const Partition& partition,
+                                         const BrokerList& at, const BrokerList& goal) const;
 
   const View& view_;
   const ExecutionPlan& plan_;
   const Holds& held_;
   const NewMarks marks_;
   const PlanOptions options_;
-  const RackRule racks_;
+  const PinRule verified_;
+  const std::vector<Pin> new_pins_;
+  const PinLookup newly_pinned_;
 };
 
 }  // namespace weir::balancer::executing

@@ -88,7 +88,7 @@ void ReassignmentStateMachine::start_list(ActiveMove& c, const BrokerList& goal,
   std::ranges::stable_sort(arrivals, {}, [&](BrokerId id) {
     return std::tuple(tick.rules.is_marked(id), tick.slots.receiving[id] >= limit, id != chosen);
   });
-  MoveStep step{.to = tick.rules.next_list(partition, goal, arrivals), .restoring = c.move.undo};
+  MoveStep step{.to = tick.rules.next_list(c.found, goal, arrivals), .restoring = c.move.undo};
   if (arrivals.empty()) return send(c, std::move(step), tick);
 
   if (std::string cause = tick.rules.obstacle(c.found, step.to); !cause.empty()) {

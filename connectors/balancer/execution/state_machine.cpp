@@ -82,12 +82,21 @@ void ReassignmentStateMachine::set_marks(const std::vector<Mark>& marks) {
   marks_ = std::move(found);
 }
 
+void ReassignmentStateMachine::set_pins(std::vector<Pin> pins) {
+  const ExecutionPlan& plan = execution_.plan;
+  std::erase_if(pins, [&](const Pin& pin) {
+    return std::ranges::count(plan.pins, pin) + std::ranges::count(plan.ignored_pins, pin) > 0;
+  });
+  if (pins != new_pins_) full_scan_at_ = {};
+  new_pins_ = std::move(pins);
+}
+
 StepDecision ReassignmentStateMachine::decide(const Scope& scope, const Observation& observation,
                                               const ExecutionRequests& requests, Instant now,
                                               std::int64_t epoch_ms) {
   const Progress before = execution_.progress;
   const View view(observation);
-  const Rules rules(view, execution_.plan, holds_, marks_);
+  const Rules rules(view, execution_.plan, holds_, marks_, new_pins_);
   Tick tick{view, rules, DiskSpace(view, execution_.plan.max_disk),
             {},   now,   {.wait = timing_.poll}};
   StepDecision& decision = tick.decision;

@@ -65,6 +65,7 @@ class ReassignmentStateMachine {
 
   void start_nothing() { starts_ = false; }
   void set_marks(const std::vector<Mark>& marks);  // The cluster's, before each decision.
+  void set_pins(std::vector<Pin> pins);            // Likewise.
 
   // Notes in the execution that no request is in flight; false if one is.
   [[nodiscard]] bool hand_over(Instant now);
@@ -176,6 +177,7 @@ class ReassignmentStateMachine {
   std::map<PartitionName, std::uint32_t> asked_;  // By the last decision.
   executing::Holds holds_;
   executing::NewMarks marks_;
+  std::vector<Pin> new_pins_;
   BrokerList alive_;
   std::optional<Instant> observe_failing_since_;
   std::optional<Instant> removing_lost_since_;

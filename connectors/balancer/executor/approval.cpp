@@ -148,8 +148,9 @@ std::string describe_plan(const ApprovalContext& approval) {
 }
 
 std::string why_invalid(const PublishedPlan& plan, const Snapshot& cluster,
-                        const std::vector<Mark>& marks) {
+                        const std::vector<Mark>& marks, std::vector<Pin> pins) {
   PlanOptions options = plan.plan.options;
+  options.pins = std::move(pins);
   const auto drop = [&](BrokerSet& brokers, const BrokerSet& by_mark) {
     std::erase_if(brokers, [&](BrokerId id) {
       return by_mark.contains(id) || cluster.find_broker(id) == nullptr;
@@ -226,10 +227,11 @@ std::optional<PlanDecision> invalidate(const ApprovalContext& approval, const st
 PlanDecision first_decision(bool lost, std::int64_t now_ms) {
   PlanDecision decision{.state = PlanState::kEmpty, .at_ms = now_ms, .healed = BrokerSet{}};
   if (lost) {
-    decision.hold = Hold{.why =
-                             "the executor's state was lost, and with it any broker marks. Set "
-                             "them again before you approve a plan",
-                         .state_lost = true};
+    decision.hold =
+        Hold{.why =
+                 "the executor's state was lost, and with it any broker marks and pins. Set "
+                 "them again before you approve a plan",
+             .state_lost = true};
   }
   return decision;
 }

@@ -42,10 +42,10 @@ struct PlanStatus {
 // "plan 7 is void: the live brokers have changed"
 [[nodiscard]] std::string describe_plan(const ApprovalContext& approval);
 
-// Why the cluster and its marks, as they are now, make the plan void; empty if they do not. The
-// balancer comes to the same answer from its metrics.
+// Why the cluster, its marks and its pins, as they are now, make the plan void; empty if they do
+// not. The balancer comes to the same answer from its metrics.
 [[nodiscard]] std::string why_invalid(const PublishedPlan& plan, const Snapshot& cluster,
-                                      const std::vector<Mark>& marks);
+                                      const std::vector<Mark>& marks, std::vector<Pin> pins = {});
 
 // A request that does not fit the state of things.
 class Conflict : public std::runtime_error {

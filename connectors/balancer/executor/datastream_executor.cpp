@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "connectors/balancer/state/execution_journal.h"
+#include "connectors/balancer/state/pins.h"
 #include "connectors/kafka/consumer/partition_reader.h"
 #include "weir/errors.h"
 #include "weir/log.h"
@@ -215,9 +216,12 @@ void DatastreamExecutor::inspect_if_due() {
   const ApprovalContext& approval = next_.approval;
   if (!plan_status(approval).pending) return;
   auto marks = read_marks(*next_.target->store(), next_.target->id(), approval.now_ms);
-  if (clock_.now() < inspection_due_ && marks == inspected_marks_) return;
+  auto pins = read_pins(*next_.target->store(), next_.target->id());
+  if (clock_.now() < inspection_due_ && marks == inspected_marks_ && pins == inspected_pins_)
+    return;
   inspect();
   inspected_marks_ = std::move(marks);
+  inspected_pins_ = std::move(pins);
 }
 
 std::optional<ExecutionPlan> DatastreamExecutor::inspect() {

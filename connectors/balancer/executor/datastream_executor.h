@@ -66,6 +66,7 @@ class DatastreamExecutor {
   StallWatch stall_watch_;
   std::string asked_to_cancel_;  // An execution.
   std::vector<Mark> inspected_marks_;
+  std::vector<Pin> inspected_pins_;
   Instant inspection_due_;
   Instant progress_due_;
   Instant skips_due_;

@@ -6,6 +6,7 @@
 #include "connectors/balancer/executor/executor_record.h"
 #include "connectors/balancer/formats/plan_keys.h"
 #include "connectors/balancer/state/execution_journal.h"
+#include "connectors/balancer/state/pins.h"
 #include "connectors/balancer/state/stalled_run.h"
 #include "weir/errors.h"
 
@@ -89,7 +90,7 @@ std::optional<ExecutionPlan> TargetCluster::inspect(ApprovalContext& approval,
   }
   const auto invalid_reason = [&] {
     return why_invalid(plan, after_cancel ? *after_cancel : seen.snapshot,
-                       read_marks(*store_, id_, approval.now_ms));
+                       read_marks(*store_, id_, approval.now_ms), read_pins(*store_, id_));
   };
   const PlanState unopposed = plan_status(approval).state;
   approval.invalid_reason = invalid_reason();

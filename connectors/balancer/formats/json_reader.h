@@ -13,6 +13,7 @@
 
 #include <simdjson.h>
 
+#include "connectors/balancer/model/pin.h"
 #include "connectors/balancer/model/snapshot.h"
 
 // Typed reading of JSON in one pass, without a DOM. A reader is any function of a Value&. Numbers
@@ -93,6 +94,9 @@ inline std::int32_t index(Value& value) {
 }
 
 inline BrokerId broker_id(Value& value) { return BrokerId{index(value)}; }
+
+// Defined with the rest of their format.
+[[nodiscard]] std::vector<Pin> pins(Value& list);
 
 // Refuses a format that is newer than `newest`.
 std::int32_t version(Value& value, std::int32_t newest);

@@ -23,7 +23,7 @@ inline constexpr Key kMaxDisk{
 inline constexpr Key kIgnoreMarks{
     .name = "ignoreMarks",
     .type = KeyType::kBoolean,
-    .help = "Do not read which brokers of a live cluster are marked as demoted or removed."};
+    .help = "Do not read the marks and pins that a live cluster has stored."};
 
 // --rack and --capacity: what the user knows of the brokers and the data does not say.
 [[nodiscard]] Keys cluster_fact_keys();

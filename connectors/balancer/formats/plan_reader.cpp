@@ -87,6 +87,7 @@ void read_options(Value& value, PlanOptions& options) {
                field<json::count>("maxBytes", options.max_bytes),
                field<json::count>("maxMoves", options.max_moves),
                field<read_racks<true>>("rack", options.stated.racks),
+               field<json::pins>("pins", options.pins),
                field<read_capacity>("capacity", options.stated.capacity_bytes),
                field<read_racks<false>>("assumeBrokers", options.stated.assumed_brokers));
 }

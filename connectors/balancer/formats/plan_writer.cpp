@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "connectors/balancer/formats/json_writer.h"
+#include "connectors/balancer/formats/pins_json.h"
 #include "connectors/balancer/formats/plan_json.h"
 
 namespace weir::balancer {
@@ -51,6 +52,7 @@ void write_options(Writer& out, const PlanOptions& options) {
   write_racks(out, "rack", options.stated.racks);
   out.known("capacity", options.stated.capacity_bytes);
   write_racks(out, "assumeBrokers", options.stated.assumed_brokers);
+  if (!options.pins.empty()) json::write_pins(out.key("pins"), options.pins);
   out.close('}');
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/balancer/model/pin.h"
 #include "connectors/balancer/model/snapshot.h"
 #include "connectors/balancer/model/stated_facts.h"
 
@@ -83,6 +84,8 @@ struct PlanOptions {
 
   // Only recorded here. Whoever reads the cluster applies it to the snapshot.
   StatedFacts stated;
+
+  std::vector<Pin> pins;
 
   bool operator==(const PlanOptions&) const = default;
 };

@@ -27,6 +27,10 @@ std::vector<Band> pool_bands(const Problem& problem, const std::vector<BrokerInd
   for (const BrokerIndex broker : pool) {
     weights += problem.brokers[broker].weight[measure];
     empty_bytes += problem.brokers[broker].empty_bytes;
+    // The pool's total does not tell those of its sets.
+    if (problem.has_pins &&
+        problem.brokers[broker].pin_set[measure] != problem.brokers[pool[0]].pin_set[measure])
+      return std::vector<Band>(pool.size());
   }
   std::vector<Band> bands;
   bands.reserve(pool.size());
@@ -70,7 +74,9 @@ ByBroker<BrokerBands> bands_of(const Problem& problem, const ByBroker<Loads>& lo
   }
   for (const Measure measure : problem.measures) {
     if (measure == kDiskLimit || measure >= kBrokerMeasures.size()) continue;
-    if (follows_leader(measure)) {
+    if (problem.has_pins) {
+      for (const std::vector<BrokerIndex>& set : problem.pin_sets[measure]) level(set, measure);
+    } else if (follows_leader(measure)) {
       level(leaders, measure);
     } else {
       for (const std::vector<BrokerIndex>& pool : problem.pools) level(pool, measure);

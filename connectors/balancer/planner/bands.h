@@ -24,6 +24,7 @@ using BrokerBands = std::array<Band, kBrokerMeasures.size()>;
 [[nodiscard]] Band band_around(double share, double scale, double tolerance);
 
 // The bands of one measure for a pool whose loads add up to `total`, in the order of the pool.
+// They hold every load if pins divide the pool for this measure.
 [[nodiscard]] std::vector<Band> pool_bands(const Problem& problem,
                                            const std::vector<BrokerIndex>& pool, Measure measure,
                                            double total, double tolerance);

@@ -139,11 +139,13 @@ class Bound {
         const double paid =
             rate.excess > 0 ? rate.price * partition.data_load(rate.measure, size) : 0;
         const double net = (resized ? 0 : partition.size) - paid;
-        const bool removed = problem_.brokers[broker].removed;
+        const bool removed = must_leave(problem_, partition, broker);
         sum += removed ? net : std::min(net, 0.0);
         repairs -= removed;
         if (forced > 0 && !removed &&
-            count_in_rack(problem_, brokers, problem_.brokers[broker].rack) > 1) {
+            (problem_.eligible_for(partition).pins_leaders ||
+             count_in_site(problem_, brokers, problem_.site_of[problem_.brokers[broker].rack]) >
+                 1)) {
           crowded.push_back(std::max(net, 0.0));
         }
       }

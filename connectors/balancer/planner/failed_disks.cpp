@@ -17,7 +17,7 @@ EligibleBrokers eligible_without(const Problem& problem, std::vector<BrokerIndex
   EligibleBrokers eligible = problem.eligible;
   for (const BrokerIndex broker : excluded) {
     const BrokerInfo& info = problem.brokers[broker];
-    if (info.member && --eligible.rack_members[info.rack] == 0) --eligible.live_racks;
+    eligible.rack_members[info.rack] -= info.member;
   }
   eligible.excluded = std::move(excluded);
   return eligible;

@@ -1,6 +1,7 @@
 #include "connectors/balancer/planner/forced.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <tuple>
 
@@ -41,9 +42,21 @@ ByBroker<Loads> expected_loads(const SearchState& state,
   ByRack<BrokerIndex> representative(problem.eligible.rack_members.size());
   for (const BrokerIndex broker : problem.members)
     representative[problem.brokers[broker].rack] = broker;
+  std::map<std::uint16_t, Loads> pinned;  // What the brokers of each set of pins get.
   for (const PartitionIndex partition : partitions) {
     const PartitionInfo& info = problem.partitions[partition];
     int placed = 0;
+    if (const std::uint16_t pins = problem.topics[info.topic].reduced_eligible; pins != 0) {
+      for (const BrokerIndex broker : state.layout().brokers_of(info)) {
+        if (must_leave(problem, info, broker)) {
+          add_replica(loads[broker], info, info.size, -1);
+        } else {
+          placed += broker != kNone;
+        }
+      }
+      add_replica(pinned[pins], info, info.size, info.factor - placed);
+      continue;
+    }
     for (const BrokerIndex broker : state.layout().brokers_of(info)) {
       if (broker == kNone || representative[problem.brokers[broker].rack] == kNone) continue;
       ++placed;
@@ -52,11 +65,14 @@ ByBroker<Loads> expected_loads(const SearchState& state,
     }
     add_replica(incoming, info, info.size, info.factor - placed);
   }
-  for (const BrokerIndex broker : problem.members) {
-    for (const Measure measure : kBrokerMeasures) {
-      loads[broker][measure] += incoming[measure] / static_cast<double>(problem.members.size());
+  const auto share_out = [&](const Loads& load, const std::vector<BrokerIndex>& brokers) {
+    for (const BrokerIndex broker : brokers) {
+      for (const Measure measure : kBrokerMeasures)
+        loads[broker][measure] += load[measure] / static_cast<double>(brokers.size());
     }
-  }
+  };
+  share_out(incoming, problem.members);
+  for (const auto& [pins, load] : pinned) share_out(load, problem.eligible_at(pins).members);
   return loads;
 }
 
@@ -67,9 +83,31 @@ class Repair {
 
   void run(PartitionIndex partition) {
     partition_ = partition;
-    const SearchState::Mark mark = state_.mark();
+    SearchState::Mark mark = state_.mark();
     while (must_change(problem_, state_.layout(), partition) && (take_best() || make_room())) {
+      // A pin that can be kept only in part must not undo a removal.
+      if (!eligible().permits.empty() && is_sound()) mark = state_.mark();
     }
+    if (!is_sound()) state_.roll_back(mark);
+  }
+
+ private:
+  // Racks come first, and the score only chooses among equals.
+  struct Candidate {
+    Step step;
+    int moves_left = 0;
+    bool frees_removed = false;
+    bool obeys_pin = false;  // It takes a replica off a broker that is outside the pins.
+    bool has_pinned_leader = false;
+    double gain = 0;
+
+    [[nodiscard]] auto rank() const {
+      return std::tuple(-moves_left, frees_removed, obeys_pin, has_pinned_leader, gain);
+    }
+  };
+
+  // Whether the list, as it is now, may be the partition's entry.
+  [[nodiscard]] bool is_sound() const {
     const int count = replica_count(brokers());
     const std::span<const BrokerIndex> start = problem_.start.brokers_of(info());
     const bool halfway = count != info().factor && count != replica_count(start);
@@ -79,22 +117,17 @@ class Repair {
         any_removed(problem_, brokers());
     // A reassignment does not end while its list has a replica that cannot catch up.
     const bool would_hang = holds_failed_disk(problem_, brokers());
-    if (halfway || crowds_needlessly || would_hang ||
-        !keeps_racks(problem_, info(), start, brokers()))
-      state_.roll_back(mark);
+    return !halfway && !crowds_needlessly && !would_hang &&
+           keeps_racks(problem_, info(), start, brokers());
   }
 
- private:
-  // Racks come first, and the score only chooses among equals.
-  struct Candidate {
-    Step step;
-    int moves_left = 0;
-    bool frees_removed = false;
-    double gain = 0;
-
-    [[nodiscard]] auto rank() const { return std::tuple(-moves_left, frees_removed, gain); }
-  };
-
+  [[nodiscard]] const EligibleBrokers& eligible() const { return problem_.eligible_for(info()); }
+  [[nodiscard]] bool repairs_racks() const {
+    return problem_.options.rack_repair && info().mobility == Mobility::kMovable;
+  }
+  [[nodiscard]] SiteIndex site_of(BrokerIndex broker) const {
+    return problem_.site_of[problem_.brokers[broker].rack];
+  }
   [[nodiscard]] const PartitionInfo& info() const { return problem_.partitions[partition_]; }
   [[nodiscard]] std::span<const BrokerIndex> brokers() const {
     return state_.layout().brokers_of(info());
@@ -104,51 +137,55 @@ class Repair {
   [[nodiscard]] std::vector<BrokerIndex> sources() const {
     const int surplus = replica_count(brokers()) - info().factor;
     if (surplus < 0) return {kNone};
-    const bool repairs = problem_.options.rack_repair && info().mobility == Mobility::kMovable;
+    const bool needs_leader = lacks_leader_rack(problem_, info(), brokers());
     std::vector<BrokerIndex> found;
     for (const BrokerIndex broker : brokers()) {
       if (broker == kNone) continue;
-      const BrokerInfo& source = problem_.brokers[broker];
       const bool crowded =
-          repairs && source.gives && count_in_rack(problem_, brokers(), source.rack) > 1;
-      if (surplus > 0 || source.removed || crowded) found.push_back(broker);
+          repairs_racks() && count_in_site(problem_, brokers(), site_of(broker)) > 1;
+      const bool goes = must_leave(problem_, info(), broker) || crowded || needs_leader;
+      if (surplus > 0 || (goes && problem_.brokers[broker].gives)) found.push_back(broker);
     }
     return found;
   }
 
-  // With fewer racks than replicas, a well-spread partition replaces a replica within its rack.
-  [[nodiscard]] bool must_stay_in_rack(BrokerIndex from) const {
-    const EligibleBrokers& eligible = problem_.eligible_for(info());
-    if (from == kNone || info().factor <= eligible.live_racks) return false;
+  // With fewer sites than replicas, a well-spread partition replaces a replica within its site.
+  [[nodiscard]] bool must_stay_in_site(BrokerIndex from) const {
+    if (from == kNone || info().factor <= eligible().live_sites) return false;
     const std::span<const BrokerIndex> start = problem_.start.brokers_of(info());
     const RackSpread spread = spread_of(problem_, start);
-    if (replica_count(start) != info().factor || spread.racks < eligible.live_racks ||
-        spread.most > eligible.rack_limit[info().factor]) {
+    if (replica_count(start) != info().factor || spread.sites < eligible().live_sites ||
+        spread.most_in_site > eligible().best[info().factor].most_in_site) {
       return false;
     }
+    if (problem_.has_sites) return can_keep_site_counts(problem_, eligible(), start);
     const RackIndex rack = problem_.brokers[from].rack;
-    return eligible.rack_members[rack] >= count_in_rack(problem_, start, rack);
+    return eligible().rack_members[rack] >= count_in_rack(problem_, start, rack);
   }
 
   // The candidate, if the rules allow the step and it helps. Room is not checked.
   std::optional<Candidate> consider(BrokerIndex from, BrokerIndex to) {
     if (to != kNone && (!problem_.brokers[to].receives || holds(brokers(), to)))
       return std::nullopt;
-    if (holds(problem_.eligible_for(info()).excluded, to)) return std::nullopt;
+    if (holds(eligible().excluded, to)) return std::nullopt;
     after_.assign(brokers().begin(), brokers().end());
     *std::ranges::find(after_, from) = to;
     Candidate candidate{.moves_left = moves_to_comply(problem_, info(), after_),
-                        .frees_removed = from != kNone && problem_.brokers[from].removed};
+                        .frees_removed = from != kNone && problem_.brokers[from].removed,
+                        .obeys_pin = from != kNone && !eligible().may_hold(from)};
     if (to != kNone) {
-      const bool progress = candidate.moves_left < moves_to_comply(problem_, info(), brokers());
-      if (!progress && from != kNone && !candidate.frees_removed) return std::nullopt;
-      if (from != kNone && !keeps_racks(problem_, info(), brokers(), after_)) return std::nullopt;
+      const bool progress = candidate.moves_left < moves_to_comply(problem_, info(), brokers()) &&
+                            (repairs_racks() || eligible().may_lead(to));
+      if (!progress && from != kNone && !must_leave(problem_, info(), from)) return std::nullopt;
+      if (from != kNone && !keeps_racks(problem_, info(), brokers(), after_, false))
+        return std::nullopt;
     } else if (std::ranges::none_of(after_, [&](BrokerIndex broker) {
                  return broker != kNone && problem_.brokers[broker].alive;
                })) {
       return std::nullopt;
     }
     candidate.step = state_.move(partition_, from, to);
+    candidate.has_pinned_leader = eligible().may_lead(candidate.step.leader);
     return candidate;
   }
 
@@ -177,7 +214,7 @@ class Repair {
   // Avoids a scan of all brokers for each of many blocked partitions in a row.
   [[nodiscard]] bool is_known_to_be_blocked(BrokerIndex from, bool stays, int too_many) const {
     return measured_at_ == state_.work() && !any_rack_fits(partition_, [&](RackIndex rack) {
-             return (!stays || rack == problem_.brokers[from].rack) &&
+             return (!stays || problem_.site_of[rack] == site_of(from)) &&
                     count_in_rack(problem_, brokers(), rack) < too_many;
            });
   }
@@ -187,18 +224,20 @@ class Repair {
       if (const auto drop = consider(from, kNone)) visit(*drop);
       return;
     }
-    const bool stays = must_stay_in_rack(from);
-    const bool repairs = from != kNone && !problem_.brokers[from].removed;
+    const bool stays = must_stay_in_site(from);
+    // A plain rack repair can only go to a rack that holds at least two fewer.
+    const bool repairs = from != kNone && !must_leave(problem_, info(), from) &&
+                         !problem_.has_sites && !eligible().pins_leaders;
     const int crowd = repairs ? count_in_rack(problem_, brokers(), problem_.brokers[from].rack) : 0;
     const int moves_left = moves_to_comply(problem_, info(), brokers());
-    const std::vector<BrokerIndex>& members = problem_.members;
+    const std::vector<BrokerIndex>& members = eligible().members;
     std::size_t useful = 0;
     const std::size_t first = state_.random_below(members.size());
     if (with_room && is_known_to_be_blocked(from, stays, repairs ? crowd - 1 : info().width + 1))
       return;
     for (std::size_t turn = 0; turn < members.size() && useful < max_destinations_; ++turn) {
       const BrokerIndex to = members[(first + turn) % members.size()];
-      if (stays && problem_.brokers[to].rack != problem_.brokers[from].rack) continue;
+      if (stays && site_of(to) != site_of(from)) continue;
       if (repairs && count_in_rack(problem_, brokers(), problem_.brokers[to].rack) >= crowd - 1)
         continue;
       if (with_room && !state_.placement().has_room(to, state_.placement().size_on(partition_, to)))
@@ -288,6 +327,10 @@ bool must_change(const Problem& problem, const Layout& layout, PartitionIndex pa
   return replica_count(brokers) != info.factor || forced_moves(problem, info, brokers) > 0;
 }
 
+bool must_change_leader(const Problem& problem, const Layout& layout, PartitionIndex partition) {
+  return led_by_demoted(problem, layout, partition) || led_against_pin(problem, layout, partition);
+}
+
 void force_moves(SearchState& state) {
   const Problem& problem = state.problem();
   std::vector<PartitionIndex> partitions;
@@ -311,16 +354,16 @@ void force_moves(SearchState& state) {
 
 void force_leaders(SearchState& state) {
   const Problem& problem = state.problem();
-  if (problem.options.demote_brokers.empty()) return;
-  const auto leaders_on = [&](BrokerIndex broker) {
-    return broker != kNone && problem.brokers[broker].leads
-               ? state.placement().loads()[broker][kLeaders]
-               : kUnlimited;
-  };
+  if (problem.options.demote_brokers.empty() && !problem.has_pins) return;
   for (const PartitionIndex partition : problem.partitions.indexes()) {
-    if (!led_by_demoted(problem, state.layout(), partition)) continue;
+    if (!must_change_leader(problem, state.layout(), partition)) continue;
+    const PartitionInfo& info = problem.partitions[partition];
     const BrokerIndex leader =
-        std::ranges::min(state.layout().brokers_of(problem.partitions[partition]), {}, leaders_on);
+        std::ranges::min(state.layout().brokers_of(info), {}, [&](BrokerIndex broker) {
+          if (broker == kNone || !problem.brokers[broker].leads) return std::pair(true, kUnlimited);
+          return std::pair(!problem.eligible_for(info).may_lead(broker),
+                           state.placement().loads()[broker][kLeaders]);
+        });
     state.apply({.partition = partition, .leader = leader});
   }
   state.refresh_bands();

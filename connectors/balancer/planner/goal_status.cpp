@@ -72,12 +72,11 @@ GoalStatus status_of(const Problem& problem, const Layout& layout, double tolera
   for (const PartitionIndex partition : problem.partitions.indexes()) {
     const PartitionInfo& info = problem.partitions[partition];
     const std::span<const BrokerIndex> brokers = layout.brokers_of(info);
-    int steps = led_by_demoted(problem, layout, partition);
+    int steps = must_change_leader(problem, layout, partition);
     if (must_change(problem, layout, partition)) {
       steps +=
           forced_moves(problem, info, brokers) + std::abs(replica_count(brokers) - info.factor);
-      for (const BrokerIndex broker : brokers)
-        steps += broker != kNone && problem.brokers[broker].removed ? 2 : 0;
+      for (const BrokerIndex broker : brokers) steps += must_leave(problem, info, broker) ? 2 : 0;
     }
     status.forced_steps_left += steps;
     if (steps > 0) status.unfinished.push_back(partition);

@@ -111,6 +111,7 @@ using PartitionIndex = Index<struct PartitionTag>;  // Counted through all topic
 using SlotIndex = Index<struct SlotTag>;  // A place for one replica. A partition's are adjacent.
 using DirIndex = Index<struct DirTag>;    // A log directory of a broker that has several.
 using RackIndex = Index<struct RackTag>;
+using SiteIndex = Index<struct SiteTag>;
 using PoolIndex = Index<struct PoolTag>;  // A set of brokers that are levelled with each other.
 
 template <typename T>
@@ -125,6 +126,8 @@ template <typename T>
 using ByDir = IndexedVector<DirIndex, T>;
 template <typename T>
 using ByRack = IndexedVector<RackIndex, T>;
+template <typename T>
+using BySite = IndexedVector<SiteIndex, T>;
 template <typename T>
 using ByPool = IndexedVector<PoolIndex, T>;
 

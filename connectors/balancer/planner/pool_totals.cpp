@@ -14,22 +14,42 @@ struct CountRange {
 };
 
 // How many of the partition's replicas the pool can end with, of which it holds `held` now.
-CountRange final_count(const Problem& problem, const PartitionInfo& partition, int held,
-                       int members, bool compliant) {
+CountRange final_count(const Problem& problem, const PartitionInfo& partition, PoolIndex pool,
+                       int held, int members, bool compliant) {
   if (partition.mobility == Mobility::kUntouchable) return {held, held};
   if (problem.pools.size() == 1) return {partition.factor, partition.factor};
+  const EligibleBrokers& eligible = problem.eligible_for(problem.topics[partition.topic]);
+  const int elsewhere = static_cast<int>(eligible.members.size()) - members;
+  const CountRange any{std::clamp(partition.factor - elsewhere, 0, members),
+                       std::min<int>(partition.factor, members)};
+  if (members == 0 || elsewhere == 0) return any;
   if (partition.mobility == Mobility::kUnknownSize) {
+    if (!eligible.permits.empty()) return any;
     return {held, held + forced_moves(problem, partition, problem.start.brokers_of(partition))};
   }
-  if (compliant && partition.factor >= problem.eligible.live_racks) return {held, held};
-  if (!compliant && (!problem.options.rack_repair || partition.reduced_eligible != 0))
-    return {0, std::min<int>(partition.factor, members)};
-  return {partition.factor >= problem.eligible.live_racks,
-          std::min(problem.eligible.rack_limit[partition.factor], members)};
+  const bool by_site = problem.pool_kinds[pool] == PoolKind::kSite || !problem.has_sites;
+  const bool spans_all = partition.factor >= (by_site ? eligible.live_sites : eligible.live_racks);
+  const bool lost_a_disk = !problem.eligible_for(partition).excluded.empty();
+  if (compliant && spans_all && by_site) return {held, held};
+  if (!compliant && (!problem.options.rack_repair || lost_a_disk)) return any;
+  const RackSpread& best = eligible.best[partition.factor];
+  return {by_site ? spans_all : best.racks == eligible.live_racks,
+          std::min(by_site ? best.most_in_site : best.most, members)};
+}
+
+// For each set of pins, counted as `TopicInfo::reduced_eligible`, its members in each pool.
+std::vector<ByPool<int>> members_by_pool(const Problem& problem) {
+  std::vector<ByPool<int>> all;
+  for (std::size_t number = 0; number <= problem.reduced_eligible.size(); ++number) {
+    ByPool<int>& counts = all.emplace_back(problem.pools.size());
+    for (const BrokerIndex broker : problem.eligible_at(static_cast<std::uint16_t>(number)).members)
+      ++counts[problem.brokers[broker].pool];
+  }
+  return all;
 }
 
 void add_partition(const Problem& problem, const PartitionInfo& partition,
-                   ByPool<TotalRange>& totals) {
+                   const ByPool<int>& members, ByPool<TotalRange>& totals) {
   const std::span<const BrokerIndex> brokers = problem.start.brokers_of(partition);
   const bool compliant = problem.pools.size() > 1 && replica_count(brokers) == partition.factor &&
                          moves_to_comply(problem, partition, brokers) == 0;
@@ -42,8 +62,7 @@ void add_partition(const Problem& problem, const PartitionInfo& partition,
       ++held;
       savings += partition.size - problem.size_on(partition, slot, broker);
     }
-    const auto members = static_cast<int>(problem.pools[pool].size());
-    const CountRange count = final_count(problem, partition, held, members, compliant);
+    const CountRange count = final_count(problem, partition, pool, held, members[pool], compliant);
     TotalRange& total = totals[pool];
     add_replica(total.least, partition, partition.size, count.least);
     add_replica(total.most, partition, partition.size, count.most);
@@ -62,8 +81,11 @@ ByPool<TotalRange> final_totals(const Problem& problem) {
       total.most[measure] = total.least[measure] += problem.brokers[broker].other[measure];
     }
   }
-  for (const PartitionInfo& partition : problem.partitions)
-    add_partition(problem, partition, totals);
+  const std::vector<ByPool<int>> members = members_by_pool(problem);
+  for (const TopicInfo& topic : problem.topics) {
+    for (const PartitionInfo& partition : problem.partitions.slice(topic.partitions))
+      add_partition(problem, partition, members[topic.reduced_eligible], totals);
+  }
   return totals;
 }
 

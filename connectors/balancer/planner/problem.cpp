@@ -6,17 +6,18 @@
 #include <map>
 
 #include "connectors/balancer/model/broker_lookup.h"
+#include "connectors/balancer/model/sites.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/planner/cpu.h"
 #include "connectors/balancer/planner/disks.h"
+#include "connectors/balancer/planner/eligible.h"
 #include "connectors/balancer/planner/failed_disks.h"
+#include "connectors/balancer/planner/pinned_shares.h"
+#include "connectors/balancer/planner/pools.h"
 #include "connectors/balancer/planner/request.h"
 
 namespace weir::balancer::planning {
 namespace {
-
-// With this much of the bytes in partitions that span every rack, racks are levelled one by one.
-constexpr double kAllRacksShare = 0.9;
 
 void add_brokers(Problem& problem, const Snapshot& snapshot) {
   const PlanOptions& options = problem.options;
@@ -40,23 +41,25 @@ void add_brokers(Problem& problem, const Snapshot& snapshot) {
 }
 
 void add_racks(Problem& problem, const Snapshot& snapshot) {
-  std::map<std::string_view, RackIndex> named;
-  ByRack<bool> stays;
+  const std::vector<std::string_view> site_names = sites_of(snapshot.brokers);
+  std::map<std::string_view, RackIndex> racks;
+  std::map<std::string_view, SiteIndex> sites;
   for (const BrokerIndex at : problem.brokers.indexes()) {
     BrokerInfo& broker = problem.brokers[at];
     const std::string& name = broker_of(snapshot, at).rack;
     const bool has_name = problem.has_racks && !name.empty();
-    const RackIndex next = stays.end_index();
-    broker.rack = has_name ? named.emplace(name, next).first->second : next;
-    stays.resize(std::max(next, broker.rack + 1));
-    problem.eligible.rack_members.resize(stays.end_index());
+    const RackIndex next = problem.site_of.end_index();
+    broker.rack = has_name ? racks.emplace(name, next).first->second : next;
+    if (broker.rack == next) {
+      const SiteIndex fresh(problem.site_count);
+      problem.site_of.push_back(
+          has_name ? sites.emplace(site_names[at.value()], fresh).first->second : fresh);
+      problem.site_count += problem.site_of.back() == fresh;
+      problem.eligible.rack_members.push_back(0);
+    }
     problem.eligible.rack_members[broker.rack] += broker.member;
-    if (has_name && !broker.removed) stays[broker.rack] = true;
   }
-  for (const RackIndex rack : stays.indexes()) {
-    problem.eligible.live_racks += problem.eligible.rack_members[rack] > 0;
-    problem.down_racks += problem.eligible.rack_members[rack] == 0 && stays[rack];
-  }
+  problem.has_sites = problem.site_count < problem.site_of.size();
 }
 
 // Shares go by a capacity only if it is known for every member.
@@ -144,12 +147,8 @@ void add_partitions(Problem& problem, const Snapshot& snapshot, const std::vecto
   }
 }
 
-// Sets the units, and tells whether nearly all bytes are in partitions that span every rack.
-bool weigh_partitions(Problem& problem) {
+void set_units(Problem& problem) {
   Loads total{};
-  double spanning = 0;
-  std::int32_t widest = 0;
-  problem.racks_are_closed = problem.options.rack_repair;
   for (const PartitionInfo& partition : problem.partitions) {
     const double bytes = partition.factor * (problem.has_sizes ? partition.size : 1);
     total[kDisk] += bytes;
@@ -158,9 +157,6 @@ bool weigh_partitions(Problem& problem) {
       total[measure] += partition.factor * partition.follower_load(measure);
     for (const Measure measure : kLeaderResources)
       total[measure] += partition.leader_load(measure, partition.factor);
-    widest = std::max<std::int32_t>(widest, partition.width);
-    if (partition.factor >= problem.eligible.live_racks) spanning += bytes;
-    problem.racks_are_closed &= partition.factor >= problem.eligible.live_racks;
   }
   const auto mean = [](double sum, double count) { return sum > 0 ? sum / count : 1; };
   problem.unit.fill(1);
@@ -169,33 +165,6 @@ bool weigh_partitions(Problem& problem) {
     problem.unit[measure] = mean(total[measure], total[kReplicas]);
   for (const Measure measure : kLeaderResources)
     problem.unit[measure] = mean(total[measure], static_cast<double>(problem.partitions.size()));
-  problem.eligible.rack_limit.resize(widest + 1);
-  return spanning >= kAllRacksShare * total[kDisk];
-}
-
-// ceil(factor / racks), or more where a rack has too few brokers to take its part.
-void set_rack_limits(EligibleBrokers& eligible) {
-  const auto places = [&](std::int32_t limit) {
-    std::int32_t sum = 0;
-    for (const std::int32_t members : eligible.rack_members) sum += std::min(members, limit);
-    return sum;
-  };
-  std::int32_t limit = 1;
-  for (std::int32_t factor = 0; factor < std::ssize(eligible.rack_limit); ++factor) {
-    while (limit < factor && places(limit) < factor) ++limit;
-    eligible.rack_limit[factor] = limit;
-  }
-}
-
-void add_pools(Problem& problem, bool by_rack) {
-  std::map<RackIndex, PoolIndex> pool_of;
-  for (const BrokerIndex member : problem.members) {
-    BrokerInfo& broker = problem.brokers[member];
-    broker.pool = pool_of.emplace(by_rack ? broker.rack : RackIndex(0), problem.pools.end_index())
-                      .first->second;
-    problem.pools.resize(PoolIndex(pool_of.size()));
-    problem.pools[broker.pool].push_back(member);
-  }
 }
 
 }  // namespace
@@ -219,14 +188,15 @@ Problem make_problem(const Snapshot& snapshot, const PlanOptions& options, const
   add_partitions(problem, snapshot, selected);
   measure_disks(problem, snapshot);
   add_cpu(problem, snapshot);
-  add_pools(problem, weigh_partitions(problem));
+  set_units(problem);
   exclude_former_holders(problem, origin);
-  set_rack_limits(problem.eligible);
-  for (EligibleBrokers& eligible : problem.reduced_eligible) set_rack_limits(eligible);
+  set_eligible_brokers(problem, snapshot);
+  add_pools(problem);
 
   problem.options.goals = usable_goals(snapshot, problem);
   problem.measures.push_back(kDiskLimit);
   for (const Goal goal : *problem.options.goals) problem.measures.push_back(measure_of(goal));
+  fit_shares_to_pins(problem);
   return problem;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "connectors/balancer/model/plan_options.h"
@@ -40,6 +41,9 @@ struct BrokerInfo {
   double arrival_limit = kUnlimited;    // No arrival may take its used bytes above this.
   double largest_arrival = kUnlimited;  // The most room in any of its directories.
   IndexRange<DirIndex> dirs;
+
+  // Pins let it be levelled only with brokers that have the same number for the measure.
+  std::array<std::int32_t, kBrokerMeasures.size()> pin_set{};
 };
 
 struct DirInfo {
@@ -52,7 +56,8 @@ struct DirInfo {
 
 struct TopicInfo {
   IndexRange<PartitionIndex> partitions;
-  bool selected = false;  // By --topics and --topics-exclude.
+  bool selected = false;               // By --topics and --topics-exclude.
+  std::uint16_t reduced_eligible = 0;  // As a partition's, by the pins alone.
 };
 
 enum class Mobility : std::uint8_t {
@@ -72,7 +77,8 @@ struct PartitionInfo {
   std::int16_t factor = 0;  // The replication factor that it should end with.
   Mobility mobility = Mobility::kMovable;
 
-  // If it lost a replica with a disk, its place in `Problem::reduced_eligible`, counted from 1.
+  // If it lost a replica with a disk, or pins keep it off some brokers, its place in
+  // `Problem::reduced_eligible`, counted from 1.
   std::uint16_t reduced_eligible = 0;
 
   [[nodiscard]] SlotIndex end() const { return first + width; }
@@ -120,16 +126,50 @@ struct Layout {
   [[nodiscard]] DirIndex dir_of(SlotIndex slot) const { return dir.empty() ? kNone : dir[slot]; }
 };
 
+struct RackSpread {
+  int racks = 0;
+  int most = 0;  // The largest count in one rack.
+  int sites = 0;
+  int most_in_site = 0;
+
+  [[nodiscard]] bool is_as_good_as(const RackSpread& other) const {
+    return racks >= other.racks && most <= other.most && sites >= other.sites &&
+           most_in_site <= other.most_in_site;
+  }
+};
+
+// What its pins let a broker do for a partition.
+enum class Permit : std::uint8_t { kNothing, kFollow, kLead };
+
 // The members that may hold a partition.
 struct EligibleBrokers {
+  std::vector<BrokerIndex> members;  // The `excluded` ones too.
   ByRack<std::int32_t> rack_members;
   std::int32_t live_racks = 0;           // Racks with a member.
   std::vector<std::int32_t> rack_limit;  // By factor: the most replicas that a rack need hold.
+  std::vector<RackSpread> best;          // By factor.
+  BySite<std::int32_t> site_racks;       // Its live racks.
+  std::int32_t live_sites = 0;
+  std::vector<RackIndex> down_racks;  // Named racks whose staying brokers are all down.
 
   // Those that lost the partition with a disk. Kafka copies it to none of them while they are in
   // its list, so one entry cannot give it back to them.
   std::vector<BrokerIndex> excluded;
+
+  ByBroker<Permit> permits;  // Empty without pins.
+  bool pins_leaders = false;
+  std::vector<RackIndex> leader_racks;  // The live ones of those that its leader is pinned to.
+  std::string pins;                     // Described.
+
+  [[nodiscard]] bool may_hold(BrokerIndex broker) const {
+    return permits.empty() || permits[broker] != Permit::kNothing;
+  }
+  [[nodiscard]] bool may_lead(BrokerIndex broker) const {
+    return !pins_leaders || permits[broker] == Permit::kLead;
+  }
 };
+
+enum class PoolKind : std::uint8_t { kAll, kSite, kRack };
 
 struct Problem {
   PlanOptions options;            // With the goals that are used.
@@ -144,11 +184,17 @@ struct Problem {
 
   std::vector<BrokerIndex> members;
   ByPool<std::vector<BrokerIndex>> pools;
-  EligibleBrokers eligible;  // All members.
+  ByPool<PoolKind> pool_kinds;
+  PerMeasure<std::vector<std::vector<BrokerIndex>>> pin_sets;  // What is levelled, with pins.
+  EligibleBrokers eligible;                                    // All members.
   std::vector<EligibleBrokers> reduced_eligible;
-  std::int32_t down_racks = 0;  // Named racks whose staying brokers are all down.
+  ByRack<SiteIndex> site_of;
+  std::size_t site_count = 0;
 
   bool has_racks = false;
+  bool has_sites = false;  // Some site has several racks. Otherwise each rack is a site.
+  bool has_pins = false;
+  bool shares_follow_pins = false;  // They rule out the usual ones.
   bool has_sizes = false;
   PerResource<bool> has_rates{};
   bool has_cpu = false;
@@ -157,9 +203,14 @@ struct Problem {
   Loads unit{};                   // The mean load of one replica, or of one leader.
 
   [[nodiscard]] bool wants(Measure measure) const;
+  [[nodiscard]] const EligibleBrokers& eligible_at(std::uint16_t number) const {
+    return number == 0 ? eligible : reduced_eligible[number - 1];
+  }
   [[nodiscard]] const EligibleBrokers& eligible_for(const PartitionInfo& partition) const {
-    return partition.reduced_eligible == 0 ? eligible
-                                           : reduced_eligible[partition.reduced_eligible - 1];
+    return eligible_at(partition.reduced_eligible);
+  }
+  [[nodiscard]] const EligibleBrokers& eligible_for(const TopicInfo& topic) const {
+    return eligible_at(topic.reduced_eligible);
   }
 
   // The bytes that the replica in this slot takes on this broker.

@@ -65,7 +65,8 @@ bool is_out_of_reach(const SearchState& state, const MovableLoad& movable, Measu
 
 std::optional<RackConflict> rack_conflict(const Problem& problem,
                                           const ByBroker<BrokerBands>& bands, Measure measure) {
-  if (!problem.has_racks || follows_leader(measure) || problem.pools.size() > 1)
+  if (!problem.has_racks || problem.has_sites || follows_leader(measure) ||
+      problem.pools.size() > 1)
     return std::nullopt;
   Loads least{};
   Loads most{};

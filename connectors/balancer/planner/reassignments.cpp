@@ -14,13 +14,18 @@ MoveReason move_reason_of(const Problem& problem, const Layout& target, Partitio
   const std::span<const BrokerIndex> after = target.brokers_of(info);
   MoveReason reason =
       led_by_demoted(problem, problem.start, partition) ? MoveReason::kDemote : MoveReason::kGoal;
+  if (led_against_pin(problem, problem.start, partition)) reason = MoveReason::kLeaderPin;
   if (replica_count(before) != replica_count(after)) {
     reason = MoveReason::kFactor;
+  } else if (lacks_leader_rack(problem, info, before) && !lacks_leader_rack(problem, info, after)) {
+    reason = MoveReason::kLeaderPin;
   } else if (forced_moves(problem, info, after) < forced_moves(problem, info, before)) {
     reason = MoveReason::kRack;
   }
   for (const BrokerIndex broker : before) {
-    if (broker == kNone || !problem.brokers[broker].removed || holds(after, broker)) continue;
+    if (!must_leave(problem, info, broker) || holds(after, broker)) continue;
+    reason = std::min(reason, MoveReason::kPin);
+    if (!problem.brokers[broker].removed) continue;
     if (problem.brokers[broker].failed_disk) return MoveReason::kFailedDisk;
     reason = std::min(reason,
                       problem.brokers[broker].alive ? MoveReason::kRemove : MoveReason::kReplace);

@@ -14,9 +14,11 @@ enum class MoveReason : std::uint8_t {
   kFailedDisk,
   kReplace,
   kRemove,
+  kPin,
   kRack,
   kFactor,
   kDemote,
+  kLeaderPin,
   kGoal
 };
 

@@ -9,8 +9,8 @@
 namespace weir::balancer::planning {
 namespace {
 
-constexpr std::array<std::string_view, 6> kForcedReasonNames{
-    "failed-disk", "remove", "remove", "rack", "replication-factor", "demote"};
+constexpr std::array<std::string_view, 8> kForcedReasonNames{
+    "failed-disk", "remove", "remove", "pin", "rack", "replication-factor", "demote", "leader-pin"};
 
 // Applies the reassignments to the brokers' loads, each as soon as it has room.
 class Scheduler {

@@ -110,6 +110,12 @@ void Score::follow(const Step& step, BrokerIndex old_leader) {
             placement_.size_on(step.partition, step.to) ||
         (problem_.has_cpu && problem_.brokers[step.from].leads != problem_.brokers[step.to].leads);
   }
+  if (problem_.has_pins && !stale_) {
+    const auto crosses = [&](BrokerIndex from, BrokerIndex to) {
+      return from != to && problem_.brokers[from].pin_set != problem_.brokers[to].pin_set;
+    };
+    stale_ = crosses(step.from, step.to) || crosses(old_leader, step.leader);
+  }
   for (TopicSpread& spread : topics_) {
     const TopicIndex topic = problem_.partitions[step.partition].topic;
     if (spread.measure() == kTopicLeaders) {

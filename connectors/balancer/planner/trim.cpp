@@ -40,7 +40,7 @@ void prune(SearchState& state, const Objective& objective) {
         take_if_better(state.move(partition, now, origin));
     }
     const BrokerIndex first = problem.start.leader[partition];
-    if (first != state.layout().leader[partition] && problem.brokers[first].leads &&
+    if (first != state.layout().leader[partition] && may_lead(problem, partition, first) &&
         holds(state.layout().brokers_of(info), first)) {
       take_if_better({.partition = partition, .leader = first});
     }

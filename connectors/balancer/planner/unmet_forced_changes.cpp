@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "config/text.h"
 #include "connectors/balancer/planner/entries.h"
@@ -24,6 +25,9 @@ enum class Obstacle {
   kNoOtherBroker,
   kRestricted,
   kNoRoom,
+  kPinnedToFew,
+  kNoLeaderRack,
+  kPinnedToDemoted,
 };
 
 struct Wording {
@@ -31,7 +35,7 @@ struct Wording {
   std::string_view hint;
 };
 
-constexpr std::array<Wording, 12> kWordings{{
+constexpr std::array<Wording, 15> kWordings{{
     {"the budget ends first", kBudgetHint},
     {"a reassignment is running", "Plan again when it has finished."},
     {"no replica is alive to copy from", "Bring one of the brokers or disks back."},
@@ -50,6 +54,12 @@ constexpr std::array<Wording, 12> kWordings{{
     {"no broker that may give and receive keeps the racks sound and has room",
      "Widen --from-brokers or --to-brokers."},
     {"no broker in a suitable rack has room below the disk limit", kRoomHint},
+    {"too few of the brokers that the pins allow are up and staying",
+     "Bring brokers back or add some, allow more with `weir pin set`, or drop a pin."},
+    {"no broker that may lead under the pins is up and staying",
+     "Bring one back, or allow other racks with `weir pin set`."},
+    {"the replicas that may lead under the pins are on demoted brokers",
+     "A demotion comes first. Plan again after `weir broker restore`."},
 }};
 
 class UnmetCollector {
@@ -73,12 +83,14 @@ class UnmetCollector {
                             [&](BrokerIndex broker) { return problem_.brokers[broker].leads; })) {
       note("demote", obstacle(partition), partition, {&layout.leader[partition], 1});
     }
+    const bool off_pins = problem_.has_pins && check_pins(partition, brokers);
     const std::optional<std::int32_t>& factor = problem_.options.replication_factor;
     if (factor && *factor != replica_count(brokers)) {
       if (const Obstacle found = obstacle(partition); found != Obstacle::kExcluded) {
         note("replication-factor", found, partition, {});
       }
-    } else if (!on_removed && problem_.options.rack_repair && info.mobility == Mobility::kMovable) {
+    } else if (!on_removed && !off_pins && problem_.options.rack_repair &&
+               info.mobility == Mobility::kMovable) {
       check_racks(partition, brokers);
     }
   }
@@ -86,13 +98,15 @@ class UnmetCollector {
   [[nodiscard]] std::vector<Unmet> unmet() const {
     std::vector<Unmet> all;
     for (const auto& [key, group] : groups_) {
-      const Wording& wording = kWordings[static_cast<std::size_t>(key.second)];
+      const auto& [reason, obstacle, pins] = key;
+      const Wording& wording = kWordings[static_cast<std::size_t>(obstacle)];
       all.push_back(
-          {.goal = std::string(key.first),
+          {.goal = std::string(reason),
            .brokers = {group.brokers.begin(), group.brokers.end()},
-           .why = fmt::format("{} cannot change ({}): {}.",
+           .why = fmt::format("{} cannot change ({}): {}{}.",
                               count_of(std::ssize(group.partitions), "partition"),
-                              names_of(outcome_.snapshot, problem_, group.partitions), wording.why),
+                              names_of(outcome_.snapshot, problem_, group.partitions), wording.why,
+                              pins.empty() ? "" : fmt::format(", and {}", pins)),
            .hint = std::string(wording.hint)});
     }
     return all;
@@ -104,18 +118,50 @@ class UnmetCollector {
     std::vector<PartitionIndex> partitions;
   };
 
+  // Returns whether the list has the wrong brokers for its pins.
+  bool check_pins(PartitionIndex partition, std::span<const BrokerIndex> brokers) {
+    const PartitionInfo& info = problem_.partitions[partition];
+    const EligibleBrokers& eligible = problem_.eligible_for(info);
+    const BrokerList& leaving = partition_of(outcome_.snapshot, problem_, partition).removing;
+    std::vector<BrokerIndex> outside;
+    for (const BrokerIndex broker : brokers) {
+      if (broker == kNone || eligible.may_hold(broker)) continue;
+      if (std::ranges::count(leaving, problem_.brokers[broker].id) == 0) outside.push_back(broker);
+    }
+    if (!outside.empty()) note("pin", obstacle(partition), partition, outside);
+
+    const bool lacks = lacks_leader_rack(problem_, info, brokers);
+    const BrokerIndex leader = outcome_.result.layout.leader[partition];
+    if (!eligible.may_lead(leader) && (outside.empty() || eligible.leader_racks.empty())) {
+      const Obstacle found = eligible.leader_racks.empty() ? Obstacle::kNoLeaderRack
+                             : lacks || info.mobility == Mobility::kUntouchable
+                                 ? obstacle(partition)
+                                 : Obstacle::kPinnedToDemoted;
+      note("leader-pin", found, partition, {&leader, 1});
+    }
+    return lacks || !outside.empty();
+  }
+
+  [[nodiscard]] bool lacks_a_down_rack(const PartitionInfo& info,
+                                       std::span<const BrokerIndex> brokers) const {
+    const EligibleBrokers& eligible = problem_.eligible_for(info);
+    if (eligible.down_racks.empty()) return false;
+    const RackSpread spread = spread_of(problem_, brokers);
+    if (spread.sites == info.factor) return false;
+    ByRack<std::int32_t> members = eligible.rack_members;
+    for (const RackIndex rack : eligible.down_racks) ++members[rack];
+    const RackSpread best = best_spread(problem_, members, info.factor);
+    return std::pair(spread.sites, spread.racks) < std::pair(best.sites, best.racks);
+  }
+
   void check_racks(PartitionIndex partition, std::span<const BrokerIndex> brokers) {
-    const int factor = problem_.partitions[partition].factor;
     const bool required = std::ranges::binary_search(outcome_.result.status.unfinished, partition);
-    const int racks =
-        std::min(factor, problem_.eligible_for(problem_.partitions[partition]).live_racks +
-                             problem_.down_racks);
-    if (!required && (problem_.down_racks == 0 || spread_of(problem_, brokers).racks >= racks))
-      return;
+    if (!required && !lacks_a_down_rack(problem_.partitions[partition], brokers)) return;
     std::vector<BrokerIndex> crowded;
     for (const BrokerIndex broker : brokers) {
-      if (broker != kNone && count_in_rack(problem_, brokers, problem_.brokers[broker].rack) > 1)
-        crowded.push_back(broker);
+      if (broker == kNone) continue;
+      const SiteIndex site = problem_.site_of[problem_.brokers[broker].rack];
+      if (count_in_site(problem_, brokers, site) > 1) crowded.push_back(broker);
     }
     note("rack", required ? obstacle(partition) : Obstacle::kDownRack, partition, crowded);
   }
@@ -138,10 +184,11 @@ class UnmetCollector {
     if (!must_change(problem_, outcome_.result.layout, partition)) return Obstacle::kUnknownSize;
     if (!must_change(problem_, outcome_.unbudgeted.layout, partition)) return Obstacle::kBudget;
     if (info.factor > std::ssize(problem_.members)) return Obstacle::kTooFewBrokers;
-    const auto excluded =
-        std::ranges::count_if(problem_.eligible_for(info).excluded,
-                              [&](BrokerIndex broker) { return problem_.brokers[broker].member; });
-    if (info.factor > std::ssize(problem_.members) - excluded) return Obstacle::kNoOtherBroker;
+    const EligibleBrokers& eligible = problem_.eligible_for(info);
+    if (info.factor > std::ssize(eligible.members)) return Obstacle::kPinnedToFew;
+    const auto excluded = std::ranges::count_if(
+        eligible.excluded, [&](BrokerIndex broker) { return holds(eligible.members, broker); });
+    if (info.factor > std::ssize(eligible.members) - excluded) return Obstacle::kNoOtherBroker;
     const bool restricted =
         !problem_.options.from_brokers.empty() || !problem_.options.to_brokers.empty();
     return restricted ? Obstacle::kRestricted : Obstacle::kNoRoom;
@@ -149,7 +196,9 @@ class UnmetCollector {
 
   void note(std::string_view reason, Obstacle obstacle, PartitionIndex partition,
             std::span<const BrokerIndex> brokers) {
-    Group& group = groups_[{reason, obstacle}];
+    const bool pins_matter = reason.ends_with("pin") || obstacle >= Obstacle::kRestricted;
+    const std::string& pins = problem_.eligible_for(problem_.partitions[partition]).pins;
+    Group& group = groups_[{reason, obstacle, pins_matter ? pins : std::string_view()}];
     if (group.partitions.empty() || group.partitions.back() != partition)
       group.partitions.push_back(partition);
     for (const BrokerIndex broker : brokers) group.brokers.insert(problem_.brokers[broker].id);
@@ -157,7 +206,7 @@ class UnmetCollector {
 
   const Outcome& outcome_;
   const Problem& problem_;
-  std::map<std::pair<std::string_view, Obstacle>, Group> groups_;
+  std::map<std::tuple<std::string_view, Obstacle, std::string_view>, Group> groups_;
 };
 
 }  // namespace
@@ -166,8 +215,8 @@ std::vector<Unmet> unmet_forced_changes(const Outcome& outcome) {
   const Problem& problem = outcome.problem;
   const PlanOptions& options = problem.options;
   if (outcome.result.status.unfinished.empty() && options.remove_brokers.empty() &&
-      options.demote_brokers.empty() && !options.replication_factor && problem.down_racks == 0 &&
-      problem.reduced_eligible.empty()) {
+      options.demote_brokers.empty() && !options.replication_factor &&
+      problem.eligible.down_racks.empty() && problem.reduced_eligible.empty()) {
     return {};
   }
   UnmetCollector collector(outcome);

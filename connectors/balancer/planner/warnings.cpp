@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "connectors/balancer/model/cpu_load.h"
+#include "connectors/balancer/model/sites.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/rules.h"
@@ -147,7 +148,8 @@ void warn_of_partitions(const Outcome& outcome, Warnings& warnings) {
                                    count_of(std::ssize(partitions), "partition"),
                                    names_of(outcome.snapshot, problem, partitions), effect));
   };
-  warn(unsized, "The size is unknown for", "Such a partition moves only off a removed broker.");
+  warn(unsized, "The size is unknown for",
+       "Such a partition moves only off a removed broker, or for a pin.");
   for (const auto& [device, partitions] : unrated) {
     warn(partitions, "The traffic is unknown for",
          fmt::format("The {} goals count only what is known.", device));
@@ -160,11 +162,18 @@ void warn_of_partitions(const Outcome& outcome, Warnings& warnings) {
       "Goals count preferred leaders, and a preferred leader election makes them the actual ones.");
 }
 
+bool pins_divide(const Problem& problem, Measure measure) {
+  const auto set_of = [&](BrokerIndex broker) { return problem.brokers[broker].pin_set[measure]; };
+  return std::ranges::adjacent_find(problem.members, std::not_equal_to{}, set_of) !=
+         problem.members.end();
+}
+
 // Where racks are levelled one by one, says so if their brokers end with different loads.
 void warn_of_uneven_racks(const Outcome& outcome, Warnings& warnings) {
   const Problem& problem = outcome.problem;
   const Measure measure = problem.wants(kDisk) ? kDisk : kReplicas;
   if (problem.pools.size() < 2 || !problem.has_racks || !problem.wants(measure)) return;
+  if (problem.shares_follow_pins || pins_divide(problem, measure)) return;
   std::vector<std::pair<double, BrokerIndex>> levels;
   for (const std::vector<BrokerIndex>& pool : problem.pools) {
     double load = 0;
@@ -177,12 +186,37 @@ void warn_of_uneven_racks(const Outcome& outcome, Warnings& warnings) {
   }
   const auto [low, high] = std::ranges::minmax(levels);
   if (low.first <= 0 || high.first <= low.first * (1 + problem.options.tolerance)) return;
+  const bool by_site = problem.pool_kinds[PoolIndex(0)] == PoolKind::kSite;
+  const std::vector<std::string_view> sites = sites_of(outcome.snapshot.brokers);
+  const auto place_of = [&](BrokerIndex broker) -> std::string_view {
+    return by_site ? sites[broker.value()] : broker_of(outcome.snapshot, broker).rack;
+  };
   warnings.push_back(fmt::format(
-      "Nearly all data has a replica in every rack, so brokers are levelled within their rack. For "
-      "their size, those of rack {} hold {:.0f}% more than those of rack {}. Only more brokers or "
-      "disk in rack {} would change that.",
-      broker_of(outcome.snapshot, high.second).rack, 100 * (high.first / low.first - 1),
-      broker_of(outcome.snapshot, low.second).rack, broker_of(outcome.snapshot, high.second).rack));
+      "Nearly all data has a replica in every {0}, so brokers are levelled within their {0}. For "
+      "their size, those of {0} {1} hold {2:.0f}% more than those of {0} {3}. Only more brokers or "
+      "disk in {0} {1} would change that.",
+      by_site ? "site" : "rack", place_of(high.second), 100 * (high.first / low.first - 1),
+      place_of(low.second)));
+}
+
+void warn_of_pins(const Outcome& outcome, Warnings& warnings) {
+  const Problem& problem = outcome.problem;
+  std::ranges::move(doubts_about(problem.options.pins, outcome.snapshot),
+                    std::back_inserter(warnings));
+  if (!problem.has_pins) return;
+  if (problem.shares_follow_pins) {
+    warnings.emplace_back(
+        "Pins rule out equal shares, so each broker's is that of the most even spread they allow.");
+  }
+  std::vector<std::string_view> goals;
+  for (const Measure measure : problem.measures) {
+    if (measure == kDiskLimit || measure >= kBrokerMeasures.size()) continue;
+    if (pins_divide(problem, measure)) goals.push_back(label_of(measure));
+  }
+  if (goals.empty()) return;
+  warnings.push_back(fmt::format(
+      "Pins divide the brokers into sets, and these goals level each set by itself: {}.",
+      fmt::join(goals, ", ")));
 }
 
 }  // namespace
@@ -195,6 +229,7 @@ std::vector<std::string> warnings_for(const Outcome& outcome, const PlanOptions&
   warn_of_constraints(outcome, warnings);
   warn_of_partitions(outcome, warnings);
   warn_of_uneven_racks(outcome, warnings);
+  warn_of_pins(outcome, warnings);
   return warnings;
 }
 

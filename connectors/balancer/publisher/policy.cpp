@@ -55,6 +55,12 @@ Plan with_even_targets(Plan plain, const Snapshot& round) {
   return plain;
 }
 
+// Also where no plan can repair that, which is then not called balanced.
+bool breaks_pins(const Snapshot& round, const PlanOptions& options) {
+  return !options.pins.empty() &&
+         std::ranges::count(verify_plan(round, {}, options).warnings, kPinRule, &Finding::rule) > 0;
+}
+
 bool healing_is_due(const DownBroker& broker) { return broker.healing == Healing::kDue; }
 
 PolicyDecision unsafe(const Finding& breach) {
@@ -205,7 +211,8 @@ PolicyDecision Policy::decide_on_round(const PolicyInput& input, PlanOptions opt
   if (!current_.needed) {
     // Where a broker cannot be healed, only planning tells why.
     current_.needed = std::ranges::any_of(outage_.brokers, healing_is_due) ||
-                      needs_plan(*current_.round, current_.options, settings_.trigger);
+                      needs_plan(*current_.round, current_.options, settings_.trigger) ||
+                      breaks_pins(*current_.round, current_.options);
   }
   if (!*current_.needed && !outstanding()) {
     last_outcome_.reset();
@@ -323,6 +330,7 @@ PlanOptions Policy::options_for(const PolicyInput& input) const {
   std::erase_if(options.demote_brokers, gone);
 
   honour_marks(input.marks, round, options);
+  options.pins = input.pins;
   if (settings_.heal_after) {
     options.remove_brokers.merge(
         brokers_to_heal(input.liveness, round, *settings_.heal_after, input.now_ms));

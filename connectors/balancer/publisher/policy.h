@@ -68,6 +68,7 @@ struct PolicyInput {
   std::shared_ptr<const Snapshot> round;  // The newest complete one, with its time; null if none.
   Liveness liveness;
   std::vector<Mark> marks;
+  std::vector<Pin> pins;
   std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
   std::optional<PlanDecision> decision;
   std::shared_ptr<const Execution> stalled;  // That execution, if StallWatch says so.

@@ -10,6 +10,7 @@
 #include "connectors/balancer/publisher/balancer_metrics.h"
 #include "connectors/balancer/publisher/planning_input.h"
 #include "connectors/balancer/state/execution_journal.h"
+#include "connectors/balancer/state/pins.h"
 #include "weir/log.h"
 
 namespace weir::balancer {
@@ -167,6 +168,7 @@ void Publisher::read_store() {
   if (!input_.round || !managed_.store) return;
   const std::string& cluster = input_.round->cluster;
   input_.marks = read_marks(*managed_.store, cluster, input_.now_ms);
+  input_.pins = read_pins(*managed_.store, cluster);
   input_.decision =
       StoredDecision(managed_.store, cluster, deployment_.destination.topic, deployment_.name())
           .read();
@@ -195,6 +197,7 @@ void Publisher::report(PolicyDecision decision) {
                       .round_ms = input_.round ? input_.round->taken_at_ms : std::nullopt,
                       .plan = last_,
                       .marks = input_.marks,
+                      .pins = input_.pins,
                       .outage = policy_.outage(),
                       .without_transactions = topic_.without_transactions()});
   if (source_id_) next->clusters = {*source_id_, input_.liveness.cluster.value_or("")};

@@ -3,9 +3,11 @@
 
 #include <thread>
 
+#include "connectors/balancer/formats/pins_json.h"
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/publisher/balancer.h"
 #include "connectors/balancer/reports/resilience_report.h"
+#include "connectors/balancer/state/pins.h"
 #include "weir/errors.h"
 #include "weir/log.h"
 
@@ -15,12 +17,14 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kNotFound = 404;
+constexpr int kCannotBeKept = 409;
 constexpr Millis kFirstRoundTimeout = 5s;
 
 constexpr Key kAction{.name = "action",
                       .type = KeyType::kChoice,
                       .choices = "demote,remove,restore",
                       .help = "What to do with the broker."};
+constexpr Key kPinnedTopic{.name = "topic", .help = "A topic's name, or a whole-name pattern."};
 
 constexpr std::string_view kSamplePlan = R"({"version": 1,
   "partitions": [{"topic": "orders", "partition": 0, "replicas": [4, 2, 3], "from": [1, 2, 3],
@@ -40,6 +44,8 @@ constexpr std::string_view kSampleResilience =
     R"("canLoseData":[]}],"notes":["This assumes acks=all and no forced recovery."]})";
 constexpr std::string_view kSampleMarks =
     R"([{"id": 4, "mark": "demoted", "sinceMs": 1767225600000, "untilMs": 1767232800000}])";
+constexpr std::string_view kSamplePins =
+    R"({"version": 1, "pins": [{"topic": "orders", "brokers": [1, 2, 3]}]})";
 
 // The balancer that a request names.
 struct Target {
@@ -115,21 +121,53 @@ Response get_resilience(const Request& request, const HostView& host) {
   if (target.round() == nullptr || target.round()->topics.empty()) {
     target.lacks("partitions to judge");
   }
-  return {.body = to_json(assess(*target.round(), {}), /*with_partitions=*/true)};
+  const std::vector<Pin>& pins = target.state->publisher_status.pins;
+  return {.body = to_json(assess(*target.round(), {}, pins), /*with_partitions=*/true)};
+}
+
+std::shared_ptr<PersistedMap> store_to_read(const Target& target, const std::string& cluster) {
+  auto store = target.deployment.managed_cluster(cluster).store;
+  try {
+    store->sync();
+  } catch (const RetriableError& error) {
+    // Once the state topic is deleted, this host's copy of the marks and pins is the only one.
+    log::warning(fmt::format("{}: answering with the marks and pins last read: {}",
+                             target.deployment.name(), error.what()));
+  }
+  return store;
 }
 
 Response get_brokers(const Request& request, const HostView& host) {
   const auto [target, cluster] = target_and_cluster(request, host);
-  const auto store = target.deployment.managed_cluster(cluster).store;
-  try {
-    store->sync();
-  } catch (const RetriableError& error) {
-    // Once the state topic is deleted, this host's copy of the marks is the only one.
-    log::warning(fmt::format("{}: answering with the marks last read: {}", target.deployment.name(),
-                             error.what()));
-  }
+  const auto store = store_to_read(target, cluster);
   return {.body =
               to_json(read_marks(*store, cluster, target.deployment.context.clock().epoch_ms()))};
+}
+
+Response get_pins(const Request& request, const HostView& host) {
+  const auto [target, cluster] = target_and_cluster(request, host);
+  return {.body = to_json(read_pins(*store_to_read(target, cluster), cluster))};
+}
+
+Response change_pin(const Request& request, const HostView& host) {
+  const bool drops = request.method == "DELETE";
+  Properties given = request.parameters;
+  given.erase("datastream");
+  const Settings parameters(given);
+  const auto unknown = parameters.unknown(Keys{kPinnedTopic} + (drops ? Keys{} : pin_keys()));
+  if (!unknown.empty()) throw InputError(fmt::format("{}", fmt::join(unknown, " ")));
+  const std::string topic = parameters.text(kPinnedTopic);
+  if (topic.empty()) parameters.refuse(kPinnedTopic, "add ?topic=NAME, or a pattern");
+  const std::vector<Pin> pins =
+      drops ? std::vector<Pin>{} : std::vector{pin_from(topic, parameters)};
+
+  const auto [target, cluster] = target_and_cluster(request, host);
+  const auto store = target.deployment.managed_cluster(cluster).store;
+  store->sync();
+  const std::string refusal =
+      drops ? drop_pins(*store, cluster, {topic}) : set_pins(*store, cluster, pins, target.round());
+  if (!refusal.empty()) throw HttpError(drops ? kNotFound : kCannotBeKept, refusal);
+  return {.body = to_json(read_pins(*store, cluster))};
 }
 
 Settings marking_parameters(Properties parameters) {
@@ -209,7 +247,30 @@ std::vector<Route> balancer_routes() {
            .sample_reply = kSampleMarks,
            .blocking = true,
            .forwarded = true,
-           .handle = post_broker}};
+           .handle = post_broker},
+          {.method = "GET",
+           .path = "/balancer/{datastream}/pins",
+           .help = "The cluster's pins; as last read, if the state topic cannot be.",
+           .sample_reply = kSamplePins,
+           .blocking = true,
+           .forwarded = true,
+           .handle = get_pins},
+          {.method = "POST",
+           .path = "/balancer/{datastream}/pins",
+           .help = "Sets the pin of a name or pattern; 409 if the cluster could not keep it.",
+           .parameters = Keys{kPinnedTopic} + pin_keys(),
+           .sample_reply = kSamplePins,
+           .blocking = true,
+           .forwarded = true,
+           .handle = change_pin},
+          {.method = "DELETE",
+           .path = "/balancer/{datastream}/pins",
+           .help = "Drops the pin of a name or pattern; 404 if it has none.",
+           .parameters = {kPinnedTopic},
+           .sample_reply = kSamplePins,
+           .blocking = true,
+           .forwarded = true,
+           .handle = change_pin}};
 }
 
 }  // namespace weir::balancer

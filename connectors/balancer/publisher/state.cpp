@@ -1,5 +1,6 @@
 #include "connectors/balancer/publisher/state.h"
 
+#include "connectors/balancer/formats/pins_json.h"
 #include "connectors/balancer/state/stored_json.h"
 
 namespace weir::balancer {
@@ -66,6 +67,7 @@ std::string to_json(const BalancerState& state, std::string_view datastream) {
   add_model(state.model, out);
   if (publisher_status.plan) out["plan"] = plan_summary(*publisher_status.plan);
   out["marks"] = mark_list_json(publisher_status.marks);
+  out["pins"] = OrderedJson::parse(to_json(publisher_status.pins)).at("pins");
   if (const auto& without = publisher_status.without_transactions) {
     out["transactional"] = without->empty();
     if (!without->empty()) out["fencing"] = "only the lease is checked before sending: " + *without;

@@ -17,6 +17,7 @@ struct PublisherStatus {
   std::optional<std::int64_t> round_ms;  // Of the round that the decision is about.
   std::shared_ptr<const PublishedPlan> plan;
   std::vector<Mark> marks;
+  std::vector<Pin> pins;
   Outage outage;
   std::optional<ClusterIds> clusters;               // None until they are known.
   std::optional<std::string> without_transactions;  // See PlanTopic.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "config/text.h"
+#include "connectors/balancer/model/sites.h"
 #include "connectors/balancer/resilience/exposure.h"
 
 namespace weir::balancer {
@@ -86,18 +87,59 @@ void note_two_sites(std::int32_t replicas, const SiteCounts& crowded, Notes& not
       replicas, min_isr, cost));
 }
 
-std::map<std::int32_t, SiteCounts> crowding_by_replication_factor(const Snapshot& cluster) {
+// Notes the topics that pins keep in one site of several, and tells which they are.
+std::vector<bool> note_pins(const Snapshot& cluster, const std::vector<Pin>& pins, Notes& notes) {
+  const std::vector<std::string_view> sites = sites_of(cluster.brokers);
+  const auto sites_among = [&](const std::vector<bool>& brokers) {
+    std::set<std::string_view> found;
+    for (std::size_t at = 0; at < sites.size(); ++at) {
+      if (brokers[at] && !sites[at].empty()) found.insert(sites[at]);
+    }
+    return found;
+  };
+  std::vector<bool> confined(cluster.topics.size());
+  if (sites_among(std::vector<bool>(sites.size(), true)).size() < 2) return confined;
+  const PinLookup lookup(pins, cluster.brokers);
+  std::map<std::string, std::vector<std::string>> topics;  // By what is said of them.
+  for (std::size_t at = 0; at < cluster.topics.size(); ++at) {
+    const Allowance* allowed = lookup.find(cluster.topics[at].name);
+    if (allowed == nullptr) continue;
+    const std::set<std::string_view> holding = sites_among(allowed->holds);
+    const std::set<std::string_view> leading = sites_among(allowed->leads);
+    confined[at] = holding.size() == 1;
+    if (confined[at]) {
+      topics[fmt::format("Pins keep these topics in {}, so no plan or setting lets them survive "
+                         "its loss",
+                         *holding.begin())]
+          .push_back(cluster.topics[at].name);
+    } else if (leading.size() == 1) {
+      topics[fmt::format("Pins keep the leaders of these topics in {}. If it is lost, Kafka elects "
+                         "replicas elsewhere all the same",
+                         *leading.begin())]
+          .push_back(cluster.topics[at].name);
+    }
+  }
+  for (const auto& [what, names] : topics)
+    notes.push_back(fmt::format("{}: {}.", what, some_of(names)));
+  return confined;
+}
+
+std::map<std::int32_t, SiteCounts> crowding_by_replication_factor(
+    const Snapshot& cluster, const std::vector<bool>& left_out) {
+  const std::vector<std::string_view> sites = sites_of(cluster.brokers);
+  const auto site_of = [&](BrokerId id) {
+    return sites[cluster.find_broker(id) - cluster.brokers.data()];
+  };
   std::map<std::int32_t, SiteCounts> crowding;
   for (const Topic& topic : cluster.topics) {
+    if (left_out[&topic - cluster.topics.data()]) continue;
     for (const Partition& partition : topic.partitions) {
       const BrokerList replicas = counted_replicas(topic, partition);
-      const auto rack_of = [&](BrokerId id) -> const auto& {
-        return cluster.find_broker(id)->rack;
-      };
       for (const BrokerId id : replicas) {
-        if (rack_of(id).empty()) continue;
-        const auto here = std::ranges::count(replicas, rack_of(id), rack_of);
-        std::int32_t& most = crowding[static_cast<std::int32_t>(replicas.size())][rack_of(id)];
+        if (site_of(id).empty()) continue;
+        const auto here = std::ranges::count(replicas, site_of(id), site_of);
+        std::int32_t& most =
+            crowding[static_cast<std::int32_t>(replicas.size())][std::string(site_of(id))];
         most = std::max(most, static_cast<std::int32_t>(here));
       }
     }
@@ -172,7 +214,7 @@ Notes advise(const Design& design, const SiteCounts& voters,
 }
 
 Notes advise(const Snapshot& cluster, const SiteCounts& brokers, const SiteCounts& voters,
-             const std::vector<Scenario>& scenarios) {
+             const std::vector<Pin>& pins, const std::vector<Scenario>& scenarios) {
   Notes notes;
   note_assumptions(notes);
   if (brokers.empty()) {
@@ -200,7 +242,8 @@ Notes advise(const Snapshot& cluster, const SiteCounts& brokers, const SiteCount
         "that do not say so.",
         offsets ? "min.insync.replicas of " : ""));
   }
-  for (const auto& [replicas, crowded] : crowding_by_replication_factor(cluster)) {
+  const std::vector<bool> confined = note_pins(cluster, pins, notes);
+  for (const auto& [replicas, crowded] : crowding_by_replication_factor(cluster, confined)) {
     note_two_sites(replicas, crowded, notes);
   }
   note_topics(cluster, notes);

@@ -12,6 +12,7 @@ namespace weir::balancer {
                                               const std::vector<Scenario>& scenarios);
 [[nodiscard]] std::vector<std::string> advise(const Snapshot& cluster, const SiteCounts& brokers,
                                               const SiteCounts& voters,
+                                              const std::vector<Pin>& pins,
                                               const std::vector<Scenario>& scenarios);
 
 }  // namespace weir::balancer

@@ -1,6 +1,9 @@
 #include "connectors/balancer/resilience/exposure.h"
 
 #include <algorithm>
+#include <set>
+
+#include "connectors/balancer/model/sites.h"
 
 namespace weir::balancer {
 namespace {
@@ -14,8 +17,8 @@ void add_loss(Exposure& exposure, PartitionRef ref, const PartitionCounts& befor
   if (after.lossy > before.lossy) exposure.lossy.push_back(ref);
 }
 
-void add_partition_exposure(const Snapshot& cluster, std::size_t topic, const Partition& partition,
-                            Exposures& exposures) {
+void add_partition_exposure(const Snapshot& cluster, const std::vector<std::string_view>& sites,
+                            std::size_t topic, const Partition& partition, Exposures& exposures) {
   const BrokerList replicas = counted_replicas(cluster.topics[topic], partition);
   std::vector<const Broker*> live;
   for (const BrokerId id : replicas) {
@@ -30,12 +33,19 @@ void add_partition_exposure(const Snapshot& cluster, std::size_t topic, const Pa
   const PartitionRef ref{topic, partition.index};
   const PartitionCounts now = losing(0);
   add_loss(exposures.current, ref, {}, now);
+  const auto lose_with = [&](const Broker* broker, auto place_of, auto& places) {
+    const auto is_there = [&](const Broker* other) { return place_of(other) == place_of(broker); };
+    if (places.empty() || *std::ranges::find_if(live, is_there) != broker) return;
+    const auto place = places.find(std::string(place_of(broker)));
+    if (place == places.end()) return;
+    add_loss(place->second, ref, now, losing(std::ranges::count_if(live, is_there)));
+  };
+  const auto site_of = [&](const Broker* broker) { return sites[broker - cluster.brokers.data()]; };
+  const auto rack_of = [](const Broker* broker) { return std::string_view(broker->rack); };
   for (const Broker* broker : live) {
     add_loss(exposures.brokers[broker - cluster.brokers.data()], ref, now, losing(1));
-    const auto same_site = [&](const Broker* other) { return other->rack == broker->rack; };
-    if (broker->rack.empty() || *std::ranges::find_if(live, same_site) != broker) continue;
-    add_loss(exposures.sites[broker->rack], ref, now,
-             losing(std::ranges::count_if(live, same_site)));
+    lose_with(broker, site_of, exposures.sites);
+    lose_with(broker, rack_of, exposures.racks);
   }
 }
 
@@ -119,18 +129,26 @@ Exposures exposures_of(const Design& design) {
 Exposures exposures_of(const Snapshot& cluster) {
   Exposures exposures;
   exposures.brokers.resize(cluster.brokers.size());
-  for (const Broker& broker : cluster.brokers) {
-    if (broker.rack.empty()) continue;
-    ++exposures.site_brokers[broker.rack];
-    exposures.sites.try_emplace(broker.rack);
+  const std::vector<std::string_view> sites = sites_of(cluster.brokers);
+  std::map<std::string, std::set<std::string>> racks_by_site;
+  for (std::size_t at = 0; at < sites.size(); ++at) {
+    if (sites[at].empty()) continue;
+    ++exposures.site_brokers[std::string(sites[at])];
+    racks_by_site[std::string(sites[at])].insert(cluster.brokers[at].rack);
+  }
+  for (const auto& [site, racks] : racks_by_site) {
+    exposures.sites.try_emplace(site);
+    if (racks.size() < 2) continue;
+    for (const std::string& rack : racks) exposures.racks.try_emplace(rack);
   }
   for (std::size_t topic = 0; topic < cluster.topics.size(); ++topic) {
     for (const Partition& partition : cluster.topics[topic].partitions) {
-      add_partition_exposure(cluster, topic, partition, exposures);
+      add_partition_exposure(cluster, sites, topic, partition, exposures);
     }
   }
   for (Exposure& broker : exposures.brokers) broker.counts.add(exposures.current.counts);
   for (auto& [name, site] : exposures.sites) site.counts.add(exposures.current.counts);
+  for (auto& [name, rack] : exposures.racks) rack.counts.add(exposures.current.counts);
   return exposures;
 }
 

@@ -34,7 +34,7 @@ struct PartitionRef {
   auto operator<=>(const PartitionRef&) const = default;
 };
 
-// What the loss of one broker or site does.
+// What the loss of one broker, rack or site does.
 struct Exposure {
   PartitionCounts counts;
   std::vector<PartitionRef> unwritable;
@@ -44,6 +44,7 @@ struct Exposure {
 struct Exposures {
   std::vector<Exposure> brokers;
   std::map<std::string, Exposure> sites;
+  std::map<std::string, Exposure> racks;  // Those that share their site with another.
   SiteCounts site_brokers;
   Exposure current;  // What is at risk already. All counts include it; the lists omit it.
 };

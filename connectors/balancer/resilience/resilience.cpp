@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "config/text.h"
+#include "connectors/balancer/model/sites.h"
 #include "connectors/balancer/resilience/advice.h"
 #include "connectors/balancer/resilience/exposure.h"
 #include "weir/errors.h"
@@ -34,12 +35,28 @@ std::vector<std::string> split_sites(const SiteCounts& brokers, const SiteCounts
   return qualified.empty() ? all : qualified;
 }
 
+// Voters may be given for a rack within a site, and a site without its slash.
+SiteCounts by_site(const SiteCounts& voters, const SiteCounts& brokers) {
+  SiteCounts sums;
+  for (const auto& [place, count] : voters) {
+    std::string name = place;
+    for (const auto& [site, size] : brokers) {
+      if (!brokers.contains(place) && (lies_in(place, site) || site == "/" + place)) name = site;
+    }
+    sums[name] += count;
+  }
+  return sums;
+}
+
 // Turns exposures into scenarios. `topics` is empty for a design, which lists no partitions.
 class ScenarioBuilder {
  public:
   ScenarioBuilder(const Exposures& exposures, const SiteCounts& voters,
                   const std::vector<Topic>& topics)
-      : exposures_(exposures), voters_(voters), topics_(topics) {}
+      : exposures_(exposures),
+        placed_voters_(voters),
+        voters_(by_site(voters, exposures.site_brokers)),
+        topics_(topics) {}
 
   std::vector<Scenario> scenarios() const {
     std::vector<Scenario> all{any_broker()};
@@ -47,6 +64,12 @@ class ScenarioBuilder {
     SiteCounts sites = exposures_.site_brokers;
     if (!sites.empty()) sites.insert(voters_.begin(), voters_.end());
     for (const auto& [site, count] : sites) all.push_back(at_site(Failure::kSite, site, {site}));
+    for (const auto& [rack, exposure] : exposures_.racks) {
+      Scenario& scenario = all.emplace_back(worst_of({&exposure}));
+      scenario.failure = Failure::kRack;
+      scenario.site = rack;
+      scenario.quorum = quorum_without_rack(rack);
+    }
     return all;
   }
 
@@ -58,6 +81,19 @@ class ScenarioBuilder {
     scenario.failure = Failure::kBroker;
     scenario.quorum = voters_.empty() ? Safety::kUnknown : Safety::kSafe;
     return scenario;
+  }
+
+  // Of voters that are given for its site, the rack may have any number.
+  Safety quorum_without_rack(const std::string& rack) const {
+    SiteCounts voters;
+    bool is_vague = false;
+    for (const auto& [place, count] : placed_voters_) {
+      voters[lies_in(rack, place) ? rack : place] += count;
+      is_vague |= place != rack && lies_in(rack, place);
+    }
+    const Safety worst = quorum_without(voters, rack);
+    if (worst != Safety::kLost || !is_vague) return worst;
+    return quorum_without(placed_voters_, rack) == Safety::kLost ? worst : Safety::kUnknown;
   }
 
   Scenario split() const {
@@ -116,7 +152,8 @@ class ScenarioBuilder {
   }
 
   const Exposures& exposures_;
-  const SiteCounts& voters_;
+  const SiteCounts& placed_voters_;  // By site or by rack, as given.
+  const SiteCounts voters_;
   const std::vector<Topic>& topics_;
 };
 
@@ -169,12 +206,13 @@ Resilience assess(const Design& design, const SiteCounts& voters) {
   return resilience;
 }
 
-Resilience assess(const Snapshot& cluster, const SiteCounts& voters) {
+Resilience assess(const Snapshot& cluster, const SiteCounts& voters, const std::vector<Pin>& pins) {
   const Exposures exposures = exposures_of(cluster);
   check_racks(cluster, exposures);
   Resilience resilience{.scenarios =
                             ScenarioBuilder(exposures, voters, cluster.topics).scenarios()};
-  resilience.notes = advise(cluster, exposures.site_brokers, voters, resilience.scenarios);
+  resilience.notes = advise(cluster, exposures.site_brokers,
+                            by_site(voters, exposures.site_brokers), pins, resilience.scenarios);
   return resilience;
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "connectors/balancer/model/pin.h"
 #include "connectors/balancer/model/snapshot.h"
 
 // What survives each failure, with acks=all. Where F is the replicas that are lost or cut off and m
@@ -26,10 +28,11 @@ struct Design {
 
 inline constexpr std::string_view kOffsetsTopic = "__consumer_offsets";
 
-enum class Failure { kBroker, kSplit, kSite };
+enum class Failure { kBroker, kSplit, kSite, kRack };  // A rack only where it is part of a site.
 
 constexpr std::string_view name_of(Failure failure) {
-  return failure == Failure::kBroker ? "broker" : failure == Failure::kSplit ? "split" : "site";
+  constexpr std::array<std::string_view, 4> kNames{"broker", "split", "site", "rack"};
+  return kNames[static_cast<std::size_t>(failure)];
 }
 
 // Each from best to worst.
@@ -46,7 +49,7 @@ struct TopicPartitions {
 // and the lists hold what any of them puts at risk.
 struct Scenario {
   Failure failure{};
-  std::string site;  // That is dead, or cut off in the worst case.
+  std::string site;  // Or the rack. It is dead, or cut off in the worst case.
   Availability available{};
   Safety data{};
   Safety quorum{};
@@ -63,7 +66,8 @@ struct Resilience {
 // `voters` is the ZooKeeper or KRaft quorum, if known. Both throw InputError for a request that
 // makes no sense. A design stands for every placement that rack-aware assignment can make.
 [[nodiscard]] Resilience assess(const Design& design, const SiteCounts& voters);
-[[nodiscard]] Resilience assess(const Snapshot& cluster, const SiteCounts& voters);
+[[nodiscard]] Resilience assess(const Snapshot& cluster, const SiteCounts& voters,
+                                const std::vector<Pin>& pins = {});
 
 // "any one broker fails", "dc1 is dead".
 [[nodiscard]] std::string describe(const Scenario& scenario);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "connectors/balancer/formats/pins_json.h"
 #include "connectors/balancer/state/stored_json.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
@@ -36,6 +38,14 @@ void take(const Json& json, const char* key, T& value) {
 template <typename T>
 void take(const Json& json, const char* key, std::optional<T>& value) {
   if (json.contains(key) && !json.at(key).is_null()) value = json.at(key).get<T>();
+}
+
+void take_pins(const Json& json, const char* key, std::vector<Pin>& pins) {
+  try {
+    if (json.contains(key)) pins = parse_pins(json_text(json.at(key)), key);
+  } catch (const InputError& error) {
+    refuse_damaged(error.what());
+  }
 }
 
 std::size_t place_among(const auto& names, const Json& name) {
@@ -303,6 +313,8 @@ std::string write_plan(const ExecutionPlan& plan) {
   put(json, "emptiedBrokers", plan.emptied_brokers);
   if (plan.stated != StatedFacts{}) json["stated"] = stated_json(plan.stated);
   if (plan.known_marks) json["knownMarks"] = marks_json(*plan.known_marks);
+  if (!plan.pins.empty()) json["pins"] = Json::parse(to_json(plan.pins));
+  if (!plan.ignored_pins.empty()) json["ignoredPins"] = Json::parse(to_json(plan.ignored_pins));
   Json& entries = json["entries"] = Json::array();
   for (const ExecutionEntry& entry : plan.entries) {
     Json& stored = entries.emplace_back();
@@ -332,6 +344,8 @@ ExecutionPlan read_plan(const std::string& value) {
     take(json, "emptiedBrokers", plan.emptied_brokers);
     if (json.contains("stated")) plan.stated = stated_from(json.at("stated"));
     if (json.contains("knownMarks")) plan.known_marks = marks_from(json.at("knownMarks"));
+    take_pins(json, "pins", plan.pins);
+    take_pins(json, "ignoredPins", plan.ignored_pins);
     for (const Json& entry : json.at("entries")) plan.entries.push_back(entry_from(entry));
     return plan;
   });

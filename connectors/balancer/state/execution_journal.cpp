@@ -6,6 +6,7 @@
 
 #include "connectors/balancer/state/execution_format.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/balancer/state/pins.h"
 #include "weir/errors.h"
 
 // One value, the head, decides everything. The plan and the pages of outcomes are written before
@@ -205,5 +206,7 @@ ExecutionRequests ExecutionJournal::requests(std::string_view execution_id) cons
 std::vector<Mark> ExecutionJournal::marks(std::int64_t now_ms) const {
   return read_marks(map_, cluster_id_, now_ms);
 }
+
+std::vector<Pin> ExecutionJournal::pins() const { return read_pins(map_, cluster_id_); }
 
 }  // namespace weir::balancer

@@ -46,6 +46,7 @@ class ExecutionJournal final : public ExecutionStore {
   void store(const Execution& execution) override;
   ExecutionRequests requests(std::string_view execution_id) const override;
   std::vector<Mark> marks(std::int64_t now_ms) const override;
+  std::vector<Pin> pins() const override;
 
  private:
   PersistedMap& map_;

@@ -73,6 +73,7 @@ std::string changed_premise(const Plan& plan, const Snapshot& snapshot,
       then.demote_brokers != options.demote_brokers) {
     return "the removed or demoted brokers have changed";
   }
+  if (then.pins != options.pins) return "the pins have changed";
   if (!options.goals) then.goals.reset();
   if (then.stated == StatedFacts{}) then.stated = options.stated;  // Older plans do not record it.
   return then == options ? "" : "the balancer's settings have changed";

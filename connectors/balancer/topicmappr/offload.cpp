@@ -132,6 +132,11 @@ Offload plan_offload(const Snapshot& snapshot, const Options& options) {
                   [](const Topic&, const Partition& p) { return !p.offline.empty(); });
   note_left_alone(offload, "with placement constraints",
                   [](const Topic& t, const Partition&) { return t.constrained; });
+  const PinLookup pins(options.rules.pins, snapshot.brokers);
+  note_left_alone(offload, "of pinned topics", [&](const Topic& topic, const Partition&) {
+    const Allowance* allowed = pins.find(topic.name);
+    return allowed != nullptr && allowed->named;
+  });
   warn(options, offload);
   return offload;
 }

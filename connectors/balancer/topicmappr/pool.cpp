@@ -6,6 +6,7 @@
 #include <map>
 
 #include "config/text.h"
+#include "connectors/balancer/model/sites.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "weir/errors.h"
 
@@ -32,15 +33,21 @@ void choose_topics(const Snapshot& snapshot, const Options& options, Pool& pool)
   const std::vector<bool> kept =
       select_topics(snapshot, include, as_whole_name_patterns(snapshot, options.topics_exclude));
   const auto is_down = [&](BrokerId id) { return !snapshot.find_broker(id)->alive; };
+  const PinLookup pins(options.rules.pins, snapshot.brokers);
   std::vector<std::string> names;
   for (std::size_t i = 0; i < snapshot.topics.size(); ++i) {
     const Topic& topic = snapshot.topics[i];
     names.push_back(topic.name);
     if (matched[i]) (kept[i] ? pool.topics : pool.excluded_topics).push_back(topic.name);
     if (!kept[i]) continue;
+    const Allowance* allowed = pins.find(topic.name);
+    const bool pinned = allowed != nullptr && allowed->named;
+    for (std::size_t at = 0; allowed != nullptr && !pinned && at < snapshot.brokers.size(); ++at) {
+      if (!allowed->holds[at]) pool.dedicated.insert(snapshot.brokers[at].id);
+    }
     for (const Partition& partition : topic.partitions) {
       pool.partitions.push_back({&topic, &partition,
-                                 partition.reassigning() || topic.constrained ||
+                                 partition.reassigning() || topic.constrained || pinned ||
                                      !partition.offline.empty() ||
                                      std::ranges::any_of(partition.replicas, is_down)});
     }
@@ -174,7 +181,10 @@ Pool make_pool(const Snapshot& snapshot, const Options& options) {
   choose_brokers(snapshot, options, pool);
   compute_means(pool);
   std::map<std::string_view, std::size_t> racks{{"", kNoRack}};
+  const std::vector<std::string_view> sites = sites_of(snapshot.brokers);
   for (PoolBroker& broker : pool.brokers) {
+    const std::string_view site = sites[broker.broker - snapshot.brokers.data()];
+    broker.site = racks.try_emplace(site, racks.size()).first->second;
     broker.rack = racks.try_emplace(broker.broker->rack, racks.size()).first->second;
     broker.target = is_target(broker, options, pool.harmonic_mean);
   }

@@ -28,7 +28,7 @@ struct Options {
   std::int64_t min_partition_bytes = 0;
   bool locality_scoped = false;
   bool optimize_leadership = false;
-  PlanOptions rules;  // The disk limit and the broker marks.
+  PlanOptions rules;  // The disk limit, the broker marks and the pins.
 };
 
 inline constexpr std::size_t kNoRack = 0;
@@ -36,6 +36,7 @@ inline constexpr std::size_t kNoRack = 0;
 struct PoolBroker {
   const Broker* broker = nullptr;
   std::size_t rack = kNoRack;  // A number, which is cheaper to compare than the name.
+  std::size_t site = kNoRack;  // The same as the rack, unless that lies in a site.
   std::int64_t free = 0;
   bool mapped = false;  // Holds a replica of the chosen topics; else it is new.
   bool target = false;  // Gives and never receives. The others only receive.
@@ -44,7 +45,7 @@ struct PoolBroker {
 struct PoolPartition {
   const Topic* topic = nullptr;
   const Partition* partition = nullptr;
-  bool untouchable = false;  // Being reassigned, or with a replica on a down broker.
+  bool untouchable = false;  // Pinned, being reassigned, or with a replica on a down broker.
 };
 
 // The brokers and partitions that a run concerns. It points into the snapshot.
@@ -53,7 +54,8 @@ struct Pool {
   std::vector<PoolPartition> partitions;  // By topic and number.
   std::vector<std::string> topics;
   std::vector<std::string> excluded_topics;
-  BrokerList down;  // Mapped, yet outside the pool.
+  BrokerList down;      // Mapped, yet outside the pool.
+  BrokerSet dedicated;  // To pinned topics, which are not moved.
   double mean = 0;
   double harmonic_mean = 0;
 

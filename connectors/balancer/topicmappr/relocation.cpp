@@ -47,7 +47,8 @@ class Relocator {
     for (std::size_t i = 0; i < pool.brokers.size(); ++i) {
       const PoolBroker& each = pool.brokers[i];
       run_.free.push_back(each.free);
-      if (!each.target && !options.rules.remove_brokers.contains(each.broker->id)) {
+      if (!each.target && !options.rules.remove_brokers.contains(each.broker->id) &&
+          !pool.dedicated.contains(each.broker->id)) {
         receivers_.emplace(-each.free, i);
       }
     }
@@ -122,7 +123,10 @@ class Relocator {
     const std::size_t to = pool_.brokers[relocation.to].rack;
     if (options_.locality_scoped && to != from) return false;
     if (to == kNoRack && from != kNoRack) return false;  // It may share a site with a replica.
+    const std::size_t site = pool_.brokers[relocation.to].site;
+    const bool changes_site = site != kNoRack && site != pool_.brokers[relocation.from].site;
     return std::ranges::none_of(holders_, [&](std::size_t holder) {
+      if (changes_site && pool_.brokers[holder].site == site) return true;
       const bool same_rack = to != kNoRack && pool_.brokers[holder].rack == to;
       return holder == relocation.to ||
              (!options_.locality_scoped && same_rack && holder != relocation.from);

@@ -9,14 +9,14 @@
 #include "config/text.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/verify/disk_usage.h"
-#include "connectors/balancer/verify/rack_rule.h"
+#include "connectors/balancer/verify/pin_rule.h"
 
 namespace weir::balancer {
 namespace {
 
-enum Rule { kFit, kReplication, kReceivers, kRacks, kDiskSpace, kDemotion, kUntouched };
-constexpr std::array<std::string_view, 7> kRuleNames{
-    "", "replication", "receivers", "racks", "disk space", "demotion", "untouched"};
+enum Rule { kFit, kReplication, kReceivers, kRacks, kDiskSpace, kDemotion, kUntouched, kPins };
+constexpr std::array<std::string_view, 8> kRuleNames{
+    "", "replication", "receivers", "racks", "disk space", "demotion", "untouched", "pins"};
 
 bool holds(const BrokerList& list, BrokerId broker) {
   return std::ranges::find(list, broker) != list.end();
@@ -67,7 +67,7 @@ class Replay {
         entries_(entries),
         options_(options),
         index_(snapshot.brokers),
-        racks_(snapshot, index_, options),
+        pins_(snapshot, index_, options),
         disks_(snapshot, index_, options.max_disk),
         selected_(select_topics(snapshot, options.topics, options.topics_exclude)) {
     std::size_t partitions = 0;
@@ -145,12 +145,14 @@ class Replay {
     if (!fits(step) || !step.changes_anything()) return;
     breach(kReplication, check_factor(step));
     check_receivers(step);
-    breach(kRacks, racks_.check_change(partition->replicas, entry.replicas, partition->offline));
+    breach(kRacks, pins_.racks_of(topic.name)
+                       .check_change(partition->replicas, entry.replicas, partition->offline));
     move_bytes(step);
     const bool was_so = entry.replicas.front() == partition->replicas.front() &&
                         !check_leader(*partition, partition->replicas).empty();
     if (!was_so) breach(kDemotion, check_leader(*partition, entry.replicas));
     breach(kUntouched, check_touchable(step));
+    breach(kPins, pins_.check_change(topic.name, *partition, entry.replicas));
   }
 
   // Whether the entry makes enough sense for the other rules to apply.
@@ -314,9 +316,12 @@ class Replay {
       if (kept == list.end()) return std::string();
       return fmt::format("keeps a replica on broker {}, which is being removed", *kept);
     });
+    check(kPins,
+          [&](const BrokerList& list) { return pins_.check_list(topic.name, partition, list); });
     if (partition.reassigning()) return;  // Its list has both the old and the new replicas.
     if (!topic.constrained)
-      check(kRacks, [&](const BrokerList& list) { return racks_.check_list(list); });
+      check(kRacks,
+            [&](const BrokerList& list) { return pins_.racks_of(topic.name).check_list(list); });
     check(kDemotion, [&](const BrokerList& list) { return check_leader(partition, list); });
   }
 
@@ -324,7 +329,7 @@ class Replay {
   const std::vector<PlanEntry>& entries_;
   const PlanOptions& options_;
   const BrokerLookup index_;
-  const RackRule racks_;
+  const PinRule pins_;
   DiskUsage disks_;
   const std::vector<bool> selected_;
   std::unordered_map<std::string_view, const Topic*> topics_;

@@ -12,9 +12,11 @@ namespace weir::balancer {
 struct Finding {
   std::optional<std::size_t> entry;  // Its position in the plan, from 0.
   std::string partition;             // "orders-3"; empty for a finding about a broker.
-  int rule = 0;                      // 1 to 6; 0 for an entry that does not fit the cluster.
+  int rule = 0;                      // 1 to 7; 0 for an entry that does not fit the cluster.
   std::string message;
 };
+
+inline constexpr int kPinRule = 7;
 
 struct Verdict {
   std::vector<Finding> breaches;  // What the entries bring in.

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import pytest
 from selenium.webdriver import Keys
@@ -106,6 +108,30 @@ def test_the_demo_shows_its_plan_and_follows_a_mark(page: Console) -> None:
         assert second["unmet"][0]["why"] in page.text(card("Plan 2"))
         assert page.chart() == loads(second, lambda _, load: load["leaders"]) != leaders
         assert all(request["name"].startswith(f"{url}/") for request in page.requests())
+
+
+def test_pins_that_are_set_through_the_routes_are_shown(page: Console) -> None:
+    with demo() as url:
+        route = f"{url}/balancer/demo/pins"
+
+        def call(method: str, query: str) -> int:
+            try:
+                with urlopen(Request(f"{route}?{query}", method=method)) as reply:
+                    return int(reply.status)
+            except HTTPError as error:
+                return error.code
+
+        assert call("POST", "topic=.*&brokers=1") == 409
+        assert call("POST", "topic=t&broker=1") == call("POST", "racks=a") == 400
+        assert call("DELETE", "topic=t") == 404
+        assert call("POST", "topic=%3Cb%3E.*&racks=zone-a,zone-b&leaderRacks=zone-a") == 200
+        pin = {"topic": "<b>.*", "racks": ["zone-a", "zone-b"], "leaderRacks": ["zone-a"]}
+        assert fetch(route) == {"version": 1, "pins": [pin]}
+        page.open(url)
+        page.wait_for("<b>.*", card("Pins"))
+        assert page.rows("Pins") == [["<b>.*", "racks zone-a, zone-b", "racks zone-a"]]
+        assert call("DELETE", "topic=%3Cb%3E.*") == 200
+        assert fetch(route)["pins"] == []
 
 
 def test_the_keyboard_pauses_a_stream_whose_name_is_markup(page: Console, tmp_path: Path) -> None:

@@ -299,3 +299,8 @@ def test_random_clusters_keep_their_racks_whatever_the_order_of_the_input(run, s
     rng.shuffle(snapshot["brokers"])
     rng.shuffle(snapshot["topics"][0]["partitions"])
     assert run(snapshot, words).moves == moves
+
+
+def test_a_replica_does_not_join_another_in_a_new_site(run):
+    snapshot = cluster([100, 500, 900, 800], [([1, 2], 100)], ["/x/a", "/y/a", "/y/b", "/x/b"])
+    assert run(snapshot, "rebalance").moves == {0: [4, 2]}

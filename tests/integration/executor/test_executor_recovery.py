@@ -173,6 +173,7 @@ def test_the_manuals_recipe_restores_marks_and_pauses(cluster: Cluster, serve: S
     host = serve(*at, settings=QUICK)
     weir("broker", "remove", 4, "--forever", *at)
     weir("broker", "demote", 4, "--for", "2h", *at)
+    pins = weir("pin", "set", r"later\..*", "--brokers", "1,2", "--json", *at).stdout
     balancer = deploy_balancer(host, cluster, topic)
     executor = deploy_executor(balancer, AUTO)
     executor.wait_for("idle")
@@ -189,6 +190,7 @@ def test_the_manuals_recipe_restores_marks_and_pauses(cluster: Cluster, serve: S
     run_recipe(1, host, cluster, tmp_path)
 
     assert host.get("/datastream/executor")["Status"] == "PAUSED"
+    assert weir("pin", "list", "--json", *at).stdout == pins
     demoted, removed = json.loads(weir("broker", "list", "--json", *at).stdout)
     assert (removed["id"], removed["mark"], removed["untilMs"]) == (4, "removed", None)
     assert demoted["mark"] == "demoted" and abs(demoted["untilMs"] - marks[0]["untilMs"]) < 60_000

@@ -156,6 +156,21 @@ TEST_F(Marks, ARemovedBrokerGetsNoMoreReplicas) {
                                Contains("b-0 was skipped: broker 3 is marked as removed")));
 }
 
+TEST_F(Marks, ANewPinStopsWhatWouldBreakIt) {
+  brokers("aabbcc");
+  move("pinned", {1, 3}, {1, 4});
+  move("pinned", {1, 3}, {2, 3});
+  move("led", {1, 3}, {3, 1});
+  move("other", {1, 3}, {1, 4});
+  begin();
+  world.pin({.topic = "pinned", .brokers = testing::id_set({1, 2, 3})});
+  world.pin({.topic = "led", .leader_racks = {"a"}});
+  ASSERT_TRUE(world.finish());
+  EXPECT_THAT(lists_sent(), ::testing::UnorderedElementsAre(ids({2, 3}), ids({1, 4})));
+  EXPECT_THAT(notices(), Contains("pinned-0 was skipped: 'pinned' is pinned to brokers 1, 2, 3"));
+  EXPECT_EQ(world.progress.skipped, 2);
+}
+
 TEST_F(Marks, ADemotedBrokerGetsReplicasButNoLeadership) {
   move("a", {1, 2}, {3, 2});
   move("b", {1, 2}, {1, 3});

@@ -101,27 +101,34 @@ std::vector<PlanEntry> lawful_lists(const Snapshot& snapshot, const PlanOptions&
     if (std::ssize(entry.replicas) !=
         options.replication_factor.value_or(std::ssize(partition.replicas)))
       continue;
-    const Verdict verdict = verify_plan(apply_plan(snapshot, {entry}), {}, live);
-    const bool unfinished = std::ranges::any_of(verdict.warnings, [&](const Finding& finding) {
-      return finding.partition == name && (finding.rule != 3 || options.rack_repair);
-    });
-    if (!unfinished && find_breaches(snapshot, {entry}, live).empty()) lists.push_back(entry);
+    for (std::size_t leaders = options.pins.empty() ? 1 : entry.replicas.size(); leaders > 0;
+         --leaders) {
+      const Verdict verdict = verify_plan(apply_plan(snapshot, {entry}), {}, live);
+      const bool unfinished = std::ranges::any_of(verdict.warnings, [&](const Finding& finding) {
+        return finding.partition == name && (finding.rule != 3 || options.rack_repair);
+      });
+      if (!unfinished && find_breaches(snapshot, {entry}, live).empty()) {
+        lists.push_back(entry);
+        break;
+      }
+      std::ranges::rotate(entry.replicas, entry.replicas.begin() + 1);
+    }
   }
   std::ranges::stable_sort(lists, {}, &PlanEntry::bytes);
   return lists;
 }
 
-void try_all(const Snapshot& snapshot, const PlanOptions& options,
+void try_all(const Snapshot& snapshot, const std::function<bool(const Snapshot&)>& is_in_band,
              std::span<const std::vector<PlanEntry>> choices, std::int64_t bytes,
              std::optional<std::int64_t>& best) {
   if (choices.empty()) {
-    const auto is_met = [&](Goal goal) { return out_of_band(snapshot, options, goal).empty(); };
-    if (std::ranges::all_of(*options.goals, is_met)) best = bytes;
+    if (is_in_band(snapshot)) best = bytes;
     return;
   }
   for (const PlanEntry& entry : choices.front()) {
     if (best && bytes + entry.bytes >= *best) return;
-    try_all(apply_plan(snapshot, {entry}), options, choices.subspan(1), bytes + entry.bytes, best);
+    try_all(apply_plan(snapshot, {entry}), is_in_band, choices.subspan(1), bytes + entry.bytes,
+            best);
   }
 }
 
@@ -158,6 +165,14 @@ BrokerList out_of_band(const Snapshot& snapshot, const PlanOptions& options, Goa
 }
 
 std::optional<std::int64_t> fewest_bytes(const Snapshot& snapshot, const PlanOptions& options) {
+  return fewest_bytes(snapshot, options, [&](const Snapshot& placed) {
+    const auto is_met = [&](Goal goal) { return out_of_band(placed, options, goal).empty(); };
+    return std::ranges::all_of(*options.goals, is_met);
+  });
+}
+
+std::optional<std::int64_t> fewest_bytes(const Snapshot& snapshot, const PlanOptions& options,
+                                         const std::function<bool(const Snapshot&)>& is_in_band) {
   std::vector<std::vector<PlanEntry>> choices;
   for (const Topic& topic : snapshot.topics) {
     for (const Partition& partition : topic.partitions) {
@@ -165,7 +180,7 @@ std::optional<std::int64_t> fewest_bytes(const Snapshot& snapshot, const PlanOpt
     }
   }
   std::optional<std::int64_t> best;
-  try_all(snapshot, options, choices, 0, best);
+  try_all(snapshot, is_in_band, choices, 0, best);
   return best;
 }
 

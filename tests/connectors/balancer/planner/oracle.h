@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "connectors/balancer/model/plan.h"
@@ -16,5 +17,10 @@ namespace weir::balancer::testing {
 // them all, ignores the disk limit, and leaves leadership as it falls.
 [[nodiscard]] std::optional<std::int64_t> fewest_bytes(const Snapshot& snapshot,
                                                        const PlanOptions& options);
+
+// The same, for another test of whether a placement is in band.
+[[nodiscard]] std::optional<std::int64_t> fewest_bytes(
+    const Snapshot& snapshot, const PlanOptions& options,
+    const std::function<bool(const Snapshot&)>& is_in_band);
 
 }  // namespace weir::balancer::testing

@@ -4,11 +4,13 @@
 #include <cstdlib>
 
 #include "connectors/balancer/formats/snapshot_json.h"
+#include "connectors/balancer/planner/bands.h"
 #include "connectors/balancer/planner/bound.h"
 #include "connectors/balancer/planner/planner.h"
 #include "connectors/balancer/verify/verify.h"
 #include "tests/connectors/balancer/planner/clusters.h"
 #include "tests/connectors/balancer/planner/oracle.h"
+#include "tests/connectors/balancer/planner/pinned_clusters.h"
 
 namespace weir::balancer::testing {
 namespace {
@@ -115,6 +117,60 @@ TEST(PlannerProperty, AReplicaOnAFailedDiskIsReplacedOrReported) {
     }
   });
   EXPECT_GT(replaced, 0);
+}
+
+TEST(PlannerProperty, PinsAndSitesAreKeptOrReportedAndASecondPlanIsEmpty) {
+  int repaired = 0;
+  int reported = 0;
+  for_seeds(250, [&](std::uint64_t seed) {
+    const bool loses_disks = seed % 5 == 0;
+    const Case given =
+        with_pins_or_sites(loses_disks ? failed_disk_case(seed) : awkward_case(seed), seed);
+    const Plan plan = make_plan(given.snapshot, given.options);
+    expect_safe(given, plan);
+    expect_correct_totals(given, plan);
+    const Snapshot result = apply_plan(given.snapshot, plan.entries);
+    const auto left = verify_plan(result, {}, given.options).warnings;
+    const bool says_so =
+        !unmet_brokers(plan, "pin").empty() || !unmet_brokers(plan, "leader-pin").empty();
+    EXPECT_EQ(says_so, std::ranges::count(left, kPinRule, &Finding::rule) > 0);
+    reported += says_so;
+    repaired += !says_so && std::ranges::count(plan.entries, "pin", &PlanEntry::reason) > 0;
+    if (loses_disks) return;
+    EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
+  });
+  EXPECT_GT(repaired, 0);
+  EXPECT_GT(reported, 0);
+}
+
+// The bands are the planner's own here. What they should be is tested by example.
+TEST(PlannerProperty, WithPinsAndSitesTheBoundIsNeverAboveTheOptimumAndRepairsCostTheLeast) {
+  int repairs = 0;
+  for_seeds(150, [&](std::uint64_t seed) {
+    Case given = with_pins_or_sites(tiny_case(seed), seed);
+    const planning::Problem problem = planning::make_problem(given.snapshot, given.options);
+    const PlanOptions unchanged{.goals = std::vector<Goal>{}};
+    const auto optimum = fewest_bytes(given.snapshot, given.options, [&](const Snapshot& placed) {
+      const planning::Problem there = planning::make_problem(placed, unchanged);
+      const auto loads = planning::usage_of(there, there.start).brokers;
+      const auto bands = planning::bands_of(problem, loads, given.options.tolerance);
+      return std::ranges::all_of(problem.members, [&](planning::BrokerIndex broker) {
+        return std::ranges::all_of(problem.measures, [&](planning::Measure measure) {
+          return bands[broker][measure].distance(loads[broker][measure]) <= 0;
+        });
+      });
+    });
+    if (optimum) {
+      EXPECT_LE(planning::bytes_lower_bound(problem), *optimum);
+    }
+
+    given.options.goals.emplace();
+    const auto least = fewest_bytes(given.snapshot, given.options);
+    if (!least) return;
+    EXPECT_EQ(make_plan(given.snapshot, given.options).bytes_moved, *least);
+    repairs += *least > 0;
+  });
+  EXPECT_GT(repairs, 0);
 }
 
 TEST(PlannerProperty, TheOrderOfTheInputDoesNotMatter) {

@@ -163,5 +163,25 @@ TEST(ClosedLoop, AnExecutorFindsVoidWhatTheBalancerReplaces) {
   }
 }
 
+TEST(ClosedLoop, ANewPinVoidsThePlanAndOneThatCannotBeKeptIsNeverBalanced) {
+  Balancer b(skewed());
+  ASSERT_EQ(b.round(), Phase::kStanding);
+  const BrokerList allowed = ids({1, 2, 3});
+  b.input.pins = {{.topic = "t", .brokers = {allowed.begin(), allowed.end()}}};
+  EXPECT_EQ(why_invalid(*b.last, b.cluster, {}, b.input.pins), "the pins have changed");
+  ASSERT_EQ(b.round(), Phase::kStanding);
+  EXPECT_EQ(b.published, 2);
+  EXPECT_EQ(why_invalid(*b.last, b.cluster, {}, b.input.pins), "");
+  b.run_plan();
+  EXPECT_EQ(b.rounds(5), Phase::kBalanced);
+  for (const Partition& partition : b.cluster.topics[0].partitions) {
+    EXPECT_THAT(partition.replicas, testing::IsSubsetOf(allowed));
+  }
+
+  b.input.pins[0].leader_racks = {"nowhere"};
+  EXPECT_EQ(b.rounds(5), Phase::kNoUsefulPlan);
+  EXPECT_THAT(b.decision.why, testing::HasSubstr("leader-pin: 120 partitions"));
+}
+
 }  // namespace
 }  // namespace weir::balancer

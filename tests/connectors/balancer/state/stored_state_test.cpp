@@ -3,6 +3,7 @@
 #include "config/files.h"
 #include "config/text.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/balancer/state/pins.h"
 #include "connectors/balancer/state/plan_log.h"
 #include "tests/support/fixture.h"
 #include "weir/errors.h"
@@ -50,6 +51,26 @@ TEST(Marks, ReadAndWriteVersionOne) {
   EXPECT_THAT(read_marks(*map, "d", 1767225660000),
               ElementsAre(Mark{kOne, MarkKind::kDemoted, 1767225660000, std::nullopt},
                           Mark{kTwo, MarkKind::kRemoved, 1767225600000, 1768435200000}));
+}
+
+TEST(Pins, ReadAndWriteVersionOne) {
+  const auto map = make_memory_map();
+  const Pin pay{.topic = "pay.*", .brokers = {kOne, kTwo}, .dedicated = true};
+  const Pin clicks{.topic = "clicks", .racks = {"/dc1", "/dc2/a"}, .leader_racks = {"/dc1"}};
+  EXPECT_EQ(set_pins(*map, "c", {{.topic = "pay.*", .racks = {"a"}}, clicks}, nullptr), "");
+  EXPECT_EQ(set_pins(*map, "c", {pay}, nullptr), "");
+  EXPECT_EQ(map->get("pins/c")->value, format_fixture("pins-v1.json"));
+  store(*map, "pins/d", format_fixture("pins-v1.json"));
+  EXPECT_THAT(read_pins(*map, "d"), ElementsAre(clicks, pay));
+  EXPECT_THAT(drop_pins(*map, "d", {"clicks", "pay*"}), HasSubstr("Did you mean pay.*"));
+  EXPECT_EQ(drop_pins(*map, "d", {"clicks"}), "");
+  EXPECT_THAT(read_pins(*map, "d"), ElementsAre(pay));
+
+  const std::string newer = R"({"version":2,"pins":[]})";
+  store(*map, "pins/c", newer);
+  EXPECT_THAT([&] { (void)set_pins(*map, "c", {pay}, nullptr); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("Upgrade weir")));
+  EXPECT_EQ(map->get("pins/c")->value, newer);
 }
 
 TEST(Marks, AValueThatCannotBeReadIsReportedAndLeftAlone) {

@@ -196,5 +196,40 @@ TEST(Verify, NamesEveryLiveBrokerWithoutARack) {
   EXPECT_NO_THROW(require_all_racks_or_none(world.snapshot, {BrokerId{2}, BrokerId{4}}));
 }
 
+TEST(Verify, PinsAndSites) {
+  const Pin low{.topic = "t", .brokers = {BrokerId{1}, BrokerId{2}, BrokerId{3}, BrokerId{4}}};
+  const Pin led{.topic = "t", .leader_racks = {"a"}};
+  const std::vector<std::string> plain{"a", "b", "c", "a", "b", "c"};
+  const std::vector<std::string> nested{"/x/a", "/x/b", "/y/a", "/x/c", "/y/b", "/x/a"};
+  const struct {
+    std::vector<std::string> racks;
+    std::vector<Pin> pins;
+    BrokerList after;  // Of t-0.
+    std::string breach;
+  } cases[] = {
+      {plain, {low}, ids({4, 2, 3}), ""},
+      {plain, {low}, ids({1, 5, 3}), "rule 7 (pins): broker 5 gets a replica, although 't' is"},
+      {plain, {{.topic = "u", .racks = {"a"}, .dedicated = true}}, ids({4, 2, 3}), "dedicated"},
+      {plain, {led}, ids({2, 1, 3}), "broker 2 is first, although broker 1 could lead"},
+      {{"a", "b", "c", "d", "b", "c"}, {led}, ids({4, 2, 3}), "no replica would be left"},
+      {plain, {{.topic = "t", .racks = {"a", "b"}}}, ids({1, 2, 4}), ""},
+      {nested, {}, ids({1, 4, 3}), ""},
+      {nested, {}, ids({1, 2, 4}), "it would span fewer sites"},
+      {nested, {}, ids({1, 6, 3}), "it would span fewer racks"},
+      {nested, {}, ids({1, 5, 3}), "it would change which site holds the most"},
+      {nested, {{.topic = "t", .racks = {"x"}}}, ids({1, 2, 4}), ""}};
+  for (const auto& each : cases) {
+    World world;
+    for (int id = 1; id <= 6; ++id) world.broker(id).rack = each.racks[id - 1];
+    std::string found;
+    for (const Finding& breach :
+         find_breaches(world.snapshot, {{"t", 0, each.after}}, {.pins = each.pins})) {
+      found += describe(breach);
+    }
+    EXPECT_EQ(found.empty(), each.breach.empty()) << found;
+    EXPECT_THAT(found, HasSubstr(each.breach));
+  }
+}
+
 }  // namespace
 }  // namespace weir::balancer

@@ -38,6 +38,7 @@ class Checker {
   void other_cancelled(const PartitionName& name);
   void topic_deleted(const std::string& topic);
   void marked(BrokerId broker, MarkKind kind) { marks_.emplace(broker, kind); }
+  void pinned() { pins_ = true; }
   void broker_trouble();  // Or its end.
   void disk_filled() { disks_filled_ = true; }
   void refused() { refusals_ = true; }
@@ -90,6 +91,7 @@ class Checker {
   std::map<std::string, OwnSettings> topic_settings_;
 
   std::set<std::pair<BrokerId, MarkKind>> marks_;  // Set during the execution.
+  bool pins_ = false;                              // Likewise.
   std::map<BrokerId, Millis> lagging_since_;
   Millis calm_since_;
   bool cancel_ = false;

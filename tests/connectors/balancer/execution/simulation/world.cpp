@@ -169,6 +169,12 @@ void World::mark(BrokerId id, MarkKind kind) {
   if (checker_) checker_->marked(id, kind);
 }
 
+void World::pin(const Pin& pin) {
+  log(describe(pin));
+  (void)set_pins(*store_, kCluster, {pin}, nullptr);
+  if (checker_) checker_->pinned();
+}
+
 void World::set_alive(BrokerId id, bool alive) {
   if (kafka.brokers.at(id).alive == alive) return;
   log(fmt::format("broker {} {}", id, alive ? "starts" : "dies"));

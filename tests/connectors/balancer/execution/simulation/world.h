@@ -11,6 +11,7 @@
 #include "connectors/balancer/state/execution_format.h"
 #include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/marks.h"
+#include "connectors/balancer/state/pins.h"
 #include "tests/connectors/balancer/execution/simulation/checker.h"
 #include "tests/connectors/balancer/planner/clusters.h"
 
@@ -64,6 +65,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   void other(const ReplicaChange& change);
   void delete_topic(const std::string& topic);
   void mark(BrokerId id, MarkKind kind);
+  void pin(const Pin& pin);
   void set_alive(BrokerId id, bool alive);
   void set_lagging(BrokerId id, bool lagging);
   void fill_disk(BrokerId id, const std::string& dir, std::int64_t bytes);
