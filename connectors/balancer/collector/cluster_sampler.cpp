@@ -79,8 +79,9 @@ Measurement ClusterSampler::measure(const CollectorOptions& options, const std::
     brokers_.cancel();
     any_broker_.cancel();
   });
-  ClusterPlacement placement = ask_placement(any_broker_);
+  // Readers trust that nothing in a round is older than its time, as after an execution's end.
   const std::int64_t now_ms = clock_.epoch_ms();
+  ClusterPlacement placement = ask_placement(any_broker_);
   keep_chosen_topics(placement.metadata);
   const kafka::Metadata& metadata = placement.metadata;
 

@@ -118,10 +118,14 @@ def check_the_balancer_holds_back_while_weir_apply_runs_its_plan(
     balancer: Balancer, executor: Executor, folder: Path
 ) -> None:
     cluster = executor.cluster
-    executor.host.action("balancer", "stop")
+    # A collector would take the writes for traffic. Their means then drift as the window fills, which
+    # rightly calls for a further plan.
+    for name in ("balancer", "collector"):
+        executor.host.action(name, "stop")
     for index in range(3):
         fill(cluster, cluster.create_topic(f"late-{index}", replicas=[[1, 2]]), 0, 200)
     filled = now_ms()
+    executor.host.action("collector", "resume")
     wait_until(lambda: cluster.consume("weir-metrics", "-o-1")[0].timestamp > filled + 1000, "a new round")
     executor.host.action("balancer", "resume")
     executor.wait_for("awaiting-approval", 4)
