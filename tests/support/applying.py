@@ -155,6 +155,13 @@ class Site:
     def logs(self, broker: int, topic: str) -> list[wire.Log]:
         return [log for log in wire.logs(self.cluster.address(broker)) if log.topic == topic]
 
+    def logs_in(self, broker: int, directory: str) -> list[str]:
+        """As Kafka's own tool lists them."""
+        text = self.cluster.tool("log-dirs", "--describe", "--broker-list", str(broker))
+        [found] = json.loads(text.splitlines()[-1])["brokers"]
+        [logs] = [each["partitions"] for each in found["logDirs"] if each["logDir"] == directory]
+        return [log["partition"] for log in logs]
+
     def copying(self, broker: int, topic: str) -> None:
         wait_until(lambda: any(log.size for log in self.logs(broker, topic)), f"a copy to {broker}")
 

@@ -97,6 +97,16 @@ class Distribution:
         main = (TOOLS | older)[name]
         return self.java(main, args, [*(FULL_SPEED if name == "mirror-maker" else FRUGAL), *options])
 
+    def tiered_storage_jar(self) -> Path:
+        """Kafka's test jar with LocalTieredStorage, which keeps uploaded segments in a folder."""
+
+        def fetch(folder: Path) -> None:
+            artifact = f"-Dartifact=org.apache.kafka:kafka-storage:{self.version}:jar:test"
+            command = [program("mvn"), "--batch-mode", "--quiet", "dependency:copy", artifact]
+            self._run([*command, f"-DoutputDirectory={folder}"], "fetch the test jar of")
+
+        return next(self._cached(self.home / "tiered-storage", fetch).glob("*.jar"))
+
     def formatted_log_dir(self) -> Path:
         """An empty, formatted metadata directory. Only its meta.properties is tied to one cluster."""
         return self._cached(self.home / "formatted", self._format)

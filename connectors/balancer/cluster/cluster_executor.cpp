@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "connectors/balancer/execution/lost_throttles.h"
+#include "connectors/balancer/execution/rules.h"
 #include "connectors/kafka/config/state_topic_key.h"
 #include "weir/errors.h"
 #include "weir/settings.h"
@@ -24,6 +25,11 @@ bool copies(const ExecutionEntry& entry) {
 
 bool goes_against(const ExecutionPlan& plan, const Mark& mark) {
   return std::ranges::any_of(plan.entries, [&](const ExecutionEntry& entry) {
+    if (mark.kind == MarkKind::kDirRemoved) {
+      return std::ranges::any_of(executing::copies_of(entry), [&](const executing::Copy& copy) {
+        return copy.broker == mark.broker && (copy.dir.empty() || copy.dir == mark.dir);
+      });
+    }
     if (mark.kind == MarkKind::kRemoved) {
       return has(entry.to, mark.broker) && !has(entry.from, mark.broker);
     }
@@ -45,6 +51,9 @@ std::vector<Mark> marks_cleared_by(const ExecutionPlan& rollback, const Executio
                                    std::vector<Mark> marks) {
   std::erase_if(marks, [&](const Mark& mark) {
     if (mark.since_ms == last.label.started_at_ms) return false;
+    if (mark.kind == MarkKind::kDirRemoved) {
+      return !has_dir(last.remove_dirs, mark.broker, mark.dir) || !goes_against(rollback, mark);
+    }
     const BrokerSet& own =
         mark.kind == MarkKind::kRemoved ? last.remove_brokers : last.demote_brokers;
     return !own.contains(mark.broker) || !goes_against(rollback, mark);
@@ -104,8 +113,8 @@ void ClusterExecutor::check_may_begin(const ExecutionPlan& plan) {
   plan_executor_.reset();
 }
 
-void ClusterExecutor::begin(const ExecutionPlan& plan, const BrokerSet& removed,
-                            const BrokerSet& demoted, bool with_lost_throttles) {
+void ClusterExecutor::begin(const ExecutionPlan& plan, const BrokersToMark& to_mark,
+                            bool with_lost_throttles) {
   LostThrottles lost = with_lost_throttles ? lost_throttles() : LostThrottles{};
   check_may_begin(plan);
   const std::int64_t since_ms = plan.label.started_at_ms;
@@ -117,8 +126,11 @@ void ClusterExecutor::begin(const ExecutionPlan& plan, const BrokerSet& removed,
     if (brokers.empty()) return;
     mark_brokers(*store_, cluster_id_, brokers, kind, read_mark_lifetime({}), since_ms);
   };
-  mark(removed, MarkKind::kRemoved);
-  mark(demoted, MarkKind::kDemoted);
+  mark(to_mark.removed, MarkKind::kRemoved);
+  mark(to_mark.demoted, MarkKind::kDemoted);
+  DirSet dirs = to_mark.dirs;
+  for (const Mark& earlier : marks) dirs.erase({earlier.broker, earlier.dir});
+  if (!dirs.empty()) mark_removed(*store_, cluster_id_, {}, dirs, read_mark_lifetime({}), since_ms);
   store_execution(plan, std::move(lost));
 }
 
@@ -127,7 +139,7 @@ void ClusterExecutor::store_execution(ExecutionPlan plan, LostThrottles lost) {
   plan.known_marks = read_marks(*store_, cluster_id_, plan.label.started_at_ms);
   std::erase_if(*plan.known_marks, [&](const Mark& mark) {
     return mark.since_ms > plan.label.started_at_ms ||
-           (plan.label.rollback && mark.kind == MarkKind::kRemoved);
+           (plan.label.rollback && mark.kind != MarkKind::kDemoted);
   });
   begin_execution(*store_, plan, std::move(lost));
 }

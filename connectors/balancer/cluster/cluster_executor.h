@@ -9,6 +9,7 @@
 #include "connectors/balancer/cluster/kafka_cluster_admin.h"
 #include "connectors/balancer/cluster/lease_keeper.h"
 #include "connectors/balancer/execution/plan_executor.h"
+#include "connectors/balancer/formats/plan_json.h"
 #include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/marks.h"
 #include "weir/context.h"
@@ -45,11 +46,10 @@ class ClusterExecutor {
   // It needs no lease. Throws RetriableError.
   [[nodiscard]] Observation observe(const Scope& scope = {.everything = true});
 
-  // Checks the ACLs, marks those of these brokers that have no such mark, and stores the execution.
+  // Checks the ACLs, sets those of these marks that are not yet set, and stores the execution.
   // `with_lost_throttles` reads every throttle of the cluster first; see lost_throttles().
   // Throws RetriableError without the lease, and otherwise as begin_execution().
-  void begin(const ExecutionPlan& plan, const BrokerSet& removed, const BrokerSet& demoted,
-             bool with_lost_throttles);
+  void begin(const ExecutionPlan& plan, const BrokersToMark& to_mark, bool with_lost_throttles);
 
   // The same for the way back from `last`; see marks_cleared_by().
   void begin_rollback(const ExecutionPlan& plan, const ExecutionPlan& last);

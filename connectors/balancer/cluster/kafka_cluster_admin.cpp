@@ -1,4 +1,5 @@
 #include "connectors/balancer/cluster/kafka_cluster_admin.h"
+#include "connectors/balancer/cluster/tiered_copies.h"
 
 #include <fmt/format.h>
 
@@ -109,6 +110,10 @@ Observation KafkaClusterAdmin::observe(const Scope& scope) {
   // What is about to start or be cancelled is judged by the minimum of now.
   for (const std::string& topic : scope.topic_throttles) settings_.topics.erase(topic);
   refresh_settings(placement.metadata);
+  settings_.copied_parts.clear();
+  if (scope.copy_sizes) {
+    settings_.copied_parts = ask_copied_parts(admin_, placement.metadata, settings_);
+  }
 
   Observation seen{.snapshot =
                        assemble_snapshot(placement, settings_, disks, clock_.epoch_ms()).snapshot};

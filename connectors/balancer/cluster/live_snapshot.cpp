@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "connectors/balancer/cluster/tiered_copies.h"
 #include "connectors/balancer/metrics/reading.h"
 #include "connectors/balancer/model/placement_constraints.h"
 #include "connectors/balancer/model/shared_volumes.h"
@@ -107,6 +108,7 @@ void add_disks(const kafka::BrokerLogDirs& disks, Broker& broker, LiveSnapshot& 
     held.push_back(log_bytes(dir));
     if (dir.error.empty()) {
       broker.log_dirs.push_back({dir.path, dir.total_bytes, dir.usable_bytes});
+      broker.log_dirs.back().cordoned = dir.cordoned;
       add_logs(dir, broker, live.snapshot);
     } else {
       broker.log_dirs.push_back({.path = dir.path, .failed = true});
@@ -163,6 +165,7 @@ ClusterSettings ask_settings(kafka::Admin& admin, const kafka::Metadata& metadat
   for (const kafka::BrokerMetadata& broker : admin.fenced_brokers()) {
     if (broker.rack) settings.racks[broker.id] = *broker.rack;
   }
+  settings.copied_parts = ask_copied_parts(admin, metadata, settings);
   return settings;
 }
 
@@ -182,6 +185,7 @@ LiveSnapshot assemble_snapshot(const ClusterPlacement& placement, const ClusterS
     snapshot.brokers.push_back(std::move(broker));
   }
   normalize(snapshot);
+  add_copy_bytes(settings, snapshot);
   for (Broker& broker : snapshot.brokers) {
     const auto rack = settings.racks.find(format_as(broker.id));
     if (!broker.alive && rack != settings.racks.end()) broker.rack = rack->second;

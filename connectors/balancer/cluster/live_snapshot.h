@@ -29,6 +29,9 @@ struct ClusterSettings {
   std::map<std::string, kafka::TopicConfig> topics;
   std::map<std::int32_t, std::string> racks;  // Of brokers that are down.
   std::vector<std::string> warnings;
+
+  // The fraction of its leader's local log that a new replica copies, where it is less than all.
+  std::map<kafka::TopicPartition, double> copied_parts;
 };
 
 using ClusterDisks = std::map<std::int32_t, kafka::BrokerLogDirs>;

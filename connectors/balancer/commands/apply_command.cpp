@@ -47,7 +47,8 @@ constexpr Key kRollback{
 Keys verification_keys() {
   Keys keys = rule_keys();
   std::erase_if(keys, [](const Key& key) {
-    return key.name != "maxDisk" && key.name != "removeBrokers" && key.name != "replicationFactor";
+    return key.name != "maxDisk" && key.name != "removeBrokers" && key.name != "removeDirs" &&
+           key.name != "replicationFactor";
   });
   return keys + Keys{kIgnoreMarks};
 }
@@ -137,6 +138,13 @@ std::vector<std::string> new_marks(const BrokersToMark& wanted, const std::vecto
   };
   add(wanted.removed, MarkKind::kRemoved, "removed");
   add(wanted.demoted, MarkKind::kDemoted, "demoted");
+  DirSet dirs = wanted.dirs;
+  for (const Mark& mark : marks) dirs.erase({mark.broker, mark.dir});
+  for (const auto& [id, path] : dirs) {
+    sentences.push_back(fmt::format("{} will be marked as removed for {}.",
+                                    subject_of({.broker = id, .dir = path}),
+                                    format_duration(read_mark_lifetime({}).value())));
+  }
   return sentences;
 }
 
@@ -155,6 +163,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   const bool first = !read_progress(*cluster.store, cluster.id);
   const Observation before = first ? cluster.admin.observe_all_throttles() : cluster.observe();
   const LostThrottles lost = executing::find_lost_throttles(before);
+  require_named_dirs(flags, before.snapshot);
   const PlanOptions own = plan.options;
   std::vector<Mark> marks;
   std::vector<Pin> pins;
@@ -174,6 +183,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     // Marks bind the plan, but only its own brokers' are for a rollback to clear.
     found.plan.remove_brokers = own.remove_brokers;
     found.plan.demote_brokers = own.demote_brokers;
+    found.plan.remove_dirs = own.remove_dirs;
     // A second try no longer shows which brokers the plan empties.
     const std::optional<Execution> last = read_execution(store, cluster.id);
     if (last && last->plan.label.plan_id == found.plan.label.plan_id) {
@@ -214,8 +224,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     prepared = prepare(cluster.observe(), session.store());
     if (!prepared.breaches.empty()) return;
     // Lost throttles are read again only if the preview named some.
-    session.cluster_executor().begin(prepared.plan, to_mark.removed, to_mark.demoted,
-                                     !lost.empty());
+    session.cluster_executor().begin(prepared.plan, to_mark, !lost.empty());
   });
   if (!prepared.breaches.empty()) return report_breaches(cluster, prepared, plan.entries.size());
   return run_to_end(cluster, session);
@@ -238,8 +247,8 @@ ExitStatus roll_back(Invocation& invocation) {
   const auto marks = read_marks(*cluster.store, cluster.id, cluster.now_ms());
   const std::vector<Mark> cleared = marks_cleared_by(prepared.plan, last->plan, marks);
   for (const Mark& mark : cleared) {
-    notes.push_back(fmt::format("Broker {} will no longer be marked as {}.", mark.broker,
-                                mark.kind == MarkKind::kRemoved ? "removed" : "demoted"));
+    notes.push_back(
+        fmt::format("{} will no longer be marked as {}.", subject_of(mark), state_of(mark)));
   }
   // Where no partition can go back yet, the journal stays for a later try.
   if (prepared.plan.entries.empty() && (notes.empty() || prepared.left_out > 0)) {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "config/text.h"
+#include "connectors/balancer/cluster/live_snapshot.h"
 #include "connectors/balancer/commands/cluster_input.h"
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/commands/stored_intent.h"
@@ -19,15 +20,24 @@ kafka::Admin connect(Invocation& invocation) {
   return connect_to_keep(invocation, "marks", "/balancer/<datastream>/brokers");
 }
 
-BrokerSet named_brokers(const Invocation& invocation) {
+struct Named {
   BrokerSet brokers;
+  DirSet dirs;
+};
+
+Named named_in(const Invocation& invocation) {
+  Named named;
   for (const std::string& argument : invocation.arguments()) {
-    const std::vector<std::string> ids = split_list(argument);
-    for (const std::string& id : ids.empty() ? std::vector{argument} : ids) {
-      brokers.insert(parse_marked_broker(id));
+    const std::vector<std::string> items = split_broker_dirs(argument);
+    for (const std::string& item : items.empty() ? std::vector{argument} : items) {
+      if (item.find(':') == std::string::npos) {
+        named.brokers.insert(parse_marked_broker(trim(item)));
+      } else {
+        named.dirs.insert(parse_broker_dir(item));
+      }
     }
   }
-  return brokers;
+  return named;
 }
 
 // Only a warning: a broker that is down and holds nothing is unknown too, and may come back.
@@ -54,12 +64,22 @@ void print_marks(const Invocation& invocation, const std::vector<Mark>& marks,
 }
 
 ExitStatus mark(Invocation& invocation, MarkKind kind) {
-  const BrokerSet brokers = named_brokers(invocation);
+  const auto [brokers, dirs] = named_in(invocation);
+  if (kind == MarkKind::kDemoted && !dirs.empty()) {
+    throw InputError("a log directory cannot be demoted. Name its broker, or remove it.");
+  }
   const std::optional<Millis> lifetime = read_mark_lifetime(invocation.flags());
-  const kafka::Metadata metadata = connect(invocation).metadata();
+  kafka::Admin admin = connect(invocation);
+  const kafka::Metadata metadata = admin.metadata();
+  if (!dirs.empty())
+    require_known(dirs, take_live_snapshot(admin, 0).snapshot, "nothing was marked");
   const auto store = invocation.context().store("", StoreAccess::kReadWrite);
   const std::int64_t now_ms = invocation.context().clock().epoch_ms();
-  mark_brokers(*store, metadata.cluster_id, brokers, kind, lifetime, now_ms);
+  if (kind == MarkKind::kRemoved) {
+    mark_removed(*store, metadata.cluster_id, brokers, dirs, lifetime, now_ms);
+  } else {
+    mark_brokers(*store, metadata.cluster_id, brokers, kind, lifetime, now_ms);
+  }
   warn_of_unknown_brokers(brokers, metadata);
   print_marks(invocation, read_marks(*store, metadata.cluster_id, now_ms), now_ms);
   if (!invocation.flags().boolean(kJsonFlag)) {
@@ -69,15 +89,21 @@ ExitStatus mark(Invocation& invocation, MarkKind kind) {
 }
 
 ExitStatus restore(Invocation& invocation) {
-  const BrokerSet brokers = named_brokers(invocation);
+  const auto [brokers, dirs] = named_in(invocation);
   const std::string cluster = cluster_id_of(connect(invocation));
   const auto store = invocation.context().store("", StoreAccess::kReadWrite);
   const std::int64_t now_ms = invocation.context().clock().epoch_ms();
-  const std::vector<Mark> cleared = restore_brokers(*store, cluster, brokers, now_ms);
+  const std::vector<Mark> cleared = restore_brokers(*store, cluster, brokers, now_ms, dirs);
   if (!invocation.flags().boolean(kJsonFlag)) {
     for (const BrokerId id : brokers) {
       const bool had = std::ranges::count(cleared, id, &Mark::broker) > 0;
       fmt::print("Broker {} {}.\n", id, had ? "is restored" : "had no mark");
+    }
+    for (const BrokerDir& dir : dirs) {
+      const bool had = std::ranges::any_of(
+          cleared, [&](const Mark& mark) { return BrokerDir{mark.broker, mark.dir} == dir; });
+      fmt::print("{} {}.\n", subject_of({.broker = dir.broker, .dir = dir.path}),
+                 had ? "is restored" : "had no mark");
     }
   }
   print_marks(invocation, read_marks(*store, cluster, now_ms), now_ms);
@@ -106,23 +132,23 @@ void add_broker_commands(Registry& registry) {
        .run = [](Invocation& invocation) { return mark(invocation, MarkKind::kDemoted); }});
   registry.add_command(
       {.name = "broker remove",
-       .arguments = "ID...",
+       .arguments = "ID[:PATH]...",
        .min_arguments = 1,
        .max_arguments = kAnyNumber,
-       .summary = "Mark brokers so that every plan empties them.",
+       .summary = "Mark brokers or log directories so that every plan empties them.",
        .example = "weir broker remove 4 5 --forever --bootstrap-server k1:9092",
        .flags = mark_lifetime_keys() + stored_intent_flags(),
        .run = [](Invocation& invocation) { return mark(invocation, MarkKind::kRemoved); }});
   registry.add_command({.name = "broker restore",
-                        .arguments = "ID...",
+                        .arguments = "ID[:PATH]...",
                         .min_arguments = 1,
                         .max_arguments = kAnyNumber,
-                        .summary = "Clear the marks of brokers.",
+                        .summary = "Clear the marks of brokers or log directories.",
                         .example = "weir broker restore 4 --bootstrap-server k1:9092",
                         .flags = stored_intent_flags(),
                         .run = restore});
   registry.add_command({.name = "broker list",
-                        .summary = "Show the demoted and removed brokers.",
+                        .summary = "Show the marked brokers and log directories.",
                         .example = "weir broker list --bootstrap-server k1:9092",
                         .flags = stored_intent_flags(),
                         .run = list});

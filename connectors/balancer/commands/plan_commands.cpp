@@ -101,6 +101,7 @@ void require_none(const std::vector<Finding>& breaches) {
 
 bool empties_removed_brokers(const Snapshot& snapshot, const Plan& plan) {
   if (std::ranges::count(plan.unmet, "remove", &Unmet::goal) > 0) return false;
+  if (std::ranges::count(plan.unmet, "remove-dir", &Unmet::goal) > 0) return false;
   return std::ranges::none_of(plan.brokers, [&](const BrokerLoads& broker) {
     return plan.options.remove_brokers.contains(broker.id) &&
            (broker.after.replicas > 0 || snapshot.find_broker(broker.id)->hidden_replicas > 0);
@@ -143,11 +144,13 @@ ExitStatus run_plan(Invocation& invocation) {
   const Snapshot& snapshot = load(invocation);
   warn_if_old(invocation, snapshot);
   check_topics(snapshot, options);
+  require_named_dirs(flags, snapshot);
   const std::vector<std::string> marks = load_marks(invocation, snapshot, options);
 
   Plan plan = make_plan(snapshot, options);
   auto breaches = std::async([&] { return find_breaches(snapshot, plan.entries, options); });
-  if (!options.remove_brokers.empty() || options.replication_factor) {
+  if (!options.remove_brokers.empty() || !options.remove_dirs.empty() ||
+      options.replication_factor) {
     std::ranges::move(resilience_warnings(snapshot, apply_plan(snapshot, plan.entries)),
                       std::back_inserter(plan.warnings));
   }
@@ -184,6 +187,7 @@ ExitStatus run_verify(Invocation& invocation) {
   prepare_large_heap();
   const Snapshot& snapshot = keep_until_exit(load_cluster_for(invocation, plan.options.stated));
   warn_if_old(invocation, snapshot);
+  require_named_dirs(invocation.flags(), snapshot);
   for (const std::string& mark : load_marks(invocation, snapshot, options)) warn(mark);
 
   Verdict verdict;

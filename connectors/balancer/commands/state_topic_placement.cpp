@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "connectors/balancer/execution/view.h"
 #include "connectors/balancer/planner/planner.h"
 #include "weir/errors.h"
 
@@ -34,6 +35,33 @@ bool push(kafka::Admin& admin, const std::string& topic, const kafka::ReplicaTar
   return unmoved.empty() && unled.empty();
 }
 
+// True once each log is in the directory that its entry names.
+bool push_dirs(KafkaClusterAdmin& admin, const std::vector<PlanEntry>& entries) {
+  if (std::ranges::all_of(entries, [](const auto& e) { return e.log_dirs.empty(); })) return true;
+  const Snapshot now = admin.observe({.everything = true}).snapshot;
+  std::vector<DirChange> changes;
+  for (const PlanEntry& entry : entries) {
+    const Partition* partition = now.find_partition(entry.topic, entry.partition);
+    for (std::size_t at = 0; partition != nullptr && at < entry.log_dirs.size(); ++at) {
+      const std::string& dir = entry.log_dirs[at];
+      if (dir == "any" || dir == executing::dir_of(*partition, entry.replicas[at])) continue;
+      changes.push_back({{entry.topic, entry.partition}, entry.replicas[at], dir});
+    }
+  }
+  (void)admin.change_dirs(changes);
+  return changes.empty();
+}
+
+// A new topic's logs show a moment after its lists, and until then their directories are unknown.
+bool shows_logs(const Snapshot& now, const std::string& name, const DirSet& dirs) {
+  const Topic* topic = now.find_topic(name);
+  return topic != nullptr && std::ranges::all_of(topic->partitions, [&](const Partition& each) {
+           return std::ranges::none_of(each.replicas, [&](BrokerId id) {
+             return has_dir_of(dirs, id) && executing::dir_of(each, id).empty();
+           });
+         });
+}
+
 }  // namespace
 
 std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const std::string& topic,
@@ -44,15 +72,24 @@ std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const s
                       .remove_brokers = plan.remove_brokers,
                       .demote_brokers = plan.demote_brokers,
                       .topics = {topic},
+                      .remove_dirs = plan.gone_dirs,
                       .pins = plan.pins};
   options.remove_brokers.insert(plan.emptied_brokers.begin(), plan.emptied_brokers.end());
-  if (options.remove_brokers.empty() && options.demote_brokers.empty()) return {};
+  if (options.remove_brokers.empty() && options.demote_brokers.empty() &&
+      options.remove_dirs.empty())
+    return {};
   Snapshot now = admin.observe({.everything = true}).snapshot;
+  for (Millis waited{0}; !options.remove_dirs.empty() && waited < kPlacementTimeout &&
+                         !shows_logs(now, topic, options.remove_dirs);
+       waited += kPlacementPoll) {
+    std::this_thread::sleep_for(kPlacementPoll);
+    now = admin.observe({.everything = true}).snapshot;
+  }
   std::erase_if(now.topics, [&](const Topic& other) { return other.name != topic; });
   const auto failure = [&](std::string_view cause) {
     return std::vector{fmt::format(
-        "the new state topic {} may stay on a broker that the plan empties or demotes: {}", topic,
-        cause)};
+        "the new state topic {} may stay on a broker or disk that the plan empties or demotes: {}",
+        topic, cause)};
   };
   Plan moves;
   try {
@@ -65,7 +102,8 @@ std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const s
     auto& replicas = targets[{topic, entry.partition}].emplace();
     for (const BrokerId id : entry.replicas) replicas.push_back(format_as(id));
   }
-  for (Millis waited{0}; !push(admin.kafka(), topic, targets); waited += kPlacementPoll) {
+  for (Millis waited{0}; !push(admin.kafka(), topic, targets) || !push_dirs(admin, moves.entries);
+       waited += kPlacementPoll) {
     if (waited > kPlacementTimeout) return failure("Kafka has not moved it.");
     std::this_thread::sleep_for(kPlacementPoll);
   }

@@ -31,6 +31,7 @@ function details(plan) {
     line("It heals, and first cancels any stalled execution:", healedBrokers),
     line("It marks as removed:", except(plan.removeBrokers, healedBrokers, removedByMark)),
     line("It marks as demoted:", except(plan.demoteBrokers, demotedByMark)),
+    line("It marks as removed:", except(plan.removeDirs ?? [], plan.dirsByMark ?? []), some),
     line("Still unmet afterwards:", unmet.map(({ goal }) => goal), some),
   );
 }

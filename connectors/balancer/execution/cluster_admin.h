@@ -40,7 +40,8 @@ struct Scope {
   std::vector<PartitionName> partitions;  // Otherwise these, sorted. There may be none.
   std::set<std::string> topic_throttles;
   BrokerSet broker_throttles;
-  StatedFacts stated;  // They override what Kafka reports.
+  StatedFacts stated;      // They override what Kafka reports.
+  bool copy_sizes = true;  // Each tiered partition's `copy_bytes`, which a run needs only to begin.
 };
 
 // A copy on its way between two directories of one broker.

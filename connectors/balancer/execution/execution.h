@@ -60,6 +60,9 @@ struct ExecutionPlan {
   std::vector<Pin> pins;
   std::vector<Pin> ignored_pins;
 
+  DirSet remove_dirs;  // As remove_brokers and gone_brokers.
+  DirSet gone_dirs;
+
   bool operator==(const ExecutionPlan&) const = default;
 };
 

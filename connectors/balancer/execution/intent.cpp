@@ -5,6 +5,7 @@
 #include <map>
 
 #include "config/text.h"
+#include "connectors/balancer/execution/view.h"
 
 namespace weir::balancer {
 namespace {
@@ -40,6 +41,26 @@ std::map<BrokerId, BrokerRoles> roles_in(const Snapshot& cluster) {
   return roles;
 }
 
+// Why the directory cannot be called empty, as the end of a sentence about its broker.
+std::string fault_of(const BrokerDir& dir, const Snapshot& cluster) {
+  const Broker* broker = cluster.find_broker(dir.broker);
+  if (broker == nullptr) return {};
+  if (broker->log_dirs.empty()) return fmt::format("does not report what {} holds", dir.path);
+  if (!why_unknown(dir, cluster).empty()) return {};
+  const DirSet only{dir};
+  Count logs;
+  for (const Topic& topic : cluster.topics) {
+    for (const Partition& partition : topic.partitions) {
+      if (has_dir(only, dir.broker, executing::dir_of(partition, dir.broker))) {
+        logs.add(topic, partition);
+      }
+    }
+  }
+  if (logs.partitions > 0) return fmt::format("still holds {} in {}", logs.show("log"), dir.path);
+  if (broker->hidden_replicas == 0) return {};
+  return fmt::format("may hold logs in {} of topics that this client's ACLs hide", dir.path);
+}
+
 }  // namespace
 
 BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries, const Snapshot& cluster) {
@@ -65,6 +86,9 @@ std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan, const Snapshot&
     } else if (const Count& preferred = roles[id].preferred; preferred.partitions > 0) {
       faults[id] = "is still the preferred leader of " + preferred.show("partition");
     }
+  }
+  for (const BrokerDir& dir : plan.remove_dirs) {
+    if (std::string fault = fault_of(dir, cluster); !fault.empty()) faults[dir.broker] = fault;
   }
   for (const BrokerSet* brokers : {&plan.remove_brokers, &plan.emptied_brokers}) {
     for (const BrokerId id : *brokers) {

@@ -17,7 +17,8 @@ struct UnmetIntent {
 [[nodiscard]] BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries,
                                    const Snapshot& cluster);
 
-// Brokers that the plan removes or empties but that hold replicas, and demoted ones that lead.
+// Brokers and log directories that the plan removes or empties but that hold replicas, and demoted
+// brokers that lead.
 [[nodiscard]] std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan,
                                                     const Snapshot& cluster);
 

@@ -63,6 +63,7 @@ StepReport PlanExecutor::step() {
   const Instant now = clock_.now();
   Scope scope = state_machine_->scope(now);
   scope.stated = store_.requests(label.id).stated.value_or(plan.stated);
+  scope.copy_sizes = false;
   Observation observation;
   try {
     observation = admin_.observe(scope);

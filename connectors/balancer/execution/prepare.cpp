@@ -52,7 +52,7 @@ void fix_open_dirs(const View& view, ExecutionPlan& plan) {
   }
   if (named.empty()) return;
   const Snapshot& snapshot = view.observation.snapshot;
-  DiskUsage ledger(snapshot, view.index, plan.max_disk);
+  DiskUsage ledger(snapshot, view.index, plan.max_disk, plan.gone_dirs);
   for (ExecutionEntry& entry : plan.entries) {
     const Partition& now = *snapshot.find_partition(entry.partition.topic, entry.partition.index);
     const std::int64_t size = now.size_bytes.value_or(0);
@@ -100,12 +100,12 @@ void add_entries(const View& view, const std::vector<PlanEntry>& entries, Prepar
     if (const std::string_view id = view.topic_id(wanted.topic); !id.empty()) {
       plan.topic_ids.try_emplace(wanted.topic, id);
     }
-    const std::int64_t size = now.size_bytes.value_or(0);
     for (const Copy& copy : copies) {
+      const std::int64_t size = copy.within ? now.size_bytes.value_or(0) : now.bytes_to_copy();
+      entry.bytes += size;
       traffic.in[copy.broker] += size;
       if (now.leader && !copy.within) traffic.out[*now.leader] += size;
     }
-    entry.bytes = size * std::ssize(copies);
     prepared.copies += std::ssize(copies);
     prepared.bytes += entry.bytes;
     if (copies.empty() || now.rates[kNetworkIn].value_or(0) <= throttle) continue;
@@ -209,10 +209,11 @@ Prepared prepare_execution(const Observation& cluster, const Plan& plan,
     return prepared;
   }
   const View view(cluster);
-  PlanOptions options = plan.options;
+  PlanOptions options = with_brokers_without_dirs(plan.options, cluster.snapshot);
   options.remove_brokers.merge(replaced_brokers(view, plan.entries));
   Verdict verdict = verify_plan(cluster.snapshot, plan.entries, options);
   prepared.breaches = std::move(verdict.breaches);
+  std::erase_if(prepared.breaches, [](const Finding& breach) { return breach.by_kafkas_choice; });
   if (prepared.breaches.empty()) find_blocked_entries(view, plan.entries, prepared);
   if (!prepared.breaches.empty()) return prepared;
 
@@ -225,6 +226,7 @@ Prepared prepare_execution(const Observation& cluster, const Plan& plan,
   prepared.plan.remove_brokers = plan.options.remove_brokers;
   prepared.plan.demote_brokers = plan.options.demote_brokers;
   prepared.plan.gone_brokers = options.remove_brokers;
+  prepared.plan.remove_dirs = prepared.plan.gone_dirs = plan.options.remove_dirs;
   prepared.plan.to_brokers = plan.options.to_brokers;
   prepared.plan.stated = plan.options.stated;
   prepared.plan.pins = plan.options.pins;

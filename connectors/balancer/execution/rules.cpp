@@ -27,6 +27,11 @@ bool keeps_leaders(const Partition& partition, const BrokerList& at, const Broke
   return goal.front() == at.front() && partition.leader && holds(goal, *partition.leader);
 }
 
+bool is_new_mark(const ExecutionPlan& plan, const Mark& mark) {
+  return plan.known_marks ? std::ranges::count(*plan.known_marks, mark) == 0
+                          : mark.since_ms > plan.label.started_at_ms;
+}
+
 }  // namespace
 
 std::vector<Copy> copies_of(const ExecutionEntry& entry) {
@@ -61,9 +66,7 @@ void add_holds(const View& view, Holds& held) {
 NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks) {
   NewMarks found;
   for (const Mark& mark : marks) {
-    const bool known = plan.known_marks ? std::ranges::count(*plan.known_marks, mark) > 0
-                                        : mark.since_ms <= plan.label.started_at_ms;
-    if (known) continue;
+    if (mark.kind == MarkKind::kDirRemoved || !is_new_mark(plan, mark)) continue;
     if (mark.kind == MarkKind::kRemoved || !found.contains(mark.broker)) {
       found[mark.broker] = mark.kind;
     }
@@ -71,8 +74,22 @@ NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks) {
   return found;
 }
 
-DiskSpace::DiskSpace(const View& view, double max_disk)
-    : view_(view), ledger_(view.observation.snapshot, view.index, max_disk) {}
+DirSet dirs_to_avoid(const ExecutionPlan& plan, const std::vector<Mark>& marks) {
+  DirSet dirs = plan.gone_dirs;
+  for (const Mark& mark : marks) {
+    if (mark.kind == MarkKind::kDirRemoved && is_new_mark(plan, mark)) {
+      dirs.insert({mark.broker, mark.dir});
+    }
+  }
+  return dirs;
+}
+
+DiskSpace::DiskSpace(const View& view, double max_disk, DirSet avoided)
+    : view_(view), ledger_(view.observation.snapshot, view.index, max_disk, std::move(avoided)) {}
+
+bool DiskSpace::is_closed(const Copy& copy) const {
+  return view_.broker(copy.broker) != nullptr && ledger_.is_closed(copy.broker, copy.dir);
+}
 
 std::string DiskSpace::enter(const Copy& copy, std::int64_t bytes) {
   return copy.within ? ledger_.enter_dir(copy.broker, copy.dir, bytes)
@@ -95,14 +112,16 @@ DiskSpace::Place DiskSpace::find(const Copy& copy, std::int64_t bytes) {
   if (broker->log_dirs.size() < 2) return {.lack = try_out(copy, bytes)};
   if (!copy.dir.empty()) return {std::string(copy.dir), try_out(copy, bytes)};
   // Before Kafka 3.3 no directory reports its space, and Kafka's choice is as good as any.
-  if (std::ranges::none_of(broker->log_dirs, [](const LogDir& dir) { return !!dir.free_bytes; })) {
+  if (std::ranges::none_of(broker->log_dirs, [](const LogDir& dir) { return !!dir.free_bytes; }) &&
+      ledger_.uncordoned_removed_dir(copy.broker).empty()) {
     return {.lack = try_out(copy, bytes)};
   }
 
   std::vector<const LogDir*> dirs;
   for (const LogDir& dir : broker->log_dirs) dirs.push_back(&dir);
-  std::ranges::stable_sort(dirs, std::greater<>{},
-                           [](const LogDir* dir) { return free_share(*dir); });
+  std::ranges::stable_sort(dirs, std::greater<>{}, [&](const LogDir* dir) {
+    return std::pair(!is_closed({copy.broker, dir->path}), free_share(*dir));
+  });
   Place emptiest;
   for (const LogDir* dir : dirs) {
     Place place{dir->path, try_out({copy.broker, dir->path}, bytes)};

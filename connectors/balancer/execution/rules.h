@@ -30,6 +30,9 @@ void add_holds(const View& view, Holds& held);
 using NewMarks = std::map<BrokerId, MarkKind>;
 [[nodiscard]] NewMarks new_marks(const ExecutionPlan& plan, const std::vector<Mark>& marks);
 
+// The directories that the plan was checked to empty, and those that were marked since.
+[[nodiscard]] DirSet dirs_to_avoid(const ExecutionPlan& plan, const std::vector<Mark>& marks);
+
 // The verifier's account of disk space, for copies that start side by side.
 class DiskSpace {
  public:
@@ -38,12 +41,14 @@ class DiskSpace {
     std::string lack;
   };
 
-  DiskSpace(const View& view, double max_disk);
+  DiskSpace(const View& view, double max_disk, DirSet avoided);
 
   // Books nothing. Of several directories Kafka would take the one with the fewest logs, however
   // full it is, so this names the emptiest in which the copy fits.
   [[nodiscard]] Place find(const Copy& copy, std::int64_t bytes);
   void book(const Copy& copy, std::int64_t bytes);
+
+  [[nodiscard]] bool is_closed(const Copy& copy) const;
 
  private:
   [[nodiscard]] std::string enter(const Copy& copy, std::int64_t bytes);

@@ -96,10 +96,12 @@ void ReassignmentStateMachine::start_list(ActiveMove& c, const BrokerList& goal,
   }
   const BrokerId broker = without(step.to, c.move.at).front();
   const auto& dirs = goal == c.entry.to ? c.entry.to_dirs : c.entry.from_dirs;
+  Copy copy{broker, dir_in(dirs, goal, broker)};
+  if (c.move.undo && tick.room.is_closed(copy)) copy.dir = {};  // Any other will do to go back.
   if (tick.slots.sending[*partition.leader] >= limit) {
     c.move.step.reset();
     c.tracker.progress_at = tick.now;
-  } else if (find_room(c, {broker, dir_in(dirs, goal, broker)}, step, tick)) {
+  } else if (find_room(c, copy, step, tick)) {
     send(c, std::move(step), tick);
   }
 }

@@ -80,6 +80,7 @@ void ReassignmentStateMachine::set_marks(const std::vector<Mark>& marks) {
   NewMarks found = new_marks(execution_.plan, marks);
   if (found != marks_) full_scan_at_ = {};
   marks_ = std::move(found);
+  avoided_dirs_ = dirs_to_avoid(execution_.plan, marks);
 }
 
 void ReassignmentStateMachine::set_pins(std::vector<Pin> pins) {
@@ -97,7 +98,7 @@ StepDecision ReassignmentStateMachine::decide(const Scope& scope, const Observat
   const Progress before = execution_.progress;
   const View view(observation);
   const Rules rules(view, execution_.plan, holds_, marks_, new_pins_);
-  Tick tick{view, rules, DiskSpace(view, execution_.plan.max_disk),
+  Tick tick{view, rules, DiskSpace(view, execution_.plan.max_disk, avoided_dirs_),
             {},   now,   {.wait = timing_.poll}};
   StepDecision& decision = tick.decision;
   execution_.state.handed_over = false;

@@ -178,6 +178,7 @@ class ReassignmentStateMachine {
   executing::Holds holds_;
   executing::NewMarks marks_;
   std::vector<Pin> new_pins_;
+  DirSet avoided_dirs_ = execution_.plan.gone_dirs;
   BrokerList alive_;
   std::optional<Instant> observe_failing_since_;
   std::optional<Instant> removing_lost_since_;

@@ -158,6 +158,7 @@ std::string why_invalid(const PublishedPlan& plan, const Snapshot& cluster,
   };
   drop(options.remove_brokers, plan.publication.removed_by_mark);
   drop(options.demote_brokers, plan.publication.demoted_by_mark);
+  for (const BrokerDir& dir : plan.publication.dirs_by_mark) options.remove_dirs.erase(dir);
   honour_marks(marks, cluster, options);
   PlanProgress progress = plan_progress(plan.plan, cluster, options);
   if (progress.done) return "its partitions have their new lists already";

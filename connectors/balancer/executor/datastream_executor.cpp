@@ -246,10 +246,10 @@ Millis DatastreamExecutor::begin() {
   const std::optional<ExecutionPlan> execution = inspect();
   if (!execution || !target.store_decision(approval, claim)) return {};
 
-  const auto [removed, demoted] = brokers_to_mark(approval.plan->plan, approval.plan->publication);
+  const BrokersToMark to_mark = brokers_to_mark(approval.plan->plan, approval.plan->publication);
   try {
     // Nobody is asked here, so throttles are taken for a lost run's only if state was lost.
-    cluster_executor_->begin(*execution, removed, demoted, state_was_lost_);
+    cluster_executor_->begin(*execution, to_mark, state_was_lost_);
   } catch (const RetriableError&) {
     throw;
   } catch (const std::runtime_error& error) {

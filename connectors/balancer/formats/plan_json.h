@@ -23,6 +23,7 @@ struct Publication {
   BrokerSet healed;  // Down for too long.
   BrokerSet removed_by_mark;
   BrokerSet demoted_by_mark;
+  DirSet dirs_by_mark;
 
   bool operator==(const Publication&) const = default;
 };
@@ -37,6 +38,7 @@ struct PlanFile {
 struct BrokersToMark {
   BrokerSet removed;
   BrokerSet demoted;
+  DirSet dirs;
 };
 
 // The marks that running a plan sets. A healed broker gets none, so that it takes load again when

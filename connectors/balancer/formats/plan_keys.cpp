@@ -57,6 +57,11 @@ constexpr Key kRemoveBrokers{.name = "removeBrokers",
                              .type = KeyType::kIdList,
                              .repeatable = true,
                              .help = "Brokers to empty."};
+constexpr Key kRemoveDirs{.name = "removeDirs",
+                          .type = KeyType::kList,
+                          .placeholder = "BROKER:PATH,...",
+                          .repeatable = true,
+                          .help = "Log directories to empty."};
 constexpr Key kDemoteBrokers{.name = "demoteBrokers",
                              .type = KeyType::kIdList,
                              .repeatable = true,
@@ -117,6 +122,18 @@ void read_brokers(const Settings& settings, const Key& key, BrokerSet& brokers) 
   for (const std::int32_t id : settings.ids(key)) brokers.insert(BrokerId{id});
 }
 
+DirSet read_dirs(const Settings& settings) {
+  DirSet dirs;
+  for (const std::string& list : settings.each(kRemoveDirs)) {
+    try {
+      for (const std::string& item : split_broker_dirs(list)) dirs.insert(parse_broker_dir(item));
+    } catch (const InputError& error) {
+      settings.refuse(kRemoveDirs, error.what());
+    }
+  }
+  return dirs;
+}
+
 // The comma of a pattern such as a{1,3} separates nothing.
 void read_topics(const Settings& settings, const Key& key, std::vector<std::string>& topics) {
   if (!settings.given(key)) return;
@@ -161,8 +178,8 @@ std::map<BrokerId, std::string> read_racks(const Settings& settings, const Key& 
 Keys cluster_fact_keys() { return {kRack, kCapacity}; }
 
 Keys rule_keys() {
-  return {kMaxDisk, kRemoveBrokers, kDemoteBrokers,     kFromBrokers,  kToBrokers,
-          kTopics,  kTopicsExclude, kReplicationFactor, kAssumeBrokers};
+  return {kMaxDisk,   kRemoveBrokers, kRemoveDirs,    kDemoteBrokers,     kFromBrokers,
+          kToBrokers, kTopics,        kTopicsExclude, kReplicationFactor, kAssumeBrokers};
 }
 
 Keys plan_keys() {
@@ -185,6 +202,7 @@ PlanOptions override_plan_options(PlanOptions options, const Settings& settings)
   if (settings.given(kMaxDisk)) options.max_disk = settings.number(kMaxDisk);
   if (settings.given(kNoRackRepair)) options.rack_repair = !settings.boolean(kNoRackRepair);
   read_brokers(settings, kRemoveBrokers, options.remove_brokers);
+  if (settings.given(kRemoveDirs)) options.remove_dirs = read_dirs(settings);
   read_brokers(settings, kDemoteBrokers, options.demote_brokers);
   read_brokers(settings, kFromBrokers, options.from_brokers);
   read_brokers(settings, kToBrokers, options.to_brokers);
@@ -206,6 +224,10 @@ PlanOptions read_plan_options(const Settings& settings) {
                                                     settings.spelling(kTopics)));
   }
   return options;
+}
+
+void require_named_dirs(const Settings& settings, const Snapshot& snapshot) {
+  require_known(read_dirs(settings), snapshot, settings.spelling(kRemoveDirs));
 }
 
 bool has_cluster_facts(const Settings& settings) {

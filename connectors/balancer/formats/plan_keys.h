@@ -36,6 +36,9 @@ inline constexpr Key kIgnoreMarks{
 
 [[nodiscard]] PlanOptions read_plan_options(const Settings& settings);
 
+// Throws InputError if `removeDirs` names a directory that the cluster does not show.
+void require_named_dirs(const Settings& settings, const Snapshot& snapshot);
+
 // `stated`, with each rack and each other fact that the settings give in place of its own.
 [[nodiscard]] StatedFacts override_stated_facts(StatedFacts stated, const Settings& settings);
 

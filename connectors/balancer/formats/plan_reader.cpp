@@ -2,6 +2,7 @@
 
 #include "connectors/balancer/formats/json_reader.h"
 #include "connectors/balancer/formats/plan_json.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
@@ -23,6 +24,19 @@ double read_fraction(Value& value) {
 BrokerSet read_broker_set(Value& value) {
   const BrokerList ids = kBrokerIds(value);
   return {ids.begin(), ids.end()};
+}
+
+BrokerDir read_broker_dir(Value& value) {
+  try {
+    return parse_broker_dir(json::text(value));
+  } catch (const InputError&) {
+    json::refuse(value, "BROKER:PATH");
+  }
+}
+
+DirSet read_dir_set(Value& value) {
+  const auto dirs = list_of<read_broker_dir>(value);
+  return {dirs.begin(), dirs.end()};
 }
 
 Goal read_goal(Value& value) {
@@ -157,6 +171,8 @@ void read_summary(Value& value, PlanFile& file) {
       field<read_broker_set>("healedBrokers", publication.healed),
       field<read_broker_set>("removedByMark", publication.removed_by_mark),
       field<read_broker_set>("demotedByMark", publication.demoted_by_mark),
+      field<read_dir_set>("dirsByMark", publication.dirs_by_mark),
+      field<read_dir_set>("removeDirs", plan.options.remove_dirs),
       field<read_broker_set>("removeBrokers", plan.options.remove_brokers),
       field<read_broker_set>("demoteBrokers", plan.options.demote_brokers),
       field("options", [&](Value& options) { read_options(options, plan.options); }),
@@ -176,11 +192,13 @@ void read_summary(Value& value, PlanFile& file) {
 }  // namespace
 
 BrokersToMark brokers_to_mark(const Plan& plan, const std::optional<Publication>& publication) {
-  BrokersToMark marks{plan.options.remove_brokers, plan.options.demote_brokers};
+  BrokersToMark marks{plan.options.remove_brokers, plan.options.demote_brokers,
+                      plan.options.remove_dirs};
   if (!publication) return marks;
   for (const BrokerId id : publication->healed) marks.removed.erase(id);
   for (const BrokerId id : publication->removed_by_mark) marks.removed.erase(id);
   for (const BrokerId id : publication->demoted_by_mark) marks.demoted.erase(id);
+  for (const BrokerDir& dir : publication->dirs_by_mark) marks.dirs.erase(dir);
   return marks;
 }
 

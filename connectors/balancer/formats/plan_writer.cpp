@@ -36,6 +36,13 @@ void write_racks(Writer& out, std::string_view key, const std::map<BrokerId, std
   out.close(']');
 }
 
+void write_dirs(Writer& out, std::string_view key, const DirSet& dirs) {
+  if (dirs.empty()) return;
+  out.key(key).open('[');
+  for (const BrokerDir& dir : dirs) out.value(spelling_of(dir));
+  out.close(']');
+}
+
 void write_options(Writer& out, const PlanOptions& options) {
   out.open('{');
   if (options.goals) {
@@ -102,9 +109,11 @@ std::string write_part(const Plan& plan, const std::optional<Publication>& publi
     out.known("healedBrokers", publication->healed);
     out.known("removedByMark", publication->removed_by_mark);
     out.known("demotedByMark", publication->demoted_by_mark);
+    write_dirs(out, "dirsByMark", publication->dirs_by_mark);
   }
   out.line().field("removeBrokers", plan.options.remove_brokers);
   out.field("demoteBrokers", plan.options.demote_brokers);
+  write_dirs(out, "removeDirs", plan.options.remove_dirs);
   write_options(out.line().key("options"), plan.options);
   out.line().field("moves", plan.moves).field("leaderChanges", plan.leader_changes);
   out.field("bytesMoved", plan.bytes_moved).known("bytesLowerBound", plan.bytes_lower_bound);

@@ -73,6 +73,7 @@ LogDir read_log_dir(Value& value) {
                field<read_disk_bytes>("capacityBytes", dir.capacity_bytes),
                field<read_disk_bytes>("freeBytes", dir.free_bytes),
                field<json::boolean>("failed", dir.failed),
+               field<json::boolean>("cordoned", dir.cordoned),
                field<json::index>("sharedBy", dir.shared_by));
   check_disk(dir, value);
   return dir;
@@ -104,7 +105,8 @@ Partition read_partition(Value& value) {
       field<list_of<read_size_or_unknown>>("replicaSizeBytes", partition.replica_size_bytes),
       field<list_of<read_dir_or_unknown>>("logDirs", partition.log_dirs),
       field<kIds>("adding", partition.adding), field<kIds>("removing", partition.removing),
-      field<kIds>("offline", partition.offline));
+      field<kIds>("offline", partition.offline),
+      field<read_replica_bytes>("copyBytes", partition.copy_bytes));
   return partition;
 }
 
@@ -183,7 +185,7 @@ std::optional<Snapshot> read_in_pieces(std::string_view text) {
 void write_log_dir(Writer& out, const LogDir& dir) {
   out.open('{').field("path", dir.path).known("capacityBytes", dir.capacity_bytes);
   out.known("freeBytes", dir.free_bytes).known("failed", dir.failed);
-  out.known("sharedBy", dir.shared_by).close('}');
+  out.known("cordoned", dir.cordoned).known("sharedBy", dir.shared_by).close('}');
 }
 
 void write_broker(Writer& out, const Broker& broker) {
@@ -201,7 +203,7 @@ void write_partition(Writer& out, const Snapshot& snapshot, const Partition& par
   out.known("leader", partition.leader).known("isr", partition.isr);
   out.known("adding", partition.adding).known("removing", partition.removing);
   out.known("offline", unshown_offline_replicas(snapshot, partition));
-  out.known("sizeBytes", partition.size_bytes);
+  out.known("sizeBytes", partition.size_bytes).known("copyBytes", partition.copy_bytes);
   out.resources(&Resource::rate_key, partition.rates);
   out.known("replicaSizeBytes", partition.replica_size_bytes);
   if (!partition.log_dirs.empty()) {

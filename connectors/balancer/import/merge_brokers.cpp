@@ -299,6 +299,7 @@ class BrokerMerger {
       auto& [known_dir, from] = known.dirs[dir.path];
       known_dir.path = dir.path;
       if (!known.live_dirs) known_dir.failed |= dir.failed;
+      if (!known.live_dirs) known_dir.cordoned |= dir.cordoned;
       if (known_dir.shared_by == 0) known_dir.shared_by = dir.shared_by;
       add_disk(known_dir, from, dir, origin, kept.id);
     }

@@ -227,6 +227,7 @@ class TopicMerger {
       std::optional<double>& rate = kept.rates[resource];
       if (!rate || !placed.origin.live()) rate = std::max(rate, other.rates[resource]);
     }
+    if (!placed.origin.live()) kept.copy_bytes = std::max(kept.copy_bytes, other.copy_bytes);
     if (other.size_bytes) add_size(topic, placed, std::nullopt, *other.size_bytes, {}, facts);
     for (std::size_t i = 0; i < other.replicas.size(); ++i) {
       const BrokerId id = other.replicas[i];

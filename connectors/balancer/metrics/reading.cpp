@@ -26,6 +26,7 @@ constexpr std::array<SeriesRow, kKnownSeries - 2 * kResources.size()> kFixedSeri
     {"kafka_replica_size_bytes", Subject::kReplica, kBytes},
     {"kafka_partition_info", Subject::kPartition, kFlag},
     {"kafka_partition_size_bytes", Subject::kPartition, kBytes},
+    {"kafka_partition_copy_bytes", Subject::kPartition, kBytes},
     {"kafka_topic_min_isr", Subject::kTopic, kCount},
     {"kafka_topic_unclean_election", Subject::kTopic, kFlag},
     {"kafka_topic_placement_constraints", Subject::kTopic, kFlag},
@@ -36,6 +37,7 @@ constexpr std::array<SeriesRow, kKnownSeries - 2 * kResources.size()> kFixedSeri
     {"kafka_log_dir_free_bytes", Subject::kBroker, kAnyDisk},
     {"kafka_log_dir_up", Subject::kBroker, kFlag},
     {"kafka_log_dir_shared_by", Subject::kBroker, kCount},
+    {"kafka_log_dir_cordoned", Subject::kBroker, kFlag},
     {"kafka_broker_hidden_replicas", Subject::kBroker, kCount},
     {"kafka_broker_hidden_bytes", Subject::kBroker, kBytes},
     {"kafka_broker_cpu_used_cores", Subject::kBroker, kMaxCores},
@@ -168,8 +170,9 @@ Refusal check_labels(const Reading& reading) {
   if ((subject == Subject::kBroker || subject == Subject::kReplica) && reading.broker == kNoId) {
     return lacks("an id in the label broker");
   }
-  const bool of_dir =
-      reading.series == Series::kLogDirUp || reading.series == Series::kLogDirSharedBy;
+  const bool of_dir = reading.series == Series::kLogDirUp ||
+                      reading.series == Series::kLogDirSharedBy ||
+                      reading.series == Series::kLogDirCordoned;
   if (of_dir && reading.dir.empty()) return lacks("the label dir");
   return std::nullopt;
 }
@@ -222,6 +225,9 @@ void apply_reading(const Reading& reading, Broker& broker) {
       log_dir(broker, reading.dir).shared_by =
           static_cast<std::int32_t>(whole(reading.value).value_or(0));
       break;
+    case Series::kLogDirCordoned:
+      log_dir(broker, reading.dir).cordoned = reading.value != 0;
+      break;
     case Series::kHiddenReplicas:
       broker.hidden_replicas = whole(reading.value).value_or(0);
       break;
@@ -259,6 +265,7 @@ void apply_reading(const Reading& reading, Topic& topic) {
 void apply_reading(const Reading& reading, Partition& partition) {
   if (reading.series == Series::kReplicaSize) apply_replica_size(reading, partition);
   if (reading.series == Series::kPartitionSize) partition.size_bytes = whole(reading.value);
+  if (reading.series == Series::kCopyBytes) partition.copy_bytes = whole(reading.value);
   if (is_rate(reading.series)) partition.rates[resource_of(reading.series)] = known(reading.value);
 }
 

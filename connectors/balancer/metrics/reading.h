@@ -17,6 +17,7 @@ enum class Series : std::uint8_t {
   kPartitionInfo,
   kFirstRate,  // One for each row of `kResources`.
   kPartitionSize = kFirstRate + kResources.size(),
+  kCopyBytes,
   kMinIsr,
   kUncleanElection,
   kPlacementConstraints,
@@ -27,6 +28,7 @@ enum class Series : std::uint8_t {
   kDiskFree,
   kLogDirUp,
   kLogDirSharedBy,
+  kLogDirCordoned,
   kFirstRateCapacity,  // Likewise.
   kHiddenReplicas = kFirstRateCapacity + kResources.size(),
   kHiddenBytes,

@@ -47,6 +47,7 @@ class RoundWriter {
       write(Series::kLogDirUp, {label, {"dir", dir.path}}, dir.failed ? 0 : 1);
       write_known(Series::kDiskCapacity, {label, {"dir", dir.path}}, dir.capacity_bytes);
       write_known(Series::kDiskFree, {label, {"dir", dir.path}}, dir.free_bytes);
+      if (dir.cordoned) write(Series::kLogDirCordoned, {label, {"dir", dir.path}}, 1);
       if (dir.shared_by > 0)
         write(Series::kLogDirSharedBy, {label, {"dir", dir.path}}, dir.shared_by);
     }
@@ -105,6 +106,7 @@ class RoundWriter {
             {topic, index, {"broker", id_text(partition.replicas[i])}, {"dir", dir}},
             size ? static_cast<double>(*size) : std::nan(""));
     }
+    write_known(Series::kCopyBytes, {topic, index}, partition.copy_bytes);
     if (partition.size_bytes != largest) {
       write_known(Series::kPartitionSize, {topic, index}, partition.size_bytes);
     }

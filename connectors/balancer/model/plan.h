@@ -26,7 +26,7 @@ struct PlanEntry {
 };
 
 struct Unmet {
-  std::string goal;  // A goal's name, or "remove", "rack", "demote" or "max-disk".
+  std::string goal;  // A goal's name, or one such as "remove", "rack" or "max-disk".
   BrokerList brokers;
   std::string why;
   std::string hint;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "connectors/balancer/model/pin.h"
+#include "connectors/balancer/model/removed_dirs.h"
 #include "connectors/balancer/model/snapshot.h"
 #include "connectors/balancer/model/stated_facts.h"
 
@@ -81,6 +82,7 @@ struct PlanOptions {
   std::optional<std::int32_t> replication_factor;
   std::optional<std::int64_t> max_bytes;
   std::optional<std::int64_t> max_moves;
+  DirSet remove_dirs;  // One that the cluster does not have is passed over.
 
   // Only recorded here. Whoever reads the cluster applies it to the snapshot.
   StatedFacts stated;

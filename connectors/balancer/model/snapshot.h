@@ -46,6 +46,8 @@ struct LogDir {
   // 0 if sharing has not been checked.
   std::int32_t shared_by = 0;
 
+  bool cordoned = false;  // By `cordoned.log.dirs`. It keeps its logs and takes no others.
+
   bool operator==(const LogDir&) const = default;
 };
 
@@ -84,6 +86,12 @@ struct Partition {
   // The brokers that are up, but whose replica was on a disk that has failed.
   BrokerList offline;
 
+  // What a new replica fetches, where it leaves the rest in tiered storage. It grows to the size.
+  std::optional<std::int64_t> copy_bytes;
+
+  [[nodiscard]] std::int64_t bytes_to_copy() const {
+    return std::min(size_bytes.value_or(0), copy_bytes.value_or(kMaxReplicaBytes));
+  }
   [[nodiscard]] bool reassigning() const { return !adding.empty() || !removing.empty(); }
   [[nodiscard]] bool on_failed_disk(BrokerId id) const {
     return std::find(offline.begin(), offline.end(), id) != offline.end();

@@ -86,12 +86,12 @@ ByBroker<BrokerBands> bands_of(const Problem& problem, const ByBroker<Loads>& lo
 }
 
 Band dir_band(const Problem& problem, const ByDir<double>& used, DirIndex dir, double tolerance) {
-  if (!problem.dirs[dir].usable) return {};
+  if (!problem.dirs[dir].receives) return {};
   const BrokerInfo& broker = problem.brokers[problem.dirs[dir].broker];
   double total = 0;
   double weights = 0;
   for (const DirIndex each : broker.dirs) {
-    if (!problem.dirs[each].usable) continue;
+    if (!problem.dirs[each].receives) continue;
     total += used[each];
     weights += problem.dirs[each].weight;
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "connectors/balancer/planner/forced.h"
+#include "connectors/balancer/planner/removed_dirs.h"
 #include "connectors/balancer/planner/search.h"
 #include "connectors/balancer/planner/topic_spread.h"
 
@@ -78,6 +79,7 @@ GoalStatus status_of(const Problem& problem, const Layout& layout, double tolera
           forced_moves(problem, info, brokers) + std::abs(replica_count(brokers) - info.factor);
       for (const BrokerIndex broker : brokers) steps += must_leave(problem, info, broker) ? 2 : 0;
     }
+    if (problem.removes_dirs) steps += logs_left_in_removed_dirs(problem, layout, info);
     status.forced_steps_left += steps;
     if (steps > 0) status.unfinished.push_back(partition);
   }
@@ -125,7 +127,9 @@ double cost_of(const Problem& problem, const Layout& layout) {
   double cost = 0;
   for (const PartitionInfo& partition : problem.partitions) {
     for (const SlotIndex slot : partition.slots()) {
-      if (is_copied(problem, layout, slot)) cost += problem.move_cost(partition.size);
+      if (!is_copied(problem, layout, slot)) continue;
+      const bool arrives = layout.broker[slot] != problem.start.broker[slot];
+      cost += problem.move_cost(arrives ? problem.copy_size(partition) : partition.size);
     }
   }
   return cost;

@@ -17,7 +17,8 @@ constexpr double kAtAnyCost = 1e-6;
 struct Log {
   SlotIndex slot = kNone;
   double size = 0;
-  DirIndex origin = kNone;  // kNone for an arrival, which is copied wherever it lands.
+  DirIndex origin = kNone;  // kNone for one that is copied wherever it lands.
+  bool evicted = false;     // From a removed directory, where it stays unless it fits elsewhere.
 };
 
 // The directories of one broker, and the logs that may change places among them.
@@ -31,11 +32,13 @@ class DirBalancer {
   }
 
   void add(std::vector<Log> logs) {
-    std::ranges::stable_sort(logs, std::greater{}, &Log::size);
+    std::ranges::stable_sort(logs, std::greater{},
+                             [](const Log& log) { return std::pair(log.evicted, log.size); });
     for (const Log& log : logs) {
       const auto bin =
           log.origin == kNone ? emptiest_for(log) : std::ranges::find(bins_, log.origin, &Bin::dir);
       if (bin == bins_.end()) continue;
+      if (log.evicted && !takes(*bin, log.size)) continue;
       if (log.origin == kNone) used_[bin->dir] += log.size;
       bin->logs.push_back(log);
     }
@@ -80,10 +83,13 @@ class DirBalancer {
     return std::ranges::min_element(bins_, {}, [&](const Bin& bin) {
       const DirInfo& dir = problem_.dirs[bin.dir];
       const double after = used_[bin.dir] + log.size;
-      const bool by_free_space = dir.weight == 1 && dir.limit != kUnlimited;
-      return std::tuple(after > dir.limit, by_free_space ? after - dir.limit : after / dir.weight,
-                        bin.logs.size());
+      return std::tuple(!dir.receives, after > dir.limit, fullness(dir, after), bin.logs.size());
     });
+  }
+
+  [[nodiscard]] bool takes(const Bin& bin, double bytes) const {
+    const DirInfo& dir = problem_.dirs[bin.dir];
+    return dir.receives && used_[bin.dir] + bytes <= dir.limit;
   }
 
   [[nodiscard]] double penalty(const Bin& bin, double added = 0) const {
@@ -119,9 +125,9 @@ class DirBalancer {
     const Log* best_back = nullptr;
     double best_efficiency = 1e-9;
     const auto consider = [&](const Log& out, const Log* back) {
-      if (used_[to.dir] + out.size > problem_.dirs[to.dir].limit) return;
+      if (!takes(to, out.size)) return;
       const double sent = out.size - (back != nullptr ? back->size : 0);
-      if (back != nullptr && used_[from.dir] - sent > problem_.dirs[from.dir].limit) return;
+      if (back != nullptr && !takes(from, -sent)) return;
       const double price = cost(out, from, to) + (back != nullptr ? cost(*back, to, from) : 0);
       const double net =
           before - penalty(from, -sent) - penalty(to, sent) - min_gain_per_cost * price;
@@ -172,8 +178,12 @@ void place_in_dirs(const Problem& problem, Layout& layout) {
       if (broker == kNone) continue;
       const bool may_shift = origin != kNone && partition.mobility == Mobility::kMovable &&
                              problem.brokers[broker].gives;
-      if (arrives || may_shift)
-        logs[broker].push_back({slot, problem.size_on(partition, slot, broker), origin});
+      const bool evicted =
+          !arrives && problem.must_leave_dir(slot) && partition.mobility != Mobility::kUntouchable;
+      if (arrives || may_shift || evicted) {
+        logs[broker].push_back(
+            {slot, problem.size_on(partition, slot, broker), evicted ? kNone : origin, evicted});
+      }
     }
   }
   ByDir<double> used = usage_of(problem, layout).dirs;

@@ -5,6 +5,7 @@
 #include "connectors/balancer/planner/forced.h"
 #include "connectors/balancer/planner/log_dirs.h"
 #include "connectors/balancer/planner/reach.h"
+#include "connectors/balancer/planner/removed_dirs.h"
 #include "connectors/balancer/planner/search.h"
 
 namespace weir::balancer::planning {
@@ -115,6 +116,7 @@ Layout run_pass(const Problem& problem, const GoalStatus& start, int attempt) {
   SearchState state(problem, problem.start, start.usage);
   state.reseed(attempt);
   if (!start.unfinished.empty()) force_moves(state);
+  if (problem.removes_dirs) spill_from_removed_dirs(state);
   force_leaders(state);
   if (problem.members.empty()) return std::move(state).release();
   state.score().track_topics();

@@ -97,7 +97,14 @@ double Placement::cost_of(const Step& step) const {
     moves += layout_.broker[slot] != kNone && layout_.broker[slot] != problem_.start.broker[slot];
   }
   const int added = is_new(step.to) - is_new(step.from);
-  return added * problem_.move_cost(info.size) + charges(moves + added, step.leader) -
+  double copies = added * problem_.move_cost(problem_.copy_size(info));
+  if (problem_.removes_dirs) {
+    for (const SlotIndex slot : info.slots()) {
+      const BrokerIndex first = problem_.start.broker[slot];
+      copies += ((first == step.to) - (first == step.from)) * problem_.cost_of_staying(info, slot);
+    }
+  }
+  return copies + charges(moves + added, step.leader) -
          charges(moves, layout_.leader[step.partition]);
 }
 

@@ -5,9 +5,11 @@
 #include <future>
 
 #include "connectors/balancer/planner/bound.h"
+#include "connectors/balancer/planner/copied_bytes.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/pass.h"
+#include "connectors/balancer/planner/removed_dirs.h"
 
 namespace weir::balancer {
 namespace {
@@ -43,7 +45,7 @@ std::optional<Schedule> improving_pass(const Problem& problem, const GoalStatus&
 std::optional<Schedule> extended(const Snapshot& snapshot, const Problem& problem,
                                  const GoalStatus& start, const PlanOptions& options,
                                  const Schedule& plan) {
-  if (is_complete(problem, plan.status)) return std::nullopt;
+  if (is_complete(problem, plan.status) && !has_cordoned_dirs(problem)) return std::nullopt;
   const Problem later =
       make_problem(apply_plan(snapshot, entries_of(snapshot, problem, plan)), options, snapshot);
   const std::optional<Schedule> more = improving_pass(later, status_of(later, later.start));
@@ -143,7 +145,11 @@ void summarize(Plan& plan, const Outcome& outcome, const GoalStatus& start) {
   }
   for (const BrokerIndex broker : real_brokers(outcome.snapshot)) {
     const Broker& described = broker_of(outcome.snapshot, broker);
-    plan.brokers.push_back({described.id, described.rack, described.alive, described.capacity_bytes,
+    std::optional<std::int64_t> capacity = described.capacity_bytes;
+    if (capacity)
+      capacity =
+          std::llround(static_cast<double>(*capacity) * problem.brokers[broker].kept_capacity);
+    plan.brokers.push_back({described.id, described.rack, described.alive, capacity,
                             load_of(problem, described, start.usage.brokers[broker]),
                             load_of(problem, described, result.status.usage.brokers[broker])});
     if (problem.has_cpu) plan.brokers.back().cpu_capacity_cores = described.cpu.capacity_cores;
@@ -155,7 +161,8 @@ void summarize(Plan& plan, const Outcome& outcome, const GoalStatus& start) {
 Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
   const Problem problem = make_problem(snapshot, options);
   // The bound does not depend on the search, so it uses a second core where there is one.
-  std::future<double> bound = std::async([&] { return bytes_lower_bound(problem); });
+  std::future<double> bound =
+      std::async([&] { return bound_on_copies(problem, bytes_lower_bound(problem)); });
   const GoalStatus start = status_of(problem, problem.start);
   const Schedule whole = plan_until_converged(snapshot, problem, start, options);
   const std::optional<Schedule> cut = cut_to_budget(problem, start, whole);
@@ -166,6 +173,7 @@ Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
             .options = problem.options,
             .unmet = unmet_forced_changes(outcome),
             .warnings = warnings_for(outcome, options)};
+  plan.options.remove_brokers = options.remove_brokers;  // Not those that only lose their disks.
   plan.id = plan_id(plan.entries);
   std::ranges::move(unmet_goals(outcome), std::back_inserter(plan.unmet));
   summarize(plan, outcome, start);

@@ -176,10 +176,10 @@ Problem make_problem(const Snapshot& snapshot, const PlanOptions& options) {
 }
 
 Problem make_problem(const Snapshot& snapshot, const PlanOptions& options, const Snapshot& origin) {
-  Problem problem{.options = options};
+  Problem problem{.options = with_brokers_without_dirs(options, snapshot)};
   const std::vector<bool> selected =
       select_topics(snapshot, options.topics, options.topics_exclude);
-  check_request(snapshot, options, selected);
+  check_request(snapshot, problem.options, selected);
   add_brokers(problem, snapshot);
   add_racks(problem, snapshot);
   add_failed_disks(problem, origin);

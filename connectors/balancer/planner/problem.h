@@ -40,6 +40,7 @@ struct BrokerInfo {
   double disk_limit = kUnlimited;       // More used bytes than this must be relieved.
   double arrival_limit = kUnlimited;    // No arrival may take its used bytes above this.
   double largest_arrival = kUnlimited;  // The most room in any of its directories.
+  double kept_capacity = 1;  // The fraction that is not in directories that are left out.
   IndexRange<DirIndex> dirs;
 
   // Pins let it be levelled only with brokers that have the same number for the measure.
@@ -48,7 +49,9 @@ struct BrokerInfo {
 
 struct DirInfo {
   BrokerIndex broker;
-  bool usable = false;
+  bool usable = false;    // It works, and may keep logs.
+  bool receives = false;  // Usable, and not cordoned.
+  bool removed = false;   // To be emptied, while its broker stays.
   double other_bytes = 0;
   double weight = 1;
   double limit = kUnlimited;
@@ -67,7 +70,7 @@ enum class Mobility : std::uint8_t {
 };
 
 struct PartitionInfo {
-  double size = 0;  // What a new replica copies.
+  double size = 0;  // What a new replica takes.
   PerResource<double> rates{};
   float follower_cores = 0;
   float leader_cores = 0;  // On top of those.
@@ -180,7 +183,8 @@ struct Problem {
   ByTopic<TopicInfo> topics;
   ByPartition<PartitionInfo> partitions;
   Layout start;
-  BySlot<double> start_size;  // Empty if each partition's replicas are all equal.
+  BySlot<double> start_size;       // Empty if each partition's replicas are all equal.
+  std::vector<double> copy_sizes;  // By partition. Empty if every new replica copies its size.
 
   std::vector<BrokerIndex> members;
   ByPool<std::vector<BrokerIndex>> pools;
@@ -191,6 +195,7 @@ struct Problem {
   ByRack<SiteIndex> site_of;
   std::size_t site_count = 0;
 
+  bool removes_dirs = false;
   bool has_racks = false;
   bool has_sites = false;  // Some site has several racks. Otherwise each rack is a site.
   bool has_pins = false;
@@ -217,6 +222,24 @@ struct Problem {
   [[nodiscard]] double size_on(const PartitionInfo& partition, SlotIndex slot,
                                BrokerIndex broker) const {
     return !start_size.empty() && start.broker[slot] == broker ? start_size[slot] : partition.size;
+  }
+
+  // The bytes that a new replica fetches, which tiered storage can make fewer than its size.
+  [[nodiscard]] double copy_size(const PartitionInfo& partition) const {
+    return copy_sizes.empty() ? partition.size : copy_sizes[&partition - &*partitions.begin()];
+  }
+
+  // Whether the slot's replica starts in a removed directory, and so is copied even if it stays.
+  [[nodiscard]] bool must_leave_dir(SlotIndex slot) const {
+    return removes_dirs && start.dir[slot] != kNone && dirs[start.dir[slot]].removed;
+  }
+
+  // What moving the replica that starts in this slot to another broker adds to the cost.
+  [[nodiscard]] double departure_cost(const PartitionInfo& partition, SlotIndex slot) const {
+    return move_cost(copy_size(partition)) - cost_of_staying(partition, slot);
+  }
+  [[nodiscard]] double cost_of_staying(const PartitionInfo& partition, SlotIndex slot) const {
+    return must_leave_dir(slot) ? move_cost(size_on(partition, slot, start.broker[slot])) : 0;
   }
   [[nodiscard]] double move_cost(double bytes) const { return bytes / unit[kDisk] + kMoveCharge; }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "connectors/balancer/planner/removed_dirs.h"
 #include "connectors/balancer/planner/rules.h"
 
 namespace weir::balancer::planning {
@@ -21,6 +22,10 @@ MoveReason move_reason_of(const Problem& problem, const Layout& target, Partitio
     reason = MoveReason::kLeaderPin;
   } else if (forced_moves(problem, info, after) < forced_moves(problem, info, before)) {
     reason = MoveReason::kRack;
+  }
+  if (logs_left_in_removed_dirs(problem, target, info) <
+      logs_left_in_removed_dirs(problem, problem.start, info)) {
+    reason = MoveReason::kRemoveDir;
   }
   for (const BrokerIndex broker : before) {
     if (!must_leave(problem, info, broker) || holds(after, broker)) continue;
@@ -43,7 +48,8 @@ void add_moves(const Problem& problem, const Layout& target, Reassignment& reass
     if (move.from == move.to && move.from_dir == move.to_dir) continue;
     if (move.from != kNone) move.leaving = problem.size_on(info, slot, move.from);
     if (move.to != kNone) {
-      reassignment.bytes += move.arriving = problem.size_on(info, slot, move.to);
+      move.arriving = problem.size_on(info, slot, move.to);
+      reassignment.bytes += move.to == move.from ? move.arriving : problem.copy_size(info);
       ++reassignment.moves;
     }
     replica_moves.push_back(move);

@@ -14,6 +14,7 @@ enum class MoveReason : std::uint8_t {
   kFailedDisk,
   kReplace,
   kRemove,
+  kRemoveDir,
   kPin,
   kRack,
   kFactor,

@@ -171,7 +171,9 @@ void add_candidates(SearchState& state, std::span<const Route> routes, std::int3
   const BrokerInfo& destination = state.problem().brokers[route.to];
   // A little more than there is, since a `Replica` has its size as a float.
   const double room = (destination.arrival_limit - placement.loads()[route.to][kDisk]) * (1 + 1e-6);
-  const double cost_of_byte = 1 / state.problem().unit[kDisk];
+  const Problem& problem = state.problem();
+  const bool costs_by_size = problem.copy_sizes.empty() && !problem.removes_dirs;
+  const double cost_of_byte = 1 / problem.unit[kDisk];
   const LoadPenalty fill = score.penalty_of(route.from, kDiskLimit);
   const LoadPenalty from_disk = score.penalty_of(route.from, kDisk);
   const LoadPenalty to_disk = score.penalty_of(route.to, kDisk);
@@ -186,7 +188,10 @@ void add_candidates(SearchState& state, std::span<const Route> routes, std::int3
         gain += resources[each].to.gain(replica.loads[each]);
       }
       if (fill.now > 0) gain += fill.gain(-replica.size);
-      const double price = replica.size * cost_of_byte + kMoveCharge;  // move_cost(), faster.
+      const double price =
+          costs_by_size
+              ? replica.size * cost_of_byte + kMoveCharge  // move_cost(), faster.
+              : problem.departure_cost(problem.partitions[replica.partition], replica.slot);
       const double cost = group == kOriginal ? price : replica.origin == route.to ? -price : 0;
       if (needs_partition) {
         state.add_work(2);

@@ -9,8 +9,9 @@
 namespace weir::balancer::planning {
 namespace {
 
-constexpr std::array<std::string_view, 8> kForcedReasonNames{
-    "failed-disk", "remove", "remove", "pin", "rack", "replication-factor", "demote", "leader-pin"};
+constexpr std::array<std::string_view, 9> kForcedReasonNames{
+    "failed-disk",        "remove", "remove",    "remove-dir", "pin", "rack",
+    "replication-factor", "demote", "leader-pin"};
 
 // Applies the reassignments to the brokers' loads, each as soon as it has room.
 class Scheduler {

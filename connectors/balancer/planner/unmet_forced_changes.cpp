@@ -8,6 +8,7 @@
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/forced.h"
+#include "connectors/balancer/planner/removed_dirs.h"
 
 namespace weir::balancer::planning {
 namespace {
@@ -23,6 +24,8 @@ enum class Obstacle {
   kDownRack,
   kTooFewBrokers,
   kNoOtherBroker,
+  kUnknownDir,
+  kNoOtherDir,
   kRestricted,
   kNoRoom,
   kPinnedToFew,
@@ -35,7 +38,7 @@ struct Wording {
   std::string_view hint;
 };
 
-constexpr std::array<Wording, 15> kWordings{{
+constexpr std::array<Wording, 17> kWordings{{
     {"the budget ends first", kBudgetHint},
     {"a reassignment is running", "Plan again when it has finished."},
     {"no replica is alive to copy from", "Bring one of the brokers or disks back."},
@@ -51,6 +54,10 @@ constexpr std::array<Wording, 15> kWordings{{
     {"no other broker is left to replace a replica on a failed disk",
      "Replace the disk, or take it out of log.dirs, and restart the broker, which then copies the "
      "replicas again."},
+    {"the broker does not show in which log directory the replica is",
+     "Plan again from the live cluster, or add the output of kafka-log-dirs with --input."},
+    {"the broker's other log directories have no room, and no other broker can take the replica",
+     kRoomHint},
     {"no broker that may give and receive keeps the racks sound and has room",
      "Widen --from-brokers or --to-brokers."},
     {"no broker in a suitable rack has room below the disk limit", kRoomHint},
@@ -77,6 +84,7 @@ class UnmetCollector {
       note(asked ? "remove" : "failed-disk", obstacle(partition), partition, {&broker, 1});
       on_removed = true;
     }
+    check_dirs(partition);
     if (problem_.brokers[layout.leader[partition]].demoted &&
         info.mobility == Mobility::kUntouchable &&
         std::ranges::any_of(brokers,
@@ -118,6 +126,23 @@ class UnmetCollector {
     std::vector<PartitionIndex> partitions;
   };
 
+  void check_dirs(PartitionIndex partition) {
+    const PartitionInfo& info = problem_.partitions[partition];
+    const Layout& layout = outcome_.result.layout;
+    for (const SlotIndex slot : info.slots()) {
+      if (!may_be_in_removed_dir(outcome_.snapshot, problem_, layout, slot)) continue;
+      Obstacle found = Obstacle::kNoOtherDir;
+      if (info.mobility == Mobility::kUntouchable) {
+        found = why_untouchable(partition);
+      } else if (layout.dir_of(slot) == kNone) {
+        found = Obstacle::kUnknownDir;
+      } else if (outcome_.unbudgeted.layout.dir[slot] != layout.dir[slot]) {
+        found = Obstacle::kBudget;
+      }
+      note("remove-dir", found, partition, {&layout.broker[slot], 1});
+    }
+  }
+
   // Returns whether the list has the wrong brokers for its pins.
   bool check_pins(PartitionIndex partition, std::span<const BrokerIndex> brokers) {
     const PartitionInfo& info = problem_.partitions[partition];
@@ -155,7 +180,9 @@ class UnmetCollector {
   }
 
   void check_racks(PartitionIndex partition, std::span<const BrokerIndex> brokers) {
-    const bool required = std::ranges::binary_search(outcome_.result.status.unfinished, partition);
+    const bool required =
+        std::ranges::binary_search(outcome_.result.status.unfinished, partition) &&
+        must_change(problem_, outcome_.result.layout, partition);
     if (!required && !lacks_a_down_rack(problem_.partitions[partition], brokers)) return;
     std::vector<BrokerIndex> crowded;
     for (const BrokerIndex broker : brokers) {
@@ -216,15 +243,17 @@ std::vector<Unmet> unmet_forced_changes(const Outcome& outcome) {
   const PlanOptions& options = problem.options;
   if (outcome.result.status.unfinished.empty() && options.remove_brokers.empty() &&
       options.demote_brokers.empty() && !options.replication_factor &&
-      problem.eligible.down_racks.empty() && problem.reduced_eligible.empty()) {
+      problem.eligible.down_racks.empty() && problem.reduced_eligible.empty() &&
+      options.remove_dirs.empty()) {
     return {};
   }
   UnmetCollector collector(outcome);
   for (const PartitionIndex partition : problem.partitions.indexes()) collector.check(partition);
   std::vector<Unmet> unmet = collector.unmet();
   for (const Broker& broker : outcome.snapshot.brokers) {
-    if (!options.remove_brokers.contains(broker.id) || broker.hidden_replicas == 0) continue;
-    unmet.push_back({"remove",
+    const bool removed = options.remove_brokers.contains(broker.id);
+    if (broker.hidden_replicas == 0 || (!removed && !has_removed_dir(broker, options))) continue;
+    unmet.push_back({removed ? "remove" : "remove-dir",
                      {broker.id},
                      fmt::format("Broker {} holds {} that ACLs hide from the metadata.", broker.id,
                                  count_of(broker.hidden_replicas, "replica")),

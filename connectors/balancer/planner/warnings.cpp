@@ -9,6 +9,7 @@
 #include "connectors/balancer/model/sites.h"
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
+#include "connectors/balancer/planner/removed_dirs.h"
 #include "connectors/balancer/planner/rules.h"
 #include "weir/units.h"
 
@@ -226,6 +227,7 @@ std::vector<std::string> warnings_for(const Outcome& outcome, const PlanOptions&
   warn_of_missing_data(outcome, asked, warnings);
   warn_of_brokers(outcome, warnings);
   warn_of_disks(outcome, warnings);
+  warn_of_closed_dirs(outcome.snapshot, outcome.problem, asked, warnings);
   warn_of_constraints(outcome, warnings);
   warn_of_partitions(outcome, warnings);
   warn_of_uneven_racks(outcome, warnings);

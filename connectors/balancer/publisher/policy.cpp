@@ -61,6 +61,31 @@ bool breaks_pins(const Snapshot& round, const PlanOptions& options) {
          std::ranges::count(verify_plan(round, {}, options).warnings, kPinRule, &Finding::rule) > 0;
 }
 
+// Likewise.
+bool fills_removed_dirs(const Snapshot& round, const PlanOptions& options) {
+  if (options.remove_dirs.empty()) return false;
+  for (const Topic& topic : round.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (std::size_t at = 0; at < partition.log_dirs.size(); ++at) {
+        if (has_dir(options.remove_dirs, partition.replicas[at], partition.log_dirs[at]))
+          return true;
+      }
+    }
+  }
+  return false;
+}
+
+// No fault, since a setting or a mark outlives the disk that it emptied. But it may be a typo.
+std::string unknown_dirs(const PlanOptions& options, const Snapshot& round) {
+  std::string text;
+  for (const BrokerDir& dir : options.remove_dirs) {
+    if (const std::string why = why_unknown(dir, round); !why.empty()) {
+      text += fmt::format("; a directory to empty is passed over, as {}", why);
+    }
+  }
+  return text;
+}
+
 bool healing_is_due(const DownBroker& broker) { return broker.healing == Healing::kDue; }
 
 PolicyDecision unsafe(const Finding& breach) {
@@ -212,15 +237,16 @@ PolicyDecision Policy::decide_on_round(const PolicyInput& input, PlanOptions opt
     // Where a broker cannot be healed, only planning tells why.
     current_.needed = std::ranges::any_of(outage_.brokers, healing_is_due) ||
                       needs_plan(*current_.round, current_.options, settings_.trigger) ||
-                      breaks_pins(*current_.round, current_.options);
+                      breaks_pins(*current_.round, current_.options) ||
+                      fills_removed_dirs(*current_.round, current_.options);
   }
   if (!*current_.needed && !outstanding()) {
     last_outcome_.reset();
     if (outage_.any()) return {Phase::kDegraded, std::string(kNoOrdinaryPlan)};
     return {Phase::kBalanced,
             fmt::format("no rule or mark needs a move, and every broker is within {:g}% of its "
-                        "share (balancer.triggerTolerance)",
-                        100 * settings_.trigger)};
+                        "share (balancer.triggerTolerance){}",
+                        100 * settings_.trigger, unknown_dirs(current_.options, *current_.round))};
   }
   return wait_for_turn(now_ms).value_or(PolicyDecision{Phase::kPlanning, why_plan()});
 }
@@ -258,6 +284,9 @@ Publication Policy::publication_for(const PolicyInput& input) const {
   }
   for (const BrokerId id : current_.options.demote_brokers) {
     if (!settings_.options.demote_brokers.contains(id)) publication.demoted_by_mark.insert(id);
+  }
+  for (const BrokerDir& dir : current_.options.remove_dirs) {
+    if (!settings_.options.remove_dirs.contains(dir)) publication.dirs_by_mark.insert(dir);
   }
   return publication;
 }

@@ -25,6 +25,9 @@ constexpr Key kAction{.name = "action",
                       .choices = "demote,remove,restore",
                       .help = "What to do with the broker."};
 constexpr Key kPinnedTopic{.name = "topic", .help = "A topic's name, or a whole-name pattern."};
+constexpr Key kDir{.name = "dir",
+                   .placeholder = "PATH",
+                   .help = "Remove or restore only this log directory of the broker."};
 
 constexpr std::string_view kSamplePlan = R"({"version": 1,
   "partitions": [{"topic": "orders", "partition": 0, "replicas": [4, 2, 3], "from": [1, 2, 3],
@@ -177,8 +180,11 @@ Settings marking_parameters(Properties parameters) {
   if (!settings.given(kAction)) settings.refuse(kAction, "add ?action=demote, remove or restore");
   const bool restoring = settings.text(kAction) == "restore";
   const auto unknown =
-      settings.unknown(Keys{kAction} + (restoring ? Keys{} : mark_lifetime_keys()));
+      settings.unknown(Keys{kAction, kDir} + (restoring ? Keys{} : mark_lifetime_keys()));
   if (!unknown.empty()) throw InputError(fmt::format("{}", fmt::join(unknown, " ")));
+  if (settings.given(kDir) && (settings.text(kDir).empty() || settings.text(kAction) == "demote")) {
+    settings.refuse(kDir, "give a directory's path, with the action remove or restore");
+  }
   return settings;
 }
 
@@ -195,15 +201,27 @@ Response post_broker(const Request& request, const HostView& host) {
                                 "marks one that is not there.",
                                 cluster, id, action, id));
   }
+  BrokerSet brokers;
+  DirSet dirs;
+  if (!parameters.given(kDir)) {
+    brokers = {id};
+  } else {
+    dirs = {parse_broker_dir(fmt::format("{}:{}", id, parameters.text(kDir)))};
+    if (action == "remove" && target.round() != nullptr) {
+      const std::string why = why_unknown(*dirs.begin(), *target.round());
+      if (!why.empty()) throw HttpError(kNotFound, why + ".");
+    }
+  }
 
   const auto store = target.deployment.managed_cluster(cluster).store;
   const std::int64_t now_ms = target.deployment.context.clock().epoch_ms();
   store->sync();
   if (action == "restore") {
-    restore_brokers(*store, cluster, {id}, now_ms);
+    restore_brokers(*store, cluster, brokers, now_ms, dirs);
+  } else if (action == "remove") {
+    mark_removed(*store, cluster, brokers, dirs, lifetime, now_ms);
   } else {
-    const MarkKind kind = action == "demote" ? MarkKind::kDemoted : MarkKind::kRemoved;
-    mark_brokers(*store, cluster, {id}, kind, lifetime, now_ms);
+    mark_brokers(*store, cluster, brokers, MarkKind::kDemoted, lifetime, now_ms);
   }
   return {.body = to_json(read_marks(*store, cluster, now_ms))};
 }
@@ -243,7 +261,7 @@ std::vector<Route> balancer_routes() {
           {.method = "POST",
            .path = "/balancer/{datastream}/brokers/{id}",
            .help = "Marks a broker, or clears its marks; 404 for one that the metrics do not show.",
-           .parameters = Keys{kAction} + mark_lifetime_keys(),
+           .parameters = Keys{kAction, kDir} + mark_lifetime_keys(),
            .sample_reply = kSampleMarks,
            .blocking = true,
            .forwarded = true,

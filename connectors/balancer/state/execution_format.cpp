@@ -14,7 +14,7 @@ using executing::refuse_damaged;
 
 constexpr std::string_view kWhat = "the cluster's execution";
 constexpr std::array<std::string_view, 3> kOutcomeNames{"done", "skipped", "cancelled"};
-constexpr std::array<std::string_view, 2> kMarkNames{"demoted", "removed"};
+constexpr std::array<std::string_view, 3> kMarkNames{"demoted", "removed", "dir-removed"};
 
 std::string versioned(Json json) {
   json["version"] = executing::kJournalVersion;
@@ -255,25 +255,36 @@ StatedFacts stated_from(const Json& json) {
   return stated;
 }
 
-Json marks_json(const std::vector<Mark>& marks) {
-  Json list = Json::array();
+// The marks of directories have a list of their own, which an older weir passes over.
+void put_known_marks(Json& json, const std::vector<Mark>& marks) {
+  json["knownMarks"] = Json::array();
   for (const Mark& mark : marks) {
+    Json& list = json[mark.dir.empty() ? "knownMarks" : "knownDirMarks"];
     list.push_back({{"id", mark.broker},
                     {"mark", kMarkNames.at(static_cast<std::size_t>(mark.kind))},
                     {"sinceMs", mark.since_ms}});
     put(list.back(), "untilMs", mark.until_ms);
+    put(list.back(), "dir", mark.dir);
   }
-  return list;
 }
 
-std::vector<Mark> marks_from(const Json& list) {
-  std::vector<Mark> marks;
+void add_marks_from(const Json& list, std::vector<Mark>& marks) {
   for (const Json& json : list) {
     marks.push_back(
         {json.at("id"), MarkKind(place_among(kMarkNames, json.at("mark"))), json.at("sinceMs")});
     take(json, "untilMs", marks.back().until_ms);
+    take(json, "dir", marks.back().dir);
   }
-  return marks;
+}
+
+void put_dirs(Json& json, const char* key, const DirSet& dirs) {
+  for (const BrokerDir& dir : dirs) json[key].push_back({{"id", dir.broker}, {"dir", dir.path}});
+}
+
+DirSet dirs_from(const Json& json, const char* key) {
+  DirSet dirs;
+  for (const Json& dir : json.value(key, Json::array())) dirs.insert({dir.at("id"), dir.at("dir")});
+  return dirs;
 }
 
 ExecutionEntry entry_from(const Json& json) {
@@ -312,7 +323,9 @@ std::string write_plan(const ExecutionPlan& plan) {
   json["topicIds"] = plan.topic_ids;
   put(json, "emptiedBrokers", plan.emptied_brokers);
   if (plan.stated != StatedFacts{}) json["stated"] = stated_json(plan.stated);
-  if (plan.known_marks) json["knownMarks"] = marks_json(*plan.known_marks);
+  if (plan.known_marks) put_known_marks(json, *plan.known_marks);
+  put_dirs(json, "removeDirs", plan.remove_dirs);
+  put_dirs(json, "goneDirs", plan.gone_dirs);
   if (!plan.pins.empty()) json["pins"] = Json::parse(to_json(plan.pins));
   if (!plan.ignored_pins.empty()) json["ignoredPins"] = Json::parse(to_json(plan.ignored_pins));
   Json& entries = json["entries"] = Json::array();
@@ -343,7 +356,12 @@ ExecutionPlan read_plan(const std::string& value) {
     take(json, "topicIds", plan.topic_ids);
     take(json, "emptiedBrokers", plan.emptied_brokers);
     if (json.contains("stated")) plan.stated = stated_from(json.at("stated"));
-    if (json.contains("knownMarks")) plan.known_marks = marks_from(json.at("knownMarks"));
+    if (json.contains("knownMarks")) {
+      add_marks_from(json.at("knownMarks"), plan.known_marks.emplace());
+      add_marks_from(json.value("knownDirMarks", Json::array()), *plan.known_marks);
+    }
+    plan.remove_dirs = dirs_from(json, "removeDirs");
+    plan.gone_dirs = dirs_from(json, "goneDirs");
     take_pins(json, "pins", plan.pins);
     take_pins(json, "ignoredPins", plan.ignored_pins);
     for (const Json& entry : json.at("entries")) plan.entries.push_back(entry_from(entry));

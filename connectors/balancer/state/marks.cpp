@@ -3,10 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <limits>
+#include <tuple>
 #include <utility>
 
+#include "config/masking.h"
+#include "config/shell.h"
 #include "config/text.h"
 #include "connectors/balancer/state/stored_json.h"
 #include "weir/errors.h"
@@ -14,7 +18,11 @@
 namespace weir::balancer {
 namespace {
 
-constexpr int kMarksVersion = 1;
+// Version 2 is written only while a directory is marked. An older weir then stops and asks for an
+// upgrade, where it would otherwise fill the directory again.
+constexpr int kBrokersOnlyVersion = 1;
+constexpr int kMarksVersion = 2;
+constexpr std::array<std::string_view, 3> kKindNames{"demoted", "removed", "dir-removed"};
 constexpr double kCenturyMs = 100 * 365.25 * 86'400'000;
 
 constexpr Key kFor{.name = "for",
@@ -27,9 +35,7 @@ constexpr Key kForever{.name = "forever",
                        .type = KeyType::kBoolean,
                        .help = "Keep the mark until the broker is restored."};
 
-std::string_view name_of(MarkKind kind) {
-  return kind == MarkKind::kDemoted ? "demoted" : "removed";
-}
+std::string_view name_of(MarkKind kind) { return kKindNames.at(static_cast<std::size_t>(kind)); }
 
 std::string key_of(std::string_view cluster_id) { return fmt::format("marks/{}", cluster_id); }
 
@@ -37,11 +43,13 @@ Mark mark_from(const nlohmann::json& json, std::string_view what) {
   Mark mark{.broker = BrokerId{json.at("id").get<std::int32_t>()},
             .since_ms = json.at("sinceMs").get<std::int64_t>()};
   const auto kind = json.at("mark").get<std::string>();
-  mark.kind = kind == name_of(MarkKind::kDemoted) ? MarkKind::kDemoted : MarkKind::kRemoved;
-  if (kind != name_of(mark.kind)) {
+  const auto* const known = std::ranges::find(kKindNames, kind);
+  if (known == kKindNames.end()) {
     throw std::runtime_error(
         fmt::format("cannot read {}: {:?} is no mark. Upgrade weir.", what, kind));
   }
+  mark.kind = static_cast<MarkKind>(known - kKindNames.begin());
+  if (mark.kind == MarkKind::kDirRemoved) mark.dir = json.at("dir").get<std::string>();
   if (const auto& until = json.at("untilMs"); !until.is_null()) {
     mark.until_ms = until.get<std::int64_t>();
   }
@@ -64,15 +72,31 @@ std::vector<Mark> unexpired(const std::string& value, std::string_view cluster_i
 // Every write also drops the marks that have expired.
 void edit_marks(PersistedMap& map, std::string_view cluster_id, std::int64_t now_ms,
                 const std::function<void(std::vector<Mark>&)>& edit) {
-  update(
-      map, key_of(cluster_id),
-      [&](const std::optional<std::string>& value) -> std::optional<std::string> {
-        auto marks = value ? unexpired(*value, cluster_id, now_ms) : std::vector<Mark>{};
-        edit(marks);
-        if (marks.empty()) return std::nullopt;
-        std::ranges::sort(marks, {}, [](const Mark& m) { return std::pair(m.broker, m.kind); });
-        return json_text(OrderedJson{{"version", kMarksVersion}, {"marks", mark_list_json(marks)}});
+  update(map, key_of(cluster_id),
+         [&](const std::optional<std::string>& value) -> std::optional<std::string> {
+           auto marks = value ? unexpired(*value, cluster_id, now_ms) : std::vector<Mark>{};
+           edit(marks);
+           if (marks.empty()) return std::nullopt;
+           std::ranges::sort(marks, {},
+                             [](const Mark& m) { return std::tie(m.broker, m.kind, m.dir); });
+           const bool has_dirs = std::ranges::count(marks, MarkKind::kDirRemoved, &Mark::kind) > 0;
+           return json_text(OrderedJson{{"version", has_dirs ? kMarksVersion : kBrokersOnlyVersion},
+                                        {"marks", mark_list_json(marks)}});
+         });
+}
+
+void set_marks(PersistedMap& map, std::string_view cluster_id, const std::vector<Mark>& wanted,
+               std::optional<Millis> lifetime, std::int64_t now_ms) {
+  edit_marks(map, cluster_id, now_ms, [&](std::vector<Mark>& marks) {
+    for (Mark mark : wanted) {
+      std::erase_if(marks, [&](const Mark& m) {
+        return m.broker == mark.broker && m.kind == mark.kind && m.dir == mark.dir;
       });
+      mark.since_ms = now_ms;
+      if (lifetime) mark.until_ms = now_ms + lifetime->count();
+      marks.push_back(std::move(mark));
+    }
+  });
 }
 
 }  // namespace
@@ -85,21 +109,27 @@ std::vector<Mark> read_marks(const PersistedMap& map, std::string_view cluster_i
 
 void mark_brokers(PersistedMap& map, std::string_view cluster_id, const BrokerSet& brokers,
                   MarkKind kind, std::optional<Millis> lifetime, std::int64_t now_ms) {
-  Mark mark{.kind = kind, .since_ms = now_ms};
-  if (lifetime) mark.until_ms = now_ms + lifetime->count();
-  edit_marks(map, cluster_id, now_ms, [&](std::vector<Mark>& marks) {
-    std::erase_if(marks,
-                  [&](const Mark& m) { return m.kind == kind && brokers.contains(m.broker); });
-    for (const BrokerId broker : brokers) {
-      mark.broker = broker;
-      marks.push_back(mark);
-    }
-  });
+  std::vector<Mark> wanted;
+  for (const BrokerId broker : brokers) wanted.push_back({broker, kind});
+  set_marks(map, cluster_id, wanted, lifetime, now_ms);
+}
+
+void mark_removed(PersistedMap& map, std::string_view cluster_id, const BrokerSet& brokers,
+                  const DirSet& dirs, std::optional<Millis> lifetime, std::int64_t now_ms) {
+  std::vector<Mark> wanted;
+  for (const BrokerId broker : brokers) wanted.push_back({broker, MarkKind::kRemoved});
+  for (const auto& [broker, path] : dirs) {
+    wanted.push_back({.broker = broker, .kind = MarkKind::kDirRemoved, .dir = path});
+  }
+  set_marks(map, cluster_id, wanted, lifetime, now_ms);
 }
 
 std::vector<Mark> restore_brokers(PersistedMap& map, std::string_view cluster_id,
-                                  const BrokerSet& brokers, std::int64_t now_ms) {
-  const auto named = [&](const Mark& mark) { return brokers.contains(mark.broker); };
+                                  const BrokerSet& brokers, std::int64_t now_ms,
+                                  const DirSet& dirs) {
+  const auto named = [&](const Mark& mark) {
+    return brokers.contains(mark.broker) || has_dir(dirs, mark.broker, mark.dir);
+  };
   std::vector<Mark> cleared;
   edit_marks(map, cluster_id, now_ms, [&](std::vector<Mark>& marks) {
     cleared.clear();
@@ -118,20 +148,35 @@ void clear_marks(PersistedMap& map, std::string_view cluster_id, const std::vect
 
 void honour_marks(const std::vector<Mark>& marks, const Snapshot& snapshot, PlanOptions& options) {
   for (const Mark& mark : marks) {
-    if (snapshot.find_broker(mark.broker) == nullptr) continue;
-    auto& set = mark.kind == MarkKind::kDemoted ? options.demote_brokers : options.remove_brokers;
-    set.insert(mark.broker);
+    if (mark.kind == MarkKind::kDirRemoved) {
+      options.remove_dirs.insert({mark.broker, mark.dir});
+    } else if (snapshot.find_broker(mark.broker) != nullptr) {
+      auto& set = mark.kind == MarkKind::kDemoted ? options.demote_brokers : options.remove_brokers;
+      set.insert(mark.broker);
+    }
   }
+}
+
+std::string subject_of(const Mark& mark) {
+  if (mark.dir.empty()) return fmt::format("Broker {}", mark.broker);
+  return fmt::format("Directory {} of broker {}", printable(mark.dir), mark.broker);
+}
+
+std::string_view state_of(const Mark& mark) {
+  return name_of(mark.kind == MarkKind::kDemoted ? mark.kind : MarkKind::kRemoved);
 }
 
 std::string describe(const Mark& mark, std::int64_t now_ms) {
   const auto span = [](std::int64_t ms) {
     return format_duration(Millis{std::max<std::int64_t>(ms, 0)});
   };
+  const std::string name =
+      mark.dir.empty() ? fmt::to_string(mark.broker)
+                       : printable(shell_quote(spelling_of(BrokerDir{mark.broker, mark.dir})));
   return fmt::format(
-      "Broker {0} was marked {1} {2} ago, {3}. Clear it with `weir broker restore {0}`.",
-      format_as(mark.broker), name_of(mark.kind), span(now_ms - mark.since_ms),
-      mark.until_ms ? fmt::format("for {} more", span(*mark.until_ms - now_ms)) : "for ever");
+      "{} was marked {} {} ago, {}. Clear it with `weir broker restore {}`.", subject_of(mark),
+      state_of(mark), span(now_ms - mark.since_ms),
+      mark.until_ms ? fmt::format("for {} more", span(*mark.until_ms - now_ms)) : "for ever", name);
 }
 
 OrderedJson mark_list_json(const std::vector<Mark>& marks) {
@@ -141,6 +186,7 @@ OrderedJson mark_list_json(const std::vector<Mark>& marks) {
                     {"mark", name_of(mark.kind)},
                     {"sinceMs", mark.since_ms},
                     {"untilMs", or_null(mark.until_ms)}});
+    if (!mark.dir.empty()) list.back()["dir"] = mark.dir;
   }
   return list;
 }

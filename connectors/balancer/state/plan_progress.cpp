@@ -74,6 +74,7 @@ std::string changed_premise(const Plan& plan, const Snapshot& snapshot,
     return "the removed or demoted brokers have changed";
   }
   if (then.pins != options.pins) return "the pins have changed";
+  if (then.remove_dirs != options.remove_dirs) return "the removed log directories have changed";
   if (!options.goals) then.goals.reset();
   if (then.stated == StatedFacts{}) then.stated = options.stated;  // Older plans do not record it.
   return then == options ? "" : "the balancer's settings have changed";

@@ -152,6 +152,7 @@ class Relocator {
       const std::int64_t taken = taken_.contains(&dir) ? taken_.at(&dir) : 0;
       const std::pair room(
           headroom(dir.capacity_bytes, dir.free_bytes) - static_cast<double>(taken), -taken);
+      if (dir.cordoned || has_dir(options_.rules.remove_dirs, broker.id, dir.path)) continue;
       if (dir.failed || room.first < bytes || (relocation.dir && room <= best)) continue;
       best = room;
       relocation.dir = &dir;

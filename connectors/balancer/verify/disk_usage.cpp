@@ -22,24 +22,28 @@ std::optional<std::size_t> DiskUsage::Disks::find(std::string_view dir) const {
   return found - broker->log_dirs.begin();
 }
 
-// Kafka takes the working directory with the fewest logs. Among equals, assume the fullest.
+// Kafka takes the working directory that is not cordoned with the fewest logs. Among equals, assume
+// the fullest.
 std::optional<std::size_t> DiskUsage::Disks::kafkas_choice(std::int64_t bytes) const {
   const auto rank = [&](std::size_t i) { return std::pair(dirs[i].logs, -dirs[i].fill(bytes)); };
   std::optional<std::size_t> choice;
   for (std::size_t i = 0; i < dirs.size(); ++i) {
-    if (!broker->log_dirs[i].failed && (!choice || rank(i) < rank(*choice))) choice = i;
+    if (broker->log_dirs[i].failed || dirs[i].closed) continue;
+    if (!choice || rank(i) < rank(*choice)) choice = i;
   }
   return choice;
 }
 
-DiskUsage::DiskUsage(const Snapshot& snapshot, const BrokerLookup& index, double max_disk)
-    : index_(index), max_disk_(max_disk) {
+DiskUsage::DiskUsage(const Snapshot& snapshot, const BrokerLookup& index, double max_disk,
+                     DirSet removed)
+    : index_(index), max_disk_(max_disk), removed_(std::move(removed)) {
   bool needs_logs = false;
   for (const Broker& broker : snapshot.brokers) {
     Disks& disks = disks_.emplace_back(
         Disks{&broker, {broker.capacity_bytes, broker.free_bytes, broker.hidden_bytes}});
     for (const LogDir& dir : broker.log_dirs) {
       disks.dirs.push_back({dir.capacity_bytes, dir.free_bytes});
+      disks.dirs.back().closed = dir.cordoned || has_dir(removed_, broker.id, dir.path);
     }
     needs_logs |= !broker.log_dirs.empty() || (broker.capacity_bytes && !broker.free_bytes);
   }
@@ -91,16 +95,37 @@ std::string DiskUsage::check_dir(BrokerId broker, std::string_view dir) const {
   return fmt::format("log directory {} of broker {} has failed", dir, broker);
 }
 
+bool DiskUsage::is_closed(BrokerId broker, std::string_view dir) const {
+  const Disks& disks = disks_[index_.find(broker)];
+  const auto place = disks.find(dir);
+  return place && disks.dirs[*place].closed;
+}
+
+std::string_view DiskUsage::uncordoned_removed_dir(BrokerId broker) const {
+  for (const LogDir& dir : disks_[index_.find(broker)].broker->log_dirs) {
+    if (!dir.failed && !dir.cordoned && has_dir(removed_, broker, dir.path)) return dir.path;
+  }
+  return {};
+}
+
 std::string DiskUsage::enter_dir(BrokerId broker, std::string_view dir, std::int64_t bytes) {
   Disks& disks = disks_[index_.find(broker)];
   if (disks.dirs.empty()) return {};
   if (std::string fault = dir.empty() ? "" : check_dir(broker, dir); !fault.empty()) return fault;
   const auto place = dir.empty() ? disks.kafkas_choice(bytes) : disks.find(dir);
-  if (!place) return fmt::format("every log directory of broker {} has failed", broker);
+  if (!place) {
+    const bool closed = std::ranges::any_of(disks.dirs, &Volume::closed);
+    return fmt::format("every log directory of broker {} {}", broker,
+                       closed ? "is cordoned, being emptied or failed" : "has failed");
+  }
 
   Volume& volume = disks.dirs[*place];
   volume.growth += bytes;
   ++volume.logs;
+  if (volume.closed) {
+    return fmt::format("log directory {} of broker {} is {}", dir, broker,
+                       has_dir(removed_, broker, dir) ? "being emptied" : "cordoned");
+  }
   const std::string state = excess(volume);
   if (state.empty()) return {};
   const bool guessed = dir.empty() && disks.dirs.size() > 1;

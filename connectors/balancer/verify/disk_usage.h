@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "connectors/balancer/model/broker_lookup.h"
+#include "connectors/balancer/model/removed_dirs.h"
 #include "connectors/balancer/model/snapshot.h"
 
 namespace weir::balancer {
@@ -15,9 +16,11 @@ namespace weir::balancer {
 // even if it is refused, and returns why it is unsafe, or an empty string.
 class DiskUsage {
  public:
-  DiskUsage(const Snapshot& snapshot, const BrokerLookup& index, double max_disk);
+  DiskUsage(const Snapshot& snapshot, const BrokerLookup& index, double max_disk,
+            DirSet removed = {});
 
-  // An empty `dir` leaves the choice to Kafka. The broker must be in the snapshot.
+  // An empty `dir` leaves the choice among the open directories to Kafka. The broker must be in the
+  // snapshot.
   [[nodiscard]] std::string arrive(BrokerId broker, std::string_view dir, std::int64_t bytes);
   [[nodiscard]] std::string enter_dir(BrokerId broker, std::string_view dir, std::int64_t bytes);
   void depart(BrokerId broker, std::string_view dir, std::int64_t bytes);
@@ -29,6 +32,12 @@ class DiskUsage {
   // Why a replica cannot be in this directory, if it cannot.
   [[nodiscard]] std::string check_dir(BrokerId broker, std::string_view dir) const;
 
+  // Whether the directory is cordoned or being emptied, and so takes no log.
+  [[nodiscard]] bool is_closed(BrokerId broker, std::string_view dir) const;
+
+  // A directory of the broker that is being emptied, and that Kafka may still choose; or none.
+  [[nodiscard]] std::string_view uncordoned_removed_dir(BrokerId broker) const;
+
   // A sentence for each live broker or directory that is above the limit.
   [[nodiscard]] std::vector<std::string> overfull() const;
 
@@ -39,6 +48,7 @@ class DiskUsage {
     std::int64_t log_bytes = 0;        // At the start; stands in where `free` is unknown.
     std::int64_t growth = 0;
     std::int64_t logs = 0;
+    bool closed = false;
 
     // The part of the capacity that is used with `extra` more bytes; 0 if that is unknown.
     [[nodiscard]] double fill(std::int64_t extra = 0) const;
@@ -57,6 +67,7 @@ class DiskUsage {
 
   const BrokerLookup& index_;
   double max_disk_;
+  DirSet removed_;
   std::vector<Disks> disks_;
 };
 

@@ -65,10 +65,10 @@ class Replay {
          const PlanOptions& options)
       : snapshot_(snapshot),
         entries_(entries),
-        options_(options),
+        options_(with_brokers_without_dirs(options, snapshot)),
         index_(snapshot.brokers),
-        pins_(snapshot, index_, options),
-        disks_(snapshot, index_, options.max_disk),
+        pins_(snapshot, index_, options_),
+        disks_(snapshot, index_, options.max_disk, options.remove_dirs),
         selected_(select_topics(snapshot, options.topics, options.topics_exclude)) {
     std::size_t partitions = 0;
     topics_.reserve(snapshot.topics.size());
@@ -208,6 +208,16 @@ class Replay {
     }
   }
 
+  // Kafka takes the directory with the fewest logs, which one that is being emptied soon is.
+  void check_open_dir(BrokerId id) {
+    const std::string_view dir = disks_.uncordoned_removed_dir(id);
+    if (dir.empty()) return;
+    breach(kReceivers, fmt::format("Kafka may choose log directory {} of broker {}, which is being "
+                                   "emptied; name another in log_dirs",
+                                   dir, id));
+    verdict.breaches.back().by_kafkas_choice = true;
+  }
+
   // All arrivals come before any departure, as on the brokers.
   void move_bytes(const Step& step) {
     const auto& [entry, topic, partition] = step;
@@ -221,6 +231,7 @@ class Replay {
       if (const auto old = step.old_place(place); !old) {
         copies = true;
         breach(kDiskSpace, disks_.arrive(id, dir, partition.size_bytes.value_or(0)));
+        if (dir.empty() && !removed(id)) check_open_dir(id);
       } else if (step.changes_dir(place)) {
         breach(kDiskSpace, disks_.enter_dir(id, dir, own_size(*old)));
         disks_.leave_dir(id, dir_at(partition.log_dirs, *old), own_size(*old));
@@ -280,11 +291,30 @@ class Replay {
                            id);
       }
       if (only_some_give && !options_.from_brokers.contains(id) &&
-          !holds(step.entry.replicas, id)) {
+          !has_dir_of(options_.remove_dirs, id) && !holds(step.entry.replicas, id)) {
         return fmt::format("broker {} gives up a replica but is not one of --from-brokers", id);
       }
     }
     return {};
+  }
+
+  void warn_of_removed_dirs(const Topic& topic, const Partition& partition) {
+    const std::uint32_t at = entry_of(topic, partition);
+    for (std::size_t old = 0; old < partition.log_dirs.size(); ++old) {
+      const BrokerId id = partition.replicas[old];
+      if (removed(id) || !has_dir(options_.remove_dirs, id, partition.log_dirs[old])) continue;
+      if (at != kNoEntry) {
+        const BrokerList& last = entries_[at].replicas;
+        const auto place = static_cast<std::size_t>(std::ranges::find(last, id) - last.begin());
+        if (place == last.size() || Step{entries_[at], topic, partition}.changes_dir(place))
+          continue;
+      }
+      verdict.warnings.push_back(
+          {at != kNoEntry ? std::optional<std::size_t>(at) : std::nullopt,
+           fmt::format("{}-{}", topic.name, partition.index), kReceivers,
+           fmt::format("keeps a log in directory {} of broker {}, which is being emptied",
+                       partition.log_dirs[old], id)});
+    }
   }
 
   // What is wrong with a partition at the end, and was wrong at the start too.
@@ -318,6 +348,7 @@ class Replay {
     });
     check(kPins,
           [&](const BrokerList& list) { return pins_.check_list(topic.name, partition, list); });
+    if (!options_.remove_dirs.empty()) warn_of_removed_dirs(topic, partition);
     if (partition.reassigning()) return;  // Its list has both the old and the new replicas.
     if (!topic.constrained)
       check(kRacks,
@@ -327,7 +358,7 @@ class Replay {
 
   const Snapshot& snapshot_;
   const std::vector<PlanEntry>& entries_;
-  const PlanOptions& options_;
+  const PlanOptions options_;
   const BrokerLookup index_;
   const PinRule pins_;
   DiskUsage disks_;

@@ -14,6 +14,7 @@ struct Finding {
   std::string partition;             // "orders-3"; empty for a finding about a broker.
   int rule = 0;                      // 1 to 7; 0 for an entry that does not fit the cluster.
   std::string message;
+  bool by_kafkas_choice = false;  // It does not arise where the runner chooses directories.
 };
 
 inline constexpr int kPinRule = 7;

@@ -9,16 +9,18 @@ namespace weir::kafka::wire {
 namespace {
 
 constexpr std::int16_t kNever = std::numeric_limits<std::int16_t>::max();
+constexpr std::int32_t kRemoteTimeoutMs = 5'000;  // For a look-up in tiered storage.
 
 // Name, key, oldest, newest, flexible from. Every range overlaps those of Kafka 2.8 to 4.x.
 constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6};
 constexpr Api kListLocalOffsets{"ListOffsets", 2, 8, 8, 6};  // Kafka 3.5 on.
+constexpr Api kListPendingOffsets{"ListOffsets", 2, 11, 11, 6};
 constexpr Api kMetadata{"Metadata", 3, 2, 12, 9};
 constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, kNever};
 constexpr Api kApiVersions{"ApiVersions", 18, 2, 2, 3};
 constexpr Api kCreateTopics{"CreateTopics", 19, 2, 6, 5};
 constexpr Api kDeleteRecords{"DeleteRecords", 21, 0, 2, 2};
-constexpr Api kDescribeLogDirs{"DescribeLogDirs", 35, 1, 4, 2};
+constexpr Api kDescribeLogDirs{"DescribeLogDirs", 35, 1, 5, 2};
 constexpr Api kSaslAuthenticate{"SaslAuthenticate", 36, 0, 2, 2};
 constexpr Api kCreatePartitions{"CreatePartitions", 37, 0, 3, 2};
 constexpr Api kListReassignments{"ListPartitionReassignments", 46, 0, 0, 0};
@@ -53,6 +55,13 @@ TopicMetadata read_topic(Reader& in) {
   return topic;
 }
 
+// Negative timestamps stand for places in the log.
+std::int64_t timestamp_for(OffsetKind kind) {
+  if (kind == OffsetKind::kPendingUpload) return -6;
+  if (kind == OffsetKind::kEarliestLocal) return -4;
+  return kind == OffsetKind::kEarliest ? -2 : -1;
+}
+
 LogDirReport read_log_dir(Reader& in) {
   const Status status = read_code(in);
   LogDirReport dir{.path = in.string(), .error = status.ok() ? "" : status.text()};
@@ -69,6 +78,7 @@ LogDirReport read_log_dir(Reader& in) {
     dir.total_bytes = known(in.int64());
     dir.usable_bytes = known(in.int64());
   }
+  if (in.version() >= 5) dir.cordoned = in.boolean();
   return dir;
 }
 
@@ -205,19 +215,21 @@ Result<std::vector<LogDirReport>> read_log_dirs(Reader& in) {
 }
 
 Request list_offsets(PartitionsByTopic partitions, OffsetKind kind) {
-  const bool local = kind == OffsetKind::kEarliestLocal;
-  return {local ? kListLocalOffsets : kListOffsets,
-          [partitions = std::move(partitions), kind, local](Writer& out) {
+  const Api& api = kind == OffsetKind::kPendingUpload   ? kListPendingOffsets
+                   : kind == OffsetKind::kEarliestLocal ? kListLocalOffsets
+                                                        : kListOffsets;
+  return {api, [partitions = std::move(partitions), kind, oldest = api.oldest](Writer& out) {
             out.int32(-1);  // Asked by a client, not by a replica.
             out.boolean(kind == OffsetKind::kLastStable);
             out.structs(partitions, [&](const auto& topic) {
               out.string(topic.first);
               out.structs(topic.second, [&](std::int32_t index) {
                 out.int32(index);
-                if (local) out.int32(-1);  // Of any leader epoch.
-                out.int64(local ? -4 : kind == OffsetKind::kEarliest ? -2 : -1);
+                if (oldest >= 4) out.int32(-1);  // Of any leader epoch.
+                out.int64(timestamp_for(kind));
               });
             });
+            if (oldest >= 10) out.int32(kRemoteTimeoutMs);
           }};
 }
 

@@ -20,6 +20,7 @@ struct LogDirReport {
   std::optional<std::int64_t> total_bytes;
   std::optional<std::int64_t> usable_bytes;
   std::vector<Log> logs;
+  bool cordoned = false;  // Kafka 4.3 on.
 };
 
 struct BrokerLogDirs {

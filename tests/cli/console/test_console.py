@@ -107,6 +107,8 @@ def test_the_demo_shows_its_plan_and_follows_a_mark(page: Console) -> None:
         second = fetch(f"{url}/balancer/demo/plan")["plan"]
         assert second["unmet"][0]["why"] in page.text(card("Plan 2"))
         assert page.chart() == loads(second, lambda _, load: load["leaders"]) != leaders
+        page.find('[aria-label="Log directory"]').send_keys("/a&b", Keys.TAB, Keys.ENTER)
+        page.wait_for("Remove directory /a&b of broker 5?", "dialog")
         assert all(request["name"].startswith(f"{url}/") for request in page.requests())
 
 

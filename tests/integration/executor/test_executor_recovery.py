@@ -174,6 +174,7 @@ def test_the_manuals_recipe_restores_marks_and_pauses(cluster: Cluster, serve: S
     weir("broker", "remove", 4, "--forever", *at)
     weir("broker", "demote", 4, "--for", "2h", *at)
     pins = weir("pin", "set", r"later\..*", "--brokers", "1,2", "--json", *at).stdout
+    weir("broker", "remove", f"4:{cluster.folder}/node-4/data-1", "--forever", *at)
     balancer = deploy_balancer(host, cluster, topic)
     executor = deploy_executor(balancer, AUTO)
     executor.wait_for("idle")
@@ -191,7 +192,8 @@ def test_the_manuals_recipe_restores_marks_and_pauses(cluster: Cluster, serve: S
 
     assert host.get("/datastream/executor")["Status"] == "PAUSED"
     assert weir("pin", "list", "--json", *at).stdout == pins
-    demoted, removed = json.loads(weir("broker", "list", "--json", *at).stdout)
+    demoted, removed, directory = json.loads(weir("broker", "list", "--json", *at).stdout)
+    assert (directory["mark"], directory["dir"]) == ("dir-removed", marks[2]["dir"])
     assert (removed["id"], removed["mark"], removed["untilMs"]) == (4, "removed", None)
     assert demoted["mark"] == "demoted" and abs(demoted["untilMs"] - marks[0]["untilMs"]) < 60_000
     balancer.wait_for_round(now_ms())

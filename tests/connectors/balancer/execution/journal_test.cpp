@@ -88,7 +88,10 @@ TEST(Journal, KeepsTheOptionalFields) {
   execution.plan.emptied_brokers = {BrokerId{1}};
   execution.plan.stated = {{{BrokerId{1}, "a"}}, 1000, {{BrokerId{7}, ""}}};
   execution.plan.known_marks = {{BrokerId{1}, MarkKind::kRemoved, 17, 99},
-                                {BrokerId{2}, MarkKind::kDemoted, 5}};
+                                {BrokerId{2}, MarkKind::kDemoted, 5},
+                                {BrokerId{2}, MarkKind::kDirRemoved, 6, 98, "/b"}};
+  execution.plan.remove_dirs = {{BrokerId{2}, "/b"}};
+  execution.plan.gone_dirs = {{BrokerId{2}, "/b"}, {BrokerId{3}, "/c"}};
   execution.state.moves[130].step->instead = ids({3, 1});
   execution.state.lost.rates[{BrokerId{4}, kFollowerRate}] = "1024";
   execution.state.lost.earlier_rates[{BrokerId{4}, kFollowerRate}] = "7";

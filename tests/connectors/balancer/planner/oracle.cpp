@@ -96,7 +96,7 @@ std::vector<PlanEntry> lawful_lists(const Snapshot& snapshot, const PlanOptions&
       const BrokerId id = snapshot.brokers[at].id;
       if ((set >> at & 1) == 0) continue;
       entry.replicas.push_back(id);
-      if (std::ranges::count(partition.replicas, id) == 0) entry.bytes += *partition.size_bytes;
+      if (std::ranges::count(partition.replicas, id) == 0) entry.bytes += partition.bytes_to_copy();
     }
     if (std::ssize(entry.replicas) !=
         options.replication_factor.value_or(std::ssize(partition.replicas)))

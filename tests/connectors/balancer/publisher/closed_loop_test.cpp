@@ -120,7 +120,7 @@ TEST(ClosedLoop, RunningAPlanMarksOnlyTheBrokersOfItsSettings) {
   ASSERT_EQ(b.round(), Phase::kStanding);
   EXPECT_THAT(b.last->plan.options.remove_brokers,
               ElementsAre(BrokerId{2}, BrokerId{4}, BrokerId{6}));
-  const auto [removed, demoted] = brokers_to_mark(b.last->plan, b.last->publication);
+  const auto [removed, demoted, dirs] = brokers_to_mark(b.last->plan, b.last->publication);
   EXPECT_THAT(removed, ElementsAre(BrokerId{2}));
   EXPECT_THAT(demoted, IsEmpty());
   EXPECT_EQ(why_invalid(*b.last, b.cluster, b.input.marks), "");

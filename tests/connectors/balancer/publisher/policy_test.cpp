@@ -364,6 +364,37 @@ TEST(PlanningInput, IgnoresTheNoiseOfAnIdleCluster) {
   EXPECT_EQ(planning_input(round, {}, {}), round);
 }
 
+TEST(DirMarks, CauseAPlanThatStandsOnlyWhileTheyDo) {
+  Snapshot cluster = level();
+  for (Broker& broker : cluster.brokers) broker.log_dirs = {{"/a"}, {"/b"}};
+  for (Partition& partition : cluster.topics[0].partitions) partition.log_dirs = {"/a", "/b"};
+  Balancer balancer(cluster);
+  ASSERT_EQ(balancer.rounds(12), Phase::kBalanced);
+  const Mark mark{.broker = BrokerId{1}, .kind = MarkKind::kDirRemoved, .dir = "/b"};
+  balancer.input.marks = {mark};
+  ASSERT_EQ(balancer.round(), Phase::kStanding);
+  EXPECT_EQ(balancer.last->publication.dirs_by_mark, (DirSet{{BrokerId{1}, "/b"}}));
+  EXPECT_TRUE(brokers_to_mark(balancer.last->plan, balancer.last->publication).dirs.empty());
+
+  Balancer barred(cluster,
+                  [](PolicySettings& settings) { settings.options.topics_exclude = {"t"}; });
+  barred.input.marks = {mark};
+  EXPECT_EQ(barred.rounds(12), Phase::kNoUsefulPlan);
+
+  balancer.input.marks.clear();
+  EXPECT_EQ(balancer.round(), Phase::kBalanced);
+  balancer.input.marks = {mark};
+  ASSERT_EQ(balancer.round(), Phase::kStanding);
+  balancer.run_plan();
+  EXPECT_EQ(balancer.round(), Phase::kBalanced);
+
+  balancer.input.marks[0].dir = "/c";
+  (void)balancer.rounds(2);
+  balancer.run_plan();
+  EXPECT_EQ(balancer.rounds(2), Phase::kBalanced);
+  EXPECT_THAT(balancer.decision.why, testing::HasSubstr("no log directory \"/c\""));
+}
+
 TEST(PlanningInput, GivesADownBrokerItsLastRack) {
   auto round = std::make_shared<Snapshot>(level());
   round->brokers[0].rack = "a";

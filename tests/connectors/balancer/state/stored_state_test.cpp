@@ -73,9 +73,25 @@ TEST(Pins, ReadAndWriteVersionOne) {
   EXPECT_EQ(map->get("pins/c")->value, newer);
 }
 
+TEST(Marks, HaveVersionTwoOnlyWhileADirectoryIsMarked) {
+  const auto map = make_memory_map();
+  store(*map, "marks/c", format_fixture("marks-v1.json"));
+  const DirSet dirs{{kOne, "/data/b"}, {kOne, "/data/c"}};
+  mark_removed(*map, "c", {}, dirs, std::nullopt, 1767225720000);
+  EXPECT_EQ(map->get("marks/c")->value, format_fixture("marks-v2.json"));
+
+  PlanOptions options;
+  honour_marks(read_marks(*map, "c", 1767225720000), {.brokers = {{.id = kOne}}}, options);
+  EXPECT_EQ(options.remove_dirs, dirs);
+  EXPECT_THAT(options.remove_brokers, IsEmpty());
+
+  EXPECT_EQ(restore_brokers(*map, "c", {}, 1767225720000, dirs).size(), 2U);
+  EXPECT_EQ(map->get("marks/c")->value, format_fixture("marks-v1.json"));
+}
+
 TEST(Marks, AValueThatCannotBeReadIsReportedAndLeftAlone) {
   const std::pair<std::string, const char*> cases[] = {
-      {R"({"version":2,"brokers":{}})", "newer weir"},
+      {R"({"version":3,"brokers":{}})", "newer weir"},
       {R"({"version":1,"marks":[{"id":1,"mark":"fenced","sinceMs":1,"untilMs":null}]})", "fenced"},
       {R"({"version":1,"marks":[{"id":1}]})", "damaged"},
       {"marks", "damaged"}};

@@ -59,7 +59,8 @@ struct ConfigValue {
 using TopicConfig = std::map<std::string, ConfigValue, std::less<>>;
 
 // kEarliestLocal is the first offset on the leader's disk. Kafka before 3.5 gives no answer to it.
-enum class OffsetKind { kEarliest, kLatest, kLastStable, kEarliestLocal };
+// kPendingUpload is the first that tiered storage lacks, and needs ListOffsets 11.
+enum class OffsetKind { kEarliest, kLatest, kLastStable, kEarliestLocal, kPendingUpload };
 
 struct NewTopic {
   std::string name;

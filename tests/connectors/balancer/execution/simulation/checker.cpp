@@ -403,9 +403,10 @@ void Checker::check_outcome(const Tracked& tracked, const EntryOutcome& outcome)
     const bool unled = outcome.why.find("did not become its leader") != std::string::npos;
     const bool room_upset = disks_filled_ || others_ || cancel_ || rollback_ || !marks_.empty();
     const bool by_mark = !marks_.empty() && outcome.why.find("is marked as") != std::string::npos;
+    const bool by_dir_mark = dir_marked_ && outcome.why.ends_with("is being emptied");
     const bool by_pin = pins_ && outcome.why.find(" pinned to ") != std::string::npos;
-    require(by_mark || by_pin || tracked.cancelled_by_other || broker_trouble_ || refusals_ ||
-                (unled && faults_) || (short_of_room && room_upset),
+    require(by_mark || by_dir_mark || by_pin || tracked.cancelled_by_other || broker_trouble_ ||
+                refusals_ || (unled && faults_) || (short_of_room && room_upset),
             name, "skipped for no reason: " + outcome.why);
   }
 }

@@ -40,6 +40,7 @@ class Checker {
   void marked(BrokerId broker, MarkKind kind) { marks_.emplace(broker, kind); }
   void pinned() { pins_ = true; }
   void broker_trouble();  // Or its end.
+  void dir_marked() { dir_marked_ = true; }
   void disk_filled() { disks_filled_ = true; }
   void refused() { refusals_ = true; }
   void fault();  // A lost request, a crash or the like.
@@ -96,6 +97,7 @@ class Checker {
   Millis calm_since_;
   bool cancel_ = false;
   bool broker_trouble_ = false;
+  bool dir_marked_ = false;
   bool disks_filled_ = false;
   bool refusals_ = false;
   bool faults_ = false;

@@ -175,6 +175,11 @@ void World::pin(const Pin& pin) {
   if (checker_) checker_->pinned();
 }
 
+void World::mark(const DirSet& dirs) {
+  mark_removed(*store_, kCluster, {}, dirs, std::nullopt, epoch_ms() + 1);
+  if (checker_) checker_->dir_marked();
+}
+
 void World::set_alive(BrokerId id, bool alive) {
   if (kafka.brokers.at(id).alive == alive) return;
   log(fmt::format("broker {} {}", id, alive ? "starts" : "dies"));

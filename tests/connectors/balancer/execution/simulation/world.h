@@ -66,6 +66,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   void delete_topic(const std::string& topic);
   void mark(BrokerId id, MarkKind kind);
   void pin(const Pin& pin);
+  void mark(const DirSet& dirs);
   void set_alive(BrokerId id, bool alive);
   void set_lagging(BrokerId id, bool lagging);
   void fill_disk(BrokerId id, const std::string& dir, std::int64_t bytes);
