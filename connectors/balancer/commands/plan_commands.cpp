@@ -150,7 +150,8 @@ ExitStatus run_plan(Invocation& invocation) {
   Plan plan = make_plan(snapshot, options);
   auto breaches = std::async([&] { return find_breaches(snapshot, plan.entries, options); });
   if (!options.remove_brokers.empty() || !options.remove_dirs.empty() ||
-      options.replication_factor) {
+      options.replication_factor ||
+      std::ranges::count(plan.entries, "pin", &PlanEntry::reason) > 0) {
     std::ranges::move(resilience_warnings(snapshot, apply_plan(snapshot, plan.entries)),
                       std::back_inserter(plan.warnings));
   }

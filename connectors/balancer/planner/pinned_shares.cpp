@@ -29,6 +29,8 @@ struct Demand {
   Loads each{};       // Of one replica, or the leader, of every partition. No broker gets more.
   double copies = 0;  // How many times that.
   const Brokers* pinned_to = nullptr;  // All brokers that its pins allow for it, if it has any.
+  bool by_site = false;
+  int most = 0;  // The copies that one rack, or site, may get. 0 is any number.
 };
 
 // The topics that have the same pins.
@@ -48,14 +50,17 @@ double level_for(double amount, double low, double high, auto&& amount_at) {
   return high;
 }
 
+std::int32_t place_number(const Problem& problem, BrokerIndex broker, bool by_site) {
+  const RackIndex rack = problem.brokers[broker].rack;
+  return by_site ? problem.site_of[rack].value() : rack.value();
+}
+
 // Partitions that span all their racks or sites give each an equal part, as far as it has brokers.
 void add_spanning(const Problem& problem, const Demand& whole, bool by_rack,
                   std::vector<Demand>& demands) {
   std::map<std::int32_t, Brokers> places;
-  for (const BrokerIndex broker : whole.brokers) {
-    const RackIndex rack = problem.brokers[broker].rack;
-    places[by_rack ? rack.value() : problem.site_of[rack].value()].push_back(broker);
-  }
+  for (const BrokerIndex broker : whole.brokers)
+    places[place_number(problem, broker, !by_rack)].push_back(broker);
   const auto taken = [](const Brokers& place, double most) {
     return std::min(most, static_cast<double>(place.size()));
   };
@@ -64,8 +69,11 @@ void add_spanning(const Problem& problem, const Demand& whole, bool by_rack,
     for (const auto& [number, place] : places) sum += taken(place, limit);
     return sum;
   });
-  for (const auto& [number, place] : places)
-    demands.push_back({place, whole.each, taken(place, most), whole.pinned_to});
+  for (const auto& [number, place] : places) {
+    Demand& part = demands.emplace_back(whole);
+    part.brokers = place;
+    part.copies = taken(place, most);
+  }
 }
 
 void add_demands(const Problem& problem, const EligibleBrokers& eligible,
@@ -76,6 +84,8 @@ void add_demands(const Problem& problem, const EligibleBrokers& eligible,
     Demand whole{topics.holders, loads,
                  std::min<double>(factor, static_cast<double>(topics.holders.size())), holders};
     const RackSpread& best = eligible.best[factor];
+    whole.by_site = factor < eligible.live_sites;
+    whole.most = best.most;
     if (best.racks == eligible.live_racks) {
       add_spanning(problem, whole, true, demands);
       continue;
@@ -172,6 +182,8 @@ class Levelling {
     double limit = 0;                    // For one broker.
     const Brokers* pinned_to = nullptr;  // Only if its pins keep it off some of these brokers.
     std::vector<double> given;
+    std::map<std::int32_t, std::vector<std::size_t>> places;  // Racks or sites, into `brokers`.
+    double place_limit = kUnlimited;
   };
 
   [[nodiscard]] BrokerInfo& info(std::size_t at) const { return problem_.brokers[brokers_[at]]; }
@@ -183,11 +195,19 @@ class Levelling {
   void add(const Demand& demand, const ByBroker<std::int32_t>& position) {
     Flow flow{.limit = demand.each[measure_]};
     for (const BrokerIndex broker : demand.brokers) {
-      if (position[broker] >= 0) flow.brokers.push_back(position[broker]);
+      if (position[broker] < 0) continue;
+      if (demand.most > 0)
+        flow.places[place_number(problem_, broker, demand.by_site)].push_back(flow.brokers.size());
+      flow.brokers.push_back(position[broker]);
     }
     if (flow.brokers.empty() || demand.copies * flow.limit <= 0) return;
     flow.amount = demand.copies * flow.limit * static_cast<double>(flow.brokers.size()) /
                   static_cast<double>(demand.brokers.size());
+    if (demand.most > 0) {
+      flow.place_limit = demand.most * flow.limit;
+      flow.amount =
+          std::min(flow.amount, flow.place_limit * static_cast<double>(flow.places.size()));
+    }
     flow.given.resize(flow.brokers.size());
     if (demand.pinned_to != nullptr && !std::ranges::includes(*demand.pinned_to, brokers_))
       flow.pinned_to = demand.pinned_to;
@@ -223,14 +243,24 @@ class Levelling {
     const auto above = [&](std::size_t at) {
       return loads_[flow.brokers[at]] - flow.given[at] - usual_[flow.brokers[at]];
     };
+    std::vector<double> ceiling(flow.brokers.size(), kUnlimited);  // The level that fills its rack.
     const auto taken = [&](std::size_t at, double level) {
-      return std::clamp(level * weight(at) - above(at), 0.0, flow.limit);
+      return std::clamp(std::min(level, ceiling[at]) * weight(at) - above(at), 0.0, flow.limit);
     };
     double low = kUnlimited;
     double high = -kUnlimited;
     for (std::size_t at = 0; at < flow.brokers.size(); ++at) {
       low = std::min(low, above(at) / weight(at));
       high = std::max(high, (above(at) + flow.amount) / weight(at));
+    }
+    for (const auto& entry : flow.places) {
+      const std::vector<std::size_t>& place = entry.second;
+      const double full = level_for(flow.place_limit, low, high, [&](double tried) {
+        double sum = 0;
+        for (const std::size_t at : place) sum += taken(at, tried);
+        return sum;
+      });
+      for (const std::size_t at : place) ceiling[at] = full;
     }
     const double level = level_for(flow.amount, low, high, [&](double tried) {
       double sum = 0;

@@ -36,6 +36,7 @@ def test_a_plan_records_its_pins_and_is_verified_by_them(snapshot: Path) -> None
     assert plan["plan"]["options"]["pins"] == [PAY]
     moved = [(e["topic"], sorted(e["replicas"]), e["reason"]) for e in plan["partitions"] if e["bytes"]]
     assert moved == [("payments", [1, 2], "pin")] * 4
+    assert any("if /x is dead, 4 partitions would refuse" in each for each in plan["plan"]["warnings"])
     weir("verify", file, "-i", snapshot)
     other = pins(snapshot, {"topic": "payments", "brokers": [3, 4]})
     assert "rule 7 (pins)" in weir("verify", file, *other, status=3).stdout

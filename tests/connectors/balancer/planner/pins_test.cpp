@@ -124,6 +124,16 @@ TEST(Pins, ATopicMayBePinnedToOneRack) {
   EXPECT_EQ(pinned.plan.moves, 18);
 }
 
+TEST(Pins, TheOtherRackIsAskedForNoMoreThanOneReplicaOfEachPartition) {
+  Snapshot snapshot = cluster_of("abcabc");
+  for (const std::vector<int>& list : {std::vector{1, 2}, {5, 4}})
+    add(snapshot, "pay", list, kGiB, 60);
+  add_ring(snapshot, "logs", 6, 2, 60);
+  const Pinned pinned(snapshot, {.pins = {{.topic = "pay", .racks = {"a", "b"}}}});
+  EXPECT_EQ(pinned.unmet, "");
+  EXPECT_THAT(pinned.counts("logs")[2], AllOf(::testing::Ge(28), ::testing::Le(32)));
+}
+
 TEST(Pins, LeadersChangeForNothingWhereTheRackHasAReplica) {
   Snapshot snapshot = cluster_of("abcabc");
   add_ring(snapshot, "t", 6, 3, 36);
