@@ -299,6 +299,7 @@ class ShareFitter {
     std::vector<Brokers> leaders;
     for (const auto& [number, topics] : topics_) leaders.push_back(topics.leaders);
     divide_by(connected(problem_, leaders));
+    lead_as_held();
     fit_goals(true);
   }
 
@@ -331,6 +332,30 @@ class ShareFitter {
         for (const BrokerIndex broker : *pinned) is_pinned[broker] = 1;
         divide_by(is_pinned);
       }
+    }
+  }
+
+  // Where each partition has one replica that may lead, a broker leads just what it holds.
+  void lead_as_held() {
+    ByBroker<bool> has_choice(problem_.brokers.size());
+    for (const auto& [number, topics] : topics_) {
+      const EligibleBrokers& eligible = problem_.eligible_at(number);
+      const bool is_dictated = eligible.leader_racks.size() == 1 &&
+                               std::ranges::all_of(topics.replica_loads, [&](const auto& loads) {
+                                 return eligible.best[loads.first].most == 1;
+                               });
+      for (const BrokerIndex broker : topics.leaders) {
+        if (!is_dictated) has_choice[broker] = true;
+      }
+    }
+    note_sets(kLeaders);
+    for (const Brokers& set : problem_.pin_sets[kLeaders]) {
+      const auto is_free = [&](BrokerIndex broker) {
+        return has_choice[broker] || problem_.brokers[broker].weight[kReplicas] == 0;
+      };
+      if (std::ranges::any_of(set, is_free)) continue;
+      for (const BrokerIndex broker : set)
+        problem_.brokers[broker].weight[kLeaders] = problem_.brokers[broker].weight[kReplicas];
     }
   }
 

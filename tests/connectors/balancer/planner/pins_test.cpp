@@ -144,6 +144,16 @@ TEST(Pins, LeadersChangeForNothingWhereTheRackHasAReplica) {
   EXPECT_THAT(pinned.plan.entries, Each(has_reason("leader-pin")));
 }
 
+TEST(Pins, InTheOneRackThatLeadsALargerBrokerLeadsMore) {
+  Snapshot snapshot = cluster_of("abab");
+  add_ring(snapshot, "t", 4, 2, 60);
+  normalize(snapshot);
+  assume_capacities(snapshot, {200 * kGiB, 100 * kGiB, 100 * kGiB, 100 * kGiB});
+  const Plan plan = make_plan(snapshot, {.pins = {{.topic = "t", .leader_racks = {"a"}}}});
+  EXPECT_THAT(plan.unmet, IsEmpty());
+  EXPECT_GE(plan.brokers[0].after.leaders, 38);
+}
+
 TEST(Pins, ALeadersRackGetsAReplicaIfItHasNone) {
   Snapshot snapshot = cluster_of("abc");
   add(snapshot, "t", {2, 3}, kGiB);
