@@ -64,7 +64,8 @@ class CountSearch {
     std::int32_t enough = 0;
     for (std::int32_t tries = 0; enough == 0; ++tries) {
       if (too_few_ >= most) return std::nullopt;
-      const std::int32_t step = resolution() << std::max(0, tries - 5);
+      const std::int32_t step =
+          too_few_ < least.brokers ? 1 : resolution() << std::max(0, tries - 5);
       if (const std::int32_t count = std::min(most, too_few_ + step); fits(count)) enough = count;
     }
     while (enough - too_few_ > resolution()) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <random>
 
 #include "connectors/balancer/model/cpu_load.h"
 #include "connectors/balancer/planner/planner.h"
@@ -17,6 +18,9 @@ constexpr double kRounding = 1 + 1e-6;  // A load that is exactly at its limit f
 // A plan levels as closely as the limits need, within these.
 constexpr double kLeastTolerance = 0.005;
 constexpr double kMostTolerance = 0.02;
+
+// The planner tries each broker for a replica that must move, which is slow for a large cluster.
+constexpr std::int64_t kPlacedOneByOne = 6'000;
 
 std::int32_t total_of(const Shape& shape) { return std::reduce(shape.begin(), shape.end()); }
 
@@ -33,6 +37,7 @@ Trial::Trial(const Workload& work, bool rack_is_lost)
     : work_(work), cluster_{.topics = work.topics, .cpu = work.cpu} {
   const CpuTerms costs = work.cpu ? work.cpu->costs.value_or(CpuTerms{}) : CpuTerms{};
   const std::size_t racks = work.racks.size();
+  std::vector<std::pair<Partition*, Figures>> all;
   for (Topic& topic : cluster_.topics) {
     const TopicWork topic_work(topic);
     for (Partition& partition : topic.partitions) {
@@ -45,9 +50,35 @@ Trial::Trial(const Workload& work, bool rack_is_lost)
       const auto size = static_cast<double>(partition.size_bytes.value_or(0));
       const CpuTerms leads = topic_work.of_leader(partition, factor);
       const double in = leads[kLeaderBytesIn];
-      count_partition(topic, partition, {size, in, leads[kBytesSent], cores_for(leads, costs), 1},
+      const Figures leader{size, in, leads[kBytesSent], cores_for(leads, costs), 1};
+      count_partition(topic, partition, leader,
                       {size, in, 0, cores_for(TopicWork::of_follower(partition), costs), 1});
+      all.emplace_back(&partition, leader);
     }
+  }
+  find_small(all);
+}
+
+void Trial::find_small(const std::vector<std::pair<Partition*, Figures>>& all) {
+  if (replicas_ <= kPlacedOneByOne) return;
+  Figures totals{};
+  for (const auto& [factor, each] : by_factor_) {
+    for (const Supply supply : kSupplies) totals[supply] += each.of_leaders[supply];
+  }
+  std::vector<std::pair<double, Partition*>> by_weight;
+  by_weight.reserve(all.size());
+  for (const auto& [partition, figures] : all) {
+    double weight = 0;
+    for (const Supply supply : kSupplies) {
+      if (totals[supply] > 0) weight += figures[supply] / totals[supply];
+    }
+    by_weight.emplace_back(weight, partition);
+  }
+  std::ranges::stable_sort(by_weight, std::greater{}, [](const auto& each) { return each.first; });
+  std::int64_t replicas = 0;
+  for (const auto& [weight, partition] : by_weight) {
+    replicas += std::ssize(partition->replicas);
+    if (replicas > kPlacedOneByOne) small_.push_back(partition);
   }
 }
 
@@ -160,8 +191,25 @@ Broker Trial::proposed_broker(std::int32_t count, bool limited) const {
   return broker;
 }
 
-// Every replica has to move, so the present placement plays no part, and a broker never needs room
-// for a replica that it is about to lose.
+// Over the racks, and in turn within each. The planner levels what that leaves uneven.
+void Trial::deal_small_partitions(const Shape& shape) {
+  const bool racks_have_room = std::ranges::min(shape) >= widest_;
+  Shape first(shape.size());
+  std::exclusive_scan(shape.begin(), shape.end(), first.begin(), widest_);
+  Shape next(shape.size());
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): equal input, equal answer.
+  for (Partition* partition : small_) {
+    std::size_t rack = random() % shape.size();
+    for (std::int32_t at = 0; at < std::ssize(partition->replicas); ++at) {
+      rack = (rack + 1) % shape.size();
+      next[rack] = (next[rack] + 1) % shape[rack];
+      partition->replicas[at] = BrokerId{racks_have_room ? first[rack] + next[rack] : at};
+    }
+  }
+}
+
+// The present placement plays no part, so a broker never needs room for a replica that it is about
+// to lose.
 Verdict Trial::plan_onto(const Shape& shape, const std::vector<Supply>& supplies, double tolerance,
                          bool limited) {
   PlanOptions options{
@@ -178,6 +226,7 @@ Verdict Trial::plan_onto(const Shape& shape, const std::vector<Supply>& supplies
   for (std::size_t rack = 0; rack < shape.size(); ++rack) {
     for (std::int32_t at = 0; at < shape[rack]; ++at) add(proposed, std::to_string(rack));
   }
+  deal_small_partitions(shape);
 
   const Plan plan = make_plan(cluster_, options);
   Verdict verdict;

@@ -23,6 +23,8 @@ class Trial {
   // With `rack_is_lost`, a partition keeps as many replicas as the other racks can have without
   // holding more of it than before.
   Trial(const Workload& work, bool rack_is_lost);
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
 
   // Why no number of brokers would do; empty if some would.
   [[nodiscard]] std::string why_impossible() const;
@@ -52,15 +54,18 @@ class Trial {
 
   void count_partition(const Topic& topic, const Partition& partition, const Figures& leader,
                        const Figures& follower);
+  void find_small(const std::vector<std::pair<Partition*, Figures>>& all);
   [[nodiscard]] double least_on_fullest(const Shape& shape, Supply supply) const;
   [[nodiscard]] std::vector<Supply> tightest_first(const Shape& shape) const;
   [[nodiscard]] double pressure(const Shape& shape, Supply supply) const;
   [[nodiscard]] Broker proposed_broker(std::int32_t count, bool limited) const;
+  void deal_small_partitions(const Shape& shape);
   [[nodiscard]] Verdict plan_onto(const Shape& shape, const std::vector<Supply>& supplies,
                                   double tolerance, bool limited);
 
   const Workload& work_;
-  Snapshot cluster_;  // Every partition is on the first few brokers, which a plan must empty.
+  Snapshot cluster_;               // Its first few brokers are those that a plan must empty.
+  std::vector<Partition*> small_;  // All but the largest few thousand, the larger first.
   std::int32_t widest_ = 0;
   std::int64_t replicas_ = 0;
   std::map<std::int32_t, Totals> by_factor_;

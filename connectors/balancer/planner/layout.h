@@ -20,12 +20,14 @@ struct Usage {
 inline void add_replica(Loads& loads, const PartitionInfo& partition, double size, double sign) {
   loads[kDiskLimit] = loads[kDisk] += sign * size;
   loads[kReplicas] += sign;
+#pragma GCC unroll 4
   for (const Measure measure : kFollowerResources)
     loads[measure] += sign * partition.follower_load(measure);
 }
 
 inline void add_leader(Loads& loads, const PartitionInfo& partition, int replicas, double sign) {
   loads[kLeaders] += sign;
+#pragma GCC unroll 4
   for (const Measure measure : kLeaderResources)
     loads[measure] += sign * partition.leader_load(measure, replicas);
 }
