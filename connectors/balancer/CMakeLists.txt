@@ -7,6 +7,7 @@ weir_library(weir_topicmappr STATIC FOLDERS topicmappr USES weir_model)
 weir_library(weir_verify STATIC FOLDERS verify USES weir_model)
 weir_library(weir_resilience STATIC FOLDERS resilience USES weir_model)
 weir_library(weir_history STATIC FOLDERS history USES weir_model)
+target_compile_definitions(weir_history PRIVATE BOOST_UBLAS_NDEBUG) # Its checks throw on rounding.
 weir_library(weir_capacity STATIC FOLDERS capacity USES weir_history weir_planner)
 weir_library(weir_formats STATIC FOLDERS formats USES weir_model
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)

@@ -14,34 +14,10 @@ namespace weir::balancer {
 namespace capacity {
 namespace {
 
-constexpr std::int32_t kMostBrokers = 100'000;
+constexpr std::int32_t kMostBrokers = 20'000;
 
 // A count of this many or more is found to within that fraction of it, since each try is a plan.
 constexpr std::int32_t kResolution = 50;
-
-// The first racks get what is left over.
-Shape even_shape(std::int32_t brokers, std::size_t racks) {
-  Shape shape(racks);
-  for (std::int32_t at = 0; at < std::ssize(shape); ++at)
-    shape[at] =
-        (brokers + static_cast<std::int32_t>(racks) - 1 - at) / static_cast<std::int32_t>(racks);
-  return shape;
-}
-
-// What may be left, at worst, of a shape whose largest rack comes first.
-std::set<Shape> shapes_after(Loss loss, Shape shape) {
-  std::erase(shape, 0);
-  std::set<Shape> shapes;
-  for (const std::size_t rack : {std::size_t{0}, shape.size() - 1}) {
-    Shape left = shape;
-    if (loss == Loss::kBroker) --left[rack];
-    if (loss == Loss::kRack) left.front() = 0;
-    std::erase(left, 0);
-    std::ranges::sort(left, std::greater{});
-    shapes.insert(std::move(left));
-  }
-  return shapes;
-}
 
 void keep_larger(Amounts& most, const Amounts& other) {
   for (const Supply supply : kSupplies) most[supply] = std::max(most[supply], other[supply]);
@@ -54,12 +30,13 @@ class CountSearch {
 
   // From a count that is needed anyway.
   std::optional<BrokerCount> from(const BrokerCount& least) {
-    const auto most = static_cast<std::int32_t>(
-        std::min<std::int64_t>(kMostBrokers, (trial_.replicas() + 1) * std::ssize(work_.racks)));
     too_few_ = least.brokers - 1;
     lacks_ = least.bound_by;
-    while (too_few_ < most && is_surely_too_few(too_few_ + 1)) {
+    while (too_few_ < kMostBrokers && is_surely_too_few(too_few_ + 1)) {
     }
+    // With these, every replica could have a broker to itself.
+    const auto most = static_cast<std::int32_t>(std::min<std::int64_t>(
+        kMostBrokers, 2 * too_few_ + (trial_.replicas() + 1) * std::ssize(work_.racks.names())));
     // Fitting is not quite monotonic, so the first counts are each tried.
     std::int32_t enough = 0;
     for (std::int32_t tries = 0; enough == 0; ++tries) {
@@ -77,7 +54,7 @@ class CountSearch {
  private:
   [[nodiscard]] std::int32_t resolution() const { return std::max(1, too_few_ / kResolution); }
   [[nodiscard]] std::set<Shape> shapes(std::int32_t count) const {
-    return shapes_after(loss_, even_shape(count, work_.racks.size()));
+    return shapes_after(loss_, work_.racks.dealt(count));
   }
 
   bool is_too_few(std::int32_t count, auto lacks) {
@@ -100,9 +77,10 @@ class CountSearch {
 
   BrokerCount describe(std::int32_t brokers) {
     BrokerCount count{.brokers = brokers, .bound_by = lacks_};
-    const Shape shape = even_shape(brokers, work_.racks.size());
+    const Shape shape = work_.racks.dealt(brokers);
     for (std::size_t at = 0; at < shape.size(); ++at) {
-      if (!work_.racks[at].first.empty()) count.by_rack[work_.racks[at].first] = shape[at];
+      const std::string& rack = work_.racks.names()[at];
+      if (!rack.empty()) count.by_rack[rack] = shape[at].brokers;
     }
     for (const Shape& left : shapes(brokers))
       keep_larger(count.fullest, trial_.judge(left).fullest);
@@ -142,13 +120,13 @@ Sizing size_for(const Workload& work, Trial& trial, Loss loss, const Shape& shap
   if (whole != nullptr && whole->size && sizing.size) keep_larger(*sizing.size, *whole->size);
   if (report.no_count) return sizing;
 
-  const auto racks = static_cast<std::int32_t>(work.racks.size());
+  const auto racks = static_cast<std::int32_t>(work.racks.names().size());
   const BrokerCount least{.brokers = racks, .bound_by = racks > 1 ? "racks" : "replication-factor"};
   sizing.count =
       CountSearch(work, trial, loss).from(whole != nullptr ? whole->count.value_or(least) : least);
   if (!sizing.count) {
     report.no_count = NoCount::kNotFound;
-    report.why_no_count = fmt::format("no plan was found for up to {} brokers", kMostBrokers);
+    report.why_no_count = "no count was found for which a plan keeps within the limits";
   }
   return sizing;
 }
@@ -169,12 +147,8 @@ Capacity assess_capacity(const Snapshot& snapshot, const DiskHistory* history,
   Capacity report{.cluster = snapshot.cluster, .request = request};
   const Workload work = workload_of(snapshot, request, report);
   report.broker_size = work.broker_size;
-  Shape shape;
-  for (const auto& [rack, brokers] : work.racks) {
-    shape.push_back(brokers);
-    report.present_brokers += brokers;
-  }
-  if (request.brokers) shape = even_shape(*request.brokers, work.racks.size());
+  report.present_brokers = brokers_in(work.racks.live());
+  const Shape shape = request.brokers ? work.racks.dealt(*request.brokers) : work.racks.live();
   report.request.brokers = request.brokers.value_or(report.present_brokers);
 
   Trial whole(work, /*rack_is_lost=*/false);
@@ -186,7 +160,7 @@ Capacity assess_capacity(const Snapshot& snapshot, const DiskHistory* history,
   }
   for (const Loss loss : {Loss::kNone, Loss::kBroker})
     report.sizings.push_back(size_for(work, whole, loss, shape, report));
-  if (work.racks.size() > 1) {
+  if (work.racks.names().size() > 1) {
     Trial reduced(work, /*rack_is_lost=*/true);
     report.sizings.push_back(size_for(work, reduced, Loss::kRack, shape, report));
   } else {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <random>
 
 #include "connectors/balancer/model/cpu_load.h"
@@ -22,8 +21,6 @@ constexpr double kMostTolerance = 0.02;
 // The planner tries each broker for a replica that must move, which is slow for a large cluster.
 constexpr std::int64_t kPlacedOneByOne = 6'000;
 
-std::int32_t total_of(const Shape& shape) { return std::reduce(shape.begin(), shape.end()); }
-
 Amounts amounts_of(const Load& load) {
   return {load.disk_bytes, load.rates[kNetworkIn], load.rates[kNetworkOut], load.cpu_cores,
           load.replicas};
@@ -36,7 +33,7 @@ std::string name_of(Supply supply) { return std::string(name_of(kSupplyGoals[sup
 Trial::Trial(const Workload& work, bool rack_is_lost)
     : work_(work), cluster_{.topics = work.topics, .cpu = work.cpu} {
   const CpuTerms costs = work.cpu ? work.cpu->costs.value_or(CpuTerms{}) : CpuTerms{};
-  const std::size_t racks = work.racks.size();
+  const std::size_t racks = work.racks.names().size();
   std::vector<std::pair<Partition*, Figures>> all;
   for (Topic& topic : cluster_.topics) {
     const TopicWork topic_work(topic);
@@ -125,13 +122,12 @@ double Trial::least_on_fullest(const Shape& shape, Supply supply) const {
   double in_every_rack = 0;
   for (const auto& [factor, totals] : by_factor_) {
     total += totals.of_leaders[supply] + (factor - 1) * totals.of_followers[supply];
-    if (factor >= std::ssize(shape))
+    if (factor >= std::ssize(shape) && shape.front().site == 0)
       in_every_rack += std::min(totals.of_followers[supply], totals.of_leaders[supply]);
   }
-  const double count = total_of(shape);
+  const double count = brokers_in(shape);
   return work_.per_broker[supply] + work_.hidden[supply] / count +
-         std::max(
-             {total / count, in_every_rack / std::ranges::min(shape), largest_[supply].amount});
+         std::max({total / count, in_every_rack / shape.back().brokers, largest_[supply].amount});
 }
 
 double Trial::pressure(const Shape& shape, Supply supply) const {
@@ -149,7 +145,7 @@ std::vector<Supply> Trial::tightest_first(const Shape& shape) const {
 }
 
 std::string Trial::surely_lacks(const Shape& shape) const {
-  if (total_of(shape) < widest_) return "replication-factor";
+  if (brokers_in(shape) < widest_) return "replication-factor";
   const Supply tightest = tightest_first(shape).front();
   return pressure(shape, tightest) > kRounding ? name_of(tightest) : "";
 }
@@ -170,7 +166,7 @@ const Verdict& Trial::judge(const Shape& shape) {
 }
 
 std::optional<Amounts> Trial::fullest_without_limits(const Shape& shape) {
-  if (total_of(shape) < widest_) return std::nullopt;
+  if (brokers_in(shape) < widest_) return std::nullopt;
   return plan_onto(shape, tightest_first(shape), kMostTolerance, false).fullest;
 }
 
@@ -193,16 +189,17 @@ Broker Trial::proposed_broker(std::int32_t count, bool limited) const {
 
 // Over the racks, and in turn within each. The planner levels what that leaves uneven.
 void Trial::deal_small_partitions(const Shape& shape) {
-  const bool racks_have_room = std::ranges::min(shape) >= widest_;
-  Shape first(shape.size());
-  std::exclusive_scan(shape.begin(), shape.end(), first.begin(), widest_);
-  Shape next(shape.size());
+  const bool racks_have_room =
+      std::ranges::min(shape, {}, &RackOfBrokers::brokers).brokers >= widest_;
+  std::vector<std::int32_t> first{widest_};
+  for (const RackOfBrokers& rack : shape) first.push_back(first.back() + rack.brokers);
+  std::vector<std::int32_t> next(shape.size());
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): equal input, equal answer.
   for (Partition* partition : small_) {
     std::size_t rack = random() % shape.size();
     for (std::int32_t at = 0; at < std::ssize(partition->replicas); ++at) {
       rack = (rack + 1) % shape.size();
-      next[rack] = (next[rack] + 1) % shape[rack];
+      next[rack] = (next[rack] + 1) % shape[rack].brokers;
       partition->replicas[at] = BrokerId{racks_have_room ? first[rack] + next[rack] : at};
     }
   }
@@ -222,9 +219,11 @@ Verdict Trial::plan_onto(const Shape& shape, const std::vector<Supply>& supplies
     return cluster_.brokers.emplace_back(std::move(broker)).id;
   };
   for (std::int32_t at = 0; at < widest_; ++at) options.remove_brokers.insert(add({}, "start"));
-  const Broker proposed = proposed_broker(total_of(shape), limited);
+  const Broker proposed = proposed_broker(brokers_in(shape), limited);
   for (std::size_t rack = 0; rack < shape.size(); ++rack) {
-    for (std::int32_t at = 0; at < shape[rack]; ++at) add(proposed, std::to_string(rack));
+    const auto [site, brokers] = shape[rack];
+    const std::string name = site > 0 ? fmt::format("/{}/{}", site, rack) : std::to_string(rack);
+    for (std::int32_t at = 0; at < brokers; ++at) add(proposed, name);
   }
   deal_small_partitions(shape);
 

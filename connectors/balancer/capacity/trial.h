@@ -8,16 +8,14 @@
 
 namespace weir::balancer::capacity {
 
-// The brokers in each rack.
-using Shape = std::vector<std::int32_t>;
-
 // Whether a workload fits on some brokers of its size.
 struct Verdict {
   std::string lacks;  // Empty if it does.
   Amounts fullest;    // The most that a broker has, for each supply with a limit.
 };
 
-// Tries a workload on proposed brokers: by arithmetic, and by planning it onto them.
+// Tries a workload on proposed brokers: by arithmetic, and by planning it onto them. Its shapes
+// come from shapes_after().
 class Trial {
  public:
   // With `rack_is_lost`, a partition keeps as many replicas as the other racks can have without

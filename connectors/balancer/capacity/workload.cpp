@@ -8,7 +8,6 @@
 #include "config/text.h"
 #include "connectors/balancer/model/broker_lookup.h"
 #include "connectors/balancer/model/cpu_load.h"
-#include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/model/median.h"
 #include "weir/errors.h"
 
@@ -16,6 +15,8 @@ namespace weir::balancer::capacity {
 namespace {
 
 constexpr double kSimilarSizes = 1.1;
+constexpr double kMostInAll =
+    0x1p56;  // Of one replica of each partition, so that no sum overflows.
 
 struct Average {
   double sum = 0;
@@ -36,6 +37,9 @@ bool grow(std::vector<Topic>& topics, Figure figure, std::string_view what, Capa
     for (Partition& partition : topic.partitions) all.add(figure(partition));
   }
   if (all.count == 0) return false;
+  if (all.sum * (1 + report.request.growth) > kMostInAll)
+    throw InputError(
+        "with that growth the cluster would have over 64 PiB. Give a smaller --growth.");
   std::int64_t estimated = 0;
   for (Topic& topic : topics) {
     Average own;
@@ -147,20 +151,6 @@ void add_broker_size(const Snapshot& snapshot, Workload& work, Capacity& report)
   work.per_broker[kCores] = typical_cpu(snapshot).fixed_cores.value_or(0);
 }
 
-void add_racks(const Snapshot& snapshot, Workload& work) {
-  std::map<std::string, std::int32_t> live;
-  for (const Broker& broker : snapshot.brokers) {
-    if (broker.alive) ++live[broker.rack];
-  }
-  if (live.empty()) throw InputError("the cluster has no live broker to take the size from");
-  for (const Broker& broker : snapshot.brokers) {
-    if (!broker.rack.empty() && !live.contains("")) live.try_emplace(broker.rack);
-  }
-  work.racks.assign(live.begin(), live.end());
-  std::ranges::stable_sort(work.racks, std::greater{},
-                           [](const auto& rack) { return rack.second; });
-}
-
 void name_unknowns(const Snapshot& snapshot, const Workload& work, Capacity& report) {
   constexpr std::string_view kNoNetwork =
       "the network capacity is unknown. Cruise Control's capacity.json or a snapshot gives it";
@@ -180,11 +170,10 @@ void name_unknowns(const Snapshot& snapshot, const Workload& work, Capacity& rep
 }  // namespace
 
 Workload workload_of(const Snapshot& snapshot, const CapacityRequest& request, Capacity& report) {
-  require_all_racks_or_none(snapshot, {});
-  Workload work{.usable = {request.max_disk, request.max_use, request.max_use, request.max_use, 1}};
+  Workload work{.racks = Racks(snapshot),
+                .usable = {request.max_disk, request.max_use, request.max_use, request.max_use, 1}};
   add_topics(snapshot, work, report);
   if (work.topics.empty()) throw InputError("the cluster has no partitions to find room for");
-  add_racks(snapshot, work);
   add_broker_size(snapshot, work, report);
   for (const Broker& broker : snapshot.brokers) {
     work.hidden[kDiskSpace] += static_cast<double>(broker.hidden_bytes) * (1 + request.growth);
@@ -196,6 +185,11 @@ Workload workload_of(const Snapshot& snapshot, const CapacityRequest& request, C
         count_of(std::llround(work.hidden[kReplicaPlaces]), "log")));
   }
   name_unknowns(snapshot, work, report);
+  if (!work.measured[kDiskSpace] && !work.measured[kInbound] && !request.max_replicas) {
+    throw InputError(
+        "the input has no sizes and no traffic. Add the output of `kafka-log-dirs --describe`, or "
+        "--bootstrap-server.");
+  }
   return work;
 }
 

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <string>
-#include <utility>
 #include <vector>
 
-#include "connectors/balancer/capacity/capacity.h"
+#include "connectors/balancer/capacity/shape.h"
 
 namespace weir::balancer::capacity {
 
 // What a cluster has to carry, apart from where it is now, and the broker that is to carry it.
 struct Workload {
+  Racks racks;
+
   // After growth, with estimates for missing figures. Of `replicas`, only the number counts.
   std::vector<Topic> topics;
   std::optional<CpuFit> cpu;
@@ -21,9 +21,6 @@ struct Workload {
   Amounts broker_size;
   std::array<double, kSupplies.size()> usable{};  // The fraction of that which may be used.
   std::int32_t disks = 1;                         // Of equal size, in each broker.
-
-  // With their live brokers, the largest first. Without racks there is one, with no name.
-  std::vector<std::pair<std::string, std::int32_t>> racks;
 
   // What a broker may use; none unless both the load and the size are known.
   [[nodiscard]] std::optional<double> limit(Supply supply) const {

@@ -75,7 +75,9 @@ class Overlay {
     Topic* topic = find_topic(reading.topic);
     if (topic == nullptr) return false;
     if (subject == Subject::kTopic) {
-      apply_reading(reading, *topic);
+      Reading total = reading;
+      if (reading.series == Series::kTopicRequests) total.value = requests_[topic] += reading.value;
+      apply_reading(total, *topic);
       return true;
     }
     Partition* partition = writable(topic->find_partition(reading.partition));
@@ -148,6 +150,7 @@ class Overlay {
   std::map<std::string, Topic*, std::less<>> dotless_;  // Null where two topics share the form.
   std::map<Topic*, std::map<std::int32_t, double>> topic_rates_;
   std::map<const Partition*, double> partition_rates_;
+  std::map<const Topic*, double> requests_;  // Summed over the brokers.
   FingerprintSet seen_;
   std::int64_t used_ = 0;
   Refusal refusal_;

@@ -54,6 +54,12 @@ Input read_cluster(Invocation& invocation, bool for_trends = false) {
     topics[input] =
         measure_from(metrics_topic(invocation, input), invocation.context().clock().epoch_ms(),
                      live ? live->cluster : "", for_trends);
+    // The live cluster's time would hide how old the rates are.
+    const Millis age{
+        live ? live->taken_at_ms.value_or(0) - topics[input].snapshot.taken_at_ms.value_or(0) : 0};
+    if (age > kUsualRateWindow)
+      warn(fmt::format("the newest round of {} is {} old. Check what writes it.", input,
+                       format_duration(age)));
   }
   std::erase_if(files, names_topic);
   Input input = read_inputs(files, std::move(live), std::move(topics));

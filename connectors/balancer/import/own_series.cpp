@@ -28,7 +28,9 @@ bool read_own_series(std::span<const Line> lines, Facts& facts) {
   if (std::ranges::none_of(lines, is_distinctive)) return false;
 
   const auto serde = serde::make_prometheus_serde();
-  LoadModel model(*serde, {.window = kUsualRateWindow, .keeps_sizes = true});
+  const auto rounds = std::ranges::count_if(
+      lines, [](const Line& line) { return line.text.starts_with(name_of(Series::kRoundSeries)); });
+  LoadModel model(*serde, {.window = kUsualRateWindow, .keeps_sizes = rounds > 1});
   for (const Line& line : lines) {
     // Series of other names count towards their round too; banners and prompts do not.
     if (const Refusal refusal = serde->validate(line.text)) {

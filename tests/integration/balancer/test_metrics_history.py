@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import Cluster, Host, Record, unique, wait_until, weir
 from support.balancer import Balancer, Placement, applied, ring, series
+from support.browser import browser
 from support.copying import produce_exactly
 from support.waiting import now_ms
 
@@ -95,6 +96,12 @@ def test_a_balancer_reads_the_history_back_at_each_start(serve: Serve, kafka: Cl
     host.restart()
     wait_until(lambda: balancer.state().get("cpu", {}).get("on"), "the fit")
     assert balancer.wait_for("standing", sequence=1)["cpu"]["windows"] == 19
+    with browser() as page:
+        page.open(host.url)
+        page.find(".choices label:last-child").click()
+        wait_until(lambda: "CPU of" in str(page.find("canvas").get_attribute("aria-label")), "its chart")
+        before = page.chart()["Before"]
+        assert (0.3 < before[1] < 0.6, before[1] > 1.5 * before[3], page.faults()) == (True, True, [])
 
 
 def test_a_poor_fit_is_refused(serve: Serve, kafka: Cluster) -> None:
@@ -110,3 +117,6 @@ def test_a_poor_fit_is_refused(serve: Serve, kafka: Cluster) -> None:
     balancer = Balancer(host, kafka, unique("balancer"), topic, unique("plans"))
     host.create(balancer.name, "balancer", kafka.url(topic), kafka.url(balancer.destination))
     wait_until(lambda: why in balancer.state().get("cpu", {}).get("whyOff", ""), "the reason in its state")
+    with browser() as page:
+        page.open(host.url)
+        page.wait_for(f"The goal cpu is off, as traffic {why}")

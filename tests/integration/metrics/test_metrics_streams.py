@@ -256,6 +256,38 @@ def test_cruise_controls_gzip_stream_gives_a_plan(kafka: Cluster, pair: Cluster,
     assert [partition["bytesInPerSec"] for partition in orders["partitions"]] == [1e6] * 8
 
 
+def test_cruise_controls_stream_gives_cpu_costs(pair: Cluster, tmp_path: Path) -> None:
+    """Broker 1 has 4 cores and broker 2 has 8. Each uses 0.2, and 0.1 more for each MB/s."""
+    source = pair.create_topic("reports", 2)
+    pair.create_topic("busy", replicas=[[1]] * 6 + [[2]] * 6)
+    all_bytes_in, cpu = 0, 5
+    records = []
+    now_ms = int(time.time() * 1000)
+    for minute in range(70, 0, -1):
+        for broker, cores in ((1, 4), (2, 8)):
+            rate = 2e7 + 1e5 * minute
+            for kind, value in ((all_bytes_in, rate), (cpu, (0.2 + rate / 1e7) / cores)):
+                records.append(struct.pack(">BBBqid", 0, 0, kind, now_ms - 60_000 * minute, broker, value))
+    records += [reporter_record(2, broker, 2e7, "busy") for broker in (1, 2)]
+    records += [
+        reporter_record(4, broker, 2**20, topic, index)
+        for topic, partitions in pair.metadata().topics.items()
+        for index, partition in enumerate(partitions)
+        for broker in partition.replicas
+    ]
+    pair.kcat("-P", "-t", source, "-p", "0", "-D", "<end>", stdin=b"<end>".join(records))
+    entries = [
+        {"brokerId": str(broker), "capacity": {"DISK": "9000000", "CPU": {"num.cores": cores}}}
+        for broker, cores in ((-1, "4"), (2, "8"))
+    ]
+    (tmp_path / "capacity.json").write_text(json.dumps({"brokerCapacities": entries}))
+
+    inputs = ["--bootstrap-server", pair.bootstrap, "-i", pair.url(source), "-i", tmp_path / "capacity.json"]
+    found = json.loads(weir("snapshot", *inputs).stdout)
+    assert found["cpu"]["costs"]["leaderByteIn"] == pytest.approx(1e-7, rel=0.1)
+    assert [broker["cpu"]["capacityCores"] for broker in found["brokers"]] == [4, 8]
+
+
 def test_a_silent_broker_holds_up_no_round_and_a_down_one_keeps_its_rack(
     kafka: Cluster, pair: Cluster, serve: Serve
 ) -> None:

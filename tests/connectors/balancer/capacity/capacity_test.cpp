@@ -123,6 +123,17 @@ TEST(Capacity, CpuCountsWhatAnIdleBrokerUses) {
   EXPECT_NEAR(capacity.sizings[0].size.value()[kCores].value(), 6, 0.15);
 }
 
+// Each site holds all 2,400. Without the one rack of /west, five brokers in /east hold 4,800.
+TEST(Capacity, SitesComeBeforeTheirRacks) {
+  Snapshot snapshot = cluster_with("abcd", {{120, 2, 20}});
+  for (Broker& broker : snapshot.brokers)
+    broker.rack = (broker.rack == "d" ? "/west/" : "/east/") + broker.rack;
+  const Capacity capacity = assess_capacity(snapshot, nullptr, kToTheBrim);
+  EXPECT_THAT(counts_of(capacity), ElementsAre("6 disk", "8 disk", "9 disk"));
+  EXPECT_THAT(capacity.sizings[0].count.value().by_rack, Contains(Pair("/west/d", 3)));
+  EXPECT_NEAR(capacity.sizings[0].size.value()[kDiskSpace].value(), 2400, 1);
+}
+
 TEST(Capacity, SizesAreForThePresentBrokersOrThoseAskedFor) {
   const Snapshot snapshot = cluster_with("aabbcc", {{120, 3, 10}});
   const auto disks = [&](std::optional<int> brokers) {
@@ -171,6 +182,13 @@ TEST(Capacity, OtherDataAndHiddenLogsTakeRoom) {
               ElementsAre("4 disk", "5 disk"));
 }
 
+TEST(Capacity, ALoadThatAclsMostlyHideStillGetsItsBrokers) {
+  Snapshot snapshot = cluster_with("--", {{1, 1, 10}});
+  for (Broker& broker : snapshot.brokers) broker.hidden_bytes = 900;
+  EXPECT_THAT(counts_of(assess_capacity(snapshot, nullptr, {.growth = 9, .max_disk = 1})),
+              ElementsAre("20 disk", "21 disk"));
+}
+
 TEST(Capacity, UnknownIsSaidAndNeverZero) {
   Snapshot snapshot = cluster_with("---", {{100, 2, 10, {0.1}}, {100, 2}});
   const Capacity partly = assess_capacity(snapshot, nullptr, kToTheBrim);
@@ -200,6 +218,7 @@ TEST(Capacity, AMoveOrADownBrokerChangesNoCount) {
 
 TEST(Capacity, RefusesWhatCannotBeJudged) {
   EXPECT_THROW((void)assess_capacity(cluster_with("ab", {}), nullptr, {}), InputError);
+  EXPECT_THROW((void)assess_capacity(cluster_with("ab", {{1, 1}}), nullptr, {}), InputError);
   EXPECT_THROW((void)assess_capacity(cluster_with("a-", {{1, 1, 1}}), nullptr, {}), InputError);
 }
 

@@ -250,6 +250,16 @@ TEST_F(QueryOverlay, SharesATopicsBytesOutByBytesIn) {
   EXPECT_THAT(bytes_out(), ElementsAre(kUnknown, 9, kUnknown));
 }
 
+TEST_F(QueryOverlay, AddsCpuFiguresAndSumsATopicsRequests) {
+  EXPECT_EQ(overlay("kafka_broker_cpu_used_cores", {{R"("broker":"2")", 0.25}}), "");
+  EXPECT_EQ(overlay("kafka_broker_cpu_capacity_cores", {{R"("broker":"2")", 0.5}}), "");
+  EXPECT_EQ(cluster_.brokers[1].cpu, (BrokerCpu{.capacity_cores = 0.5, .used_cores = 0.25}));
+  EXPECT_EQ(overlay("kafka_topic_requests_per_second",
+                    {{R"("topic":"a_b","broker":"1")", 7}, {R"("topic":"a_b","broker":"2")", 5}}),
+            "");
+  EXPECT_EQ(cluster_.topics[0].requests_per_sec, 12);
+}
+
 TEST_F(QueryOverlay, SaysWhatIsWrongWithAResult) {
   const char* series = "kafka_log_dir_free_bytes";
   const Snapshot before = cluster_;
