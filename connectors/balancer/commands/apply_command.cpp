@@ -148,6 +148,26 @@ std::vector<std::string> new_marks(const BrokersToMark& wanted, const std::vecto
   return sentences;
 }
 
+void warn_of_file(const PlanFile& file, const std::vector<Pin>& recorded,
+                  const std::vector<Pin>& stored, Prepared& prepared) {
+  for (const Pin& pin : recorded) {
+    if (std::ranges::count(stored, pin) > 0) continue;
+    prepared.warnings.push_back(fmt::format(
+        "In this plan {}, but the cluster stores no such pin, so later plans may undo that.",
+        describe(pin)));
+  }
+  if (file.parts > 1) {
+    prepared.warnings.push_back(
+        fmt::format("This file is only part {} of {}.", file.part, file.parts));
+  }
+}
+
+// A second try no longer shows which brokers the plan empties.
+void add_emptied_brokers(const std::optional<Execution>& last, ExecutionPlan& plan) {
+  if (!last || last->plan.label.plan_id != plan.label.plan_id) return;
+  plan.emptied_brokers.insert(last->plan.emptied_brokers.begin(), last->plan.emptied_brokers.end());
+}
+
 ExitStatus apply_plan_file(Invocation& invocation) {
   const Settings& flags = invocation.flags();
   const std::string& path = invocation.arguments().front();
@@ -184,12 +204,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     found.plan.remove_brokers = own.remove_brokers;
     found.plan.demote_brokers = own.demote_brokers;
     found.plan.remove_dirs = own.remove_dirs;
-    // A second try no longer shows which brokers the plan empties.
-    const std::optional<Execution> last = read_execution(store, cluster.id);
-    if (last && last->plan.label.plan_id == found.plan.label.plan_id) {
-      found.plan.emptied_brokers.insert(last->plan.emptied_brokers.begin(),
-                                        last->plan.emptied_brokers.end());
-    }
+    add_emptied_brokers(read_execution(store, cluster.id), found.plan);
     return found;
   };
   Prepared prepared = prepare(before, *cluster.store);
@@ -199,16 +214,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     return report_nothing_to_do(cluster, prepared.plan);
   }
   warn_of_throttles(before, lost, prepared);
-  for (const Pin& pin : own.pins) {
-    if (std::ranges::count(pins, pin) > 0) continue;
-    prepared.warnings.push_back(fmt::format(
-        "In this plan {}, but the cluster stores no such pin, so later plans may undo that.",
-        describe(pin)));
-  }
-  if (file.parts > 1) {
-    prepared.warnings.push_back(
-        fmt::format("This file is only part {} of {}.", file.part, file.parts));
-  }
+  warn_of_file(file, own.pins, pins, prepared);
   if (!approved(cluster, prepared, notes)) return answer_no(cluster, "Nothing was changed.");
 
   ApplySession session(cluster);

@@ -14,7 +14,7 @@ namespace weir::balancer {
 // The broker that answers may not have learnt of the last change yet.
 std::vector<UnmetIntent> find_unmet_intent(AppliedCluster& cluster, const ExecutionPlan& plan) {
   if (plan.remove_brokers.empty() && plan.emptied_brokers.empty() && plan.demote_brokers.empty() &&
-      plan.remove_dirs.empty()) {
+      plan.remove_dirs.empty() && plan.pins.empty()) {
     return {};
   }
   const ExecutorTiming timing;

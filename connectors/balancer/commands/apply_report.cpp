@@ -97,7 +97,8 @@ void add_unmet(Page& page, const std::vector<UnmetIntent>& unmet) {
   std::vector<std::string> sentences;
   sentences.reserve(unmet.size());
   for (const UnmetIntent& item : unmet) {
-    sentences.push_back(item.why + ". Plan again before you shut it down.");
+    sentences.push_back(item.why +
+                        (item.by_pin ? ". Plan again." : ". Plan again before you shut it down."));
   }
   add_sentences(page, "Not met", Tint::kRed, sentences);
 }

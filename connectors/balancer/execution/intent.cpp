@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "connectors/balancer/execution/view.h"
+#include "connectors/balancer/model/broker_lookup.h"
 
 namespace weir::balancer {
 namespace {
@@ -61,6 +62,34 @@ std::string fault_of(const BrokerDir& dir, const Snapshot& cluster) {
   return fmt::format("may hold logs in {} of topics that this client's ACLs hide", dir.path);
 }
 
+// A leader that stands in for a demoted one is as the plan wants it.
+std::map<BrokerId, std::string> faults_by_pins(const ExecutionPlan& plan, const Snapshot& cluster) {
+  const PinLookup pins(plan.pins, cluster.brokers);
+  const BrokerLookup index(cluster.brokers);
+  std::map<BrokerId, BrokerRoles> roles;
+  for (const Topic& topic : cluster.topics) {
+    const Allowance* allowed = pins.find(topic.name);
+    if (allowed == nullptr) continue;
+    for (const Partition& partition : topic.partitions) {
+      bool stands_in = false;
+      for (const BrokerId id : partition.replicas) {
+        if (!allowed->holds[index.find(id)]) roles[id].holds.add(topic, partition);
+        stands_in |= allowed->leads[index.find(id)] && plan.demote_brokers.contains(id);
+      }
+      const BrokerId first = partition.replicas.front();
+      if (!stands_in && !allowed->leads[index.find(first)])
+        roles[first].preferred.add(topic, partition);
+    }
+  }
+  std::map<BrokerId, std::string> faults;
+  for (const auto& [id, role] : roles) {
+    faults[id] = role.holds.partitions > 0
+                     ? "holds " + role.holds.show("replica")
+                     : "is the preferred leader of " + role.preferred.show("partition");
+  }
+  return faults;
+}
+
 }  // namespace
 
 BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries, const Snapshot& cluster) {
@@ -105,6 +134,10 @@ std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan, const Snapshot&
   unmet.reserve(faults.size());
   for (const auto& [id, fault] : faults)
     unmet.push_back({id, fmt::format("broker {} {}", id, fault)});
+  for (const auto& [id, fault] : faults_by_pins(plan, cluster)) {
+    if (faults.contains(id)) continue;
+    unmet.push_back({id, fmt::format("broker {} {} against a pin", id, fault), true});
+  }
   return unmet;
 }
 

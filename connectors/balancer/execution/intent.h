@@ -11,14 +11,15 @@ namespace weir::balancer {
 struct UnmetIntent {
   BrokerId broker{};
   std::string why;  // A sentence that names the broker.
+  bool by_pin = false;
 };
 
 // The brokers that have replicas now, and none once the entries are done.
 [[nodiscard]] BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries,
                                    const Snapshot& cluster);
 
-// Brokers and log directories that the plan removes or empties but that hold replicas, and demoted
-// brokers that lead.
+// Brokers and log directories that the plan removes or empties but that hold replicas, demoted
+// brokers that lead, and brokers that hold or lead what a pin keeps from them.
 [[nodiscard]] std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan,
                                                     const Snapshot& cluster);
 

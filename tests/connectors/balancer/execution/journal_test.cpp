@@ -2,7 +2,9 @@
 
 #include <fstream>
 
+#include "connectors/balancer/state/execution_format.h"
 #include "tests/connectors/balancer/execution/simulated_cluster.h"
+#include "tests/support/fixture.h"
 #include "weir/errors.h"
 
 namespace weir::balancer::simulation {
@@ -158,6 +160,15 @@ TEST(Journal, ASuccessorsWriteFencesItsPredecessor) {
   const Execution execution = predecessor.load().value();
   successor.store(successor.load().value());
   EXPECT_THROW(predecessor.store(execution), RetriableError);
+}
+
+TEST(ExecutionFormat, KeepsPins) {
+  const std::string stored = format_fixture("execution-pins-v1.json");
+  const ExecutionPlan plan = executing::read_plan(stored);
+  EXPECT_THAT(plan.pins, ::testing::ElementsAre(Pin{.topic = "pay.*", .racks = {"a"}}));
+  EXPECT_THAT(plan.ignored_pins,
+              ::testing::ElementsAre(Pin{.topic = "t", .brokers = {BrokerId{1}}}));
+  EXPECT_EQ(executing::write_plan(plan), stored);
 }
 
 }  // namespace

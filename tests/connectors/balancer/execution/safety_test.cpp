@@ -371,6 +371,30 @@ TEST_F(Throttle, ThoseOfALostRunOnABrokerThatIsDownAreRemembered) {
 
 using Intent = SimulatedCluster;
 
+TEST_F(Intent, APinToOneRackIsCarriedOutByASuccessorAndWhatBreaksItIsUnmet) {
+  brokers("abcaabb");
+  move("pay", {1, 2, 3}, {1, 4, 5});
+  plan.options.pins = {{.topic = "pay.*", .racks = {"a"}}, {.topic = "led", .leader_racks = {"a"}}};
+  begin();
+  world.hand_over();
+  ASSERT_TRUE(world.finish());
+  EXPECT_EQ(at("pay").replicas, ids({1, 4, 5}));
+
+  kafka.add_partition("payments", ids({1, 6}), 0);
+  kafka.add_partition("led", ids({7, 1}), 0);
+  const Snapshot now = kafka.observe({.everything = true}, false).snapshot;
+  ExecutionPlan run = world.execution().plan;
+  const auto says = [](const std::string& why) { return ::testing::Field(&UnmetIntent::why, why); };
+  const auto holds = says("broker 6 holds 1 replica (payments-0) against a pin");
+  EXPECT_THAT(
+      unmet_intent(run, now),
+      ElementsAre(holds,
+                  says("broker 7 is the preferred leader of 1 partition (led-0) against a pin")));
+  run.demote_brokers = {BrokerId{1}};
+  EXPECT_THAT(unmet_intent(run, now),
+              ElementsAre(::testing::Field(&UnmetIntent::broker, BrokerId{1}), holds));
+}
+
 TEST_F(Intent, IsUnmetByWhatABrokerStillHoldsOrLeads) {
   move("t", {1, 2}, {3, 2});
   move("t", {4, 2}, {2, 4});
