@@ -8,25 +8,20 @@ from support import wait_until
 from support.applying import Site
 from support.collecting import collect, round_where
 from support.jvm import Distribution
+from support.layout import QUICK_TIERING
 
 VERSION = "4.3.0"
+STORAGE = "org.apache.kafka.server.log.remote.storage.LocalTieredStorage"
 MIB = 1 << 20
 SKIP_UPLOADED = "follower.fetch.last.tiered.offset.enable"
 
 
 @pytest.fixture(scope="module")
 def cluster(own_kafka, tmp_path_factory):
-    properties = {
-        "remote.log.storage.system.enable": "true",
-        "remote.log.storage.manager.class.name": "org.apache.kafka.server.log.remote.storage.LocalTieredStorage",
+    properties = QUICK_TIERING | {
+        "remote.log.storage.manager.class.name": STORAGE,
         "remote.log.storage.manager.class.path": Distribution(VERSION).tiered_storage_jar(),
         "rsm.config.dir": tmp_path_factory.getbasetemp() / "remote",
-        "remote.log.metadata.manager.listener.name": "PLAINTEXT",
-        "rlmm.config.remote.log.metadata.topic.num.partitions": 1,
-        "rlmm.config.remote.log.metadata.topic.replication.factor": 1,
-        "remote.log.manager.task.interval.ms": 100,
-        "log.initial.task.delay.ms": 100,
-        "log.retention.check.interval.ms": 100,
     }
     return own_kafka(brokers=2, log_dirs=2, version=VERSION, properties=properties)
 

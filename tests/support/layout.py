@@ -40,6 +40,17 @@ FRUGAL_DEFAULTS: dict[str, object] = {
 # Brokers start beside ZooKeeper and wait for it.
 ZOOKEEPER_TIMEOUTS = {"zookeeper.connection.timeout.ms": 240_000}
 
+# Tiered storage that uploads and deletes at once. It still needs a storage manager.
+QUICK_TIERING: dict[str, object] = {
+    "remote.log.storage.system.enable": "true",
+    "remote.log.metadata.manager.listener.name": "PLAINTEXT",
+    "rlmm.config.remote.log.metadata.topic.num.partitions": 1,
+    "rlmm.config.remote.log.metadata.topic.replication.factor": 1,
+    "remote.log.manager.task.interval.ms": 100,
+    "log.initial.task.delay.ms": 100,
+    "log.retention.check.interval.ms": 100,
+}
+
 
 @dataclass(frozen=True)
 class Spec:

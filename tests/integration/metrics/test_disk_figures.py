@@ -12,6 +12,7 @@ from support import Cluster, Host, unique, wait_until, weir
 from support.cluster import lists, run
 from support.collecting import BYTES_IN, collect, round_where, rounds
 from support.jvm import Distribution, program
+from support.layout import QUICK_TIERING
 
 Serve = Callable[..., Host]
 MIB = 1 << 20
@@ -28,16 +29,9 @@ def tiered(own_kafka: Callable[..., Cluster], tmp_path_factory: pytest.TempPathF
     java = Distribution().java("", [])
     source = Path(__file__).with_name("DiscardingStorage.java")
     run([program("javac"), "-proc:none", "-cp", java[java.index("-cp") + 1], "-d", classes, source])
-    properties = {
-        "remote.log.storage.system.enable": "true",
+    properties = QUICK_TIERING | {
         "remote.log.storage.manager.class.name": "DiscardingStorage",
         "remote.log.storage.manager.class.path": classes,
-        "remote.log.metadata.manager.listener.name": "PLAINTEXT",
-        "rlmm.config.remote.log.metadata.topic.num.partitions": 1,
-        "rlmm.config.remote.log.metadata.topic.replication.factor": 1,
-        "remote.log.manager.task.interval.ms": 100,
-        "log.initial.task.delay.ms": 100,
-        "log.retention.check.interval.ms": 100,
     }
     return own_kafka(log_dirs=2, properties=properties)
 

@@ -117,7 +117,7 @@ TEST(Series, KeepTheirFirstVersion) {
   EXPECT_EQ(fmt::format("{}", fmt::join(round_of(want, kNow), "")), stored);
 }
 
-TEST(Series, CarrySharedVolumesOfflineReplicasAndConstraints) {
+TEST(Series, CarryWhatFewClustersHave) {
   Snapshot want{
       .cluster = "prod",
       .taken_at_ms = kNow,
@@ -127,6 +127,8 @@ TEST(Series, CarrySharedVolumesOfflineReplicasAndConstraints) {
                   .partitions = {{.replicas = {k1, k2}, .offline = {k2}}},
                   .constrained = true,
                   .observers = 1}}};
+  want.brokers[0].log_dirs[1].cordoned = true;
+  want.topics[0].partitions[0].copy_bytes = 7;
   normalize(want);
   Model model;
   model.feed(round_of(want, kNow));

@@ -56,6 +56,16 @@ TEST(Replies, DiskSizeIsUnknownBeforeKafkaReportedIt) {
   }
 }
 
+TEST(Replies, ADirectoryIsCordonedFromVersionFiveOn) {
+  EXPECT_FALSE(replay("log-dirs", 4, read_log_dirs).value.at(0).cordoned);
+  const std::string bytes =
+      "\0\x23\0\5\0\0\0\1\0\0\0\0\0\0\0\2\0\0\3/a\1"s + std::string(16, '\xff') + "\1\0\0"s;
+  Reader in = open_recorded(bytes);
+  const LogDirReport dir = read_log_dirs(in).value.at(0);
+  EXPECT_EQ(dir.path, "/a");
+  EXPECT_TRUE(dir.cordoned);
+}
+
 TEST(Replies, AnOldBrokerThatListsNoDirectoryHasDeniedAccess) {
   const std::string empty = "\0\x23\0\2\0\0\0\1\0\0\0\0\0\1\0"s;
   Reader in = open_recorded(empty);
