@@ -76,7 +76,7 @@ std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const s
                       .pins = plan.pins};
   options.remove_brokers.insert(plan.emptied_brokers.begin(), plan.emptied_brokers.end());
   if (options.remove_brokers.empty() && options.demote_brokers.empty() &&
-      options.remove_dirs.empty())
+      options.remove_dirs.empty() && options.pins.empty())
     return {};
   Snapshot now = admin.observe({.everything = true}).snapshot;
   for (Millis waited{0}; !options.remove_dirs.empty() && waited < kPlacementTimeout &&

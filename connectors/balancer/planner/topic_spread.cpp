@@ -13,14 +13,16 @@ TopicSpread::TopicSpread(const Problem& problem, const Layout& layout, Measure m
   cells_.reserve(measure == kTopicLeaders ? layout.leader.size() : layout.broker.size());
   for (const TopicIndex topic : problem.topics.indexes()) {
     const std::span<const BrokerIndex> brokers = holders(layout, topic);
-    const auto total =
-        std::ranges::count_if(brokers, [&](BrokerIndex broker) { return counts(broker); });
+    const auto is_counted = [&](BrokerIndex broker) { return counts(topic, broker); };
+    const auto total = std::ranges::count_if(brokers, is_counted);
+    const auto places =
+        problem.has_pins ? std::ranges::count_if(pool_, is_counted) : std::ssize(pool_);
     const double share =
-        static_cast<double>(total) / std::max<double>(1, static_cast<double>(pool_.size()));
+        static_cast<double>(total) / std::max<double>(1, static_cast<double>(places));
     const Band even{std::floor(share), std::ceil(share), share, std::max(share, 1.0)};
     bands_.push_back(problem.topics[topic].selected ? even : Band{});
     penalties_.emplace_back(bands_.back(), 1);
-    tally(topic, 0, std::ssize(pool_));
+    tally(topic, 0, places);
     for (const BrokerIndex broker : brokers) add(topic, broker, +1);
   }
 }
@@ -39,6 +41,14 @@ bool TopicSpread::counts(BrokerIndex broker) const {
                                    : problem_.brokers[broker].member;
 }
 
+// A topic is split evenly over the brokers that its pins allow.
+bool TopicSpread::counts(TopicIndex topic, BrokerIndex broker) const {
+  if (!counts(broker)) return false;
+  if (!problem_.has_pins) return true;
+  const EligibleBrokers& eligible = problem_.eligible_for(problem_.topics[topic]);
+  return eligible.may_hold(broker) && (measure_ != kTopicLeaders || eligible.may_lead(broker));
+}
+
 TopicSpread::Cell TopicSpread::cell(TopicIndex topic, BrokerIndex broker) const {
   const auto found = cells_.find(key(topic, broker));
   return found == cells_.end() ? Cell{} : found->second;
@@ -53,7 +63,7 @@ void TopicSpread::tally(TopicIndex topic, int count, std::int64_t cells) {
 }
 
 void TopicSpread::add(TopicIndex topic, BrokerIndex broker, int change) {
-  if (!counts(broker)) return;
+  if (!counts(topic, broker)) return;
   std::int32_t& count = cells_[key(topic, broker)].count;
   tally(topic, count, -1);
   count += change;
@@ -69,7 +79,7 @@ void TopicSpread::shift(TopicIndex topic, BrokerIndex from, BrokerIndex to) {
 double TopicSpread::gain(TopicIndex topic, BrokerIndex from, BrokerIndex to) const {
   if (from == to) return 0;
   const auto gain_at = [&](BrokerIndex broker, int change) {
-    if (!counts(broker)) return 0.0;
+    if (!counts(topic, broker)) return 0.0;
     const Cell now = cell(topic, broker);
     return now.boost * (penalties_[topic].at(now.count) - penalties_[topic].at(now.count + change));
   };
@@ -93,7 +103,7 @@ std::vector<BrokerIndex> TopicSpread::uneven_brokers(const Layout& layout, Topic
   // Where zero is a fair count, only a broker that has some can be out of band.
   for (const BrokerIndex broker :
        bands_[topic].low > 0 ? std::span(pool_) : holders(layout, topic)) {
-    if (counts(broker) && bands_[topic].distance(count(topic, broker)) > 0)
+    if (counts(topic, broker) && bands_[topic].distance(count(topic, broker)) > 0)
       uneven.push_back(broker);
   }
   std::ranges::sort(uneven);

@@ -48,6 +48,7 @@ class TopicSpread {
   }
   [[nodiscard]] std::span<const BrokerIndex> holders(const Layout& layout, TopicIndex topic) const;
   [[nodiscard]] bool counts(BrokerIndex broker) const;
+  [[nodiscard]] bool counts(TopicIndex topic, BrokerIndex broker) const;
   [[nodiscard]] Cell cell(TopicIndex topic, BrokerIndex broker) const;
   void add(TopicIndex topic, BrokerIndex broker, int change);
   void tally(TopicIndex topic, int count, std::int64_t cells);

@@ -114,6 +114,17 @@ TEST(Pins, FewLargePinnedPartitionsDoNotMakeTheCountsUnmet) {
   EXPECT_THAT(pinned.plan.warnings, ::testing::Contains(HasSubstr("replicas, leaders.")));
 }
 
+TEST(Pins, TheTopicGoalsSplitATopicOverItsOwnBrokers) {
+  Snapshot snapshot = cluster_of("ababab");
+  add_ring(snapshot, "t", 2, 2, 12);
+  const Pin pin{.topic = "t", .brokers = id_set({1, 2, 3, 4}), .leader_racks = {"a"}};
+  const Pinned pinned(
+      snapshot, {.goals = std::vector{Goal::kTopicReplicas, Goal::kTopicLeaders}, .pins = {pin}});
+  EXPECT_EQ(pinned.unmet, "");
+  EXPECT_THAT(pinned.counts("t"), ElementsAre(6, 6, 6, 6, 0, 0));
+  EXPECT_THAT(pinned.counts("t", true), ElementsAre(6, 0, 6, 0, 0, 0));
+}
+
 TEST(Pins, ATopicMayBePinnedToOneRack) {
   Snapshot snapshot = cluster_of("abcabcabc");
   add_ring(snapshot, "local", 9, 3, 9);
