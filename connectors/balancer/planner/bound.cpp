@@ -30,6 +30,7 @@ class Bound {
       find_needs(pool, kDisk);
       for (const Measure measure : kNonDiskDataMeasures) find_needs(pool, measure);
     }
+    if (problem.has_pins) excuse_unsized_departures();
   }
 
   [[nodiscard]] double value() const {
@@ -65,6 +66,22 @@ class Bound {
       const BrokerIndex broker = problem_.pools[pool][at];
       excess_[broker][measure] = std::max(0.0, loads_[broker][measure] - highest[at].high);
       deficit_[broker][measure] = std::max(0.0, lowest[at].low - loads_[broker][measure]);
+    }
+  }
+
+  // A pin moves partitions of unknown size too, and they take their load away for no known bytes.
+  void excuse_unsized_departures() {
+    for (const PartitionInfo& partition : problem_.partitions) {
+      const std::span<const BrokerIndex> brokers = problem_.start.brokers_of(partition);
+      if (partition.mobility != Mobility::kUnknownSize ||
+          forced_moves(problem_, partition, brokers) == 0)
+        continue;
+      for (const BrokerIndex broker : brokers) {
+        for (const Measure measure : kNonDiskDataMeasures) {
+          double& excess = excess_[broker][measure];
+          excess = std::max(0.0, excess - partition.data_load(measure, 0));
+        }
+      }
     }
   }
 

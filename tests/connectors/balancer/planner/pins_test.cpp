@@ -125,6 +125,16 @@ TEST(Pins, TheTopicGoalsSplitATopicOverItsOwnBrokers) {
   EXPECT_THAT(pinned.counts("t", true), ElementsAre(6, 0, 6, 0, 0, 0));
 }
 
+TEST(Pins, APartitionOfUnknownSizeMovesForAPinAndAddsNothingToTheBound) {
+  Snapshot snapshot = cluster_of("--");
+  for (int count = 0; count < 4; ++count) add(snapshot, "pay", {1}, 0).size_bytes.reset();
+  add(snapshot, "logs", {1}, kGiB, 4);
+  const Pinned pinned(snapshot, {.goals = std::vector{Goal::kReplicas},
+                                 .pins = {{.topic = "pay", .brokers = id_set({2})}}});
+  EXPECT_THAT(pinned.counts("pay"), ElementsAre(0, 4));
+  EXPECT_EQ(pinned.plan.bytes_lower_bound, 0);
+}
+
 TEST(Pins, ATopicMayBePinnedToOneRack) {
   Snapshot snapshot = cluster_of("abcabcabc");
   add_ring(snapshot, "local", 9, 3, 9);
