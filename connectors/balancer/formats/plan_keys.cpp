@@ -40,11 +40,12 @@ constexpr auto kGoalChoices = [] {
   std::ranges::copy(std::string_view("none"), end);
   return text;
 }();
-constexpr Key kGoals{
-    .name = "goals",
-    .type = KeyType::kList,
-    .choices = kGoalChoices.data(),
-    .help = "What to level, most important first. Default: the first six, as far as known."};
+constexpr Key kGoals{.name = "goals",
+                     .type = KeyType::kList,
+                     .choices = kGoalChoices.data(),
+                     .help =
+                         "What to level, most important first. Default: large-topics, then each "
+                         "load that is known."};
 constexpr Key kTolerance{.name = "tolerance",
                          .type = KeyType::kFraction,
                          .fallback = "5%",

@@ -121,6 +121,23 @@ GoalOutcome read_outcome(Value& value) {
   return outcome;
 }
 
+TopicPeaks read_peaks(Value& value) {
+  TopicPeaks peaks;
+  json::object(value, field<json::count>("replicas", peaks.replicas.most),
+               field<json::count>("evenReplicas", peaks.replicas.even),
+               field<json::count>("leaders", peaks.leaders.most),
+               field<json::count>("evenLeaders", peaks.leaders.even));
+  return peaks;
+}
+
+TopicOutcome read_topic_outcome(Value& value) {
+  TopicOutcome outcome;
+  json::object(value, required(field<json::text>("topic", outcome.topic)),
+               field<read_peaks>("before", outcome.before),
+               field<read_peaks>("after", outcome.after));
+  return outcome;
+}
+
 Unmet read_unmet(Value& value) {
   Unmet unmet;
   json::object(value, field<json::text>("goal", unmet.goal),
@@ -181,6 +198,7 @@ void read_summary(Value& value, PlanFile& file) {
       field<json::count>("bytesMoved", plan.bytes_moved),
       field<json::count>("bytesLowerBound", plan.bytes_lower_bound),
       field<list_of<read_outcome>>("goals", plan.goals),
+      field<list_of<read_topic_outcome>>("unevenTopics", plan.uneven_topics),
       field<list_of<read_unmet>>("unmet", plan.unmet), field<kTexts>("warnings", plan.warnings),
       field<list_of<read_broker_loads>>("brokers", plan.brokers));
   if (file.part < 1 || file.part > file.parts) {

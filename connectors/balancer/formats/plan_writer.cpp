@@ -74,6 +74,18 @@ void write_goal(Writer& out, const GoalOutcome& outcome) {
   out.close('}');
 }
 
+void write_peaks(Writer& out, const TopicPeaks& peaks) {
+  out.open('{').field("replicas", peaks.replicas.most).field("evenReplicas", peaks.replicas.even);
+  out.field("leaders", peaks.leaders.most).field("evenLeaders", peaks.leaders.even).close('}');
+}
+
+void write_topic(Writer& out, const TopicOutcome& outcome) {
+  out.open('{').field("topic", outcome.topic);
+  write_peaks(out.key("before"), outcome.before);
+  write_peaks(out.key("after"), outcome.after);
+  out.close('}');
+}
+
 void write_unmet(Writer& out, const Unmet& unmet) {
   out.open('{').field("goal", unmet.goal).field("brokers", unmet.brokers);
   out.field("why", unmet.why).field("hint", unmet.hint).close('}');
@@ -119,6 +131,8 @@ std::string write_part(const Plan& plan, const std::optional<Publication>& publi
   out.field("bytesMoved", plan.bytes_moved).known("bytesLowerBound", plan.bytes_lower_bound);
   if (part.detail >= Detail::kFindings) {
     out.line().lines("goals", plan.goals, write_goal);
+    if (!plan.uneven_topics.empty())
+      out.line().lines("unevenTopics", plan.uneven_topics, write_topic);
     out.line().lines("unmet", plan.unmet, write_unmet);
     out.line().field("warnings", plan.warnings);
   }

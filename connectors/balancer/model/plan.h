@@ -67,6 +67,26 @@ struct GoalOutcome {
   bool operator==(const GoalOutcome&) const = default;
 };
 
+// The most replicas, or leaders, that one broker has of a topic, and that broker's even count.
+struct Peak {
+  std::int64_t most = 0;
+  std::int64_t even = 0;
+  bool operator==(const Peak&) const = default;
+};
+
+struct TopicPeaks {
+  Peak replicas;
+  Peak leaders;
+  bool operator==(const TopicPeaks&) const = default;
+};
+
+struct TopicOutcome {
+  std::string topic;
+  TopicPeaks before;
+  TopicPeaks after;
+  bool operator==(const TopicOutcome&) const = default;
+};
+
 struct Plan {
   std::vector<PlanEntry> entries;  // In the order in which to run them.
   std::string id;
@@ -77,6 +97,7 @@ struct Plan {
   std::int64_t bytes_moved = 0;
   std::optional<std::int64_t> bytes_lower_bound;
   std::vector<GoalOutcome> goals;
+  std::vector<TopicOutcome> uneven_topics;  // The few large ones that are most piled.
   std::vector<Unmet> unmet;
   std::vector<BrokerLoads> brokers;
   std::vector<std::string> warnings;  // Whole sentences: unknown sizes, uneven racks, ...

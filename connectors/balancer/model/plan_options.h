@@ -24,6 +24,7 @@ enum class Goal : std::size_t {
   kFirstResource,  // One goal for each row of `kResources`.
   kTopicLeaders = kFirstResource + kResources.size(),
   kTopicReplicas,
+  kLargeTopics,
   kLogDirs,
 };
 
@@ -52,6 +53,8 @@ constexpr std::string_view name_of(Goal goal) {
       return "topic-leaders";
     case Goal::kTopicReplicas:
       return "topic-replicas";
+    case Goal::kLargeTopics:
+      return "large-topics";
     case Goal::kLogDirs:
       return "log-dirs";
     default:

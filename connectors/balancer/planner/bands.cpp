@@ -37,10 +37,11 @@ std::vector<Band> pool_bands(const Problem& problem, const std::vector<BrokerInd
   for (const BrokerIndex broker : pool) {
     const BrokerInfo& info = problem.brokers[broker];
     const double share = total * info.weight[measure] / weights;
-    Band band = band_around(share, std::abs(share), tolerance);
+    Band band = band_around(share, std::abs(share), std::max(tolerance, problem.least_tolerance));
     if (measure == kDisk && problem.levels_free_space) {
       const double free = (empty_bytes - total) / static_cast<double>(pool.size());
-      band = band_around(info.empty_bytes - free, std::abs(free), tolerance);
+      band = band_around(info.empty_bytes - free, std::abs(free),
+                         std::max(tolerance, problem.least_tolerance));
     } else if (measure == kReplicas || measure == kLeaders) {
       band.low = std::floor(share * (1 - tolerance) + 1e-9);
       band.high = std::ceil(share * (1 + tolerance) - 1e-9);

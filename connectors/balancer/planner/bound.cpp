@@ -18,6 +18,11 @@ struct ExcessPrice {
   double excess = 0;
 };
 
+struct MovableReplica {
+  double size;
+  std::array<double, kDataResources.size()> loads;
+};
+
 class Bound {
  public:
   explicit Bound(const Problem& problem)
@@ -38,11 +43,12 @@ class Bound {
     for (const BrokerIndex broker : problem_.members)
       by_disk[broker] = {kDisk, 1, excess_[broker][kDisk]};
     ByBroker<double> shed(problem_.brokers.size());
-    const ByBroker<ExcessPrice> by_knapsack = best_prices(shed);
+    const ByBroker<std::vector<MovableReplica>> held = movable_replicas();
+    const ByBroker<ExcessPrice> by_knapsack = best_prices(held, shed);
     // A price refunds the repairs that leave a full broker, so forced moves alone may cost more.
     const ByBroker<ExcessPrice> no_prices(problem_.brokers.size());
-    return std::max(
-        {departures(no_prices), departures(by_disk), departures(by_knapsack), arrivals(shed)});
+    return std::max({departures(no_prices), departures(by_disk), departures(by_knapsack),
+                     arrivals(shed, fill_bytes(held))});
   }
 
  private:
@@ -65,7 +71,7 @@ class Bound {
     for (std::size_t at = 0; at < lowest.size(); ++at) {
       const BrokerIndex broker = problem_.pools[pool][at];
       excess_[broker][measure] = std::max(0.0, loads_[broker][measure] - highest[at].high);
-      deficit_[broker][measure] = std::max(0.0, lowest[at].low - loads_[broker][measure]);
+      deficit_[broker][measure] = lowest[at].low - loads_[broker][measure];
     }
   }
 
@@ -85,16 +91,20 @@ class Bound {
     }
   }
 
-  struct MovableReplica {
-    double size;
-    std::array<double, kDataResources.size()> loads;
-  };
+  // Whether the bytes that the broker must shed may take more of a resource than it can spare.
+  [[nodiscard]] bool may_fall_short(BrokerIndex broker, Measure measure) const {
+    const Loads& loads = loads_[broker];
+    return excess_[broker][kDisk] > 0 && measure != kReplicas &&
+           deficit_[broker][measure] + excess_[broker][kDisk] / loads[kDisk] * loads[measure] > 0;
+  }
 
-  // Only of the brokers that have too many replicas, or too much of a resource.
+  // Only of the brokers that have too many replicas, or too much or too little of a resource.
   [[nodiscard]] ByBroker<std::vector<MovableReplica>> movable_replicas() const {
     ByBroker<std::vector<MovableReplica>> held(problem_.brokers.size());
     for (const BrokerIndex broker : problem_.members) {
-      const auto in_excess = [&](Measure measure) { return excess_[broker][measure] > 0; };
+      const auto in_excess = [&](Measure measure) {
+        return excess_[broker][measure] > 0 || may_fall_short(broker, measure);
+      };
       if (std::ranges::none_of(kNonDiskDataMeasures, in_excess)) continue;
       held[broker].reserve(static_cast<std::size_t>(loads_[broker][kReplicas]) + 1);
     }
@@ -111,8 +121,8 @@ class Bound {
   }
 
   // For each broker, the measure whose excess takes the most bytes to shed, and those bytes.
-  ByBroker<ExcessPrice> best_prices(ByBroker<double>& shed) const {
-    const ByBroker<std::vector<MovableReplica>> held = movable_replicas();
+  ByBroker<ExcessPrice> best_prices(const ByBroker<std::vector<MovableReplica>>& held,
+                                    ByBroker<double>& shed) const {
     ByBroker<ExcessPrice> prices(problem_.brokers.size());
     std::vector<Item> items;
     for (const BrokerIndex broker : problem_.members) {
@@ -192,12 +202,30 @@ class Bound {
     return std::max(lacking, passing);
   }
 
-  // The fewest bytes that make up each broker's deficit of replicas or of traffic.
-  [[nodiscard]] ByBroker<double> fill_bytes() const {
+  // What each broker lacks, with the least that leaves along with the bytes that it must shed.
+  [[nodiscard]] ByBroker<Loads> needs(const ByBroker<std::vector<MovableReplica>>& held) const {
+    ByBroker<Loads> needs = deficit_;
+    std::vector<Item> items;
+    for (const BrokerIndex broker : problem_.members) {
+      for (std::size_t at = 0; at < kDataResources.size(); ++at) {
+        if (!may_fall_short(broker, kDataResources[at])) continue;
+        items.clear();
+        for (const MovableReplica& replica : held[broker])
+          items.push_back({replica.loads[at], replica.size});
+        needs[broker][kDataResources[at]] += cheapest_cover(items, excess_[broker][kDisk]).bytes;
+      }
+    }
+    return needs;
+  }
+
+  // The fewest bytes that make up each broker's need of replicas or of traffic.
+  [[nodiscard]] ByBroker<double> fill_bytes(
+      const ByBroker<std::vector<MovableReplica>>& held) const {
+    const ByBroker<Loads> needed = needs(held);
     ByBroker<double> fill(problem_.brokers.size());
     for (const Measure measure : kNonDiskDataMeasures) {
       double most = 0;
-      for (const Loads& deficit : deficit_) most = std::max(most, deficit[measure]);
+      for (const Loads& need : needed) most = std::max(most, need[measure]);
       if (most == 0) continue;
       std::vector<Item> items;
       items.reserve(problem_.partitions.size());
@@ -207,16 +235,16 @@ class Bound {
       }
       items.resize(cheapest_cover(items, most).items);
       for (const BrokerIndex broker : problem_.members) {
-        fill[broker] =
-            std::max(fill[broker], cheapest_cover(items, deficit_[broker][measure]).bytes);
+        if (needed[broker][measure] > 0)
+          fill[broker] =
+              std::max(fill[broker], cheapest_cover(items, needed[broker][measure]).bytes);
       }
     }
     return fill;
   }
 
   // `arrivals_at` is convex in the total, so a ternary search finds its least value.
-  [[nodiscard]] double arrivals(const ByBroker<double>& shed) const {
-    const ByBroker<double> fill = fill_bytes();
+  [[nodiscard]] double arrivals(const ByBroker<double>& shed, const ByBroker<double>& fill) const {
     double sum = 0;
     for (const PoolIndex pool : problem_.pools.indexes()) {
       double low = totals_[pool].least[kDisk];
@@ -236,7 +264,7 @@ class Bound {
   const ByBroker<Loads> loads_;
   const ByPool<TotalRange> totals_;
   ByBroker<Loads> excess_;
-  ByBroker<Loads> deficit_;
+  ByBroker<Loads> deficit_;  // Negative for a broker that has some to spare.
 };
 
 }  // namespace

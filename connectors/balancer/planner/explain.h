@@ -22,6 +22,10 @@ struct Outcome {
 // Disks that stay above the limit, and goals that stay out of band.
 [[nodiscard]] std::vector<Unmet> unmet_goals(const Outcome& outcome);
 
+// The large topics that are furthest from even, before or after.
+[[nodiscard]] std::vector<TopicOutcome> uneven_topics(const Outcome& outcome,
+                                                      const GoalStatus& start);
+
 // What the reader of the plan should know about its input.
 [[nodiscard]] std::vector<std::string> warnings_for(const Outcome& outcome,
                                                     const PlanOptions& asked);

@@ -99,10 +99,11 @@ class Repair {
     bool frees_removed = false;
     bool obeys_pin = false;  // It takes a replica off a broker that is outside the pins.
     bool has_pinned_leader = false;
+    int piled = 0;
     double gain = 0;
 
     [[nodiscard]] auto rank() const {
-      return std::tuple(-moves_left, frees_removed, obeys_pin, has_pinned_leader, gain);
+      return std::tuple(-moves_left, frees_removed, obeys_pin, has_pinned_leader, -piled, gain);
     }
   };
 
@@ -254,6 +255,7 @@ class Repair {
     for (const BrokerIndex from : sources()) {
       for_candidates(from, true, [&](Candidate candidate) {
         const Step& step = candidate.step;
+        candidate.piled = state_.placement().spread_change(step).piled;
         candidate.gain =
             state_.score().gain(step) - kMinGainPerCost * state_.placement().cost_of(step);
         if (!best || candidate.rank() > best->rank()) best = candidate;

@@ -50,6 +50,22 @@ void observe_topics(const Problem& problem, const Layout& layout, Measure measur
   }
 }
 
+void observe_piles(const Problem& problem, const Layout& layout, GoalStatus& status) {
+  MeasureStatus& measure = status.measures[kLargeTopics];
+  status.piles = piles_of(problem, layout);
+  for (const Pile& pile : status.piles) {
+    if (!problem.large.all[pile.topic].limited) continue;
+    const auto& [low, high, limit] = pile.band;
+    measure.worst = std::max(measure.worst, static_cast<double>(pile.count - high) / high);
+    if (pile.of_leaders && problem.large.all[pile.topic].major && problem.wants(kLeaders))
+      status.uneven_leaders += pile.count - high;
+    if (!pile.is_too_high()) continue;
+    status.piled += pile.count - limit;
+    measure.outside.push_back(pile.broker);
+  }
+  measure.penalty = status.piled;
+}
+
 }  // namespace
 
 GoalStatus status_of(const Problem& problem, const Layout& layout, double tolerance) {
@@ -62,6 +78,7 @@ GoalStatus status_of(const Problem& problem, const Layout& layout, double tolera
     }
   }
   observe_dirs(problem, status, tolerance);
+  observe_piles(problem, layout, status);
   for (const Measure measure : {kTopicReplicas, kTopicLeaders}) {
     if (problem.wants(measure)) observe_topics(problem, layout, measure, status.measures[measure]);
   }
@@ -120,6 +137,7 @@ bool is_improvement(const Problem& problem, const GoalStatus& before, const Goal
     penalty += priority_weight(problem, measure) * was.penalty;
     gain += priority_weight(problem, measure) * (was.penalty - now.penalty);
   }
+  if (cost == 0 && gain >= 0 && after.uneven_leaders < before.uneven_leaders) return true;
   return gain > kMinGainPerCost * cost + floor_for(penalty);
 }
 

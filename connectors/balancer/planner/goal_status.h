@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "connectors/balancer/planner/bands.h"
+#include "connectors/balancer/planner/piles.h"
 
 namespace weir::balancer::planning {
 
@@ -23,6 +24,9 @@ struct GoalStatus {
   std::vector<PartitionIndex>
       unfinished;  // Partitions that the rules or the request still want changed.
   std::int64_t forced_steps_left = 0;  // The steps that those would take.
+  std::vector<Pile> piles;
+  int piled = 0;           // The large topics' replicas and leaders above their limits.
+  int uneven_leaders = 0;  // The major topics' leaders above the even count.
 };
 
 [[nodiscard]] GoalStatus status_of(const Problem& problem, const Layout& layout, double tolerance);

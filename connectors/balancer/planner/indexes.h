@@ -112,12 +112,17 @@ using SlotIndex = Index<struct SlotTag>;  // A place for one replica. A partitio
 using DirIndex = Index<struct DirTag>;    // A log directory of a broker that has several.
 using RackIndex = Index<struct RackTag>;
 using SiteIndex = Index<struct SiteTag>;
+using LargeTopicIndex = Index<struct LargeTopicTag>;
 using PoolIndex = Index<struct PoolTag>;  // A set of brokers that are levelled with each other.
+
+enum class PoolKind : std::uint8_t { kAll, kSite, kRack };
 
 template <typename T>
 using ByBroker = IndexedVector<BrokerIndex, T>;
 template <typename T>
 using ByTopic = IndexedVector<TopicIndex, T>;
+template <typename T>
+using ByLargeTopic = IndexedVector<LargeTopicIndex, T>;
 template <typename T>
 using ByPartition = IndexedVector<PartitionIndex, T>;
 template <typename T>

@@ -8,7 +8,7 @@ void offer_leader(SearchState& state, PartitionIndex partition, BrokerIndex lead
   const Step step{.partition = partition, .leader = leader};
   const double gain = state.score().leader_gain(step) + state.score().topic_gain(step);
   state.add_work(2);
-  if (gain <= 0 || !may_lead(state.problem(), partition, leader)) return;
+  if (gain <= 0 || !may_lead(state.problem(), partition, leader) || state.piles_up(step)) return;
   best_step.offer(gain, state.placement().cost_of(step), step);
 }
 

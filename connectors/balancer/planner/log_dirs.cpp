@@ -131,8 +131,8 @@ class DirBalancer {
       const double price = cost(out, from, to) + (back != nullptr ? cost(*back, to, from) : 0);
       const double net =
           before - penalty(from, -sent) - penalty(to, sent) - min_gain_per_cost * price;
-      if (net <= best_efficiency * std::max(price, kMoveCharge)) return;
-      best_efficiency = net / std::max(price, kMoveCharge);
+      if (net <= best_efficiency * std::max(price, problem_.move_charge)) return;
+      best_efficiency = net / std::max(price, problem_.move_charge);
       best_out = &out;
       best_back = back;
     };

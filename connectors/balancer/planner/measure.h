@@ -24,6 +24,7 @@ enum Measure : std::size_t {
   kCpu = kLeaders + 1 + kLeaderResourceCount,
   kTopicReplicas,
   kTopicLeaders,
+  kLargeTopics,
   kLogDirs,
 };
 inline constexpr std::size_t kMeasureCount = kLogDirs + 1;
@@ -54,6 +55,8 @@ constexpr Measure measure_of(Goal goal) {
       return kTopicLeaders;
     case Goal::kTopicReplicas:
       return kTopicReplicas;
+    case Goal::kLargeTopics:
+      return kLargeTopics;
     case Goal::kLogDirs:
       return kLogDirs;
     default:
@@ -85,7 +88,8 @@ constexpr ResourceId resource_of(Measure measure) { return kResourceByMeasure[me
 // Whether a change of leader affects it. Such a measure is levelled among the brokers that may
 // lead, after the others, and by elections where those suffice.
 constexpr bool follows_leader(Measure measure) {
-  return (measure >= kLeaders && measure < kTopicReplicas) || measure == kTopicLeaders;
+  return (measure >= kLeaders && measure < kTopicReplicas) || measure == kTopicLeaders ||
+         measure == kLargeTopics;
 }
 
 inline constexpr MeasureSet kLeadership = [] {

@@ -8,6 +8,9 @@ namespace weir::balancer::planning {
 // `start` is the status of the problem's own layout. Each `attempt` searches by another path.
 [[nodiscard]] Layout run_pass(const Problem& problem, const GoalStatus& start, int attempt);
 
+// Only spreads the leaders of the large topics, and keeps the goals that are met.
+[[nodiscard]] Layout spread_leaders(const Problem& problem, const GoalStatus& start);
+
 // Chooses the leaders anew and moves nothing, for a layout that a budget has cut short.
 [[nodiscard]] Layout rechoose_leaders(const Problem& problem, Layout layout);
 

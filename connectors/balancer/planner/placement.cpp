@@ -11,12 +11,14 @@ constexpr double kElectionCharge = 0.005;
 
 }  // namespace
 
-Placement::Placement(const Problem& problem, Layout layout, ByBroker<Loads> loads)
+Placement::Placement(const Problem& problem, Layout layout, ByBroker<Loads> loads, int piled)
     : problem_(problem),
       layout_(std::move(layout)),
       loads_(std::move(loads)),
       groups_(problem.brokers.size()),
-      position_(layout_.broker.size()) {
+      position_(layout_.broker.size()),
+      topic_counts_(problem, layout_),
+      piled_(piled) {
   for (const BrokerIndex broker : problem.brokers.indexes()) {
     const double known = loads_[broker][kReplicas] - problem.brokers[broker].other[kReplicas];
     groups_[broker][kOriginal].reserve(static_cast<std::size_t>(known));
@@ -82,7 +84,14 @@ void Placement::take(PartitionIndex partition, SlotIndex slot) {
   layout_.broker[slot] = kNone;
 }
 
-double Placement::cost_of(const Step& step) const {
+SpreadChange Placement::spread_change(const Step& step) const {
+  const LargeTopicIndex topic = problem_.large_topic_of(step.partition);
+  if (topic == kNone) return {};
+  return topic_counts_.of_move(topic, step.from, step.to) +
+         topic_counts_.of_election(topic, layout_.leader[step.partition], step.leader);
+}
+
+double Placement::copy_cost(const Step& step) const {
   const PartitionInfo& info = problem_.partitions[step.partition];
   const std::span<const BrokerIndex> start = problem_.start.brokers_of(info);
   const auto is_new = [&](BrokerIndex broker) {
@@ -112,7 +121,13 @@ Step Placement::apply(const Step& step) {
   const PartitionInfo& info = problem_.partitions[step.partition];
   BrokerIndex& leader = layout_.leader[step.partition];
   const Step undo{.partition = step.partition, .from = step.to, .to = step.from, .leader = leader};
-  cost_ += cost_of(step);
+  const SpreadChange spread = spread_change(step);
+  cost_ += copy_cost(step) + spread.cost;
+  piled_ += spread.piled;
+  if (const LargeTopicIndex topic = problem_.large_topic_of(step.partition); topic != kNone) {
+    topic_counts_.move(topic, step.from, step.to);
+    topic_counts_.elect(topic, leader, step.leader);
+  }
   add_leader(loads_[leader], info, replica_count(layout_.brokers_of(info)), -1);
 
   SlotIndex slot = slot_of(layout_, step.partition, step.from);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "connectors/balancer/planner/layout.h"
+#include "connectors/balancer/planner/topic_counts.h"
 
 namespace weir::balancer::planning {
 
@@ -36,7 +37,7 @@ inline constexpr std::array kReplicaGroups{kArrived, kOriginal, kFixed};
 // A layout that is being changed, with its loads and its cost kept up to date.
 class Placement {
  public:
-  Placement(const Problem& problem, Layout layout, ByBroker<Loads> loads);
+  Placement(const Problem& problem, Layout layout, ByBroker<Loads> loads, int piled);
 
   // Returns the step that undoes it.
   Step apply(const Step& step);
@@ -60,11 +61,21 @@ class Placement {
     __builtin_prefetch(&position_[replica.slot]);
   }
 
-  // Bytes and charges since construction, in mean replica sizes.
+  [[nodiscard]] const TopicCounts& topic_counts() const { return topic_counts_; }
+
+  // How far the large topics' counts are above their limits, and what the step would add to that.
+  [[nodiscard]] int piled() const { return piled_; }
+  [[nodiscard]] SpreadChange spread_change(const Step& step) const;
+
+  // Bytes, charges and the unevenness of large topics since construction, in mean replica sizes.
   [[nodiscard]] double cost() const { return cost_; }
 
   // How much the step would add to the cost.
-  [[nodiscard]] double cost_of(const Step& step) const;
+  [[nodiscard]] double cost_of(const Step& step) const {
+    return copy_cost(step) + spread_change(step).cost;
+  }
+
+  [[nodiscard]] double copy_cost(const Step& step) const;  // Without the unevenness.
 
   // Rule 4, for a broker that first gives up `freed` bytes.
   [[nodiscard]] bool has_room(BrokerIndex broker, double bytes, double freed = 0) const {
@@ -89,6 +100,8 @@ class Placement {
   ByBroker<Loads> loads_;
   ByBroker<std::array<std::vector<Replica>, kReplicaGroups.size()>> groups_;
   BySlot<std::int32_t> position_;  // In its group.
+  TopicCounts topic_counts_;
+  int piled_ = 0;
   double cost_ = 0;
 };
 

@@ -9,6 +9,7 @@
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/pass.h"
+#include "connectors/balancer/planner/piles.h"
 #include "connectors/balancer/planner/removed_dirs.h"
 
 namespace weir::balancer {
@@ -29,28 +30,44 @@ constexpr int kMaxRegressions = 6;
 constexpr int kMaxAttempts = 8;
 constexpr std::int64_t kMaxSlotsRetried = 20'000;
 
+// An order may leave out half of an exchange, for lack of room or of budget. The other half is
+// then left out too, if it piles up its topic.
+Schedule schedule_without_piling(const Problem& problem, const GoalStatus& start, Layout target,
+                                 const Budget& budget = {}) {
+  const std::size_t changes =
+      problem.large.all.empty() ? 0 : changed_partitions(problem, target).size();
+  Schedule result = schedule(problem, start, std::move(target), budget);
+  if (result.changes.size() >= changes) return result;
+  while (result.status.piled > 0 && take_back_piles(problem, start.unfinished, result.layout))
+    result = schedule(problem, start, std::move(result.layout));
+  return result;
+}
+
 // A pass, if it is an improvement.
 std::optional<Schedule> improving_pass(const Problem& problem, const GoalStatus& start,
                                        int attempt = 0) {
-  if (is_complete(problem, start)) return std::nullopt;
-  Schedule result = schedule(problem, start, run_pass(problem, start, attempt));
-  if (is_complete(problem, result.status) ||
-      is_improvement(problem, start, result.status, cost_of(problem, result.layout))) {
+  const auto improving = [&](Layout layout) -> std::optional<Schedule> {
+    Schedule result = schedule_without_piling(problem, start, std::move(layout));
+    if (!is_improvement(problem, start, result.status, cost_of(problem, result.layout)))
+      return std::nullopt;
     return result;
-  }
-  return std::nullopt;
+  };
+  std::optional<Schedule> result;
+  if (!is_complete(problem, start)) result = improving(run_pass(problem, start, attempt));
+  if (!result && start.uneven_leaders > 0) result = improving(spread_leaders(problem, start));
+  return result;
 }
 
 // What a second run would add to the plan, merged with it. Nothing if that run would be empty.
 std::optional<Schedule> extended(const Snapshot& snapshot, const Problem& problem,
                                  const GoalStatus& start, const PlanOptions& options,
                                  const Schedule& plan) {
-  if (is_complete(problem, plan.status) && !has_cordoned_dirs(problem)) return std::nullopt;
+  if (is_complete(problem, plan.status) && plan.status.uneven_leaders == 0 && !has_cordoned_dirs(problem)) return std::nullopt;
   const Problem later =
       make_problem(apply_plan(snapshot, entries_of(snapshot, problem, plan)), options, snapshot);
   const std::optional<Schedule> more = improving_pass(later, status_of(later, later.start));
   if (!more) return std::nullopt;
-  return schedule(problem, start, carry_over(problem, later, more->layout));
+  return schedule_without_piling(problem, start, carry_over(problem, later, more->layout));
 }
 
 struct ExtendedPlan {
@@ -111,7 +128,7 @@ std::optional<Schedule> cut_to_budget(const Problem& problem, const GoalStatus& 
     needed.moves += change.moves;
   }
   if (needed.bytes <= budget.bytes && needed.moves <= budget.moves) return std::nullopt;
-  Schedule cut = schedule(problem, start, whole.layout, budget);
+  Schedule cut = schedule_without_piling(problem, start, whole.layout, budget);
   return schedule(problem, start, rechoose_leaders(problem, std::move(cut.layout)));
 }
 
@@ -159,18 +176,26 @@ void summarize(Plan& plan, const Outcome& outcome, const GoalStatus& start) {
 }  // namespace
 
 Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
-  const Problem problem = make_problem(snapshot, options);
+  Problem problem = make_problem(snapshot, options);
   // The bound does not depend on the search, so it uses a second core where there is one.
-  std::future<double> bound =
-      std::async([&] { return bound_on_copies(problem, bytes_lower_bound(problem)); });
-  const GoalStatus start = status_of(problem, problem.start);
-  const Schedule whole = plan_until_converged(snapshot, problem, start, options);
-  const std::optional<Schedule> cut = cut_to_budget(problem, start, whole);
+  std::future<double> bound = std::async([&] { return bound_on_copies(problem, bytes_lower_bound(problem)); });
+  GoalStatus start = status_of(problem, problem.start);
+  Schedule whole = plan_until_converged(snapshot, problem, start, options);
+  std::optional<Schedule> cut = cut_to_budget(problem, start, whole);
+  if (problem.least_tolerance > 0) {
+    // The result is judged by the bands that were asked for.
+    bound.wait();
+    problem.least_tolerance = 0;
+    start = status_of(problem, problem.start);
+    whole.status = status_of(problem, whole.layout);
+    if (cut) cut->status = status_of(problem, cut->layout);
+  }
   const Outcome outcome{snapshot, problem, cut ? *cut : whole, whole};
 
   Plan plan{.entries = entries_of(snapshot, problem, outcome.result),
             .cluster = snapshot.cluster,
             .options = problem.options,
+            .uneven_topics = uneven_topics(outcome, start),
             .unmet = unmet_forced_changes(outcome),
             .warnings = warnings_for(outcome, options)};
   plan.options.remove_brokers = options.remove_brokers;  // Not those that only lose their disks.

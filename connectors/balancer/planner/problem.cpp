@@ -12,12 +12,18 @@
 #include "connectors/balancer/planner/disks.h"
 #include "connectors/balancer/planner/eligible.h"
 #include "connectors/balancer/planner/failed_disks.h"
+#include "connectors/balancer/planner/piles.h"
 #include "connectors/balancer/planner/pinned_shares.h"
 #include "connectors/balancer/planner/pools.h"
 #include "connectors/balancer/planner/request.h"
 
 namespace weir::balancer::planning {
 namespace {
+
+// No search fits a large cluster's replicas into a band of no width, and each further move gains
+// less. It stops at the second of these.
+constexpr double kNoTolerance = 1e-4;
+constexpr double kNearTolerance = 0.01;
 
 void add_brokers(Problem& problem, const Snapshot& snapshot) {
   const PlanOptions& options = problem.options;
@@ -167,9 +173,26 @@ void set_units(Problem& problem) {
     problem.unit[measure] = mean(total[measure], static_cast<double>(problem.partitions.size()));
 }
 
+// The size of a typical replica, within limits. Where a few partitions hold nearly all data, the
+// mean would rule out the many small moves that save most bytes.
+double move_charge(const Problem& problem) {
+  constexpr double kLeast = 0.05;
+  constexpr double kMost = 0.5;
+  if (!problem.has_sizes || !is_small(problem)) return kMost;
+  std::vector<double> sizes;
+  for (const PartitionInfo& partition : problem.partitions) sizes.push_back(partition.size);
+  const auto median = sizes.begin() + std::ssize(sizes) / 2;
+  std::ranges::nth_element(sizes, median);
+  return std::clamp(*median / problem.unit[kDisk], kLeast, kMost);
+}
+
 }  // namespace
 
 bool Problem::wants(Measure measure) const { return std::ranges::count(measures, measure) > 0; }
+
+bool Problem::precedes(Measure measure, Measure other) const {
+  return std::ranges::find(measures, measure) < std::ranges::find(measures, other);
+}
 
 Problem make_problem(const Snapshot& snapshot, const PlanOptions& options) {
   return make_problem(snapshot, options, snapshot);
@@ -197,6 +220,10 @@ Problem make_problem(const Snapshot& snapshot, const PlanOptions& options, const
   problem.measures.push_back(kDiskLimit);
   for (const Goal goal : *problem.options.goals) problem.measures.push_back(measure_of(goal));
   fit_shares_to_pins(problem);
+  problem.move_charge = move_charge(problem);
+  if (options.tolerance < kNoTolerance && !is_small(problem))
+    problem.least_tolerance = kNearTolerance;
+  find_large_topics(problem, snapshot);
   return problem;
 }
 

@@ -9,15 +9,13 @@
 
 #include "connectors/balancer/model/plan_options.h"
 #include "connectors/balancer/planner/indexes.h"
+#include "connectors/balancer/planner/large_topics.h"
 #include "connectors/balancer/planner/measure.h"
 
 // A snapshot and a request as flat arrays.
 namespace weir::balancer::planning {
 
 inline constexpr double kUnlimited = std::numeric_limits<double>::infinity();
-
-// What a move costs on top of its bytes, in mean replica sizes.
-inline constexpr double kMoveCharge = 0.5;
 
 struct BrokerInfo {
   BrokerId id{};
@@ -172,8 +170,6 @@ struct EligibleBrokers {
   }
 };
 
-enum class PoolKind : std::uint8_t { kAll, kSite, kRack };
-
 struct Problem {
   PlanOptions options;            // With the goals that are used.
   std::vector<Measure> measures;  // By priority; `kDiskLimit` is first.
@@ -185,6 +181,8 @@ struct Problem {
   Layout start;
   BySlot<double> start_size;       // Empty if each partition's replicas are all equal.
   std::vector<double> copy_sizes;  // By partition. Empty if every new replica copies its size.
+
+  LargeTopics large;
 
   std::vector<BrokerIndex> members;
   ByPool<std::vector<BrokerIndex>> pools;
@@ -206,8 +204,13 @@ struct Problem {
   bool levels_free_space = false;
   bool racks_are_closed = false;  // No replica can change rack, except by force.
   Loads unit{};                   // The mean load of one replica, or of one leader.
+  double move_charge = 0;         // What a move costs on top of its bytes, in mean replica sizes.
+
+  // Widens the bands of bytes and rates that the search aims at, where they cannot be reached.
+  double least_tolerance = 0;
 
   [[nodiscard]] bool wants(Measure measure) const;
+  [[nodiscard]] bool precedes(Measure measure, Measure other) const;
   [[nodiscard]] const EligibleBrokers& eligible_at(std::uint16_t number) const {
     return number == 0 ? eligible : reduced_eligible[number - 1];
   }
@@ -216,6 +219,10 @@ struct Problem {
   }
   [[nodiscard]] const EligibleBrokers& eligible_for(const TopicInfo& topic) const {
     return eligible_at(topic.reduced_eligible);
+  }
+
+  [[nodiscard]] LargeTopicIndex large_topic_of(PartitionIndex partition) const {
+    return large.all.empty() ? kNone : large.index[partitions[partition].topic];
   }
 
   // The bytes that the replica in this slot takes on this broker.
@@ -241,8 +248,14 @@ struct Problem {
   [[nodiscard]] double cost_of_staying(const PartitionInfo& partition, SlotIndex slot) const {
     return must_leave_dir(slot) ? move_cost(size_on(partition, slot, start.broker[slot])) : 0;
   }
-  [[nodiscard]] double move_cost(double bytes) const { return bytes / unit[kDisk] + kMoveCharge; }
+  [[nodiscard]] double move_cost(double bytes) const { return bytes / unit[kDisk] + move_charge; }
 };
+
+// Whether its arrays fit in a processor's cache, so that a more thorough search takes little time.
+[[nodiscard]] inline bool is_small(const Problem& problem) {
+  constexpr std::size_t kMaxSlots = 60'000;
+  return problem.start.broker.size() <= kMaxSlots;
+}
 
 // The brokers without the placeholders. Only these are in the snapshot.
 [[nodiscard]] inline IndexRange<BrokerIndex> real_brokers(const Snapshot& snapshot) {

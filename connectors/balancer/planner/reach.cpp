@@ -32,10 +32,8 @@ MovableLoad movable_load(const SearchState& state) {
       if (broker == kNone) continue;
       const bool gives = problem.brokers[broker].gives || broker != problem.start.broker[slot];
       if (gives) add_replica(movable.can_leave[broker], info, info.size, +1);
-      if (broker == layout.leader[partition] &&
-          (gives || broker != problem.start.leader[partition])) {
+      if (broker == layout.leader[partition])
         add_leader(movable.can_leave[broker], info, info.factor, +1);
-      }
     }
   }
   for (const Loads& loads : movable.can_leave) {
@@ -53,7 +51,8 @@ bool is_out_of_reach(const SearchState& state, const MovableLoad& movable, Measu
     const double load = state.placement().loads()[broker][measure];
     const double margin = kMargin * band.scale;
     if (load - movable.can_leave[broker][measure] > band.high + margin) return true;
-    if (load < band.low - margin && !problem.brokers[broker].receives) return true;
+    if (load < band.low - margin && !follows_leader(measure) && !problem.brokers[broker].receives)
+      return true;
     if (!follows_leader(measure) || problem.brokers[broker].leads)
       highest = std::max(highest, band.high + margin);
     lacking += std::max(0.0, band.low - margin - load);

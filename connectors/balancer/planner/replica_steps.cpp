@@ -46,14 +46,16 @@ std::vector<Transfer> transfers_along(SearchState& state, Route route, std::size
   for (const ReplicaGroup group : {kArrived, kOriginal}) {
     state.sample(state.placement().group(route.from, group), sample, [&](const Replica& replica) {
       const PartitionIndex partition = replica.partition;
+      const auto add = [&](const Step& step) {
+        if (!state.piles_up(step)) transfers.push_back(transfer_of(state, route, step));
+      };
       if (may_move(problem, state.layout(), partition, route.from, route.to)) {
-        transfers.push_back(transfer_of(state, route, state.move(partition, route.from, route.to)));
+        add(state.move(partition, route.from, route.to));
       } else if (state.score().weighs_leadership() &&
                  state.layout().leader[partition] == route.from &&
                  holds(state.layout().brokers_of(problem.partitions[partition]), route.to) &&
                  may_lead(problem, partition, route.to)) {
-        transfers.push_back(
-            transfer_of(state, route, {.partition = partition, .leader = route.to}));
+        add({.partition = partition, .leader = route.to});
       }
     });
   }
@@ -146,6 +148,7 @@ double most_partition_gain(const SearchState& state, Route route) {
 }
 
 constexpr int kScansBeforeHeap = 4;
+constexpr double kNearEstimate = 0.93;
 
 struct MoveCandidate {
   double efficiency = 0;
@@ -157,6 +160,15 @@ struct MoveCandidate {
 constexpr auto kIsWorse = [](const MoveCandidate& a, const MoveCandidate& b) {
   return a.efficiency < b.efficiency || (a.efficiency == b.efficiency && a.order > b.order);
 };
+
+// False if the move would pile up its topic.
+bool add_spread_cost(const SearchState& state, const Replica& replica, Route route, double& cost) {
+  const LargeTopicIndex topic = state.problem().large_topic_of(replica.partition);
+  if (topic == kNone) return true;
+  const SpreadChange spread = state.placement().topic_counts().of_move(topic, route.from, route.to);
+  cost += spread.cost;
+  return spread.piled <= 0 || state.may_pile();
+}
 
 void add_candidates(SearchState& state, std::span<const Route> routes, std::int32_t at,
                     std::size_t sample, const BestStep& best_step,
@@ -174,6 +186,8 @@ void add_candidates(SearchState& state, std::span<const Route> routes, std::int3
   const Problem& problem = state.problem();
   const bool costs_by_size = problem.copy_sizes.empty() && !problem.removes_dirs;
   const double cost_of_byte = 1 / problem.unit[kDisk];
+  const double charge = problem.move_charge;
+  const bool ranks_by_topic = !problem.large.all.empty() && is_small(problem);
   const LoadPenalty fill = score.penalty_of(route.from, kDiskLimit);
   const LoadPenalty from_disk = score.penalty_of(route.from, kDisk);
   const LoadPenalty to_disk = score.penalty_of(route.to, kDisk);
@@ -190,9 +204,10 @@ void add_candidates(SearchState& state, std::span<const Route> routes, std::int3
       if (fill.now > 0) gain += fill.gain(-replica.size);
       const double price =
           costs_by_size
-              ? replica.size * cost_of_byte + kMoveCharge  // move_cost(), faster.
+              ? replica.size * cost_of_byte + charge  // move_cost(), faster.
               : problem.departure_cost(problem.partitions[replica.partition], replica.slot);
-      const double cost = group == kOriginal ? price : replica.origin == route.to ? -price : 0;
+      double cost = group == kOriginal ? price : replica.origin == route.to ? -price : 0;
+      if (ranks_by_topic && !add_spread_cost(state, replica, route, cost)) return;
       if (needs_partition) {
         state.add_work(2);
         if (!best_step.is_beaten_by(gain + most_added, cost)) return;
@@ -223,13 +238,15 @@ bool BestStep::take(SearchState& state) const {
   }
   // A pair's gain is an estimate: it leaves out third brokers, and steps within one topic.
   const SearchState::Mark mark = state.mark();
+  const int piled = state.placement().piled();
   double net = 0;
   for (const Step& step : {first_, second_}) {
     net += state.score().gain(step) - kMinGainPerCost * state.placement().cost_of(step);
     state.apply(step);
   }
-  if (net <= 0) state.roll_back(mark);
-  return net > 0;
+  const bool helps = net > 0 && (state.may_pile() || state.placement().piled() <= piled);
+  if (!helps) state.roll_back(mark);
+  return helps;
 }
 
 // The planner's inner loop. Candidates are ranked from their `Replica` alone. The partition is
@@ -253,9 +270,13 @@ void offer_moves(SearchState& state, std::span<const Route> routes, std::size_t 
     const Route route = routes[at];
     state.placement().prefetch(replica);
     state.add_work(8 + std::ssize(candidates) / 16);
-    if (state.can_move(replica.partition, route.from, route.to)) {
+    if (state.fits(replica.partition, route.from, route.to)) {
       const Step step = state.move(replica.partition, route.from, route.to);
-      if (best_step.offer(state.score().gain(step), state.placement().cost_of(step), step)) return;
+      // A move that is much worse than it seemed makes its topic uneven, so the next may be better.
+      if (!state.piles_up(step) &&
+          best_step.offer(state.score().gain(step), state.placement().cost_of(step), step) &&
+          best_step.efficiency() > kNearEstimate * efficiency)
+        return;
     }
     if (is_heap) std::ranges::pop_heap(candidates, kIsWorse);
     candidates.erase(is_heap ? candidates.end() - 1 : best);

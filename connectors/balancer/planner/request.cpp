@@ -59,7 +59,7 @@ bool shares_are_known(const Snapshot& snapshot, const Problem& problem, Resource
 }
 
 std::vector<Goal> default_goals(const Snapshot& snapshot, const Problem& problem) {
-  std::vector<Goal> goals{Goal::kDisk, Goal::kReplicas, Goal::kLeaders};
+  std::vector<Goal> goals{Goal::kLargeTopics, Goal::kDisk, Goal::kReplicas, Goal::kLeaders};
   if (!problem.has_sizes) return goals;
   if (snapshot.cpu && snapshot.cpu->is_on()) goals.push_back(Goal::kCpu);
   for (const ResourceId resource : kResourceIds) {

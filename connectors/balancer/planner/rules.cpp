@@ -152,9 +152,7 @@ bool may_move(const Problem& problem, const Layout& layout, PartitionIndex parti
 bool may_lead(const Problem& problem, PartitionIndex partition, BrokerIndex broker) {
   if (problem.has_pins && !problem.eligible_for(problem.partitions[partition]).may_lead(broker))
     return false;
-  const BrokerInfo& first = problem.brokers[problem.start.leader[partition]];
-  const BrokerInfo& next = problem.brokers[broker];
-  return next.leads && (&next == &first || !first.leads || (first.gives && next.receives));
+  return problem.brokers[broker].leads;
 }
 
 bool led_by_demoted(const Problem& problem, const Layout& layout, PartitionIndex partition) {

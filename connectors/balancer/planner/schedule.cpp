@@ -13,6 +13,9 @@ constexpr std::array<std::string_view, 9> kForcedReasonNames{
     "failed-disk",        "remove", "remove",    "remove-dir", "pin", "rack",
     "replication-factor", "demote", "leader-pin"};
 
+constexpr std::size_t kLookAhead = 64;
+constexpr double kAboutAsLarge = 0.9;
+
 // Applies the reassignments to the brokers' loads, each as soon as it has room.
 class Scheduler {
  public:
@@ -189,7 +192,7 @@ class Scheduler {
     return label_of(std::ranges::max(problem_.measures, {}, [&](Measure measure) {
       const bool of_its_kind =
           measure != kDiskLimit && measure != kLogDirs && follows_leader(measure) != moves;
-      const bool by_topic = measure == kTopicReplicas || measure == kTopicLeaders;
+      const bool by_topic = measure >= kTopicReplicas && measure != kLogDirs;
       const double gain = measure < gains.size() ? std::max(gains[measure], 0.0) : 0;
       return std::tuple(gain > 0 || (by_topic && of_its_kind), of_its_kind, gain,
                         measure != kDiskLimit);
@@ -234,6 +237,22 @@ class Scheduler {
     }
   }
 
+  // Of the next few that are about as large as the first, the one between the most urgent brokers.
+  void put_most_urgent_first(std::span<const Reassignment*> waiting) const {
+    const Reassignment& first = *waiting.front();
+    if (is_done(first)) return;
+    const auto near = waiting.first(std::min(waiting.size(), kLookAhead));
+    const auto best = std::ranges::max_element(near, {}, [&](const Reassignment* each) {
+      double sum = 0;
+      if (is_done(*each) || each->bytes < kAboutAsLarge * first.bytes) return -1.0;
+      for (const ReplicaMove& move : reassignments_.moves_of(*each)) {
+        for (const BrokerIndex end : {move.from, move.to}) sum += end == kNone ? 0 : urgency(end);
+      }
+      return sum;
+    });
+    std::rotate(near.begin(), best, best + 1);
+  }
+
   // Gives the most urgent broker its next reassignment that `suits` it, until none is left.
   void take_in_turns(auto&& urgency_of, auto&& suits) {
     std::priority_queue<std::pair<double, BrokerIndex>> worst;
@@ -248,6 +267,8 @@ class Scheduler {
       worst.pop();
       for (bool advanced = was > urgency_of(broker);
            !advanced && next[broker] < by_broker_[broker].size();) {
+        if (is_small(problem_))
+          put_most_urgent_first(std::span(by_broker_[broker]).subspan(next[broker]));
         const Reassignment& reassignment = *by_broker_[broker][next[broker]++];
         advanced = !is_done(reassignment) && suits(reassignment, broker) && try_take(reassignment);
       }

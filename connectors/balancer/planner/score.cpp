@@ -29,7 +29,7 @@ void Score::track_topics() {
 void Score::weigh(const PerMeasure<double>& weights, bool flat) {
   flat_ = flat;
   weights_ = weights;
-  weighs_leadership_ = weights[kTopicLeaders] > 0;
+  weighs_leadership_ = weights[kTopicLeaders] + weights[kLargeTopics] > 0;
   for (const Measure measure : kLeaderMeasures) weighs_leadership_ |= weights[measure] > 0;
   weighs_topics_ = weights[kTopicReplicas] + weights[kTopicLeaders] > 0;
   for (TopicSpread& spread : topics_) spread.clear_boosts();
@@ -128,6 +128,7 @@ void Score::follow(const Step& step, BrokerIndex old_leader) {
 
 double Score::plain(Measure measure) const {
   if (outside(measure) == 0) return 0;
+  if (measure == kLargeTopics) return placement_.piled();
   for (const TopicSpread& spread : topics_) {
     if (spread.measure() == measure) return spread.penalty();
   }
@@ -136,6 +137,7 @@ double Score::plain(Measure measure) const {
 
 std::int64_t Score::outside(Measure measure) const {
   if (measure < outside_.size()) return outside_[measure];
+  if (measure == kLargeTopics) return placement_.piled();
   for (const TopicSpread& spread : topics_) {
     if (spread.measure() == measure) return spread.outside();
   }

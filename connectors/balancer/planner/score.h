@@ -71,7 +71,9 @@ class Score {
   [[nodiscard]] double leader_gain(const Step& step) const;  // Of `kLeaderMeasures`.
   [[nodiscard]] double topic_gain(const Step& step) const;
   [[nodiscard]] double gain(BrokerIndex broker, Measure measure, double added) const {
-    return penalty_of(broker, measure).gain(added);
+    const BrokerScore& score = brokers_[broker];
+    return score.now[measure] -
+           score.weighted[measure].at(placement_.loads()[broker][measure] + added);
   }
 
  private:

@@ -272,7 +272,8 @@ class Search {
 }  // namespace
 
 double priority_weight(const Problem& problem, Measure measure) {
-  const auto rank = std::ranges::find(problem.measures, measure) - problem.measures.begin();
+  const std::span before(problem.measures.begin(), std::ranges::find(problem.measures, measure));
+  const auto rank = std::ssize(before) - std::ranges::count(before, kLargeTopics);
   return std::ldexp(2.0, -static_cast<int>(std::min<std::ptrdiff_t>(rank, 3)));
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "connectors/balancer/planner/goal_status.h"
 #include "connectors/balancer/planner/placement.h"
 #include "connectors/balancer/planner/rules.h"
 #include "connectors/balancer/planner/score.h"
@@ -17,9 +18,9 @@ class SearchState {
  public:
   using Mark = std::size_t;
 
-  SearchState(const Problem& problem, Layout layout, const Usage& usage)
+  SearchState(const Problem& problem, Layout layout, const GoalStatus& status)
       : problem_(problem),
-        placement_(problem, std::move(layout), usage.brokers),
+        placement_(problem, std::move(layout), status.usage.brokers, status.piled),
         score_(problem, placement_) {}
   SearchState(const SearchState&) = delete;
   SearchState& operator=(const SearchState&) = delete;
@@ -31,13 +32,40 @@ class SearchState {
   [[nodiscard]] Score& score() { return score_; }
   [[nodiscard]] const Score& score() const { return score_; }
 
+  // The leadership goes with the replica, unless another broker has more room for the topic's.
   [[nodiscard]] Step move(PartitionIndex partition, BrokerIndex from, BrokerIndex to) const {
-    return {partition, from, to, leader_after(problem_, layout(), partition, from, to)};
+    Step step{partition, from, to, leader_after(problem_, layout(), partition, from, to)};
+    const BrokerIndex old = layout().leader[partition];
+    const LargeTopicIndex topic = old == from ? problem_.large_topic_of(partition) : kNone;
+    if (topic == kNone) return step;
+    const auto leaders = [&](BrokerIndex at) {
+      return placement_.topic_counts().leaders(topic, at);
+    };
+    if (leaders(step.leader) < leader_band(problem_, topic).limit) return step;
+    for (const BrokerIndex other : layout().brokers_of(problem_.partitions[partition])) {
+      if (other != kNone && other != from && may_lead(problem_, partition, other) &&
+          leaders(other) < leaders(step.leader))
+        step.leader = other;
+    }
+    return step;
   }
-  [[nodiscard]] bool can_move(PartitionIndex partition, BrokerIndex from, BrokerIndex to) const {
+
+  // Whether the rules allow the move, and there is room.
+  [[nodiscard]] bool fits(PartitionIndex partition, BrokerIndex from, BrokerIndex to) const {
     return may_move(problem_, layout(), partition, from, to) &&
            placement_.has_room(to, placement_.size_on(partition, to));
   }
+  [[nodiscard]] bool can_move(PartitionIndex partition, BrokerIndex from, BrokerIndex to) const {
+    return fits(partition, from, to) && !piles_up(move(partition, from, to));
+  }
+
+  // Whether the step must be refused because it piles up a large topic. That is allowed only for
+  // a goal that comes before `large-topics`.
+  [[nodiscard]] bool piles_up(const Step& step) const {
+    return !may_pile_ && placement_.spread_change(step).piled > 0;
+  }
+  [[nodiscard]] bool may_pile() const { return may_pile_; }
+  void allow_piling(bool allowed) { may_pile_ = allowed; }
 
   void apply(const Step& step) { undo_log_.push_back(take(step)); }
   [[nodiscard]] Mark mark() const { return undo_log_.size(); }
@@ -64,6 +92,10 @@ class SearchState {
   // One unit of work is one candidate examined.
   void add_work(std::int64_t work) { work_ += work; }
   [[nodiscard]] std::int64_t work() const { return work_; }
+
+  // The chains that annealing has tried.
+  void add_trials(std::int64_t trials) { trials_ += trials; }
+  [[nodiscard]] std::int64_t trials() const { return trials_; }
 
   // Gives each attempt its own random numbers.
   void reseed(int attempt) { random_state_ += static_cast<std::uint64_t>(attempt); }
@@ -98,7 +130,9 @@ class SearchState {
   Placement placement_;
   Score score_;
   std::vector<Step> undo_log_;
+  bool may_pile_ = false;
   std::int64_t work_ = 0;
+  std::int64_t trials_ = 0;
   std::uint64_t random_state_ = 1;
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "connectors/balancer/planner/merge_moves.h"
 #include "connectors/balancer/planner/search.h"
 #include "connectors/balancer/planner/steps.h"
 
@@ -27,7 +28,8 @@ void prune(SearchState& state, const Objective& objective) {
   const Problem& problem = state.problem();
   state.score().weigh(weights_for(problem, objective, kRequiredWeight));
   const auto take_if_better = [&](const Step& step) {
-    if (state.score().gain(step) > kMinGainPerCost * state.placement().cost_of(step))
+    if (state.score().gain(step) > kMinGainPerCost * state.placement().cost_of(step) &&
+        !state.piles_up(step))
       state.apply(step);
   };
   for (const PartitionIndex partition : changed_partitions(problem, state.layout())) {
@@ -165,6 +167,7 @@ void prune_safely(SearchState& state, const Objective& objective) {
   const Rating before = rate(state, objective);
   const SearchState::Mark mark = state.mark();
   prune(state, objective);
+  if (objective.may_copy) merge_moves(state);
   state.refresh_bands();
   if (rate(state, objective).shortfall > before.shortfall)
     search(state, {.required = objective.required});

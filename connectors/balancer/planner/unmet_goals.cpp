@@ -152,10 +152,12 @@ class Diagnosis {
         unbudgeted.penalty < status_.measures[measure_].penalty / 2) {
       return {std::string(kBudgetWhy), std::string(kBudgetHint)};
     }
+    if (measure_ == kLargeTopics) return piled_topic();
     if (measure_ < kBrokerMeasures.size()) {
       for (const auto check :
            {&Diagnosis::one_partition, &Diagnosis::fixed_load, &Diagnosis::restriction,
-            &Diagnosis::full_disks, &Diagnosis::crowded_rack, &Diagnosis::little_room}) {
+            &Diagnosis::full_disks, &Diagnosis::crowded_rack, &Diagnosis::little_room,
+            &Diagnosis::heavy_topic}) {
         if (std::optional<Cause> found = (this->*check)()) return *found;
       }
     }
@@ -246,7 +248,7 @@ class Diagnosis {
     const std::string flags = from && to ? "--from-brokers and --to-brokers"
                               : from     ? "--from-brokers"
                                          : "--to-brokers";
-    return Cause{fmt::format("Load may move only as {} allow{}.", flags, from && to ? "" : "s"),
+    return Cause{fmt::format("Replicas may move only as {} allow{}.", flags, from && to ? "" : "s"),
                  fmt::format("Name more brokers in {}, or plan without.", flags)};
   }
 
@@ -289,28 +291,80 @@ class Diagnosis {
         "Give the racks equal numbers of brokers, or equal capacity."};
   }
 
-  [[nodiscard]] Cause otherwise() const {
+  [[nodiscard]] Cause piled_topic() const {
+    const Pile& pile = *std::ranges::find_if(status_.piles, &Pile::is_too_high);
+    const TopicIndex topic = problem_.large.all[pile.topic].topic;
+    return {
+        fmt::format("Broker {} ends with {} of topic {}, where {} would be even. The changes "
+                    "that are forced, or a goal before this one, leave no other place.",
+                    id(pile.broker), count_of(pile.count, pile.of_leaders ? "leader" : "replica"),
+                    topic_of(outcome_.snapshot, topic).name, pile.band.high),
+        "Let more brokers receive and lead, or make room on their disks."};
+  }
+
+  // The usual cause on a small cluster: a few partitions are each more than the band is wide, and
+  // the rest would have to make up for them.
+  [[nodiscard]] std::optional<Cause> heavy_topic() const {
+    if (measure_ == kReplicas || measure_ == kLeaders) return std::nullopt;
+    PartitionIndex heaviest = kNone;
+    double largest = 0;
+    for_excess_loads([&](PartitionIndex partition, BrokerIndex broker, double amount) {
+      const double part = amount / band(broker).share;
+      if (amount <= band(broker).high - band(broker).low || part <= largest) return;
+      heaviest = partition;
+      largest = part;
+    });
+    if (heaviest == kNone || problem_.options.tolerance == 0) return std::nullopt;
+    const TopicIndex topic = problem_.partitions[heaviest].topic;
+    const std::string& name = topic_of(outcome_.snapshot, topic).name;
+    return Cause{
+        fmt::format("Partition {} is {:.0f}% of a broker's share, and its topic has {}. No way was "
+                    "found to make up for that with other partitions{}.",
+                    name_of(outcome_.snapshot, problem_, heaviest), 100 * largest,
+                    count_of(problem_.topics[topic].partitions.size(), "partition"),
+                    given_goals_before()),
+        fmt::format("Spread topic {} more evenly or over more partitions, {}.", name,
+                    other_ways())};
+  }
+
+  [[nodiscard]] std::vector<std::string_view> goals_before() const {
     std::vector<std::string_view> before;
     for (const Measure measure : problem_.measures) {
       if (measure == measure_) break;
       if (measure != kDiskLimit) before.push_back(label_of(measure));
     }
-    const bool by_topic = measure_ == kTopicLeaders || measure_ == kTopicReplicas;
-    const double worst = std::ceil(100 * status_.measures[measure_].worst);
-    Cause cause{
-        by_topic ? "No even split was found that the racks and the movable partitions allow"
-                 : fmt::format(
-                       "The partitions that can move are too few or too large for a band of {:g}%",
-                       100 * problem_.options.tolerance),
-        by_topic
-            ? "Give the racks equal numbers of brokers"
-            : fmt::format("Use more partitions, or accept the {:g}% that is left with --tolerance",
-                          worst)};
-    if (!before.empty()) {
-      cause.why += fmt::format(", given the goals before it ({})", fmt::join(before, ", "));
-      cause.hint += fmt::format(", or put {} earlier in --goals", label_of(measure_));
+    return before;
+  }
+
+  [[nodiscard]] std::string given_goals_before() const {
+    const std::vector<std::string_view> before = goals_before();
+    return before.empty()
+               ? ""
+               : fmt::format(", given the goals before it ({})", fmt::join(before, ", "));
+  }
+
+  [[nodiscard]] std::string or_put_it_earlier() const {
+    return goals_before().empty()
+               ? ""
+               : fmt::format(", or put {} earlier in --goals", label_of(measure_));
+  }
+
+  [[nodiscard]] std::string other_ways() const {
+    return fmt::format("or accept the {:g}% that is left with --tolerance{}",
+                       std::ceil(100 * status_.measures[measure_].worst), or_put_it_earlier());
+  }
+
+  [[nodiscard]] Cause otherwise() const {
+    if (measure_ == kTopicLeaders || measure_ == kTopicReplicas) {
+      return {
+          fmt::format("No even split was found that the racks and the movable partitions allow{}.",
+                      given_goals_before()),
+          fmt::format("Give the racks equal numbers of brokers{}.", or_put_it_earlier())};
     }
-    return {cause.why + ".", cause.hint + "."};
+    return {
+        fmt::format("The partitions that can move are too few or too large for a band of {:g}%{}.",
+                    100 * problem_.options.tolerance, given_goals_before()),
+        fmt::format("Use more partitions, {}.", other_ways())};
   }
 
   const Outcome& outcome_;

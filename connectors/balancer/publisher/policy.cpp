@@ -40,8 +40,8 @@ Plan with_even_targets(Plan plain, const Snapshot& round) {
   PlanOptions options = plain.options;
   if (options.remove_brokers.empty() || plain.moves == 0) return plain;
   options.from_brokers = options.remove_brokers;
-  options.goals = {Goal::kReplicas};
-  if (plain.bytes_moved > 0) options.goals = {Goal::kDisk, Goal::kReplicas};
+  options.goals = {Goal::kLargeTopics, Goal::kReplicas};
+  if (plain.bytes_moved > 0) options.goals = {Goal::kLargeTopics, Goal::kDisk, Goal::kReplicas};
   Plan even = make_plan(round, options);
   if (even.moves != plain.moves || even.entries.size() != plain.entries.size() ||
       even.bytes_moved != plain.bytes_moved ||

@@ -68,6 +68,7 @@ Plan without_changes(Plan plan) {
   plan.moves = plan.leader_changes = plan.bytes_moved = 0;
   plan.bytes_lower_bound.reset();
   for (GoalOutcome& goal : plan.goals) goal.after = goal.before;
+  for (TopicOutcome& topic : plan.uneven_topics) topic.after = topic.before;
   for (BrokerLoads& loads : plan.brokers) loads.after = loads.before;
   return plan;
 }

@@ -107,13 +107,35 @@ void add_goals(Page& page, const Plan& plan) {
     const bool counted = goal == Goal::kReplicas || goal == Goal::kLeaders ||
                          goal == Goal::kTopicLeaders || goal == Goal::kTopicReplicas;
     const bool rounded = counted && after.worst > plan.options.tolerance + 0.0005;
-    const Cell met{rounded ? "met, in whole numbers" : "met", Tint::kGreen};
+    const Cell met{goal == Goal::kLargeTopics ? "met: none is more piled than it was"
+                   : rounded                  ? "met, in whole numbers"
+                                              : "met",
+                   Tint::kGreen};
     rows.push_back({{std::string(name_of(goal))},
                     {change(with_commas(before.out_of_band), with_commas(after.out_of_band))},
                     {change(percent(before.worst), percent(after.worst))},
                     after.out_of_band == 0 ? met : Cell{"not met", Tint::kRed}});
   }
   page.table("<>><", rows);
+}
+
+void add_uneven_topics(Page& page, const Plan& plan) {
+  if (plan.uneven_topics.empty()) return;
+  const auto change = [&](const Peak& before, const Peak& after) {
+    return plan.entries.empty()
+               ? with_commas(after.most)
+               : fmt::format("{} → {}", with_commas(before.most), with_commas(after.most));
+  };
+  std::vector<Row> rows{header({"topic", "replicas", "if even", "leaders", "if even"})};
+  for (const auto& [topic, before, after] : plan.uneven_topics) {
+    rows.push_back({{topic},
+                    {change(before.replicas, after.replicas)},
+                    {with_commas(after.replicas.even), Tint::kDim},
+                    {change(before.leaders, after.leaders)},
+                    {with_commas(after.leaders.even), Tint::kDim}});
+  }
+  page.heading("Least even large topics: the most on one broker");
+  page.table("<>>>>", rows);
 }
 
 void add_reasons(Page& page, const Plan& plan) {
@@ -191,6 +213,7 @@ std::string plan_report(const Plan& plan, bool colour) {
   }
   add_goals(page, plan);
   add_broker_bars(page, plan);
+  add_uneven_topics(page, plan);
   if (!plan.entries.empty()) {
     add_reasons(page, plan);
     add_first_entries(page, plan);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 
 #include "connectors/balancer/verify/verify.h"
 #include "tests/connectors/balancer/planner/clusters.h"
@@ -72,8 +73,9 @@ TEST(Planner, MeetsTheDefaultGoalsNearTheBound) {
   const Snapshot snapshot = drifted("abcabcabcabc", 2400);
   const Plan plan = planned(snapshot);
   const Snapshot result = apply_plan(snapshot, plan.entries);
-  ASSERT_EQ(plan.goals.size(), 5U);
-  for (const GoalOutcome& goal : plan.goals) {
+  ASSERT_EQ(plan.goals.size(), 6U);
+  EXPECT_EQ(plan.goals[0].goal, Goal::kLargeTopics);
+  for (const GoalOutcome& goal : std::span(plan.goals).subspan(1)) {
     EXPECT_GT(goal.before.out_of_band, 0);
     EXPECT_EQ(out_of_band(result, {}, goal.goal), BrokerList{}) << name_of(goal.goal);
   }
@@ -397,14 +399,13 @@ TEST(Planner, APartitionOfUnknownSizeMovesOnlyOffARemovedBroker) {
   EXPECT_EQ(plan.entries.at(0).replicas, ids({1, 4, 3}));
 }
 
-TEST(Planner, RelievesOneFullBrokerAndTouchesNothingElse) {
+TEST(Planner, RelievesOneFullBrokerAndMovesNothingElse) {
   Snapshot snapshot = drifted("abcabcabc", 600);
   const std::int64_t used = kLargeDisk - *snapshot.brokers[0].free_bytes;
   snapshot = with_disks(snapshot, used * 12 / 10);
   snapshot.brokers[0].free_bytes = *snapshot.brokers[0].capacity_bytes * 7 / 100;
   const Plan plan = planned(snapshot, {.from_brokers = id_set({1})});
   for (const PlanEntry& entry : plan.entries) {
-    EXPECT_TRUE(entry.from[0] == BrokerId{1} || entry.replicas[0] == entry.from[0]);
     for (const BrokerId id : entry.from)
       EXPECT_TRUE(id == BrokerId{1} || has(entry.replicas, format_as(id)));
   }

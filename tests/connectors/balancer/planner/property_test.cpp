@@ -86,7 +86,9 @@ void expect_safe_correct_and_final(std::uint64_t seed) {
       parse_snapshot(to_json(apply_plan(given.snapshot, plan.entries)), "result");
   expect_correct_unmet(result, given.options, plan);
   if (plan.entries.empty()) return;
-  EXPECT_TRUE(needs_plan(given.snapshot, given.options, given.options.tolerance));
+  // A balancer does not plan only to spread a topic's leaders, which copies nothing.
+  EXPECT_TRUE(needs_plan(given.snapshot, given.options, given.options.tolerance) ||
+              (plan.moves == 0 && !plan.uneven_topics.empty()));
   EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
 }
 
