@@ -22,3 +22,8 @@ test_on_other_versions() {
   LD_LIBRARY_PATH=$tools/librdkafka/only ldd build/lib/weir/kafka.so | grep "only/librdkafka"
   WEIR_KAFKA_VERSION=3.9 LD_LIBRARY_PATH=$tools/librdkafka/only scripts/test -L "$1"
 }
+
+install_python_tools() {
+  python3 -m venv "$tools/python"
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check -r .ci/requirements.txt
+}

@@ -56,11 +56,11 @@ void observe_piles(const Problem& problem, const Layout& layout, GoalStatus& sta
   for (const Pile& pile : status.piles) {
     if (!problem.large.all[pile.topic].limited) continue;
     const auto& [low, high, limit] = pile.band;
-    measure.worst = std::max(measure.worst, static_cast<double>(pile.count - high) / high);
     if (pile.of_leaders && problem.large.all[pile.topic].major && problem.wants(kLeaders))
       status.uneven_leaders += pile.count - high;
     if (!pile.is_too_high()) continue;
     status.piled += pile.count - limit;
+    measure.worst = std::max(measure.worst, static_cast<double>(pile.count - limit) / limit);
     measure.outside.push_back(pile.broker);
   }
   measure.penalty = status.piled;

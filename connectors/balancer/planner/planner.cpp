@@ -62,7 +62,9 @@ std::optional<Schedule> improving_pass(const Problem& problem, const GoalStatus&
 std::optional<Schedule> extended(const Snapshot& snapshot, const Problem& problem,
                                  const GoalStatus& start, const PlanOptions& options,
                                  const Schedule& plan) {
-  if (is_complete(problem, plan.status) && plan.status.uneven_leaders == 0 && !has_cordoned_dirs(problem)) return std::nullopt;
+  if (is_complete(problem, plan.status) && plan.status.uneven_leaders == 0 &&
+      !has_cordoned_dirs(problem))
+    return std::nullopt;
   const Problem later =
       make_problem(apply_plan(snapshot, entries_of(snapshot, problem, plan)), options, snapshot);
   const std::optional<Schedule> more = improving_pass(later, status_of(later, later.start));
@@ -178,7 +180,8 @@ void summarize(Plan& plan, const Outcome& outcome, const GoalStatus& start) {
 Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
   Problem problem = make_problem(snapshot, options);
   // The bound does not depend on the search, so it uses a second core where there is one.
-  std::future<double> bound = std::async([&] { return bound_on_copies(problem, bytes_lower_bound(problem)); });
+  std::future<double> bound =
+      std::async([&] { return bound_on_copies(problem, bytes_lower_bound(problem)); });
   GoalStatus start = status_of(problem, problem.start);
   Schedule whole = plan_until_converged(snapshot, problem, start, options);
   std::optional<Schedule> cut = cut_to_budget(problem, start, whole);
