@@ -238,6 +238,26 @@ class ShareFinder {
   std::map<std::pair<std::uint16_t, PoolKind>, Room> rooms_;
 };
 
+// A broker leads no more than it holds, so the others lead what small brokers cannot.
+double even_leaders_by_capacity(const Problem& problem, LargeTopicIndex topic) {
+  const LargeTopic& large = problem.large.all[topic];
+  const TopicInfo& info = problem.topics[large.topic];
+  const EligibleBrokers& eligible = problem.eligible_for(info);
+  double even = large.leaders.even;
+  for (int round = 0; round < 4; ++round) {
+    double left = info.partitions.size();
+    int others = 0;
+    for (const BrokerIndex broker : eligible.members) {
+      if (!problem.brokers[broker].leads || !eligible.may_lead(broker)) continue;
+      const double held = share_of(problem, large, broker).even * problem.large.weights[broker];
+      held < even ? left -= held : ++others;
+    }
+    if (others == 0 || left / others <= even) break;
+    even = left / others;
+  }
+  return even;
+}
+
 }  // namespace
 
 void find_large_topics(Problem& problem, const Snapshot& snapshot) {
@@ -246,6 +266,8 @@ void find_large_topics(Problem& problem, const Snapshot& snapshot) {
   large.weights = replica_weights(problem);
   large.index.resize(problem.topics.end_index());
   ShareFinder finder(problem);
+  const bool has_small_brokers = std::ranges::any_of(
+      problem.members, [&](BrokerIndex broker) { return large.weights[broker] < 1; });
   const double least =
       std::min(kOfCluster, kOfBroker / static_cast<double>(problem.members.size()));
   for (const TopicSize& size : largest_topics(problem, snapshot, kSmallestSpread * least)) {
@@ -261,6 +283,8 @@ void find_large_topics(Problem& problem, const Snapshot& snapshot) {
                          .major = size.fraction >= kOfCluster});
     std::ranges::copy(finder.of_replicas(size.topic, groups),
                       std::back_inserter(large.replica_shares));
+    if (has_small_brokers)
+      large.all.back().leaders.even = even_leaders_by_capacity(problem, large.index[size.topic]);
   }
 }
 

@@ -18,11 +18,15 @@ void find_large_topics(Problem& problem, const Snapshot& snapshot);
                                      : 0;
 }
 
+[[nodiscard]] inline const TopicShare& share_of(const Problem& problem, const LargeTopic& large,
+                                                BrokerIndex broker) {
+  return problem.large.replica_shares[large.first_share + group_of(problem, large.groups, broker)];
+}
+
 [[nodiscard]] inline TopicBand replica_band(const Problem& problem, LargeTopicIndex index,
                                             BrokerIndex broker) {
   const LargeTopic& large = problem.large.all[index];
-  return problem.large.replica_shares[large.first_share + group_of(problem, large.groups, broker)]
-      .band(problem.large.weights[broker], large.limited);
+  return share_of(problem, large, broker).band(problem.large.weights[broker], large.limited);
 }
 
 [[nodiscard]] inline TopicBand leader_band(const Problem& problem, LargeTopicIndex index) {

@@ -40,18 +40,23 @@ Plan with_even_targets(Plan plain, const Snapshot& round) {
   PlanOptions options = plain.options;
   if (options.remove_brokers.empty() || plain.moves == 0) return plain;
   options.from_brokers = options.remove_brokers;
-  options.goals = {Goal::kLargeTopics, Goal::kReplicas};
-  if (plain.bytes_moved > 0) options.goals = {Goal::kLargeTopics, Goal::kDisk, Goal::kReplicas};
-  Plan even = make_plan(round, options);
-  if (even.moves != plain.moves || even.entries.size() != plain.entries.size() ||
-      even.bytes_moved != plain.bytes_moved ||
-      !find_breaches(round, even.entries, plain.options).empty()) {
-    return plain;
+  std::vector<Goal> goals{Goal::kLargeTopics, Goal::kDisk, Goal::kReplicas};
+  if (plain.bytes_moved == 0) std::erase(goals, Goal::kDisk);
+  // The first goal may need changes of leader in other partitions, which healing does not make.
+  for (const int left_out : {0, 1}) {
+    options.goals.emplace(goals.begin() + left_out, goals.end());
+    Plan even = make_plan(round, options);
+    if (even.moves != plain.moves || even.entries.size() != plain.entries.size() ||
+        even.bytes_moved != plain.bytes_moved ||
+        !find_breaches(round, even.entries, plain.options).empty()) {
+      continue;
+    }
+    plain.entries = std::move(even.entries);
+    plain.id = std::move(even.id);
+    plain.leader_changes = even.leader_changes;
+    plain.brokers = std::move(even.brokers);
+    break;
   }
-  plain.entries = std::move(even.entries);
-  plain.id = std::move(even.id);
-  plain.leader_changes = even.leader_changes;
-  plain.brokers = std::move(even.brokers);
   return plain;
 }
 

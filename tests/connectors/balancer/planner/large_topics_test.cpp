@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -202,7 +201,7 @@ TEST(LargeTopics, AGoalThatOnlyPilingMeetsSaysWhyAndMayBePutFirst) {
 
 TEST(LargeTopics, ALargeClusterKeepsItsTopicsSpreadToo) {
   SeededRandom rng(3);
-  Snapshot snapshot = cluster_of(fmt::format("{}", fmt::join(std::vector(10, "abc"), "")));
+  Snapshot snapshot = cluster_of("abcabcabcabcabcabcabcabcabcabc");
   for (int topic = 0; topic < 60; ++topic)
     add_in_turn(snapshot, rng, fmt::format("t{}", topic), topic % 4 == 0 ? 24 : 30, 360, kGiB);
   snapshot = with_disks(snapshot, 10'000 * kGiB);
