@@ -48,7 +48,7 @@ declare -gA _weir_flags=(
 )
 
 declare -gA _weir_choices=(
-  ["weir plan --goals"]="disk replicas leaders cpu network-in network-out topic-leaders topic-replicas log-dirs none"
+  ["weir plan --goals"]="disk replicas leaders cpu network-in network-out topic-leaders topic-replicas large-topics log-dirs none"
   ["weir resilience --require"]="no-data-loss available"
   ["weir resilience --failures"]="broker split site rack"
   ["weir metrics publish --key-schema"]="A B C D"

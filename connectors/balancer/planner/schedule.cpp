@@ -26,6 +26,7 @@ class Scheduler {
         bands_(end.bands),
         usage_(start.usage),
         left_(budget),
+        starts_level_(is_complete(problem, start)),
         done_(reassignments.all.size()),
         by_broker_(problem.brokers.size()) {
     for (const Measure measure : problem.measures) {
@@ -187,6 +188,7 @@ class Scheduler {
                             [](const ReplicaMove& move) { return move.from != move.to; });
     if (!moves && reassignment.moves > 0)
       return label_of(problem_.wants(kLogDirs) ? kLogDirs : kDiskLimit);
+    if (starts_level_) return label_of(kLargeTopics);
     const Loads gains = gains_of(reassignment);
     if (gains[kDiskLimit] > 0) return label_of(kDiskLimit);
     return label_of(std::ranges::max(problem_.measures, {}, [&](Measure measure) {
@@ -282,6 +284,7 @@ class Scheduler {
   Loads weights_{};
   Usage usage_;
   Budget left_;
+  const bool starts_level_;  // The changes then only spread leaders.
   bool over_budget_ = false;
   std::vector<bool> done_;
   ByBroker<std::vector<const Reassignment*>> by_broker_;
