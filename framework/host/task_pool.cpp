@@ -43,10 +43,12 @@ void TaskPool::start() {
 
 void TaskPool::request(Job& job) {
   if (job.requested_.exchange(true)) return;
-  const MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   if (job.state_ != Job::State::kWaiting || !job.requested_) return;
   enqueue(job);
-  wake_workers(1);
+  if (queue_.size() > idle_) return wake_workers(1);
+  lock.unlock();  // The worker may run at once, and would sleep again at this lock.
+  job_queued_.notify_one();
 }
 
 void TaskPool::join(const Job& job) {

@@ -202,6 +202,7 @@ void ExactSender::serve(std::int32_t id, Slots slots, Instant now) {
       if ((sent = fill(id, pipeline, slots, now))) break;
     }
   }
+  client_.shared().network().flush();
 }
 
 // Returns whether it has sent a request.
@@ -259,7 +260,7 @@ bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipe
       if (Slot* slot = holder(ticket)) doubt(*slot, cause);
     }
   };
-  // To wake the task costs more than a small request does, so it takes their replies in groups.
+  // To wake a thread costs more than a small request does, so they and their replies go in groups.
   const bool is_small = bytes < kWorthwhileBytes && brokers_[id].shortest_round_trip <= kLongLink;
   ++pipeline->unanswered;
   const auto is_urgent = [pipeline, is_small] { return --pipeline->unanswered <= 1 || !is_small; };
@@ -268,7 +269,9 @@ bool ExactSender::produce(std::int32_t id, const std::shared_ptr<Pipeline>& pipe
       {.request = wire::produce(std::move(batches), std::min(kLongestWrite, timeout_)),
        .timeout = timeout_,
        .pipeline = pipeline,
-       .longest_halt = PartitionWriter::kLongestSilence},
+       .longest_halt = PartitionWriter::kLongestSilence,
+       .held = is_small,
+       .least_reply_bytes = is_small ? wire::kProduceOutcomeBytes * sent->tickets.size() : 0},
       [this, sent](const auto& reply) { return take_produced(*sent, *reply); }, on_failure,
       is_urgent);
   return true;

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/read.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -36,6 +36,10 @@ using namespace std::chrono_literals;
 // Whatever answers at an address must look like Kafka before it may fill memory.
 inline constexpr std::size_t kMaxGreetingBytes = std::size_t{1} << 20;
 inline constexpr std::size_t kReadStepBytes = std::size_t{64} << 20;  // Above any usual fetch.
+inline constexpr std::size_t kReadAheadBytes = 4 << 10;
+inline constexpr std::size_t kMostAwaitedBytes = 512 << 10;
+inline constexpr std::size_t kTlsReadAheadBytes = 64 << 10;  // Above what Asio and OpenSSL keep.
+inline constexpr std::size_t kSharedWriteBytes = 256 << 10;  // No further request joins a write.
 // Load balancers drop a quiet connection without a word, commonly after four minutes or more.
 inline constexpr Millis kMaxIdle = 3min;
 
@@ -86,7 +90,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Of an idle one. One that has only just opened passes, so that its first call meets the cause.
   [[nodiscard]] bool closed_by_broker() {
     return (stage_ == Stage::kInUse || steady_clock::now() - opened_at_ > 100ms) &&
-           !socket_.is_quiet();
+           !(ahead_.empty() && socket_.is_quiet());
   }
 
   // With no call it only makes the connection ready.
@@ -115,10 +119,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   // The parts of a call in a pipeline. One write and one read may run at a time, neither is tried
-  // again, and the caller keeps the deadline.
-  awaitable<Written> write_call(const Call& call) {
+  // again, and the caller keeps the deadline. It writes the first call, and with it those that
+  // follow while they are small.
+  awaitable<std::vector<Written>> write_calls(std::vector<const Call*> calls) {
     try {
-      co_return co_await write(call.request, call.client_id);
+      std::vector<Frame> frames;
+      std::vector<Written> written;
+      std::size_t bytes = 0;
+      for (auto call = calls.begin(); call != calls.end() && bytes < kSharedWriteBytes; ++call) {
+        written.push_back(encode((*call)->request, (*call)->client_id, frames));
+        bytes += frames.back().size();
+      }
+      co_await write(frames);
+      co_return written;
     } catch (const boost::system::system_error& error) {
       fail(error.code());
     }
@@ -132,6 +145,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     } catch (const boost::system::system_error& error) {
       fail(error.code());
     }
+  }
+
+  // The next reply need not be noticed before this many bytes have come.
+  void await_replies(std::size_t bytes) {
+    awaited_replies_ = bytes;
+    if (between_replies_) await(bytes);
   }
 
   void guard_writes(std::function<bool()> may_write) { socket_.may_write = std::move(may_write); }
@@ -174,6 +193,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   awaitable<void> open() {
     stage_ = Stage::kConnecting;
     tls_.reset();
+    ahead_ = {};
+    awaited_replies_ = 0;
+    between_replies_ = false;
+    low_water_mark_ = 1;
     correlation_id_ = 0;
     session_end_ = Instant::max();
     std::vector<tcp::endpoint> endpoints = co_await resolve();
@@ -283,11 +306,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   awaitable<Reply> round_trip(const Request& request, std::string_view client_id = {}) {
-    const Written written = co_await write(request, client_id);
+    std::vector<Frame> frames;
+    const Written written = encode(request, client_id, frames);
+    co_await write(frames);
     co_return co_await read(written);
   }
 
-  awaitable<Written> write(const Request& request, std::string_view client_id) {
+  Written encode(const Request& request, std::string_view client_id, std::vector<Frame>& frames) {
     const auto version = agree_version(request.api, versions_);
     if (!version) {
       throw UnsupportedRequest(fmt::format(
@@ -299,18 +324,29 @@ class Connection : public std::enable_shared_from_this<Connection> {
     correlation_id_ = correlation_id_ % 1'000'000'000 + 1;
     Writer out(request.api, *version, correlation_id_, client_id.empty() ? "weir" : client_id);
     request.write(out);
-    const Frame frame = std::move(out).finish_in_pieces();
+    frames.push_back(std::move(out).finish_in_pieces());
+    return {request.api, *version, correlation_id_};
+  }
+
+  awaitable<void> write(const std::vector<Frame>& frames) {
     std::vector<asio::const_buffer> pieces;
-    for (const std::string_view piece : frame.pieces()) pieces.push_back(asio::buffer(piece));
+    for (const Frame& frame : frames) {
+      for (const std::string_view piece : frame.pieces()) pieces.push_back(asio::buffer(piece));
+    }
     if (tls_) {
       co_await asio::async_write(*tls_, pieces, use_awaitable);
     } else {
       co_await asio::async_write(socket_, pieces, kAllAtOnce, use_awaitable);
     }
-    co_return Written{request.api, *version, correlation_id_};
   }
 
   awaitable<Reply> read(Written written) {
+    if (ahead_.empty()) {
+      between_replies_ = true;
+      await(awaited_replies_);
+      co_await read_ahead();
+      between_replies_ = false;
+    }
     const Buffer prefix = co_await receive(4);
     Buffer frame = co_await receive(frame_size(prefix.view()));
     Reply reply(address_.text(), written.api, written.version, std::move(frame));
@@ -327,15 +363,41 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Buffer bytes;
     while (bytes.size() < size) {
       const std::size_t step = std::min(size - bytes.size(), kReadStepBytes);
-      const asio::mutable_buffer room(bytes.room(step).data(), step);
-      if (tls_) {
-        co_await asio::async_read(*tls_, room, use_awaitable);
-      } else {
-        co_await asio::async_read(socket_, room, kAllAtOnce, use_awaitable);
+      char* const room = bytes.room(step).data();
+      for (std::size_t filled = 0; filled < step;) {
+        const std::size_t missing = step - filled;
+        if (!ahead_.empty()) {
+          const std::size_t count = ahead_.copy(room + filled, missing);
+          ahead_.remove_prefix(count);
+          filled += count;
+        } else if (missing < kReadAheadBytes) {
+          await(1);
+          co_await read_ahead();
+        } else {
+          await(missing - (tls_ ? std::min(missing, kTlsReadAheadBytes) : 0));
+          filled += co_await read_some({room + filled, missing});
+        }
       }
       bytes.grow(step);
     }
     co_return bytes;
+  }
+
+  // One system call brings a small reply with its length, and those behind it.
+  awaitable<void> read_ahead() {
+    const std::size_t count = co_await read_some(asio::buffer(ahead_room_));
+    ahead_ = {ahead_room_.data(), count};
+  }
+
+  awaitable<std::size_t> read_some(asio::mutable_buffer room) {
+    if (tls_) return tls_->async_read_some(room, use_awaitable);
+    return socket_.async_read_some(room, use_awaitable);
+  }
+
+  // To wake the thread for each packet would cost more than to copy it.
+  void await(std::size_t bytes) {
+    bytes = std::clamp<std::size_t>(bytes, 1, kMostAwaitedBytes);
+    if (std::exchange(low_water_mark_, bytes) != bytes) socket_.set_low_water_mark(bytes);
   }
 
   [[nodiscard]] std::size_t frame_size(std::string_view prefix) const {
@@ -404,6 +466,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::uint64_t runs_ = 0;
   std::weak_ptr<Lookup> lookup_;
   std::optional<asio::ssl::stream<Socket&>> tls_;
+  std::array<char, kReadAheadBytes> ahead_room_{};
+  std::string_view ahead_;  // What has been read of that, and not yet taken.
+  std::size_t awaited_replies_ = 0;
+  bool between_replies_ = false;  // A read waits for the first byte of one.
+  std::size_t low_water_mark_ = 1;
   Stage stage_ = Stage::kConnecting;
   bool abandoned_ = false;
   Versions versions_;

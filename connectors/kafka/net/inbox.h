@@ -22,7 +22,7 @@ class Inbox {
   Inbox& operator=(const Inbox&) = delete;
 
   ~Inbox() {
-    const MutexLock lock(state_->mutex);
+    const MutexLock lock(state_->wake_mutex);
     state_->wake = nullptr;
   }
 
@@ -32,10 +32,13 @@ class Inbox {
     return [weak = std::weak_ptr(state_)](Job job, bool urgent = true) {
       const std::shared_ptr<State> state = weak.lock();
       if (!state) return;
-      const MutexLock lock(state->mutex);
+      MutexLock lock(state->mutex);
       state->jobs.push_back(std::move(job));
       state->filled = true;
-      if (urgent && !std::exchange(state->woken, true) && state->wake) state->wake();
+      if (!urgent || std::exchange(state->woken, true)) return;
+      lock.unlock();  // The thread that wakes may run at once, and would sleep again at this lock.
+      const MutexLock waking(state->wake_mutex);
+      if (state->wake) state->wake();
     };
   }
 
@@ -57,8 +60,9 @@ class Inbox {
   struct State {
     explicit State(std::function<void()> callback) : wake(std::move(callback)) {}
 
+    Mutex wake_mutex;
+    std::function<void()> wake GUARDED_BY(wake_mutex);
     Mutex mutex;
-    std::function<void()> wake GUARDED_BY(mutex);
     std::vector<Job> jobs GUARDED_BY(mutex);
     bool woken GUARDED_BY(mutex) = false;
     std::atomic<bool> filled = false;

@@ -22,7 +22,18 @@ class TcpNetwork final : public Network {
     const std::shared_ptr<ConnectionPool> pool = pool_for(call.to, traffic);
     if (!call.pipeline && !call.longest_halt) return pool->send(std::move(call), std::move(done));
     const std::shared_ptr<Pipeline> pipeline = pipeline_for(call, pool);
+    const bool held = call.held;
     pipeline->send(std::move(call), std::move(done));
+    if (!held) return;
+    const MutexLock lock(mutex_);
+    if (held_.empty() || held_.back() != pipeline) held_.push_back(pipeline);
+  }
+
+  void flush() override {
+    MutexLock lock(mutex_);
+    const std::vector<std::shared_ptr<Pipeline>> held = std::exchange(held_, {});
+    lock.unlock();
+    for (const auto& pipeline : held) pipeline->flush();
   }
 
   void run_at(Instant time, std::function<void()> job) override {
@@ -75,6 +86,7 @@ class TcpNetwork final : public Network {
       GUARDED_BY(mutex_);
   std::map<std::pair<const ConnectionPool*, const void*>, std::weak_ptr<Pipeline>> pipelines_
       GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Pipeline>> held_ GUARDED_BY(mutex_);
   std::size_t tidy_at_ GUARDED_BY(mutex_) = 0;
 };
 

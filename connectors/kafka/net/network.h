@@ -34,6 +34,12 @@ struct Call {
   // Such a call fails rather than be written on after a halt this long, as in a frozen process.
   std::optional<Millis> longest_halt;
 
+  // Small calls of a pipeline can share their system calls. One that is `held` may wait for
+  // flush(). The reply to one that knows its least size may wait a moment for those behind it, but
+  // not for the last.
+  bool held = false;
+  std::size_t least_reply_bytes = 0;
+
   [[nodiscard]] bool withdrawn() const { return owner && owner->expired(); }
 };
 
@@ -91,6 +97,7 @@ class Network {
   // Outside a pipeline, calls that overlap may reach the broker in any order, and one whose
   // connection breaks may reach it twice. A failure that time may heal is a RetriableError.
   virtual void send(Call call, Done done) = 0;
+  virtual void flush() {}
 
   virtual void run_at(Instant time, std::function<void()> job) = 0;
 };

@@ -16,13 +16,29 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
 
   void send(Call call, Network::Done done) {
     const Instant deadline = steady_clock::now() + call.timeout;
-    const MutexLock lock(mutex_);
+    const bool held = call.held;
+    MutexLock lock(mutex_);
     measure_halt();
     unwritten_.push_back(
         std::make_shared<Entry>(Entry{std::move(call), std::move(done), deadline, awake_at_}));
     if (!std::exchange(ticking_, true)) tick_later();
-    if (!loan_) return borrow();
-    asio::post(loan_->connection->executor(), [self = shared_from_this()] { self->advance(); });
+    lock.unlock();
+    if (!held) flush();
+  }
+
+  // It wakes a thread only without the lock, at which that one would have to sleep again.
+  void flush() {
+    MutexLock lock(mutex_);
+    if (loan_) {
+      const auto executor = loan_->connection->executor();
+      lock.unlock();
+      asio::post(executor, [self = shared_from_this()] { self->advance(); });
+    } else if (!unwritten_.empty() && !std::exchange(borrowing_, true)) {
+      const Instant deadline = unwritten_.front()->deadline;
+      lock.unlock();
+      pool_->lend(deadline, std::bind_front(&Pipeline::take_loan, shared_from_this()),
+                  std::bind_front(&Pipeline::take_refusal, shared_from_this()));
+    }
   }
 
  private:
@@ -44,6 +60,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
     ConnectionPool::GiveBack give_back;
     bool used = false;
     bool writing = false;
+    bool awaiting_several = false;  // Of the replies.
     bool reading = false;
     std::exception_ptr failure{};
   };
@@ -74,6 +91,10 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
     measure_halt();
     ticking_ = !unwritten_.empty() || !unanswered_.empty();
     if (ticking_) tick_later();
+    if (loan_ && loan_->awaiting_several) {
+      asio::post(loan_->connection->executor(),
+                 [self = shared_from_this()] { self->take_any_reply(); });
+    }
     if (!is_late()) return;
     if (loan_) {
       asio::post(loan_->connection->executor(), [self = shared_from_this()] { self->advance(); });
@@ -89,13 +110,6 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
       return entry->deadline <= now;
     };
     return std::ranges::any_of(unanswered_, late) || std::ranges::any_of(unwritten_, late);
-  }
-
-  void borrow() REQUIRES(mutex_) {
-    if (std::exchange(borrowing_, true)) return;
-    pool_->lend(unwritten_.front()->deadline,
-                std::bind_front(&Pipeline::take_loan, shared_from_this()),
-                std::bind_front(&Pipeline::take_refusal, shared_from_this()));
   }
 
   void take_loan(std::shared_ptr<Connection> connection, ConnectionPool::GiveBack give_back) {
@@ -118,9 +132,11 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   bool may_write() {
     const MutexLock lock(mutex_);
     measure_halt();
-    if (unwritten_.empty()) return true;  // TLS has something of its own to say.
-    const Entry& entry = *unwritten_.front();
-    if (!entry.call.longest_halt || entry.halt < *entry.call.longest_halt) return true;
+    const auto halted = std::ranges::find_if(unwritten_, [](const auto& each) {
+      return each->call.longest_halt && each->halt >= *each->call.longest_halt;
+    });
+    if (halted == unwritten_.end()) return true;
+    const Entry& entry = **halted;
     fail(std::make_exception_ptr(RetriableError(
         fmt::format("this process was halted for {} ms, so it gave up a request to Kafka at {}.",
                     std::chrono::floor<Millis>(entry.halt).count(), entry.call.to.text()))));
@@ -140,32 +156,59 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
     if (!loan_->failure && is_late()) fail(loan_->connection->abandon());
     if (!loan_->failure && !loan_->writing && !unwritten_.empty()) start_write();
     if (!loan_->failure && !loan_->reading && !unanswered_.empty()) start_read();
-    if (loan_->writing || loan_->reading) return;
+    if (loan_->writing || loan_->reading) return await_replies();
 
     const Loan loan = *std::exchange(loan_, std::nullopt);
     loan.connection->guard_writes(nullptr);
     loan.give_back(loan.failure == nullptr);
     Entries failed = std::exchange(unanswered_, {});
     if (loan.failure) std::ranges::move(std::exchange(unwritten_, {}), std::back_inserter(failed));
-    if (!unwritten_.empty()) borrow();
+    const bool has_more = !unwritten_.empty();
     lock.unlock();
+    if (has_more) flush();
     for (const auto& entry : failed) entry->done(Reply(loan.failure));
+  }
+
+  // The last is not waited for, so that the broker has work while the next calls are made.
+  void await_replies() REQUIRES(mutex_) {
+    std::size_t bytes = 0;
+    std::size_t count = 0;
+    for (; count + 1 < unanswered_.size() && unanswered_[count]->call.least_reply_bytes > 0;
+         ++count) {
+      bytes += unanswered_[count]->call.least_reply_bytes;
+    }
+    loan_->awaiting_several = count > 1;
+    loan_->connection->await_replies(count > 1 ? bytes : 0);
+  }
+
+  // The broker may take long over one of them.
+  void take_any_reply() {
+    const MutexLock lock(mutex_);
+    if (!loan_ || !loan_->connection->is_own_thread()) return;
+    loan_->awaiting_several = false;
+    loan_->connection->await_replies(0);
   }
 
   void start_write() REQUIRES(mutex_) {
     // It lets the pipeline run empty before the login expires, and when others lack a connection.
     if (loan_->used && (!loan_->connection->reusable() || pool_->is_short())) return;
-    const std::shared_ptr<Entry> entry = unwritten_.front();
-    if (entry->call.withdrawn()) return fail(std::make_exception_ptr(RetriableError("withdrawn")));
+    std::vector<const Call*> calls;  // Their entries stay while it writes.
+    for (const auto& entry : unwritten_) {
+      if (entry->call.withdrawn()) break;
+      calls.push_back(&entry->call);
+    }
+    if (calls.empty()) return fail(std::make_exception_ptr(RetriableError("withdrawn")));
     loan_->used = loan_->writing = true;
-    spawn([entry](Connection& connection) { return connection.write_call(entry->call); },
-          [this, entry](const std::exception_ptr& failure, const Connection::Written& written) {
+    spawn([calls](Connection& connection) { return connection.write_calls(calls); },
+          [this](const std::exception_ptr& failure, const std::vector<Connection::Written>& all) {
             const MutexLock lock(mutex_);
             loan_->writing = false;
             if (failure) return fail(failure);
-            entry->written = written;
-            unwritten_.pop_front();
-            unanswered_.push_back(entry);
+            for (const Connection::Written& written : all) {
+              unwritten_.front()->written = written;
+              unanswered_.push_back(std::move(unwritten_.front()));
+              unwritten_.pop_front();
+            }
           });
   }
 
@@ -188,8 +231,8 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
     const std::shared_ptr<Connection> connection = loan_->connection;
     asio::post(connection->executor(), [self = shared_from_this(), connection, begin, ended] {
       asio::co_spawn(connection->executor(), begin(*connection),
-                     [self, ended](const std::exception_ptr& failure, auto result) {
-                       ended(failure, std::move(result));
+                     [self, ended](const std::exception_ptr& failure, auto&& result) {
+                       ended(failure, std::forward<decltype(result)>(result));
                        self->advance();
                      });
     });
@@ -198,7 +241,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   const std::shared_ptr<ConnectionPool> pool_;
 
   Mutex mutex_;
-  Entries unwritten_ GUARDED_BY(mutex_);  // The first may be written in part.
+  Entries unwritten_ GUARDED_BY(mutex_);  // The first few may be written in part.
   Entries unanswered_ GUARDED_BY(mutex_);
   std::optional<Loan> loan_ GUARDED_BY(mutex_);
   bool borrowing_ GUARDED_BY(mutex_) = false;

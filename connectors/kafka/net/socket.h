@@ -1,8 +1,10 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/utsname.h>
 
 #include <cerrno>
+#include <cstring>
 #include <functional>
 #include <utility>
 
@@ -34,6 +36,18 @@ class Socket : public boost::asio::ip::tcp::socket {
   [[nodiscard]] bool is_quiet() {
     char byte = 0;
     return ::recv(native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  }
+
+  // A read that has to wait does so until this much has come, or the connection ends.
+  void set_low_water_mark(std::size_t bytes) {
+    // An older kernel may never wake a reader whose buffer cannot take that much.
+    static const bool is_safe = [] {
+      utsname system{};
+      return ::uname(&system) == 0 && ::strverscmp(system.release, "5.11") >= 0;
+    }();
+    if (!is_safe) return;
+    boost::system::error_code ignored;  // Then it just wakes sooner.
+    set_option(receive_low_watermark(static_cast<int>(bytes)), ignored);
   }
 
   // Closes it, and drops what the kernel has yet to send.

@@ -20,6 +20,12 @@ std::vector<std::string_view> Frame::pieces() const {
   return all;
 }
 
+std::size_t Frame::size() const {
+  std::size_t bytes = own.size();
+  for (const Borrowed& each : borrowed) bytes += each.bytes.size();
+  return bytes;
+}
+
 Writer::Writer(const Api& api, std::int16_t version, std::int32_t correlation_id,
                std::string_view client_id)
     : version_(version) {
@@ -51,7 +57,6 @@ void Writer::strings(const std::vector<std::string>& values) {
 }
 
 void Writer::borrow(std::string_view value) {
-  constexpr std::size_t kCheaperToCopy = 8 << 10;  // A system call takes only a few pieces.
   if (value.size() <= kCheaperToCopy) return raw(value);
   borrowed_.push_back({out_.size(), value});
 }
@@ -68,10 +73,10 @@ void Writer::single(const std::function<void()>& write) {
 
 Frame Writer::finish_in_pieces() && {
   end_struct();
-  std::size_t size = out_.size() - 4;
-  for (const Frame::Borrowed& each : borrowed_) size += each.bytes.size();
-  for (int i = 0; i < 4; ++i) out_[i] = static_cast<char>(size >> (24 - 8 * i));
-  return {std::move(out_), std::move(borrowed_)};
+  Frame frame{std::move(out_), std::move(borrowed_)};
+  const std::size_t size = frame.size() - 4;
+  for (int i = 0; i < 4; ++i) frame.own[i] = static_cast<char>(size >> (24 - 8 * i));
+  return frame;
 }
 
 std::string Writer::finish() && {

@@ -37,6 +37,7 @@ struct Frame {
   };
 
   [[nodiscard]] std::vector<std::string_view> pieces() const;
+  [[nodiscard]] std::size_t size() const;
 
   std::string own;
   std::vector<Borrowed> borrowed;
@@ -44,6 +45,8 @@ struct Frame {
 
 class Writer {
  public:
+  static constexpr std::size_t kCheaperToCopy = 8 << 10;  // A system call takes only a few pieces.
+
   // For a message that travels as a field of another, in the encoding before flexible versions.
   Writer() = default;
   [[nodiscard]] std::string take() && { return std::move(out_); }

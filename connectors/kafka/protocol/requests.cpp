@@ -91,6 +91,17 @@ Result<std::int64_t> read_outcome(Reader& in) {
   return result;
 }
 
+// At most, so that no batch is copied again as the request grows.
+std::size_t copied_bytes(const std::vector<PartitionProduceData>& batches) {
+  constexpr std::size_t kFieldBytes = 24;
+  std::size_t bytes = kFieldBytes;
+  for (const PartitionProduceData& each : batches) {
+    bytes += kFieldBytes + each.partition.topic.size() + each.header.size();
+    if (each.records->size() <= Writer::kCheaperToCopy) bytes += each.records->size();
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits, SessionStep session) {
@@ -175,6 +186,7 @@ FoundOffsets read_found_offsets(Reader& in) {
 
 Request produce(std::vector<PartitionProduceData> batches, Millis timeout) {
   return {kProduce, [batches = std::move(batches), timeout](Writer& out) {
+            out.reserve(copied_bytes(batches));
             out.null_string();  // No transaction.
             out.int16(-1);      // All in-sync replicas.
             write_timeout(out, timeout);

@@ -90,6 +90,9 @@ struct ProduceReply {
   std::map<TopicPartition, Result<std::int64_t>> outcomes;  // With the first record's offset.
 };
 
+// A reply has this much for each partition, or more.
+inline constexpr std::size_t kProduceOutcomeBytes = 30;
+
 // One batch for each partition, to be acknowledged by all in-sync replicas.
 [[nodiscard]] Request produce(std::vector<PartitionProduceData> batches, Millis timeout);
 [[nodiscard]] ProduceReply read_produce(Reader& in);

@@ -85,6 +85,49 @@ TEST(Pipeline, WritesInOrderWithoutWaitingForReplies) {
   EXPECT_EQ(broker.opened, 1);
 }
 
+TEST(Pipeline, HeldCallsGoAtAFlushAndNoReplyWaitsForOneThatNeverComes) {
+  const ScriptedBroker broker([&](const Peer& peer) {
+    std::vector<Peer::Request> requests;
+    while (const auto request = peer.read()) {
+      requests.push_back(*request);
+      if (requests.size() == 5) say(peer, requests[0], "first");
+      if (requests.size() < 6) continue;
+      for (std::size_t at = 1; at < 6; ++at) say(peer, requests[at], requests[at].body);
+    }
+  });
+  const Client client(broker);
+  std::vector<Outcome> outcomes;
+  for (const char* body : {"0", "1", "2", "3", "4"}) {
+    outcomes.push_back(client.send(body, {.timeout = 1h, .held = true, .least_reply_bytes = 11}));
+  }
+  client.network->flush();
+  EXPECT_EQ(outcomes[0].get(), "first");
+  outcomes.push_back(client.send("5"));
+  for (std::size_t at = 1; at < 6; ++at) EXPECT_EQ(outcomes[at].get(), std::to_string(at));
+}
+
+TEST(Pipeline, RepliesOfAnySizeArriveWholeThroughAnyReceiveBuffer) {
+  const ScriptedBroker broker([](const Peer& peer) {
+    while (const auto request = peer.read()) {
+      Writer out;
+      out.string(request->body);
+      out.raw(std::string(std::stoi(request->body), 'x'));
+      peer.answer(*request, std::move(out).take());
+    }
+  });
+  for (const char* buffer : {"0", "16384"}) {
+    Client client(broker);
+    Cluster cluster = broker.cluster();
+    cluster.client["socket.receive.buffer.bytes"] = buffer;
+    client.network = make_network(cluster);
+    std::vector<std::pair<std::string, Outcome>> outcomes;
+    for (const int bytes : {0, 4080, 1, 4082, 4096, 3'000'000, 0, 8190, 600'000, 2}) {
+      outcomes.emplace_back(std::to_string(bytes), client.send(std::to_string(bytes)));
+    }
+    for (auto& [asked, outcome] : outcomes) EXPECT_EQ(outcome.get(), asked);
+  }
+}
+
 TEST(Pipeline, FailsAllUnderWayWhenTheConnectionBreaksAndSendsNoneAgain) {
   std::atomic<int> arrived = 0;
   const ScriptedBroker broker([&](const Peer& peer) {
