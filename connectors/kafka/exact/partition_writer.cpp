@@ -163,49 +163,58 @@ bool PartitionWriter::take_slice(const TailScan::Slice& slice) {
 }
 
 void PartitionWriter::end_scan() {
-  const std::int64_t log_end = scan_->end();
-  if (map() != nullptr && scan_->needs_older_runs(*map())) {
-    if (numbering_) return end(EndingKind::kInterrupted);
-    chunks_ = 4 * chunks_ + 1;
-    stage_ = Stage::kClaim;
+  if (map() != nullptr && scan_->needs_older_runs(*map())) return claim_older_runs();
+  if (numbering_) return resume_after_scan();
+  claimed_ ? start_from_claimed() : start_without_map();
+}
+
+void PartitionWriter::claim_older_runs() {
+  if (numbering_) return end(EndingKind::kInterrupted);
+  chunks_ = 4 * chunks_ + 1;
+  stage_ = Stage::kClaim;
+}
+
+void PartitionWriter::resume_after_scan() {
+  CopyMap found = *map();
+  const Tail tail = scan_->conclude(found);
+  const std::int64_t next = queue_.written();
+  // The stored map must judge all else, since this one may be ahead of it.
+  if (tail.stray || tail.unseen || tail.number < next || rejected_at() == tail.number ||
+      found.destination_of(next) < position_.end ||
+      (tail.foreign && origin_.identical_offsets && !queue_.empty())) {
+    return end(EndingKind::kInterrupted);
+  }
+  stage_ = Stage::kWrite;
+  // After a failover they may stay the last, and then the map need not be shared.
+  others_follow_ = tail.foreign && queue_.empty() && !map()->shared;
+  if (others_follow_) {
+    heard_at_ = {};
+    if (tail.number != next) end(EndingKind::kInterrupted);
     return;
   }
-  if (numbering_) {
-    CopyMap found = *map();
-    const Tail tail = scan_->conclude(found);
-    const std::int64_t next = queue_.written();
-    // The stored map must judge all else, since this one may be ahead of it.
-    if (tail.stray || tail.unseen || tail.number < next || rejected_at() == tail.number ||
-        found.destination_of(next) < position_.end ||
-        (tail.foreign && origin_.identical_offsets && !queue_.empty())) {
-      return end(EndingKind::kInterrupted);
-    }
-    // After a failover they may stay the last, and then the map need not be shared.
-    others_follow_ = tail.foreign && queue_.empty() && !map()->shared;
-    if (others_follow_) {
-      heard_at_ = {};
-      stage_ = Stage::kWrite;
-      return tail.number == next ? void() : end(EndingKind::kInterrupted);
-    }
-    const bool changed = tail.foreign || found.leader_epoch != scan_->leader_epoch();
-    if (changed) save_later();
-    numbering_->map() = std::move(found);
-    position_.leader_epoch = scan_->leader_epoch();
-    stage_ = Stage::kWrite;
-    return written_to(tail.number);
-  }
-  if (claimed_) {
-    CopyMap found = *claimed_;
-    const bool needs_id = claimed_->producer_epochs.back().epoch >= RecordAccumulator::kLastEpoch ||
-                          (rejected_at_ && rejected_at_ == scan_->conclude(found).number);
-    if (!needs_id) return start(std::nullopt);
-  } else if (position_.end >= 0 && position_.end != log_end) {
+  if (tail.foreign || found.leader_epoch != scan_->leader_epoch()) save_later();
+  numbering_->map() = std::move(found);
+  position_.leader_epoch = scan_->leader_epoch();
+  written_to(tail.number);
+}
+
+void PartitionWriter::start_from_claimed() {
+  CopyMap found = *claimed_;
+  const bool needs_id = claimed_->producer_epochs.back().epoch >= RecordAccumulator::kLastEpoch ||
+                        (rejected_at_ && rejected_at_ == scan_->conclude(found).number);
+  if (!needs_id) return start(std::nullopt);
+  stage_ = Stage::kProducerId;
+}
+
+void PartitionWriter::start_without_map() {
+  if (position_.end >= 0 && position_.end != scan_->end()) {
     return end(EndingKind::kMapLost,
                fmt::format("its map is gone from topic {}, and {} no longer ends at offset {}, so "
                            "weir cannot tell which records it has",
                            kMapTopic, to_.name(), position_.end));
-  } else if (origin_.acknowledged_end > log_end) {
-    position_.end = log_end;
+  }
+  if (origin_.acknowledged_end > scan_->end()) {
+    position_.end = scan_->end();
     return end(EndingKind::kTruncated);
   }
   stage_ = Stage::kProducerId;

@@ -104,6 +104,10 @@ class PartitionWriter {
 
  private:
   void end_scan();
+  void claim_older_runs();
+  void resume_after_scan();
+  void start_from_claimed();
+  void start_without_map();
   void start(std::optional<std::int64_t> producer_id);
   void go_on();
   void check_revision();
