@@ -41,18 +41,24 @@ void Session::retry(const std::function<void()>& attempt) {
   }
 }
 
+void Session::learn_leaders(const Metadata& metadata) {
+  for (const TopicMetadata& topic : metadata.topics) {
+    for (const PartitionMetadata& each : topic.partitions) {
+      const auto broker = std::ranges::find(metadata.brokers, each.leader, &BrokerMetadata::id);
+      if (broker == metadata.brokers.end()) continue;
+      leaders_[{topic.name, each.index}] = {broker->host, broker->port};
+    }
+  }
+}
+
 void Session::retry_at_leader(const TopicPartition& partition,
-                              const std::function<void(const BrokerAddress&)>& attempt) {
+                              const std::function<void(const BrokerAddress&)>& attempt,
+                              const std::function<void(const Metadata&)>& inspect) {
   retry([&] {
     if (!leaders_.contains(partition)) {
       const Metadata found = metadata(std::vector{partition.topic});
-      for (const TopicMetadata& topic : found.topics) {
-        for (const PartitionMetadata& each : topic.partitions) {
-          const auto broker = std::ranges::find(found.brokers, each.leader, &BrokerMetadata::id);
-          if (broker == found.brokers.end()) continue;
-          leaders_[{topic.name, each.index}] = {broker->host, broker->port};
-        }
-      }
+      if (inspect) inspect(found);
+      learn_leaders(found);
     }
     auto leader = leaders_.extract(partition);
     if (!leader) {

@@ -25,9 +25,12 @@ class Session {
   void retry(const std::function<void()>& attempt);
   [[nodiscard]] Millis time_left() const;
 
-  // As retry(), with the partition's leader, which it looks up again after a failure.
+  // As retry(), with the partition's leader, which it looks up again after a failure. `inspect`
+  // sees the metadata of each such look-up.
   void retry_at_leader(const TopicPartition& partition,
-                       const std::function<void(const BrokerAddress&)>& attempt);
+                       const std::function<void(const BrokerAddress&)>& attempt,
+                       const std::function<void(const Metadata&)>& inspect = nullptr);
+  void learn_leaders(const Metadata& metadata);
 
   [[nodiscard]] Reply ask(const BrokerAddress& broker, const Request& request);
   [[nodiscard]] Reply ask_any(const Request& request);

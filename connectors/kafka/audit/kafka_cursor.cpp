@@ -17,10 +17,10 @@ constexpr std::int32_t kAuditFetchBytes = 4 << 20;
 KafkaCursor::KafkaCursor(wire::Session& session, const Metadata& metadata, TopicPartition partition,
                          Options options)
     : session_(session), partition_(std::move(partition)), options_(std::move(options)) {
-  find_leader(metadata);
+  check_topic(metadata);
 }
 
-void KafkaCursor::find_leader(const Metadata& metadata) {
+void KafkaCursor::check_topic(const Metadata& metadata) {
   const auto topic =
       std::ranges::lower_bound(metadata.topics, partition_.topic, {}, &TopicMetadata::name);
   if (topic == metadata.topics.end() || topic->name != partition_.topic ||
@@ -29,23 +29,10 @@ void KafkaCursor::find_leader(const Metadata& metadata) {
                                          partition_.topic, session_.cluster().address()));
   }
   topic_id_ = topic->id;
-  for (const BrokerMetadata& broker : metadata.brokers) {
-    if (broker.id == topic->partitions[partition_.index].leader)
-      leader_ = {broker.host, broker.port};
-  }
 }
 
 void KafkaCursor::ask_leader(const std::function<void(const BrokerAddress&)>& ask) {
-  session_.retry([&] {
-    if (!leader_) find_leader(session_.metadata(std::vector{partition_.topic}));
-    if (!leader_) {
-      throw RetriableError(
-          fmt::format("{} has no leader on {}.", partition_.name(), session_.cluster().address()));
-    }
-    const BrokerAddress leader = *std::exchange(leader_, std::nullopt);
-    ask(leader);
-    leader_ = leader;
-  });
+  session_.retry_at_leader(partition_, ask, std::bind_front(&KafkaCursor::check_topic, this));
 }
 
 void KafkaCursor::check(const wire::Status& status) {
@@ -126,8 +113,8 @@ void KafkaCursor::fetch() {
     throttle = reply.throttle;
     for (wire::FetchedPartition& found : reply.partitions) {
       if (found.status.code == wire::Code::kOffsetOutOfRange) {
-        throw LogHasMoved(fmt::format("{} on {} no longer has offset {}.", partition_.name(),
-                                      session_.cluster().address(), from));
+        throw OffsetOutOfRange(fmt::format("{} on {} no longer has offset {}.", partition_.name(),
+                                           session_.cluster().address(), from));
       }
       check(found.status);
       slice_.bytes = found.log;

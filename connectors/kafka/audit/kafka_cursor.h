@@ -2,19 +2,12 @@
 
 #include <atomic>
 #include <functional>
-#include <stdexcept>
 
-#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/admin/log_fetcher.h"
 #include "connectors/kafka/audit/comparison.h"
 #include "connectors/kafka/records/log_reader.h"
 
 namespace weir::kafka {
-
-// The log no longer has an offset that the audit was about to read.
-class LogHasMoved : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 // Reads a partition from its leader with plain fetches, and holds one of them at a time. It shares
 // no position or buffer with a copying task. Calls block, and throw as an Admin's do.
@@ -43,7 +36,7 @@ class KafkaCursor final : public LogCursor {
   [[nodiscard]] std::int64_t stranded() const { return stranded_; }
 
  private:
-  void find_leader(const Metadata& metadata);
+  void check_topic(const Metadata& metadata);
   void ask_leader(const std::function<void(const BrokerAddress&)>& ask);
   void check(const wire::Status& status);
   void fetch();
@@ -53,7 +46,6 @@ class KafkaCursor final : public LogCursor {
   const TopicPartition partition_;
   const Options options_;
   std::string topic_id_;
-  std::optional<BrokerAddress> leader_;
 
   std::unique_ptr<wire::Reply> reply_;  // Has the slice's bytes.
   LogSlice slice_;

@@ -57,7 +57,10 @@ PartitionAuditor::PartitionAuditor(const AuditedCopy& copy, const AuditSurvey& s
                          survey.source.cluster_id},
                .bytes_read = &bytes_read},
       source_(copy.source, kReadTimeout),
-      destination_(copy.destination, kReadTimeout) {}
+      destination_(copy.destination, kReadTimeout) {
+  source_.learn_leaders(survey.source);
+  destination_.learn_leaders(survey.destination);
+}
 
 void PartitionAuditor::cancel() {
   source_.network().cancel();
@@ -81,7 +84,7 @@ PartitionAuditor::Outcome PartitionAuditor::audit(const AuditedPartition& partit
       may_move_ = !partition.promoted_at;
       if (!partition.has_source) return find_strays(partition);
       return compare(partition, !partition.committed.onward_topic_ids.empty());
-    } catch (const LogHasMoved&) {
+    } catch (const OffsetOutOfRange&) {
       if (attempt == kAttemptsUnderRetention) throw;
     }
   }

@@ -20,6 +20,8 @@ void place_batch(const LogFetcher::BatchHeader& batch, CopyMap& map) {
 }
 
 // The last run of a map has no end, so it would take in what other clients have written since.
+// It bisects, since applications may have written there for hours, and a TailScan would read it
+// all.
 std::int64_t end_of_copied(LogFetcher& log, const TopicPartition& partition, CopyMap& map,
                            std::int64_t log_start, std::int64_t log_end) {
   // From the last run that follows other clients' records, weir's come first.
@@ -44,12 +46,6 @@ std::int64_t end_of_copied(LogFetcher& log, const TopicPartition& partition, Cop
   }
   if (last) place_batch(*last, map);
   return std::min(low, log_end);
-}
-
-bool source_had_nothing(const OffsetTranslator& translator) {
-  return std::ranges::all_of(translator.runs(), [](const CopyMap::Run& run) {
-    return run.source == 0 && run.length == 0;
-  });
 }
 
 // Its maps in the topics that it writes to now, though some of those may have been made anew.
@@ -188,12 +184,7 @@ Copies load_copies(const CopiedStream& copied, PersistedMap& store, Admin& desti
     if (!is_recorded && wanted.log != nullptr) {
       CopyMap map = translator->map();
       end = end_of_copied(*wanted.log, target, map, starts.at(target), end);
-      translator->correct(map, end);
-      // The source gained it after the promotion, so all its records are the destination's own.
-      if (copies.promotion && source_had_nothing(*translator)) {
-        map.shared = false;
-        translator->correct(std::move(map), end = 0);
-      }
+      translator->correct(std::move(map), end);
     }
     // Where the source has been replaced by another cluster, the later copy counts.
     const auto other = copies.partitions.find(name.source);

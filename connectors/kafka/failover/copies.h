@@ -1,8 +1,8 @@
 #pragma once
 
+#include "connectors/kafka/admin/log_fetcher.h"
 #include "connectors/kafka/exact/translation.h"
 #include "connectors/kafka/failover/copied_stream.h"
-#include "connectors/kafka/failover/log_fetcher.h"
 
 namespace weir::kafka {
 

@@ -4,8 +4,8 @@
 
 #include "config/text.h"
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/admin/log_fetcher.h"
 #include "connectors/kafka/exact/chunks.h"
-#include "connectors/kafka/failover/log_fetcher.h"
 #include "connectors/kafka/net/workers.h"
 #include "weir/log.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connectors/kafka/failover/log_fetcher.h"
+#include "connectors/kafka/admin/log_fetcher.h"
 
 // Records that a lost site had not yet passed on, which Kafka cannot take out of its logs again.
 namespace weir::kafka {

@@ -65,30 +65,19 @@ std::optional<std::int64_t> PaddingWriter::append(const TopicPartition& partitio
 
 bool PaddingWriter::has_only_padding(const TopicPartition& partition, std::int64_t producer_id,
                                      std::int64_t from, std::int64_t end) {
-  bool only_padding = true;
-  if (end <= from || checked_[partition] == std::pair(producer_id, end)) return only_padding;
-  session_.retry_at_leader(partition, [&](const BrokerAddress& leader) {
-    const wire::Purpose purpose{"read " + partition.name(), "Read", AclResource::kTopic,
-                                partition.topic};
-    // A broker sends the first batch whole, whatever the limit.
-    wire::Reply reply = session_.ask(
-        leader, wire::fetch({{.partition = partition, .offset = end - 1}},
-                            {.max_bytes = 1, .partition_bytes = 1, .committed_only = false}));
-    wire::FetchReply found = reply.read(wire::read_fetch);
-    wire::throw_if_failed(session_.cluster(), found.status, purpose);
-    for (wire::FetchedPartition& each : found.partitions) {
-      if (each.status.code == wire::Code::kOffsetOutOfRange) return;
-      wire::throw_if_failed(session_.cluster(), each.status, purpose);
-      const std::optional<Batch> last = take_batch(each.log);
-      if (!last) continue;
-      only_padding = last->producer.producer_id == producer_id &&
-                     last->producer.sequence == sequence_at(last->base_offset - from);
-      return;
+  if (end <= from || checked_[partition] == std::pair(producer_id, end)) return true;
+  try {
+    const std::optional<LogFetcher::BatchHeader> last = log_.header_at(partition, end - 1);
+    if (!last) throw RetriableError(fmt::format("cannot read {} yet.", partition.name()));
+    if (last->producer.producer_id != producer_id ||
+        last->producer.sequence != sequence_at(last->base_offset - from)) {
+      return false;
     }
-    throw RetriableError(fmt::format("cannot {} yet.", purpose.action));
-  });
-  if (only_padding) checked_[partition] = {producer_id, end};
-  return only_padding;
+  } catch (const OffsetOutOfRange&) {
+    return true;  // They are deleted.
+  }
+  checked_[partition] = {producer_id, end};
+  return true;
 }
 
 void PaddingWriter::delete_before(const TopicPartition& partition, std::int64_t offset) {

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "connectors/kafka/admin/session.h"
+#include "connectors/kafka/admin/log_fetcher.h"
 #include "connectors/kafka/records/buffer.h"
 
 namespace weir::kafka {
@@ -11,7 +11,8 @@ namespace weir::kafka {
 // Appends empty records to a partition, and deletes them. Calls block, and throw as an Admin's do.
 class PaddingWriter {
  public:
-  explicit PaddingWriter(const Cluster& cluster) : session_(cluster, Millis{10'000}) {}
+  explicit PaddingWriter(const Cluster& cluster)
+      : session_(cluster, Millis{10'000}), log_(cluster) {}
 
   // How many records fit in a batch, even if the broker stores it uncompressed.
   [[nodiscard]] static std::int32_t batch_records(std::int64_t max_message_bytes);
@@ -32,10 +33,14 @@ class PaddingWriter {
   void delete_before(const TopicPartition& partition, std::int64_t offset);
 
   void release() { records_.reset(); }
-  void cancel() { session_.network().cancel(); }
+  void cancel() {
+    session_.network().cancel();
+    log_.cancel();
+  }
 
  private:
   wire::Session session_;
+  LogFetcher log_;
   std::shared_ptr<Buffer> records_;  // Compressed, and the same for each batch of that count.
   std::int32_t count_ = 0;
   std::map<TopicPartition, std::pair<std::int64_t, std::int64_t>> checked_;  // Producer and end.

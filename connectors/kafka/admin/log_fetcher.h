@@ -2,11 +2,18 @@
 
 #include <functional>
 #include <optional>
+#include <stdexcept>
 
 #include "connectors/kafka/admin/session.h"
 #include "connectors/kafka/protocol/requests.h"
 
 namespace weir::kafka {
+
+// The log does not have an offset that was to be read.
+class OffsetOutOfRange : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 // Reads parts of a cluster's partitions, one fetch at a time. Its calls block, and throw as an
 // Admin's do. One thread at a time.
@@ -14,6 +21,8 @@ class LogFetcher {
  public:
   explicit LogFetcher(const Cluster& cluster, Millis timeout = Millis{10'000})
       : session_(cluster, timeout) {}
+
+  void cancel() { session_.network().cancel(); }  // From any thread.
 
   struct BatchHeader {
     ProducerSequence producer;

@@ -1,4 +1,4 @@
-#include "connectors/kafka/failover/log_fetcher.h"
+#include "connectors/kafka/admin/log_fetcher.h"
 
 #include <fmt/format.h>
 
@@ -22,8 +22,14 @@ wire::FetchedPartition LogFetcher::fetch(const TopicPartition& partition, std::i
     reply_ =
         session_.ask(leader, wire::fetch({{.partition = partition, .offset = offset}}, limits));
     found = reply_.read(wire::read_fetch);
-    session_.check(found.status, purpose);
-    if (!found.partitions.empty()) session_.check(found.partitions.front().status, purpose);
+    wire::throw_if_failed(session_.cluster(), found.status, purpose);
+    for (const wire::FetchedPartition& each : found.partitions) {
+      if (each.status.code == wire::Code::kOffsetOutOfRange) {
+        throw OffsetOutOfRange(fmt::format("{} on {} does not have offset {}.", partition.name(),
+                                           session_.cluster().address(), offset));
+      }
+      wire::throw_if_failed(session_.cluster(), each.status, purpose);
+    }
     // A quota, or slow tiered storage, must not make it look as if there were no records.
     if (found.partitions.empty() ||
         (found.partitions.front().log.empty() && found.partitions.front().last_stable > offset)) {
