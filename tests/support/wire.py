@@ -82,6 +82,11 @@ class Reply:
         size = max(self.number("h"), 0)
         return self.data[self.at : self.skip(size).at].decode()
 
+    def compact_size(self) -> int:
+        """The length of a string or an array in a flexible version, if it is below 16,383."""
+        low = self.number("B")
+        return max((low if low < 128 else low - 128 + (self.number("B") << 7)) - 1, 0)
+
     def array(self, item: Callable[[], T]) -> list[T]:
         return [item() for _ in range(self.number())]
 
@@ -124,6 +129,19 @@ def metadata(address: str, topics: Sequence[str] | None) -> Metadata:
         {broker: where for broker, where, _rack in brokers},
         {name: [parts[i] for i in sorted(parts)] for name, parts in found if parts},
     )
+
+
+def topic_id(address: str, name: str) -> bytes | None:
+    """None if there is no such topic."""
+    size = len(name) + 1
+    prefix = bytes([size] if size < 128 else [size & 127 | 128, size >> 7])
+    reply = call(address, 3, 10, b"\0\2" + bytes(16) + prefix + name.encode() + bytes(5)).skip(5)
+    for _ in range(reply.compact_size()):
+        reply.skip(reply.skip(4).compact_size() + 4)
+        reply.skip(reply.compact_size() + 1)
+    code = reply.skip(reply.compact_size() + 5).number("h")
+    start = reply.skip(reply.compact_size()).at
+    return None if code == 3 else reply.data[start : start + 16]
 
 
 def create_topic(
@@ -304,9 +322,9 @@ def acls(address: str) -> set[str]:
     return found
 
 
-def revoke(address: str, user: str) -> None:
-    """Deletes all of the user's ACLs."""
-    of_user = b"\1" + text(None) + b"\1" + text(f"User:{user}") + text(None) + b"\1\1"
+def revoke(address: str, user: str, resource: str | None = None) -> None:
+    """Deletes all of the user's ACLs, or those on the resources of that name."""
+    of_user = b"\1" + text(resource) + b"\1" + text(f"User:{user}") + text(None) + b"\1\1"
     call(address, 31, 1, array([of_user])).skip(8).check(message=True)
 
 

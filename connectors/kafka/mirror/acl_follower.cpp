@@ -28,20 +28,54 @@ void change_stored_acls(PersistedMap& store, const std::string& key,
   });
 }
 
+// The part of such a key that names the group.
+std::string prefix_of(const std::string& key) {
+  return key.substr(0, key.find('/', kAclsKind.size() + 1) + 1);
+}
+
 // Datastreams whose topics have the same users need the same ACLs on groups and transactional ids.
 struct AclsOfOthers {
   AclsOfOthers(PersistedMap& store, const std::string& own_key) {
     store.sync();
+    std::map<std::string, std::set<std::string>>
+        clusters;  // The sources, by the prefix of a group.
+    for (const CopyName& name : all_copies(store)) {
+      clusters[group_prefix(kAclsKind, name.group_id)].insert(name.source_cluster_id);
+    }
+    const std::set<std::string>& own_sources = clusters[prefix_of(own_key)];
     for (const auto& [key, stored] : store.scan(std::string(kAclsKind) + '/')) {
       if (key == own_key) continue;
       const CopiedAcls acls = decode_copied_acls(stored.value);
       made.insert(acls.own.begin(), acls.own.end());
       if (acls.promoted) in_use.insert(acls.own.begin(), acls.own.end());
+      const std::set<std::string>& sources = clusters[prefix_of(key)];
+      const bool other_source = !sources.empty() && !own_sources.empty() &&
+                                std::ranges::find_first_of(sources, own_sources) == sources.end();
+      each.push_back({acls, other_source, key > own_key});
     }
   }
 
+  std::vector<AclNeighbour> each;
   Acls made;
   Acls in_use;  // By the applications of a promoted copy, for which no task would make them again.
+};
+
+// A datastream's entry as it is now, if it has mirror.acls.
+struct AclsEntry {
+  static std::optional<AclsEntry> read(KafkaDestination& destination, const Datastream& stream,
+                                       const std::string& group_id) {
+    if (!Settings(stream.metadata).boolean(kCopyAcls)) return std::nullopt;
+    AclsEntry entry{destination.map_topic(), acls_key(group_id, stream.name)};
+    entry.store->sync();
+    if (const auto stored = entry.store->get(entry.key)) {
+      entry.acls = decode_copied_acls(stored->value);
+    }
+    return entry;
+  }
+
+  std::shared_ptr<PersistedMap> store;
+  std::string key;
+  std::optional<CopiedAcls> acls;  // Nothing if it has never been stored.
 };
 
 // Denials come first and go last, so that nobody has more access in between than before or after.
@@ -119,15 +153,14 @@ std::string follow_acls(Admin& source, KafkaDestination& destination, const Copy
   for (const std::string& topic : topics) known.topics[topic];
   std::erase_if(known.topics, [&](const auto& each) { return !plan.topics.selects(each.first); });
   for (auto& [topic, copy] : known.topics) copy = plan.destination_of(topic);
-  const WantedAcls wanted = acls_to_copy(source.acls(), known.topics, plan.mirror);
+  const Acls at_source = source.acls();
+  const WantedAcls wanted = acls_to_copy(at_source, known.topics, plan.mirror);
   const Acls present = admin.acls();
   AclChange change = plan_acls(known, wanted, present, {});
   if (change.next.found != before.found || !change.to_delete.empty()) {
     const AclsOfOthers others(*store, key);
     change = plan_acls(known, wanted, present, others.made);
-    for (const AclBinding& acl : others.in_use) {
-      if (change.to_delete.erase(acl) > 0) change.next.own.erase(acl);
-    }
+    spare_shared_acls(others.each, at_source, change);
   }
 
   // Stored first, so that no crash leaves an ACL that weir does not know as its own.
@@ -157,12 +190,9 @@ std::string follow_acls(Admin& source, KafkaDestination& destination, const Copy
 
 Acls promote_acls(KafkaDestination& destination, const Datastream& stream,
                   const std::string& group_id, bool dry_run) {
-  if (!Settings(stream.metadata).boolean(kCopyAcls)) return {};
-  const std::shared_ptr<PersistedMap> store = destination.map_topic();
-  const std::string key = acls_key(group_id, stream.name);
-  store->sync();
-  const std::optional<Stored> stored = store->get(key);
-  if (!stored) {
+  const std::optional<AclsEntry> entry = AclsEntry::read(destination, stream, group_id);
+  if (!entry) return {};
+  if (!entry->acls) {
     throw std::runtime_error(
         fmt::format("datastream {} has never stored its source's ACLs, so weir cannot let the "
                     "writers in. Grant them yourself, and set {} to false.",
@@ -171,10 +201,10 @@ Acls promote_acls(KafkaDestination& destination, const Datastream& stream,
   Admin& admin = destination.lookups().admin();
   const Acls present = admin.acls();
   // Once they are in, what is missing was revoked at the new side.
-  CopiedAcls promoted = decode_copied_acls(stored->value);
+  CopiedAcls promoted = *entry->acls;
   if (dry_run || promoted.granted) return promoted.held;
-  const AclsOfOthers others(*store, key);
-  change_stored_acls(*store, key, [&](CopiedAcls& acls) {
+  const AclsOfOthers others(*entry->store, entry->key);
+  change_stored_acls(*entry->store, entry->key, [&](CopiedAcls& acls) {
     acls.promoted = true;
     for (const AclBinding& acl : acls.held) {
       if (!present.contains(acl) || others.made.contains(acl)) acls.own.insert(acl);
@@ -183,23 +213,19 @@ Acls promote_acls(KafkaDestination& destination, const Datastream& stream,
   });
   std::erase_if(promoted.own, [&](const AclBinding& acl) { return present.contains(acl); });
   apply_acls(admin, promoted.own, {});
-  change_stored_acls(*store, key, [](CopiedAcls& acls) { acls.granted = acls.promoted; });
+  change_stored_acls(*entry->store, entry->key,
+                     [](CopiedAcls& acls) { acls.granted = acls.promoted; });
   return promoted.held;
 }
 
 Acls demote_acls(KafkaDestination& destination, const Datastream& stream,
                  const std::string& group_id, bool dry_run) {
-  if (!Settings(stream.metadata).boolean(kCopyAcls)) return {};
-  const std::shared_ptr<PersistedMap> store = destination.map_topic();
-  const std::string key = acls_key(group_id, stream.name);
-  store->sync();
-  const std::optional<Stored> stored = store->get(key);
-  if (!stored) return {};
-  const CopiedAcls before = decode_copied_acls(stored->value);
-  if (!dry_run && before.promoted) {
-    shut_out_writers(*store, key, destination.lookups().admin(), before);
+  const std::optional<AclsEntry> entry = AclsEntry::read(destination, stream, group_id);
+  if (!entry || !entry->acls) return {};
+  if (!dry_run && entry->acls->promoted) {
+    shut_out_writers(*entry->store, entry->key, destination.lookups().admin(), *entry->acls);
   }
-  return writers_let_in(before);
+  return writers_let_in(*entry->acls);
 }
 
 }  // namespace weir::kafka

@@ -112,6 +112,19 @@ WantedAcls acls_to_copy(const Acls& source, const std::map<std::string, std::str
   return wanted;
 }
 
+void spare_shared_acls(const std::vector<AclNeighbour>& neighbours, const Acls& source,
+                       AclChange& change) {
+  for (const AclBinding& acl : Acls(change.to_delete)) {
+    for (const auto& [theirs, other_source, is_later] : neighbours) {
+      // No task would make it again for the applications of a promoted copy.
+      const bool is_needed = theirs.promoted || other_source || source.contains(acl);
+      if (!is_needed || !theirs.own.contains(acl)) continue;
+      change.to_delete.erase(acl);
+      if (is_later || theirs.promoted) change.next.own.erase(acl);
+    }
+  }
+}
+
 AclChange plan_acls(CopiedAcls stored, const WantedAcls& wanted, const Acls& destination,
                     const Acls& of_others) {
   AclChange change{std::move(stored)};

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "connectors/kafka/protocol/acl_messages.h"
 
@@ -45,6 +46,18 @@ struct AclChange {
   // has them only from an opposite mirror, making them again would undo it.
   Acls revoked;
 };
+
+// Another datastream with the same destination.
+struct AclNeighbour {
+  CopiedAcls acls;
+  bool other_source = false;  // It is known to copy from another cluster.
+  bool is_later = false;      // In the order of their keys.
+};
+
+// Takes out of `to_delete` what neighbours need too, unless their common source has revoked it. Of
+// several that own an ACL, the latest keeps it as its own, so that one is left to delete it.
+void spare_shared_acls(const std::vector<AclNeighbour>& neighbours, const Acls& source,
+                       AclChange& change);
 
 // `of_others` are those that other datastreams have made, which this one may need as well.
 [[nodiscard]] AclChange plan_acls(CopiedAcls stored, const WantedAcls& wanted,

@@ -138,6 +138,33 @@ def test_datastreams_of_one_group_keep_their_acls_apart(rig: Rig, guarded: list[
         copy.stop()
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_shared_acl_stays_until_the_last_datastream_drops_it(
+    rig: Rig, guarded: list[Cluster], first: int
+) -> None:
+    rig.source, rig.target = guarded
+    host, user, topics = rig.host(), unique("user"), [rig.topic(), rig.topic()]
+    for topic in topics:
+        rig.source.allow(user, "Read", "Topic", topic)
+    rig.source.allow(user, "Read", "Group", "billing")
+    reads, shared = [f"User:{user} Read Topic {topic}" for topic in topics], f"User:{user} Read Group billing"
+    for count, topic in enumerate(topics, 1):
+        host.create(
+            f"{user}-{count}", "mirror", rig.source.url(topic), rig.target.url("*"), {"mirror.acls": "true"}
+        )
+        await_acls(rig.target, user, {shared, *reads[:count]})
+
+    # The other one is stopped, so it cannot make the ACL again.
+    last = 1 - first
+    other = Copy(host, rig.source, rig.target, topics[last], f"{user}-{last + 1}", "mirror")
+    other.stop()
+    wire.revoke(rig.source.address(), user, topics[first])
+    await_acls(rig.target, user, {shared, reads[last]})
+    other.start()
+    wire.revoke(rig.source.address(), user, topics[last])
+    await_acls(rig.target, user, set())
+
+
 def test_after_a_drill_the_writers_are_shut_out_and_acls_follow_again(
     rig: Rig, guarded: list[Cluster]
 ) -> None:

@@ -188,6 +188,30 @@ TEST(PlanAcls, DeletesOnlyItsOwnAndUndoesNoRevocation) {
   EXPECT_THAT(last.next.found, IsEmpty());
 }
 
+TEST(SpareSharedAcls, LeavesWhatANeighbourNeedsAndOneOwnerToDeleteIt) {
+  const AclBinding shared = acl("billing", kRead, "billing", kGroup);
+  const CopiedAcls owner{.own = {shared}};
+  const struct {
+    const char* why;
+    AclNeighbour neighbour;
+    Acls source;
+    bool deleted, owned;
+  } cases[] = {
+      {"nobody else owns it", {}, {shared}, true, true},
+      {"an earlier one does", {owner}, {shared}, false, true},
+      {"a later one does", {.acls = owner, .is_later = true}, {shared}, false, false},
+      {"their source has revoked it", {.acls = owner, .is_later = true}, {}, true, true},
+      {"another source has not", {.acls = owner, .other_source = true}, {}, false, true},
+      {"a promoted one uses it", {{.own = {shared}, .promoted = true}}, {}, false, false},
+  };
+  for (const auto& each : cases) {
+    AclChange change = plan_acls(owner, {}, {shared}, {});
+    spare_shared_acls({each.neighbour}, each.source, change);
+    EXPECT_EQ(change.to_delete.contains(shared), each.deleted) << each.why;
+    EXPECT_EQ(change.next.own.contains(shared), each.owned) << each.why;
+  }
+}
+
 TEST(CopiedAcls, ReadsItsFixture) {
   const std::string text = format_fixture("copied-acls-v1.json");
   const CopiedAcls want{{{"orders", "east.orders"}},
