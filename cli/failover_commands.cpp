@@ -236,6 +236,10 @@ class Takeover final : public Switch {
     }
     print_table(table);
     if (!planned_) fmt::print("What the source took after it was seen may be missing too.\n");
+    const auto unseen = [](const Json& row) { return row.at("seenMs").is_null(); };
+    if (std::ranges::any_of(report.at("partitions"), unseen)) {
+      fmt::print("Where it was never seen, no task ran long enough to store the source's end.\n");
+    }
     print_groups(report.at("groups"));
     const Json& grants = report.at("grants");
     if (!grants.empty()) fmt::print("\n");

@@ -15,6 +15,8 @@ namespace {
 
 using ReplyJson = nlohmann::ordered_json;
 
+constexpr Millis kSourceTimeout{2000};  // A translation must work without the source too.
+
 constexpr Key kPartitionParameter{.name = "partition",
                                   .help = "The source partition, as orders-3."};
 constexpr Key kOffsetParameter{
@@ -120,10 +122,21 @@ ReplyJson progress_to_json(const Progress& progress, const CopiedStream& copied)
 bool is_gap(const Cluster& source, const OffsetRange& range) {
   try {
     bool empty = true;
-    const std::int64_t next = LogFetcher(source, Millis{2000})
+    const std::int64_t next = LogFetcher(source, kSourceTimeout)
                                   .read(range.partition, range.from, range.to,
                                         [&](const Record&) { return empty = false; });
     return empty && next == range.to;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+// Only a running task notices that. A source that is away does not say so.
+bool is_made_anew(const Cluster& source, const PartitionCopy& copy) {
+  try {
+    const Metadata now = Admin(source, kSourceTimeout).metadata({copy.name().source.topic});
+    return !now.topics.empty() && (ids_differ(now.cluster_id, copy.name().source_cluster_id) ||
+                                   ids_differ(now.topics.front().id, copy.map().source_topic_id));
   } catch (const std::runtime_error&) {
     return false;
   }
@@ -144,6 +157,13 @@ Response get_translation(const Request& request, const HostView& host) {
   if (!copies.unknown.empty()) throw RetriableError(copies.why_missing(source) + '.');
   if (copies.partitions.empty()) throw HttpError(409, copies.why_missing(source) + '.');
   const PartitionCopy& copy = copies.partitions.at(source);
+  // After a promotion the offsets are those from before it, whatever has become of the source.
+  if (!copies.any_promoted() && is_made_anew(copied.source, copy)) {
+    throw HttpError(409,
+                    fmt::format("topic {} at {} was made anew, and the map of {} is still that "
+                                "of the earlier topic. Let the datastream run, and ask again.",
+                                source.topic, copied.source.address(), source.name()));
+  }
   const std::optional<Translation> found = copy.to_destination(offset);
   if (!found) throw HttpError(409, copy.why_untranslatable(offset) + '.');
 
@@ -194,7 +214,10 @@ ReplyJson partition_row(const TopicPartition& source, const PromotedPartition& r
   const std::int64_t copied_to = row.copied_to.value_or(0);
   object["sourceEnd"] = std::max(row.source->end, copied_to);
   object["seenMs"] = row.source->seen_ms;
-  object["missing"] = std::max<std::int64_t>(0, row.source->end - copied_to);
+  // Without a map, the destination may have any of the records.
+  if (row.copied_to || row.source->end == 0) {
+    object["missing"] = std::max<std::int64_t>(0, row.source->end - copied_to);
+  }
   return object;
 }
 

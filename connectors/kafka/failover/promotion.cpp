@@ -96,6 +96,7 @@ class Promoter {
       return report;
     }
     place_groups(copies, {.positions = positions_of(ends), .dry_run = dry_run_}, report);
+    note_unmapped(report);
     if (!GroupSelector(copied_.stream).is_set()) {
       report.notes.push_back(fmt::format(
           "no consumer group follows, since the datastream has no {}", kFollowedGroups.name));
@@ -122,6 +123,23 @@ class Promoter {
       row.copied_to = std::max(copy.resume_offset(), row.source ? row.source->position : 0);
       row.destination = copy.destination();
       row.destination_end = copy.end();
+    }
+  }
+
+  void note_unmapped(PromotionReport& report) const {
+    std::map<std::string, std::vector<std::int32_t>> unmapped;
+    for (const auto& [source, row] : report.partitions) {
+      if (row.copied_to || row.source->end == 0 || !copied_.topics.selects(source.topic)) continue;
+      unmapped[source.topic].push_back(source.index);
+    }
+    for (const auto& [topic, indexes] : unmapped) {
+      report.problems.push_back(fmt::format(
+          "topic {} has no map of offsets for partition{} {}: weir had not begun to copy there, or "
+          "copied only at least once. So it cannot tell what is missing, nor place groups there. "
+          "Stop the datastream, see what {} has, and place its groups with "
+          "`kafka-consumer-groups --reset-offsets --to-datetime`",
+          topic, indexes.size() > 1 ? "s" : "", fmt::join(indexes, ", "),
+          copied_.plan.destination_of(topic)));
     }
   }
 

@@ -143,7 +143,9 @@ SettingsFollower::Verdict SettingsFollower::follow_one(PersistedMap& maps, const
         {key, encode(FollowedSettings{topic.destination->topic_id, wanted}), revision});
     return {};
   }
-  if ((before.source == wanted && before.withheld.empty()) || is_promoted(maps, topic)) return {};
+  if ((before.source == wanted && before.withheld.empty()) ||
+      has_taken_over(topic.source, topic.description->cluster_id, *topic.destination))
+    return {};
 
   std::set<std::string> left_alone(plan_.accepted_settings.begin(), plan_.accepted_settings.end());
   for (const auto& [chosen, value] : destination_.chosen_settings()) left_alone.insert(chosen);
@@ -186,14 +188,15 @@ SettingsFollower::Verdict SettingsFollower::follow_one(PersistedMap& maps, const
   return verdict;
 }
 
-// A destination that has taken over is no longer its source's to change.
-bool SettingsFollower::is_promoted(const PersistedMap& maps, const Topic& topic) const {
+bool SettingsFollower::has_taken_over(const std::string& source_topic,
+                                      const std::string& source_cluster_id,
+                                      const TopicState& destination) {
   const CopyName first{group_id_,
-                       topic.description->cluster_id,
-                       {topic.source, 0},
-                       plan_.destination_of(topic.source),
-                       topic.destination->topic_id};
-  const std::optional<Stored> stored = maps.get(first.key());
+                       source_cluster_id,
+                       {source_topic, 0},
+                       plan_.destination_of(source_topic),
+                       destination.topic_id};
+  const std::optional<Stored> stored = store()->get(first.key());
   return stored && decode_copy_map(stored->value).promoted;
 }
 

@@ -38,6 +38,11 @@ class SettingsFollower {
   // `topics` are all of the task's that have a destination.
   void follow(const std::vector<Topic>& topics, const Freshness& freshness);
 
+  // A destination that has taken over is no longer its source's to change.
+  [[nodiscard]] bool has_taken_over(const std::string& source_topic,
+                                    const std::string& source_cluster_id,
+                                    const TopicState& destination);
+
   // As of the last follow().
   [[nodiscard]] Verdict verdict(const std::string& source_topic) const;
 
@@ -49,7 +54,6 @@ class SettingsFollower {
 
   [[nodiscard]] std::shared_ptr<PersistedMap> store();
   [[nodiscard]] std::string key_of(const std::string& source_topic) const;
-  [[nodiscard]] bool is_promoted(const PersistedMap& maps, const Topic& topic) const;
   [[nodiscard]] Verdict follow_one(PersistedMap& maps, const Topic& topic,
                                    const TopicConfig& source, const TopicConfig& destination,
                                    std::vector<Write>& writes);

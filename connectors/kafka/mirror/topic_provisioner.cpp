@@ -278,6 +278,13 @@ void TopicProvisioner::judge(const WantedTopic& wanted, const TopicState& state,
   if (verdict == Fit::kMustGrow) {
     readiness.partitions =
         std::min(state.partitions, padded.ready);  // These flow even if it cannot grow.
+    if (settings_ && settings_->has_taken_over(source.name, source_cluster_id_, state)) {
+      readiness.problem = fmt::format(
+          "topic {} is no longer copied, since its destination has taken over, but it has grown to "
+          "{} partitions. {} stays at {}",
+          source.name, source.partitions, readiness.topic, state.partitions);
+      return;
+    }
     destination_->grow(readiness.topic, source.partitions);
     log::info(fmt::format("datastream {}: topic {} now has {} partitions", stream_name_,
                           readiness.topic, source.partitions));

@@ -5,7 +5,7 @@ import json
 from support import datastream, unique, wait_until, weir, wire
 from support.applications import commit
 from support.copying import IDENTITY, LASTING, Copy, Rig, numbers
-from support.failover import await_group, await_offsets, member, stream
+from support.failover import await_group, await_offsets, member, report, stream
 
 
 def transaction(rig: Rig, topic: str, values: list[str]) -> None:
@@ -81,6 +81,20 @@ def test_an_offset_from_before_the_map_is_not_guessed(rig: Rig) -> None:
     copy.await_idle()
 
 
+def test_the_map_of_an_earlier_topic_of_that_name_translates_nothing(rig: Rig) -> None:
+    copy = with_gaps(rig)
+    asked = ("translate", copy.name, f"--partition={copy.topic}-0", "--offset=7")
+    copy.stop()
+    assert stream(copy.host, *asked).stdout == "2\n"
+    rig.source.delete_topic(copy.topic)
+    rig.source.create_topic(copy.topic)
+    rig.source.produce(copy.topic, numbers(10))
+    assert "was made anew" in stream(copy.host, *asked, status=3).stderr
+    copy.start()
+    copy.await_ends([35])
+    assert stream(copy.host, *asked).stdout == "32\n"
+
+
 def test_groups_follow_forwards_and_back_until_they_run_at_the_destination(rig: Rig) -> None:
     stem = unique("app")
     moving, early, other = f"{stem}/moving", f"{stem}-early", unique("other")
@@ -146,6 +160,7 @@ def test_an_idle_datastream_stores_nothing(rig: Rig) -> None:
     busy = rig.copy(idle.host, rig.topic(), {"mirror.groups": group})
     commit(rig.source, group, {(idle.topic, 0): 33})
     await_group(idle.host, idle.name, group, "current")
+    wait_until(lambda: report(idle, "failover", "--dry-run")["partitions"][0]["copiedTo"] == 33, "its end")
 
     def last_write_after(rounds: range) -> int:
         for number in rounds:

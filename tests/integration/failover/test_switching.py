@@ -274,6 +274,33 @@ def test_a_partition_that_the_new_side_gained_first_is_copied_back_whole(rig: Ri
     wait_until(lambda: rig.source.offsets(copy.topic) == [20, 5], "the copy back")
 
 
+def test_a_topic_that_has_taken_over_does_not_grow_with_its_source(rig: Rig) -> None:
+    copy = mirrored(rig, unique("app"))
+    report(copy, "cutover", "--yes")
+    rig.source.grow_topic(copy.topic, 2)
+    copy.await_error("has taken over", "has grown to 2 partitions")
+    assert copy.ends() == [17]
+    assert report(copy, "failback", "--yes")["done"]
+    rig.target.produce(copy.topic, ["new"])
+    wait_until(lambda: rig.source.offsets(copy.topic) == [21, 0], "the copy back")
+
+
+def test_a_failover_says_what_to_do_about_a_partition_without_a_map(rig: Rig) -> None:
+    copied, held = rig.topic(), rig.topic()
+    rig.target.create_topic(held, 3)
+    for topic in (copied, held):
+        rig.source.produce(topic, numbers(5))
+    copy = replace(rig.copy(rig.host(), f"{copied}|{held}"), topic=copied)
+    copy.await_ends([5])
+    wait_until(lambda: report(copy, "failover", "--dry-run", status=3)["problems"], "the source's ends")
+    found = report(copy, "failover", "--yes", status=3)
+    [problem] = found["problems"]
+    assert found["done"] and f"topic {held} has no map of offsets for partition 0" in problem
+    assert "--reset-offsets" in problem
+    [row] = (row for row in found["partitions"] if row["partition"] == f"{held}-0")
+    assert (row["sourceEnd"], row["copiedTo"], row["missing"]) == (5, None, None)
+
+
 def test_a_topic_that_the_old_side_has_lost_is_copied_whole(rig: Rig) -> None:
     group = unique("app")
     copy = mirrored(rig, group)
