@@ -72,8 +72,14 @@ class Cluster(Brokers):
         self._wait_until_served(name, partitions)
 
     def delete_topic(self, name: str) -> None:
+        """A datastream may have made it anew by the time that this returns."""
+
+        def ids() -> set[bytes | None]:
+            return {wire.topic_id(self.address(n), name) for n in self.running()}
+
+        old = ids() - {None}
         wire.delete_topic(self.address(), name)
-        wait_until(lambda: set(self._partition_counts(name)) == {0}, f"topic {name} to go")
+        wait_until(lambda: not (now := ids()) & old and len(now) == 1, f"topic {name} to go")
 
     def topic_configs(self, name: str) -> dict[str, str]:
         return self._agreed(lambda address: wire.topic_configs(address, name))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import pytest
 from support import Cluster, unique, wait_until
 from support.cluster import Record
-from support.copying import PREFIX, Rig, batches, numbers, produce_exactly
+from support.copying import PREFIX, Copy, Rig, batches, numbers, produce_exactly
 
 DAY_MS = 86_400_000
 
@@ -119,7 +119,6 @@ def test_the_sources_serde_checks_each_record(rig: Rig) -> None:
         "metadata": {"owner": "sre", "system.auto.offset.reset": "earliest"},
     }
     host.call("POST", "/datastream", stream)
-    error = wait_until(lambda: host.status("a b;c")["lastError"], "the refusal")
-    assert "source.payloadSerDe" in error
+    error = Copy(host, rig.source, rig.target, topic, "a b;c", "kafka").await_error("source.payloadSerDe")
     assert f"weir stream reset-offsets 'a b;c' --partition {topic}-0 --to 2" in error
     wait_until(lambda: rig.target.offsets(topic) == [1], "the record before it")

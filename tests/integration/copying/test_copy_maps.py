@@ -43,6 +43,7 @@ def lazy_copy(rig: Rig, topic: str) -> Copy:
     """It commits only when it must."""
     copy = rig.copy(rig.host(LASTING, commitIntervalMs=600_000), topic)
     copy.await_idle()
+    wait_until(lambda: " copied=" in copy.stamp(), "the commit of its start")
     return copy
 
 
@@ -161,11 +162,14 @@ def test_the_gaps_of_compacted_records_are_dropped_and_the_rest_still_translate(
 
 
 def grant(cluster: Cluster, topic: str, unreadable: str | None) -> None:
-    wire.revoke(cluster.address(), "copier")
+    if unreadable:  # Otherwise it only adds, since a running task would notice the moment in between.
+        wire.revoke(cluster.address(), "copier")
     cluster.allow("copier", "Describe", "Group", "*")
     cluster.allow("copier", "Create,Write,DescribeConfigs", "Topic", topic)
     for name in {topic, MAP_TOPIC} - {unreadable}:
         cluster.allow("copier", "Create,Read,Write,DescribeConfigs", "Topic", name)
+    reads = {f"User:copier Read Topic {name}": name != unreadable for name in (topic, MAP_TOPIC)}
+    wait_until(lambda: {acl: acl in wire.acls(cluster.address()) for acl in reads} == reads, "the ACLs")
 
 
 @pytest.mark.parametrize("lacking", [MAP_TOPIC, "the destination"])
@@ -195,7 +199,7 @@ def test_without_its_acls_it_copies_at_least_once_and_says_why(
     rig.source.produce(topic, ["10"])
     wait_until(lambda: "10" in copy.values(), "the last record")
     assert copy.values() == numbers(11)
-    assert not copy.status()["lastError"]
+    wait_until(lambda: not copy.status()["lastError"], "nothing more to report")
 
     # Without its map it would repeat the records since its commit, so now it waits.
     crash_with_a_stale_commit(rig, copy, ["11"])

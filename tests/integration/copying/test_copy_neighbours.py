@@ -41,7 +41,8 @@ def test_offsets_of_others_are_taken_over_only_when_asked(rig: Rig) -> None:
     commit(rig.source, group, topic, 7)
     copy = rig.copy(rig.host(), topic, through="kafka")
     copy.await_error("weir did not commit", f"--partition {topic}-0 --to 7")
-    assert (copy.ends(), copy.committed()) == ([0], {0: 7})
+    copy.await_ends([0])
+    assert copy.committed() == {0: 7}
     copy.reset(0, 7)
     wait_until(lambda: copy.committed() == {0: 10}, "a commit")
 

@@ -200,14 +200,16 @@ def test_each_record_arrives_once_and_in_order(
 
     hosts.await_agreement(120)
     for topic in PARTITIONS:
-        wanted = read(source, topic, "read_committed")
         wait_until(caught_up, "the copy to catch up", 180)
 
-        def complete(topic: str = topic, wanted: Numbers = wanted) -> Numbers | None:
-            copied = read(target, topic, "read_uncommitted")
-            return copied if all(copied[index][-1:] >= wanted[index][-1:] for index in wanted) else None
+        def complete(topic: str = topic) -> tuple[Numbers, Numbers] | None:
+            # The source comes second: until weir has read a record, the cleaner may remove it.
+            copies = read(target, topic, "read_uncommitted")
+            wanted = read(source, topic, "read_committed")
+            return (copies, wanted) if all(copies[at][-1:] >= wanted[at][-1:] for at in wanted) else None
 
-        for index, copied in wait_until(complete, f"the last records of {topic}").items():
+        copies, wanted = wait_until(complete, f"the last records of {topic}", 180)
+        for index, copied in copies.items():
             disorder = [pair for pair in pairwise(copied) if pair[0] >= pair[1]]
             assert not disorder, f"{topic}-{index} has {disorder[:5]}"
             missing = set(wanted[index]) - set(copied)

@@ -133,6 +133,7 @@ def test_the_rate_is_for_all_tasks_and_hosts_together(
     host.create(topic, "mirror", kafka.url(topic), other_kafka.url("*"), metadata)
     copy = Copy(host, kafka, other_kafka, topic, topic, "mirror")
     wait_until(lambda: len(copy.positions()) == partitions / 2, "the hosts to share the partitions")
+    copy.await_ends([0] * partitions)
 
     began = time.monotonic()
     for partition in range(partitions):
