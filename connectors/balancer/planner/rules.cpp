@@ -104,6 +104,9 @@ bool keeps_racks(const Problem& problem, const PartitionInfo& partition,
   for (const BrokerIndex broker : after) {
     if (lingers(broker)) ++members[problem.brokers[broker].rack];
   }
+  // The brokers that stay for now may have let each site keep its count.
+  if (partition.factor > eligible.live_sites && shifts_site_counts(problem, members, before, after))
+    return false;
   return keeps_spread(problem, members, before, after);
 }
 

@@ -25,6 +25,14 @@ BySite<std::int32_t> each_site(const Problem& problem, int limit) {
   return BySite<std::int32_t>(problem.site_count, limit);
 }
 
+BySite<std::int32_t> site_counts(const Problem& problem, std::span<const BrokerIndex> brokers) {
+  BySite<std::int32_t> held = each_site(problem, 0);
+  for (const BrokerIndex broker : brokers) {
+    if (broker != kNone) ++held[problem.site_of[problem.brokers[broker].rack]];
+  }
+  return held;
+}
+
 void spread_over_racks(const Problem& problem, const ByRack<std::int32_t>& members, int factor,
                        const BySite<std::int32_t>& site_limits, RackSpread& best) {
   best.racks = std::min(factor, places_within(problem, members, 1, site_limits));
@@ -136,14 +144,25 @@ bool keeps_spread(const Problem& problem, const ByRack<std::int32_t>& members,
 
 bool can_keep_site_counts(const Problem& problem, const EligibleBrokers& eligible,
                           std::span<const BrokerIndex> brokers) {
-  BySite<std::int32_t> held = each_site(problem, 0);
-  for (const BrokerIndex broker : brokers) {
-    if (broker != kNone) ++held[problem.site_of[problem.brokers[broker].rack]];
-  }
+  const BySite<std::int32_t> held = site_counts(problem, brokers);
   const int factor = replica_count(brokers);
   const RackSpread& best = eligible.best[factor];
   return places_within(problem, eligible.rack_members, 1, held) >= best.racks &&
          places_within(problem, eligible.rack_members, best.most, held) == factor;
+}
+
+bool shifts_site_counts(const Problem& problem, const ByRack<std::int32_t>& members,
+                        std::span<const BrokerIndex> before, std::span<const BrokerIndex> after) {
+  const int factor = replica_count(before);
+  const RackSpread old = spread_of(problem, before);
+  const RackSpread now = spread_of(problem, after);
+  if (factor != replica_count(after) || now.sites > old.sites ||
+      now.most_in_site < old.most_in_site)
+    return false;
+  const BySite<std::int32_t> held = site_counts(problem, before);
+  return !std::ranges::equal(held, site_counts(problem, after)) &&
+         places_within(problem, members, 1, held) >= now.racks &&
+         places_within(problem, members, now.most, held) == factor;
 }
 
 }  // namespace weir::balancer::planning

@@ -35,4 +35,10 @@ void set_best_spreads(const Problem& problem, EligibleBrokers& eligible, int wid
 [[nodiscard]] bool can_keep_site_counts(const Problem& problem, const EligibleBrokers& eligible,
                                         std::span<const BrokerIndex> brokers);
 
+// Whether the change only trades counts between sites that these brokers could have kept as they
+// were.
+[[nodiscard]] bool shifts_site_counts(const Problem& problem, const ByRack<std::int32_t>& members,
+                                      std::span<const BrokerIndex> before,
+                                      std::span<const BrokerIndex> after);
+
 }  // namespace weir::balancer::planning

@@ -145,6 +145,12 @@ TEST(PlannerProperty, PinsAndSitesAreKeptOrReportedAndASecondPlanIsEmpty) {
   EXPECT_GT(reported, 0);
 }
 
+TEST(PlannerProperty, APinThatIsKeptOnlyInPartShiftsNoMajority) {
+  constexpr std::uint64_t kSeed = 27273;
+  const Case given = with_pins_or_sites(awkward_case(kSeed), kSeed);
+  expect_safe(given, make_plan(given.snapshot, given.options));
+}
+
 // The bands are the planner's own here. What they should be is tested by example.
 TEST(PlannerProperty, WithPinsAndSitesTheBoundIsNeverAboveTheOptimumAndRepairsCostTheLeast) {
   int repairs = 0;
