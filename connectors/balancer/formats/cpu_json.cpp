@@ -37,7 +37,8 @@ BrokerCpu broker_cpu(Value& value) {
 CpuFit cpu_fit(Value& value) {
   CpuFit fit;
   object(value, field<read_costs>("costs", fit.costs), field<label>("whyOff", fit.why_off),
-         field<index>("windows", fit.windows), field<read_fraction>("error", fit.error));
+         field<index>("windows", fit.windows), field<read_fraction>("error", fit.error),
+         field<read_fraction>("trafficLevel", fit.traffic_level));
   return fit;
 }
 
@@ -52,7 +53,7 @@ void write(Writer& out, const BrokerCpu& cpu) {
 
 void write(Writer& out, const CpuFit& fit) {
   out.open('{').known("whyOff", fit.why_off).known("windows", fit.windows);
-  out.known("error", fit.error);
+  out.known("error", fit.error).known("trafficLevel", fit.traffic_level);
   if (const auto& costs = fit.costs) {
     out.key("costs").open('{').field("leaderByteIn", (*costs)[kLeaderBytesIn]);
     out.field("followerByteIn", (*costs)[kFollowerBytesIn]).field("byteOut", (*costs)[kBytesSent]);

@@ -34,6 +34,7 @@ class Fitter {
  public:
   Fitter(const CpuHistory& history, Snapshot& snapshot, const FitLimits& limits)
       : history_(history),
+        snapshot_(snapshot),
         limits_(limits),
         basis_(cpu_basis_of(snapshot)),
         in_fractions_(history.unit() == CpuHistory::Unit::kFractionOfBroker),
@@ -132,9 +133,21 @@ class Fitter {
     }
     if (!(std::ranges::max(found.costs) <= kMaxCores)) return "the brokers have next to no traffic";
     fit_.costs = found.costs;
+    fit_.traffic_level = traffic_level(found.costs);
     for (std::size_t at = 0; at < live_.size(); ++at)
       live_[at]->cpu.fixed_cores = fixed_cores(windows_[at], found);
     return "";
+  }
+
+  [[nodiscard]] std::optional<double> traffic_level(const CpuTerms& costs) const {
+    double now = 0;
+    for (const CpuSample& sample : cpu_samples_of(snapshot_)) now += cores_for(sample.work, costs);
+    double usual = 0;
+    for (const auto& windows : windows_) {
+      for (const CpuHistory::Mean& window : windows)
+        usual += cores_for(window.work, costs) / static_cast<double>(windows.size());
+    }
+    return usual > 0 ? std::optional(now / usual) : std::nullopt;
   }
 
   // The median, so that a nightly job on one machine moves no partitions.
@@ -161,6 +174,7 @@ class Fitter {
   }
 
   const CpuHistory& history_;
+  const Snapshot& snapshot_;
   const FitLimits limits_;
   const std::optional<CpuBasis> basis_;
   const bool in_fractions_;

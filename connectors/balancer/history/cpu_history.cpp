@@ -26,8 +26,9 @@ bool is_catching_up(const Topic& topic, const Partition& partition, std::size_t 
          std::ranges::count(*partition.isr, partition.replicas[position]) == 0;
 }
 
-// In the order of the brokers.
-std::vector<CpuSample> samples_of(const Snapshot& round) {
+}  // namespace
+
+std::vector<CpuSample> cpu_samples_of(const Snapshot& round) {
   const BrokerLookup lookup(round.brokers);
   std::vector<CpuSample> samples(round.brokers.size());
   std::vector<double> catching_up(samples.size());
@@ -54,8 +55,6 @@ std::vector<CpuSample> samples_of(const Snapshot& round) {
     samples[at].disturbed |= catching_up[at] > kSmallChange * samples[at].work[kReplicasHeld];
   return samples;
 }
-
-}  // namespace
 
 std::optional<CpuBasis> cpu_basis_of(const Snapshot& snapshot) {
   CpuBasis basis;
@@ -101,7 +100,7 @@ void CpuHistory::add(BrokerId broker, std::int64_t time_ms, const CpuSample& sam
 
 void CpuHistory::add(const Snapshot& round, const BrokerList& restarted) {
   const std::optional<CpuBasis> basis = cpu_basis_of(round);
-  std::vector<CpuSample> samples = samples_of(round);
+  std::vector<CpuSample> samples = cpu_samples_of(round);
   for (std::size_t at = 0; at < samples.size(); ++at) {
     const Broker& broker = round.brokers[at];
     CpuSample& sample = samples[at];

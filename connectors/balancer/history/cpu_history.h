@@ -34,6 +34,9 @@ struct CpuSample {
   bool disturbed = false;  // By a move or a restart.
 };
 
+// What the partitions give each broker to do, in the order of the brokers.
+[[nodiscard]] std::vector<CpuSample> cpu_samples_of(const Snapshot& round);
+
 // Each broker's CPU use and work over the last day, as means of five minutes.
 class CpuHistory {
  public:

@@ -47,6 +47,9 @@ struct CpuFit {
   std::int32_t windows = 0;
   std::optional<double> error;  // As a fraction of the mean use.
 
+  // What the snapshot's traffic costs, as a multiple of the mean over those windows.
+  std::optional<double> traffic_level;
+
   [[nodiscard]] bool is_on() const { return costs && why_off.empty(); }
   bool operator==(const CpuFit&) const = default;
 };

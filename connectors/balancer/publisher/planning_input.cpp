@@ -1,6 +1,7 @@
 #include "connectors/balancer/publisher/planning_input.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "connectors/balancer/cluster/common_volume.h"
 #include "connectors/balancer/formats/plan_keys.h"
@@ -38,6 +39,16 @@ void forget_traffic(Snapshot& round) {
   }
 }
 
+// Use that cannot move weighs more at night than by day, and plans would follow that back and
+// forth. So it keeps the weight that it has at the mean traffic.
+void weigh_fixed_cpu_as_usual(Snapshot& round) {
+  if (!round.cpu || !round.cpu->traffic_level) return;
+  const double level = *std::exchange(round.cpu->traffic_level, std::nullopt);
+  for (Broker& broker : round.brokers) {
+    if (broker.cpu.fixed_cores) *broker.cpu.fixed_cores *= level;
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const Snapshot> planning_input(std::shared_ptr<const Snapshot> round,
@@ -48,7 +59,8 @@ std::shared_ptr<const Snapshot> planning_input(std::shared_ptr<const Snapshot> r
   const auto lost_its_rack = [&](const Broker& broker) {
     return !broker.alive && broker.rack.empty() && context.last_racks.contains(broker.id);
   };
-  if (!drop_traffic && !share && !has_cluster_facts(settings.given) &&
+  const bool has_cpu = round->cpu && round->cpu->costs;
+  if (!drop_traffic && !share && !has_cpu && !has_cluster_facts(settings.given) &&
       std::ranges::none_of(round->brokers, lost_its_rack)) {
     return round;
   }
@@ -58,6 +70,7 @@ std::shared_ptr<const Snapshot> planning_input(std::shared_ptr<const Snapshot> r
     if (lost_its_rack(broker)) broker.rack = context.last_racks.at(broker.id);
   }
   if (drop_traffic) forget_traffic(*input);
+  weigh_fixed_cpu_as_usual(*input);
   if (share) assume_capacity(*input, *share);
   apply_cluster_facts(settings.given, *input);
   return input;

@@ -98,7 +98,7 @@ def test_a_balancer_reads_the_history_back_at_each_start(serve: Serve, kafka: Cl
     assert balancer.wait_for("standing", sequence=1)["cpu"]["windows"] == 19
     with browser() as page:
         page.open(host.url)
-        page.find(".choices label:last-child").click()
+        page.run("arguments[0].click()", page.find(".choices label:last-child"))
         wait_until(lambda: "CPU of" in str(page.find("canvas").get_attribute("aria-label")), "its chart")
         before = page.chart()["Before"]
         assert (0.3 < before[1] < 0.6, before[1] > 1.5 * before[3], page.faults()) == (True, True, [])

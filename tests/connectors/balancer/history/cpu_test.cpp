@@ -3,6 +3,7 @@
 
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/planner/planner.h"
+#include "connectors/balancer/publisher/planning_input.h"
 #include "connectors/balancer/reports/plan_report.h"
 #include "connectors/balancer/verify/verify.h"
 #include "made_up_cpu.h"
@@ -256,7 +257,7 @@ TEST(CpuFit, AModelThatJoinsLateTakesTheHistoryFromAnother) {
   MadeUpCpu world(11);
   world.run(70);
   Model late;
-  const Snapshot whole = world.run(7, [&](Snapshot& round) {
+  const Snapshot whole = world.run(17, [&](Snapshot& round) {
     late.set_now(world.now_ms);
     late.publish(round, world.now_ms);
   });
@@ -269,7 +270,7 @@ TEST(CpuFit, AModelThatJoinsLateTakesTheHistoryFromAnother) {
 int plans_in(int minutes, MadeUpCpu& world, Balancer& balancer) {
   int plans = 0;
   for (int minute = 0; minute < minutes; ++minute) {
-    balancer.cluster = world.run(1);
+    balancer.cluster = *planning_input(std::make_shared<Snapshot>(world.run(1)), {}, {});
     if (balancer.round() != Phase::kStanding) continue;
     world.cluster = apply_plan(world.cluster, balancer.last->plan.entries);
     ++plans;
@@ -291,18 +292,29 @@ TEST(CpuInABalancer, NoiseCausesNoFurtherPlan) {
   }
 }
 
+TEST(CpuInABalancer, ANeighbourCausesNoPlansAsTrafficRisesAndFalls) {
+  MadeUpCpu world(14);
+  world.in_step = true;
+  world.swing = 0.6;
+  world.neighbours[k1] = 1.2;
+  Balancer balancer(world.run(240));
+  EXPECT_GE(plans_in(10, world, balancer), 1);
+  EXPECT_EQ(plans_in(120, world, balancer), 0);
+}
+
 TEST(CpuInABalancer, WhileTheGoalPausesTheNetworkGoalsDoNotUndoIt) {
   MadeUpCpu world(13);
-  world.requests = {50'000, 50'000};
+  world.in_step = true;
+  world.bytes_in = {0.4e6, 2.4e6};
   world.neighbours[k1] = 1.5;
-  Balancer balancer(world.run(70),
-                    [](PolicySettings& settings) { settings.max_age = std::chrono::hours(9); });
+  Balancer balancer(world.run(70));
   ASSERT_EQ(plans_in(3, world, balancer), 1);
   balancer.cluster.cpu = {.why_off = "its history is lost"};
   balancer.restart();
   const std::int64_t published = balancer.published;
-  balancer.rounds(60);
+  balancer.round(110min);
   EXPECT_EQ(balancer.published, published);
+  EXPECT_EQ(balancer.round(20min), Phase::kStanding);
 }
 
 }  // namespace
