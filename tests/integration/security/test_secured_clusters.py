@@ -254,6 +254,10 @@ def test_a_denial_names_the_missing_acl_and_the_documented_ones_suffice(east, tm
     assert "--operation Describe --cluster" in weir("snapshot", *connection, status=1).stderr
     east.allow("reader", "Describe", "Cluster")
     wait_until(lambda: topic in weir("snapshot", *connection).stdout, "a snapshot")
+    state = f"persisted.data.kafka.topic.name={unique('unread')}"
+    weir("pin", "set", topic, "--brokers", 1, "--bootstrap-server", east.bootstrap, "--override", state)
+    judged = weir("resilience", *connection, "--override", state)  # Only its notes need the pins.
+    assert "any one broker fails" in judged.stdout and "the ACL Read on topic unread" in judged.stderr
     for operation in ("Create", "Write", "Read"):
         cause = f"the ACL {operation} on topic state-"  # Once the ACL before it is in force.
         wait_until(lambda words=cause: words in mark_a_broker(east, connection, status=1), cause)
