@@ -10,6 +10,7 @@
 #include "connectors/balancer/commands/stored_intent.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/kafka/admin/admin.h"
+#include "weir/errors.h"
 
 namespace weir::balancer {
 namespace {
