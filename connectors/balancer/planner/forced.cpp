@@ -159,7 +159,12 @@ class Repair {
         spread.most_in_site > eligible().best[info().factor].most_in_site) {
       return false;
     }
-    if (problem_.has_sites) return can_keep_site_counts(problem_, eligible(), start);
+    if (problem_.has_sites) {
+      // One move to another site may both repair the racks and reach the leader's.
+      const bool needs_both = lacks_leader_rack(problem_, info(), start) &&
+                              !spread.is_as_good_as(eligible().best[info().factor]);
+      return !needs_both && can_keep_site_counts(problem_, eligible(), start);
+    }
     const RackIndex rack = problem_.brokers[from].rack;
     return eligible().rack_members[rack] >= count_in_rack(problem_, start, rack);
   }

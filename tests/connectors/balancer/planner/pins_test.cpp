@@ -275,6 +275,16 @@ TEST(Sites, ComeBeforeRacks) {
   }
 }
 
+TEST(Sites, OneMoveRepairsTheRacksAndReachesTheLeadersRack) {
+  Snapshot snapshot = cluster_of("-----");
+  put_in_sites(snapshot, {"Aa", "Aa", "Ab", "Ba", "Bb"});
+  add(snapshot, "t", {1, 2, 4}, kGiB);
+  const Pinned pinned(
+      snapshot, {.goals = std::vector<Goal>{}, .pins = {{.topic = "t", .leader_racks = {"/B/b"}}}});
+  EXPECT_EQ(pinned.unmet, "");
+  EXPECT_EQ(pinned.plan.moves, 1);
+}
+
 TEST(Sites, AreLevelledOneByOneWhereEachHasAllTheData) {
   Snapshot snapshot = cluster_of("-----");
   put_in_sites(snapshot, {"Aa", "Ba", "Ab", "Bb", "Bc"});
