@@ -22,10 +22,15 @@ constexpr double kLastTemperature = 0.005;
 // After each round, a limit that is broken weighs more, and one that is kept weighs less.
 constexpr std::int64_t kTrialsPerRound = 500;
 constexpr double kRise = 1.15;
-constexpr double kFall = 0.99;
+constexpr double kFall = 0.97;
 constexpr double kFirstWeight = 0.2;
 constexpr double kLeastWeight = 0.005;
 constexpr double kMostWeight = 5;
+
+// Over this part of the rounds, the most that a limit may weigh rises from `kFirstCeiling` to
+// `kMostWeight`, so that cheap moves are used up before costly ones are made.
+constexpr double kRisingPart = 0.6;
+constexpr double kFirstCeiling = 0.02;
 
 // A search for the bands ends once this part of its rounds has not brought it this much nearer.
 constexpr std::int64_t kPatience = 4;
@@ -53,11 +58,13 @@ class Annealer {
         shortfall = best_.shortfall;
         progress_at = round;
       }
-      if (until_in_band && (shortfall == 0 || round - progress_at > rounds / kPatience)) break;
+      const double done = static_cast<double>(round) / static_cast<double>(rounds);
+      const double risen = objective_.may_copy ? std::min(1.0, done / kRisingPart) : 1;
+      const bool stalled = risen == 1 && round - progress_at > rounds / kPatience;
+      if (until_in_band && (shortfall == 0 || stalled)) break;
       // No function of the maths library, whose rounding differs between machines.
-      const double left = 1 - static_cast<double>(round) / static_cast<double>(rounds);
-      temperature_ = kLastTemperature + (kFirstTemperature - kLastTemperature) * left * left;
-      reweigh();
+      temperature_ = kLastTemperature + kFirstTemperature * (1 - done) * (1 - done);
+      reweigh(kFirstCeiling + kMostWeight * risen * risen * risen * risen);
       for (std::int64_t trial = 0; trial < kTrialsPerRound; ++trial) try_once(chain);
       state_.add_trials(kTrialsPerRound);
     }
@@ -76,7 +83,7 @@ class Annealer {
                     std::min(usual, left) / (objective_.may_copy ? 1 : kFewerForLeaders));
   }
 
-  void reweigh() {
+  void reweigh(double ceiling) {
     state_.refresh_bands();
     outside_.clear();
     for (const BrokerIndex broker : problem_.members) {
@@ -86,7 +93,7 @@ class Annealer {
         const bool broken = state_.score().penalty_of(broker, measure).now > 0;
         double& weight = weights_[broker][measure];
         const double next =
-            std::clamp(weight * (broken ? kRise : kFall), kLeastWeight, kMostWeight);
+            std::clamp(weight * (broken ? kRise : kFall), kLeastWeight, ceiling);
         if (next != weight) state_.score().boost(broker, measure, next / weight);
         weight = next;
         outside |= broken;

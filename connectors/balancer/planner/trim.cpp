@@ -12,6 +12,7 @@ namespace {
 constexpr double kRequiredWeight = 1e6;
 
 constexpr std::int64_t kTrimWork = 8'000'000;
+constexpr std::int64_t kLargeTrimWork = 400'000;  // Each trial there saves a smaller part.
 constexpr std::size_t kRepairSample = 96;
 constexpr std::size_t kRepairPartners = 2;
 constexpr int kRepairSteps = 6;
@@ -59,7 +60,7 @@ class MoveReplacer {
   void run() {
     const Problem& problem = state_.problem();
     state_.score().weigh(weights_for(problem, objective_, 4));
-    const std::int64_t work_limit = state_.work() + kTrimWork;
+    const std::int64_t work_limit = state_.work() + (is_small(problem) ? kTrimWork : kLargeTrimWork);
     std::size_t idle = 0;
     std::size_t trials = list_moves();
     double expense = rate(state_, objective_).expense;
