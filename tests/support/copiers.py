@@ -194,8 +194,14 @@ class Bench:
         ends = f"kafka://{self.source_address}/{backlog.topic}", f"kafka://{self.target_address}/*"
         stream = (unique("bench"), "mirror", *ends, {"system.destination.destinationTopicPrefix": f"{name}."})
         topic = self.new_copy(name, backlog)
+        self.cache(backlog)
         with Host(kafka=self.source, settings=settings, program=program) as host:
             return self.time_copy(host.process.pid, topic, backlog, lambda: host.create(*stream))
+
+    def cache(self, backlog: Backlog) -> None:
+        """MirrorMaker 2 reads a backlog that was just written. The others get it from memory too."""
+        for _ in stored_batches(self.source, backlog.topic):
+            pass
 
     def sockets(self, backlog: Backlog) -> float:
         """The CPU seconds in which dd moves the backlog's batches from one TCP socket to another."""
@@ -217,6 +223,7 @@ class Bench:
 
     def bare_loop(self, backlog: Backlog) -> Cost:
         topic = self.new_copy("bare", backlog)
+        self.cache(backlog)
         command = [str(BUILD / "tests" / "bin" / "bare_copy"), self.source.bootstrap, backlog.topic]
         command += [self.target.bootstrap, topic, str(backlog.partitions)]
         command += [word for setting in PRODUCER.items() for word in setting]

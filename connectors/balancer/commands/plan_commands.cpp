@@ -158,6 +158,8 @@ ExitStatus run_plan(Invocation& invocation) {
 
   const bool prints_json = flags.boolean(kJsonFlag) || file == "-";
   const std::string json = prints_json || !file.empty() ? to_json(plan) : "";
+  const bool colour = invocation.colour();
+  const std::string report = prints_json ? "" : plan_report(plan, colour);
   require_none(breaches.get());
 
   if (!file.empty() && file != "-") write_file(file, json);
@@ -165,8 +167,7 @@ ExitStatus run_plan(Invocation& invocation) {
     for (const std::string& mark : marks) fmt::print(stderr, "{}\n", mark);
     print(json);
   } else {
-    const bool colour = invocation.colour();
-    print(plan_report(plan, colour) + closing(plan, marks, file, flags, colour));
+    print(report + closing(plan, marks, file, flags, colour));
   }
   return empties_removed_brokers(snapshot, plan) && keeps_pins(plan) ? ExitStatus::kDone
                                                                      : ExitStatus::kAnswerIsNo;

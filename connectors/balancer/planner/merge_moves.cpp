@@ -13,6 +13,8 @@ struct Arrival {
   BrokerIndex broker;  // kNone once it has been taken back.
 };
 
+constexpr auto kSizeOf = [](const Arrival& arrival) { return arrival.replica.size; };
+
 class MoveMerger {
  public:
   explicit MoveMerger(SearchState& state) : state_(state) {}
@@ -76,7 +78,6 @@ class MoveMerger {
   [[nodiscard]] const std::vector<Replica>& arrived(BrokerIndex broker) const {
     return state_.placement().group(broker, kArrived);
   }
-  static float size_of(const Arrival& arrival) { return arrival.replica.size; }
 
   // An estimate, from the data measures alone.
   [[nodiscard]] bool stays_in_band(BrokerIndex broker, const Replica& comes, const Replica& goes,
@@ -100,10 +101,10 @@ class MoveMerger {
   }
 
   void merge(std::vector<Arrival>& to_send_on, std::vector<Arrival>& to_return) {
-    std::ranges::stable_sort(to_send_on, std::greater{}, size_of);
-    std::ranges::stable_sort(to_return, std::greater{}, size_of);
+    std::ranges::stable_sort(to_send_on, std::greater{}, kSizeOf);
+    std::ranges::stable_sort(to_return, std::greater{}, kSizeOf);
     for (const Arrival& sent_on : to_send_on) {
-      auto other = std::ranges::lower_bound(to_return, size_of(sent_on), std::greater{}, size_of);
+      auto other = std::ranges::lower_bound(to_return, kSizeOf(sent_on), std::greater{}, kSizeOf);
       other -= std::min<std::ptrdiff_t>(other - to_return.begin(), kMergeSample / 8);
       for (std::size_t tried = 0; tried < kMergeSample && other != to_return.end();
            ++tried, ++other) {

@@ -15,7 +15,8 @@ namespace {
 constexpr double kOfCluster = 0.01;
 constexpr double kOfBroker = 0.25;
 
-// Down to this fraction of that, a topic has no limits but is spread where that costs little.
+// On a small cluster, topics down to this fraction of that have no limits, but are spread where
+// that costs little.
 constexpr double kSmallestSpread = 0.25;
 
 // `TopicCounts` has a cell for each large topic and broker, and counts in 16 bits.
@@ -270,7 +271,8 @@ void find_large_topics(Problem& problem, const Snapshot& snapshot) {
       problem.members, [&](BrokerIndex broker) { return large.weights[broker] < 1; });
   const double least =
       std::min(kOfCluster, kOfBroker / static_cast<double>(problem.members.size()));
-  for (const TopicSize& size : largest_topics(problem, snapshot, kSmallestSpread * least)) {
+  for (const TopicSize& size :
+       largest_topics(problem, snapshot, (is_small(problem) ? kSmallestSpread : 1) * least)) {
     const PoolKind groups = finder.groups_of(size.topic);
     large.index[size.topic] = large.all.end_index();
     large.all.push_back({.topic = size.topic,

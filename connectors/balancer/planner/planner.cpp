@@ -34,10 +34,8 @@ constexpr std::int64_t kMaxSlotsRetried = 20'000;
 // then left out too, if it piles up its topic.
 Schedule schedule_without_piling(const Problem& problem, const GoalStatus& start, Layout target,
                                  const Budget& budget = {}) {
-  const std::size_t changes =
-      problem.large.all.empty() ? 0 : changed_partitions(problem, target).size();
   Schedule result = schedule(problem, start, std::move(target), budget);
-  if (result.changes.size() >= changes) return result;
+  if (!result.leaves_some_out) return result;
   while (result.status.piled > 0 && take_back_piles(problem, start.unfinished, result.layout))
     result = schedule(problem, start, std::move(result.layout));
   return result;
@@ -48,7 +46,9 @@ std::optional<Schedule> improving_pass(const Problem& problem, const GoalStatus&
                                        int attempt = 0) {
   const auto improving = [&](Layout layout) -> std::optional<Schedule> {
     Schedule result = schedule_without_piling(problem, start, std::move(layout));
-    if (!is_improvement(problem, start, result.status, cost_of(problem, result.layout)))
+    const bool completes = !is_complete(problem, start) && is_complete(problem, result.status);
+    if (!completes &&
+        !is_improvement(problem, start, result.status, cost_of(problem, result.layout)))
       return std::nullopt;
     return result;
   };
@@ -195,16 +195,18 @@ Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
   }
   const Outcome outcome{snapshot, problem, cut ? *cut : whole, whole};
 
-  Plan plan{.entries = entries_of(snapshot, problem, outcome.result),
-            .cluster = snapshot.cluster,
+  std::future<std::vector<PlanEntry>> entries =
+      std::async([&] { return entries_of(snapshot, problem, outcome.result); });
+  Plan plan{.cluster = snapshot.cluster,
             .options = problem.options,
             .uneven_topics = uneven_topics(outcome, start),
             .unmet = unmet_forced_changes(outcome),
             .warnings = warnings_for(outcome, options)};
   plan.options.remove_brokers = options.remove_brokers;  // Not those that only lose their disks.
-  plan.id = plan_id(plan.entries);
   std::ranges::move(unmet_goals(outcome), std::back_inserter(plan.unmet));
   summarize(plan, outcome, start);
+  plan.entries = entries.get();
+  plan.id = plan_id(plan.entries);
   if (plan.unmet.empty()) plan.bytes_lower_bound = std::llround(bound.get());
   return plan;
 }

@@ -1,6 +1,7 @@
 #include "connectors/balancer/planner/schedule.h"
 
 #include <algorithm>
+#include <future>
 #include <queue>
 
 #include "connectors/balancer/planner/reassignments.h"
@@ -295,15 +296,19 @@ class Scheduler {
 
 Schedule schedule(const Problem& problem, const GoalStatus& start, Layout target,
                   const Budget& budget) {
+  std::future<GoalStatus> measured = std::async(
+      is_small(problem) ? std::launch::deferred : std::launch::async | std::launch::deferred,
+      [&] { return status_of(problem, target); });
   const Reassignments reassignments = reassignments_for(problem, start, target);
-  GoalStatus end = status_of(problem, target);
+  GoalStatus end = measured.get();
   std::vector<Change> changes = Scheduler(problem, start, end, reassignments, budget).by_benefit();
   if (changes.size() < reassignments.all.size() && budget.bytes == kUnlimited &&
       budget.moves == kUnlimited) {
     std::vector<Change> other = Scheduler(problem, start, end, reassignments, budget).by_room();
     if (other.size() > changes.size()) changes = std::move(other);
   }
-  if (changes.size() < reassignments.all.size()) {
+  const bool leaves_some_out = changes.size() < reassignments.all.size();
+  if (leaves_some_out) {
     ByPartition<bool> taken(problem.partitions.size());
     for (const Change& change : changes) taken[change.partition] = true;
     for (const Reassignment& reassignment : reassignments.all) {
@@ -311,7 +316,7 @@ Schedule schedule(const Problem& problem, const GoalStatus& start, Layout target
     }
     end = status_of(problem, target);
   }
-  return {std::move(target), std::move(changes), std::move(end)};
+  return {std::move(target), std::move(changes), std::move(end), leaves_some_out};
 }
 
 }  // namespace weir::balancer::planning

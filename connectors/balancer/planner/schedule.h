@@ -26,6 +26,7 @@ struct Schedule {
   Layout layout;                // What the changes lead to.
   std::vector<Change> changes;  // In the order in which to run them.
   GoalStatus status;            // Of the layout.
+  bool leaves_some_out = false;
 };
 
 // Orders the changes that lead to `target` so that every prefix has room and the most useful come

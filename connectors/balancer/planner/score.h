@@ -16,7 +16,9 @@ struct LoadPenalty {
   double load = 0;
   double now = 0;
 
-  [[nodiscard]] double gain(double added) const { return now - penalty.at(load + added); }
+  [[nodiscard, gnu::always_inline]] double gain(double added) const {
+    return now - penalty.at(load + added);
+  }
 };
 
 // How far a placement is from its bands, in two forms. The plain penalty of each measure says how

@@ -60,7 +60,8 @@ class MoveReplacer {
   void run() {
     const Problem& problem = state_.problem();
     state_.score().weigh(weights_for(problem, objective_, 4));
-    const std::int64_t work_limit = state_.work() + (is_small(problem) ? kTrimWork : kLargeTrimWork);
+    const std::int64_t work_limit =
+        state_.work() + (is_small(problem) ? kTrimWork : kLargeTrimWork);
     std::size_t idle = 0;
     std::size_t trials = list_moves();
     double expense = rate(state_, objective_).expense;
@@ -183,7 +184,7 @@ void trim(SearchState& state, const Objective& objective) {
   if (!objective.may_copy) return;
   MoveReplacer(state, objective).run();
   state.refresh_bands();
-  prune_safely(state, objective);
+  if (is_small(state.problem())) prune_safely(state, objective);
 }
 
 }  // namespace weir::balancer::planning
