@@ -1,4 +1,4 @@
-"""The whole of `weir plan` (read, plan, verify, write) beside Python's json.load of the same file."""
+"""The whole of `weir plan` (read, plan, verify, write) beside the last release and Python's json.load."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support import ROOT, WEIR
+from support.release import released_program
 
 RUNS = 5
 LOAD = """
@@ -31,6 +32,7 @@ class Cost:
 @dataclass(frozen=True)
 class Result:
     weir: Cost
+    release: Cost
     python: Cost
     plan: Path
 
@@ -56,12 +58,13 @@ def measure(folder: Path, scenario: str, brokers: int, replicas: int) -> Result:
     snapshot, plan, output = folder / "cluster.json", folder / f"{scenario}-{replicas}.json", folder / "out"
     size = [f"--brokers={brokers}", f"--replicas={replicas}"]
     run([sys.executable, ROOT / "tests" / "support" / "generator.py", scenario, *size], snapshot)
-    ours, theirs = [], []
+    ours, released, theirs = [], [], []
     for _ in range(RUNS):
+        released.append(run([released_program(), "plan", "-i", snapshot, "-o", plan], output))
         ours.append(run([WEIR, "plan", "-i", snapshot, "-o", plan], output))
         memory = run([sys.executable, "-c", LOAD, snapshot], output).mebibytes
         theirs.append(Cost(float(output.read_text()), memory))
-    return Result(least(ours), least(theirs), plan)
+    return Result(least(ours), least(released), least(theirs), plan)
 
 
 def row(what: str, ours: float, theirs: float, unit: str, peer: str) -> None:
@@ -71,6 +74,7 @@ def row(what: str, ours: float, theirs: float, unit: str, peer: str) -> None:
 def report(scenario: str, large: Result, small: Result) -> None:
     what = f"plan, {scenario}, 990 brokers and 1,000,000 replicas"
     row(f"{what}: time", large.weir.seconds, large.python.seconds, "s", "json.load")
+    row(f"{what}: time", large.weir.seconds, large.release.seconds, "s", "the release")
     row(f"{what}: peak memory", large.weir.mebibytes, large.python.mebibytes, "MiB", "json.load")
     tenth = "99 brokers and 100,000 replicas"
     row(f"{what}: growth of time", large.weir.seconds, small.weir.seconds, "s", tenth)
@@ -82,6 +86,14 @@ def report(scenario: str, large: Result, small: Result) -> None:
     row(f"{what}: bytes moved", moved, bound, "TiB", "proven minimum")
 
 
+def report_out_of_reach(folder: Path) -> None:
+    """No band of bytes can be met without a tolerance."""
+    usual = measure(folder, "drift", 300, 300_000).weir
+    command = [WEIR, "plan", "-i", folder / "cluster.json", "-o", folder / "plan.json", "--tolerance", "0"]
+    exact = least([run(command, folder / "out") for _ in range(RUNS)])
+    row("plan, drift, 300 brokers, --tolerance 0: time", exact.seconds, usual.seconds, "s", "5%")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -91,6 +103,7 @@ def main() -> None:
         }
         for scenario, (large, small) in results.items():
             report(scenario, large, small)
+        report_out_of_reach(folder)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ struct Outcome {
   const Problem& problem;
   const Schedule& result;
   const Schedule& unbudgeted;  // The same as `result` unless a budget cut the plan short.
+  double least_tolerance = 0;  // What the search aimed at, if the bands had no width.
 };
 
 // Removals, repairs, demotions and changes of replication factor that could not be made.

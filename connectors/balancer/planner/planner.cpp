@@ -185,7 +185,8 @@ Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
   GoalStatus start = status_of(problem, problem.start);
   Schedule whole = plan_until_converged(snapshot, problem, start, options);
   std::optional<Schedule> cut = cut_to_budget(problem, start, whole);
-  if (problem.least_tolerance > 0) {
+  const double least_tolerance = problem.least_tolerance;
+  if (least_tolerance > 0) {
     // The result is judged by the bands that were asked for.
     bound.wait();
     problem.least_tolerance = 0;
@@ -193,7 +194,7 @@ Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
     whole.status = status_of(problem, whole.layout);
     if (cut) cut->status = status_of(problem, cut->layout);
   }
-  const Outcome outcome{snapshot, problem, cut ? *cut : whole, whole};
+  const Outcome outcome{snapshot, problem, cut ? *cut : whole, whole, least_tolerance};
 
   std::future<std::vector<PlanEntry>> entries =
       std::async([&] { return entries_of(snapshot, problem, outcome.result); });

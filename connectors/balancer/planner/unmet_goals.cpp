@@ -155,9 +155,9 @@ class Diagnosis {
     if (measure_ == kLargeTopics) return piled_topic();
     if (measure_ < kBrokerMeasures.size()) {
       for (const auto check :
-           {&Diagnosis::one_partition, &Diagnosis::fixed_load, &Diagnosis::restriction,
-            &Diagnosis::full_disks, &Diagnosis::crowded_rack, &Diagnosis::little_room,
-            &Diagnosis::heavy_topic}) {
+           {&Diagnosis::no_width, &Diagnosis::one_partition, &Diagnosis::fixed_load,
+            &Diagnosis::restriction, &Diagnosis::full_disks, &Diagnosis::crowded_rack,
+            &Diagnosis::little_room, &Diagnosis::heavy_topic}) {
         if (std::optional<Cause> found = (this->*check)()) return *found;
       }
     }
@@ -188,6 +188,16 @@ class Diagnosis {
         visit(partition, broker, loads[measure_]);
       }
     }
+  }
+
+  [[nodiscard]] std::optional<Cause> no_width() const {
+    if (outcome_.least_tolerance == 0 || measure_ == kDiskLimit || measure_ == kReplicas ||
+        measure_ == kLeaders || status_.measures[measure_].worst > 1.001 * outcome_.least_tolerance)
+      return std::nullopt;
+    return Cause{
+        fmt::format("Whole replicas fit no band of {:g}%, so it is levelled to within {:g}%.",
+                    100 * problem_.options.tolerance, 100 * outcome_.least_tolerance),
+        "Give a --tolerance above 0."};
   }
 
   [[nodiscard]] std::optional<Cause> one_partition() const {
