@@ -17,6 +17,7 @@ Serve = Callable[..., Host]
 PROBES = {"plugin.path": BUILD / "tests" / "copy_probes"}
 IDENTITY = "system.destination.identityPartitioningEnabled"
 PREFIX = "system.destination.destinationTopicPrefix"
+PRODUCER = "transportProvider.kafka."
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 LASTING = {"persisted.data.backing.method": "kafka"}
 
@@ -153,6 +154,14 @@ class Rig:
         destination = self.target.url(topic if through == "kafka" else "*")
         host.create(name, through, self.source.url(topic), destination, metadata)
         return Copy(host, self.source, self.target, topic, name, through)
+
+
+def limit_writes(cluster: Cluster, client: str, bytes_per_second: int | None) -> None:
+    """Sets the quota of a `client.id`, or lifts it."""
+    entity = wire.array([wire.text("client-id") + wire.text(client)])
+    value = wire.pack("db", bytes_per_second or 0, bytes_per_second is None)
+    quota = wire.array([wire.text("producer_byte_rate") + value])
+    wire.call(cluster.address(), 49, 0, wire.array([entity + quota]) + b"\0").skip(8).check()
 
 
 def numbers(count: int, start: int = 0, width: int = 1) -> list[str]:

@@ -4,11 +4,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support import Cluster, unique, wait_until, weir, wire
+from support import Cluster, unique, wait_until, weir
 from support.cluster import run
-from support.copying import CODECS, IDENTITY, Rig, batches, numbers
-
-PRODUCER = "transportProvider.kafka."
+from support.copying import CODECS, IDENTITY, PRODUCER, Rig, batches, limit_writes, numbers
 
 
 @pytest.fixture(scope="module")
@@ -82,9 +80,7 @@ def test_a_batch_that_expands_past_the_limit_holds_only_its_partition(rig: Rig) 
 
 def test_a_quota_is_waited_out_and_is_no_timeout(rig: Rig) -> None:
     client, topic = unique("slow"), rig.topic()
-    entity = wire.array([wire.text("client-id") + wire.text(client)])
-    quota = wire.array([wire.text("producer_byte_rate") + wire.pack("db", 10_000, 0)])
-    wire.call(rig.target.address(), 49, 0, wire.array([entity + quota]) + b"\0").skip(8).check()
+    limit_writes(rig.target, client, 10_000)
     # The broker allows 10 to 11 s of that rate at once, and then listens to nothing for 3.5 s or more.
     settings = {"client.id": client, "request.timeout.ms": 2500, "batch.num.messages": 1}
     copy = rig.copy(rig.host({PRODUCER + key: value for key, value in settings.items()}), topic)

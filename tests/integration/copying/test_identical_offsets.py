@@ -1,7 +1,7 @@
 """`mirror.identicalOffsets`: each record has its source's offset, or its partition is held."""
 
 from support import datastream, unique, wait_until
-from support.copying import IDENTITY, Copy, Rig, numbers
+from support.copying import IDENTITY, PRODUCER, Copy, Rig, limit_writes, numbers
 
 IDENTICAL = {"mirror.identicalOffsets": "true"}
 
@@ -54,13 +54,17 @@ def test_two_hosts_pad_at_once_through_crashes_while_retention_goes_on(rig: Rig)
     rig.target.create_topic(topic, 2, configs={"max.message.bytes": 1000})
     skip_offsets(rig, topic, 400_000)
     shared = IDENTICAL | {"group.id": unique("group")}
-    hosts = [rig.host({"persisted.data.backing.method": "kafka"})]
+    # Under this quota it would take longer than the waits below allow, so both crashes fall within it.
+    client = unique("slow")
+    limit_writes(rig.target, client, 2000)
+    hosts = [rig.host({"persisted.data.backing.method": "kafka", PRODUCER + "client.id": client})]
     hosts.append(rig.serve(kafka=rig.source, settings=hosts[0].settings))
     copy = rig.copy(hosts[0], topic, shared | {"maxTasks": "2"})
     for host, reached in zip(hosts, (1, 4000), strict=True):
         wait_until(lambda at=reached: copy.ends()[0] >= at, "some padding")  # type: ignore[misc]
         host.kill()
     assert copy.ends()[0] < 400_000
+    limit_writes(rig.target, client, None)
     skip_offsets(rig, topic, 1234)
     for partition in range(2):
         rig.source.produce(topic, numbers(3), partition=partition)

@@ -116,8 +116,24 @@ def test_fetches_from_a_distant_backlog_grow_and_shrink_again(rig: Rig, distant:
     topic, values = rig.topic(), noise(60_000)
     rig.source.produce(topic, values)
     copy = copy_through(rig, relay, topic, round_trip=0.3)
-    copy.await_ends([len(values)])
-    assert 4 * MIB < max(each.max_bytes for each in relay.fetches) <= 16 * MIB
+
+    def largest() -> int:
+        return max((each.max_bytes for each in relay.fetches), default=0)
+
+    # A fetch doubles only after a round in which nothing but the link was slow, which on a busy
+    # machine may be rare. So the backlog is kept up until there have been enough of those.
+    def grown() -> bool:
+        if largest() > 4 * MIB:
+            return True
+        if len(values) - sum(copy.ends()) < 30_000:
+            more = noise(15_000)
+            rig.source.produce(topic, more)
+            values.extend(more)
+        return False
+
+    wait_until(grown, "a fetch of over 4 MiB", 180)
+    copy.await_ends([len(values)], 180)
+    assert largest() <= 16 * MIB
     wait_until(lambda: relay.fetches[-1].max_bytes <= 4 * MIB, "small fetches")
     assert copy.values() == values
 
