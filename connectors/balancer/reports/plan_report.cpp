@@ -38,33 +38,56 @@ std::string name_brokers(const BrokerList& brokers) {
   return text;
 }
 
-std::int64_t arrivals(const PlanEntry& entry) {
-  return std::ranges::count_if(
-      entry.replicas, [&](BrokerId id) { return std::ranges::count(entry.from, id) == 0; });
+// A replica that arrives on a broker, or that moves to another of its log directories.
+struct ReplicaCopy {
+  BrokerId broker{};
+  std::string_view new_dir;  // Empty for one that arrives.
+};
+
+// The planner names the directory only of a replica that is copied.
+std::vector<ReplicaCopy> copies_in(const PlanEntry& entry) {
+  std::vector<ReplicaCopy> copies;
+  for (std::size_t at = 0; at < entry.replicas.size(); ++at) {
+    const BrokerId id = entry.replicas[at];
+    if (std::ranges::count(entry.from, id) == 0) {
+      copies.push_back({id});
+    } else if (at < entry.log_dirs.size() && entry.log_dirs[at] != "any") {
+      copies.push_back({id, entry.log_dirs[at]});
+    }
+  }
+  return copies;
 }
 
-// Brokers copy at once, so the one with the most to send or receive sets the time. New replicas
+// Brokers copy at once, so the one with the most to send or to write sets the time. New replicas
 // fetch from the leader.
 std::string time_needed(const Plan& plan) {
-  std::unordered_map<BrokerId, std::int64_t> sent;
-  std::unordered_map<BrokerId, std::int64_t> received;
+  struct Traffic {
+    std::int64_t sent = 0;
+    std::int64_t received = 0;
+    std::int64_t within = 0;
+  };
+  std::unordered_map<BrokerId, Traffic> traffic;
   for (const PlanEntry& entry : plan.entries) {
-    const std::int64_t copies = arrivals(entry);
-    if (copies == 0) continue;
-    if (!entry.from.empty()) sent[entry.from.front()] += entry.bytes;
-    for (const BrokerId id : entry.replicas) {
-      if (std::ranges::count(entry.from, id) == 0) received[id] += entry.bytes / copies;
+    const std::vector<ReplicaCopy> copies = copies_in(entry);
+    for (const auto& [id, new_dir] : copies) {
+      const std::int64_t bytes = entry.bytes / std::ssize(copies);
+      (new_dir.empty() ? traffic[id].received : traffic[id].within) += bytes;
+      if (new_dir.empty() && !entry.from.empty()) traffic[entry.from.front()].sent += bytes;
     }
   }
   std::int64_t most = 0;
   std::string busiest;
   for (const BrokerLoads& broker : plan.brokers) {
-    const std::int64_t in = received[broker.id];
-    const std::int64_t out = broker.alive ? sent[broker.id] : 0;
+    const auto [sent, received, within] = traffic[broker.id];
+    const std::int64_t in = received + within;
+    const std::int64_t out = broker.alive ? sent : 0;
     if (std::max(in, out) <= most) continue;
     most = std::max(in, out);
-    busiest =
-        fmt::format("broker {} {} {}", broker.id, in >= out ? "receives" : "sends", size(most));
+    const char* does = out > in        ? "sends {}"
+                       : within == 0   ? "receives {}"
+                       : received == 0 ? "copies {} between its log directories"
+                                       : "writes {}, partly from its own log directories";
+    busiest = fmt::format("broker {} {}", broker.id, fmt::format(fmt::runtime(does), size(most)));
   }
   if (most == 0) return {};
   const std::chrono::seconds time{
@@ -148,7 +171,7 @@ void add_reasons(Page& page, const Plan& plan) {
   for (const PlanEntry& entry : plan.entries) {
     Total& total = totals[entry.reason];
     ++total.partitions;
-    total.copies += arrivals(entry);
+    total.copies += std::ssize(copies_in(entry));
     total.bytes += entry.bytes;
   }
   std::vector<std::pair<std::string_view, Total>> sorted(totals.begin(), totals.end());
@@ -165,18 +188,26 @@ void add_reasons(Page& page, const Plan& plan) {
   page.table("<>>>", rows);
 }
 
+// "1,2,3 → 4,2,3", or "1,2,3 → 1,2:/data/a,3" where a log moves to another directory.
+std::string change_in(const PlanEntry& entry) {
+  const std::vector<ReplicaCopy> copies = copies_in(entry);
+  std::vector<std::string> after;
+  for (const BrokerId id : entry.replicas) {
+    const auto copy = std::ranges::find(copies, id, &ReplicaCopy::broker);
+    const bool within = copy != copies.end() && !copy->new_dir.empty();
+    after.push_back(within ? spelling_of({id, std::string(copy->new_dir)}) : fmt::to_string(id));
+  }
+  return fmt::format("{} → {}", fmt::join(entry.from, ","), fmt::join(after, ","));
+}
+
 void add_first_entries(Page& page, const Plan& plan) {
   // A last row that says "1 more" would save nothing.
   const bool all = plan.entries.size() <= kEntriesShown + 1;
   std::vector<Row> rows{header({"partition", "replicas", "data", "reason"})};
   for (const PlanEntry& entry :
        std::span(plan.entries).first(all ? plan.entries.size() : kEntriesShown)) {
-    const std::string change =
-        entry.from == entry.replicas
-            ? fmt::format("{} → {}", fmt::join(entry.from, ","), fmt::join(entry.log_dirs, ","))
-            : fmt::format("{} → {}", fmt::join(entry.from, ","), fmt::join(entry.replicas, ","));
     rows.push_back({{fmt::format("{}-{}", entry.topic, entry.partition)},
-                    {change},
+                    {change_in(entry)},
                     {entry.bytes > 0 ? size(entry.bytes) : "-"},
                     {entry.reason}});
   }
