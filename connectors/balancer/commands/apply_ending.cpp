@@ -21,7 +21,8 @@ std::vector<UnmetIntent> find_unmet_intent(AppliedCluster& cluster, const Execut
   const Clock& clock = cluster.invocation.context().clock();
   const Instant deadline = clock.now() + timing.confirmation;
   for (;;) {
-    std::vector<UnmetIntent> unmet = unmet_intent(plan, cluster.observe().snapshot);
+    const Observation seen = cluster.observe();
+    std::vector<UnmetIntent> unmet = unmet_intent(plan, seen.snapshot, seen.future_logs);
     if (unmet.empty() || clock.now() >= deadline) return unmet;
     std::this_thread::sleep_for(timing.poll);
   }

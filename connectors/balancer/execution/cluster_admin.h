@@ -50,6 +50,7 @@ struct FutureLog {
   std::string dir;
   std::int64_t size_bytes = 0;
 };
+using FutureLogs = std::multimap<PartitionName, FutureLog>;
 
 struct Observation {
   // Normalized. Always every live broker, with its directories and their space. Of each partition:
@@ -57,7 +58,7 @@ struct Observation {
   // ISR. A topic that is left out does not exist.
   Snapshot snapshot;
   std::map<std::string, std::string, std::less<>> topic_ids;  // Empty where Kafka has none.
-  std::multimap<PartitionName, FutureLog> future_logs;
+  FutureLogs future_logs;
 
   // One that was asked for and gave no answer is left out.
   std::map<BrokerId, OwnSettings> broker_throttles;

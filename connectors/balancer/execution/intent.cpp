@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "config/text.h"
@@ -43,21 +44,34 @@ std::map<BrokerId, BrokerRoles> roles_in(const Snapshot& cluster) {
 }
 
 // Why the directory cannot be called empty, as the end of a sentence about its broker.
-std::string fault_of(const BrokerDir& dir, const Snapshot& cluster) {
+std::string fault_of(const BrokerDir& dir, const Snapshot& cluster, const FutureLogs& future_logs) {
   const Broker* broker = cluster.find_broker(dir.broker);
   if (broker == nullptr) return {};
   if (broker->log_dirs.empty()) return fmt::format("does not report what {} holds", dir.path);
-  if (!why_unknown(dir, cluster).empty()) return {};
   const DirSet only{dir};
+  const auto is_it = [&](std::string_view path) { return has_dir(only, dir.broker, path); };
+  const auto found = std::ranges::find_if(broker->log_dirs, is_it, &LogDir::path);
+  if (found == broker->log_dirs.end()) return {};
   Count logs;
+  Count unplaced;  // On a disk that has failed, or too new to show.
   for (const Topic& topic : cluster.topics) {
     for (const Partition& partition : topic.partitions) {
-      if (has_dir(only, dir.broker, executing::dir_of(partition, dir.broker))) {
-        logs.add(topic, partition);
-      }
+      if (std::ranges::count(partition.replicas, dir.broker) == 0) continue;
+      const std::string_view path = executing::dir_of(partition, dir.broker);
+      if (is_it(path)) logs.add(topic, partition);
+      if (path.empty() && (found->failed || !partition.on_failed_disk(dir.broker)))
+        unplaced.add(topic, partition);
     }
   }
   if (logs.partitions > 0) return fmt::format("still holds {} in {}", logs.show("log"), dir.path);
+  if (unplaced.partitions > 0) {
+    return fmt::format("may hold {} in {}{}", unplaced.show("log"), dir.path,
+                       found->failed ? ", which has failed" : "");
+  }
+  for (const auto& [name, log] : future_logs) {
+    if (log.broker == dir.broker && is_it(log.dir))
+      return fmt::format("is copying {}-{} into {}", name.topic, name.index, dir.path);
+  }
   if (broker->hidden_replicas == 0) return {};
   return fmt::format("may hold logs in {} of topics that this client's ACLs hide", dir.path);
 }
@@ -106,7 +120,8 @@ BrokerSet emptied_by(const std::vector<ExecutionEntry>& entries, const Snapshot&
   return emptied;
 }
 
-std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan, const Snapshot& cluster) {
+std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan, const Snapshot& cluster,
+                                      const FutureLogs& future_logs) {
   std::map<BrokerId, BrokerRoles> roles = roles_in(cluster);
   std::map<BrokerId, std::string> faults;
   for (const BrokerId id : plan.demote_brokers) {
@@ -117,7 +132,8 @@ std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan, const Snapshot&
     }
   }
   for (const BrokerDir& dir : plan.remove_dirs) {
-    if (std::string fault = fault_of(dir, cluster); !fault.empty()) faults[dir.broker] = fault;
+    if (std::string fault = fault_of(dir, cluster, future_logs); !fault.empty())
+      faults[dir.broker] = fault;
   }
   for (const BrokerSet* brokers : {&plan.remove_brokers, &plan.emptied_brokers}) {
     for (const BrokerId id : *brokers) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/balancer/execution/cluster_admin.h"
 #include "connectors/balancer/execution/execution.h"
 
 // What a plan is for, beyond its entries. Topics are made, and leaders change, while it runs.
@@ -21,6 +22,7 @@ struct UnmetIntent {
 // Brokers and log directories that the plan removes or empties but that hold replicas, demoted
 // brokers that lead, and brokers that hold or lead what a pin keeps from them.
 [[nodiscard]] std::vector<UnmetIntent> unmet_intent(const ExecutionPlan& plan,
-                                                    const Snapshot& cluster);
+                                                    const Snapshot& cluster,
+                                                    const FutureLogs& future_logs = {});
 
 }  // namespace weir::balancer

@@ -75,7 +75,8 @@ std::string why_unknown(const BrokerDir& dir, const Snapshot& snapshot) {
     return fmt::format("broker {} has no log directory {:?}, only {:?}", dir.broker, dir.path,
                        fmt::join(paths, ", "));
   }
-  if (!broker->alive) return fmt::format("broker {} is down", dir.broker);
+  if (!broker->alive)
+    return fmt::format("broker {} is down, so its log directories are unknown", dir.broker);
   return fmt::format(
       "the log directories of broker {} are unknown; they come from the live broker or from "
       "kafka-log-dirs",

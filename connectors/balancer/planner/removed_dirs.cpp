@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "connectors/balancer/planner/log_dirs.h"
 #include "connectors/balancer/planner/search.h"
@@ -40,16 +41,17 @@ std::vector<Leaver> without_room(const Problem& problem, BrokerIndex broker, ByD
   return left;
 }
 
+// The move is forced, so it piles up a large topic where no other broker is left.
 std::optional<Step> best_way_out(SearchState& state, PartitionIndex partition, BrokerIndex from) {
   std::optional<Step> best;
-  double best_gain = 0;
+  std::pair<bool, double> best_rank;
   for (const BrokerIndex to : state.problem().members) {
-    if (!state.can_move(partition, from, to)) continue;
+    if (!state.fits(partition, from, to)) continue;
     const Step step = state.move(partition, from, to);
-    const double gain = state.score().gain(step);
-    if (best && gain <= best_gain) continue;
+    const std::pair rank(!state.piles_up(step), state.score().gain(step));
+    if (best && rank <= best_rank) continue;
     best = step;
-    best_gain = gain;
+    best_rank = rank;
   }
   return best;
 }
@@ -115,6 +117,17 @@ bool may_be_in_removed_dir(const Snapshot& snapshot, const Problem& problem, con
   const DirIndex dir = layout.dir_of(slot);
   return dir != kNone ? problem.dirs[dir].removed
                       : has_removed_dir(broker_of(snapshot, broker), problem.options);
+}
+
+bool is_all_cordoned(const Snapshot& snapshot, const Problem& problem, BrokerIndex broker) {
+  const Broker& described = broker_of(snapshot, broker);
+  bool any = false;
+  for (const LogDir& dir : described.log_dirs) {
+    if (dir.failed || has_dir(problem.options.remove_dirs, described.id, dir.path)) continue;
+    if (!dir.cordoned) return false;
+    any = true;
+  }
+  return any;
 }
 
 bool has_cordoned_dirs(const Problem& problem) {

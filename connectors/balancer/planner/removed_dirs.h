@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "connectors/balancer/planner/search_state.h"
@@ -22,6 +23,12 @@ void spill_from_removed_dirs(SearchState& state);
 // Whether the slot's replica is in such a directory, or on its broker in one that is unknown.
 [[nodiscard]] bool may_be_in_removed_dir(const Snapshot& snapshot, const Problem& problem,
                                          const Layout& layout, SlotIndex slot);
+
+// Whether the broker has directories that work and stay, and each of them is cordoned.
+[[nodiscard]] bool is_all_cordoned(const Snapshot& snapshot, const Problem& problem,
+                                   BrokerIndex broker);
+inline constexpr std::string_view kCordonHint =
+    "Take a directory out of that broker's cordoned.log.dirs, or add a disk or a broker.";
 
 // Emptying a cordoned directory changes its broker's share, so a plan's result may be out of band.
 [[nodiscard]] bool has_cordoned_dirs(const Problem& problem);

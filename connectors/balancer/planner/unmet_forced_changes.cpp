@@ -25,6 +25,7 @@ enum class Obstacle {
   kTooFewBrokers,
   kNoOtherBroker,
   kUnknownDir,
+  kOtherDirsCordoned,
   kNoOtherDir,
   kRestricted,
   kNoRoom,
@@ -38,7 +39,7 @@ struct Wording {
   std::string_view hint;
 };
 
-constexpr std::array<Wording, 17> kWordings{{
+constexpr std::array<Wording, 18> kWordings{{
     {"the budget ends first", kBudgetHint},
     {"a reassignment is running", "Plan again when it has finished."},
     {"no replica is alive to copy from", "Bring one of the brokers or disks back."},
@@ -56,6 +57,8 @@ constexpr std::array<Wording, 17> kWordings{{
      "replicas again."},
     {"the broker does not show in which log directory the replica is",
      "Plan again from the live cluster, or add the output of kafka-log-dirs with --input."},
+    {"the broker's other log directories are cordoned, and no other broker can take the replica",
+     kCordonHint},
     {"the broker's other log directories have no room, and no other broker can take the replica",
      kRoomHint},
     {"no broker that may give and receive keeps the racks sound and has room",
@@ -80,8 +83,7 @@ class UnmetCollector {
     bool on_removed = false;
     for (const BrokerIndex broker : brokers) {
       if (broker == kNone || !problem_.brokers[broker].removed) continue;
-      const bool asked = problem_.options.remove_brokers.contains(problem_.brokers[broker].id);
-      note(asked ? "remove" : "failed-disk", obstacle(partition), partition, {&broker, 1});
+      note(why_to_leave(problem_.brokers[broker].id), obstacle(partition), partition, {&broker, 1});
       on_removed = true;
     }
     check_dirs(partition);
@@ -126,6 +128,17 @@ class UnmetCollector {
     std::vector<PartitionIndex> partitions;
   };
 
+  // Kafka does not say on which failed disk a replica was, so it may be one that is to be emptied.
+  [[nodiscard]] std::string_view why_to_leave(BrokerId id) const {
+    const PlanOptions& options = problem_.options;
+    if (options.remove_brokers.contains(id)) return "remove";
+    const bool named =
+        std::ranges::any_of(outcome_.snapshot.find_broker(id)->log_dirs, [&](const LogDir& dir) {
+          return dir.failed && has_dir(options.remove_dirs, id, dir.path);
+        });
+    return named ? "remove-dir" : "failed-disk";
+  }
+
   void check_dirs(PartitionIndex partition) {
     const PartitionInfo& info = problem_.partitions[partition];
     const Layout& layout = outcome_.result.layout;
@@ -138,6 +151,8 @@ class UnmetCollector {
         found = Obstacle::kUnknownDir;
       } else if (outcome_.unbudgeted.layout.dir[slot] != layout.dir[slot]) {
         found = Obstacle::kBudget;
+      } else if (is_all_cordoned(outcome_.snapshot, problem_, layout.broker[slot])) {
+        found = Obstacle::kOtherDirsCordoned;
       }
       note("remove-dir", found, partition, {&layout.broker[slot], 1});
     }
@@ -223,7 +238,7 @@ class UnmetCollector {
 
   void note(std::string_view reason, Obstacle obstacle, PartitionIndex partition,
             std::span<const BrokerIndex> brokers) {
-    const bool pins_matter = reason.ends_with("pin") || obstacle >= Obstacle::kRestricted;
+    const bool pins_matter = reason.ends_with("pin") || obstacle >= Obstacle::kOtherDirsCordoned;
     const std::string& pins = problem_.eligible_for(problem_.partitions[partition]).pins;
     Group& group = groups_[{reason, obstacle, pins_matter ? pins : std::string_view()}];
     if (group.partitions.empty() || group.partitions.back() != partition)

@@ -10,6 +10,7 @@
 #include "connectors/balancer/planner/entries.h"
 #include "connectors/balancer/planner/explain.h"
 #include "connectors/balancer/planner/reach.h"
+#include "connectors/balancer/planner/removed_dirs.h"
 #include "weir/units.h"
 
 namespace weir::balancer::planning {
@@ -272,7 +273,8 @@ class Diagnosis {
       const double room =
           problem_.brokers[broker].arrival_limit - status_.usage.brokers[broker][kDisk];
       const double needed = measure_ == kDisk ? band(broker).low - load(broker) : 0;
-      if (!is_over(broker) && room <= needed) return at_limit(broker);
+      const bool closed = is_all_cordoned(outcome_.snapshot, problem_, broker);
+      if (!is_over(broker) && (closed || room <= needed)) return at_limit(broker);
     }
     return std::nullopt;
   }
@@ -284,6 +286,11 @@ class Diagnosis {
   }
 
   [[nodiscard]] Cause at_limit(BrokerIndex broker) const {
+    if (is_all_cordoned(outcome_.snapshot, problem_, broker)) {
+      return {fmt::format("Broker {} cannot take more, as its log directories are cordoned.",
+                          id(broker)),
+              std::string(kCordonHint)};
+    }
     return {fmt::format("Broker {} cannot take more without passing the disk limit of {:g}%.",
                         id(broker), 100 * problem_.options.max_disk),
             std::string(kRoomHint)};

@@ -72,6 +72,28 @@ def test_a_log_that_stays_is_status_3(tmp_path: Path) -> None:
         assert unmet["goal"] == "remove-dir" and "t-0" in unmet["why"] and words in unmet["why"]
 
 
+@pytest.mark.parametrize(("typed", "status", "goal"), [("1:/b", 3, "remove-dir"), ("2:/b", 0, "failed-disk")])
+def test_a_replica_that_stays_on_a_failed_disk_is_status_3_if_that_is_to_be_emptied(
+    tmp_path: Path, typed: str, status: int, goal: str
+) -> None:
+    brokers = [{"id": n, "logDirs": [{"path": "/a"}, {"path": "/b", "failed": n == 1}]} for n in (1, 2)]
+    lost = {"partition": 0, "replicas": [2, 1], "offline": [1], "sizeBytes": GIB, "logDirs": ["/a", None]}
+    path = tmp_path / "cluster.json"
+    path.write_text(json.dumps({"brokers": brokers, "topics": [{"name": "t", "partitions": [lost]}]}))
+    [unmet] = plan("-i", path, "--remove-dirs", typed, status=status)["plan"]["unmet"]
+    assert unmet["goal"] == goal and "failed disk" in unmet["why"]
+
+
+def test_the_report_counts_moves_between_directories(tmp_path: Path) -> None:
+    report = weir("plan", *cluster(tmp_path), "--goals", "none", "--remove-dirs", "1:/b").stdout
+    for part in (
+        "Time about 21s at 50 MiB/s a broker, as broker 1 copies 1.0 GiB between its log directories",
+        "remove-dir 1 1 1.0 GiB",
+        "t-0 1,2 → 1:/a,2 1.0 GiB",
+    ):
+        assert part in " ".join(report.split())
+
+
 @pytest.mark.parametrize(
     ("cordoned", "removed", "directory", "breach"),
     [

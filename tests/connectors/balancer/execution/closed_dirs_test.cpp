@@ -57,5 +57,27 @@ TEST(DirIntent, IsUnmetWhileALogIsThereOrTheBrokerIsSilent) {
   EXPECT_TRUE(unmet_intent(plan, cluster).empty());
 }
 
+TEST(DirIntent, IsUnmetWhileALogMayBeThereOrIsOnItsWay) {
+  const ExecutionPlan plan{.remove_dirs = {{BrokerId{1}, "/b"}}};
+  Snapshot cluster = testing::cluster_of("-");
+  Partition& partition = testing::add(cluster, "t", {1}, kGiB);
+  std::vector<LogDir>& dirs = cluster.brokers[0].log_dirs = {{"/a"}, {"/b"}};
+  EXPECT_EQ(unmet_intent(plan, cluster).at(0).why, "broker 1 may hold 1 log (t-0) in /b");
+
+  partition.offline = {BrokerId{1}};
+  dirs[0].failed = true;
+  EXPECT_TRUE(unmet_intent(plan, cluster).empty()) << "it was on the other disk";
+  std::swap(dirs[0].failed, dirs[1].failed);
+  EXPECT_EQ(unmet_intent(plan, cluster).at(0).why,
+            "broker 1 may hold 1 log (t-0) in /b, which has failed");
+
+  dirs[1].failed = false;
+  partition.offline.clear();
+  partition.log_dirs = {"/a"};
+  EXPECT_TRUE(unmet_intent(plan, cluster, {{{"t", 0}, {BrokerId{2}, "/b"}}}).empty());
+  EXPECT_EQ(unmet_intent(plan, cluster, {{{"t", 0}, {BrokerId{1}, "/b"}}}).at(0).why,
+            "broker 1 is copying t-0 into /b");
+}
+
 }  // namespace
 }  // namespace weir::balancer::simulation

@@ -162,6 +162,16 @@ TEST(Journal, ASuccessorsWriteFencesItsPredecessor) {
   EXPECT_THROW(predecessor.store(execution), RetriableError);
 }
 
+TEST(ExecutionFormat, KeepsTheDirectoriesToEmpty) {
+  const std::string stored = format_fixture("execution-dirs-v1.json");
+  const ExecutionPlan plan = executing::read_plan(stored);
+  EXPECT_EQ(plan.remove_dirs, (DirSet{{BrokerId{2}, "/b"}}));
+  EXPECT_EQ(plan.gone_dirs, (DirSet{{BrokerId{2}, "/b"}, {BrokerId{3}, "/c"}}));
+  EXPECT_EQ(plan.known_marks,
+            (std::vector<Mark>{{BrokerId{3}, MarkKind::kDirRemoved, 5, 99, "/c"}}));
+  EXPECT_EQ(executing::write_plan(plan), stored);
+}
+
 TEST(ExecutionFormat, KeepsPins) {
   const std::string stored = format_fixture("execution-pins-v1.json");
   const ExecutionPlan plan = executing::read_plan(stored);

@@ -8,6 +8,7 @@
 #include "connectors/balancer/verify/verify.h"
 #include "tests/connectors/balancer/planner/clusters.h"
 #include "tests/connectors/balancer/planner/oracle.h"
+#include "tests/connectors/balancer/planner/seeds.h"
 
 namespace weir::balancer::testing {
 namespace {
@@ -109,7 +110,21 @@ TEST(RemovedDirs, ALogWithNowhereToGoIsReportedAndTheRestMove) {
   const auto unmet = std::ranges::find(plan.unmet, "remove-dir", &Unmet::goal);
   ASSERT_NE(unmet, plan.unmet.end());
   EXPECT_THAT(unmet->why, ::testing::HasSubstr("2 partitions cannot change (t-1, t-2)"));
+  EXPECT_THAT(unmet->why, ::testing::HasSubstr("other log directories are cordoned"));
   EXPECT_EQ(std::ranges::count(plan.unmet, "rack", &Unmet::goal), 0);
+}
+
+TEST(RemovedDirs, AreEmptiedEvenIfThatPilesUpALargeTopic) {
+  TwoDisks cluster("abab");
+  for (int count = 0; count < 12; ++count) {
+    cluster.put({1, 2}, "/b", 2);
+    cluster.put({3, 4}, "/b", 2);
+  }
+  cluster.snapshot.brokers[0].log_dirs[0].cordoned = true;
+  cluster.options.goals.reset();
+  const Plan plan = cluster.plan();
+  EXPECT_EQ(logs_in(apply_plan(cluster.snapshot, plan.entries), {BrokerId{1}, "/b"}), 0);
+  EXPECT_EQ(std::ranges::count(plan.unmet, "remove-dir", &Unmet::goal), 0);
 }
 
 TEST(RemovedDirs, ABrokerWithoutAnotherIsEmptiedButNotRecordedAsRemoved) {
@@ -119,6 +134,20 @@ TEST(RemovedDirs, ABrokerWithoutAnotherIsEmptiedButNotRecordedAsRemoved) {
   const Plan plan = cluster.plan();
   EXPECT_EQ(plan.brokers[0].after.replicas, 0);
   EXPECT_TRUE(plan.options.remove_brokers.empty());
+}
+
+TEST(CordonedDirs, AreNamedAsWhatKeepsABrokerBelowItsShare) {
+  for (const std::size_t dirs : {1, 2}) {
+    TwoDisks cluster("--");
+    cluster.snapshot.brokers[1].log_dirs.resize(dirs);
+    for (LogDir& dir : cluster.snapshot.brokers[1].log_dirs) dir.cordoned = true;
+    cluster.put({1}, "/a", 1, 20);
+    cluster.put({2}, "/a", 1);
+    cluster.options = {.goals = std::vector{Goal::kDisk}};
+    const Plan plan = cluster.plan();
+    ASSERT_EQ(plan.unmet.size(), 1U);
+    EXPECT_THAT(plan.unmet[0].why, ::testing::HasSubstr("are cordoned")) << dirs;
+  }
 }
 
 // Up to four directories on a broker, of which some are removed or cordoned, and tiered partitions.
@@ -174,10 +203,10 @@ std::int64_t check_arrivals(const Case& given, const Snapshot& result, const Pla
 }
 
 TEST(RemovedDirs, AreEmptiedOrReportedAndNothingEntersAClosedOne) {
+  int plans = 0;
   int emptied = 0;
-  for (std::uint64_t seed = 100; seed < 220; ++seed) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    const Case given = jbod_case(seed);
+  for_seeds(120, [&](std::uint64_t seed) {
+    const Case given = jbod_case(seed + 99);
     const Plan plan = make_plan(given.snapshot, given.options);
     for (const Finding& breach : find_breaches(given.snapshot, plan.entries, given.options)) {
       ADD_FAILURE() << describe(breach);
@@ -199,8 +228,9 @@ TEST(RemovedDirs, AreEmptiedOrReportedAndNothingEntersAClosedOne) {
     }
     EXPECT_EQ(reported, left);
     EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
-  }
-  EXPECT_GT(emptied, 100);
+    ++plans;
+  });
+  EXPECT_GT(emptied, plans * 5 / 6);
 }
 
 TEST(TieredTopics, TheCheapCopiesMoveAndTheirWholeSizeMustFit) {

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "connectors/balancer/planner/bands.h"
@@ -11,23 +10,10 @@
 #include "tests/connectors/balancer/planner/clusters.h"
 #include "tests/connectors/balancer/planner/oracle.h"
 #include "tests/connectors/balancer/planner/pinned_clusters.h"
+#include "tests/connectors/balancer/planner/seeds.h"
 
 namespace weir::balancer::testing {
 namespace {
-
-// Runs the check for each seed. For a longer run, WEIR_SEEDS=FIRST,COUNT sets others.
-void for_seeds(std::uint64_t count, auto&& check) {
-  std::uint64_t first = 1;
-  if (const char* text = std::getenv("WEIR_SEEDS")) {
-    char* rest = nullptr;
-    first = std::strtoull(text, &rest, 10);
-    count = *rest == ',' ? std::strtoull(rest + 1, nullptr, 10) : 1;
-  }
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    check(seed);
-  }
-}
 
 BrokerList unmet_brokers(const Plan& plan, std::string_view goal) {
   const auto found = std::ranges::find(plan.unmet, goal, &Unmet::goal);
