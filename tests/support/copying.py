@@ -215,7 +215,8 @@ def produce_exactly(
         return encoded + bytes([rest])
 
     def sized(text: str | None) -> bytes:
-        return varint(-1) if text is None else varint(len(text.encode())) + text.encode()
+        data = (text or "").encode(errors="surrogateescape")
+        return varint(-1) if text is None else varint(len(data)) + data
 
     first, last = records[0].timestamp, max(record.timestamp for record in records)
     checked = bytearray(struct.pack(">hiqqqhii", 0, len(records) - 1, first, last, *producer, len(records)))

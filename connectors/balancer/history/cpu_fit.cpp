@@ -15,6 +15,9 @@ namespace {
 constexpr std::size_t kLeastWindows = 12;
 constexpr std::size_t kLeastWindowsForOwnLevel = 3;
 
+// A container can use more than it asked for, but this many times its cores is another unit.
+constexpr double kMostOveruse = 4;
+
 struct FitLimits {
   double most_error;
   double least_explained;
@@ -88,7 +91,18 @@ class Fitter {
     if (!basis_) return "the partitions' bytes in are unknown";
     if (const BrokerList ids = lacking(&BrokerCpu::used_cores); !ids.empty())
       return fmt::format("the CPU use of {} is unknown for the last hour", some_brokers(ids));
-    return in_fractions_ ? why_no_cores() : "";
+    return in_fractions_ ? why_no_cores() : why_not_in_cores();
+  }
+
+  [[nodiscard]] std::string why_not_in_cores() const {
+    for (const Broker* broker : live_) {
+      const auto& [cores, used, fixed] = broker->cpu;
+      if (!cores || !used || *used <= kMostOveruse * *cores) continue;
+      return fmt::format(
+          "broker {} uses {:g} of its {:g} cores, so one of these is in another unit", broker->id,
+          *used, *cores);
+    }
+    return "";
   }
 
   // A new broker has few windows, so the costs come from the others.

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support import FIXTURES, Cluster, Host, datastream, unique, wait_until, weir
+from support import FIXTURES, Cluster, Host, Record, datastream, unique, wait_until, weir
 from support.collecting import BYTES_IN, Round, collect, round_where, rounds
+from support.copying import produce_exactly
 from support.generator import generate
 from support.layout import free_ports
 
@@ -256,19 +257,24 @@ def test_cruise_controls_gzip_stream_gives_a_plan(kafka: Cluster, pair: Cluster,
     assert [partition["bytesInPerSec"] for partition in orders["partitions"]] == [1e6] * 8
 
 
-def test_cruise_controls_stream_gives_cpu_costs(pair: Cluster, tmp_path: Path) -> None:
+def test_cruise_controls_stream_gives_cpu_costs(
+    kafka: Cluster, pair: Cluster, serve: Serve, tmp_path: Path
+) -> None:
     """Broker 1 has 4 cores and broker 2 has 8. Each uses 0.2, and 0.1 more for each MB/s."""
-    source = pair.create_topic("reports", 2)
+    source = pair.create_topic("reports", replicas=[[1], [1]])
     pair.create_topic("busy", replicas=[[1]] * 6 + [[2]] * 6)
     all_bytes_in, cpu = 0, 5
-    records = []
+    past = []
     now_ms = int(time.time() * 1000)
     for minute in range(70, 0, -1):
         for broker, cores in ((1, 4), (2, 8)):
             rate = 2e7 + 1e5 * minute
             for kind, value in ((all_bytes_in, rate), (cpu, (0.2 + rate / 1e7) / cores)):
-                records.append(struct.pack(">BBBqid", 0, 0, kind, now_ms - 60_000 * minute, broker, value))
-    records += [reporter_record(2, broker, 2e7, "busy") for broker in (1, 2)]
+                time_ms = now_ms - 60_000 * minute
+                report = struct.pack(">BBBqid", 0, 0, kind, time_ms, broker, value)
+                past.append(Record(0, 0, time_ms, None, report.decode(errors="surrogateescape"), []))
+    produce_exactly(pair, source, past, partition=1)
+    records = [reporter_record(2, broker, 2e7, "busy") for broker in (1, 2)]
     records += [
         reporter_record(4, broker, 2**20, topic, index)
         for topic, partitions in pair.metadata().topics.items()
@@ -286,6 +292,15 @@ def test_cruise_controls_stream_gives_cpu_costs(pair: Cluster, tmp_path: Path) -
     found = json.loads(weir("snapshot", *inputs).stdout)
     assert found["cpu"]["costs"]["leaderByteIn"] == pytest.approx(1e-7, rel=0.1)
     assert [broker["cpu"]["capacityCores"] for broker in found["brokers"]] == [4, 8]
+
+    # A balancer's own reading starts minutes back, so these windows come from reading the topic again.
+    stream = datastream("cpu", "balancer", pair.url(source), kafka.url(unique("plans")))
+    stream["source"]["payloadSerDe"] = "cruise-control"
+    host = serve(kafka=kafka)
+    host.call("POST", "/datastream", stream)
+    wait_until(
+        lambda: (host.get("/balancer/cpu/snapshot") or {}).get("cpu", {}).get("windows", 0) >= 12, "the past"
+    )
 
 
 def test_a_silent_broker_holds_up_no_round_and_a_down_one_keeps_its_rack(

@@ -130,6 +130,7 @@ TEST(CpuFit, TheGoalTurnsItselfOffAndSaysWhy) {
       {"only to within",
        use([](MadeUpCpu& world, Broker&) { return 3 * std::pow(world.jitter(0.9), 3); })},
       {"is seen to follow", use([](MadeUpCpu& world, Broker&) { return 4 * world.jitter(0.1); })},
+      {"another unit", use([](MadeUpCpu&, Broker& each) { return 1000 * *each.cpu.used_cores; })},
       {"always 0", use([](MadeUpCpu&, Broker&) { return 0.0; })},
       {"use of broker 3 is unknown",
        [](MadeUpCpu&, Snapshot& round) { round.brokers[2].cpu.used_cores.reset(); }},
@@ -211,7 +212,8 @@ TEST(CpuFit, TheUseMayComeAsACounterOfSeconds) {
 void report_to_cruise_control(MadeUpCpu& world, const Snapshot& round) {
   std::map<std::string, double> sums;
   for (const Broker& broker : round.brokers)
-    sums[fmt::format(R"(BROKER_CPU_UTIL{{broker="{}"}})", broker.id)] = *broker.cpu.used_cores / 8;
+    sums[fmt::format(R"(BROKER_CPU_UTIL{{broker="{}"}})", broker.id)] =
+        *broker.cpu.used_cores / *broker.cpu.capacity_cores;
   for (const Topic& topic : round.topics) {
     for (const Partition& each : topic.partitions) {
       const auto count = [&](std::string_view name, BrokerId id, double rate) {
@@ -251,6 +253,35 @@ TEST(CpuFit, CruiseControlsReportsCountEachBrokerAsOneCore) {
     *broker.after.cpu_cores *= 8;
   }
   expect_predicted(world, snapshot, plan);
+}
+
+// The reports do not give the cores, so a larger machine must show in the fit or turn the goal off.
+TEST(CpuFit, UnequalCoresUnderCruiseControlsReportsRelieveTheBusiestBroker) {
+  int levelled = 0;
+  for (const double cores : {5, 16}) {
+    for (const std::vector<int>& others : {std::vector{0}, {4}, {0, 1, 2}}) {
+      MadeUpCpu world(15);
+      world.in_step = true;
+      Snapshot topology = world.cluster;
+      for (Broker& broker : topology.brokers) broker.cpu = {};
+      for (const int at : others) world.cluster.brokers[at].cpu.capacity_cores = cores;
+      for (int minute = 0; minute < 70; ++minute) report_to_cruise_control(world, world.next());
+      world.model.set_topology(topology);
+      const Snapshot snapshot = *world.model.snapshot();
+      const auto busiest = [&](const Snapshot& at) {
+        double most = 0;
+        for (const Broker& broker : world.cluster.brokers)
+          most = std::max(most, world.true_cores(at, broker.id) / *broker.cpu.capacity_cores);
+        return most;
+      };
+      if (!snapshot.cpu.value().is_on()) continue;
+      ++levelled;
+      const Plan plan = make_plan(snapshot, {.goals = {{Goal::kCpu}}});
+      EXPECT_LT(busiest(apply_plan(snapshot, plan.entries)), busiest(snapshot))
+          << cores << " cores on " << testing::PrintToString(others);
+    }
+  }
+  EXPECT_GE(levelled, 3);
 }
 
 TEST(CpuFit, AModelThatJoinsLateTakesTheHistoryFromAnother) {
