@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "connectors/balancer/capacity/forecast.h"
 #include "connectors/balancer/capacity/trial.h"
 #include "connectors/balancer/model/cpu_load.h"
+#include "connectors/balancer/model/known_racks.h"
 
 namespace weir::balancer {
 namespace capacity {
@@ -81,6 +83,10 @@ class CountSearch {
     for (std::size_t at = 0; at < shape.size(); ++at) {
       const std::string& rack = work_.racks.names()[at];
       if (!rack.empty()) count.by_rack[rack] = shape[at].brokers;
+      const auto present = work_.full_sized.find(rack);
+      const std::int32_t missing =
+          shape[at].brokers - (present == work_.full_sized.end() ? 0 : present->second);
+      if (missing > 0) count.missing[rack] = missing;
     }
     for (const Shape& left : shapes(brokers))
       keep_larger(count.fullest, trial_.judge(left).fullest);
@@ -113,7 +119,7 @@ std::optional<Amounts> size_needed(const Workload& work, Trial& trial, Loss loss
 
 // A cluster that is to survive a loss must also carry its load without one.
 Sizing size_for(const Workload& work, Trial& trial, Loss loss, const Shape& shape,
-                Capacity& report) {
+                PoolCapacity& report) {
   const Sizing* whole = report.sizings.empty() ? nullptr : &report.sizings.front();
   Sizing sizing{.loss = loss, .size = size_needed(work, trial, loss, shape)};
   if (whole != nullptr && !whole->size) sizing.size.reset();
@@ -131,6 +137,35 @@ Sizing size_for(const Workload& work, Trial& trial, Loss loss, const Shape& shap
   return sizing;
 }
 
+void assess_pool(const Snapshot& snapshot, const Pool& pool, const DirSet& removed_dirs,
+                 const CapacityRequest& request, PoolCapacity& report) {
+  const Workload work = workload_of(snapshot, pool, removed_dirs, request, report);
+  for (const Broker& broker : pool.brokers) {
+    if (broker.alive) report.brokers.push_back(broker.id);
+  }
+  report.pins = pool.pins;
+  report.broker_size = work.broker_size;
+  const Shape shape = request.brokers ? work.racks.dealt(*request.brokers) : work.racks.live();
+  report.sized_for_brokers = brokers_in(shape);
+
+  Trial whole(work, Loss::kNone);
+  if (report.unknown.size() == kSupplies.size()) {
+    report.no_count = NoCount::kNoLimit;
+    report.why_no_count = "nothing is known that limits a broker";
+  } else if (report.why_no_count = whole.why_impossible(); !report.why_no_count.empty()) {
+    report.no_count = NoCount::kImpossible;
+  }
+  for (const Loss loss : {Loss::kNone, Loss::kBroker})
+    report.sizings.push_back(size_for(work, whole, loss, shape, report));
+  for (const Loss loss : {Loss::kRack, Loss::kSite}) {
+    if (work.racks.count_of(loss) < 2) continue;
+    Trial reduced(work, loss);
+    report.sizings.push_back(size_for(work, reduced, loss, shape, report));
+  }
+  if (work.racks.names().size() < 2)
+    report.notes.emplace_back("The loss of a rack is not judged, as there are not two racks.");
+}
+
 }  // namespace
 }  // namespace capacity
 
@@ -142,29 +177,28 @@ std::string format_amount(Supply supply, double amount) {
 }
 
 Capacity assess_capacity(const Snapshot& snapshot, const DiskHistory* history,
-                         const CapacityRequest& request) {
+                         const CapacityRequest& request, const PlanOptions& stored) {
   using namespace capacity;
-  Capacity report{.cluster = snapshot.cluster, .request = request};
-  const Workload work = workload_of(snapshot, request, report);
-  report.broker_size = work.broker_size;
-  report.present_brokers = brokers_in(work.racks.live());
-  const Shape shape = request.brokers ? work.racks.dealt(*request.brokers) : work.racks.live();
-  report.request.brokers = request.brokers.value_or(report.present_brokers);
-
-  Trial whole(work, /*rack_is_lost=*/false);
-  if (report.unknown.size() == kSupplies.size()) {
-    report.no_count = NoCount::kNoLimit;
-    report.why_no_count = "nothing is known that limits a broker";
-  } else if (report.why_no_count = whole.why_impossible(); !report.why_no_count.empty()) {
-    report.no_count = NoCount::kImpossible;
-  }
-  for (const Loss loss : {Loss::kNone, Loss::kBroker})
-    report.sizings.push_back(size_for(work, whole, loss, shape, report));
-  if (work.racks.names().size() > 1) {
-    Trial reduced(work, /*rack_is_lost=*/true);
-    report.sizings.push_back(size_for(work, reduced, Loss::kRack, shape, report));
-  } else {
-    report.notes.emplace_back("The loss of a rack is not judged, as there are not two racks.");
+  const PlanOptions rules = with_brokers_without_dirs(stored, snapshot);
+  require_all_racks_or_none(snapshot, rules.remove_brokers);
+  Capacity report;
+  report.cluster = snapshot.cluster;
+  report.request = request;
+  for (const Broker& broker : snapshot.brokers)
+    report.live_brokers += broker.alive && !rules.remove_brokers.contains(broker.id) ? 1 : 0;
+  const std::vector<Pool> pools = pools_of(snapshot, rules, report.notes);
+  assess_pool(snapshot, pools.front(), rules.remove_dirs, request, report);
+  CapacityRequest as_many_as_now = request;
+  as_many_as_now.brokers.reset();
+  for (const Pool& pool : std::span(pools).subspan(1))
+    assess_pool(snapshot, pool, rules.remove_dirs, as_many_as_now,
+                report.other_pools.emplace_back());
+  if (pools.size() > 1) {
+    report.notes.push_back(
+        fmt::format("The pins make {} pools of brokers. This is the largest, and the others' "
+                    "counts must be met "
+                    "too.",
+                    pools.size()));
   }
   add_forecasts(snapshot, history, report);
   return report;

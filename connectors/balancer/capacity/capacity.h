@@ -34,12 +34,14 @@ struct CapacityRequest {
   std::optional<std::int32_t> brokers;  // The count to find a size for; by default the present one.
 };
 
-enum class Loss { kNone, kBroker, kRack };
+enum class Loss { kNone, kBroker, kRack, kSite };
 
 // Brokers of the present size.
 struct BrokerCount {
   std::int32_t brokers = 0;
   std::map<std::string, std::int32_t> by_rack;  // Empty without racks.
+  // By rack, or under no name: those that no live broker of at least that size stands for.
+  std::map<std::string, std::int32_t> missing;
   std::string bound_by;  // What one fewer lacks: a supply, "racks" or "replication-factor".
   Amounts fullest;       // The most that a broker uses of each known supply, as a fraction.
 };
@@ -64,23 +66,34 @@ struct DiskForecast {
   std::optional<double> days_until_full;  // None if it does not grow, or its space is unknown.
 };
 
-struct Capacity {
-  std::string cluster;
-  CapacityRequest request;  // With `brokers`.
-  std::int32_t present_brokers = 0;
+// What some brokers need for the load that only they may take.
+struct PoolCapacity {
+  BrokerList brokers;  // The live ones.
+  std::string pins;    // Why they are a pool; empty if they are the whole cluster.
+  std::int32_t sized_for_brokers = 0;
   Amounts broker_size;
   std::vector<Sizing> sizings;
   std::optional<NoCount> no_count;
   std::string why_no_count;
   std::map<Supply, std::string> unknown;  // Why each of these was not judged.
-  std::optional<Millis> history;          // What the forecasts rest on.
-  std::vector<DiskForecast> disks;        // The first to fill comes first.
   std::vector<std::string> notes;
 };
 
-// Pure. The snapshot must be normalized, and `history` may be null. Throws InputError for a cluster
-// without partitions or live brokers, or with racks on only some.
+// Its own figures are those of the largest pool, which without pins is the only one.
+struct Capacity : PoolCapacity {
+  std::string cluster;
+  CapacityRequest request;
+  std::int32_t live_brokers = 0;  // Without removed ones.
+  std::vector<PoolCapacity> other_pools;
+  std::optional<Millis> history;    // What the forecasts rest on.
+  std::vector<DiskForecast> disks;  // The first to fill comes first.
+};
+
+// Pure. The snapshot must be normalized, and `history` may be null. Of `stored`, the pins and the
+// removed brokers and directories count. Throws InputError for a cluster without partitions or live
+// brokers, or with racks on only some.
 [[nodiscard]] Capacity assess_capacity(const Snapshot& snapshot, const DiskHistory* history,
-                                       const CapacityRequest& request);
+                                       const CapacityRequest& request,
+                                       const PlanOptions& stored = {});
 
 }  // namespace weir::balancer

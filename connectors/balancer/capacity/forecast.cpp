@@ -1,6 +1,7 @@
 #include "connectors/balancer/capacity/forecast.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>
@@ -31,9 +32,13 @@ void add_forecasts(const Snapshot& snapshot, const DiskHistory* history, Capacit
   }
   report.history = history->span();
   const std::map<DiskName, double> growth = history->growth();
+  BrokerList unmeasured;
   const auto add = [&](DiskName disk, std::optional<std::int64_t> free_bytes) {
     const auto found = growth.find(disk);
-    if (found == growth.end()) return;
+    if (found == growth.end()) {
+      unmeasured.push_back(disk.broker);
+      return;
+    }
     DiskForecast& forecast = report.disks.emplace_back(DiskForecast{
         .disk = std::move(disk), .free_bytes = free_bytes, .growth_bytes_per_day = found->second});
     if (free_bytes && found->second > 0)
@@ -53,6 +58,11 @@ void add_forecasts(const Snapshot& snapshot, const DiskHistory* history, Capacit
   std::ranges::stable_sort(report.disks, {}, [](const DiskForecast& each) {
     return each.days_until_full.value_or(std::numeric_limits<double>::infinity());
   });
+  if (!unmeasured.empty()) {
+    report.notes.push_back(
+        fmt::format("The growth of broker {} is unknown, as the metrics have no sizes from there.",
+                    fmt::join(unmeasured, ", ")));
+  }
   if (history->span() >= kSoundSpan) return;
   report.notes.push_back(fmt::format(
       "The metrics cover only {}, so the daily cycle, or a segment that is yet to be deleted, can "

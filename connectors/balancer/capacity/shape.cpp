@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/model/sites.h"
-#include "weir/errors.h"
 
 namespace weir::balancer::capacity {
 namespace {
@@ -33,7 +31,7 @@ std::int32_t brokers_in(const Shape& shape) {
   return brokers;
 }
 
-// In each site that is the largest rack, or a broker of the largest or of the smallest.
+// In each site that is all of it, its largest rack, or a broker of the largest or of the smallest.
 std::set<Shape> shapes_after(Loss loss, const Shape& shape) {
   const auto tidied = [](Shape racks) {
     std::erase_if(racks, [](const RackOfBrokers& rack) { return rack.brokers == 0; });
@@ -49,22 +47,21 @@ std::set<Shape> shapes_after(Loss loss, const Shape& shape) {
     if (!largest && !(smallest && loss == Loss::kBroker)) continue;
     Shape left = whole;
     left[at].brokers -= loss == Loss::kBroker ? 1 : left[at].brokers;
+    if (loss == Loss::kSite)
+      std::erase_if(left, [&](const RackOfBrokers& rack) { return rack.site == whole[at].site; });
     shapes.insert(tidied(std::move(left)));
   }
   return shapes;
 }
 
 // A rack whose brokers are all down counts, since they may return.
-Racks::Racks(const Snapshot& snapshot) {
-  require_all_racks_or_none(snapshot, {});
-  const auto first = std::ranges::find(snapshot.brokers, true, &Broker::alive);
-  if (first == snapshot.brokers.end())
-    throw InputError("the cluster has no live broker to take the size from");
-  const std::vector<std::string_view> sites = sites_of(snapshot.brokers);
+Racks::Racks(const std::vector<Broker>& brokers) {
+  const auto first = std::ranges::find(brokers, true, &Broker::alive);
+  const std::vector<std::string_view> sites = sites_of(brokers);
   std::map<std::string_view, std::int32_t> site_numbers;
   std::map<std::string, RackOfBrokers> racks;
   for (std::size_t at = 0; at < sites.size(); ++at) {
-    const Broker& broker = snapshot.brokers[at];
+    const Broker& broker = brokers[at];
     if (broker.rack.empty() != first->rack.empty()) continue;
     RackOfBrokers& rack = racks[broker.rack];
     rack.site = site_numbers.try_emplace(sites[at], site_numbers.size() + 1).first->second;
@@ -77,6 +74,13 @@ Racks::Racks(const Snapshot& snapshot) {
     names_.push_back(name);
     live_.push_back(rack);
   }
+}
+
+std::size_t Racks::count_of(Loss loss) const {
+  if (loss != Loss::kSite) return live_.size();
+  std::set<std::int32_t> sites;
+  for (const RackOfBrokers& rack : live_) sites.insert(rack.site);
+  return sites.size();
 }
 
 Shape Racks::dealt(std::int32_t brokers) const {

@@ -26,10 +26,13 @@ using Shape = std::vector<RackOfBrokers>;
 // A cluster's racks, the largest first. One without racks has one with no name.
 class Racks {
  public:
-  explicit Racks(const Snapshot& snapshot);
+  explicit Racks(const std::vector<Broker>& brokers);  // One must be live.
 
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] const Shape& live() const { return live_; }
+
+  // The sites for the loss of a site, and else the racks. Racks in no site make one.
+  [[nodiscard]] std::size_t count_of(Loss loss) const;
 
   // Each rack gets a broker. The others are dealt evenly to the sites, and in those to the racks.
   [[nodiscard]] Shape dealt(std::int32_t brokers) const;

@@ -30,16 +30,17 @@ std::string name_of(Supply supply) { return std::string(name_of(kSupplyGoals[sup
 
 }  // namespace
 
-Trial::Trial(const Workload& work, bool rack_is_lost)
+Trial::Trial(const Workload& work, Loss loss)
     : work_(work), cluster_{.topics = work.topics, .cpu = work.cpu} {
   const CpuTerms costs = work.cpu ? work.cpu->costs.value_or(CpuTerms{}) : CpuTerms{};
-  const std::size_t racks = work.racks.names().size();
+  const std::size_t places = work.racks.count_of(loss);
   std::vector<std::pair<Partition*, Figures>> all;
   for (Topic& topic : cluster_.topics) {
     const TopicWork topic_work(topic);
     for (Partition& partition : topic.partitions) {
       std::size_t factor = partition.replicas.size();
-      if (rack_is_lost) factor = std::min(factor, (racks - 1) * ((factor + racks - 1) / racks));
+      if (loss == Loss::kRack || loss == Loss::kSite)
+        factor = std::min(factor, (places - 1) * ((factor + places - 1) / places));
       partition.replicas.resize(factor);
       for (std::int32_t at = 0; at < std::ssize(partition.replicas); ++at)
         partition.replicas[at] = BrokerId{at};
@@ -98,9 +99,9 @@ std::string Trial::why_impossible() const {
   for (const Supply supply : kSupplies) {
     const std::optional<double> limit = work_.limit(supply);
     if (!limit) continue;
-    const bool on_one_disk = supply == kDiskSpace && work_.disks > 1;
+    const bool on_one_disk = supply == kDiskSpace && work_.disks.size() > 1;
     double room = *limit - work_.per_broker[supply];
-    if (on_one_disk) room = std::min(room, *limit / work_.disks);
+    if (on_one_disk) room = std::min(room, *limit * std::ranges::max(work_.disks));
     if (largest_[supply].amount <= room * kRounding) continue;
     if (room <= 0) {
       return fmt::format("a broker without any partition has {} of {} in use, and the limit is {}",
@@ -179,10 +180,11 @@ Broker Trial::proposed_broker(std::int32_t count, bool limited) const {
   if (!limited || !work_.limit(kDiskSpace)) return broker;
   const std::int64_t bytes = std::llround(work_.broker_size[kDiskSpace].value_or(0));
   broker.capacity_bytes = bytes;
-  for (std::int32_t disk = 0; work_.disks > 1 && disk < work_.disks; ++disk) {
-    broker.log_dirs.push_back({.path = fmt::format("/{:06}", disk),
-                               .capacity_bytes = bytes / work_.disks,
-                               .shared_by = 1});
+  for (std::size_t disk = 0; work_.disks.size() > 1 && disk < work_.disks.size(); ++disk) {
+    broker.log_dirs.push_back(
+        {.path = fmt::format("/{:06}", disk),
+         .capacity_bytes = std::llround(static_cast<double>(bytes) * work_.disks[disk]),
+         .shared_by = 1});
   }
   return broker;
 }

@@ -18,9 +18,9 @@ struct Verdict {
 // come from shapes_after().
 class Trial {
  public:
-  // With `rack_is_lost`, a partition keeps as many replicas as the other racks can have without
-  // holding more of it than before.
-  Trial(const Workload& work, bool rack_is_lost);
+  // With the loss of a rack or a site, a partition keeps as many replicas as the others can have
+  // without holding more of it than before.
+  Trial(const Workload& work, Loss loss);
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
 

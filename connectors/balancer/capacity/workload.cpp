@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "config/text.h"
 #include "connectors/balancer/model/broker_lookup.h"
@@ -15,6 +16,7 @@ namespace weir::balancer::capacity {
 namespace {
 
 constexpr double kSimilarSizes = 1.1;
+constexpr double kSameSizes = 1.02;
 constexpr double kMostInAll =
     0x1p56;  // Of one replica of each partition, so that no sum overflows.
 
@@ -31,13 +33,14 @@ struct Average {
 // Grows one figure of every partition. One that lacks it gets its topic's mean, or the cluster's.
 // Returns whether any has it.
 template <class Figure>
-bool grow(std::vector<Topic>& topics, Figure figure, std::string_view what, Capacity& report) {
+bool grow(std::vector<Topic>& topics, double growth, Figure figure, std::string_view what,
+          PoolCapacity& report) {
   Average all;
   for (Topic& topic : topics) {
     for (Partition& partition : topic.partitions) all.add(figure(partition));
   }
   if (all.count == 0) return false;
-  if (all.sum * (1 + report.request.growth) > kMostInAll)
+  if (all.sum * (1 + growth) > kMostInAll)
     throw InputError(
         "with that growth the cluster would have over 64 PiB. Give a smaller --growth.");
   std::int64_t estimated = 0;
@@ -48,7 +51,7 @@ bool grow(std::vector<Topic>& topics, Figure figure, std::string_view what, Capa
     for (Partition& partition : topic.partitions) {
       auto& value = figure(partition);
       const double now = value ? static_cast<double>(*value) : (own.count > 0 ? own : all).value();
-      value = static_cast<std::remove_cvref_t<decltype(*value)>>(now * (1 + report.request.growth));
+      value = static_cast<std::remove_cvref_t<decltype(*value)>>(now * (1 + growth));
     }
   }
   if (estimated > 0) {
@@ -59,12 +62,11 @@ bool grow(std::vector<Topic>& topics, Figure figure, std::string_view what, Capa
   return true;
 }
 
-void add_topics(const Snapshot& snapshot, Workload& work, Capacity& report) {
+void add_topics(const Snapshot& snapshot, double growth, Workload& work, PoolCapacity& report) {
   for (const Topic& topic : snapshot.topics) {
     if (topic.partitions.empty()) continue;
     Topic& copy = work.topics.emplace_back(Topic{.name = topic.name});
-    if (topic.requests_per_sec)
-      copy.requests_per_sec = *topic.requests_per_sec * (1 + report.request.growth);
+    if (topic.requests_per_sec) copy.requests_per_sec = *topic.requests_per_sec * (1 + growth);
     for (const Partition& partition : topic.partitions) {
       const std::ptrdiff_t factor = std::ssize(partition.replicas) - std::ssize(partition.removing);
       copy.partitions.push_back({.index = partition.index,
@@ -77,24 +79,62 @@ void add_topics(const Snapshot& snapshot, Workload& work, Capacity& report) {
   const auto rate = [](ResourceId resource) {
     return [=](Partition& each) -> auto& { return each.rates[resource]; };
   };
-  work.measured[kDiskSpace] = grow(work.topics, size, "size is", report);
-  work.measured[kInbound] = grow(work.topics, rate(kNetworkIn), "bytes in are", report);
+  work.measured[kDiskSpace] = grow(work.topics, growth, size, "size is", report);
+  work.measured[kInbound] = grow(work.topics, growth, rate(kNetworkIn), "bytes in are", report);
   work.measured[kOutbound] =
-      grow(work.topics, rate(kNetworkOut), "bytes out are", report) && work.measured[kInbound];
+      grow(work.topics, growth, rate(kNetworkOut), "bytes out are", report) &&
+      work.measured[kInbound];
   work.measured[kCores] = snapshot.cpu && snapshot.cpu->costs && work.measured[kInbound];
   work.measured[kReplicaPlaces] = true;
   if (work.measured[kCores]) work.cpu = snapshot.cpu;
 }
 
+// A leader whose followers may be elsewhere is a partition of one replica that also sends to them.
+void keep_to(const Pool& pool, std::vector<Topic>& topics) {
+  std::erase_if(topics, [&](const Topic& topic) { return !pool.topics.contains(topic.name); });
+  for (Topic& topic : topics) {
+    if (pool.topics.at(topic.name) != Pool::Part::kLeaders) continue;
+    const TopicWork work(topic);
+    for (Partition& partition : topic.partitions) {
+      if (partition.rates[kNetworkIn]) {
+        partition.rates[kNetworkOut] =
+            work.of_leader(partition, partition.replicas.size())[kBytesSent];
+      }
+      partition.replicas.resize(1);
+    }
+  }
+}
+
 struct SizedBroker {
   bool alive = true;
+  std::string_view rack;
   Amounts size;
   std::optional<double> other_bytes;  // Used, and no log.
-  std::optional<std::int32_t> disks;
+  std::vector<double> disks;          // As in Workload.
 };
 
-// A failed disk will be replaced, so it counts towards the size.
-std::vector<SizedBroker> sized_brokers(const Snapshot& snapshot) {
+// Each directory's part of what the working ones hold. A failed disk will be replaced, so it counts
+// as their mean. A removed one has no part.
+std::vector<double> parts_of_dirs(const Broker& broker, const DirSet& removed) {
+  Average working;
+  bool all_known = true;
+  for (const LogDir& dir : broker.log_dirs) {
+    if (dir.failed) continue;
+    working.add(std::optional(dir.capacity_bytes.value_or(0)));
+    all_known &= dir.capacity_bytes > 0;
+  }
+  std::vector<double> parts;
+  for (const LogDir& dir : broker.log_dirs) {
+    if (working.count == 0 || has_dir(removed, broker.id, dir.path)) continue;
+    parts.push_back(all_known && !dir.failed
+                        ? static_cast<double>(dir.capacity_bytes.value_or(0)) / working.sum
+                        : 1 / static_cast<double>(working.count));
+  }
+  return parts.empty() ? std::vector{1.0} : parts;
+}
+
+std::vector<SizedBroker> sized_brokers(const Snapshot& snapshot, const Pool& pool,
+                                       const DirSet& removed_dirs) {
   const BrokerLookup lookup(snapshot.brokers);
   std::vector<double> logs(snapshot.brokers.size());
   for (const Topic& topic : snapshot.topics) {
@@ -105,32 +145,32 @@ std::vector<SizedBroker> sized_brokers(const Snapshot& snapshot) {
     }
   }
   std::vector<SizedBroker> brokers;
-  for (const Broker& broker : snapshot.brokers) {
-    const double in_logs = logs[brokers.size()] + static_cast<double>(broker.hidden_bytes);
-    const auto& dirs = broker.log_dirs;
-    const bool shared =
-        std::ranges::any_of(dirs, [](const LogDir& dir) { return dir.shared_by > 1; });
-    SizedBroker& sized = brokers.emplace_back(SizedBroker{
-        .alive = broker.alive,
-        .size = {broker.capacity_bytes, broker.rate_capacities[kNetworkIn],
-                 broker.rate_capacities[kNetworkOut], broker.cpu.capacity_cores},
-        .disks = shared ? 1 : std::max<std::int32_t>(1, static_cast<std::int32_t>(dirs.size()))});
+  for (const Broker& broker : pool.brokers) {
+    const double in_logs = logs[lookup.find(broker.id)] + static_cast<double>(broker.hidden_bytes);
+    SizedBroker& sized = brokers.emplace_back(
+        SizedBroker{.alive = broker.alive,
+                    .rack = broker.rack,
+                    .size = {broker.capacity_bytes, broker.rate_capacities[kNetworkIn],
+                             broker.rate_capacities[kNetworkOut], broker.cpu.capacity_cores},
+                    .disks = parts_of_dirs(broker, removed_dirs)});
     auto& disk = sized.size[kDiskSpace];
     if (broker.free_bytes) {
       const double for_logs = in_logs + static_cast<double>(*broker.free_bytes);
       disk = disk.value_or(for_logs);
       sized.other_bytes = std::max(0.0, *disk - for_logs);
     }
-    const auto working = std::ranges::count(dirs, false, &LogDir::failed);
-    if (disk && working > 0)
-      *disk *= static_cast<double>(dirs.size()) / static_cast<double>(working);
+    const double kept = std::accumulate(sized.disks.begin(), sized.disks.end(), 0.0);
+    for (double& part : sized.disks) part /= kept;
+    if (disk) disk = std::round(*disk * kept);
+    if (std::ranges::any_of(broker.log_dirs, [](const LogDir& dir) { return dir.shared_by > 1; }))
+      sized.disks = {1};
     if (disk == 0) disk.reset();
   }
   return brokers;
 }
 
-void add_broker_size(const Snapshot& snapshot, Workload& work, Capacity& report) {
-  const std::vector<SizedBroker> brokers = sized_brokers(snapshot);
+void add_broker_size(const std::vector<SizedBroker>& brokers, Workload& work,
+                     PoolCapacity& report) {
   for (const Supply supply : kSupplies) {
     const auto size = [&](const SizedBroker& each) {
       return each.size[supply] > 0 ? each.size[supply] : std::nullopt;
@@ -145,13 +185,27 @@ void add_broker_size(const Snapshot& snapshot, Workload& work, Capacity& report)
         fmt::format("The brokers differ in {}. The counts are for the median, {}.",
                     name_of(kSupplyGoals[supply]), format_amount(supply, *usual)));
   }
-  work.broker_size[kReplicaPlaces] = report.request.max_replicas;
-  work.disks = median_of_live(brokers, &SizedBroker::disks).value_or(1);
+  const auto usual = std::ranges::find_if(brokers, [&](const SizedBroker& each) {
+    return each.alive && each.size[kDiskSpace] == work.broker_size[kDiskSpace];
+  });
+  if (usual != brokers.end()) work.disks = usual->disks;
   work.per_broker[kDiskSpace] = median_of_live(brokers, &SizedBroker::other_bytes).value_or(0);
-  work.per_broker[kCores] = typical_cpu(snapshot).fixed_cores.value_or(0);
+  for (const SizedBroker& broker : brokers) {
+    const auto is_smaller = [&](Supply supply) {
+      const double size = broker.size[supply].value_or(0);
+      return work.limit(supply) && size > 0 && size * kSameSizes < work.broker_size[supply];
+    };
+    if (broker.alive && std::ranges::none_of(kSupplies, is_smaller))
+      ++work.full_sized[std::string(broker.rack)];
+  }
+  if (work.measured[kCores] && work.broker_size[kCores] == 1) {
+    report.notes.emplace_back(
+        "With Cruise Control's reporter and no capacity.json, one core stands for all of a present "
+        "broker's.");
+  }
 }
 
-void name_unknowns(const Snapshot& snapshot, const Workload& work, Capacity& report) {
+void name_unknowns(const Snapshot& snapshot, const Workload& work, PoolCapacity& report) {
   constexpr std::string_view kNoNetwork =
       "the network capacity is unknown. Cruise Control's capacity.json or a snapshot gives it";
   const std::array<std::string, kSupplies.size()> no_load{
@@ -169,13 +223,16 @@ void name_unknowns(const Snapshot& snapshot, const Workload& work, Capacity& rep
 
 }  // namespace
 
-Workload workload_of(const Snapshot& snapshot, const CapacityRequest& request, Capacity& report) {
-  Workload work{.racks = Racks(snapshot),
+Workload workload_of(const Snapshot& snapshot, const Pool& pool, const DirSet& removed_dirs,
+                     const CapacityRequest& request, PoolCapacity& report) {
+  Workload work{.racks = Racks(pool.brokers),
                 .usable = {request.max_disk, request.max_use, request.max_use, request.max_use, 1}};
-  add_topics(snapshot, work, report);
-  if (work.topics.empty()) throw InputError("the cluster has no partitions to find room for");
-  add_broker_size(snapshot, work, report);
-  for (const Broker& broker : snapshot.brokers) {
+  add_topics(snapshot, request.growth, work, report);
+  keep_to(pool, work.topics);
+  add_broker_size(sized_brokers(snapshot, pool, removed_dirs), work, report);
+  work.broker_size[kReplicaPlaces] = request.max_replicas;
+  work.per_broker[kCores] = typical_cpu({.brokers = pool.brokers}).fixed_cores.value_or(0);
+  for (const Broker& broker : pool.pins.empty() ? snapshot.brokers : pool.brokers) {
     work.hidden[kDiskSpace] += static_cast<double>(broker.hidden_bytes) * (1 + request.growth);
     work.hidden[kReplicaPlaces] += static_cast<double>(broker.hidden_replicas);
   }

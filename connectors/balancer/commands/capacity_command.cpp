@@ -44,13 +44,20 @@ ExitStatus run_capacity(Invocation& invocation) {
   if (flags.given(kSizedBrokers))
     request.brokers = static_cast<std::int32_t>(flags.integer(kSizedBrokers));
   const Input input = load_cluster_with_trends(invocation);
-  const Capacity capacity = assess_capacity(input.snapshot, input.disks.get(), request);
+  PlanOptions stored;
+  for (const std::string& mark : load_marks(invocation, input.snapshot, stored)) warn(mark);
+  for (const std::string& doubt : doubts_about(stored.pins, input.snapshot)) warn(doubt);
+  const Capacity capacity = assess_capacity(input.snapshot, input.disks.get(), request, stored);
   write_file("-", flags.boolean(kJsonFlag) ? to_json(capacity)
                                            : capacity_report(capacity, invocation.colour()));
-  if (capacity.no_count == NoCount::kNotFound) throw std::runtime_error(capacity.why_no_count);
-  const bool too_few = request.brokers && !capacity.sizings.front().size;
-  return too_few || capacity.no_count == NoCount::kImpossible ? ExitStatus::kAnswerIsNo
-                                                              : ExitStatus::kDone;
+  bool is_no = request.brokers && !capacity.sizings.front().size;
+  const auto judge = [&](const PoolCapacity& pool) {
+    if (pool.no_count == NoCount::kNotFound) throw std::runtime_error(pool.why_no_count);
+    is_no |= pool.no_count == NoCount::kImpossible;
+  };
+  judge(capacity);
+  for (const PoolCapacity& pool : capacity.other_pools) judge(pool);
+  return is_no ? ExitStatus::kAnswerIsNo : ExitStatus::kDone;
 }
 
 }  // namespace
@@ -60,8 +67,8 @@ void add_capacity_command(Registry& registry) {
       {.name = "capacity",
        .summary = "Say how many brokers of what size a load needs, and when disks will be full.",
        .example = "weir capacity --bootstrap-server k1:9092 --growth 50%",
-       .flags = cluster_input_flags() +
-                Keys{kGrowth, kSizedBrokers, kMaxFill, kMaxUse, kMaxReplicas, kJsonFlag},
+       .flags = cluster_input_flags() + Keys{kGrowth, kSizedBrokers, kMaxFill, kMaxUse,
+                                             kMaxReplicas, kPinsFlag, kIgnoreMarks, kJsonFlag},
        .run = run_capacity});
 }
 

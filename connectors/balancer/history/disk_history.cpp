@@ -1,6 +1,7 @@
 #include "connectors/balancer/history/disk_history.h"
 
 #include <algorithm>
+#include <span>
 
 #include "connectors/balancer/history/trend.h"
 
@@ -13,6 +14,16 @@ constexpr double kDayMs = 86'400'000;
 // In place of a size.
 constexpr float kAbsent = -2;
 constexpr float kUnsized = -1;
+
+// A topic that is replaced each day is no growth. But once nothing has been deleted for this long,
+// a deletion no longer hides how the newer topics rise.
+constexpr double kDaysWithoutDeletion = 2;
+
+double rise_of_passing(std::span<const TimedValue> sums, std::size_t last_deletion) {
+  const std::span since = sums.subspan(last_deletion);
+  const bool is_long = since.back().time - since.front().time >= kDaysWithoutDeletion;
+  return std::max(rate_of_rise(sums), is_long ? rate_of_rise(since) : 0);
+}
 
 }  // namespace
 
@@ -107,12 +118,23 @@ std::map<DiskName, double> DiskHistory::growth() const {
     zeros.push_back({.time = static_cast<double>(sample.time_ms - samples_[0].time_ms) / kDayMs});
   std::vector lasting(disk_rows_.size(), zeros);
   std::vector passing(disk_rows_.size(), zeros);
+  std::vector<std::size_t> last_deletion(disk_rows_.size());
+  std::vector<bool> holds_any(disk_rows_.size());
+  std::vector<bool> has_sizes(disk_rows_.size());
   for (std::size_t row = 0; row < disks_of_.size(); ++row) {
+    const bool sized = std::ranges::any_of(samples_, [&](const Sample& sample) {
+      return row < sample.sizes.size() && sample.sizes[row] >= 0;
+    });
     const std::vector<float> sizes = sizes_of(row);
     auto& sums = std::ranges::count(sizes, kAbsent) == 0 ? lasting : passing;
     for (const std::uint32_t disk : disks_of_[row]) {
-      for (std::size_t at = 0; at < sizes.size(); ++at)
+      holds_any[disk] = true;
+      if (sized) has_sizes[disk] = true;
+      for (std::size_t at = 0; at < sizes.size(); ++at) {
         sums[disk][at].value += std::max(0.0F, sizes[at]);
+        if (at > last_deletion[disk] && sizes[at] == kAbsent && sizes[at - 1] != kAbsent)
+          last_deletion[disk] = at;
+      }
     }
   }
 
@@ -123,7 +145,9 @@ std::map<DiskName, double> DiskHistory::growth() const {
       const auto found = samples_[at].other_bytes.find(disk);
       if (found != samples_[at].other_bytes.end()) other.push_back({zeros[at].time, found->second});
     }
-    growth[name] = rate_of_rise(lasting[disk]) + rate_of_rise(passing[disk]) + rate_of_rise(other);
+    if (holds_any[disk] && !has_sizes[disk] && other.empty()) continue;
+    growth[name] = rate_of_rise(lasting[disk]) +
+                   rise_of_passing(passing[disk], last_deletion[disk]) + rate_of_rise(other);
   }
   return growth;
 }

@@ -31,7 +31,8 @@ class DiskHistory {
   [[nodiscard]] std::size_t rounds() const { return samples_.size(); }
   [[nodiscard]] Millis span() const;
 
-  // Bytes a day, and 0 for a disk that does not grow.
+  // Bytes a day, and 0 for a disk that does not grow. One of which nothing was measured is left
+  // out.
   [[nodiscard]] std::map<DiskName, double> growth() const;
 
  private:

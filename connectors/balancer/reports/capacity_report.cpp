@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 
@@ -16,8 +17,9 @@ namespace {
 constexpr std::size_t kDisksShown = 24;
 
 // By Loss.
-constexpr std::array kLossNames{"none", "broker", "rack"};
-constexpr std::array kLossTexts{"all brokers up", "one broker lost", "one rack lost"};
+constexpr std::array kLossNames{"none", "broker", "rack", "site"};
+constexpr std::array kLossTexts{"all brokers up", "one broker lost", "one rack lost",
+                                "one site lost"};
 
 // By Supply.
 constexpr std::array kAmountKeys{"diskBytes", "networkInBytesPerSec", "networkOutBytesPerSec",
@@ -34,8 +36,16 @@ Row dim_row(const std::vector<std::string>& titles) {
   return row;
 }
 
-void add_counts(Page& page, const Capacity& capacity) {
-  std::vector<std::string> titles{"with", "brokers", "by rack", "bound by"};
+std::string by_rack_text(const std::map<std::string, std::int32_t>& counts) {
+  std::vector<std::string> racks;
+  racks.reserve(counts.size());
+  for (const auto& [rack, brokers] : counts)
+    racks.push_back(fmt::format("{}{}{}", rack, rack.empty() ? "" : "=", brokers));
+  return racks.empty() ? "-" : fmt::format("{}", fmt::join(racks, ","));
+}
+
+void add_counts(Page& page, const PoolCapacity& capacity) {
+  std::vector<std::string> titles{"with", "brokers", "by rack", "missing", "bound by"};
   std::vector<std::string> size;
   for (const Supply supply : kSupplies) {
     if (capacity.unknown.contains(supply)) continue;
@@ -49,20 +59,17 @@ void add_counts(Page& page, const Capacity& capacity) {
   for (const Sizing& sizing : capacity.sizings) {
     if (!sizing.count) continue;
     const BrokerCount& count = *sizing.count;
-    std::vector<std::string> racks;
-    for (const auto& [rack, brokers] : count.by_rack)
-      racks.push_back(fmt::format("{}={}", rack, brokers));
     Row& row = rows.emplace_back(
         Row{loss_cell(sizing),
-            {with_commas(count.brokers),
-             count.brokers > capacity.present_brokers ? Tint::kRed : Tint::kGreen},
-            {racks.empty() ? "-" : fmt::format("{}", fmt::join(racks, ","))},
+            {with_commas(count.brokers), count.missing.empty() ? Tint::kGreen : Tint::kRed},
+            {by_rack_text(count.by_rack)},
+            {by_rack_text(count.missing)},
             {count.bound_by}});
     for (const std::optional<double>& fraction : count.fullest) {
       if (fraction) row.push_back({fmt::format("{:.0f}%", 100 * *fraction)});
     }
   }
-  if (rows.size() > 1) page.table("<><<>>>>>", rows);
+  if (rows.size() > 1) page.table("<><<<>>>>>", rows);
   if (!capacity.no_count) return;
   page.paragraph("  ", fmt::format("{}: {}.",
                                    capacity.no_count == NoCount::kImpossible ? "No number is enough"
@@ -70,9 +77,8 @@ void add_counts(Page& page, const Capacity& capacity) {
                                    capacity.why_no_count));
 }
 
-void add_sizes(Page& page, const Capacity& capacity) {
-  page.heading(fmt::format("Size needed, with {}",
-                           count_of(capacity.request.brokers.value_or(0), "broker")));
+void add_sizes(Page& page, const PoolCapacity& capacity) {
+  page.heading(fmt::format("Size needed, with {}", count_of(capacity.sized_for_brokers, "broker")));
   std::vector<std::string> titles{"with"};
   for (const Supply supply : kSupplies) titles.push_back(supply_name(supply));
   std::vector<Row> rows{dim_row(titles)};
@@ -90,6 +96,30 @@ void add_sizes(Page& page, const Capacity& capacity) {
     }
   }
   page.table("<>>>>>", rows);
+}
+
+void add_pool(Page& page, const PoolCapacity& pool) {
+  if (!pool.pins.empty()) {
+    page.heading(fmt::format("Pool of {}", count_of(std::ssize(pool.brokers), "live broker")));
+    page.paragraph("  ", fmt::format("Only {} {} may take this load, as {}.",
+                                     pool.brokers.size() == 1 ? "broker" : "brokers",
+                                     fmt::join(pool.brokers, ", "), pool.pins));
+  }
+  add_counts(page, pool);
+  add_sizes(page, pool);
+}
+
+// Without what was said of the pool `first`.
+void add_remarks(Page& page, const PoolCapacity& pool, const PoolCapacity& first = {}) {
+  auto unknown = pool.unknown;
+  std::erase_if(unknown, [&](const auto& each) { return first.unknown.contains(each.first); });
+  if (!unknown.empty()) page.heading("Not judged in the counts", Tint::kYellow);
+  for (const auto& [supply, why] : unknown)
+    page.paragraph("  - ", fmt::format("{}: {}.", supply_name(supply), why));
+  auto notes = pool.notes;
+  std::erase_if(notes, [&](const auto& note) { return std::ranges::count(first.notes, note) > 0; });
+  if (!notes.empty()) page.heading("Notes");
+  for (const std::string& note : notes) page.paragraph("  - ", note);
 }
 
 std::string full_in(const DiskForecast& forecast) {
@@ -138,11 +168,28 @@ nlohmann::ordered_json sizing_json(const Sizing& sizing) {
   if (const auto& count = sizing.count) {
     out["brokers"] = count->brokers;
     out["byRack"] = count->by_rack;
+    std::int32_t missing = 0;
+    for (const auto& [rack, brokers] : count->missing) missing += brokers;
+    out["missing"] = missing;
     out["boundBy"] = count->bound_by;
     for (const Supply supply : kSupplies)
       out["fullest"][supply_name(supply)] = figure_json(count->fullest[supply]);
   }
   out["size"] = sizing.size ? amounts_json(*sizing.size) : nullptr;
+  return out;
+}
+
+nlohmann::ordered_json pool_json(const PoolCapacity& pool) {
+  using Json = nlohmann::ordered_json;
+  Json out{{"brokerIds", std::vector(pool.brokers.begin(), pool.brokers.end())},
+           {"pins", pool.pins.empty() ? Json() : Json(pool.pins)},
+           {"brokerSize", amounts_json(pool.broker_size)},
+           {"sizedForBrokers", pool.sized_for_brokers}};
+  for (const Sizing& sizing : pool.sizings) out["scenarios"].push_back(sizing_json(sizing));
+  if (pool.no_count) out["whyNoCount"] = pool.why_no_count;
+  out["unknown"] = Json::object();
+  for (const auto& [supply, why] : pool.unknown) out["unknown"][supply_name(supply)] = why;
+  out["notes"] = pool.notes;
   return out;
 }
 
@@ -153,34 +200,31 @@ std::string capacity_report(const Capacity& capacity, bool colour) {
   const CapacityRequest& request = capacity.request;
   page.heading(fmt::format("Capacity of {}, which has {}",
                            capacity.cluster.empty() ? "the cluster" : "cluster " + capacity.cluster,
-                           count_of(capacity.present_brokers, "live broker")));
+                           count_of(capacity.live_brokers, "live broker")));
   page.paragraph(
       "  ", fmt::format("For {}, with at most {:g}% of a disk and {:g}% of network and CPU in use.",
                         request.growth > 0 ? fmt::format("{:g}% more load", 100 * request.growth)
                                            : "the present load",
                         100 * request.max_disk, 100 * request.max_use));
-  add_counts(page, capacity);
-  add_sizes(page, capacity);
+  add_pool(page, capacity);
   add_disks(page, capacity);
-  if (!capacity.unknown.empty()) page.heading("Not judged in the counts", Tint::kYellow);
-  for (const auto& [supply, why] : capacity.unknown)
-    page.paragraph("  - ", fmt::format("{}: {}.", supply_name(supply), why));
-  if (!capacity.notes.empty()) page.heading("Notes");
-  for (const std::string& note : capacity.notes) page.paragraph("  - ", note);
+  add_remarks(page, capacity);
+  for (const PoolCapacity& pool : capacity.other_pools) {
+    add_pool(page, pool);
+    add_remarks(page, pool, capacity);
+  }
   return page.text();
 }
 
 std::string to_json(const Capacity& capacity) {
   using Json = nlohmann::ordered_json;
   Json out{{"cluster", capacity.cluster},
-           {"liveBrokers", capacity.present_brokers},
-           {"brokerSize", amounts_json(capacity.broker_size)},
-           {"growth", capacity.request.growth},
-           {"sizedForBrokers", figure_json(capacity.request.brokers)}};
-  for (const Sizing& sizing : capacity.sizings) out["scenarios"].push_back(sizing_json(sizing));
-  if (capacity.no_count) out["whyNoCount"] = capacity.why_no_count;
-  out["unknown"] = Json::object();
-  for (const auto& [supply, why] : capacity.unknown) out["unknown"][supply_name(supply)] = why;
+           {"liveBrokers", capacity.live_brokers},
+           {"growth", capacity.request.growth}};
+  out.update(pool_json(capacity));
+  out["otherPools"] = Json::array();
+  for (const PoolCapacity& pool : capacity.other_pools)
+    out["otherPools"].push_back(pool_json(pool));
   out["historyMs"] = capacity.history ? Json(capacity.history->count()) : Json();
   out["disks"] = Json::array();
   for (const DiskForecast& each : capacity.disks) {
@@ -190,7 +234,6 @@ std::string to_json(const Capacity& capacity) {
                             {"growthBytesPerDay", std::llround(each.growth_bytes_per_day)},
                             {"daysUntilFull", figure_json(each.days_until_full)}});
   }
-  out["notes"] = capacity.notes;
   return json_line(out);
 }
 

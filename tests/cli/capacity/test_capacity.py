@@ -31,8 +31,8 @@ def test_the_report_and_the_json_agree():
     """A disk takes 56 replicas of 15 GB, so a rack needs three, and a fourth to lose one."""
     snapshot = cluster(capacityBytes=1000 * GB)
     report = [" ".join(line.split()) for line in capacity("--growth 50%", snapshot).stdout.splitlines()]
-    assert any(line.startswith("all brokers up 9 a=3,b=3,c=3 disk") for line in report), report
-    assert any(line.startswith("one broker lost 12 a=4,b=4,c=4 disk") for line in report), report
+    assert any(line.startswith("all brokers up 9 a=3,b=3,c=3 a=1,b=1,c=1 disk") for line in report), report
+    assert any(line.startswith("one broker lost 12 a=4,b=4,c=4 a=2,b=2,c=2 disk") for line in report), report
     assert any(line.startswith("- cpu: the input has no history") for line in report), report
 
     found = json.loads(capacity("--growth 50% --json", snapshot).stdout)
@@ -52,6 +52,23 @@ def test_without_a_limit_there_is_a_size_but_no_count():
     assert found["scenarios"][0]["size"]["diskBytes"] == pytest.approx(750 * GB / 0.85, rel=0.02)
     for flag, brokers in (("--capacity 2TB", 3), ("--max-replicas 40", 12)):
         assert json.loads(capacity(f"--json {flag}", cluster()).stdout)["scenarios"][0]["brokers"] == brokers
+
+
+def test_a_pinned_topic_is_counted_on_its_own_brokers(tmp_path):
+    """The six hold 3,600 GB with ease, but three of them cannot."""
+    snapshot = cluster(8 * GB, capacityBytes=1000 * GB)
+    snapshot["topics"].append(
+        {"name": "logs", "partitions": [{"partition": 0, "replicas": [3, 4, 5], "sizeBytes": GB}]}
+    )
+    assert json.loads(capacity("--json", snapshot).stdout)["scenarios"][0]["missing"] == 0
+    pins = tmp_path / "pins.json"
+    pins.write_text(json.dumps({"pins": [{"topic": "orders", "brokers": [0, 1, 2]}]}))
+    [pool] = json.loads(capacity(f"--json --pins {pins}", snapshot).stdout)["otherPools"]
+    assert (pool["brokerIds"], pool["scenarios"][0]["missing"]) == ([0, 1, 2], 3)
+    report = " ".join(capacity(f"--pins {pins}", snapshot).stdout.split())
+    assert "The pins make 2 pools" in report
+    assert "Only brokers 0, 1, 2 may take this load" in report
+    assert "all brokers up 6 a=2,b=2,c=2 a=1,b=1,c=1 disk" in report
 
 
 def test_only_a_real_no_is_status_3():

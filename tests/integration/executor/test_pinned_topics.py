@@ -49,6 +49,8 @@ def test_a_pinned_topic_stays_pinned_through_a_scale_out_and_a_healing(
     weir("pin", "set", "pay", "--brokers", "1,2,3", "--leader-racks", "a", *flags)
     stored = json.loads(weir("pin", "list", "--json", *flags).stdout)
     assert stored["pins"] == [{"topic": "pay", "brokers": [1, 2, 3], "leaderRacks": ["a"]}]
+    sized = json.loads(weir("capacity", "--capacity", "100GiB", "--json", *flags).stdout)
+    assert [1, 2, 3] in [pool["brokerIds"] for pool in sized["otherPools"]]
     await_pay_on(cluster, PINNED_TO)
     wait_until(lambda: executor.state()["execution"]["state"] == "done", "the repair to end")
 

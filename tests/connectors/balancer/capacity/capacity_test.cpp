@@ -1,5 +1,6 @@
 #include "connectors/balancer/capacity/capacity.h"
 
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "weir/errors.h"
@@ -45,7 +46,7 @@ Snapshot cluster_with(std::string_view racks, const std::vector<Partitions>& top
 
 constexpr CapacityRequest kToTheBrim{.max_disk = 1, .max_use = 1};
 
-std::vector<std::string> counts_of(const Capacity& capacity) {
+std::vector<std::string> counts_of(const PoolCapacity& capacity) {
   std::vector<std::string> counts;
   for (const Sizing& each : capacity.sizings) {
     counts.push_back(each.count ? std::to_string(each.count->brokers) + " " + each.count->bound_by
@@ -129,9 +130,89 @@ TEST(Capacity, SitesComeBeforeTheirRacks) {
   for (Broker& broker : snapshot.brokers)
     broker.rack = (broker.rack == "d" ? "/west/" : "/east/") + broker.rack;
   const Capacity capacity = assess_capacity(snapshot, nullptr, kToTheBrim);
-  EXPECT_THAT(counts_of(capacity), ElementsAre("6 disk", "8 disk", "9 disk"));
+  EXPECT_THAT(counts_of(capacity), ElementsAre("6 disk", "8 disk", "9 disk", "6 disk"));
   EXPECT_THAT(capacity.sizings[0].count.value().by_rack, Contains(Pair("/west/d", 3)));
   EXPECT_NEAR(capacity.sizings[0].size.value()[kDiskSpace].value(), 2400, 1);
+}
+
+// Each rack's loss leaves three to hold two replicas, but a site's leaves its neighbour to lead
+// all.
+TEST(Capacity, TheLossOfASiteIsJudged) {
+  Snapshot snapshot = cluster_with("abcd", {{120, 2, 1, {0.01, 3.9}}});
+  for (Broker& broker : snapshot.brokers)
+    broker.rack = (broker.rack < "c" ? "/west/" : "/east/") + broker.rack;
+  const Capacity capacity = assess_capacity(snapshot, nullptr, kToTheBrim);
+  EXPECT_EQ(capacity.sizings.back().loss, Loss::kSite);
+  EXPECT_EQ(counts_of(capacity).back(), "10 network-out");
+}
+
+TEST(Capacity, EnoughBrokersInAllMayStillBeMissingInARackOrTooSmall) {
+  const auto missing = [](const Snapshot& snapshot) {
+    const BrokerCount count =
+        assess_capacity(snapshot, nullptr, kToTheBrim).sizings[0].count.value();
+    EXPECT_EQ(count.brokers, 9);
+    return count.missing;
+  };
+  EXPECT_THAT(missing(cluster_with("aaaabbbcc", {{120, 3, 20}})), ElementsAre(Pair("c", 1)));
+  Snapshot even = cluster_with("aaabbbccc", {{120, 3, 20}});
+  EXPECT_THAT(missing(even), testing::IsEmpty());
+  even.brokers[3].capacity_bytes = 300;
+  EXPECT_THAT(missing(even), ElementsAre(Pair("b", 1)));
+}
+
+std::vector<std::string> pools_in(const Capacity& capacity) {
+  std::vector<PoolCapacity> pools{capacity};
+  pools.insert(pools.end(), capacity.other_pools.begin(), capacity.other_pools.end());
+  std::vector<std::string> texts;
+  texts.reserve(pools.size());
+  for (const PoolCapacity& pool : pools)
+    texts.push_back(fmt::format("{}: {}", fmt::join(pool.brokers, ""), counts_of(pool).front()));
+  return texts;
+}
+
+// t0 has 3,600 and sends 240, and t1 has 200.
+TEST(Capacity, EachSetOfBrokersThatPinsMakeIsCountedForItsOwnLoad) {
+  const Snapshot snapshot = cluster_with("aabbcc", {{120, 2, 15, {0.5, 1.5}}, {10, 2, 10, {0, 0}}});
+  const std::set two{BrokerId{0}, BrokerId{2}};
+  const struct {
+    Pin pin;
+    std::vector<std::string> pools;
+  } cases[] = {
+      {{.topic = "absent", .brokers = two}, {"012345: 4 disk"}},
+      {{.topic = "t0", .brokers = two}, {"012345: 4 disk", "02: 4 disk"}},
+      {{.topic = "t0", .brokers = two, .dedicated = true}, {"1345: 3 racks", "02: 4 disk"}},
+      {{.topic = "t1", .racks = {"c"}, .dedicated = true},
+       {"0123: 4 disk", "45: 2 replication-factor"}},
+      {{.topic = "t0", .leader_racks = {"a"}}, {"012345: 4 disk", "01: 3 network-out"}}};
+  for (const auto& row : cases) {
+    EXPECT_EQ(pools_in(assess_capacity(snapshot, nullptr, kToTheBrim, {.pins = {row.pin}})),
+              row.pools)
+        << describe(row.pin);
+  }
+  const Pin nowhere{.topic = "t0", .racks = {"z"}};
+  EXPECT_THAT(assess_capacity(snapshot, nullptr, kToTheBrim, {.pins = {nowhere}}).notes,
+              Contains(HasSubstr("t0 is left out")));
+}
+
+TEST(Capacity, RemovedBrokersAndDirectoriesGiveNoRoom) {
+  Snapshot snapshot = cluster_with("abcd", {{30, 3, 20}});
+  const auto counts = [&](const PlanOptions& stored) {
+    return pools_in(assess_capacity(snapshot, nullptr, kToTheBrim, stored));
+  };
+  EXPECT_THAT(counts({.remove_brokers = {BrokerId{3}}}), ElementsAre("012: 3 racks"));
+  PlanOptions stored{.remove_brokers = {BrokerId{3}}};
+  for (Broker& broker : snapshot.brokers) {
+    broker.log_dirs = {{"/1", 400}, {"/2", 600}};
+    stored.remove_dirs.insert({broker.id, "/2"});
+  }
+  EXPECT_THAT(counts(stored), ElementsAre("012: 6 disk"));
+}
+
+TEST(Capacity, ALargePartitionFitsTheLargerOfUnequalDisks) {
+  Snapshot snapshot = cluster_with("--", {{2, 1, 700}});
+  for (Broker& broker : snapshot.brokers) broker.log_dirs = {{"/1", 200}, {"/2", 800}};
+  EXPECT_THAT(counts_of(assess_capacity(snapshot, nullptr, kToTheBrim)),
+              ElementsAre("2 disk", "3 disk"));
 }
 
 TEST(Capacity, SizesAreForThePresentBrokersOrThoseAskedFor) {

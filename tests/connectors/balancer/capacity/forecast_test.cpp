@@ -81,6 +81,9 @@ TEST(Forecast, TheFirstDiskToFillIsFoundWhateverElseMovesItsLevel) {
          return day < 3 ? Some{{"a", 20 * day}, {"b", 600}} : Some{{"a", 20 * day}};
        },
        20},
+      {"a new topic after a large one was deleted",
+       [](double day) { return day < 3.5 ? Some{{"b", 600}} : Some{{"a", 100 * (day - 3.5)}}; },
+       100},
       {"a topic for each day",
        [](double day) { return Some{{"a" + std::to_string(int(day)), 50 * std::fmod(day, 1)}}; },
        0},
@@ -98,6 +101,21 @@ TEST(Forecast, TheFirstDiskToFillIsFoundWhateverElseMovesItsLevel) {
     EXPECT_EQ(first.days_until_full.has_value(), row.gigabytes_a_day > 0);
     EXPECT_EQ(capacity.disks[1].days_until_full, std::nullopt);
   }
+}
+
+TEST(Forecast, ABrokerOfWhichNothingIsMeasuredIsNotSaidToStandStill) {
+  DiskHistory history;
+  Snapshot round;
+  for (int hour = 0; hour < 12; ++hour) {
+    round =
+        round_at(hour / 24.0, [](double) { return std::vector<Log>{{"a", 1}, {"b", 1, kSecond}}; });
+    round.brokers[1] = {.id = kSecond};
+    round.topics[1].partitions[0].size_bytes.reset();
+    history.add(round);
+  }
+  const Capacity capacity = assess_capacity(round, &history, {});
+  for (const DiskForecast& each : capacity.disks) EXPECT_EQ(each.disk.broker, kFirst);
+  EXPECT_THAT(capacity.notes, testing::Contains(testing::HasSubstr("broker 2 is unknown")));
 }
 
 TEST(Forecast, DaysAreFreeSpaceOverGrowthAndAShortHistoryIsSaid) {
