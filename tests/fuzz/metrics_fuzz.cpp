@@ -46,9 +46,9 @@ WEIR_FUZZ(cruise_control, "metrics/cruise-control-*.bin") {
   check(data.starts_with(again), "a record is written back byte for byte");
 }
 
-WEIR_FUZZ(load_model, "formats/series-v1.prom") {
+WEIR_FUZZ(load_model, "formats/series-v1.prom metrics/history.prom") {
   const auto serde = weir::serde::make_prometheus_serde();
-  weir::balancer::LoadModel model(*serde, {.window = weir::Millis{900'000}});
+  weir::balancer::LoadModel model(*serde, {.window = weir::Millis{900'000}, .keeps_sizes = true});
   while (!data.empty()) {
     const std::string_view line = data.substr(0, data.find('\n'));
     model.add({.timestamp_ms = 1, .value = line});
@@ -56,4 +56,8 @@ WEIR_FUZZ(load_model, "formats/series-v1.prom") {
   }
   const bool has_snapshot = model.snapshot() != nullptr;
   check(has_snapshot || !model.status().waiting_for.empty(), "it says what it waits for");
+  if (const auto found = model.measurements()) {
+    for (const auto& [disk, growth] : found->disks->growth())
+      check(growth >= 0, "a disk's growth is a number");
+  }
 }

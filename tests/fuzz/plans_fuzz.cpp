@@ -2,7 +2,7 @@
 #include "connectors/balancer/formats/snapshot_json.h"
 #include "tests/fuzz/fuzz.h"
 
-WEIR_FUZZ(snapshot, "formats/snapshot-v1.json") {
+WEIR_FUZZ(snapshot, "formats/snapshot-*.json") {
   using namespace weir::balancer;
   const Snapshot snapshot = parse_snapshot(std::string(data), "fuzz");
   weir::fuzz::check(parse_snapshot(to_json(snapshot), "written") == snapshot,
