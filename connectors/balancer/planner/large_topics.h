@@ -21,12 +21,14 @@ struct TopicBand {
 // For a set of brokers, as counts for each unit of their weight.
 struct TopicShare {
   double even = 0;
-  double peak = 0;  // The most that any of them has at the start.
+  double peak = 0;                                // The most that any of them has at the start.
+  double most = std::numeric_limits<int>::max();  // For a broker of any weight.
 
   [[nodiscard]] TopicBand band(double weight, bool limited) const {
     constexpr double kRounding = 1e-7;
-    const int low = static_cast<int>(even * weight + kRounding);
-    const int high = low + (even * weight - low > kRounding);
+    const double count = std::min(even * weight, most);
+    const int low = static_cast<int>(count + kRounding);
+    const int high = low + (count - low > kRounding);
     if (!limited) return {low, high, std::numeric_limits<int>::max()};
     return {low, high, std::max(high, static_cast<int>(peak * weight + kRounding))};
   }
@@ -36,7 +38,8 @@ struct LargeTopic {
   TopicIndex topic;
   TopicShare leaders;
 
-  // A topic with a replica in every rack, or site, has a share for each of them.
+  // A topic with a replica in every rack, or site, has a share for each of them. A pinned topic has
+  // one for each rack.
   PoolKind groups = PoolKind::kAll;
   std::int32_t first_share = 0;  // In `LargeTopics::replica_shares`.
 

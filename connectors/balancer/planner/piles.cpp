@@ -152,6 +152,31 @@ ByBroker<double> unpinned_part(const Problem& problem, Measure measure) {
   return part;
 }
 
+bool leads_under_pins(const Problem& problem, const EligibleBrokers& eligible, BrokerIndex broker) {
+  return problem.brokers[broker].leads && eligible.may_hold(broker) && eligible.may_lead(broker);
+}
+
+// A broker or a rack, with the most replicas that it can hold.
+struct Taker {
+  double weight = 0;
+  double most = 0;
+};
+
+// The count for each unit of weight, where the others take what the full ones cannot.
+double even_count(double total, std::vector<Taker> takers) {
+  std::ranges::sort(takers, {}, [](const Taker& taker) { return taker.most / taker.weight; });
+  double weight = 0;
+  for (const Taker& taker : takers) weight += taker.weight;
+  double even = 0;
+  for (const Taker& taker : takers) {
+    even = taker.most / taker.weight;
+    if (total / weight <= even) return total / weight;
+    total -= taker.most;
+    weight -= taker.weight;
+  }
+  return even;
+}
+
 class ShareFinder {
  public:
   explicit ShareFinder(const Problem& problem)
@@ -170,35 +195,39 @@ class ShareFinder {
   }
 
   TopicShare of_leaders(TopicIndex topic) {
+    const EligibleBrokers& eligible = problem_.eligible_for(problem_.topics[topic]);
     const IndexRange<PartitionIndex> partitions = problem_.topics[topic].partitions;
     TopicShare share{.even = partitions.size() /
                              std::max(room_for(topic, PoolKind::kAll).leaders, 1.0)};
     tally_.count(problem_.start.leader.slice(partitions), [&](BrokerIndex broker, int count) {
-      if (problem_.brokers[broker].leads) share.peak = std::max<double>(share.peak, count);
+      if (leads_under_pins(problem_, eligible, broker))
+        share.peak = std::max<double>(share.peak, count);
     });
     return share;
   }
 
-  std::vector<TopicShare> of_replicas(TopicIndex topic, PoolKind groups) {
-    const std::vector<double>& weights = room_for(topic, groups).weights;
-    std::vector<TopicShare> shares(weights.size());
-    std::vector<double> held(weights.size());
-    tally_.count(replicas_of(problem_, problem_.start, topic), [&](BrokerIndex broker, int count) {
-      const std::int32_t at = group_of(problem_, groups, broker);
-      held[at] += count;
-      if (problem_.brokers[broker].member)
-        shares[at].peak = std::max(shares[at].peak, count / problem_.large.weights[broker]);
-    });
-    double total = 0;
-    for (const PartitionIndex partition : problem_.topics[topic].partitions)
-      total += problem_.partitions[partition].factor;
-    const auto live = std::ranges::count_if(weights, [](double weight) { return weight > 0; });
+  // A pin may leave a topic most of its brokers in one rack, which then cannot take its part. So
+  // each rack of a pinned topic has a share of its own.
+  [[nodiscard]] PoolKind shared_by(TopicIndex topic) const {
+    return problem_.has_racks && is_pinned(topic) ? PoolKind::kRack : groups_of(topic);
+  }
+
+  // By the groups of `shared_by`.
+  std::vector<TopicShare> of_replicas(TopicIndex topic) {
+    const PoolKind groups = groups_of(topic);
+    std::vector<Held> held = held_by_groups(topic, groups);
+    if (shared_by(topic) != groups) held = split_over_racks(topic, groups, held);
+    const Room& room = room_for(topic, shared_by(topic));
+    const double partitions = problem_.topics[topic].partitions.size();
+    std::vector<TopicShare> shares(held.size());
     for (std::size_t at = 0; at < shares.size(); ++at) {
-      if (weights[at] == 0) continue;
-      // With more replicas than racks, a rack keeps its count, which may be above the mean.
-      const double mean = total / static_cast<double>(live);
-      const bool keeps_count = live > 1 && mean != problem_.topics[topic].partitions.size();
-      shares[at].even = (keeps_count ? std::max(mean, held[at]) : mean) / weights[at];
+      shares[at] = {.peak = held[at].peak, .most = partitions};
+      if (room.weights[at] == 0) continue;
+      shares[at].even = held[at].replicas / room.weights[at];
+      if (shares[at].even <= partitions) continue;  // No weight is above 1.
+      std::vector<Taker> brokers;
+      for (const double weight : room.brokers[at]) brokers.push_back({weight, partitions});
+      shares[at].even = even_count(held[at].replicas, std::move(brokers));
     }
     return shares;
   }
@@ -206,9 +235,84 @@ class ShareFinder {
  private:
   // What a topic is spread over.
   struct Room {
-    std::vector<double> weights;  // By group.
+    std::vector<double> weights;               // By group.
+    std::vector<std::vector<double>> brokers;  // By group, the weight of each.
     double leaders = 0;
   };
+
+  // Of a topic, by one group of brokers.
+  struct Held {
+    double replicas = 0;  // If the topic is even.
+    double peak = 0;
+  };
+
+  [[nodiscard]] bool is_pinned(TopicIndex topic) const {
+    return problem_.eligible_for(problem_.topics[topic]).members.size() < problem_.members.size();
+  }
+
+  std::vector<Held> held_by_groups(TopicIndex topic, PoolKind groups) {
+    const EligibleBrokers& eligible = problem_.eligible_for(problem_.topics[topic]);
+    const Room& room = room_for(topic, groups);
+    std::vector<Held> held(room.weights.size());
+    tally_.count(replicas_of(problem_, problem_.start, topic), [&](BrokerIndex broker, int count) {
+      Held& group = held[group_of(problem_, groups, broker)];
+      group.replicas += count;
+      if (problem_.brokers[broker].member && eligible.may_hold(broker))
+        group.peak = std::max(group.peak, count / problem_.large.weights[broker]);
+    });
+    double total = 0;
+    for (const PartitionIndex partition : problem_.topics[topic].partitions)
+      total += problem_.partitions[partition].factor;
+    const double partitions = problem_.topics[topic].partitions.size();
+    const auto live = static_cast<double>(
+        std::ranges::count_if(room.weights, [](double weight) { return weight > 0; }));
+    // With more replicas than racks, a rack keeps its count, which may be above the mean. Those
+    // that a pin moves may go to the racks that have most room.
+    const bool keeps_count = live > 1 && total != live * partitions;
+    const bool by_weight = keeps_count && is_pinned(topic);
+    const auto taker = [&](std::size_t at) {
+      const double most = partitions * static_cast<double>(room.brokers[at].size());
+      if (!by_weight) return Taker{1, most};
+      return Taker{room.weights[at], std::min(most, total - (live - 1) * partitions)};
+    };
+    std::vector<Taker> takers;
+    for (std::size_t at = 0; at < held.size(); ++at) {
+      if (room.weights[at] > 0) takers.push_back(taker(at));
+    }
+    const double even = even_count(total, std::move(takers));
+    for (std::size_t at = 0; at < held.size(); ++at) {
+      const double kept = keeps_count ? std::max(held[at].replicas, partitions) : 0;
+      held[at].replicas = std::min(taker(at).most, std::max(even * taker(at).weight, kept));
+    }
+    return held;
+  }
+
+  std::vector<Held> split_over_racks(TopicIndex topic, PoolKind groups,
+                                     const std::vector<Held>& wider) {
+    const EligibleBrokers& eligible = problem_.eligible_for(problem_.topics[topic]);
+    const Room& room = room_for(topic, PoolKind::kRack);
+    double rack_limit = 0;
+    for (const PartitionIndex partition : problem_.topics[topic].partitions)
+      rack_limit += eligible.rack_limit[problem_.partitions[partition].factor];
+    const double partitions = problem_.topics[topic].partitions.size();
+    const auto taker = [&](RackIndex rack) {
+      const auto brokers = static_cast<double>(room.brokers[rack.value()].size());
+      return Taker{room.weights[rack.value()], std::min(rack_limit, partitions * brokers)};
+    };
+    std::vector<std::vector<Taker>> racks(wider.size());
+    for (const RackIndex rack : problem_.site_of.indexes()) {
+      if (taker(rack).weight > 0) racks[group_of(problem_, groups, rack)].push_back(taker(rack));
+    }
+    std::vector<double> even;
+    for (std::size_t at = 0; at < wider.size(); ++at)
+      even.push_back(even_count(wider[at].replicas, std::move(racks[at])));
+    std::vector<Held> held;
+    for (const RackIndex rack : problem_.site_of.indexes()) {
+      const std::int32_t at = group_of(problem_, groups, rack);
+      held.push_back({std::min(taker(rack).most, even[at] * taker(rack).weight), wider[at].peak});
+    }
+    return held;
+  }
 
   const Room& room_for(TopicIndex topic, PoolKind groups) {
     const auto [found, is_new] =
@@ -219,11 +323,13 @@ class ShareFinder {
                         : groups == PoolKind::kSite ? problem_.site_count
                                                     : 1);
     const EligibleBrokers& eligible = problem_.eligible_for(problem_.topics[topic]);
-    const bool pinned = eligible.members.size() < problem_.members.size();
+    room.brokers.resize(room.weights.size());
+    const bool pinned = is_pinned(topic);
     for (const BrokerIndex broker : eligible.members) {
-      room.weights[group_of(problem_, groups, broker)] +=
-          problem_.large.weights[broker] *
-          (pinned ? 1 : std::max(unpinned_replicas_[broker], kLeastPart));
+      const std::int32_t at = group_of(problem_, groups, broker);
+      room.brokers[at].push_back(problem_.large.weights[broker] *
+                                 (pinned ? 1 : std::max(unpinned_replicas_[broker], kLeastPart)));
+      room.weights[at] += room.brokers[at].back();
       if (problem_.brokers[broker].leads && eligible.may_lead(broker))
         room.leaders += pinned || eligible.pins_leaders
                             ? 1
@@ -273,18 +379,16 @@ void find_large_topics(Problem& problem, const Snapshot& snapshot) {
       std::min(kOfCluster, kOfBroker / static_cast<double>(problem.members.size()));
   for (const TopicSize& size :
        largest_topics(problem, snapshot, (is_small(problem) ? kSmallestSpread : 1) * least)) {
-    const PoolKind groups = finder.groups_of(size.topic);
     large.index[size.topic] = large.all.end_index();
     large.all.push_back({.topic = size.topic,
                          .leaders = finder.of_leaders(size.topic),
-                         .groups = groups,
+                         .groups = finder.shared_by(size.topic),
                          .first_share = static_cast<std::int32_t>(large.replica_shares.size()),
                          .replica_price = kReplicaPrice * problem.move_cost(size.mean_bytes),
                          .leader_price = kLeaderPrice * std::min(1.0, size.fraction / kOfCluster),
                          .limited = size.fraction >= least,
                          .major = size.fraction >= kOfCluster});
-    std::ranges::copy(finder.of_replicas(size.topic, groups),
-                      std::back_inserter(large.replica_shares));
+    std::ranges::copy(finder.of_replicas(size.topic), std::back_inserter(large.replica_shares));
     if (has_small_brokers)
       large.all.back().leaders.even = even_leaders_by_capacity(problem, large.index[size.topic]);
   }
@@ -295,15 +399,16 @@ std::vector<Pile> piles_of(const Problem& problem, const Layout& layout) {
   Tally tally(problem);
   for (const LargeTopicIndex index : problem.large.all.indexes()) {
     const TopicIndex topic = problem.large.all[index].topic;
+    const EligibleBrokers& eligible = problem.eligible_for(problem.topics[topic]);
     tally.count(replicas_of(problem, layout, topic), [&](BrokerIndex broker, int count) {
-      if (count < 2 || !problem.brokers[broker].member) return;
+      if (count < 2 || !problem.brokers[broker].member || !eligible.may_hold(broker)) return;
       if (const TopicBand band = replica_band(problem, index, broker); count > band.high)
         piles.push_back({index, broker, false, count, band});
     });
     const TopicBand band = leader_band(problem, index);
     tally.count(layout.leader.slice(problem.topics[topic].partitions),
                 [&](BrokerIndex broker, int count) {
-                  if (count > band.high && problem.brokers[broker].leads)
+                  if (count > band.high && leads_under_pins(problem, eligible, broker))
                     piles.push_back({index, broker, true, count, band});
                 });
   }

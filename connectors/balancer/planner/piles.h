@@ -11,11 +11,15 @@ namespace weir::balancer::planning {
 void find_large_topics(Problem& problem, const Snapshot& snapshot);
 
 [[nodiscard]] inline std::int32_t group_of(const Problem& problem, PoolKind groups,
-                                           BrokerIndex broker) {
-  const RackIndex rack = problem.brokers[broker].rack;
+                                           RackIndex rack) {
   return groups == PoolKind::kRack   ? rack.value()
          : groups == PoolKind::kSite ? problem.site_of[rack].value()
                                      : 0;
+}
+
+[[nodiscard]] inline std::int32_t group_of(const Problem& problem, PoolKind groups,
+                                           BrokerIndex broker) {
+  return group_of(problem, groups, problem.brokers[broker].rack);
 }
 
 [[nodiscard]] inline const TopicShare& share_of(const Problem& problem, const LargeTopic& large,
@@ -45,7 +49,8 @@ struct Pile {
   [[nodiscard]] bool is_too_high() const { return count > band.limit; }
 };
 
-// By topic. It leaves out the brokers that are leaving, and the leaders of demoted ones.
+// By topic. It leaves out the brokers that are leaving, the leaders of demoted ones, and what
+// breaks a pin.
 [[nodiscard]] std::vector<Pile> piles_of(const Problem& problem, const Layout& layout);
 
 // Puts partitions back as they were at the start, where they make a pile too high. It spares those

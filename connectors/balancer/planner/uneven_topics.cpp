@@ -36,7 +36,10 @@ TopicPeaks peaks_of(const Problem& problem, const Layout& layout, LargeTopicInde
   };
   const BrokerIndex fullest = std::ranges::max(problem.members, {}, [&](BrokerIndex broker) {
     const Peak peak = peak_on(broker);
-    return std::pair(static_cast<double>(peak.most) / static_cast<double>(peak.even), peak.most);
+    // A rack that a pin keeps the topic from has no even count.
+    const double ratio =
+        peak.even > 0 ? static_cast<double>(peak.most) / static_cast<double>(peak.even) : 0;
+    return std::pair(ratio, peak.most);
   });
   return {peak_on(fullest), {std::ranges::max(leaders), leader_band(problem, topic).high}};
 }

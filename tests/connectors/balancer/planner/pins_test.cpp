@@ -72,6 +72,56 @@ TEST(Pins, DedicatedBrokersAreLevelledByThemselves) {
   EXPECT_FALSE(needs_plan(pinned.result, {.pins = {pin}}, 0.05));
 }
 
+TEST(Pins, ALargeTopicIsAsEvenAsItsBrokersAndTheirRacksAllow) {
+  const struct {
+    std::string_view racks;
+    int factor;
+    BrokerSet brokers;
+    std::vector<int> counts;
+  } cases[] = {
+      {"abababab", 3, id_set({1, 2, 3}), {24, 24, 24, 0, 0, 0, 0, 0}},
+      {"abababab", 3, id_set({1, 2, 3, 5, 7}), {12, 24, 12, 0, 12, 0, 12, 0}},
+      {"abcabcabc", 3, id_set({2, 3, 5, 6, 8, 9}), {0, 12, 12, 0, 12, 12, 0, 12, 12}},
+      {"abcabcabc", 2, id_set({1, 2, 3, 4, 7}), {8, 12, 12, 8, 0, 0, 8, 0, 0}},
+  };
+  for (const auto& [racks, factor, brokers, counts] : cases) {
+    Snapshot snapshot = cluster_of(racks);
+    add_ring(snapshot, "pay", 6, factor, 24);
+    add_ring(snapshot, "logs", static_cast<int>(racks.size()), 2, 144);
+    const Pinned pinned(snapshot, {.pins = {{.topic = "pay", .brokers = brokers}}});
+    EXPECT_THAT(pinned.unmet, ::testing::Not(HasSubstr("topic pay")));
+    EXPECT_EQ(pinned.counts("pay"), counts);
+  }
+}
+
+TEST(Pins, TheRackWithMoreOfItsBrokersTakesMoreOfATopic) {
+  Snapshot snapshot = cluster_of("abcabcabc");
+  add_ring(snapshot, "pay", 6, 3, 30);
+  add_ring(snapshot, "logs", 9, 2, 144);
+  const Pinned pinned(snapshot, {.pins = {{.topic = "pay", .brokers = id_set({2, 3, 5, 6, 9})}}});
+  EXPECT_THAT(pinned.counts("pay"), ElementsAre(0, 18, 18, 0, 18, 18, 0, 0, 18));
+}
+
+TEST(Pins, ReplicasThatCannotReachTheirBrokersAreNotCalledPiled) {
+  Snapshot snapshot = cluster_of("abcabc");
+  add_ring(snapshot, "pay", 6, 3, 24);
+  const Pinned pinned(snapshot, {.pins = {{.topic = "pay", .racks = {"a"}}}});
+  EXPECT_THAT(pinned.unmet, AllOf(HasSubstr("pin: "), ::testing::Not(HasSubstr("large-topics"))));
+}
+
+TEST(Pins, ASmallBrokerThatAPinNeedsForEveryPartitionIsNotPiled) {
+  Snapshot snapshot = cluster_of("abcabcabc");
+  add_ring(snapshot, "pay", 9, 3, 27);
+  add_ring(snapshot, "logs", 9, 3, 180);
+  snapshot = with_disks(std::move(snapshot), 1000 * kGiB);
+  for (Broker& broker : std::span(snapshot.brokers).last(3)) {
+    broker.capacity_bytes = broker.capacity_bytes.value() + 1000 * kGiB;
+    broker.free_bytes = broker.free_bytes.value() + 1000 * kGiB;
+  }
+  for (const Unmet& unmet : make_plan(snapshot, {.pins = {{.topic = "pay", .racks = {"a"}}}}).unmet)
+    EXPECT_THAT(unmet.why, ::testing::Not(HasSubstr("topic pay")));
+}
+
 TEST(Pins, APinThatALevelClusterKeepsMovesNothing) {
   for (const int pinned_partitions : {3, 30, 60}) {
     Snapshot snapshot = cluster_of("------");
