@@ -168,6 +168,33 @@ void add_emptied_brokers(const std::optional<Execution>& last, ExecutionPlan& pl
   plan.emptied_brokers.insert(last->plan.emptied_brokers.begin(), last->plan.emptied_brokers.end());
 }
 
+// Adds the stored marks and pins to the plan's options, unless they are to be ignored.
+Prepared prepare_under_marks_and_pins(AppliedCluster& cluster, const Observation& seen,
+                                      const PersistedMap& store, Plan& plan,
+                                      const ExecutionSettings& settings) {
+  const bool ignores = cluster.invocation.flags().boolean(kIgnoreMarks);
+  const PlanOptions own = plan.options;
+  const std::int64_t now_ms = cluster.now_ms();
+  const std::vector<Mark> marks = read_marks(store, cluster.id, now_ms);
+  const std::vector<Pin> pins = read_pins(store, cluster.id);
+  if (!ignores) {
+    honour_marks(marks, seen.snapshot, plan.options);
+    add_pins(plan.options.pins, pins);
+  }
+  require_all_racks_or_none(seen.snapshot, plan.options.remove_brokers);
+  Prepared found = prepare_execution(seen, plan, settings, now_ms);
+  if (!found.breaches.empty()) {
+    for (const Mark& mark : marks) warn(describe(mark, now_ms));
+  }
+  if (ignores) found.plan.ignored_pins = pins;
+  // Marks bind the plan, but only its own brokers' are for a rollback to clear.
+  found.plan.remove_brokers = own.remove_brokers;
+  found.plan.demote_brokers = own.demote_brokers;
+  found.plan.remove_dirs = own.remove_dirs;
+  add_emptied_brokers(read_execution(store, cluster.id), found.plan);
+  return found;
+}
+
 ExitStatus apply_plan_file(Invocation& invocation) {
   const Settings& flags = invocation.flags();
   const std::string& path = invocation.arguments().front();
@@ -185,36 +212,19 @@ ExitStatus apply_plan_file(Invocation& invocation) {
   const LostThrottles lost = executing::find_lost_throttles(before);
   require_named_dirs(flags, before.snapshot);
   const PlanOptions own = plan.options;
-  std::vector<Mark> marks;
-  std::vector<Pin> pins;
   const auto prepare = [&](const Observation& seen, const PersistedMap& store) {
-    const std::int64_t now_ms = cluster.now_ms();
-    marks = read_marks(store, cluster.id, now_ms);
     plan.options = own;
-    if (!flags.boolean(kIgnoreMarks)) honour_marks(marks, seen.snapshot, plan.options);
-    pins = read_pins(store, cluster.id);
-    if (!flags.boolean(kIgnoreMarks)) add_pins(plan.options.pins, pins);
-    require_all_racks_or_none(seen.snapshot, plan.options.remove_brokers);
-    Prepared found = prepare_execution(seen, plan, settings, now_ms);
-    if (!found.breaches.empty()) {
-      for (const Mark& mark : marks) warn(describe(mark, now_ms));
-    }
-    if (flags.boolean(kIgnoreMarks)) found.plan.ignored_pins = pins;
-    // Marks bind the plan, but only its own brokers' are for a rollback to clear.
-    found.plan.remove_brokers = own.remove_brokers;
-    found.plan.demote_brokers = own.demote_brokers;
-    found.plan.remove_dirs = own.remove_dirs;
-    add_emptied_brokers(read_execution(store, cluster.id), found.plan);
-    return found;
+    return prepare_under_marks_and_pins(cluster, seen, store, plan, settings);
   };
   Prepared prepared = prepare(before, *cluster.store);
   if (!prepared.breaches.empty()) return report_breaches(cluster, prepared, plan.entries.size());
-  const std::vector<std::string> notes = new_marks(to_mark, marks);
+  const std::vector<std::string> notes =
+      new_marks(to_mark, read_marks(*cluster.store, cluster.id, cluster.now_ms()));
   if (prepared.plan.entries.empty() && notes.empty() && lost.empty()) {
     return report_nothing_to_do(cluster, prepared.plan);
   }
   warn_of_throttles(before, lost, prepared);
-  warn_of_file(file, own.pins, pins, prepared);
+  warn_of_file(file, own.pins, read_pins(*cluster.store, cluster.id), prepared);
   if (!approved(cluster, prepared, notes)) return answer_no(cluster, "Nothing was changed.");
 
   ApplySession session(cluster);
