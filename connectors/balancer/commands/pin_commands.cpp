@@ -51,9 +51,11 @@ ExitStatus run_pin_set(Invocation& invocation) {
   for (const std::string& topic : invocation.arguments()) {
     pins.push_back(pin_from(topic, invocation.flags()));
   }
-  const Snapshot cluster = outline_of(connect_for_pins(invocation).metadata());
-  for (const std::string& doubt : doubts_about(pins, cluster)) warn(doubt);
+  kafka::Admin admin = connect_for_pins(invocation);
+  // This may create the state topic, which the pins must leave room for too.
   const auto store = invocation.context().store("", StoreAccess::kReadWrite);
+  const Snapshot cluster = outline_of(admin.metadata());
+  for (const std::string& doubt : doubts_about(pins, cluster)) warn(doubt);
   const std::string refusal = set_pins(*store, cluster.cluster, pins, &cluster);
   const ExitStatus status = report_pins(invocation, read_pins(*store, cluster.cluster), refusal);
   if (refusal.empty() && !invocation.flags().boolean(kJsonFlag)) {

@@ -53,7 +53,9 @@ std::string output_file(const Settings& flags) {
 void protect_inputs(const Settings& flags, const std::string& output) {
   struct stat target{};
   if (::stat(output.c_str(), &target) != 0 || !S_ISREG(target.st_mode)) return;
-  for (const std::string& input : flags.each(kInputFlag)) {
+  std::vector<std::string> inputs = flags.each(kInputFlag);
+  if (flags.given(kPinsFlag)) inputs.push_back(flags.text(kPinsFlag));
+  for (const std::string& input : inputs) {
     struct stat source{};
     if (::stat(input.c_str(), &source) != 0) continue;
     if (source.st_dev == target.st_dev && source.st_ino == target.st_ino) {
@@ -114,7 +116,6 @@ bool keeps_pins(const Plan& plan) {
   });
 }
 
-// The flags by which another command reaches the same cluster.
 // What follows the report: the marks and pins that shaped the plan, and how to go on.
 std::string closing(const Plan& plan, const std::vector<std::string>& marks,
                     const std::string& file, const Settings& flags, bool colour) {
@@ -199,6 +200,9 @@ ExitStatus run_verify(Invocation& invocation) {
   } else {
     require_all_racks_or_none(snapshot, options.remove_brokers);
     verdict = verify_plan(snapshot, plan.entries, options);
+  }
+  for (std::string& doubt : doubts_about(options.pins, snapshot)) {
+    verdict.warnings.push_back({.message = std::move(doubt)});
   }
   if (file.parts > 1) {
     verdict.warnings.push_back(

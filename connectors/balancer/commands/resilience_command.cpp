@@ -95,11 +95,11 @@ Resilience assess_cluster(Invocation& invocation, const SiteCounts& voters) {
   } catch (const InputError&) {
     throw;
   } catch (const std::runtime_error& error) {
-    // Only the notes need the pins, so a user who may not read the state topic still gets a
-    // verdict.
+    // Only the notes need the pins, so the verdict needs no access to the state topic.
     const std::string_view cause = error.what();
     warn(cause.substr(0, cause.rfind('\n')));
   }
+  for (const std::string& doubt : doubts_about(stored.pins, cluster)) warn(doubt);
   return assess(cluster, voters, stored.pins);
 }
 

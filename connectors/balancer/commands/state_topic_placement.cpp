@@ -89,8 +89,7 @@ std::vector<std::string> place_new_state_topic(KafkaClusterAdmin& admin, const s
   const auto failure = [&](std::string_view cause) {
     return std::vector{
         fmt::format("the new state topic {} may stay on a broker or disk that the plan empties or "
-                    "demotes, or that a pin "
-                    "keeps from it: {}",
+                    "demotes, or that a pin keeps from it: {}",
                     topic, cause)};
   };
   Plan moves;

@@ -108,6 +108,15 @@ std::string conflict_for(const Topic& topic, const Allowance* allowance) {
   return fmt::format("no broker could lead topic {} if {}.", topic.name, allowance->why);
 }
 
+// Where no broker has a rack, plans may get them from --rack, so only broker ids can be judged.
+std::vector<Pin> checkable(std::vector<Pin> pins, const Snapshot& snapshot) {
+  const auto has_rack = [](const Broker& broker) { return !broker.rack.empty(); };
+  if (std::ranges::any_of(snapshot.brokers, has_rack)) return pins;
+  std::erase_if(pins, [](const Pin& pin) { return pin.brokers.empty(); });
+  for (Pin& pin : pins) pin.leader_racks.clear();
+  return pins;
+}
+
 }  // namespace
 
 void check_pin(const Pin& pin) {
@@ -194,14 +203,10 @@ std::vector<std::string> doubts_about(const std::vector<Pin>& pins, const Snapsh
 
 std::string new_conflict(const std::vector<Pin>& before, const std::vector<Pin>& after,
                          const Snapshot& snapshot) {
-  const auto names_racks = [](const Pin& pin) {
-    return !pin.racks.empty() || !pin.leader_racks.empty();
-  };
-  const auto lacks_rack = [](const Broker& broker) { return broker.rack.empty(); };
-  if (std::ranges::any_of(after, names_racks) && std::ranges::all_of(snapshot.brokers, lacks_rack))
-    return {};
-  const PinLookup was(before, snapshot.brokers);
-  const PinLookup now(after, snapshot.brokers);
+  const std::vector<Pin> old_pins = checkable(before, snapshot);
+  const std::vector<Pin> new_pins = checkable(after, snapshot);
+  const PinLookup was(old_pins, snapshot.brokers);
+  const PinLookup now(new_pins, snapshot.brokers);
   for (const Topic& topic : snapshot.topics) {
     std::string conflict = conflict_for(topic, now.find(topic.name));
     if (!conflict.empty() && conflict_for(topic, was.find(topic.name)).empty()) return conflict;

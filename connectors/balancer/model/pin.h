@@ -37,7 +37,7 @@ void add_pins(std::vector<Pin>& pins, const std::vector<Pin>& more);
                                                     const Snapshot& snapshot);
 
 // Why the cluster has too few brokers for some topic under the pins `after`, although it has enough
-// under those `before`. Empty if there is no such topic, or if racks are pinned and none is known.
+// under those `before`. Empty if there is no such topic. Racks count only if the cluster shows one.
 [[nodiscard]] std::string new_conflict(const std::vector<Pin>& before,
                                        const std::vector<Pin>& after, const Snapshot& snapshot);
 

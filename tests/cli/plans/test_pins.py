@@ -77,6 +77,21 @@ def test_a_bad_pin_is_refused(snapshot: Path, pin: Json, words: str) -> None:
     assert words in weir("plan", *pins(snapshot, pin), status=2).stderr
 
 
+def test_every_command_says_that_a_misspelt_pin_binds_nothing(snapshot: Path) -> None:
+    file = snapshot.with_name("plan.json")
+    weir("plan", "-i", snapshot, "-o", file)
+    flags = pins(snapshot, {"topic": "paymnts", "brokers": [1, 2]})
+    doubt = "The pin of 'paymnts' matches no topic. Did you mean payments"
+    assert doubt in weir("plan", *flags).stdout
+    assert doubt in weir("verify", file, *flags).stdout
+    assert doubt in weir("resilience", *flags).stderr
+
+
+def test_a_plan_is_not_written_over_its_pins(snapshot: Path) -> None:
+    flags = pins(snapshot, PAY)
+    assert "it is also the input" in weir("plan", *flags, "-o", flags[-1], status=2).stderr
+
+
 def test_the_pin_commands_check_their_flags_before_they_connect() -> None:
     assert "the list is empty" in weir("pin", "set", "t", "--racks", "", status=2).stderr
     assert "pins are kept in the cluster" in weir("pin", "set", "t", "--racks", "a", status=2).stderr

@@ -77,3 +77,10 @@ def test_a_pinned_topic_stays_pinned_through_a_scale_out_and_a_healing(
 
     assert "No topic is pinned" in weir("pin", "drop", "pay", *flags).stdout
     assert 'there is no pin of "pay"' in weir("pin", "drop", "pay", *flags, status=3).stderr
+
+
+def test_the_first_pin_must_leave_room_for_the_state_topic(own_kafka: Callable[..., Cluster]) -> None:
+    flags = ["--bootstrap-server", own_kafka(brokers=1).bootstrap]
+    refused = weir("pin", "set", "pay", "--brokers", "1", "--dedicated", *flags, status=3)
+    assert "has 1 replica, but would be allowed 0 brokers" in refused.stderr
+    assert "No topic is pinned" in refused.stdout

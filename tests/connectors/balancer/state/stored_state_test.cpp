@@ -73,6 +73,15 @@ TEST(Pins, ReadAndWriteVersionOne) {
   EXPECT_EQ(map->get("pins/c")->value, newer);
 }
 
+TEST(Pins, ThoseToBrokersAreCheckedWhereNoRackIsKnown) {
+  const auto map = make_memory_map();
+  const Snapshot cluster{.brokers = {{.id = kOne}, {.id = kTwo}},
+                         .topics = {{.name = "pay", .partitions = {{.replicas = {kOne, kTwo}}}}}};
+  EXPECT_EQ(set_pins(*map, "c", {{.topic = "p.*", .racks = {"a"}}}, &cluster), "");
+  EXPECT_THAT(set_pins(*map, "c", {{.topic = "pay", .brokers = {kOne}}}, &cluster),
+              HasSubstr("would be allowed 1 broker"));
+}
+
 TEST(Marks, HaveVersionTwoOnlyWhileADirectoryIsMarked) {
   const auto map = make_memory_map();
   store(*map, "marks/c", format_fixture("marks-v1.json"));
