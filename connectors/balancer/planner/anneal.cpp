@@ -92,8 +92,7 @@ class Annealer {
         if (!objective_.required[measure]) continue;
         const bool broken = state_.score().penalty_of(broker, measure).now > 0;
         double& weight = weights_[broker][measure];
-        const double next =
-            std::clamp(weight * (broken ? kRise : kFall), kLeastWeight, ceiling);
+        const double next = std::clamp(weight * (broken ? kRise : kFall), kLeastWeight, ceiling);
         if (next != weight) state_.score().boost(broker, measure, next / weight);
         weight = next;
         outside |= broken;

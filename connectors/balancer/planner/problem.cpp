@@ -9,6 +9,7 @@
 #include "connectors/balancer/model/sites.h"
 #include "connectors/balancer/model/topic_filter.h"
 #include "connectors/balancer/planner/cpu.h"
+#include "connectors/balancer/planner/demoted_leaders.h"
 #include "connectors/balancer/planner/disks.h"
 #include "connectors/balancer/planner/eligible.h"
 #include "connectors/balancer/planner/failed_disks.h"
@@ -224,6 +225,7 @@ Problem make_problem(const Snapshot& snapshot, const PlanOptions& options, const
   if (options.tolerance < kNoTolerance && !is_small(problem))
     problem.least_tolerance = kNearTolerance;
   find_large_topics(problem, snapshot);
+  allow_for_demotions(problem);
   return problem;
 }
 

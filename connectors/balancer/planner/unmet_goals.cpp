@@ -312,8 +312,9 @@ class Diagnosis {
     const Pile& pile = *std::ranges::find_if(status_.piles, &Pile::is_too_high);
     const TopicIndex topic = problem_.large.all[pile.topic].topic;
     return {
-        fmt::format("Broker {} ends with {} of topic {}, where {} would be even. The changes "
-                    "that are forced, or a goal before this one, leave no other place.",
+        fmt::format("Broker {} ends with {} of topic {}, where {} would be even. No other "
+                    "place was found, given the changes that are forced and the goals before this "
+                    "one.",
                     id(pile.broker), count_of(pile.count, pile.of_leaders ? "leader" : "replica"),
                     topic_of(outcome_.snapshot, topic).name, pile.band.high),
         "Let more brokers receive and lead, or make room on their disks."};

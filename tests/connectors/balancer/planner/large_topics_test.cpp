@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "connectors/balancer/planner/planner.h"
+#include "connectors/balancer/planner/spare_elections.h"
 #include "connectors/balancer/reports/plan_report.h"
 #include "connectors/balancer/verify/verify.h"
 #include "tests/connectors/balancer/planner/clusters.h"
@@ -155,6 +156,36 @@ TEST(LargeTopics, LimitsOnWhereReplicasGoLeaveLeadersFree) {
   EXPECT_THAT(topic_counts(safe_result(snapshot, plan, recipe), "orders", true),
               ::testing::UnorderedElementsAre(5, 5, 5, 4));
   EXPECT_EQ(plan.bytes_moved, make_plan(snapshot, {}).bytes_moved);
+}
+
+TEST(LargeTopics, ADemotionCopiesNothingForATopicThatIsOnFewBrokers) {
+  Snapshot snapshot = cluster_of("------");
+  add(snapshot, "orders", {1, 2, 3}, kGiB, 4);
+  add(snapshot, "orders", {2, 3, 1}, kGiB, 4);
+  add(snapshot, "orders", {3, 1, 2}, kGiB, 4);
+  snapshot = with_disks(snapshot, 100 * kGiB);
+  const PlanOptions demotion{.goals = {{Goal::kLargeTopics}}, .demote_brokers = id_set({1})};
+  const Plan plan = make_plan(snapshot, demotion);
+  EXPECT_EQ(plan.moves, 0);
+  EXPECT_THAT(plan.unmet, IsEmpty());
+  EXPECT_THAT(topic_counts(safe_result(snapshot, plan, demotion), "orders", true),
+              ElementsAre(0, 6, 6, 0, 0, 0));
+}
+
+TEST(LargeTopics, ARingOfNeedlessElectionsIsTakenBackAlthoughNoneCanBeAlone) {
+  Snapshot snapshot = cluster_of("-----");
+  for (int broker = 1; broker <= 5; ++broker)
+    add(snapshot, "orders", {broker, broker % 5 + 1}, kGiB);
+  const planning::Problem problem = planning::make_problem(with_disks(snapshot, 100 * kGiB), {});
+  planning::SearchState state(problem, problem.start, planning::status_of(problem, problem.start));
+  for (const planning::PartitionIndex partition : problem.partitions.indexes()) {
+    state.apply({.partition = partition,
+                 .leader = problem.start.brokers_of(problem.partitions[partition]).back()});
+  }
+  ASSERT_EQ(planning::changed_partitions(problem, state.layout()).size(), 5U);
+  planning::take_back_elections(state,
+                                {.required = planning::MeasureSet().set(planning::kLeaders)});
+  EXPECT_THAT(planning::changed_partitions(problem, state.layout()), IsEmpty());
 }
 
 TEST(LargeTopics, ATopicAtItsLimitsIsLevelledByExchanges) {

@@ -84,6 +84,112 @@ TEST(PlannerProperty, PlansAreSafeAndCorrectAndASecondPlanIsEmpty) {
 
 TEST(PlannerProperty, PassesThatUndoEachOtherStillConverge) { expect_safe_correct_and_final(2235); }
 
+std::map<BrokerId, double> counts_of(const Topic& topic, bool of_leaders) {
+  std::map<BrokerId, double> counts;
+  for (const Partition& partition : topic.partitions) {
+    for (const BrokerId id : partition.replicas)
+      counts[id] += !of_leaders || id == partition.replicas.front();
+  }
+  return counts;
+}
+
+// The most that one broker had, or the even count, in the cluster or in this broker's rack.
+double most_allowed(const Case& given, const Topic& topic, const Topic& result,
+                    const Broker& broker, bool of_leaders) {
+  std::map<BrokerId, double> before = counts_of(topic, of_leaders);
+  std::map<BrokerId, double> after = counts_of(result, of_leaders);
+  const auto weight = [](const Broker& of) {
+    return static_cast<double>(of.capacity_bytes.value_or(1));
+  };
+  double most = 0;
+  double total = 0;
+  double in_rack = 0;
+  double weights = 0;
+  double rack_weights = 0;
+  std::set<std::string> racks;
+  for (const Broker& other : given.snapshot.brokers) {
+    const bool near = other.rack == broker.rack;
+    total += after[other.id];
+    in_rack += near ? std::max(before[other.id], after[other.id]) : 0;
+    if (!other.alive || given.options.remove_brokers.contains(other.id)) continue;
+    most = std::max(most, before[other.id] * weight(broker) / weight(other));
+    weights += weight(other);
+    rack_weights += near ? weight(other) : 0;
+    racks.insert(other.rack);
+  }
+  // Removed brokers that could not be emptied yet hold a part of what the rack will have.
+  in_rack = std::max(in_rack, total / static_cast<double>(racks.size()));
+  const bool by_rack = !of_leaders && result.partitions.front().replicas.size() >= racks.size();
+  return std::max(most,
+                  std::ceil(weight(broker) * (by_rack ? in_rack / rack_weights : total / weights)));
+}
+
+// With a hundredth of the bytes, or of the partitions where no size is known.
+bool is_large(const Snapshot& snapshot, const Topic& topic) {
+  std::int64_t own = 0;
+  std::int64_t all = 0;
+  for (const Topic& each : snapshot.topics) {
+    for (const Partition& partition : each.partitions) {
+      all += partition.size_bytes.value_or(1);
+      own += each.name == topic.name ? partition.size_bytes.value_or(1) : 0;
+    }
+  }
+  return own > 0 && 100 * own >= all;
+}
+
+// Returns how many limits it checked.
+int expect_no_piles(const Case& given, const Plan& plan) {
+  const Snapshot result = apply_plan(given.snapshot, plan.entries);
+  // The even counts are those at the end, also where a budget stops a removal half-way.
+  PlanOptions unlimited = given.options;
+  unlimited.max_moves.reset();
+  const Plan whole = given.options.max_moves ? make_plan(given.snapshot, unlimited) : plan;
+  const Snapshot end = apply_plan(given.snapshot, whole.entries);
+  // They are not known where full disks keep a replication factor from rising.
+  if (std::ranges::count(whole.unmet, "replication-factor", &Unmet::goal) > 0) return 0;
+  // Demotions and small disks raise the limit on leaders, which is tested by example.
+  const bool equal_leaders =
+      given.options.demote_brokers.empty() &&
+      std::ranges::all_of(result.brokers, [&](const Broker& broker) {
+        return broker.capacity_bytes == result.brokers.front().capacity_bytes;
+      });
+  int checked = 0;
+  for (const Topic& topic : given.snapshot.topics) {
+    if (!is_large(given.snapshot, topic)) continue;
+    const Topic& after = *result.find_topic(topic.name);
+    for (const Broker& broker : given.snapshot.brokers) {
+      if (!broker.alive || given.options.remove_brokers.contains(broker.id)) continue;
+      for (const bool of_leaders : {false, true}) {
+        if (of_leaders && !equal_leaders) continue;
+        EXPECT_LE(counts_of(after, of_leaders)[broker.id],
+                  most_allowed(given, topic, *end.find_topic(topic.name), broker, of_leaders))
+            << topic.name << (of_leaders ? " leaders on " : " replicas on ") << broker.id;
+        ++checked;
+      }
+    }
+  }
+  return checked;
+}
+
+TEST(PlannerProperty, NoLargeTopicIsPiledUpUnlessThatIsForcedAndReported) {
+  int checked = 0;
+  for_seeds(150, [&](std::uint64_t seed) {
+    Case given = awkward_case(seed);
+    given.options.goals.reset();
+    if (seed % 3 == 0) given.options.max_moves = static_cast<std::int64_t>(seed % 10);
+    const Plan plan = make_plan(given.snapshot, given.options);
+    if (unmet_brokers(plan, "large-topics").empty()) {
+      checked += expect_no_piles(given, plan);
+      return;
+    }
+    given.options.goals.emplace();
+    given.options.max_moves.reset();
+    EXPECT_TRUE(needs_plan(given.snapshot, given.options, given.options.tolerance))
+        << "nothing was forced";
+  });
+  EXPECT_GT(checked, 0);
+}
+
 TEST(PlannerProperty, AReplicaOnAFailedDiskIsReplacedOrReported) {
   int replaced = 0;
   for_seeds(200, [&](std::uint64_t seed) {
