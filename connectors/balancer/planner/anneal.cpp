@@ -36,6 +36,11 @@ constexpr double kFirstCeiling = 0.02;
 constexpr std::int64_t kPatience = 4;
 constexpr double kNearer = 0.85;
 
+// With very few replicas, every way into band may lead through placements that are far worse. A
+// search that fails there is repeated at this many times the temperature.
+constexpr std::int64_t kMaxSlotsReheated = 40;
+constexpr double kReheating = 20;
+
 class Annealer {
  public:
   Annealer(SearchState& state, const Objective& objective)
@@ -49,7 +54,7 @@ class Annealer {
     weights_.assign(problem_.brokers.size(), first);
   }
 
-  bool run(bool until_in_band) {
+  bool run(bool until_in_band, double heat = 1) {
     const std::int64_t rounds = trials_allowed() / kTrialsPerRound;
     Chain chain(state_, objective_.may_copy);
     double shortfall = best_.shortfall;
@@ -63,7 +68,7 @@ class Annealer {
       const bool stalled = risen == 1 && round - progress_at > rounds / kPatience;
       if (until_in_band && (shortfall == 0 || stalled)) break;
       // No function of the maths library, whose rounding differs between machines.
-      temperature_ = kLastTemperature + kFirstTemperature * (1 - done) * (1 - done);
+      temperature_ = kLastTemperature + heat * kFirstTemperature * (1 - done) * (1 - done);
       reweigh(kFirstCeiling + kMostWeight * risen * risen * risen * risen);
       for (std::int64_t trial = 0; trial < kTrialsPerRound; ++trial) try_once(chain);
       state_.add_trials(kTrialsPerRound);
@@ -135,7 +140,9 @@ class Annealer {
 }  // namespace
 
 bool anneal_into_band(SearchState& state, const Objective& objective) {
-  return Annealer(state, objective).run(true);
+  if (Annealer(state, objective).run(true)) return true;
+  return objective.may_copy && std::ssize(state.layout().broker) <= kMaxSlotsReheated &&
+         Annealer(state, objective).run(true, kReheating);
 }
 
 void anneal_for_cost(SearchState& state, const Objective& objective) {

@@ -199,6 +199,19 @@ TEST(LargeTopics, ATopicAtItsLimitsIsLevelledByExchanges) {
   EXPECT_EQ(plan.bytes_moved, 8 * kGiB);
 }
 
+TEST(Annealing, OneLargePartitionIsExchangedForSeveralAlthoughEachStepIsWorse) {
+  Snapshot snapshot = cluster_of("--");
+  add(snapshot, "large", {1}, 70 * kGiB);
+  add(snapshot, "small", {2}, 20 * kGiB, 2);
+  add(snapshot, "small", {2}, 10 * kGiB);
+  snapshot = with_disks(snapshot, 1000 * kGiB);
+  *snapshot.brokers[1].capacity_bytes += 1000 * kGiB;
+  *snapshot.brokers[1].free_bytes += (1000 - 26) * kGiB;
+  const Plan plan = make_plan(snapshot, {.goals = {{Goal::kDisk}}, .tolerance = 0.2});
+  EXPECT_THAT(plan.unmet, IsEmpty());
+  EXPECT_EQ(plan.bytes_moved, 110 * kGiB);
+}
+
 TEST(LargeTopics, AFullDiskIsRelievedEvenIfThatPilesUpATopic) {
   for (const std::int64_t other_gib : {50, 90}) {  // With the second, it stays too full.
     Snapshot snapshot = cluster_of("--");
