@@ -25,14 +25,6 @@ bool any_removed(const Problem& problem, std::span<const BrokerIndex> brokers) {
   });
 }
 
-// A broker that keeps its replica, or gets it back, may need less than a new copy does.
-double least_size(const Problem& problem, const PartitionInfo& partition) {
-  double size = partition.size;
-  for (const SlotIndex slot : partition.slots())
-    size = std::min(size, problem.size_on(partition, slot, problem.start.broker[slot]));
-  return size;
-}
-
 // The loads once the removed brokers are empty and the factors are changed, to set the bands by.
 ByBroker<Loads> expected_loads(const SearchState& state,
                                const std::vector<PartitionIndex>& partitions) {
@@ -210,7 +202,7 @@ class Repair {
   }
 
   [[nodiscard]] bool any_rack_fits(PartitionIndex partition, auto&& suits) const {
-    const double size = least_size(problem_, problem_.partitions[partition]);
+    const double size = problem_.least_size(problem_.partitions[partition]);
     for (const RackIndex rack : most_room_.indexes()) {
       if (size <= most_room_[rack] && suits(rack)) return true;
     }

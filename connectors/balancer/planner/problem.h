@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -229,6 +230,14 @@ struct Problem {
   [[nodiscard]] double size_on(const PartitionInfo& partition, SlotIndex slot,
                                BrokerIndex broker) const {
     return !start_size.empty() && start.broker[slot] == broker ? start_size[slot] : partition.size;
+  }
+
+  // A broker that keeps its replica, or gets it back, may need less than a new copy does.
+  [[nodiscard]] double least_size(const PartitionInfo& partition) const {
+    double size = partition.size;
+    for (const SlotIndex slot : partition.slots())
+      size = std::min(size, size_on(partition, slot, start.broker[slot]));
+    return size;
   }
 
   // The bytes that a new replica fetches, which tiered storage can make fewer than its size.

@@ -72,7 +72,7 @@ std::optional<RackConflict> rack_conflict(const Problem& problem,
   for (const PartitionInfo& partition : problem.partitions) {
     const bool compliant = partition.mobility == Mobility::kMovable &&
                            problem.options.rack_repair && partition.reduced_eligible == 0;
-    add_replica(least, partition, partition.size,
+    add_replica(least, partition, problem.least_size(partition),
                 compliant && partition.factor >= problem.eligible.live_racks);
     add_replica(most, partition, partition.size,
                 compliant ? problem.eligible.rack_limit[partition.factor] : partition.factor);
