@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
 namespace weir::balancer::planning {
 namespace {
@@ -71,10 +72,16 @@ std::vector<PlanEntry> entries_of(const Snapshot& snapshot, const Problem& probl
   for (std::int32_t at = 0; at < std::ssize(schedule.changes); ++at)
     position[schedule.changes[at].partition] = at;
   std::vector<PlanEntry> entries(schedule.changes.size());
-  for (const std::int32_t at : position) {
-    if (at != kUnchanged)
-      entries[at] = entry_of(snapshot, problem, schedule.layout, schedule.changes[at]);
-  }
+  const auto make = [&](PartitionIndex first, PartitionIndex limit) {
+    for (const std::int32_t at : position.slice({first, limit})) {
+      if (at != kUnchanged)
+        entries[at] = entry_of(snapshot, problem, schedule.layout, schedule.changes[at]);
+    }
+  };
+  const PartitionIndex middle(position.size() / 2);
+  std::future<void> first_half = std::async(launch_for(problem), make, PartitionIndex(0), middle);
+  make(middle, position.end_index());
+  first_half.get();
   return entries;
 }
 

@@ -196,18 +196,18 @@ Plan make_plan(const Snapshot& snapshot, const PlanOptions& options) {
   }
   const Outcome outcome{snapshot, problem, cut ? *cut : whole, whole, least_tolerance};
 
-  std::future<std::vector<PlanEntry>> entries =
-      std::async([&] { return entries_of(snapshot, problem, outcome.result); });
-  Plan plan{.cluster = snapshot.cluster,
+  std::future<std::vector<std::string>> warnings =
+      std::async(launch_for(problem), [&] { return warnings_for(outcome, options); });
+  Plan plan{.entries = entries_of(snapshot, problem, outcome.result),
+            .cluster = snapshot.cluster,
             .options = problem.options,
             .uneven_topics = uneven_topics(outcome, start),
-            .unmet = unmet_forced_changes(outcome),
-            .warnings = warnings_for(outcome, options)};
+            .unmet = unmet_forced_changes(outcome)};
   plan.options.remove_brokers = options.remove_brokers;  // Not those that only lose their disks.
   std::ranges::move(unmet_goals(outcome), std::back_inserter(plan.unmet));
   summarize(plan, outcome, start);
-  plan.entries = entries.get();
   plan.id = plan_id(plan.entries);
+  plan.warnings = warnings.get();
   if (plan.unmet.empty()) plan.bytes_lower_bound = std::llround(bound.get());
   return plan;
 }

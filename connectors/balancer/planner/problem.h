@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <future>
 #include <limits>
 #include <span>
 #include <string>
@@ -264,6 +265,11 @@ struct Problem {
 [[nodiscard]] inline bool is_small(const Problem& problem) {
   constexpr std::size_t kMaxSlots = 60'000;
   return problem.start.broker.size() <= kMaxSlots;
+}
+
+// A second thread is worth starting only on a large cluster.
+[[nodiscard]] inline std::launch launch_for(const Problem& problem) {
+  return is_small(problem) ? std::launch::deferred : std::launch::async | std::launch::deferred;
 }
 
 // The brokers without the placeholders. Only these are in the snapshot.

@@ -296,9 +296,8 @@ class Scheduler {
 
 Schedule schedule(const Problem& problem, const GoalStatus& start, Layout target,
                   const Budget& budget) {
-  std::future<GoalStatus> measured = std::async(
-      is_small(problem) ? std::launch::deferred : std::launch::async | std::launch::deferred,
-      [&] { return status_of(problem, target); });
+  std::future<GoalStatus> measured =
+      std::async(launch_for(problem), [&] { return status_of(problem, target); });
   const Reassignments reassignments = reassignments_for(problem, start, target);
   GoalStatus end = measured.get();
   std::vector<Change> changes = Scheduler(problem, start, end, reassignments, budget).by_benefit();

@@ -112,8 +112,11 @@ class SearchState {
     const std::size_t count = items.size();
     const std::size_t stride = count <= limit ? 1 : (count + limit - 1) / limit;
     add_work(static_cast<std::int64_t>(count / stride) + 1);
-    for (std::size_t at = stride == 1 ? 0 : random_below(stride); at < count; at += stride)
-      visit(items[at]);
+    const std::size_t first = stride == 1 ? 0 : random_below(stride);
+    // The visits branch too much for the processor to run ahead to the next cache miss.
+    for (std::size_t at = first; stride > 2 && at < count; at += stride)
+      __builtin_prefetch(&items[at]);
+    for (std::size_t at = first; at < count; at += stride) visit(items[at]);
   }
 
  private:

@@ -78,7 +78,17 @@ class Replay {
       partitions += topic.partitions.size();
     }
     entry_of_.assign(partitions, kNoEntry);
-    for (position_ = 0; position_ < entries.size(); ++position_) run(entries[position_]);
+    std::vector<const Topic*> topics;
+    topics.reserve(entries.size());
+    for (const PlanEntry& entry : entries) {
+      const auto found = topics_.find(entry.topic);
+      topics.push_back(found == topics_.end() ? nullptr : found->second);
+    }
+    for (position_ = 0; position_ < entries.size(); ++position_) {
+      if (const std::size_t ahead = position_ + kPrefetchAhead; ahead < entries.size())
+        prefetch(topics[ahead], entries[ahead].partition);
+      run(entries[position_], topics[position_]);
+    }
   }
 
   void warn_of_what_is_left() {
@@ -126,10 +136,20 @@ class Replay {
     return alive(id) && !partition.on_failed_disk(id);
   }
 
-  void run(const PlanEntry& entry) {
-    const auto found = topics_.find(entry.topic);
-    if (found == topics_.end()) return breach(kFit, "the cluster has no such topic");
-    const Topic& topic = *found->second;
+  // On a large cluster, most of a replay is the wait for each entry's partition to reach the cache.
+  static constexpr std::size_t kPrefetchAhead = 4;
+  static void prefetch(const Topic* topic, std::int32_t index) {
+    if (topic == nullptr || index < 0 || index >= std::ssize(topic->partitions)) return;
+    const Partition& partition = topic->partitions[index];
+    for (const void* field :
+         std::initializer_list<const void*>{&partition, &partition.adding, &partition.size_bytes,
+                                            &partition.log_dirs, &partition.copy_bytes})
+      __builtin_prefetch(field);
+  }
+
+  void run(const PlanEntry& entry, const Topic* found) {
+    if (found == nullptr) return breach(kFit, "the cluster has no such topic");
+    const Topic& topic = *found;
     const Partition* partition = topic.find_partition(entry.partition);
     if (partition == nullptr) {
       return breach(kFit, "the topic has no such partition; it has " +
