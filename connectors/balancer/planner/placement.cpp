@@ -59,6 +59,9 @@ void Placement::add_to_group(PartitionIndex partition, SlotIndex slot) {
   const double size = problem_.size_on(info, slot, broker);
   std::vector<Replica>& group = groups_[broker][group_of(info, slot)];
   position_[slot] = static_cast<std::int32_t>(group.size());
+  // More lists grow at once than the processor can follow.
+  if (const std::size_t ahead = group.size() + 4; ahead < group.capacity())
+    __builtin_prefetch(group.data() + ahead, 1);
   group.push_back({.size = static_cast<float>(size),
                    .loads = info.follower_loads<float>(kDataResources),
                    .partition = partition,

@@ -193,6 +193,7 @@ void add_candidates(SearchState& state, std::span<const Route> routes, std::int3
   const LoadPenalty to_disk = score.penalty_of(route.to, kDisk);
   const std::array resources = route_penalty(score, route, kDataResources);
 
+  double highest = 0;
   for (const ReplicaGroup group : {kArrived, kOriginal}) {
     state.sample(placement.group(route.from, group), sample, [&](const Replica& replica) {
       if (replica.size > room) return;
@@ -214,9 +215,13 @@ void add_candidates(SearchState& state, std::span<const Route> routes, std::int3
         const Step step = state.move(replica.partition, route.from, route.to);
         gain += score.leader_gain(step) + score.topic_gain(step);
       }
-      if (best_step.is_beaten_by(gain, cost))
-        candidates.push_back({BestStep::efficiency_of(gain, cost), replica, at,
-                              static_cast<std::uint32_t>(candidates.size())});
+      if (!best_step.is_beaten_by(gain, cost)) return;
+      const double efficiency = BestStep::efficiency_of(gain, cost);
+      candidates.push_back(
+          {efficiency, replica, at, static_cast<std::uint32_t>(candidates.size())});
+      if (efficiency <= highest) return;
+      highest = efficiency;
+      placement.prefetch(replica);  // It is likely to be checked against the rules.
     });
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <queue>
+#include <utility>
 
 #include "connectors/balancer/planner/reassignments.h"
 #include "connectors/balancer/planner/search.h"
@@ -163,8 +164,13 @@ class Scheduler {
   }
 
   // How much nearer to their bands the reassignment would bring its brokers.
-  [[nodiscard]] Loads gains_of(const Reassignment& reassignment) const {
-    Loads gains{};
+  [[nodiscard]] const Loads& gains_of(const Reassignment& reassignment) const {
+    // Most are asked about twice in a row: whether they help, and then why.
+    Loads& gains = last_gains_;
+    if (std::exchange(last_asked_, std::pair(&reassignment, taken_.size())) ==
+        std::pair(&reassignment, taken_.size()))
+      return gains;
+    gains = {};
     for_effects(reassignment, [&](BrokerIndex broker, Measure measure, double added) {
       const double before = distance(broker, measure);
       const double after = distance(broker, measure, added);
@@ -174,7 +180,7 @@ class Scheduler {
   }
 
   [[nodiscard]] bool helps(const Reassignment& reassignment) const {
-    const Loads gains = gains_of(reassignment);
+    const Loads& gains = gains_of(reassignment);
     double sum = 0;
     for (const Measure measure : kDataMeasures) sum += gains[measure];
     return sum > 0;
@@ -190,7 +196,7 @@ class Scheduler {
     if (!moves && reassignment.moves > 0)
       return label_of(problem_.wants(kLogDirs) ? kLogDirs : kDiskLimit);
     if (starts_level_) return label_of(kLargeTopics);
-    const Loads gains = gains_of(reassignment);
+    const Loads& gains = gains_of(reassignment);
     if (gains[kDiskLimit] > 0) return label_of(kDiskLimit);
     return label_of(std::ranges::max(problem_.measures, {}, [&](Measure measure) {
       const bool of_its_kind =
@@ -290,6 +296,8 @@ class Scheduler {
   std::vector<bool> done_;
   ByBroker<std::vector<const Reassignment*>> by_broker_;
   std::vector<Change> taken_;
+  mutable std::pair<const Reassignment*, std::size_t> last_asked_;
+  mutable Loads last_gains_{};
 };
 
 }  // namespace
