@@ -33,12 +33,21 @@ void offer_leader_changes(SearchState& state, BrokerIndex broker, std::size_t sa
     takes |= load < state.score().band(broker, measure).low;
   }
   if (!gives && !takes) return;
+  std::vector<const Replica*> replicas;
+  replicas.reserve(kReplicaGroups.size() * sample);
   for (const ReplicaGroup group : kReplicaGroups) {
     state.sample(state.placement().group(broker, group), sample, [&](const Replica& replica) {
-      const bool leads = state.layout().leader[replica.partition] == broker;
-      if (leads && gives) offer_leaders(state, replica.partition, best_step);
-      if (!leads && takes) offer_leader(state, replica.partition, broker, best_step);
+      if (state.layout().leader[replica.partition] == broker ? gives : takes)
+        replicas.push_back(&replica);
     });
+  }
+  for (const Replica* replica : replicas) state.placement().prefetch(*replica);
+  for (const Replica* replica : replicas) {
+    if (state.layout().leader[replica->partition] == broker) {
+      offer_leaders(state, replica->partition, best_step);
+    } else {
+      offer_leader(state, replica->partition, broker, best_step);
+    }
   }
 }
 
