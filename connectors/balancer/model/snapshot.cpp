@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <future>
 #include <map>
 #include <ostream>
 #include <set>
+#include <span>
 
 #include <fmt/format.h>
 
@@ -112,6 +114,35 @@ void set_capacity(Broker& broker, Logs& logs, std::int64_t capacity) {
   }
 }
 
+struct Holdings {
+  std::set<BrokerId> unlisted;  // Brokers that only a replica list names.
+  double bytes = 0;
+};
+
+Holdings normalize_topics(const Snapshot& snapshot, std::span<Topic> topics) {
+  const BrokerLookup known(snapshot.brokers);
+  const bool any_failed = std::ranges::any_of(snapshot.brokers, has_failed_disk);
+  std::set<BrokerId> unlisted;
+  double bytes = 0;
+  for (Topic& topic : topics) {
+    if (const Partition* repeat = sort_and_find_repeat(topic.partitions, &Partition::index)) {
+      throw InputError(fmt::format("partition {}-{} is listed twice. Keep one of them.", topic.name,
+                                   repeat->index));
+    }
+    for (Partition& partition : topic.partitions) {
+      normalize_partition(topic, partition);
+      if (any_failed || !partition.offline.empty()) {
+        partition.offline = offline_replicas(snapshot, partition);
+      }
+      for (const BrokerId id : partition.replicas) {
+        if (known.find(id) == BrokerLookup::kNone) unlisted.insert(id);
+        bytes += static_cast<double>(partition.size_bytes.value_or(0));
+      }
+    }
+  }
+  return {std::move(unlisted), bytes};
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, BrokerId id) { return out << format_as(id); }
@@ -165,26 +196,17 @@ void normalize(Snapshot& snapshot) {
   }
   for (Broker& broker : snapshot.brokers) normalize_broker(broker);
 
-  const BrokerLookup known(snapshot.brokers);
-  const bool any_failed = std::ranges::any_of(snapshot.brokers, has_failed_disk);
-  std::set<BrokerId> unlisted;
-  double bytes = 0;
-  for (Topic& topic : snapshot.topics) {
-    if (const Partition* repeat = sort_and_find_repeat(topic.partitions, &Partition::index)) {
-      throw InputError(fmt::format("partition {}-{} is listed twice. Keep one of them.", topic.name,
-                                   repeat->index));
-    }
-    for (Partition& partition : topic.partitions) {
-      normalize_partition(topic, partition);
-      if (any_failed || !partition.offline.empty()) {
-        partition.offline = offline_replicas(snapshot, partition);
-      }
-      for (const BrokerId id : partition.replicas) {
-        if (known.find(id) == BrokerLookup::kNone) unlisted.insert(id);
-        bytes += static_cast<double>(partition.size_bytes.value_or(0));
-      }
-    }
-  }
+  // A very large cluster's partitions do not fit in a cache, so a second core halves the wait.
+  constexpr std::size_t kManyTopics = 1000;
+  const std::span topics(snapshot.topics);
+  const std::size_t shared = topics.size() < kManyTopics ? 0 : topics.size() / 2;
+  std::future<Holdings> later =
+      std::async(shared == 0 ? std::launch::deferred : std::launch::async | std::launch::deferred,
+                 [&] { return normalize_topics(snapshot, topics.last(shared)); });
+  auto [unlisted, bytes] = normalize_topics(snapshot, topics.first(topics.size() - shared));
+  Holdings rest = later.get();
+  unlisted.merge(rest.unlisted);
+  bytes += rest.bytes;
   if (bytes > kMaxClusterBytes) {
     throw InputError("the partitions' sizes add up to over 2 EiB. Check that they are in bytes.");
   }
