@@ -81,8 +81,8 @@ def limits_of(snapshot: Json, removed: frozenset[int]) -> Limits:
             weight = {broker["id"]: 1 if leaders else broker["capacityBytes"] for broker in brokers}
             for broker in weight:
                 peers = [other for other in weight if group[other] == group[broker]]
-                total = sum(count for other, count in held.items() if group[other] == group[broker])
-                total = max(total, held.total() / len(set(group.values())))
+                in_group = sum(count for other, count in held.items() if group[other] == group[broker])
+                total = max(in_group, held.total() / len(set(group.values())))
                 even = math.ceil(total * weight[broker] / sum(weight[other] for other in peers) - 1e-9)
                 peak = max(held[other] * weight[broker] // weight[other] for other in peers)
                 limits[topic["name"], leaders, broker] = max(even, peak)

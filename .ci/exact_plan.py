@@ -60,7 +60,7 @@ def fewest_bytes(
             ).items():
                 ranges[goal, broker] = (low, high)
 
-    solver: Any = highspy.Highs()
+    solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
     for option, value in {"output_flag": False, "time_limit": seconds, "mip_rel_gap": 0.001}.items():
         solver.setOptionValue(option, value)
     count = len(costs)

@@ -89,8 +89,8 @@ def report(scenario: str, large: Result, small: Result) -> None:
 def report_out_of_reach(folder: Path) -> None:
     """No band of bytes can be met without a tolerance."""
     usual = measure(folder, "drift", 300, 300_000).weir
-    command = [WEIR, "plan", "-i", folder / "cluster.json", "-o", folder / "plan.json", "--tolerance", "0"]
-    exact = least([run(command, folder / "out") for _ in range(RUNS)])
+    command: list[str | Path] = [WEIR, "plan", "-i", folder / "cluster.json", "-o", folder / "plan.json"]
+    exact = least([run([*command, "--tolerance", "0"], folder / "out") for _ in range(RUNS)])
     row("plan, drift, 300 brokers, --tolerance 0: time", exact.seconds, usual.seconds, "s", "5%")
 
 
