@@ -139,7 +139,10 @@ void ReassignmentStateMachine::follow_running(ActiveMove& c, Tick& tick) {
   c.tracker.mismatch_since.reset();
   if (step.broker) measure(c, size_on(partition, *step.broker), tick);
   const bool overdue = tick.now >= c.tracker.progress_at + execution_.plan.settings.stall_after;
-  if (overdue) c.tracker.cause = stall_cause(c, tick);
+  if (overdue) {
+    c.tracker.cause = stall_cause(c, tick);
+    c.tracker.offline = tick.view.first_offline(partition, step.to);
+  }
 
   std::string mark = tick.rules.against_marks(c.entry, partition, c.move.at, step.to);
   // A way back that can no longer end is given up too, or the cancel itself would never end.

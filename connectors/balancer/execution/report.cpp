@@ -46,7 +46,9 @@ void ReassignmentStateMachine::report_moves(Tick& tick) {
       }
     }
     if (tick.now >= tracker.progress_at + execution_.plan.settings.stall_after) {
-      notify(Notice::Kind::kStalled, "stall " + show(entry.partition),
+      // A broker that goes down is news, also where the move had stalled before Kafka noticed.
+      const std::string offline = tracker.offline ? fmt::format(" {}", *tracker.offline) : "";
+      notify(Notice::Kind::kStalled, "stall " + show(entry.partition) + offline,
              fmt::format("{} has stalled: {}", show(entry.partition), tracker.cause), tick);
     }
     if (move.undo && move.step && move.step->to.empty() && tracker.seen_running) {

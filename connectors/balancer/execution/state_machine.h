@@ -84,8 +84,9 @@ class ReassignmentStateMachine {
     std::optional<MoveStep> directed;  // The step whose directory the broker has been told.
     bool seen_running = false;
     std::int32_t refusals = 0;
-    std::string error;  // Of Kafka's last reply; empty after a success.
-    std::string cause;  // Why it makes no progress, as of this decision.
+    std::string error;                // Of Kafka's last reply; empty after a success.
+    std::string cause;                // Why it makes no progress, as of this decision.
+    std::optional<BrokerId> offline;  // One of its list that is down, as of the last stall.
 
     std::optional<std::int64_t> least_left;
     std::int64_t copied = 0;

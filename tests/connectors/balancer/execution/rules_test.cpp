@@ -254,6 +254,18 @@ TEST_F(Executor, ADeadReplicaGoesBeforeEarlierEntries) {
   EXPECT_THAT(lists_sent(), ElementsAre(ids({4, 3}), ids({1, 3})));
 }
 
+TEST_F(SimulatedCluster, ABrokerThatGoesDownIsNamedAlsoIfTheMoveHadStalled) {
+  move("t", {1, 2}, {3, 2});
+  begin();
+  until_sent();
+  world.set_lagging(BrokerId{2}, true);
+  until_stalled();
+  world.set_alive(BrokerId{2}, false);
+  world.run_for(5min);
+  EXPECT_THAT(notices(),
+              ElementsAre(HasSubstr("broker 2 is out of sync"), HasSubstr("broker 2 is down")));
+}
+
 struct Stall {
   const char* name;
   int dead;
