@@ -23,7 +23,7 @@ function(weir_measure_coverage target)
   endif()
   get_target_property(imported ${target} IMPORTED)
   get_target_property(seen ${target} WEIR_COVERAGE)
-  if(imported OR seen)
+  if(imported OR seen OR target STREQUAL "weir_planner") # No fuzz target plans.
     return()
   endif()
   set_property(TARGET ${target} PROPERTY WEIR_COVERAGE ON)
@@ -54,6 +54,8 @@ endfunction()
 
 if(WEIR_SANITIZE STREQUAL "address")
   cmake_language(DEFER CALL weir_measure_coverage weir_fuzz)
+  # Its tests anneal, and would take far longer without this than it adds to the build.
+  cmake_language(DEFER CALL target_compile_options weir_planner PRIVATE -O2)
 else()
   cmake_language(DEFER CALL weir_translate_threads "${PROJECT_SOURCE_DIR}")
 endif()

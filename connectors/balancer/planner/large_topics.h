@@ -30,7 +30,7 @@ struct TopicShare {
     const int low = static_cast<int>(count + kRounding);
     const int high = low + (count - low > kRounding);
     if (!limited) return {low, high, std::numeric_limits<int>::max()};
-    return {low, high, std::max(high, static_cast<int>(peak * weight + kRounding))};
+    return {low, high, std::max(high, static_cast<int>(std::min(peak * weight, most) + kRounding))};
   }
 };
 
