@@ -205,7 +205,7 @@ std::int64_t check_arrivals(const Case& given, const Snapshot& result, const Pla
 TEST(RemovedDirs, AreEmptiedOrReportedAndNothingEntersAClosedOne) {
   int plans = 0;
   int emptied = 0;
-  for_seeds(120, [&](std::uint64_t seed) {
+  const bool enough = for_seeds(120, [&](std::uint64_t seed) {
     const Case given = jbod_case(seed + 99);
     const Plan plan = make_plan(given.snapshot, given.options);
     for (const Finding& breach : find_breaches(given.snapshot, plan.entries, given.options)) {
@@ -230,6 +230,7 @@ TEST(RemovedDirs, AreEmptiedOrReportedAndNothingEntersAClosedOne) {
     EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
     ++plans;
   });
+  if (!enough) return;
   EXPECT_GT(emptied, plans * 5 / 6);
 }
 

@@ -216,7 +216,7 @@ TEST(PlannerProperty, AReplicaOnAFailedDiskIsReplacedOrReported) {
 TEST(PlannerProperty, PinsAndSitesAreKeptOrReportedAndASecondPlanIsEmpty) {
   int repaired = 0;
   int reported = 0;
-  for_seeds(250, [&](std::uint64_t seed) {
+  const bool enough = for_seeds(250, [&](std::uint64_t seed) {
     const bool loses_disks = seed % 5 == 0;
     const Case given =
         with_pins_or_sites(loses_disks ? failed_disk_case(seed) : awkward_case(seed), seed);
@@ -233,6 +233,7 @@ TEST(PlannerProperty, PinsAndSitesAreKeptOrReportedAndASecondPlanIsEmpty) {
     if (loses_disks) return;
     EXPECT_EQ(make_plan(result, given.options).entries.size(), 0U) << "in the second plan";
   });
+  if (!enough) return;
   EXPECT_GT(repaired, 0);
   EXPECT_GT(reported, 0);
 }

@@ -8,8 +8,10 @@
 
 namespace weir::balancer::testing {
 
-// Runs the check for each seed. For a longer run, WEIR_SEEDS=FIRST,COUNT sets others.
-void for_seeds(std::uint64_t count, auto&& check) {
+// Runs the check for each seed. For a longer run, WEIR_SEEDS=FIRST,COUNT sets others. Returns
+// whether there were at least `count`, which claims about the seeds as a whole need.
+bool for_seeds(std::uint64_t count, auto&& check) {
+  const std::uint64_t usual = count;
   std::uint64_t first = 1;
   if (const char* text = std::getenv("WEIR_SEEDS")) {
     char* rest = nullptr;
@@ -20,6 +22,7 @@ void for_seeds(std::uint64_t count, auto&& check) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     check(seed);
   }
+  return count >= usual;
 }
 
 }  // namespace weir::balancer::testing
