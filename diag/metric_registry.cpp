@@ -62,8 +62,14 @@ class MetricRegistry::Series {
  public:
   using GaugeValue = std::optional<double>;  // A handle's own; the series' mutex guards it.
 
-  Series(const Metric& declared, const std::string& owner_class, const Clock& clock)
-      : metric(declared), task_class(owner_class), clock_(clock), start_(clock.now()) {
+  using Labels = decltype(MetricScope::labels);
+
+  Series(const Metric& declared, const std::string& owner_class, Labels own, const Clock& clock)
+      : metric(declared),
+        task_class(owner_class),
+        labels(std::move(own)),
+        clock_(clock),
+        start_(clock.now()) {
     if (metric.kind != MetricKind::kHistogram) return;
     histogram_ = std::make_unique<prometheus::Histogram>(
         std::vector<double>(metric.buckets.begin(), metric.buckets.end()));
@@ -123,6 +129,7 @@ class MetricRegistry::Series {
 
   const Metric& metric;
   const std::string& task_class;
+  const Labels labels;
 
  private:
   [[nodiscard]] std::int64_t age_seconds() const {
@@ -155,11 +162,17 @@ std::unique_ptr<MetricHandle> MetricRegistry::open(const Metric& metric, const M
   const MutexLock lock(mutex_);
   SeriesList& list = series_[scope.connector][scope.datastream];
   for (const std::shared_ptr<Series>& series : list) {
-    if (series->metric.name == metric.name) return std::make_unique<Handle>(series);
+    if (series->metric.name == metric.name && series->labels == scope.labels) {
+      return std::make_unique<Handle>(series);
+    }
   }
+  // Labels' values come and go, so the gauges that nobody holds must not pile up.
+  std::erase_if(list, [](const std::shared_ptr<Series>& series) {
+    return series->metric.kind == MetricKind::kGauge && series.use_count() == 1;
+  });
   const std::string& task_class = *task_classes_.insert(scope.task_class).first;
   return std::make_unique<Handle>(
-      list.emplace_back(std::make_shared<Series>(metric, task_class, clock_)));
+      list.emplace_back(std::make_shared<Series>(metric, task_class, scope.labels, clock_)));
 }
 
 void MetricRegistry::forget(const std::string& datastream) {
@@ -198,6 +211,7 @@ std::string MetricRegistry::prometheus_text() const {
       if (!sample) continue;
       if (!connector.empty()) sample->label.push_back({"connector", connector});
       if (!datastream.empty()) sample->label.push_back({"datastream", datastream});
+      for (const auto& [label, value] : series.labels) sample->label.push_back({label, value});
       family.front().metric.push_back(std::move(*sample));
     }
     if (!family.front().metric.empty()) text += prometheus::TextSerializer().Serialize(family);
@@ -214,8 +228,8 @@ std::string MetricRegistry::json() const {
         const auto sample = series->collect();
         if (!sample || metric.dotted.empty()) continue;
         const double value = series->dotted_value(*sample) * metric.dotted_scale;
-        const std::string name =
-            dotted_name({connector, series->task_class, datastream, metric.dotted});
+        std::string name = dotted_name({connector, series->task_class, datastream, metric.dotted});
+        for (const auto& label : series->labels) name = dotted_name({name, label.second});
         values[name] = value;
         if (metric.kind == MetricKind::kHistogram) {
           values[name + ".count"] = static_cast<double>(sample->histogram.sample_count);

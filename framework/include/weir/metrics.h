@@ -4,6 +4,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace weir {
 
@@ -30,6 +32,9 @@ struct MetricScope {
   std::string connector;
   std::string task_class;
   std::string datastream;
+
+  // Further labels, such as {"broker", "4"}. In JSON their values follow the name.
+  std::vector<std::pair<std::string, std::string>> labels{};
 };
 
 // One contributor to a series, so that the tasks of a datastream add up. Safe from any thread.
