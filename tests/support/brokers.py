@@ -123,6 +123,8 @@ class Brokers:
         cluster = cls(folder)
         if not detach:
             cluster._end_with_this_process()
+        for broker, relay in spec.relays.items():
+            relay.serve(cluster.address(broker))
         try:
             cluster._start(sorted(cluster._nodes, reverse=True))
             for user, password in spec.users.items() if spec.secure else ():

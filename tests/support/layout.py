@@ -12,6 +12,7 @@ from pathlib import Path
 
 from support import certificates
 from support.jvm import Distribution, RigError
+from support.relay import Relay
 
 CONTROLLER_ID = 1000
 SECURE_LISTENERS = {"SSL": "SSL", "MTLS": "SSL", "SASL_PLAINTEXT": "SASL_PLAINTEXT", "SASL_SSL": "SASL_SSL"}
@@ -66,6 +67,7 @@ class Spec:
     authorizer: bool = False  # Only clients without a login or certificate may do everything.
     full_speed: bool = False
     relayed: str = ""  # Gives a single broker the listener RELAYED, which advertises this address.
+    relays: Mapping[int, Relay] = field(default_factory=dict)  # Advertised as these brokers' PLAINTEXT.
 
     def check(self) -> None:
         if not 0 < self.brokers < CONTROLLER_ID or self.log_dirs < 1:
@@ -186,10 +188,11 @@ def lay_out(folder: Path, spec: Spec, kafka: Distribution) -> dict[int, dict[str
                 "controller.listener.names": "CONTROLLER",
                 "controller.quorum.voters": f"{controller}@{quorum}",
             }
-        if spec.relayed:
-            advertised = {name: at for name, at in listeners.items() if name != "CONTROLLER"} | {
-                "RELAYED": spec.relayed
-            }
+        relayed = {"RELAYED": spec.relayed} if spec.relayed else {}
+        if node in spec.relays:
+            relayed["PLAINTEXT"] = spec.relays[node].address
+        if relayed:
+            advertised = {name: at for name, at in listeners.items() if name != "CONTROLLER"} | relayed
             settings["advertised.listeners"] = ",".join(f"{name}://{at}" for name, at in advertised.items())
         if spec.racks and node != CONTROLLER_ID:
             settings["broker.rack"] = spec.racks[node - 1]

@@ -1,4 +1,4 @@
-"""A distant broker on loopback: a relay that delays each byte, and notes the fetches that pass."""
+"""A distant or narrow link on loopback: a relay that delays and paces bytes, and notes the fetches."""
 
 import queue
 import socket
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 FETCH = 1
+PACKET = 8192  # Connections take turns on a narrow link, with so many bytes each.
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,21 @@ class Fetch:
 
 
 class Relay:
-    """Launch the broker with `Spec(relayed=relay.address)`, and give its listener RELAYED to `serve`.
+    """Stands before one broker.
 
-    It adds only distance: it limits neither the bandwidth nor the bytes that are under way.
+    With `Spec(relays={2: relay})`, clients and other brokers all reach broker 2 through it, and only
+    `Cluster.address` and `bootstrap` lead past it. For a listener of its own, launch a single broker
+    with `Spec(relayed=relay.address)`, and give its listener RELAYED to `serve`.
+
+    `round_trip` is in seconds. `rate` is the bytes a second that the broker can send, over all its
+    connections. Both may be changed at any time.
     """
 
-    def __init__(self, round_trip: float) -> None:
+    def __init__(self, round_trip: float = 0, rate: float | None = None) -> None:
         self.round_trip = round_trip
+        self.rate = rate
+        self._link = threading.Lock()
+        self._link_free_at = 0.0
         self.fetches: list[Fetch] = []
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
@@ -57,7 +66,7 @@ class Relay:
         with suppress(OSError), client, socket.create_connection(address) as broker:
             for end in (client, broker):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            replies = threading.Thread(target=self._delay, args=(chunks(broker), client), daemon=True)
+            replies = threading.Thread(target=self._delay, args=(self._replies(broker), client), daemon=True)
             replies.start()
             self._delay(self._requests(client), broker)
             replies.join()
@@ -70,6 +79,16 @@ class Relay:
                     body = 11 + int.from_bytes(request[8:10])
                     self.fetches.append(Fetch(len(request), *struct.unpack_from(">12xixii", request, body)))
                 yield size + request
+
+    def _replies(self, broker: socket.socket) -> Iterator[bytes]:
+        while chunk := broker.recv(PACKET if self.rate else 1 << 20):
+            if rate := self.rate:
+                with self._link:
+                    # A thread that wakes a little late does not cost the link that time.
+                    start = max(self._link_free_at, time.monotonic() - 0.02)
+                    sent_at = self._link_free_at = start + len(chunk) / rate
+                time.sleep(max(0, sent_at - time.monotonic()))
+            yield chunk
 
     def _delay(self, pieces: Iterator[bytes], to: socket.socket) -> None:
         under_way: queue.SimpleQueue[tuple[float, bytes] | None] = queue.SimpleQueue()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -44,6 +45,18 @@ class Admin final : public AdminClient {
       Millis timeout);
 
   [[nodiscard]] Offsets offsets(const Metadata& metadata, OffsetKind kind, Millis timeout) override;
+
+  // How long each broker takes to answer ApiVersions, without the time to connect and log in. Asks
+  // all at once, and leaves out those that are silent for `timeout`.
+  [[nodiscard]] std::map<std::int32_t, std::chrono::microseconds> round_trips(
+      const std::vector<BrokerMetadata>& brokers, Millis timeout);
+
+  // By broker, the end offsets of its own logs of these partitions, whether it leads or follows
+  // them. Asks all at once, and leaves out what has no answer in `timeout`. For a follower's lag,
+  // ask its leader first and it afterwards, so that records which are just arriving do not count.
+  [[nodiscard]] std::map<std::int32_t, Offsets> log_ends(
+      const std::vector<BrokerMetadata>& brokers,
+      const std::map<std::int32_t, std::vector<TopicPartition>>& partitions, Millis timeout);
 
   [[nodiscard]] std::map<TopicPartition, Reassignment> reassignments();
 

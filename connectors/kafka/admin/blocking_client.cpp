@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <utility>
 
 namespace weir::kafka::wire {
@@ -14,7 +15,8 @@ BlockingClient::Outcome BlockingClient::run(std::vector<Call> calls, Instant dea
   throw_if_cancelled();
   const std::size_t count = calls.size();
   // The signal's mutex guards it. Once this call returns, what is still unsent is withdrawn.
-  const auto outcome = std::make_shared<Outcome>(Outcome{std::vector<Reply>(count)});
+  const auto outcome =
+      std::make_shared<Outcome>(Outcome{std::vector<Reply>(count), std::vector<Instant>(count)});
   for (std::size_t index = 0; index < count; ++index) {
     calls[index].timeout = std::chrono::ceil<Millis>(deadline - shared_->clock().now());
     calls[index].owner = outcome;
@@ -25,6 +27,7 @@ BlockingClient::Outcome BlockingClient::run(std::vector<Call> calls, Instant dea
                               if (!own || own->replies.empty()) return;
                               if (reply.ok() && !own->first_success) own->first_success = index;
                               own->replies[index] = std::move(reply);
+                              own->replied_at[index] = std::chrono::steady_clock::now();
                               ++own->ended;
                               signal->changed.notify_all();
                             });
@@ -42,6 +45,26 @@ BlockingClient::Outcome BlockingClient::run(std::vector<Call> calls, Instant dea
 
 std::vector<Reply> BlockingClient::exchange(std::vector<Call> calls, Instant deadline) {
   return run(std::move(calls), deadline, false).replies;
+}
+
+std::vector<std::optional<Instant::duration>> BlockingClient::time(std::vector<Call> calls,
+                                                                   Instant deadline) {
+  // A request is encoded only once its connection is ready, on that connection's thread.
+  const auto written_at = std::make_shared<std::vector<std::atomic<Instant>>>(calls.size());
+  for (std::size_t index = 0; index < calls.size(); ++index) {
+    auto& write = calls[index].request.write;
+    write = [written_at, index, body = write](Writer& out) {
+      (*written_at)[index] = std::chrono::steady_clock::now();
+      body(out);
+    };
+  }
+  const Outcome outcome = run(std::move(calls), deadline, false);
+  std::vector<std::optional<Instant::duration>> times(outcome.replies.size());
+  for (std::size_t index = 0; index < times.size(); ++index) {
+    if (!outcome.replies[index].ok()) continue;
+    times[index] = outcome.replied_at[index] - (*written_at)[index].load();
+  }
+  return times;
 }
 
 BrokerAddress BlockingClient::first_ready(const std::vector<BrokerAddress>& brokers,

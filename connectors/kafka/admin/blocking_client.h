@@ -18,6 +18,10 @@ class BlockingClient {
   // Makes all the calls at once. The replies are in their order.
   [[nodiscard]] std::vector<Reply> exchange(std::vector<Call> calls, Instant deadline);
 
+  // The same, but gives for each call the time from its writing to its reply, if it got one.
+  [[nodiscard]] std::vector<std::optional<Instant::duration>> time(std::vector<Call> calls,
+                                                                   Instant deadline);
+
   // Connects to all at once and returns the first that is ready, so a dead one costs no time.
   [[nodiscard]] BrokerAddress first_ready(const std::vector<BrokerAddress>& brokers,
                                           Instant deadline);
@@ -36,6 +40,7 @@ class BlockingClient {
 
   struct Outcome {
     std::vector<Reply> replies;
+    std::vector<Instant> replied_at;
     std::optional<std::size_t> first_success;
     std::size_t ended = 0;
   };

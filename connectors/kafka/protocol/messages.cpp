@@ -82,6 +82,26 @@ LogDirReport read_log_dir(Reader& in) {
   return dir;
 }
 
+Request list_offsets_as(std::int32_t replica, PartitionsByTopic partitions, OffsetKind kind) {
+  const Api& api = kind == OffsetKind::kPendingUpload   ? kListPendingOffsets
+                   : kind == OffsetKind::kEarliestLocal ? kListLocalOffsets
+                                                        : kListOffsets;
+  return {api,
+          [replica, partitions = std::move(partitions), kind, oldest = api.oldest](Writer& out) {
+            out.int32(replica);
+            out.boolean(kind == OffsetKind::kLastStable);
+            out.structs(partitions, [&](const auto& topic) {
+              out.string(topic.first);
+              out.structs(topic.second, [&](std::int32_t index) {
+                out.int32(index);
+                if (oldest >= 4) out.int32(-1);  // Of any leader epoch.
+                out.int64(timestamp_for(kind));
+              });
+            });
+            if (oldest >= 10) out.int32(kRemoteTimeoutMs);
+          }};
+}
+
 }  // namespace
 
 std::optional<std::int16_t> agree_version(const Api& api, const Versions& offered) {
@@ -215,22 +235,13 @@ Result<std::vector<LogDirReport>> read_log_dirs(Reader& in) {
 }
 
 Request list_offsets(PartitionsByTopic partitions, OffsetKind kind) {
-  const Api& api = kind == OffsetKind::kPendingUpload   ? kListPendingOffsets
-                   : kind == OffsetKind::kEarliestLocal ? kListLocalOffsets
-                                                        : kListOffsets;
-  return {api, [partitions = std::move(partitions), kind, oldest = api.oldest](Writer& out) {
-            out.int32(-1);  // Asked by a client, not by a replica.
-            out.boolean(kind == OffsetKind::kLastStable);
-            out.structs(partitions, [&](const auto& topic) {
-              out.string(topic.first);
-              out.structs(topic.second, [&](std::int32_t index) {
-                out.int32(index);
-                if (oldest >= 4) out.int32(-1);  // Of any leader epoch.
-                out.int64(timestamp_for(kind));
-              });
-            });
-            if (oldest >= 10) out.int32(kRemoteTimeoutMs);
-          }};
+  constexpr std::int32_t kClient = -1;
+  return list_offsets_as(kClient, std::move(partitions), kind);
+}
+
+Request list_log_ends(PartitionsByTopic partitions) {
+  constexpr std::int32_t kDebuggingReplica = -2;  // It gets the log's end, not the high watermark.
+  return list_offsets_as(kDebuggingReplica, std::move(partitions), OffsetKind::kLatest);
 }
 
 std::map<TopicPartition, std::int64_t> read_offsets(Reader& in) {

@@ -69,6 +69,7 @@ using PartitionsByTopic = std::map<std::string, std::vector<std::int32_t>>;
 [[nodiscard]] Result<std::vector<LogDirReport>> read_log_dirs(Reader& in);
 
 [[nodiscard]] Request list_offsets(PartitionsByTopic partitions, OffsetKind kind);
+[[nodiscard]] Request list_log_ends(PartitionsByTopic partitions);  // A follower answers it too.
 [[nodiscard]] std::map<TopicPartition, std::int64_t> read_offsets(Reader& in);
 
 [[nodiscard]] Request list_reassignments(Millis timeout);

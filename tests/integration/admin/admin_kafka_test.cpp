@@ -62,6 +62,23 @@ struct AdminOnKafka : ::testing::Test {
   }
 };
 
+TEST_F(AdminOnKafka, ProbesABroker) {
+  admin.create_topic({.name = topic, .partitions = 2});
+  Kcat("-P -p 1 -t " + topic, "w").write("a\nb\nc\n");
+  std::vector<BrokerMetadata> brokers = admin.metadata({topic}).brokers;
+
+  const auto before = std::chrono::steady_clock::now();
+  const auto trips = admin.round_trips(brokers, kTimeout);
+  ASSERT_EQ(trips.size(), 1);
+  EXPECT_GT(trips.at(1), 0us);
+  EXPECT_LE(trips.at(1), std::chrono::steady_clock::now() - before + 1us);
+
+  const std::vector<TopicPartition> partitions{{topic, 0}, {topic, 1}, {topic, 2}};
+  const auto ends = admin.log_ends(brokers, {{1, partitions}, {7, partitions}}, kTimeout);
+  ASSERT_EQ(ends.size(), 1);
+  EXPECT_EQ(ends.at(1), (Offsets{{{topic, 0}, 0}, {{topic, 1}, 3}}));
+}
+
 TEST_F(AdminOnKafka, CreatesAndGrowsATopicThatAnotherClientSees) {
   EXPECT_THAT(admin.metadata({topic}).topics, IsEmpty());
   EXPECT_TRUE(admin.create_topic({.name = topic, .partitions = 3}));
