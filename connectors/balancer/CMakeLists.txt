@@ -13,12 +13,13 @@ weir_library(weir_formats STATIC FOLDERS formats USES weir_model
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson)
 
 weir_library(weir_execution STATIC FOLDERS execution USES weir_verify)
+weir_library(weir_restart STATIC FOLDERS restart USES weir_formats)
 weir_library(weir_metrics STATIC FOLDERS metrics USES weir_history weir_serde
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_reports STATIC FOLDERS reports
   USES weir_capacity weir_formats weir_resilience weir_topicmappr
   PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_state STATIC FOLDERS state USES weir_execution weir_formats weir_metrics
+weir_library(weir_state STATIC FOLDERS state USES weir_execution weir_formats weir_metrics weir_restart
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_cluster STATIC FOLDERS cluster USES weir_state weir_kafka
   PRIVATE nlohmann_json::nlohmann_json)

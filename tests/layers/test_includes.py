@@ -36,7 +36,7 @@ LAYERS = {
         "collector | publisher | executor",
         "cluster, import + connectors/kafka/base",
         "state",
-        "metrics, execution, reports + serde/codec",
+        "metrics, execution, restart, reports + serde/codec",
         "formats, planner, topicmappr, resilience, history, capacity",
         "verify",
         "model + framework/api",

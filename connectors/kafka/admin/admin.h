@@ -11,6 +11,7 @@
 
 #include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/protocol/acl_messages.h"
+#include "connectors/kafka/protocol/quorum_messages.h"
 #include "connectors/kafka/protocol/types.h"
 #include "weir/kafka/admin_client.h"
 
@@ -31,6 +32,19 @@ class Admin final : public AdminClient {
   // The same, but a topic that cannot be described fails alone, with its cause in `refused`.
   [[nodiscard]] Metadata metadata(const std::vector<std::string>& topics,
                                   std::map<std::string, std::string>& refused);
+
+  // As this broker has it, which may be behind the others. It is asked once.
+  [[nodiscard]] Metadata metadata_of(const BrokerMetadata& broker, Millis timeout);
+
+  // It does not throw: a refusal, a timeout or a quorum without a leader gives an `error`.
+  [[nodiscard]] Quorum quorum();
+
+  // A fetch session of no partitions, which needs no ACL. A broker keeps it in memory until it
+  // restarts or needs the room, and opens none without room. Each asks once.
+  [[nodiscard]] std::optional<std::int32_t> open_session(const BrokerMetadata& broker,
+                                                         Millis timeout);
+  [[nodiscard]] bool has_session(const BrokerMetadata& broker, std::int32_t id, Millis timeout);
+  void close_session(const BrokerMetadata& broker, std::int32_t id, Millis timeout);
 
   // Registered brokers that are down, with their racks; none before Kafka 4.0.
   [[nodiscard]] std::vector<BrokerMetadata> fenced_brokers();

@@ -6,6 +6,7 @@
 
 #include "connectors/kafka/protocol/acl_messages.h"
 #include "connectors/kafka/protocol/group_requests.h"
+#include "connectors/kafka/protocol/quorum_messages.h"
 
 // A recorded reply is the request's API key and version, two bytes each, and then the frame.
 namespace weir::kafka::wire {
@@ -22,6 +23,7 @@ inline const std::vector<ReplyKind>& reply_kinds() {
       {sasl_authenticate("").api, read_sasl_authenticate},
       {metadata({}).api, read_metadata},
       {describe_cluster().api, read_fenced_brokers},
+      {describe_quorum().api, read_quorum},
       {describe_log_dirs().api, read_log_dirs},
       {list_offsets({}, {}).api, read_offsets},
       {list_reassignments({}).api, read_reassignments},

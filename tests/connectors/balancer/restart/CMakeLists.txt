@@ -1,0 +1,1 @@
+weir_gtest(restart_test unit USES weir_restart)
