@@ -151,7 +151,7 @@ class Brokers:
         return self.folder / f"node-{node}"
 
     def _known(self, brokers: Sequence[int]) -> Sequence[int]:
-        for broker in set(brokers) - set(self.ids):
+        for broker in set(brokers) - set(self._nodes):
             raise RigError(f"the cluster has no broker {broker}; its brokers are 1 to {len(self.ids)}.")
         return brokers
 

@@ -66,6 +66,7 @@ class Spec:
     users: Mapping[str, str] = field(default_factory=lambda: {"weir": "weir-secret"})
     authorizer: bool = False  # Only clients without a login or certificate may do everything.
     full_speed: bool = False
+    voters: int = 1  # The KRaft quorum: the separate controller, and the first brokers for the rest.
     relayed: str = ""  # Gives a single broker the listener RELAYED, which advertises this address.
     relays: Mapping[int, Relay] = field(default_factory=dict)  # Advertised as these brokers' PLAINTEXT.
 
@@ -74,6 +75,8 @@ class Spec:
             raise RigError(
                 f"a cluster has 1 to {CONTROLLER_ID - 1} brokers, each with a log directory or more."
             )
+        if self.voters != 1 and not 1 < self.voters <= self.brokers:
+            raise RigError(f"{self.voters} voters for {self.brokers} brokers. Ask for 1 to {self.brokers}.")
         if self.racks and len(self.racks) != self.brokers:
             raise RigError(
                 f"{len(self.racks)} racks for {self.brokers} brokers. Name one rack for each broker."
@@ -162,6 +165,9 @@ def lay_out(folder: Path, spec: Spec, kafka: Distribution) -> dict[int, dict[str
     nodes = {n: {name: f"127.0.0.1:{next(ports)}" for name in names} for n in range(1, spec.brokers + 1)}
     controller = 1 if spec.brokers == 1 and not kafka.zookeeper else CONTROLLER_ID
     quorum = nodes.setdefault(controller, {})["CONTROLLER"] = f"127.0.0.1:{next(ports)}"
+    voters = {controller: quorum}
+    for node in range(1, spec.voters):
+        voters[node] = nodes[node]["CONTROLLER"] = f"127.0.0.1:{next(ports)}"
     shared = shared_settings(folder, spec, kafka)
     cluster_id = kafka_uuid()
     for node, listeners in nodes.items():
@@ -178,15 +184,15 @@ def lay_out(folder: Path, spec: Spec, kafka: Distribution) -> dict[int, dict[str
         if kafka.zookeeper:
             settings |= {"broker.id": node, "zookeeper.connect": quorum, **ZOOKEEPER_TIMEOUTS}
         else:
-            if node == controller:
+            if node in voters:
                 shutil.copytree(kafka.formatted_log_dir(), log_dirs[0])
             format_log_dirs(log_dirs, cluster_id, node)
-            roles = ["broker"] * (node != CONTROLLER_ID) + ["controller"] * (node == controller)
+            roles = ["broker"] * (node != CONTROLLER_ID) + ["controller"] * (node in voters)
             settings |= {
                 "node.id": node,
                 "process.roles": ",".join(roles),
                 "controller.listener.names": "CONTROLLER",
-                "controller.quorum.voters": f"{controller}@{quorum}",
+                "controller.quorum.voters": ",".join(f"{voter}@{at}" for voter, at in voters.items()),
             }
         relayed = {"RELAYED": spec.relayed} if spec.relayed else {}
         if node in spec.relays:

@@ -95,6 +95,22 @@ TEST(Replies, MovesFencedBrokersOffsetsAndSettings) {
   }
 }
 
+// Of the voters 1, 2 and 1000, the second had been stopped three seconds before.
+TEST(Replies, TheQuorumTellsHowFarEachVoterIsBehind) {
+  for (const int version : {1, 2}) {
+    SCOPED_TRACE(version);
+    const auto [status, quorum] = replay("quorum", version, read_quorum);
+    EXPECT_TRUE(status.ok());
+    EXPECT_EQ(quorum.leader, 1000);
+    EXPECT_EQ(quorum.epoch, 1);
+    ASSERT_EQ(quorum.voters.size(), 3);
+    EXPECT_EQ(quorum.voters[0].behind, Millis{version == 1 ? 109 : 116});
+    EXPECT_EQ(quorum.voters[1].behind, Millis{version == 1 ? 3'138 : 3'145});
+    EXPECT_EQ(quorum.voters[2].behind, Millis{0});
+    EXPECT_EQ(quorum.voters[2].host, version == 1 ? "" : "127.0.0.1");
+  }
+}
+
 // Kafka 4.1 refused these changes to a topic of two partitions, each for another reason.
 TEST(Replies, EachItemOfAChangeHasItsOwnOutcome) {
   const std::string topic = "sample-moves";
