@@ -5,7 +5,7 @@ declare -gA _weir_commands=(
   ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience capacity metrics broker pin demo"
   ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback audit"
   ["weir metrics"]="publish keys"
-  ["weir broker"]="demote remove restore list"
+  ["weir broker"]="demote remove restore list ok-to-stop"
   ["weir pin"]="set drop list"
 )
 
@@ -40,6 +40,7 @@ declare -gA _weir_flags=(
   ["weir broker remove"]="--for --forever --bootstrap-server --command-config --override --json"
   ["weir broker restore"]="--bootstrap-server --command-config --override --json"
   ["weir broker list"]="--bootstrap-server --command-config --override --json"
+  ["weir broker ok-to-stop"]="--bootstrap-server --command-config --override --rack --wait --allow-downtime --json"
   ["weir pin set"]="--brokers --racks --leader-racks --dedicated --bootstrap-server --command-config --override --json"
   ["weir pin drop"]="--bootstrap-server --command-config --override --json"
   ["weir pin list"]="--bootstrap-server --command-config --override --json"
