@@ -7,7 +7,7 @@ target_link_libraries(weir_cli PUBLIC weir_diag fmt::fmt PRIVATE
 add_executable(weir main.cpp)
 target_link_libraries(weir PRIVATE weir_cli)
 
-# librdkafka allocates each record on one thread and frees it on another, which glibc's allocator
+# Replies and batches are allocated on one thread and freed on another, which glibc's allocator
 # does under a lock. A sanitizer brings its own.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_libraries(weir PRIVATE "$<LINK_LIBRARY:ALWAYS,${MIMALLOC}>")

@@ -6,9 +6,7 @@ if(CPACK_GENERATOR STREQUAL "DEB")
   file(RENAME "${root}/usr/share/weir/server.properties" "${root}/etc/weir/server.properties")
   file(RENAME "${root}/usr/share/weir/weir.service" "${root}/lib/systemd/system/weir.service")
   execute_process(COMMAND gzip -9n "${root}/usr/share/man/man1/weir.1" COMMAND_ERROR_IS_FATAL ANY)
-elseif(CPACK_WEIR_LIBRDKAFKA)
-  execute_process(COMMAND_ERROR_IS_FATAL ANY
-    COMMAND python3 "${CMAKE_CURRENT_LIST_DIR}/carry_libraries.py" "${root}" "${CPACK_WEIR_LIBRDKAFKA}")
 else()
-  message(FATAL_ERROR "The tarball needs a librdkafka to carry. Run scripts/package PREFIX.")
+  execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND python3 "${CMAKE_CURRENT_LIST_DIR}/carry_libraries.py" "${root}")
 endif()

@@ -46,7 +46,7 @@ function(weir_pytest label)
 endfunction()
 
 # weir_compatibility([NAME...]): these tests, by default all that the folder has declared, depend on
-# the version of Kafka or of librdkafka. CI runs them again on other versions.
+# the version of Kafka. CI runs them again on another version.
 function(weir_compatibility)
   if(NOT ARGN)
     get_directory_property(ARGN TESTS)

@@ -1,6 +1,6 @@
-weir_library(weir_kafka SHARED FOLDERS records protocol config net admin consumer producer rdkafka exact base
+weir_library(weir_kafka SHARED FOLDERS records protocol config net admin consumer producer exact base
   USES weir::weir
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::rdkafka PkgConfig::re2
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::re2
           PkgConfig::codecs ZLIB::ZLIB)
 target_compile_definitions(weir_kafka PRIVATE ZLIB_CONST)
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/api/murmur2.h"
 #include "serde/codec/utc_time.h"
 
 namespace weir::serde {
@@ -12,14 +13,6 @@ void append_escaped(std::string_view text, std::string& out) {
     if (c == '\\' || c == ':' || c == ',' || c == '=' || c == '[' || c == ']') out += '\\';
     out += c;
   }
-}
-
-std::uint32_t little_endian(std::string_view bytes) {
-  std::uint32_t word = 0;
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    word |= std::uint32_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
-  }
-  return word;
 }
 
 }  // namespace
@@ -68,21 +61,8 @@ void KeyMaker::append_labels(const Sample& sample) {
   key_ += ']';
 }
 
-std::uint32_t murmur2(std::string_view bytes) {
-  constexpr std::uint32_t kKafkaSeed = 0x9747b28c;
-  constexpr std::uint32_t kMultiplier = 0x5bd1e995;
-  std::uint32_t hash = kKafkaSeed ^ static_cast<std::uint32_t>(bytes.size());
-  for (; bytes.size() >= 4; bytes.remove_prefix(4)) {
-    const std::uint32_t word = little_endian(bytes.substr(0, 4)) * kMultiplier;
-    hash = (hash * kMultiplier) ^ ((word ^ (word >> 24)) * kMultiplier);
-  }
-  if (!bytes.empty()) hash = (hash ^ little_endian(bytes)) * kMultiplier;
-  hash = (hash ^ (hash >> 13)) * kMultiplier;
-  return hash ^ (hash >> 15);
-}
-
 std::int32_t partition_for_key(std::string_view key, std::int32_t partitions) {
-  return static_cast<std::int32_t>(murmur2(key) & 0x7fffffff) % partitions;
+  return murmur2_partition(key, partitions);
 }
 
 }  // namespace weir::serde

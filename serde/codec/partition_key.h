@@ -42,8 +42,7 @@ class KeyMaker {
   std::vector<Label> labels_;
 };
 
-// The hash of Kafka's Java producer, and the partition that it picks for a key.
-[[nodiscard]] std::uint32_t murmur2(std::string_view bytes);
+// The partition that Kafka's Java producer picks for a key.
 [[nodiscard]] std::int32_t partition_for_key(std::string_view key, std::int32_t partitions);
 
 }  // namespace weir::serde

@@ -1,4 +1,4 @@
-#include "connectors/kafka/protocol/requests.h"
+#include "connectors/kafka/protocol/transaction_requests.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace weir::kafka {
@@ -34,6 +34,8 @@ WEIR_FUZZ(traffic_reply, "records/*.bin") {
     read(wire::produce({}, {}), wire::read_produce);
     read(wire::find_offsets({}), wire::read_found_offsets);
     read(wire::new_producer_id(), wire::read_producer_id);
+    read(wire::add_to_transaction("", {}, {}), wire::read_added_to_transaction);
+    read(wire::end_transaction("", {}, {}), wire::read_ended_transaction);
   } catch (const wire::MalformedReply&) {
     return;
   }

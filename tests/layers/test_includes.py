@@ -24,7 +24,7 @@ LAYERS = {
         "mirror | store",
         "base",
         "exact",
-        "consumer, producer, admin, rdkafka",
+        "consumer, producer, admin",
         "net",
         "protocol, config",
         "records + framework/api",
@@ -45,7 +45,7 @@ LAYERS = {
 }
 # The planner's plans are checked by code that shares nothing with it.
 NEVER = {(BALANCER + "planner", BALANCER + "verify")}
-MAY_SEE_RDKAFKA = (KAFKA + "rdkafka/", BALANCER + "commands/demo_broker.")
+MAY_SEE_RDKAFKA = BALANCER + "commands/demo_broker.cpp"
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"][^>"]+)', re.MULTILINE)
 Sources = Mapping[str, str]
@@ -83,20 +83,9 @@ def includes_of(path: str, sources: Sources) -> list[str]:
     return found
 
 
-def route_to_rdkafka(path: str, includes: Mapping[str, list[str]], known: dict[str, list[str]]) -> list[str]:
-    if path not in includes:
-        return [path[1:]] if path.startswith("<librdkafka/") else []
-    if path not in known:
-        known[path] = []
-        routes = (route_to_rdkafka(header, includes, known) for header in includes[path])
-        known[path] = next(([path, *route] for route in routes if route), [])
-    return known[path]
-
-
 def breaches(sources: Sources) -> Iterator[str]:
     includes = {path: includes_of(path, sources) for path in sorted(sources)}
     uses: dict[str, set[str]] = {}
-    routes: dict[str, list[str]] = {}
     for path, headers in includes.items():
         folder = folder_of(path)
         if folder not in ALLOWED:
@@ -113,8 +102,8 @@ def breaches(sources: Sources) -> Iterator[str]:
                 yield f"{path}: {header[1:]} is no file of the product"
             elif folder in SDK and not re.fullmatch(r"<\w+", header):
                 yield f"{path}: {header[1:]} is not in the standard library"
-        if not path.startswith(MAY_SEE_RDKAFKA) and (route := route_to_rdkafka(path, includes, routes)):
-            yield f"{path}: it sees librdkafka through {' -> '.join(route[1:])}"
+            elif header.startswith("<librdkafka/") and path != MAY_SEE_RDKAFKA:
+                yield f"{path}: only the demo may use librdkafka"
     try:
         TopologicalSorter(uses).prepare()
     except CycleError as error:
@@ -151,16 +140,13 @@ class Includes(unittest.TestCase):
                 self.assertEqual(found, [] if passes else [f"{user}/a.h: {user} may not include {used}/b.h"])
 
     def test_other_breaches_are_named(self) -> None:
-        admin, consumer, wrapper = KAFKA + "admin/a.h", KAFKA + "consumer/b.h", KAFKA + "rdkafka/c.h"
+        admin, consumer = KAFKA + "admin/a.h", KAFKA + "consumer/b.h"
         for words, sources in {
             "not in LAYERS": {KAFKA + "misc/a.h": ""},
             "not in the standard library": {"framework/include/weir/a.h": "#include <fmt/format.h>"},
             "no file of the product": {"cli/a.cpp": '#include "tests/support/fixture.h"'},
             "include each other": {admin: f'#include "{consumer}"', consumer: f'#include "{admin}"'},
-            f"through {wrapper} -> librdkafka/rdkafka.h": {
-                admin: f'#include "{wrapper}"',
-                wrapper: "#include <librdkafka/rdkafka.h>",
-            },
+            "only the demo may use librdkafka": {admin: "#include <librdkafka/rdkafka.h>"},
         }.items():
             [found] = breaches(sources)
             self.assertIn(words, found)

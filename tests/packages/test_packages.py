@@ -16,7 +16,6 @@ from support.certificates import openssl
 from support.layout import write_properties
 from support.program import ROOT
 
-LIBRDKAFKA = Path(os.environ["WEIR_LIBRDKAFKA"])
 ABI = re.search(r" kAbi = (\d+)", (ROOT / "framework/include/weir/entry_point.h").read_text())[1]
 LIBRARIES = [f"libweir.so.{ABI}", f"libweir_kafka.so.{ABI}"]
 RUNTIMES = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|nss_\w+)\.so|ld-linux")
@@ -33,8 +32,8 @@ def run(*command, **options):
 
 
 def isolated(folder, program, certificates=None):
-    """A script that runs the program with the checkout and librdkafka's prefix hidden."""
-    steps = [["mount", "-t", "tmpfs", "none", hidden] for hidden in (LIBRDKAFKA, ROOT)]
+    """A script that runs the program with the checkout hidden."""
+    steps = [["mount", "-t", "tmpfs", "none", ROOT]]
     if certificates:
         steps.append(["mount", "--bind", certificates, "/etc/ssl/certs"])
     inner = " && ".join([*(shlex.join(map(str, step)) for step in steps), 'exec "$@"'])
@@ -61,13 +60,13 @@ def check_demo(prefix, folder):
     libraries = loaded(folder)
     own = {path.name for path in libraries if path.is_relative_to(prefix / "lib/weir")}
     assert own >= {*LIBRARIES, "balancer.so", "kafka.so", "serde.so"}
-    assert not [path for path in libraries if path.is_relative_to(ROOT) or path.is_relative_to(LIBRDKAFKA)]
+    assert not [path for path in libraries if path.is_relative_to(ROOT)]
     return libraries
 
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    made = run(ROOT / "scripts/package", LIBRDKAFKA, tmp_path_factory.mktemp("packages"))
+    made = run(ROOT / "scripts/package", tmp_path_factory.mktemp("packages"))
     return {Path(line).suffix: Path(line) for line in made.splitlines()}
 
 
@@ -131,8 +130,6 @@ def test_the_deb_has_a_service_whose_settings_outlast_an_upgrade(deb, packages):
 def test_the_tarball_runs_the_demo_on_the_c_and_cpp_runtimes_alone(tarball, tmp_path):
     foreign = [path for path in check_demo(tarball, tmp_path) if not path.is_relative_to(tarball)]
     assert foreign and not [path for path in foreign if not RUNTIMES.match(path.name)]
-    for library in (tarball / "lib/weir/runtime").iterdir():
-        assert bytes(LIBRDKAFKA) not in library.read_bytes(), library
     assert list(tarball.glob("share/doc/weir/third-party/librdkafka*/*"))
 
 
@@ -143,7 +140,6 @@ def test_the_tarball_logs_in_with_scram_and_trusts_the_machines_authorities(tarb
     openssl("rehash", trusted)
 
     def publish(mechanism, certificates, status):
-        """It takes weir's own client, and librdkafka's producer."""
         login = {"sasl.mechanism": mechanism, "sasl.username": "weir", "sasl.password": "weir-secret"}
         client = write_properties(tmp_path / "client", {"security.protocol": "SASL_SSL", **login})
         topic, address = unique("metrics"), secured.listener("SASL_SSL")
@@ -178,6 +174,7 @@ def test_the_tarball_reads_a_trust_store_with_an_old_cipher(tarball, secured, tm
     assert json.loads(weir("snapshot", *flags, program=isolated(tmp_path, tarball / "bin/weir")).stdout)[
         "brokers"
     ]
+    assert tarball / "lib/weir/runtime/legacy.so" in loaded(tmp_path)
 
 
 def test_an_installed_clone_runs_the_demo(tmp_path):

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "config/files.h"
+#include "framework/api/murmur2.h"
 #include "serde/codec/partition_key.h"
 #include "serde/codec/prometheus_json.h"
 #include "serde/codec/prometheus_text.h"

@@ -1,14 +1,11 @@
 """Throw-away certificate authorities, made with the openssl command."""
 
-import os
 import subprocess
 from pathlib import Path
 
 
 def openssl(*args: str | Path) -> None:
-    # Another librdkafka on the library path may bring an OpenSSL that this command cannot use.
-    environment = {key: value for key, value in os.environ.items() if key != "LD_LIBRARY_PATH"}
-    done = subprocess.run(["openssl", *args], capture_output=True, text=True, env=environment)
+    done = subprocess.run(["openssl", *args], capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"openssl {args[0]} failed: {done.stderr}")
 

@@ -51,9 +51,7 @@ void ensure_metrics_topic(kafka::Admin& admin, const std::string& topic,
 
 SampleWriter::SampleWriter(const kafka::Cluster& cluster, std::string topic,
                            const SampleSerde& serde)
-    : producer_(cluster, {{"compression.codec", "lz4"}, {"linger.ms", "100"}}),
-      topic_(std::move(topic)),
-      serde_(serde) {}
+    : producer_(cluster, {{"compression.type", "lz4"}}), topic_(std::move(topic)), serde_(serde) {}
 
 void SampleWriter::send(const Sample& sample, serde::KeyMaker& keys,
                         std::span<const Header> headers) {

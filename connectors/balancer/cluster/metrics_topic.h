@@ -7,7 +7,7 @@
 
 #include "connectors/balancer/model/snapshot.h"
 #include "connectors/kafka/admin/admin.h"
-#include "connectors/kafka/rdkafka/producer.h"
+#include "connectors/kafka/producer/blocking_producer.h"
 #include "serde/codec/partition_key.h"
 #include "weir/context.h"
 #include "weir/serde.h"
@@ -46,11 +46,11 @@ class SampleWriter {
 
   void send(const Sample& sample, serde::KeyMaker& keys, std::span<const Header> headers = {});
 
-  // Returns once Kafka has every sample, or throws as Producer::flush does.
+  // Returns once Kafka has every sample, or throws as BlockingProducer::flush does.
   void flush();
 
  private:
-  kafka::Producer producer_;
+  kafka::BlockingProducer producer_;
   std::string topic_;
   const SampleSerde& serde_;
   std::string value_;

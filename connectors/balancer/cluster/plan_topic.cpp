@@ -17,12 +17,6 @@ constexpr Millis kBriefTimeout = 2s;
 constexpr std::size_t kBrokersForTransactions = 3;  // With Kafka's default settings.
 constexpr const char* kTransactionLog = "__transaction_state";
 
-// Plans shrink about tenfold, and every client reads gzip.
-const Properties& producer_settings() {
-  static const Properties kSettings{{"compression.type", "gzip"}};
-  return kSettings;
-}
-
 void refuse_unfit(kafka::Admin& admin, const kafka::TopicMetadata& topic) {
   if (topic.partitions.size() != 1) {
     throw InputError(fmt::format(
@@ -71,8 +65,8 @@ void PlanTopic::prepare() {
 }
 
 PlanAssembler PlanTopic::take_over(const std::string& cluster) {
-  producer_.reset();
-  open_producer(ensure_topic());
+  transactions_.reset();
+  open_transactions(ensure_topic());
   plans_.emplace(address_.datastream, cluster);
   reader_.emplace(address_.cluster, address_.topic, 0);
   reader_->read_to_end(kPlanTopicTimeout, [&](const Record& record) { plans_->add(record); });
@@ -94,24 +88,34 @@ bool PlanTopic::has_overtaken(const PlanLog& log) {
   return overtaken();
 }
 
+// Plans shrink about tenfold, and every client reads gzip.
 void PlanTopic::write(const std::vector<std::string>& parts) {
-  open_producer(ensure_topic());
-  const bool transactional = producer_->transactions_ready();
+  open_transactions(ensure_topic());
   const std::string epoch = std::to_string(epoch_);
   const Header header{kEpochHeader, epoch};
-  if (transactional) producer_->begin_transaction();
+  std::vector<Record> records;
   for (const std::string& part : parts) {
-    check_lease();
-    producer_->send({.topic = address_.topic,
-                     .partition = 0,
-                     .key = address_.datastream,
-                     .value = part,
-                     .headers = {&header, 1}});
+    records.push_back({.topic = address_.topic,
+                       .partition = 0,
+                       .key = address_.datastream,
+                       .value = part,
+                       .headers = {&header, 1}});
   }
-  if (transactional) {
-    producer_->commit_transaction(kPlanTopicTimeout);
-    wait_until_readable(parts.back());
-  } else {
+  if (!transactions_) return write_without_transaction(records);
+  try {
+    transactions_->write(records, [&] { check_lease(); });
+  } catch (const std::exception&) {
+    transactions_.reset();
+    throw;
+  }
+  wait_until_readable(parts.back());
+}
+
+void PlanTopic::write_without_transaction(const std::vector<Record>& records) {
+  if (!producer_) producer_.emplace(address_.cluster, Properties{{"compression.type", "gzip"}});
+  for (const Record& record : records) {
+    check_lease();
+    producer_->send(record);
     producer_->flush(kPlanTopicTimeout);
   }
 }
@@ -153,25 +157,22 @@ bool PlanTopic::ensure_topic() {
   }
 }
 
-void PlanTopic::open_producer(bool expect_transactions) {
-  if (producer_ && producer_->transactions_ready()) return;
-  if (expect_transactions) {
-    // A writer that lost the lease must not fence its successor, nor go on if it just has.
-    check_lease();
-    start_transactions(kPlanTopicTimeout);
-    check_lease();
-    if (producer_->transactions_ready()) return;
-  } else {
+void PlanTopic::open_transactions(bool expected) {
+  if (transactions_) return;
+  if (!expected) {
     without_transactions_ = "the cluster has no transaction log, which by default needs 3 brokers";
+    return;
   }
-  producer_.emplace(address_.cluster, producer_settings());
+  // A writer that lost the lease must not fence its successor, nor go on if it just has.
+  check_lease();
+  start_transactions(kPlanTopicTimeout);
+  check_lease();
 }
 
 void PlanTopic::start_transactions(Millis timeout) {
-  producer_.emplace(address_.cluster, overlay(producer_settings(),
-                                              {{"transactional.id", address_.transactional_id}}));
   try {
-    producer_->init_transactions(timeout);
+    transactions_.emplace(address_.cluster, address_.transactional_id,
+                          kafka::TopicPartition{address_.topic, 0}, kafka::Codec::kGzip, timeout);
     without_transactions_ = "";
   } catch (const std::runtime_error& error) {
     without_transactions_ = error.what();

@@ -7,7 +7,8 @@
 #include "connectors/balancer/state/plan_log.h"
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/consumer/partition_reader.h"
-#include "connectors/kafka/rdkafka/producer.h"
+#include "connectors/kafka/producer/blocking_producer.h"
+#include "connectors/kafka/producer/transactional_writer.h"
 #include "weir/lease.h"
 
 namespace weir::balancer {
@@ -46,8 +47,9 @@ class PlanTopic final : public PlanSink {
 
  private:
   bool ensure_topic();
-  void open_producer(bool expect_transactions);
+  void open_transactions(bool expected);
   void start_transactions(Millis timeout);
+  void write_without_transaction(const std::vector<Record>& records);
   void wait_until_readable(const std::string& part);
   void check_lease() const;
 
@@ -55,7 +57,8 @@ class PlanTopic final : public PlanSink {
   const Lease* lease_;
   kafka::Admin admin_;
   bool administered_ = true;
-  std::optional<kafka::Producer> producer_;
+  std::optional<kafka::TransactionalWriter> transactions_;
+  std::optional<kafka::BlockingProducer> producer_;  // Where there are no transactions.
   std::optional<kafka::PartitionReader> reader_;
   std::optional<PlanAssembler> plans_;
   std::optional<std::string> without_transactions_;

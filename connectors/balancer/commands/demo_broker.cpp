@@ -6,17 +6,17 @@
 #include <array>
 #include <stdexcept>
 
-#include "connectors/kafka/rdkafka/handles.h"
-
 namespace weir::balancer {
 
 struct DemoBroker::Handles {
-  kafka::Handle<rd_kafka_t, rd_kafka_destroy> owner;
-  kafka::Handle<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock;
+  std::unique_ptr<rd_kafka_t, decltype(&rd_kafka_destroy)> owner{nullptr, rd_kafka_destroy};
+  std::unique_ptr<rd_kafka_mock_cluster_t, decltype(&rd_kafka_mock_cluster_destroy)> mock{
+      nullptr, rd_kafka_mock_cluster_destroy};
 };
 
 DemoBroker::DemoBroker() : handles_(std::make_unique<Handles>()) {
-  kafka::ConfHandle conf(rd_kafka_conf_new());
+  std::unique_ptr<rd_kafka_conf_t, decltype(&rd_kafka_conf_destroy)> conf(rd_kafka_conf_new(),
+                                                                          rd_kafka_conf_destroy);
   rd_kafka_conf_set_log_cb(conf.get(), nullptr);  // It would complain of having no brokers.
   std::array<char, 512> cause{};
   handles_->owner.reset(rd_kafka_new(RD_KAFKA_PRODUCER, conf.get(), cause.data(), cause.size()));

@@ -56,7 +56,7 @@ EventLog::EventLog(TopicAddress address, std::string datastream, std::int64_t ep
       datastream_(std::move(datastream)),
       epoch_(std::to_string(epoch)),
       admin_(address_.cluster, kEventTimeout),
-      producer_(address_.cluster) {
+      producer_(address_.cluster, {}) {
   background_.emplace([this] { return run(); }, [this] { admin_.cancel(); });
 }
 

@@ -7,7 +7,7 @@
 #include "connectors/balancer/executor/deployment.h"
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/base/periodic_thread.h"
-#include "connectors/kafka/rdkafka/producer.h"
+#include "connectors/kafka/producer/blocking_producer.h"
 #include "framework/api/mutex.h"
 
 namespace weir::balancer {
@@ -37,7 +37,7 @@ class EventLog {
   const std::string datastream_;
   const std::string epoch_;
   kafka::Admin admin_;
-  kafka::Producer producer_;
+  kafka::BlockingProducer producer_;
   std::deque<std::string> sending_;  // The thread's own.
 
   mutable Mutex mutex_;

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "config/text.h"
-#include "connectors/kafka/rdkafka/settings.h"
+#include "connectors/kafka/config/cluster_settings.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {

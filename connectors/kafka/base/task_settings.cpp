@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/text.h"
-#include "connectors/kafka/rdkafka/settings.h"
+#include "connectors/kafka/config/cluster_settings.h"
 #include "framework/api/mutex.h"
 #include "weir/errors.h"
 

@@ -4,9 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "config/text.h"
+#include "connectors/kafka/config/client_keys.h"
+#include "connectors/kafka/config/security_settings.h"
+#include "framework/api/mutex.h"
 #include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir::kafka {
 namespace {
@@ -31,7 +36,7 @@ constexpr std::array kRenamed{
     Renamed{"request.timeout.ms", "socket.timeout.ms", 10, 300'000},
     Renamed{"send.buffer.bytes", "socket.send.buffer.bytes", 0, 100'000'000}};
 
-// Prefixes of the keys that mean nothing to librdkafka.
+// Prefixes of the keys that mean nothing outside a JVM.
 constexpr std::array kJavaOnly{"auto.include.jmx.reporter",
                                "basic.auth.",
                                "bootstrap.servers",
@@ -64,50 +69,37 @@ constexpr std::array kJavaOnly{"auto.include.jmx.reporter",
                                "ssl.keymanager.algorithm",
                                "ssl.keystore.type",
                                "ssl.protocol",
+                               "ssl.provider",
                                "ssl.secure.random.",
                                "ssl.trustmanager.algorithm",
                                "ssl.truststore.type",
                                "value.deserializer",
                                "value.serializer"};
 
-// Java knows these, and librdkafka only from some release on or not at all.
-constexpr std::array kOptional{"client.dns.lookup", "enable.metrics.push",
-                               "metadata.recovery.strategy", "retry.backoff.max.ms",
-                               "ssl.provider"};
-
-// These load code, into librdkafka alone.
+// These would load code.
 constexpr std::array kNotOffered{"plugin.library.paths", "ssl.engine.", "ssl.providers"};
 
-// Common keys that librdkafka does not list: Java's own, aliases, and those without a default.
-constexpr std::array kUnlistedKeys{"acks",
-                                   "client.rack",
-                                   "compression.type",
-                                   "delivery.timeout.ms",
-                                   "group.id",
-                                   "group.instance.id",
-                                   "linger.ms",
-                                   "max.partition.fetch.bytes",
-                                   "retries",
-                                   "sasl.jaas.config",
-                                   "sasl.mechanism",
-                                   "sasl.password",
-                                   "sasl.username",
-                                   "ssl.ca.location",
-                                   "ssl.ca.pem",
-                                   "ssl.certificate.location",
-                                   "ssl.certificate.pem",
-                                   "ssl.cipher.suites",
-                                   "ssl.key.location",
-                                   "ssl.key.password",
-                                   "ssl.key.pem",
-                                   "ssl.keystore.certificate.chain",
-                                   "ssl.keystore.key",
-                                   "ssl.keystore.location",
-                                   "ssl.keystore.password",
-                                   "ssl.truststore.certificates",
-                                   "ssl.truststore.location",
-                                   "ssl.truststore.password",
-                                   "transactional.id"};
+// The common keys of logins, for suggestions.
+constexpr std::array kLoginKeys{"sasl.jaas.config",
+                                "sasl.mechanism",
+                                "sasl.password",
+                                "sasl.username",
+                                "security.protocol",
+                                "ssl.ca.location",
+                                "ssl.ca.pem",
+                                "ssl.certificate.location",
+                                "ssl.certificate.pem",
+                                "ssl.cipher.suites",
+                                "ssl.key.location",
+                                "ssl.key.password",
+                                "ssl.key.pem",
+                                "ssl.keystore.certificate.chain",
+                                "ssl.keystore.key",
+                                "ssl.keystore.location",
+                                "ssl.keystore.password",
+                                "ssl.truststore.certificates",
+                                "ssl.truststore.location",
+                                "ssl.truststore.password"};
 
 template <std::size_t N>
 bool covered(const std::array<const char*, N>& starts, std::string_view key) {
@@ -143,32 +135,15 @@ void choose_compression_level(Properties& given) {
   if (codec == given.end()) return;
   const auto found = given.find(fmt::format("compression.{}.level", to_lower(codec->second)));
   const auto level = found == given.end() ? std::nullopt : to_integer(found->second);
-  constexpr std::int64_t kHighest = 12;  // That librdkafka takes.
+  constexpr std::int64_t kHighest = 12;
   if (level > 0) given.emplace("compression.level", std::to_string(std::min(*level, kHighest)));
 }
 
-}  // namespace
-
-std::vector<ClientSetting> rename_client_settings(Properties given, std::string_view prefix) {
-  choose_compression_level(given);
-  std::vector<ClientSetting> settings;
-  for (const auto& [key, text] : given) {
-    if (covered(kJavaOnly, key)) continue;
-    if (covered(kNotOffered, key)) {
-      throw InputError(fmt::format("{}{}: weir does not offer this. Remove it.", prefix, key));
-    }
-    auto [name, value] = in_library_terms(key, text);
-    settings.push_back({key, std::move(name), std::move(value), covered(kOptional, key)});
-  }
-  return settings;
-}
-
 // A line that lost the backslash before it reads as a key, and may be a piece of a secret.
-std::string describe_unknown_key(std::string_view prefix, const std::string& key,
-                                 std::vector<std::string> library_keys) {
-  std::vector<std::string> known = std::move(library_keys);
+std::string describe_unknown_key(std::string_view prefix, const std::string& key) {
+  std::vector<std::string> known = client_keys();
   for (const Renamed& row : kRenamed) known.emplace_back(row.java);
-  known.insert(known.end(), kUnlistedKeys.begin(), kUnlistedKeys.end());
+  known.insert(known.end(), kLoginKeys.begin(), kLoginKeys.end());
   known.insert(known.end(), kJavaOnly.begin(), kJavaOnly.end());
   const std::string hint = did_you_mean(key, known);
   const bool dotted = key.find('.') != std::string::npos &&
@@ -180,6 +155,41 @@ std::string describe_unknown_key(std::string_view prefix, const std::string& key
       "{}* has an entry that is not a client setting, and is ignored. If it continues a value, end "
       "the line before it with a backslash.",
       prefix);
+}
+
+// Every connector translates the same settings, and the user needs to read a warning only once.
+void warn_of_key_once(const std::string& message) {
+  static struct {
+    Mutex mutex;
+    std::set<std::string> messages GUARDED_BY(mutex);
+  } logged;
+  const MutexLock lock(logged.mutex);
+  if (logged.messages.insert(message).second) log::warning(message);
+}
+
+}  // namespace
+
+Properties translate_client_settings(const Properties& java, std::string_view prefix) {
+  Properties rest = java;
+  Properties translated = take_security_settings(rest, prefix);
+  choose_compression_level(rest);
+  for (const auto& [key, text] : rest) {
+    if (covered(kNotOffered, key)) {
+      throw InputError(fmt::format("{}{}: weir does not offer this. Remove it.", prefix, key));
+    }
+    if (covered(kJavaOnly, key)) continue;
+    const auto [name, value] = in_library_terms(key, text);
+    if (!is_client_key(name)) {
+      warn_of_key_once(describe_unknown_key(prefix, key));
+    } else if (value.empty()) {
+      continue;  // As in Java, where it leaves the default.
+    } else if (const auto wanted = client_value_fault(name, value)) {
+      throw InputError(fmt::format("{}{}: it must be {}.", prefix, key, *wanted));
+    } else if (name == key || !rest.contains(name)) {
+      translated[name] = value;
+    }
+  }
+  return translated;
 }
 
 }  // namespace weir::kafka

@@ -2,41 +2,21 @@
 
 #include <fmt/format.h>
 #include <openssl/ssl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
-#include <system_error>
 
 #include "config/files.h"
 #include "config/text.h"
 #include "connectors/kafka/config/jaas.h"
 #include "connectors/kafka/config/key_store.h"
-#include "framework/api/mutex.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
 namespace {
 
 constexpr std::string_view kMechanisms = "Use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or mutual TLS";
-
-// A path to public text, for as long as the process lives, with no file to clean up.
-std::string as_file(const std::string& text) {
-  static struct {
-    Mutex mutex;
-    Properties paths GUARDED_BY(mutex);
-  } files;
-  const MutexLock lock(files.mutex);
-  Properties& paths = files.paths;
-  if (const auto found = paths.find(text); found != paths.end()) return found->second;
-  const int file = memfd_create("certificate-chain", MFD_CLOEXEC);
-  if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) {
-    throw std::system_error(errno, std::generic_category(), "cannot hold a certificate chain");
-  }
-  return paths[text] = fmt::format("/proc/self/fd/{}", file);
-}
 
 bool is_directory(const std::string& path) {
   struct stat status{};
@@ -56,8 +36,7 @@ std::string openssl_cipher_list(const std::string& suites) {
 
 class Translation {
  public:
-  Translation(Properties& given, std::string_view prefix, bool chain_as_file)
-      : given_(given), prefix_(prefix), chain_as_file_(chain_as_file) {}
+  Translation(Properties& given, std::string_view prefix) : given_(given), prefix_(prefix) {}
 
   Properties run() && {
     const std::string protocol = to_lower(take("security.protocol"));
@@ -178,12 +157,7 @@ class Translation {
     if (store.chain.empty())
       refuse(names, "no certificate belongs to the private key. Give its own.");
     put("ssl.key.pem", store.key);
-    const bool several = store.chain.rfind("-----BEGIN") > 0;
-    if (several && chain_as_file_) {
-      put("ssl.certificate.location", as_file(store.chain));
-    } else {
-      put("ssl.certificate.pem", store.chain);
-    }
+    put("ssl.certificate.pem", store.chain);
   }
 
   void tls_options() {
@@ -246,14 +220,13 @@ class Translation {
 
   Properties& given_;
   std::string_view prefix_;
-  bool chain_as_file_;
   Properties out_;
 };
 
 }  // namespace
 
-Properties take_security_settings(Properties& given, std::string_view prefix, bool chain_as_file) {
-  return Translation(given, prefix, chain_as_file).run();
+Properties take_security_settings(Properties& given, std::string_view prefix) {
+  return Translation(given, prefix).run();
 }
 
 }  // namespace weir::kafka

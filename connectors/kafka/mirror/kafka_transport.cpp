@@ -10,15 +10,15 @@
 #include "connectors/kafka/admin/admin.h"
 #include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/base/login.h"
+#include "connectors/kafka/config/cluster_settings.h"
 #include "connectors/kafka/exact/exact_sender.h"
 #include "connectors/kafka/mirror/cancellable_map.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
 #include "connectors/kafka/net/workers.h"
 #include "connectors/kafka/producer/kafka_sender.h"
+#include "connectors/kafka/producer/partitioner.h"
 #include "connectors/kafka/producer/producer_settings.h"
-#include "connectors/kafka/rdkafka/partitioner.h"
-#include "connectors/kafka/rdkafka/settings.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {

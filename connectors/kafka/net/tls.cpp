@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include "config/files.h"
 #include "connectors/kafka/config/openssl.h"
 #include "weir/errors.h"
 
@@ -35,9 +34,7 @@ void trust(SSL_CTX* context, const Cluster& cluster) {
 void identify(SSL_CTX* context, const Cluster& cluster) {
   const auto key = openssl::read_private_key(cluster.setting("ssl.key.pem"), "");
   if (!key) return;
-  const std::string file = cluster.setting("ssl.certificate.location");
-  const auto chain = openssl::read_certificates(
-      file.empty() ? cluster.setting("ssl.certificate.pem") : read_file(file));
+  const auto chain = openssl::read_certificates(cluster.setting("ssl.certificate.pem"));
   for (const auto& certificate : chain) {
     require(certificate == chain.front() ? SSL_CTX_use_certificate(context, certificate.get())
                                          : SSL_CTX_add1_chain_cert(context, certificate.get()),

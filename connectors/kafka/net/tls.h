@@ -6,7 +6,7 @@
 
 #include "connectors/kafka/config/cluster.h"
 
-// TLS from the same translated settings that librdkafka gets, with the same meaning.
+// TLS from the translated client settings.
 namespace weir::kafka::wire {
 
 // Throws InputError that names the setting.

@@ -34,13 +34,19 @@ Result<CommittedOffsets> read_offsets_of_group(Reader& in) {
   return result;
 }
 
+Request find_coordinator_of(std::string key, std::int8_t key_type) {
+  return {kFindCoordinator, [key = std::move(key), key_type](Writer& out) {
+            out.string(key);
+            out.int8(key_type);
+          }};
+}
+
 }  // namespace
 
-Request find_coordinator(std::string group) {
-  return {kFindCoordinator, [group = std::move(group)](Writer& out) {
-            out.string(group);
-            out.int8(0);  // Of a group, not of a transaction.
-          }};
+Request find_coordinator(std::string group) { return find_coordinator_of(std::move(group), 0); }
+
+Request find_transaction_coordinator(std::string transactional_id) {
+  return find_coordinator_of(std::move(transactional_id), 1);
 }
 
 Result<BrokerMetadata> read_coordinator(Reader& in) {

@@ -10,6 +10,7 @@
 namespace weir::kafka::wire {
 
 [[nodiscard]] Request find_coordinator(std::string group);
+[[nodiscard]] Request find_transaction_coordinator(std::string transactional_id);
 [[nodiscard]] Result<BrokerMetadata> read_coordinator(Reader& in);
 
 [[nodiscard]] Request list_groups();

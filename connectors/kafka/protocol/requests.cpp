@@ -184,11 +184,13 @@ FoundOffsets read_found_offsets(Reader& in) {
   return found;
 }
 
-Request produce(std::vector<PartitionProduceData> batches, Millis timeout) {
-  return {kProduce, [batches = std::move(batches), timeout](Writer& out) {
+Request produce(std::vector<PartitionProduceData> batches, Millis timeout,
+                std::string transactional_id) {
+  return {kProduce,
+          [batches = std::move(batches), timeout, id = std::move(transactional_id)](Writer& out) {
             out.reserve(copied_bytes(batches));
-            out.null_string();  // No transaction.
-            out.int16(-1);      // All in-sync replicas.
+            id.empty() ? out.null_string() : out.string(id);
+            out.int16(-1);  // All in-sync replicas.
             write_timeout(out, timeout);
             write_by_topic(
                 out, batches,

@@ -94,7 +94,8 @@ struct ProduceReply {
 inline constexpr std::size_t kProduceOutcomeBytes = 30;
 
 // One batch for each partition, to be acknowledged by all in-sync replicas.
-[[nodiscard]] Request produce(std::vector<PartitionProduceData> batches, Millis timeout);
+[[nodiscard]] Request produce(std::vector<PartitionProduceData> batches, Millis timeout,
+                              std::string transactional_id = "");
 [[nodiscard]] ProduceReply read_produce(Reader& in);
 
 struct EpochQuery {

@@ -62,7 +62,10 @@ constexpr ErrorRow kErrors[]{
     {45, kOther, "the sequence number is out of order"},
     {46, kOther, "the sequence number was used already"},
     {47, kOther, "the producer's epoch is out of date"},
+    {48, kOther, "the transaction is not in a state that allows it"},
     {49, kOther, "the producer id does not belong to this client"},
+    {50, kPermanent, "transaction.timeout.ms is above the broker's transaction.max.timeout.ms"},
+    {51, kRetriable, "the last transaction is still ending"},
     {53, kPermanent, "access to the transactional id is denied"},
     {54, kPermanent, "the cluster has no authorizer"},
     {56, kRetriable, "a disk has failed"},
@@ -87,6 +90,7 @@ constexpr ErrorRow kErrors[]{
     {90, kOther, "a newer producer has taken over"},
     {100, kRetriable, "unknown topic id"},
     {103, kRetriable, "the broker has another topic of this name"},
+    {120, kOther, "the transaction must be aborted"},
 };
 static_assert(std::ranges::is_sorted(kErrors, {}, &ErrorRow::code));
 

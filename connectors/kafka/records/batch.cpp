@@ -133,14 +133,16 @@ void write_record(const Record& record, std::int64_t offset, std::int64_t timest
   out.grow(total);
 }
 
-std::string batch_header(const CompressedRecords& compressed, const ProducerSequence& producer) {
+std::string batch_header(const CompressedRecords& compressed, const ProducerSequence& producer,
+                         BatchKind kind) {
   std::string header(kBatchHeaderBytes, '\0');
   const std::size_t length = kBatchHeaderBytes - kPrefixBytes + compressed.bytes.size();
   char* at = put_fixed(header.data(), std::int64_t{0});
   at = put_fixed(at, static_cast<std::int32_t>(length));
   at = put_fixed(at, std::int32_t{-1});  // The leader's epoch.
   char* checksum = put_fixed(at, std::int8_t{2});
-  at = put_fixed(checksum + 4, static_cast<std::int16_t>(compressed.codec));
+  at = put_fixed(checksum + 4, static_cast<std::int16_t>(static_cast<int>(compressed.codec) |
+                                                         static_cast<int>(kind)));
   at = put_fixed(at, compressed.count - 1);
   at = put_fixed(put_fixed(at, compressed.base_timestamp), compressed.max_timestamp);
   at = put_fixed(put_fixed(at, producer.producer_id), producer.epoch);

@@ -71,8 +71,11 @@ inline void append_record(const Record& record, std::int64_t timestamp, Compress
   return payload_bytes + 36 + 10 * headers;
 }
 
+enum class BatchKind : std::uint8_t { kPlain = 0, kTransactional = 0x10 };  // As in its attributes.
+
 // What goes before the records when they are sent. Their offsets must count up from 0.
 [[nodiscard]] std::string batch_header(const CompressedRecords& compressed,
-                                       const ProducerSequence& producer);
+                                       const ProducerSequence& producer,
+                                       BatchKind kind = BatchKind::kPlain);
 
 }  // namespace weir::kafka

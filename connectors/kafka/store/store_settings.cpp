@@ -5,8 +5,8 @@
 #include "config/syntax.h"
 #include "config/text.h"
 #include "connectors/kafka/base/clusters.h"
+#include "connectors/kafka/config/cluster_settings.h"
 #include "connectors/kafka/config/state_topic_key.h"
-#include "connectors/kafka/rdkafka/settings.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {

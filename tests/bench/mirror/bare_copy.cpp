@@ -1,13 +1,14 @@
 // The least that copies a topic with librdkafka: no group, no commits, no handling of errors.
 // bare_copy SOURCE TOPIC DESTINATION TOPIC PARTITIONS [PRODUCER_KEY VALUE]... runs until killed.
 
+#include <librdkafka/rdkafka.h>
+
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <string>
 #include <vector>
-
-#include "connectors/kafka/rdkafka/handles.h"
 
 namespace {
 
@@ -43,7 +44,7 @@ int main(int count, char** args) {
     rd_kafka_consume_start_queue(source, partition, RD_KAFKA_OFFSET_BEGINNING, queue);
   }
   for (;;) {
-    const weir::kafka::Handle<rd_kafka_message_t, rd_kafka_message_destroy> message(
+    const std::unique_ptr<rd_kafka_message_t, decltype(&rd_kafka_message_destroy)> message(
         rd_kafka_consume_queue(queue, 100));
     if (!message || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
     while (rd_kafka_produce(destination, message->partition,

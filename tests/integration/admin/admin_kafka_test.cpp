@@ -4,6 +4,9 @@
 #include <thread>
 
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/producer/blocking_producer.h"
+#include "connectors/kafka/producer/transactional_writer.h"
+#include "framework/api/murmur2.h"
 #include "tests/support/shared_kafka.h"
 #include "weir/errors.h"
 
@@ -177,6 +180,75 @@ TEST_F(AdminOnKafka, ListsTheMembersOfAGroup) {
   ASSERT_EQ(members.size(), 1);
   EXPECT_EQ(members[0].client_id, "guest");
   EXPECT_EQ(members[0].host, "/127.0.0.1");
+}
+
+struct WritersOnKafka : AdminOnKafka {
+  const Cluster cluster{.brokers = {shared_kafka()}};
+
+  TransactionalWriter writer() { return {cluster, topic, {topic, 0}, Codec::kGzip, kTimeout}; }
+
+  static void write(
+      TransactionalWriter& to, const std::vector<std::string>& values,
+      const std::function<void()>& before_each = [] {}) {
+    std::vector<Record> records;
+    for (const std::string& value : values) records.push_back({.key = "k", .value = value});
+    to.write(records, before_each);
+  }
+
+  std::string read(const char* isolation) {
+    EXPECT_TRUE(
+        eventually([&] { return offset(OffsetKind::kLastStable) == offset(OffsetKind::kLatest); }));
+    return Kcat(fmt::format("-C -e -t {} -f '%s ' -X isolation.level=read_{}", topic, isolation),
+                "r")
+        .read();
+  }
+};
+
+TEST_F(WritersOnKafka, ANewTransactionalWriterFencesTheOldOneAndAbortsItsRecords) {
+  admin.create_topic({.name = topic});
+  TransactionalWriter old = writer();
+  write(old, {"a", "b"});
+  write(old, {"c"});
+  std::optional<TransactionalWriter> successor;
+  int written = 0;
+  const auto take_over = [&] {
+    if (written++ == 1)
+      successor.emplace(cluster, topic, TopicPartition{topic, 0}, Codec::kNone, kTimeout);
+  };
+  EXPECT_THROW(write(old, {"aborted", "fenced"}, take_over), RetriableError);
+  EXPECT_THAT([&] { write(old, {"fenced"}); },
+              ThrowsMessage<RetriableError>(HasSubstr("cannot begin a transaction")));
+  write(*successor, {"d"});
+  EXPECT_EQ(read("committed"), "a b c d ");
+  EXPECT_EQ(read("uncommitted"), "a b c aborted d ");
+}
+
+TEST_F(WritersOnKafka, ATransactionThatFailsIsAbortedWithoutASuccessor) {
+  admin.create_topic({.name = topic, .configs = {{"max.message.bytes", "1000"}}});
+  TransactionalWriter failing(cluster, topic, {topic, 0}, Codec::kNone, kTimeout);
+  write(failing, {"a"});
+  EXPECT_THAT([&] { write(failing, {"aborted", std::string(2000, 'x')}); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("Raise its max.message.bytes")));
+  EXPECT_EQ(read("committed"), "a ");
+}
+
+TEST_F(WritersOnKafka, ABlockingProducerWritesMoreThanItsQueueHoldsByKeyAndInOrder) {
+  constexpr int kRecords = 6000;
+  admin.create_topic({.name = topic, .partitions = 3});
+  BlockingProducer producer(cluster,
+                            {{"queue.buffering.max.kbytes", "64"}, {"compression.type", "lz4"}});
+  const std::string value(1000, 'v');
+  std::vector<std::string> expected(3);
+  for (int number = 0; number < kRecords; ++number) {
+    const std::string key = std::to_string(number);
+    producer.send({.topic = topic, .key = key, .value = value});
+    expected.at(murmur2_partition(key, 3)) += key + ' ';
+  }
+  producer.flush(kTimeout);
+  for (int partition = 0; partition < 3; ++partition) {
+    EXPECT_EQ(Kcat(fmt::format("-C -e -t {} -p {} -f '%k '", topic, partition), "r").read(),
+              expected[partition]);
+  }
 }
 
 }  // namespace

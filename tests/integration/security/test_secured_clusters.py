@@ -115,13 +115,8 @@ def block(name, address, settings):
     }
 
 
-def scram_is_broken(cluster: Cluster):
-    version = re.search(rb"librdkafka (\d+)\.(\d+)\.(\d+)", cluster.kcat("-V"))
-    return tuple(map(int, version.groups())) < (2, 6, 1) and not cluster.version.startswith("3.")
-
-
 def mark_a_broker(cluster, connection, status=0):
-    """This creates the state topic, reads it and writes to it, all with weir's own client."""
+    """This creates the state topic, reads it and writes to it."""
     topic = unique("state")
     done = weir("broker", "demote", 1, *connection, "--override", f"{STATE_TOPIC}={topic}", status=status)
     assert SECRET not in done.stdout + done.stderr
@@ -131,7 +126,6 @@ def mark_a_broker(cluster, connection, status=0):
 
 
 def publish_metrics(cluster, connection, status=0):
-    """This writes with librdkafka's producer."""
     topic = unique("metrics")
     done = weir("metrics", "publish", *connection, "--to", f"kafka://{connection[1]}/{topic}", status=status)
     assert SECRET not in done.stdout + done.stderr
@@ -177,22 +171,19 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_both_clients_connect(way, east, tls, tmp_path):
+def test_state_and_metrics_are_written(way, east, tls, tmp_path):
     listener, settings = WAYS[way](tls)
     connection = flags(tmp_path, east.listener(listener), settings)
     assert "ignored" not in mark_a_broker(east, connection)
     publish_metrics(east, connection)
 
 
-def test_scram_works_or_the_librdkafka_fault_is_explained(east, tls, tmp_path):
+def test_scram_serves_state_and_metrics(east, tls, tmp_path):
     for mechanism in ("SCRAM-SHA-256", "SCRAM-SHA-512"):
         settings = trusting(tls / "trust.jks") | login("slash", mechanism, "SASL_SSL")
         connection = flags(tmp_path, east.listener("SASL_SSL"), settings)
         mark_a_broker(east, connection)
-        if not scram_is_broken(east):
-            publish_metrics(east, connection)
-    if scram_is_broken(east):
-        assert "Put librdkafka 2.6.1 or later" in publish_metrics(east, connection, status=1).splitlines()[-1]
+        publish_metrics(east, connection)
 
 
 def test_a_later_key_does_not_stand_in_for_a_locked_one(east, tls, tmp_path):
@@ -306,7 +297,7 @@ def test_a_host_without_the_groups_acl_works_alone_until_it_has_it(east, serve, 
 @pytest.fixture
 def sides(east, west, tls):
     """A source with a SASL login, and a destination with mutual TLS under another authority."""
-    mechanism = "PLAIN" if scram_is_broken(east) else "SCRAM-SHA-512"
+    mechanism = "SCRAM-SHA-512"
     source = trusting(tls / "trust.jks") | login("copier", mechanism, "SASL_SSL")
     destination = trusting(west.folder / "tls/ca.pem") | presenting(west.folder / "tls")
     return {

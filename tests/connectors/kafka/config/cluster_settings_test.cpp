@@ -1,14 +1,17 @@
 #include <gmock/gmock.h>
+#include <librdkafka/rdkafka.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "config/files.h"
 #include "config/syntax.h"
 #include "connectors/kafka/base/clusters.h"
+#include "connectors/kafka/config/client_keys.h"
 #include "connectors/kafka/config/cluster.h"
+#include "connectors/kafka/config/cluster_settings.h"
 #include "connectors/kafka/config/key_store.h"
-#include "connectors/kafka/rdkafka/settings.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -90,6 +93,35 @@ TEST(ClientSettings, TakeLibrdkafkasNamesAndUnits) {
   }
 }
 
+TEST(ClientSettings, IncludeAllOfLibrdkafkasWithItsDefaults) {
+  Properties defaults;
+  std::size_t count = 0;
+  const auto take = [&](const char** dump) {
+    for (std::size_t at = 0; at < count; at += 2) defaults[dump[at]] = dump[at + 1];
+    rd_kafka_conf_dump_free(dump, count);
+  };
+  rd_kafka_conf_t* client = rd_kafka_conf_new();
+  take(rd_kafka_conf_dump(client, &count));
+  rd_kafka_conf_destroy(client);
+  rd_kafka_topic_conf_t* topic = rd_kafka_topic_conf_new();
+  take(rd_kafka_topic_conf_dump(topic, &count));
+  rd_kafka_topic_conf_destroy(topic);
+
+  // Callbacks, keys that its manual leaves out, those of logins, and names that are read as Java's.
+  const std::array others{
+      "_cb",   "test.mock.", "enable_sasl_queue",   "enable.sparse.connections", "ssl.",
+      "sasl.", "security.",  "metadata.max.age.ms", "request.timeout.ms",        "group.protocol"};
+  std::erase_if(defaults, [&](const auto& entry) {
+    return std::ranges::any_of(
+        others, [&](const char* part) { return entry.first.find(part) != std::string::npos; });
+  });
+  EXPECT_GT(defaults.size(), 70U);
+  for (const auto& [key, value] : defaults) {
+    EXPECT_TRUE(is_client_key(key)) << key;
+    EXPECT_EQ(client_value_fault(key, value), std::nullopt) << key;
+  }
+}
+
 TEST(ClientSettings, UndoPropertiesEscapesAndThenJaasQuotes) {
   const struct {
     std::string options, user, password;
@@ -128,9 +160,12 @@ TEST(ClientSettings, AreRefusedByNameWithoutTheirValues) {
            {sasl + "sasl.mechanism=SECRET", "does not offer this mechanism"},
            {"sasl.password=SECRET", "consumer.security.protocol: it is not set"},
            {"security.protocol=SECRET", "it must be PLAINTEXT, SSL"},
-           {"linger.ms=SECRET", "consumer.linger.ms: librdkafka"},
-           {"compression.codec=SECRET", "See compression.codec in its CONFIGURATION.md"},
-           {"linger.ms=999999999", "Keep to the allowed range 0..900000."},
+           {"linger.ms=SECRET", "consumer.linger.ms: it must be a number"},
+           {"compression.codec=SECRET", "it must be one of none, gzip, snappy"},
+           {"linger.ms=999999999", "from 0 to 900000."},
+           {"fetch.max.wait.ms=1.5", "consumer.fetch.max.wait.ms: it must be a number"},
+           {"check.crcs=SECRET", "it must be one of true, false"},
+           {"partitioner=SECRET", "it must be one of murmur2"},
            {"plugin.library.paths=SECRET", "does not offer"},
            {"ssl.truststore.location=/absent/trust.jks", "/absent/trust.jks"},
            {jks + "ssl.truststore.password=SECRET", "trust.jks: the password of this JKS store"},

@@ -1,1 +1,1 @@
-weir_gtest(producer_test unit USES weir_kafka)
+weir_gtest(producer_test unit USES weir_kafka PkgConfig::rdkafka)

@@ -13,7 +13,7 @@ namespace weir::kafka {
 using Partitioner =
     std::function<std::optional<std::int32_t>(const Bytes& key, std::int32_t partitions)>;
 
-// By a value of librdkafka's `partitioner`. An empty name gives Java's.
+// By a value of the client setting `partitioner`. An empty name gives Java's.
 [[nodiscard]] Partitioner partitioner_named(const std::string& name);
 
 }  // namespace weir::kafka
