@@ -14,6 +14,7 @@ pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED) # Only its header is used.
 include_directories(SYSTEM "${XXHASH_INCLUDE}")
+find_library(CCTZ cctz REQUIRED) # Time zones.
 find_library(MIMALLOC mimalloc REQUIRED)
 # Chart.js 3, which the console serves from the balancer plugin.
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)

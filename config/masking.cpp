@@ -37,6 +37,7 @@ bool is_secret(std::string_view key) {
                               "apikey",
                               "api.key",
                               "authorization",
+                              "webhook",
                               "oauthbearer.config",
                               "producer.additional.configs",
                               "consumer.additional.configs"};

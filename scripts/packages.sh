@@ -10,11 +10,13 @@
     "libboost-url-dev>=1.81|libboost-url1.81-dev"
     libcurl4-openssl-dev libfmt-dev libjs-chart.js libmimalloc-dev librdkafka-dev libre2-dev
     libsimdjson-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+    libcctz-dev tzdata
     libisal-dev liblz4-dev libsnappy-dev libxxhash-dev libzstd-dev
   )
   test_packages=(
     curl default-jdk-headless groff-base kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl
     "promtool>=2|prometheus" python3 python3-pytest
+    prometheus-alertmanager
     chromium chromium-driver python3-selenium
   )
   packaging_packages=(dpkg-dev file python3)

@@ -23,6 +23,8 @@ weir_library(weir_state STATIC FOLDERS state USES weir_execution weir_formats we
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_cluster STATIC FOLDERS cluster USES weir_state weir_kafka
   PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_alerts STATIC FOLDERS alerts USES weir_kafka weir_serde
+  PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_import STATIC FOLDERS import USES weir_formats weir_metrics
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
 
@@ -31,8 +33,8 @@ weir_library(weir_collector STATIC FOLDERS collector USES weir_cluster
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_publisher STATIC FOLDERS publisher
   USES weir_cluster weir_planner weir_reports weir_resilience PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_executor STATIC FOLDERS executor USES weir_cluster
-  PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_executor STATIC FOLDERS executor USES weir_alerts weir_cluster
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 "${CCTZ}")
 
 weir_library(weir_commands STATIC FOLDERS commands
   USES weir_collector weir_executor weir_import weir_publisher weir_topicmappr

@@ -1,5 +1,6 @@
 #include "weir/entry_point.h"
 
+#include "connectors/balancer/alerts/alert_settings.h"
 #include "connectors/balancer/collector/collector.h"
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/console/console.h"
@@ -10,6 +11,7 @@ namespace weir::balancer {
 namespace {
 
 void add_all(Registry& registry) {
+  add_alert_settings(registry);
   add_collector(registry);
   add_balancer(registry);
   add_executor(registry);

@@ -34,7 +34,7 @@ LAYERS = {
         ".",
         "commands, console",
         "collector | publisher | executor",
-        "cluster, import + connectors/kafka/base",
+        "cluster, import, alerts + connectors/kafka/base",
         "state",
         "metrics, execution, restart, reports + serde/codec",
         "formats, planner, topicmappr, resilience, history, capacity",

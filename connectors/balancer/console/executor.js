@@ -17,6 +17,11 @@ const TONES = {
   "failed": "bad",
 };
 
+const MODES = {
+  heal: " It heals without approval.",
+  auto: " It runs plans without approval.",
+};
+
 const stateBadge = (state) => badge(state.replaceAll("-", " "), TONES[state]);
 
 function troubles(title, lines) {
@@ -59,9 +64,8 @@ export class ExecutorPanel {
 
   view() {
     const { state, why, mode, plan, execution } = this.#status;
-    const auto = mode === "auto" && " It runs plans without approval.";
     return [
-      h("p", { class: "row" }, stateBadge(state), h("span", null, sentence(why), auto)),
+      h("p", { class: "row" }, stateBadge(state), h("span", null, sentence(why), MODES[mode])),
       ["awaiting-approval", "approved"].includes(plan?.state) && this.#offer(plan),
       plan?.state === "void" &&
       notice("warn", `Plan ${plan.sequence} is void. `, sentence(plan.why)),
@@ -106,7 +110,7 @@ export class ExecutorPanel {
           "Those that are done stay where they are, and broker marks stay too.",
         ),
       );
-    const cancel = ownExecution && ["running", "stalled"].includes(state) && button(
+    const cancel = ownExecution && active && (state !== "cancelling" || run.windowClosed) && button(
       { text: "Cancel…", label: `Cancel plan ${sequence}` },
       () => this.#act("cancel", sequence, confirmCancel()),
     );

@@ -156,6 +156,7 @@ struct ExecutionRequests {
   bool ignore_min_isr = false;
   std::optional<StatedFacts> stated;  // In place of the plan's.
   bool leave_running = false;         // A move that a cancel cannot end is not waited for.
+  bool window_closed = false;         // The entries that have begun finish, and no other begins.
   bool operator==(const ExecutionRequests&) const = default;
 };
 

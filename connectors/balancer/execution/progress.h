@@ -64,6 +64,8 @@ struct Progress {
   // them.
   BrokerList throttles_left;
 
+  bool window_closed = false;  // That, and no person, has cancelled its waiting entries.
+
   [[nodiscard]] bool ended() const {
     return state == RunState::kDone || state == RunState::kCancelled;
   }

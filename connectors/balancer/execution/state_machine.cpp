@@ -164,7 +164,13 @@ void ReassignmentStateMachine::take_requests(const ExecutionRequests& requests) 
   const bool ignore = execution_.plan.settings.ignore_min_isr || requests.ignore_min_isr;
   if (std::exchange(ignore_min_isr_, ignore) != ignore) full_scan_at_ = {};
   leave_running_ = requests.leave_running;
-  if (!requests.cancel || execution_.state.cancelling) return;
+  bool& window_closed = execution_.progress.window_closed;
+  if (!requests.cancel) {
+    if (requests.window_closed && backlog_.waiting() > 0)
+      window_closed = execution_.state.cancelling = true;
+    return;
+  }
+  window_closed = false;
   execution_.state.cancelling = true;
   for (auto& [entry, move] : execution_.state.moves) move.undo = true;
 }

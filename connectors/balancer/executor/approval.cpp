@@ -46,7 +46,7 @@ std::optional<Hold> hold_on(const ApprovalContext& approval) {
     return Hold{"the last execution was a rollback", healing};
   }
   if (run && (run->state == RunState::kCancelled || run->state == RunState::kCancelling) &&
-      !was_displaced(approval)) {
+      !was_displaced(approval) && !run->window_closed) {
     const std::string why = "the last execution was cancelled";
     const bool decided =
         stored.state == PlanState::kCancelled ||
@@ -64,6 +64,16 @@ std::string why_ask(const ApprovalContext& approval) {
   return heals_anew && !hold->state_lost ? "" : hold->why;
 }
 
+// None if the plan starts without approval.
+std::optional<Restraint> restraint_on(const ApprovalContext& approval) {
+  std::optional<Restraint> by_mode = restraint_of_mode(approval.unattended.mode, *approval.plan);
+  if (by_mode && !state_lost(approval)) return by_mode;
+  if (std::string why = why_ask(approval); !why.empty()) return Restraint{std::move(why)};
+  return restraint_of_limits(approval.unattended,
+                             approval.plan->plan.entries.empty() ? 0 : approval.bytes,
+                             approval.stored.value_or(PlanDecision{}).unasked, approval.now_ms);
+}
+
 bool is_decided(const ApprovalContext& approval) {
   return approval.stored && approval.stored->is_about(approval.plan->publication);
 }
@@ -72,7 +82,10 @@ bool is_decided(const ApprovalContext& approval) {
 PlanDecision completed(PlanDecision decision, const ApprovalContext& approval) {
   decision.healed = healed_by(*approval.plan);
   decision.hold = is_decided(approval) ? approval.stored->hold : hold_on(approval);
-  if (approval.stored) decision.displaced = approval.stored->displaced;
+  if (approval.stored) {
+    decision.displaced = approval.stored->displaced;
+    decision.unasked = approval.stored->unasked;
+  }
   return decision;
 }
 
@@ -81,10 +94,20 @@ PlanDecision decision_for(const ApprovalContext& approval, PlanState state, std:
       make_decision(approval.plan->publication, state, approval.now_ms, std::move(why)), approval);
 }
 
+// For the first decision that lets a plan act. Nobody has approved it if there is none before.
+PlanDecision clearance_for(const ApprovalContext& approval, PlanState state) {
+  PlanDecision decision = decision_for(approval, state);
+  if (!is_decided(approval)) {
+    add_unasked_run(decision.unasked, {decision.sequence, approval.now_ms,
+                                       approval.bytes.value_or(approval.plan->plan.bytes_moved)});
+  }
+  return decision;
+}
+
 // An empty plan heals if the cancel alone takes the last replicas off its brokers.
 bool asks_only_for_a_cancel(const ApprovalContext& approval) {
   const auto& [plan, publication] = *approval.plan;
-  return approval.automatic && why_ask(approval).empty() && why_void(approval).empty() &&
+  return !restraint_on(approval) && why_void(approval).empty() &&
          publication.created_at_ms >= approval.execution->label.started_at_ms &&
          std::ranges::count(plan.unmet, "remove", &Unmet::goal) == 0;
 }
@@ -129,10 +152,11 @@ PlanStatus plan_status(const ApprovalContext& approval) {
   if (std::string why = why_void(approval); !why.empty()) {
     return {.state = PlanState::kVoid, .why = std::move(why), .pending = true};
   }
-  const std::string ask =
-      !decision && (approval.automatic || state_lost(approval)) ? why_ask(approval) : "";
-  if (!decision && (!approval.automatic || !ask.empty())) {
-    return {.state = PlanState::kAwaitingApproval, .why = ask, .pending = true};
+  if (const auto restraint = decision ? std::nullopt : restraint_on(approval)) {
+    return {.state = PlanState::kAwaitingApproval,
+            .why = restraint->why,
+            .pending = true,
+            .deferred = restraint->passes};
   }
   return {.state = decision ? decision->state : PlanState::kApproved,
           .pending = true,
@@ -171,10 +195,13 @@ std::string why_invalid(const PublishedPlan& plan, const Snapshot& cluster,
 std::optional<PlanDecision> approve(const ApprovalContext& approval, std::int64_t sequence) {
   require_newest(approval, sequence);
   const PlanStatus status = plan_status(approval);
-  if (status.state == PlanState::kApproved || status.state == PlanState::kRunning) {
-    return std::nullopt;
+  if (status.state == PlanState::kRunning) return std::nullopt;
+  if (status.state == PlanState::kApproved) {
+    // One that would start by itself is still freed from the limits.
+    if (is_decided(approval) || !approval.unattended.limited()) return std::nullopt;
+  } else if (status.state != PlanState::kAwaitingApproval) {
+    refuse(approval, "approved");
   }
-  if (status.state != PlanState::kAwaitingApproval) refuse(approval, "approved");
   PlanDecision decision = decision_for(approval, PlanState::kApproved);
   decision.hold.reset();
   return decision;
@@ -197,7 +224,7 @@ std::optional<PlanDecision> reject(const ApprovalContext& approval, std::int64_t
 
 std::optional<PlanDecision> claim(const ApprovalContext& approval) {
   if (!plan_status(approval).runnable) return std::nullopt;
-  PlanDecision decision = decision_for(approval, PlanState::kRunning);
+  PlanDecision decision = clearance_for(approval, PlanState::kRunning);
   if (approval.execution) decision.after = approval.execution->label.id;
   return decision;
 }
@@ -211,13 +238,26 @@ std::optional<PlanDecision> displace(const ApprovalContext& approval) {
   const bool cleared =
       state == PlanState::kEmpty ? asks_only_for_a_cancel(approval) : state == PlanState::kApproved;
   if (!cleared) return std::nullopt;
-  PlanDecision decision = decision_for(approval, state);
+  PlanDecision decision = clearance_for(approval, state);
   decision.displaced = approval.execution->label.id;
   return decision;
 }
 
 bool cancelling_stalled_run(const ApprovalContext& approval) {
   return approval.cluster_busy() && was_displaced(approval);
+}
+
+bool outside_its_window(const ApprovalContext& approval) {
+  return approval.cluster_busy() && owns_execution(approval) && approval.stored &&
+         approval.unattended.window_closed(approval.now_ms) &&
+         std::ranges::count(approval.stored->unasked, approval.execution->label.sequence,
+                            &UnaskedRun::sequence) > 0;
+}
+
+bool needs_approval(const ApprovalContext& approval) {
+  if (!approval.plan) return false;
+  const PlanStatus status = plan_status(approval);
+  return status.state == PlanState::kAwaitingApproval && !status.deferred;
 }
 
 std::optional<PlanDecision> invalidate(const ApprovalContext& approval, const std::string& why) {

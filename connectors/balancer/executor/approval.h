@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/balancer/executor/unattended.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/balancer/state/plan_decision.h"
 
@@ -17,12 +18,13 @@ namespace weir::balancer {
 // All that decides whether the newest plan may run, at one moment.
 struct ApprovalContext {
   std::int64_t now_ms = 0;
-  bool automatic = false;
+  Unattended unattended;
   std::shared_ptr<const PublishedPlan> plan;  // The newest that has all its parts; null if none.
   bool later_parts = false;                   // Some of a newer one have arrived.
   std::optional<PlanDecision> stored;
   std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
   std::string invalid_reason;         // From the last check against the cluster.
+  std::optional<std::int64_t> bytes;  // To copy, as of that check, if known.
   bool stalled = false;               // See StallWatch.
 
   [[nodiscard]] bool cluster_busy() const { return execution && !execution->ended(); }
@@ -33,6 +35,7 @@ struct PlanStatus {
   std::string why;
   bool pending = false;  // It has not begun, and may yet run.
   bool runnable = false;
+  bool deferred = false;  // It awaits approval only until its limits let it start by itself.
   bool operator==(const PlanStatus&) const = default;
 };
 
@@ -68,6 +71,12 @@ class Conflict : public std::runtime_error {
 
 // Whether the cluster's execution has been displaced, and has yet to end.
 [[nodiscard]] bool cancelling_stalled_run(const ApprovalContext& approval);
+
+// Whether the cluster's execution began without approval, and must end as its window has closed.
+[[nodiscard]] bool outside_its_window(const ApprovalContext& approval);
+
+// Whether the newest plan cannot start unless a person approves it.
+[[nodiscard]] bool needs_approval(const ApprovalContext& approval);
 
 // The decision that makes the plan void; none if it has begun or has a final decision.
 [[nodiscard]] std::optional<PlanDecision> invalidate(const ApprovalContext& approval,

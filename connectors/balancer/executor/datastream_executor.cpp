@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "connectors/balancer/executor/executor_alerts.h"
 #include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/pins.h"
 #include "connectors/kafka/consumer/partition_reader.h"
@@ -33,16 +34,10 @@ constexpr int kPausePerInspection = 50;
 
 constexpr std::array<std::string_view, 3> kNoticeEvents{"skipped", "stalled", "warning"};
 
-std::string tally(const Progress& run) {
-  return fmt::format("plan {} is {}: {} of {} entries are done, {} skipped, and {} of {} copied",
-                     run.label.sequence, name_of(run.state), run.done, run.entries, run.skipped,
-                     format_size(static_cast<double>(run.bytes_copied)),
-                     format_size(static_cast<double>(run.bytes_total)));
-}
-
 // What keeps a plan from finishing until someone helps: lost state, a missing ACL, or a stall.
 std::string obstacle_in(const ApprovalContext& approval) {
-  if (approval.automatic && held_for_lost_state(approval)) return describe_plan(approval);
+  const bool unattended = approval.unattended.mode != ExecutorMode::kManual;
+  if (unattended && held_for_lost_state(approval)) return describe_plan(approval);
   if (approval.plan && plan_status(approval).why.starts_with(kCouldNotBegin))
     return describe_plan(approval);
   const bool drives =
@@ -54,7 +49,7 @@ std::string obstacle_in(const ApprovalContext& approval) {
 
 ExecutorState first_state(const ExecutorDeployment& deployment) {
   ExecutorState state;
-  state.approval.automatic = deployment.settings.automatic;
+  state.approval.unattended = deployment.settings.unattended;
   return state;
 }
 
@@ -67,6 +62,7 @@ DatastreamExecutor::DatastreamExecutor(const ExecutorDeployment& deployment, con
       lease_(lease),
       changed_(std::move(changed)),
       events_(deployment.events, deployment.name, lease != nullptr ? lease->epoch() : 0),
+      alerts_(deployment.context, deployment.name, Millis{0}),
       next_(first_state(deployment)),
       cluster_id_(deployment.settings.cluster),
       state_(std::make_shared<ExecutorState>(next_)),
@@ -105,6 +101,9 @@ Millis DatastreamExecutor::run() {
     log::warning(fmt::format("{}: {}", deployment_.name, step_error));
   }
   next_.step_error = std::move(step_error);
+  // Until a plan has been inspected, what it seems to wait for may be wrong.
+  if (next_.ready && (inspected_plan_ == next_.approval.plan || !needs_approval(next_.approval)))
+    alerts_.observe(executor_alerts(next_.approval, deployment_.name));
   publish();
   return wait;
 }
@@ -123,6 +122,7 @@ Millis DatastreamExecutor::step() {
   next_.holder = execution_holder(*target.store(), target.id());
   state_was_lost_ |= state_lost(approval);
   read_skips();
+  end_run_outside_its_window();
   if (cancel_stalled_run() || (owns_execution(approval) && approval.cluster_busy())) {
     next_.ready = true;
     lost_throttles_ = false;
@@ -168,6 +168,7 @@ void DatastreamExecutor::take_offer() {
   if (!next_.target) open_target(*newest.plan);
   approval.plan = std::move(newest.plan);
   approval.invalid_reason.clear();
+  approval.bytes.reset();
   inspection_due_ = {};
 }
 
@@ -183,6 +184,15 @@ void DatastreamExecutor::open_target(const PublishedPlan& plan) {
   const MutexLock lock(mutex_);
   cluster_executor_.swap(cluster_executor);
   if (stopping_) cluster_executor_->interrupt();
+}
+
+// The balancer plans the rest anew, which a run that paused for days would keep it from.
+void DatastreamExecutor::end_run_outside_its_window() {
+  if (!outside_its_window(next_.approval)) return;
+  const std::string& id = next_.approval.execution->label.id;
+  if (asked_to_end_ == id) return;
+  ask_execution(*next_.target->store(), next_.target->id(), {.window_closed = true});
+  asked_to_end_ = id;
 }
 
 // Cancels a stalled execution that is in the way of healing. Returns whether one is being
@@ -229,6 +239,7 @@ std::optional<ExecutionPlan> DatastreamExecutor::inspect() {
   inspection_due_ = {};
   std::optional<ExecutionPlan> execution = next_.target->inspect(
       next_.approval, cluster_executor_->observe(inspection_scope(*next_.approval.plan)));
+  inspected_plan_ = next_.approval.plan;
   inspection_due_ = began + std::max<Instant::duration>(
                                 kInspectEvery, kPausePerInspection * (clock_.now() - began));
   return execution;
@@ -410,6 +421,7 @@ void DatastreamExecutor::publish() {
         "it";
   }
   if (next_.last_error.empty()) next_.last_error = events_.problem();
+  if (next_.last_error.empty()) next_.last_error = alerts_.problem();
   next_.healthy = next_.last_error.empty();
   auto state = std::make_shared<const ExecutorState>(next_);
   {

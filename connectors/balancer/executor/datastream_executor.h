@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "connectors/balancer/alerts/alert_sender.h"
 #include "connectors/balancer/cluster/cluster_executor.h"
 #include "connectors/balancer/executor/event_log.h"
 #include "connectors/balancer/executor/plan_feed.h"
@@ -36,6 +37,7 @@ class DatastreamExecutor {
   Millis step();
   void take_offer();
   void open_target(const PublishedPlan& plan);
+  void end_run_outside_its_window();
   bool cancel_stalled_run();
   void inspect_if_due();
   std::optional<ExecutionPlan> inspect();
@@ -57,6 +59,7 @@ class DatastreamExecutor {
   const Lease* const lease_;
   const std::function<void()> changed_;
   EventLog events_;
+  AlertSender alerts_;
 
   // The thread's own.
   ExecutorState next_;
@@ -65,6 +68,8 @@ class DatastreamExecutor {
   std::optional<Instant> parts_missing_since_;
   StallWatch stall_watch_;
   std::string asked_to_cancel_;  // An execution.
+  std::string asked_to_end_;     // Likewise.
+  std::shared_ptr<const PublishedPlan> inspected_plan_;
   std::vector<Mark> inspected_marks_;
   std::vector<Pin> inspected_pins_;
   Instant inspection_due_;

@@ -39,7 +39,7 @@ ExecutorState ExecutorConnector::state_of(const Datastream& stream, const HostVi
     return state;
   }
   ExecutorState state;
-  state.approval.automatic = read_executor_settings(defaults_, stream.metadata).automatic;
+  state.approval.unattended = read_executor_settings(defaults_, stream.metadata).unattended;
   state.stopped =
       stream.status != DatastreamStatus::kReady && stream.status != DatastreamStatus::kInitializing;
   return state;

@@ -13,10 +13,8 @@ struct Gauge {
 constexpr std::array kGauges{
     Gauge{{.name = "weir_executor_awaiting_approval",
            .dotted = "awaitingApproval",
-           .help = "1 while a valid plan waits for approval."},
-          [](const ApprovalContext& d) -> std::int64_t {
-            return d.plan && plan_status(d).state == PlanState::kAwaitingApproval ? 1 : 0;
-          }},
+           .help = "1 while a valid plan waits for approval, and will not start by itself."},
+          [](const ApprovalContext& d) -> std::int64_t { return needs_approval(d) ? 1 : 0; }},
     Gauge{{.name = "weir_executor_running",
            .dotted = "running",
            .help = "1 while the cluster has an execution that has not ended, whoever began it."},

@@ -3,12 +3,13 @@
 #include <string>
 
 #include "connectors/balancer/execution/execution.h"
+#include "connectors/balancer/executor/unattended.h"
 #include "weir/settings.h"
 
 namespace weir::balancer {
 
 struct ExecutorSettings {
-  bool automatic = false;
+  Unattended unattended;
   std::string balancer;  // Empty for the only one on the topic.
   std::string cluster;   // Its id; empty for the plan topic's.
   ExecutionSettings execution;

@@ -40,6 +40,7 @@ ActivityReport own_execution(const ExecutorState& state) {
   const Progress& run = *state.approval.execution;
   std::string why = fmt::format("plan {} is {}: {} of {} entries are done", run.label.sequence,
                                 name_of(run.state), run.done, run.entries);
+  if (run.window_closed) why += "; executor.window has closed, so only those under way finish";
   if (state.approval.stalled && !healed_by(*state.approval.plan).empty() &&
       plan_status(state.approval).state == PlanState::kAwaitingApproval) {
     return {Activity::kAwaitingApproval, fmt::format("{}, and cancels this run to heal: {}",
@@ -82,10 +83,21 @@ ActivityReport ExecutorState::activity() const {
                                                 : "the plan topic has no plan yet"};
 }
 
+std::string tally(const Progress& run) {
+  const ExecutionLabel& label = run.label;
+  return fmt::format("{} {} is {}{}: {} of {} entries are done, {} skipped, and {} of {} copied",
+                     label.rollback ? "the rollback" : "plan",
+                     label.datastream.empty() ? label.plan_id : std::to_string(label.sequence),
+                     name_of(run.state), run.window_closed ? ", as executor.window has closed" : "",
+                     run.done, run.entries, run.skipped,
+                     format_size(static_cast<double>(run.bytes_copied)),
+                     format_size(static_cast<double>(run.bytes_total)));
+}
+
 std::string to_json(const ExecutorState& state, std::string_view datastream) {
   const auto [activity, why] = state.activity();
   return json_text(OrderedJson{{"datastream", datastream},
-                               {"mode", state.approval.automatic ? "auto" : "manual"},
+                               {"mode", name_of(state.approval.unattended.mode)},
                                {"healthy", state.healthy},
                                {"state", kActivityNames[static_cast<std::size_t>(activity)]},
                                {"why", why},

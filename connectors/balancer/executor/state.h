@@ -36,6 +36,9 @@ struct ExecutorState : kafka::HandlerStatus {
   [[nodiscard]] ActivityReport activity() const;
 };
 
+// "plan 7 is done: 40 of 40 entries are done, 0 skipped, and 65 GiB of 65 GiB copied"
+[[nodiscard]] std::string tally(const Progress& run);
+
 // The answer to GET /executor/<datastream> and to the subquery `executor_state`.
 [[nodiscard]] std::string to_json(const ExecutorState& state, std::string_view datastream);
 

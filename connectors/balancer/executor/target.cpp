@@ -82,6 +82,7 @@ std::optional<ExecutionPlan> TargetCluster::inspect(ApprovalContext& approval,
   read(approval);  // An execution may have begun during the observation.
   if (!plan_status(approval).pending) return std::nullopt;
   approval.invalid_reason.clear();
+  approval.bytes = bytes_to_copy(plan.plan, seen.snapshot);
   if (cancelling_stalled_run(approval)) return std::nullopt;  // Lists are on their way back.
   std::optional<Snapshot> after_cancel;
   if (approval.cluster_busy() && !healed_by(plan).empty()) {
@@ -92,11 +93,12 @@ std::optional<ExecutionPlan> TargetCluster::inspect(ApprovalContext& approval,
     return why_invalid(plan, after_cancel ? *after_cancel : seen.snapshot,
                        read_marks(*store_, id_, approval.now_ms), read_pins(*store_, id_));
   };
-  const PlanState unopposed = plan_status(approval).state;
+  const PlanStatus unopposed = plan_status(approval);
   approval.invalid_reason = invalid_reason();
 
   // The cause may pass, as between two restarts, and the plan must not then start by itself.
-  const bool cleared_to_run = unopposed == PlanState::kApproved || unopposed == PlanState::kRunning;
+  const bool cleared_to_run = unopposed.state == PlanState::kApproved ||
+                              unopposed.state == PlanState::kRunning || unopposed.deferred;
   if (cleared_to_run && !approval.invalid_reason.empty()) {
     store_->sync();  // The balancer may have seen a mark that has yet to show here.
     approval.invalid_reason = invalid_reason();

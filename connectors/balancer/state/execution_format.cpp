@@ -95,6 +95,7 @@ Json progress_json(const Progress& progress) {
   json["state"] = name_of(progress.state);
   for (const auto& [key, figure] : kFigures) json[key] = progress.*figure;
   json["timeLeftMs"] = progress.time_left_ms ? Json(*progress.time_left_ms) : Json();
+  put(json, "windowClosed", progress.window_closed);
   json["stalls"] = progress.stalls;
   json["warnings"] = progress.warnings;
   json["throttlesLeft"] = progress.throttles_left;
@@ -105,6 +106,7 @@ Progress progress_from(const Json& json) {
   Progress progress{label_from(json), RunState(place_among(kRunStateNames, json.at("state")))};
   for (const auto& [key, figure] : kFigures) progress.*figure = json.at(key);
   take(json, "timeLeftMs", progress.time_left_ms);
+  take(json, "windowClosed", progress.window_closed);
   take(json, "stalls", progress.stalls);
   take(json, "warnings", progress.warnings);
   take(json, "throttlesLeft", progress.throttles_left);
@@ -417,6 +419,7 @@ std::string write_requests(const StoredRequests& stored) {
   put(json, "throttleBytesPerSec", stored.requests.throttle);
   put(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
   put(json, "leaveRunning", stored.requests.leave_running);
+  put(json, "windowClosed", stored.requests.window_closed);
   if (stored.requests.stated) json["stated"] = stated_json(*stored.requests.stated);
   return versioned(std::move(json));
 }
@@ -427,6 +430,7 @@ StoredRequests read_requests(const std::string& value) {
     take(json, "throttleBytesPerSec", stored.requests.throttle);
     take(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
     take(json, "leaveRunning", stored.requests.leave_running);
+    take(json, "windowClosed", stored.requests.window_closed);
     if (json.contains("stated")) stored.requests.stated = stated_from(json.at("stated"));
     if (stored.requests.throttle.value_or(1) <= 0) refuse_damaged("its throttle is not positive");
     return stored;

@@ -165,6 +165,7 @@ bool ask_execution(PersistedMap& map, std::string_view cluster_id, const Executi
     stored.requests.cancel |= asked.cancel;
     stored.requests.ignore_min_isr |= asked.ignore_min_isr;
     stored.requests.leave_running |= asked.leave_running;
+    stored.requests.window_closed |= asked.window_closed;
     if (asked.throttle) stored.requests.throttle = asked.throttle;
     if (asked.stated) stored.requests.stated = asked.stated;
     return write_requests(stored);

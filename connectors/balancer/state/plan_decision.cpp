@@ -24,13 +24,18 @@ std::string encode(const PlanDecision& decision) {
     value["hold"] = {
         {"why", hold->why}, {"healedBrokers", hold->healing}, {"stateLost", hold->state_lost}};
   }
+  for (const UnaskedRun& run : decision.unasked) {
+    value["unasked"].push_back(
+        {{"sequence", run.sequence}, {"atMs", run.at_ms}, {"bytes", run.bytes}});
+  }
   return json_text(value);
 }
 
 PlanDecision decision_of(const Progress& run, const Publication& plan) {
   if (!run.ended()) return make_decision(plan, PlanState::kRunning, run.label.started_at_ms);
   if (run.state == RunState::kCancelled) {
-    return make_decision(plan, PlanState::kCancelled, run.updated_at_ms);
+    return make_decision(plan, PlanState::kCancelled, run.updated_at_ms,
+                         run.window_closed ? "executor.window closed before its end" : "");
   }
   const std::string skipped =
       fmt::format("it skipped {} of its {} entries", run.skipped, run.entries);
@@ -123,6 +128,9 @@ std::optional<PlanDecision> StoredDecision::decode(const std::optional<Stored>& 
       decision.hold = Hold{.why = hold->at("why").get<std::string>(),
                            .healing = hold->at("healedBrokers").get<BrokerSet>(),
                            .state_lost = hold->at("stateLost").get<bool>()};
+    }
+    for (const nlohmann::json& run : value.value("unasked", nlohmann::json::array())) {
+      decision.unasked.push_back({run.at("sequence"), run.at("atMs"), run.at("bytes")});
     }
     return decision;
   });

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "connectors/balancer/execution/progress.h"
 #include "connectors/balancer/state/published_plan.h"
@@ -40,6 +41,14 @@ struct Hold {
   bool operator==(const Hold&) const = default;
 };
 
+// A plan that an executor began without approval.
+struct UnaskedRun {
+  std::int64_t sequence = 0;
+  std::int64_t at_ms = 0;
+  std::int64_t bytes = 0;
+  bool operator==(const UnaskedRun&) const = default;
+};
+
 // What a user or an executor has decided about one published plan. An executor's first decision is
 // about none, and has sequence 0.
 struct PlanDecision {
@@ -56,6 +65,7 @@ struct PlanDecision {
   std::optional<BrokerSet> healed;  // See healed_by(). Unknown in the first release's decisions.
   std::optional<Hold> hold;         // One that began before this plan, and outlasts it.
   std::string displaced;            // The id of the last execution that was cancelled to heal.
+  std::vector<UnaskedRun> unasked;  // The last, and those that count towards the day's ceiling.
 
   [[nodiscard]] bool is_about(const Publication& plan) const {
     return sequence == plan.sequence && created_at_ms == plan.created_at_ms;

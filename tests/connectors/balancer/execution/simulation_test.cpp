@@ -53,7 +53,7 @@ TEST(Simulation, NoHistoryBreaksARule) {
 TEST(Simulation, RareHistoriesThatOnceBrokeARuleDoNot) {
   Tally tally;
   for (const int seed : {497, 3781, 4098, 4367, 4516, 4716, 4734, 6206, 7906, 27416, 27932})
-    holds_up(seed, {}, tally);
+    holds_up(seed, {.windows = false}, tally);
 }
 
 TEST(Simulation, ACrashInAnyRequestOrWriteLosesNothing) {

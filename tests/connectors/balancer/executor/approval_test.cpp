@@ -50,7 +50,7 @@ Edit by_hand(RunState state, const char* plan_id, std::int64_t started = kCreate
   return [=](ApprovalContext& d) { d.execution = {{"cli", plan_id, "c", started}, state}; };
 }
 
-void automatic(ApprovalContext& d) { d.automatic = true; }
+void automatic(ApprovalContext& d) { d.unattended.mode = ExecutorMode::kAuto; }
 void invalid_reason(ApprovalContext& d) { d.invalid_reason = "the live brokers have changed"; }
 void expired(ApprovalContext& d) { d.now_ms += 86'400'000; }
 void later_parts(ApprovalContext& d) { d.later_parts = true; }

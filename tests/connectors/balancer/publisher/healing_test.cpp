@@ -15,7 +15,7 @@ using testing::IsEmpty;
 
 struct Loop {
   Balancer b{skewed(), [](PolicySettings& s) { s.heal_after = 15min; }};
-  ApprovalContext approval{.automatic = true};
+  ApprovalContext approval{.unattended = {ExecutorMode::kAuto}};
 
   Loop() { after(1); }
 
@@ -133,9 +133,9 @@ TEST(Healing, DisplacesAStalledRunAndStillFitsAfterTheCancel) {
 
   EXPECT_EQ(loop.after(10), kApproved);
   EXPECT_EQ(loop.b.published, 2);
-  loop.approval.automatic = false;
+  loop.approval.unattended.mode = ExecutorMode::kManual;
   EXPECT_FALSE(displace(loop.approval)) << "nobody approved it";
-  loop.approval.automatic = true;
+  loop.approval.unattended.mode = ExecutorMode::kAuto;
   loop.keep(displace(loop.approval));
   ASSERT_TRUE(cancelling_stalled_run(loop.approval));
 

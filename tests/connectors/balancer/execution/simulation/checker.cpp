@@ -55,6 +55,7 @@ Checker::Checker(const SimKafka& kafka, const ExecutionPlan& plan, std::string s
 
 void Checker::asked(const ExecutionRequests& requests) {
   cancel_ |= requests.cancel;
+  window_closed_ |= requests.window_closed;
   settings_.ignore_min_isr |= requests.ignore_min_isr;
   settings_.throttle = requests.throttle.value_or(settings_.throttle);
   calm_since_ = kafka_.now;
@@ -368,7 +369,8 @@ void Checker::check_moment() {
 void Checker::check_progress(const Progress& p) const {
   const bool adds_up =
       p.waiting + p.moving + p.done + p.skipped + p.cancelled == std::ssize(order_);
-  require(adds_up && p.cancelled >= 0 && (cancel_ || p.cancelled == 0), {}, "wrong counts");
+  require(adds_up && p.cancelled >= 0 && (cancel_ || window_closed_ || p.cancelled == 0), {},
+          "wrong counts");
   require(p.bytes_copied >= 0 && p.bytes_copied <= p.bytes_total, {}, "wrong bytes");
   require(p.time_left_ms.value_or(0) >= 0, {}, "a negative time");
   require((p.state == RunState::kStalled) == !p.stalls.empty(), {}, "a stall without a name");
@@ -434,7 +436,7 @@ void Checker::check_end(const Execution& execution) const {
     require(outcomes.emplace(outcome.entry, outcome).second, {}, "an entry ended twice");
   }
   for (std::uint32_t entry = 0; entry < order_.size(); ++entry) {
-    require(outcomes.contains(entry) || cancel_, order_[entry], "it was forgotten");
+    require(outcomes.contains(entry) || cancel_ || window_closed_, order_[entry], "it was forgotten");
     outcomes.try_emplace(entry, EntryOutcome{entry, EntryOutcome::Kind::kCancelled});
     check_outcome(tracked_.at(order_[entry]), outcomes.at(entry));
   }

@@ -96,6 +96,7 @@ class Checker {
   std::map<BrokerId, Millis> lagging_since_;
   Millis calm_since_;
   bool cancel_ = false;
+  bool window_closed_ = false;
   bool broker_trouble_ = false;
   bool dir_marked_ = false;
   bool disks_filled_ = false;

@@ -208,6 +208,7 @@ class History {
     if (kind == 5) return world_.fill_disk(id, any_of(rng_, broker.disks).first, 100 * kMiB);
     if (kind == 6) return world_.ask({.throttle = rng_.between(4, 60) * kMiB});
     if (kind == 7 && rng_.one_in(2)) return world_.ask({.cancel = true});
+    if (kind == 7 && options_.windows) return world_.ask({.window_closed = true});
     if (kind == 8) return world_.hand_over();
     if (kind == 9 && !options_.faultless) return world_.crash();
   }

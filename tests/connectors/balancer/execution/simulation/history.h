@@ -16,6 +16,7 @@ struct HistoryOptions {
   bool faultless = false;  // But for the one crash below. The cluster's troubles remain.
   int crash_at = 0;
   RequestOutcome crash_outcome{};
+  bool windows = true;  // A maintenance window may close.
 };
 
 // A random cluster, plan and run of bad luck, all from the seed. Throws RuleBroken.

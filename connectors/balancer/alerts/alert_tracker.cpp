@@ -1,0 +1,48 @@
+#include "connectors/balancer/alerts/alert_tracker.h"
+
+namespace weir::balancer {
+namespace {
+
+// Long enough for a receiver that is away for a while, and for Alertmanager's grouping.
+constexpr Millis kEventLasts = std::chrono::minutes{10};
+
+}  // namespace
+
+void AlertTracker::restore(const Alerts& fired, std::int64_t now_ms) {
+  for (const auto& [id, alert] : fired) tracked_[id] = {alert, now_ms, true};
+}
+
+void AlertTracker::observe(const Alerts& standing, const UnknownAlerts& unknown,
+                           std::int64_t now_ms) {
+  for (const auto& [id, alert] : standing) {
+    const auto [place, is_new] = tracked_.try_emplace(id);
+    Tracked& known = place->second;
+    const bool lower = known.fires && alert.severity < known.alert.severity;
+    if (lower && now_ms - known.seen_ms < settle_.count()) continue;
+    const std::int64_t since_ms = is_new ? now_ms : known.alert.since_ms;
+    known.alert = alert;
+    known.alert.since_ms = since_ms;
+    known.seen_ms = now_ms;
+    known.fires |= alert.severity != Severity::kWarning || now_ms - since_ms >= settle_.count();
+  }
+  for (auto& [id, known] : tracked_) {
+    if (known.fires && unknown && !standing.contains(id) && unknown(id)) known.seen_ms = now_ms;
+  }
+  std::erase_if(tracked_, [&](const auto& entry) {
+    const auto& [id, known] = entry;
+    if (standing.contains(id)) return false;
+    if (!known.fires) return true;
+    if (unknown && unknown(id)) return false;
+    return now_ms - known.seen_ms >= (known.alert.event ? kEventLasts : settle_).count();
+  });
+}
+
+Alerts AlertTracker::firing() const {
+  Alerts alerts;
+  for (const auto& [id, known] : tracked_) {
+    if (known.fires) alerts.emplace(id, known.alert);
+  }
+  return alerts;
+}
+
+}  // namespace weir::balancer

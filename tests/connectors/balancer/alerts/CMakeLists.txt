@@ -1,0 +1,1 @@
+weir_gtest(alerts_test unit USES weir_alerts)
