@@ -2,7 +2,7 @@
 # Generated from the declarations by scripts/reference.
 
 declare -gA _weir_commands=(
-  ["weir"]="serve stream plan verify snapshot apply rebalance scale resilience capacity metrics broker pin demo"
+  ["weir"]="serve stream plan verify snapshot apply rebalance scale check resilience capacity metrics broker pin demo"
   ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback audit"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list ok-to-stop"
@@ -32,6 +32,7 @@ declare -gA _weir_flags=(
   ["weir apply"]="--bootstrap-server --command-config --override --yes --throttle --concurrency --ignore-min-isr --stall-after --status --resume --cancel --rollback --json --rack --capacity --max-disk --remove-brokers --remove-dirs --replication-factor --ignore-marks"
   ["weir rebalance"]="--storage-threshold --storage-threshold-gb --topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
   ["weir scale"]="--topics --topics-exclude --brokers --tolerance --locality-scoped --max-disk --partition-limit --partition-size-threshold --optimize-leadership --out-path --out-file --metrics-age --ignore-warns --ignore-marks --verbose --input --bootstrap-server --command-config --override --rack --capacity --zk-addr --zk-prefix --zk-metrics-prefix"
+  ["weir check"]="--input --bootstrap-server --command-config --override --rack --capacity --pins --ignore --watch --timeout --json"
   ["weir resilience"]="--input --bootstrap-server --command-config --override --rack --capacity --layout --replication-factor --min-isr --quorum --require --failures --pins --json"
   ["weir capacity"]="--input --bootstrap-server --command-config --override --rack --capacity --growth --brokers --max-disk --max-use --max-replicas --pins --ignore-marks --json"
   ["weir metrics publish"]="--input --bootstrap-server --command-config --override --rack --capacity --to --cluster --serde --key-schema --salt --json"

@@ -18,6 +18,7 @@ void add_all(Registry& registry) {
   add_plan_commands(registry);
   add_apply_command(registry);
   add_topicmappr_commands(registry);
+  add_check_command(registry);
   add_resilience_command(registry);
   add_capacity_command(registry);
   add_metrics_commands(registry);

@@ -36,6 +36,7 @@ LAYERS = {
         "collector | publisher | executor",
         "cluster, import, alerts + connectors/kafka/base",
         "state",
+        "health",
         "metrics, execution, restart, reports + serde/codec",
         "formats, planner, topicmappr, resilience, history, capacity",
         "verify",

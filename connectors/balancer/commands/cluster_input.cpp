@@ -20,12 +20,6 @@
 namespace weir::balancer {
 namespace {
 
-std::optional<kafka::Cluster> live_cluster(Invocation& invocation) {
-  const Settings& flags = invocation.flags();
-  if (!flags.given(kKafkaAddrFlag) && !flags.given(kOverrideFlag)) return std::nullopt;
-  return kafka::Clusters(invocation.context().settings()).named("default");
-}
-
 bool names_topic(const std::string& input) {
   return input.starts_with("kafka://") || input.starts_with("kafkassl://");
 }
@@ -37,15 +31,15 @@ MetricsTopic metrics_topic(Invocation& invocation, const std::string& input) {
   return {kafka::Clusters(invocation.context().settings()).resolve(where), where.topic};
 }
 
-Input read_cluster(Invocation& invocation, bool for_trends = false) {
+Input read_cluster(Invocation& invocation, bool for_trends = false,
+                   std::optional<Snapshot> live = {}) {
   std::vector<std::string> files = invocation.flags().each(kInputFlag);
-  std::optional<Snapshot> live;
-  if (const auto cluster = live_cluster(invocation)) {
+  if (const auto cluster = live ? std::nullopt : live_cluster(invocation)) {
     kafka::Admin admin(*cluster);
     LiveSnapshot taken = take_live_snapshot(admin, invocation.context().clock().epoch_ms());
     for (const std::string& warning : taken.warnings) warn(warning);
     live = std::move(taken.snapshot);
-  } else if (files.empty()) {
+  } else if (!live && files.empty()) {
     throw InputError("no cluster is given. Name one with --bootstrap-server HOST:PORT or -i FILE.");
   }
   std::map<std::string, Measurements> topics;
@@ -75,6 +69,12 @@ Input with_stated_facts(const Settings& flags, Input input) {
 
 }  // namespace
 
+std::optional<kafka::Cluster> live_cluster(Invocation& invocation) {
+  const Settings& flags = invocation.flags();
+  if (!flags.given(kKafkaAddrFlag) && !flags.given(kOverrideFlag)) return std::nullopt;
+  return kafka::Clusters(invocation.context().settings()).named("default");
+}
+
 Keys cluster_input_flags() {
   return Keys{kInputFlag, kBootstrapServerFlag, kCommandConfigFlag, kOverrideFlag} +
          cluster_fact_keys();
@@ -85,7 +85,12 @@ Snapshot load_cluster(Invocation& invocation) {
 }
 
 Input load_cluster_with_trends(Invocation& invocation) {
-  return with_stated_facts(invocation.flags(), read_cluster(invocation, /*for_trends=*/true));
+  return load_cluster_over(invocation, std::nullopt);
+}
+
+Input load_cluster_over(Invocation& invocation, std::optional<Snapshot> live) {
+  return with_stated_facts(invocation.flags(),
+                           read_cluster(invocation, /*for_trends=*/true, std::move(live)));
 }
 
 Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded) {
@@ -101,14 +106,17 @@ Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded) {
   return snapshot;
 }
 
+std::vector<Pin> load_pins_file(const Settings& flags) {
+  if (!flags.given(kPinsFlag)) return {};
+  const std::string path = flags.text(kPinsFlag);
+  if (path.empty()) flags.refuse(kPinsFlag, "give a file's name");
+  const std::string source = path == "-" ? "standard input" : path;
+  return parse_pins(decode_text(read_file(path), source), source);
+}
+
 std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snapshot,
                                     PlanOptions& options) {
-  if (const Settings& flags = invocation.flags(); flags.given(kPinsFlag)) {
-    const std::string path = flags.text(kPinsFlag);
-    if (path.empty()) flags.refuse(kPinsFlag, "give a file's name");
-    const std::string source = path == "-" ? "standard input" : path;
-    add_pins(options.pins, parse_pins(decode_text(read_file(path), source), source));
-  }
+  add_pins(options.pins, load_pins_file(invocation.flags()));
   if (!live_cluster(invocation) || invocation.flags().boolean(kIgnoreMarks)) return {};
   Context& context = invocation.context();
   const std::int64_t now_ms = context.clock().epoch_ms();

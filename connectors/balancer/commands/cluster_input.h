@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "connectors/balancer/import/input.h"
 #include "connectors/balancer/model/plan_options.h"
 #include "connectors/balancer/model/snapshot.h"
+#include "connectors/kafka/config/cluster.h"
 #include "weir/command.h"
 
 namespace weir::balancer {
@@ -35,14 +37,23 @@ inline constexpr Key kKafkaAddrFlag = [] {
 // --input, --bootstrap-server, --command-config, --override, --rack and --capacity.
 [[nodiscard]] Keys cluster_input_flags();
 
+// The one that those flags name, if any.
+[[nodiscard]] std::optional<kafka::Cluster> live_cluster(Invocation& invocation);
+
 // The cluster that those flags describe, normalized. Warnings go to standard error.
 [[nodiscard]] Snapshot load_cluster(Invocation& invocation);
 
 // The same, with the history of its sizes if an input has rounds of metrics.
 [[nodiscard]] Input load_cluster_with_trends(Invocation& invocation);
 
+// As the last, for a caller that has read any live cluster itself.
+[[nodiscard]] Input load_cluster_over(Invocation& invocation, std::optional<Snapshot> live);
+
 // The same for checking a plan, whose facts hold where the flags give none.
 [[nodiscard]] Snapshot load_cluster_for(Invocation& invocation, const StatedFacts& recorded);
+
+// Those of --pins.
+[[nodiscard]] std::vector<Pin> load_pins_file(const Settings& flags);
 
 // Adds a live cluster's marks and pins, and those of --pins, to the options. Returns a line for
 // each mark.

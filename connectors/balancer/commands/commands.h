@@ -7,6 +7,7 @@ namespace weir::balancer {
 void add_plan_commands(Registry& registry);  // snapshot, plan, verify
 void add_apply_command(Registry& registry);
 void add_topicmappr_commands(Registry& registry);  // rebalance, scale
+void add_check_command(Registry& registry);
 void add_resilience_command(Registry& registry);
 void add_capacity_command(Registry& registry);
 void add_metrics_commands(Registry& registry);  // metrics publish, metrics keys

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,6 +49,7 @@ struct TopicFact {
   bool constrained = false;
   std::int32_t observers = 0;
   std::optional<double> requests_per_sec;
+  std::map<std::string, std::string, std::less<>> throttles;  // By key. None is empty.
 };
 
 struct LogLocation {

@@ -14,6 +14,10 @@ struct Input {
   Snapshot snapshot;  // Normalized.
   std::vector<std::string> warnings;
   std::shared_ptr<const DiskHistory> disks;  // Null unless an input has rounds of metrics.
+
+  // By topic and key, the lists of throttled replicas that `kafka-topics` shows.
+  std::map<std::string, std::map<std::string, std::string, std::less<>>, std::less<>>
+      topic_throttles;
 };
 
 // Reads the values of --input, tells each file's kind from its content, and merges them all, over

@@ -119,6 +119,9 @@ Input merge(std::vector<Facts> inputs) {
   Input result;
   for (const Facts& facts : inputs) {
     result.warnings.insert(result.warnings.end(), facts.warnings.begin(), facts.warnings.end());
+    for (const TopicFact& topic : facts.topics) {
+      if (!topic.throttles.empty()) result.topic_throttles[topic.name] = topic.throttles;
+    }
   }
   warn_of_filters(inputs, result.warnings);
   merge_identity(inputs, result.snapshot);

@@ -80,6 +80,19 @@ void read_constraints(std::string_view configs, TopicFact& fact) {
   fact.observers = topic.observers;
 }
 
+// A list's items have commas between them too, and no "=".
+void read_throttles(const std::vector<std::string>& configs, TopicFact& fact) {
+  std::string key;
+  for (const std::string& piece : configs) {
+    const std::size_t equals = piece.find('=');
+    if (equals != kNotFound) key = piece.substr(0, equals);
+    const std::string item = equals == kNotFound ? piece : piece.substr(equals + 1);
+    if (!key.ends_with(".replication.throttled.replicas") || item.empty()) continue;
+    std::string& list = fact.throttles[key];
+    list += (list.empty() ? "" : ",") + item;
+  }
+}
+
 class DescribeReader {
  public:
   explicit DescribeReader(Facts& facts) : facts_(facts) {}
@@ -171,8 +184,10 @@ class DescribeReader {
     seen.count = count;
     seen.line = line_;
     TopicFact topic{.name = std::string(name), .line = line_};
+    const std::vector<std::string> configs = split_list(fields_.find("Configs").value_or(""));
+    read_throttles(configs, topic);
     // Values have commas too, but no piece of one looks like these settings.
-    for (const std::string_view config : split_list(fields_.find("Configs").value_or(""))) {
+    for (const std::string_view config : configs) {
       constexpr std::string_view kMinIsr = "min.insync.replicas=";
       if (config.starts_with(kMinIsr)) {
         topic.min_isr = number("min.insync.replicas", config.substr(kMinIsr.size()));

@@ -18,7 +18,6 @@ constexpr Api kOffsetForLeaderEpoch{"OffsetForLeaderEpoch", 23, 3, 4, 4};
 
 constexpr std::int16_t kFetchById = 13;
 constexpr std::int32_t kNoReplica = -1;
-constexpr std::int8_t kReadCommitted = 1;
 
 // Neighbours of one topic share an entry, and the order stays.
 template <typename Item>
@@ -151,7 +150,7 @@ FetchReply read_fetch(Reader& in) {
   return reply;
 }
 
-Request find_offsets(std::map<TopicPartition, std::int64_t> times) {
+Request find_offsets(std::map<TopicPartition, std::int64_t> times, bool committed_only) {
   struct Query {
     TopicPartition partition;
     std::int64_t time;
@@ -161,9 +160,9 @@ Request find_offsets(std::map<TopicPartition, std::int64_t> times) {
     auto entry = times.extract(times.begin());
     partitions.push_back({std::move(entry.key()), entry.mapped()});
   }
-  return {kListOffsetsByTime, [partitions = std::move(partitions)](Writer& out) {
+  return {kListOffsetsByTime, [partitions = std::move(partitions), committed_only](Writer& out) {
             out.int32(kNoReplica);
-            out.int8(kReadCommitted);
+            out.boolean(committed_only);
             write_by_topic(
                 out, partitions, [&](const Query& each) { out.string(each.partition.topic); },
                 [&](const Query& each) { out.int64(each.time); });

@@ -76,7 +76,8 @@ struct FoundOffsets {
   std::map<TopicPartition, Result<std::int64_t>> offsets;  // -1 if no record is that recent.
 };
 
-[[nodiscard]] Request find_offsets(std::map<TopicPartition, std::int64_t> times);
+[[nodiscard]] Request find_offsets(std::map<TopicPartition, std::int64_t> times,
+                                   bool committed_only = true);
 [[nodiscard]] FoundOffsets read_found_offsets(Reader& in);
 
 struct PartitionProduceData {
