@@ -93,6 +93,15 @@ ExitStatus fail(ExitStatus status, const std::string& message) {
   return status;
 }
 
+// The Kafka client's errors reach here as text within other errors.
+std::string with_connect_hint(std::string message) {
+  if (message.find("cannot reach Kafka at ") == kNotFound &&
+      message.find("cannot use Kafka at ") == kNotFound) {
+    return message;
+  }
+  return message + " `weir connect` finds the step that fails.";
+}
+
 ExitStatus run_and_report(Words words) {
   try {
     const ExitStatus status = run(std::move(words));
@@ -104,7 +113,7 @@ ExitStatus run_and_report(Words words) {
   } catch (const InputError& error) {
     return fail(ExitStatus::kBadInput, error.what());
   } catch (...) {
-    return fail(ExitStatus::kFailed, current_error());
+    return fail(ExitStatus::kFailed, with_connect_hint(current_error()));
   }
 }
 

@@ -2,7 +2,7 @@
 # Generated from the declarations by scripts/reference.
 
 declare -gA _weir_commands=(
-  ["weir"]="serve stream plan verify snapshot apply rebalance scale check resilience capacity metrics broker pin demo"
+  ["weir"]="serve stream plan verify snapshot apply rebalance scale check resilience capacity metrics broker pin demo connect"
   ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback audit"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list ok-to-stop"
@@ -47,6 +47,7 @@ declare -gA _weir_flags=(
   ["weir pin list"]="--bootstrap-server --command-config --override --json"
   ["weir demo"]="--input --output --json --keep --port --rack --capacity"
   ["weir stream audit"]="--since --ignore --wait --source-config --destination-config --json --url --token-file --ca-file"
+  ["weir connect"]="--bootstrap-server --command-config --for --topics --override --json"
 )
 
 declare -gA _weir_choices=(
@@ -56,6 +57,7 @@ declare -gA _weir_choices=(
   ["weir metrics publish --key-schema"]="A B C D"
   ["weir metrics keys --key-schema"]="A B C D"
   ["weir stream audit --ignore"]="timestamp headers"
+  ["weir connect --for"]="plan serve balancer apply executor source destination"
 )
 
 _weir() {

@@ -12,11 +12,12 @@ weir_library(weir_kafka_store STATIC FOLDERS store USES weir_kafka
   PRIVATE ZLIB::ZLIB)
 weir_library(weir_kafka_audit STATIC FOLDERS audit USES weir_kafka_failover
   PRIVATE nlohmann_json::nlohmann_json)
+weir_library(weir_kafka_connect STATIC FOLDERS connect USES weir_kafka PRIVATE OpenSSL::SSL)
 
 weir_sources(sources plugin)
 weir_add_plugin(kafka ${sources})
 target_link_libraries(kafka PRIVATE weir_kafka_failover weir_kafka_audit weir_kafka_store
-  nlohmann_json::nlohmann_json)
+  weir_kafka_connect nlohmann_json::nlohmann_json)
 
 file(GLOB console CONFIGURE_DEPENDS console/*.js)
 weir_embed_files(kafka weir::kafka::console_files ${console})

@@ -34,6 +34,7 @@ WEIR_FUZZ(traffic_reply, "records/*.bin") {
     read(wire::produce({}, {}), wire::read_produce);
     read(wire::find_offsets({}), wire::read_found_offsets);
     read(wire::new_producer_id(), wire::read_producer_id);
+    read(wire::try_topic({}, {}), wire::read_tried_topic);
     read(wire::add_to_transaction("", {}, {}), wire::read_added_to_transaction);
     read(wire::end_transaction("", {}, {}), wire::read_ended_transaction);
   } catch (const wire::MalformedReply&) {

@@ -21,7 +21,7 @@ LAYERS = {
         "plugin",
         "audit",
         "failover",
-        "mirror | store",
+        "mirror | store | connect",
         "base",
         "exact",
         "consumer, producer, admin",

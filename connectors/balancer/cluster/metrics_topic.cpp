@@ -45,8 +45,10 @@ void ensure_metrics_topic(kafka::Admin& admin, const std::string& topic,
   admin.create_topic(
       {.name = topic,
        .partitions = partitions.value_or(std::clamp(brokers, 1, kMostPartitions)),
-       .configs = {
-           {"cleanup.policy", "delete"}, {"retention.ms", "3600000"}, {"segment.ms", "600000"}}});
+       .configs = {{"cleanup.policy", "delete"},
+                   {"retention.ms", "3600000"},
+                   {"segment.ms", "600000"}}},
+      {{"retention.ms", kafka::Leeway::kOptional}, {"segment.ms", kafka::Leeway::kOptional}});
 }
 
 SampleWriter::SampleWriter(const kafka::Cluster& cluster, std::string topic,

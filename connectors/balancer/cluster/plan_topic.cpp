@@ -145,7 +145,8 @@ bool PlanTopic::ensure_topic() {
       const bool created =
           admin_.create_topic({.name = address_.topic,
                                .configs = {{"cleanup.policy", "delete"},
-                                           {"retention.ms", std::to_string(retention.count())}}});
+                                           {"retention.ms", std::to_string(retention.count())}}},
+                              {{"retention.ms", kafka::Leeway::kOptional}});
       if (!created) throw RetriableError("topic " + address_.topic + " is being created");
     } else {
       refuse_unfit(admin_, metadata.topics.front());

@@ -26,7 +26,8 @@ void ensure_event_topic(kafka::Admin& admin, const std::string& topic) {
   try {
     admin.create_topic({.name = topic,
                         .configs = {{"cleanup.policy", "delete"},
-                                    {"retention.ms", std::to_string(kRetention.count())}}});
+                                    {"retention.ms", std::to_string(kRetention.count())}}},
+                       {{"retention.ms", kafka::Leeway::kOptional}});
   } catch (const kafka::UnsupportedRequest& error) {
     log::debug(error.what());  // Sending tells whether it exists.
   }

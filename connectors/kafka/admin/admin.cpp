@@ -159,13 +159,14 @@ std::map<std::string, TopicConfig> Admin::topic_configs(const std::vector<std::s
   return configs;
 }
 
-bool Admin::create_topic(const NewTopic& topic) {
+bool Admin::create_topic(const NewTopic& topic, const TopicLeeway& leeway) {
   std::optional<bool> created;
   state_->retry([&] {
     // Looking first spares the owner of an existing topic the Create ACL.
     const Metadata found = state_->metadata(std::vector{topic.name});
     if (!created && found.topics.empty()) {
-      const wire::Status status = wire::create_durable_topic(*state_, topic, found.brokers);
+      const wire::Status status = wire::create_durable_topic(*state_, topic, leeway, found.brokers,
+                                                             state_->refused_settings);
       if (status.code != Code::kTopicExists) {
         state_->check(status, on_topic("create", topic.name, "Create"));
       }

@@ -102,7 +102,9 @@ class Admin final : public AdminClient {
       const std::vector<BrokerMetadata>& brokers, const std::map<std::int32_t, ConfigEdits>& edits,
       Millis timeout);
 
-  bool create_topic(const NewTopic& topic) override;
+  // Where the cluster refuses settings, it leaves out those that `leeway` lets it, with a warning.
+  bool create_topic(const NewTopic& topic, const TopicLeeway& leeway);
+  bool create_topic(const NewTopic& topic) override { return create_topic(topic, {}); }
   void grow_topic(const std::string& topic, std::int32_t partitions) override;
   void set_topic_configs(const std::string& topic, const Properties& configs) override;
 

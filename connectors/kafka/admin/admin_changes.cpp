@@ -31,7 +31,7 @@ Kind kind_of(const wire::Status& status) {
 
 ChangeFailure failure_of(const wire::Session& session, const wire::Status& status,
                          const wire::Purpose& purpose) {
-  if (!status.denied()) return {kind_of(status), status.text()};
+  if (!status.denied()) return {kind_of(status), status.text(), refuses_settings(status)};
   return {Kind::kFinal,
           missing_acl(session.cluster(), purpose.operation, purpose.resource, purpose.name)};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connectors/kafka/admin/admin.h"
+#include "connectors/kafka/admin/new_topic.h"
 #include "connectors/kafka/admin/session.h"
 #include "connectors/kafka/protocol/fields.h"
 
@@ -9,6 +10,7 @@ namespace weir::kafka {
 
 struct Admin::State : wire::Session {
   using Session::Session;
+  wire::SettingsMemory refused_settings;
 };
 
 namespace wire {

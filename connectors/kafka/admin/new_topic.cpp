@@ -8,12 +8,14 @@
 
 #include "config/text.h"
 #include "connectors/kafka/admin/admin_state.h"
+#include "weir/log.h"
 
 namespace weir::kafka::wire {
 namespace {
 
 constexpr std::int32_t kUsualReplicas = 3;
 constexpr const char* kMinIsr = "min.insync.replicas";
+constexpr const char* kUncleanElections = "unclean.leader.election.enable";
 constexpr const char* kDefaultReplicas = "default.replication.factor";
 constexpr const char* kOffsetsReplicas = "offsets.topic.replication.factor";
 
@@ -94,8 +96,18 @@ ReplicaLists place(const NewTopic& topic, const std::vector<BrokerMetadata>& liv
 
 class Creation {
  public:
-  Creation(Session& session, const NewTopic& topic, const std::vector<BrokerMetadata>& live)
-      : session_(session), topic_(topic), live_(live), defaults_(session, live) {}
+  Creation(Session& session, const NewTopic& topic, TopicLeeway leeway,
+           const std::vector<BrokerMetadata>& live, SettingsMemory& memory)
+      : session_(session),
+        topic_(topic),
+        leeway_(std::move(leeway)),
+        live_(live),
+        memory_(memory),
+        defaults_(session, live) {
+    for (const char* key : {kMinIsr, kUncleanElections}) {
+      if (!topic.configs.contains(key)) leeway_[key] = Leeway::kUnlessWeaker;
+    }
+  }
 
   Status run() {
     if (topic_.replication_factor) return ask(*topic_.replication_factor);
@@ -123,7 +135,7 @@ class Creation {
   Status ask(std::int32_t replicas) {
     NewTopic wanted = topic_;
     wanted.replication_factor = replicas;
-    wanted.configs.emplace("unclean.leader.election.enable", "false");
+    wanted.configs.emplace(kUncleanElections, "false");
     if (const auto min_isr = choose_min_isr(replicas, defaults_.count(kMinIsr))) {
       wanted.configs.emplace(kMinIsr, std::to_string(*min_isr));
     }
@@ -136,9 +148,42 @@ class Creation {
         lists = place(wanted, up, down);
       }
     }
-    return session_
-        .ask_controller(create_topic(std::move(wanted), session_.time_left(), std::move(lists)))
+    const Status status = create(wanted, lists);
+    return refuses_settings(status) ? create_with_less(std::move(wanted), lists) : status;
+  }
+
+  Status create(const NewTopic& topic, const ReplicaLists& lists) {
+    return session_.ask_controller(create_topic(topic, session_.time_left(), lists))
         .read(read_topic_change);
+  }
+
+  Status create_with_less(NewTopic topic, const ReplicaLists& lists) {
+    const std::string address = session_.cluster().address();
+    const DryRun dry_run = [&](const Properties& settings) {
+      const NewTopic trial{topic.name, topic.partitions, topic.replication_factor, settings};
+      return session_.ask_controller(try_topic(trial, session_.time_left(), lists))
+          .read(read_tried_topic);
+    };
+    const std::pair key{topic.configs, leeway_};
+    auto known = memory_.extract(key);
+    const SettingsChoice choice =
+        known ? known.mapped()
+              : choose_settings(
+                    topic.configs, leeway_, dry_run,
+                    fmt::format("cannot create topic {}: Kafka at {}", topic.name, address));
+    if (!choice.status.ok()) return choice.status;
+    topic.configs = choice.settings;
+    const Status status = create(topic, lists);
+    if (!refuses_settings(status)) memory_[key] = choice;
+    if (!status.ok() || choice.left_out.empty()) return status;
+    std::vector<std::string_view> settings;
+    for (const auto& [setting, reason] : choice.left_out) {
+      settings.push_back(setting);
+      log::debug(fmt::format("Kafka at {} refuses {}: {}", address, setting, reason));
+    }
+    log::warning(fmt::format("topic {} was made without {}, which Kafka at {} refuses", topic.name,
+                             fmt::join(settings, ", "), address));
+    return status;
   }
 
   // A new cluster does not know the brokers that have yet to join it, but its settings count them.
@@ -170,16 +215,18 @@ class Creation {
 
   Session& session_;
   const NewTopic& topic_;
+  TopicLeeway leeway_;
   const std::vector<BrokerMetadata>& live_;
+  SettingsMemory& memory_;
   const BrokerDefaults defaults_;
   std::optional<Metadata> cluster_;
 };
 
 }  // namespace
 
-Status create_durable_topic(Session& session, const NewTopic& topic,
-                            const std::vector<BrokerMetadata>& live) {
-  return Creation(session, topic, live).run();
+Status create_durable_topic(Session& session, const NewTopic& topic, const TopicLeeway& leeway,
+                            const std::vector<BrokerMetadata>& live, SettingsMemory& memory) {
+  return Creation(session, topic, leeway, live, memory).run();
 }
 
 }  // namespace weir::kafka::wire

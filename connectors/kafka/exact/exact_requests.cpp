@@ -141,7 +141,9 @@ void ExactSender::scan(std::int32_t broker, Slots slots) {
     }
     return fetched.throttle;
   };
-  ask(broker, wire::fetch(std::move(partitions), scan_limits()), slots, take);
+  wire::Request request = wire::fetch(std::move(partitions), scan_limits());
+  request.api.oldest = wire::kFetchWithEpochs;  // A deposed leader's log proves nothing.
+  ask(broker, std::move(request), slots, take);
 }
 
 void ExactSender::take_slice(Slot& slot, const wire::FetchedPartition& found, bool had_room) {

@@ -26,6 +26,20 @@ std::string refusal_of(const std::function<void()>& call) {
   }
 }
 
+// For a broker that lists groups without their states.
+wire::Result<std::map<std::string, bool>> ask_group_states(wire::Session& session,
+                                                           const BrokerAddress& broker) {
+  const auto names = session.ask(broker, wire::list_groups()).read(wire::read_committing_groups);
+  wire::Result<std::map<std::string, bool>> states{names.status};
+  if (names.value.empty()) return states;
+  for (const auto& [group, members] :
+       session.ask(broker, wire::describe_groups(names.value)).read(wire::read_groups_members)) {
+    if (members.status.retriable()) return {members.status};
+    if (members.status.ok()) states.value[group] = !members.value.empty();
+  }
+  return states;
+}
+
 }  // namespace
 
 void GroupClient::locate(const std::string& group) {
@@ -42,7 +56,12 @@ void GroupClient::list(const Wanted& wanted, GroupViews& views) {
   const std::vector<wire::Reply> replies =
       session_.network().exchange(calls, system_clock().now() + session_.time_left() / 2);
   for (std::size_t at = 0; at < calls.size(); ++at) {
-    const auto listed = replies[at].read(wire::read_group_states);
+    wire::Result<std::map<std::string, bool>> listed;
+    try {
+      listed = replies[at].read(wire::read_group_states);
+    } catch (const UnsupportedRequest&) {
+      listed = ask_group_states(session_, calls[at].to);
+    }
     session_.check(listed.status, {"list the consumer groups", "Describe"});
     for (const auto& [group, active] : listed.value) {
       if (!wanted.named.contains(group) && !(wanted.listed && wanted.listed(group))) continue;

@@ -25,8 +25,6 @@ namespace weir::kafka {
 namespace {
 
 constexpr std::string_view kDestinationField = "destination.connectionString";
-constexpr const char* kBeforeLimit = "message.timestamp.before.max.ms";
-constexpr const char* kAfterLimit = "message.timestamp.after.max.ms";
 
 constexpr Key kBrokers{
     .name = "bootstrap.servers",
@@ -161,21 +159,14 @@ class TopicSession final : public KafkaDestination {
   }
 
   void create(const TopicSpec& topic) override {
-    NewTopic wanted{topic.name, topic.partitions, defaults_.replication_factor,
-                    overlay(topic.configs, defaults_.configs)};
-    try {
-      admin_.create_topic(wanted);
-    } catch (const std::runtime_error& error) {
-      // Before 3.6, Kafka has one limit on timestamps in place of these two.
-      const std::string_view cause = error.what();
-      const auto before = wanted.configs.extract(kBeforeLimit);
-      if (!before ||
-          (cause.find(kBeforeLimit) == cause.npos && cause.find(kAfterLimit) == cause.npos))
-        throw;
-      wanted.configs.erase(kAfterLimit);
-      wanted.configs.emplace("message.timestamp.difference.max.ms", before.mapped());
-      admin_.create_topic(wanted);
-    }
+    create_copy(topic, leeway_of_copy(topic.configs));
+  }
+
+  void create_copy(const TopicSpec& topic, TopicLeeway leeway) override {
+    for (const auto& [key, value] : defaults_.configs) leeway.erase(key);
+    admin_.create_topic({topic.name, topic.partitions, defaults_.replication_factor,
+                         overlay(topic.configs, defaults_.configs)},
+                        leeway);
   }
 
   void grow(const std::string& topic, std::int32_t partitions) override {

@@ -24,6 +24,9 @@ class KafkaDestination : public Destination {
   [[nodiscard]] virtual TopicState take_state(const std::string& topic,
                                               const TopicDescription& description) = 0;
 
+  // As create(), for a cluster that may refuse settings. The transport's own have no leeway.
+  virtual void create_copy(const TopicSpec& topic, TopicLeeway leeway) = 0;
+
   // The transport's `topic.*`.
   [[nodiscard]] virtual const Properties& chosen_settings() const = 0;
 };

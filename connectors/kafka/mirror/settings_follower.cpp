@@ -203,13 +203,34 @@ bool SettingsFollower::has_taken_over(const std::string& source_topic,
 // Returns why each key that is not changed was refused.
 std::map<std::string, std::string> SettingsFollower::edit(const std::string& topic,
                                                           const ConfigEdits& edits) {
-  if (edits.empty()) return {};
-  const auto failed = destination_.lookups().admin().edit_topic_configs({{topic, edits}});
-  if (failed.empty()) return {};
-  if (edits.size() == 1) return {{edits.front().key, failed.begin()->second.reason}};
-  // One that the destination does not know must not keep the others back.
   std::map<std::string, std::string> refused;
-  for (const ConfigEdit& each : edits) refused.merge(edit(topic, {each}));
+  ConfigEdits asked;
+  for (const ConfigEdit& each : edits) {
+    const auto known = refused_values_.find({topic, each.key});
+    if (known != refused_values_.end() && known->second.value == each.value) {
+      refused[each.key] = known->second.reason;
+    } else {
+      asked.push_back(each);
+    }
+  }
+  if (asked.empty()) return refused;
+  ChangeFailures<std::string> failed;
+  try {
+    failed = destination_.lookups().admin().edit_topic_configs({{topic, asked}});
+  } catch (const UnsupportedRequest&) {
+    failed[topic].reason =
+        "that cluster does not offer IncrementalAlterConfigs, so set it by other means";
+  }
+  if (failed.empty()) return refused;
+  if (asked.size() == 1) {
+    const ChangeFailure& failure = failed.begin()->second;
+    if (failure.value_refused)
+      refused_values_[{topic, asked.front().key}] = {asked.front().value, failure.reason};
+    refused[asked.front().key] = failure.reason;
+    return refused;
+  }
+  // One that the destination does not know must not keep the others back.
+  for (const ConfigEdit& each : asked) refused.merge(edit(topic, {each}));
   return refused;
 }
 

@@ -52,6 +52,11 @@ class SettingsFollower {
     Verdict verdict;
   };
 
+  struct RefusedValue {
+    std::string value;
+    std::string reason;
+  };
+
   [[nodiscard]] std::shared_ptr<PersistedMap> store();
   [[nodiscard]] std::string key_of(const std::string& source_topic) const;
   [[nodiscard]] Verdict follow_one(PersistedMap& maps, const Topic& topic,
@@ -67,6 +72,8 @@ class SettingsFollower {
   KafkaDestination& destination_;
   std::shared_ptr<PersistedMap> in_memory_;
   std::map<std::string, Seen> seen_;  // By source topic.
+  // By destination topic and key. It would be of no use to ask for these again.
+  std::map<std::pair<std::string, std::string>, RefusedValue> refused_values_;
   Instant all_due_at_;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "connectors/kafka/admin/refused_settings.h"
 #include "connectors/kafka/mirror/acl_follower.h"
 #include "connectors/kafka/mirror/stream_keys.h"
 #include "connectors/kafka/mirror/topic_settings.h"
@@ -175,6 +176,23 @@ double TopicProvisioner::spread(const SourceTopic& source, std::int32_t partitio
   return plan_.keeps_partitions() ? 1 : static_cast<double>(source.partitions) / partitions;
 }
 
+void TopicProvisioner::make(const TopicSpec& topic) {
+  if (kafka_ == nullptr) return destination_->create(topic);
+  TopicLeeway leeway = leeway_of_copy(topic.configs);
+  for (auto& [key, own] : leeway) {
+    if (plan_.accepts(key)) own = Leeway::kOptional;
+  }
+  try {
+    kafka_->create_copy(topic, std::move(leeway));
+  } catch (const EssentialSettingRefused& error) {
+    if (!topic.configs.contains(error.key) || kafka_->chosen_settings().contains(error.key)) throw;
+    throw std::runtime_error(
+        fmt::format("{} That could lose or change records. To copy all the same, set {} to {} in "
+                    "the datastream's metadata",
+                    error.what(), kAcceptedSettings.name, error.key));
+  }
+}
+
 TopicState TopicProvisioner::create(const SourceTopic& source) {
   const std::string name = plan_.destination_of(source.name);
   check_topic_name(name, kTopicPrefix.name);
@@ -190,7 +208,7 @@ TopicState TopicProvisioner::create(const SourceTopic& source) {
   }
   const std::int32_t partitions = plan_.asked_partitions.value_or(source.partitions);
   const Properties copied = settings_to_copy(settings->second, spread(source, partitions));
-  destination_->create({name, partitions, copied});
+  make({name, partitions, copied});
   log::info(fmt::format("datastream {}: made topic {} with {}", stream_name_, name,
                         count_of(partitions, "partition")));
   const auto found = destination_->find({name});

@@ -50,6 +50,7 @@ class TopicProvisioner {
   [[nodiscard]] Destinations find_destinations(const std::vector<WantedTopic>& topics,
                                                const Freshness& freshness);
   [[nodiscard]] const TopicConfig* source_settings(const std::string& topic) const;
+  void make(const TopicSpec& topic);
   [[nodiscard]] TopicState create(const SourceTopic& source);
   void judge(const WantedTopic& wanted, const TopicState& state, Readiness& readiness);
   [[nodiscard]] std::string unfit_settings(const SourceTopic& source,

@@ -106,6 +106,21 @@ Properties settings_to_copy(const TopicConfig& source, double spread) {
   return copied;
 }
 
+TopicLeeway leeway_of_copy(const Properties& copied) {
+  TopicLeeway leeway;
+  for (const auto& [key, value] : copied) leeway[key] = Leeway::kOptional;
+  leeway["cleanup.policy"] = Leeway::kNone;
+  leeway["message.timestamp.type"] = Leeway::kUnlessWeaker;
+  const auto at_least = [&](std::initializer_list<const char*> keys) {
+    for (const char* key : keys) {
+      if (value_in(copied, key) != "0") leeway[key] = Leeway::kAtLeast;
+    }
+  };
+  if (has_policy(copied, "delete")) at_least({"retention.ms", "retention.bytes"});
+  if (has_policy(copied, "compact")) at_least({"delete.retention.ms", "min.compaction.lag.ms"});
+  return leeway;
+}
+
 Properties settings_to_correct(const TopicConfig& source, const Properties& destination,
                                double spread) {
   const Properties wanted = settings_to_copy(source, spread);

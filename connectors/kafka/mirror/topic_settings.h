@@ -16,6 +16,9 @@ namespace weir::kafka {
 // Those for a new destination topic. `spread` is how many source partitions fill each of its own.
 [[nodiscard]] Properties settings_to_copy(const TopicConfig& source, double spread);
 
+// Which of those a destination may refuse.
+[[nodiscard]] TopicLeeway leeway_of_copy(const Properties& copied);
+
 // The settings by which a destination would lose or change records, each with a value that mends
 // it.
 [[nodiscard]] Properties settings_to_correct(const TopicConfig& source,

@@ -316,8 +316,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const auto version = agree_version(request.api, versions_);
     if (!version) {
       throw UnsupportedRequest(fmt::format(
-          "Kafka at {} offers no version of the {} request that weir speaks. weir needs Apache "
-          "Kafka 2.8 or later, or a broker that does what it does.",
+          "Kafka at {} offers no version of the {} request that weir speaks. `weir connect` "
+          "lists what works there.",
           address_.text(), request.api.name));
     }
     if (client_id.empty()) client_id = settings_->client_id;

@@ -55,6 +55,8 @@ std::string BatchLimits::describe(const RefusedBatch& batch, const wire::Status&
   if (error == Code::kInvalidTimestamp) {
     cause += ". Raise message.timestamp.after.max.ms or message.timestamp.before.max.ms of topic ";
     cause += topic;
+  } else if (error == Code::kUnsupportedCompression) {
+    cause += ". Set compression.type for the destination to a codec that it takes, such as gzip";
   } else if (error == Code::kInvalidRecord) {
     cause += fmt::format(
         ". If the record has no key, topic {} cannot take it while its cleanup.policy is compact",

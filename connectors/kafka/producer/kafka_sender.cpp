@@ -10,6 +10,7 @@
 #include "connectors/kafka/producer/producer_settings.h"
 #include "connectors/kafka/producer/truncation_detector.h"
 #include "connectors/kafka/protocol/requests.h"
+#include "weir/log.h"
 
 namespace weir::kafka {
 namespace {
@@ -187,7 +188,13 @@ void KafkaSender::request_producer_id(std::int32_t broker, PartitionQueue& queue
   if (requesting_id_ || !client_.reached(client_.load(broker).backoff_until, now)) return;
   requesting_id_ = true;
   const auto take = [this, &queue](const auto& reply) {
-    const wire::Result<ProducerSequence> result = reply->read(wire::read_producer_id);
+    wire::Result<ProducerSequence> result;
+    try {
+      result = reply->read(wire::read_producer_id);
+    } catch (const UnsupportedRequest& error) {
+      // It writes without an id. One batch at a time keeps the order, but a retry may repeat one.
+      log::debug(error.what());
+    }
     requesting_id_ = false;
     if (result.status.ok()) {
       identity_ = result.value;
@@ -243,7 +250,7 @@ void KafkaSender::produce(std::int32_t broker, std::vector<PartitionQueue*> queu
     }
     queue->in_flight_to = broker;
     queue->request = request;
-    truncations_.sent(queue->to, queue->producer.sequence);
+    truncations_.sent(queue->to, queue->producer.producer_id < 0 ? 0 : queue->producer.sequence);
     batches.push_back({queue->to, batch_header(batch.compressed, queue->producer), batch.sealed});
   }
   if (batches.empty()) return;

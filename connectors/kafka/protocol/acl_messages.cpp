@@ -8,20 +8,22 @@
 
 namespace weir::kafka {
 
-std::string AclBinding::text() const {
+std::string operation_name(AclBinding::Operation operation) {
   constexpr std::array kOperations{
       "",       "",      "All",      "Read",          "Write",           "Create",
       "Delete", "Alter", "Describe", "ClusterAction", "DescribeConfigs", "AlterConfigs"};
   const auto number = static_cast<std::size_t>(static_cast<std::uint8_t>(operation));
+  return number < kOperations.size() ? kOperations.at(number) : fmt::format("operation {}", number);
+}
+
+std::string AclBinding::text() const {
   const char* noun = resource == Resource::kTopic             ? "topic"
                      : resource == Resource::kGroup           ? "group"
                      : resource == Resource::kTransactionalId ? "transactional id"
                                                               : "resource";
-  return fmt::format(
-      "{} {}{} {} on {}{} {}", allows ? "allow" : "deny", principal,
-      host == "*" ? "" : " from " + host,
-      number < kOperations.size() ? kOperations.at(number) : fmt::format("operation {}", number),
-      noun, prefixed ? "s with the prefix" : "", name);
+  return fmt::format("{} {}{} {} on {}{} {}", allows ? "allow" : "deny", principal,
+                     host == "*" ? "" : " from " + host, operation_name(operation), noun,
+                     prefixed ? "s with the prefix" : "", name);
 }
 
 namespace wire {

@@ -36,6 +36,8 @@ struct AclBinding {
 };
 using Acls = std::set<AclBinding>;
 
+[[nodiscard]] std::string operation_name(AclBinding::Operation operation);  // As in kafka-acls.
+
 namespace wire {
 
 // All of the cluster's that are literal or prefixed.

@@ -27,6 +27,7 @@ struct Api {
   std::int16_t oldest;
   std::int16_t newest;
   std::int16_t flexible_from;
+  std::int16_t last_resort = 0;  // Versions after `newest` up to this, if a broker has no other.
 };
 
 // A request's bytes, of which the larger pieces stay where they are.

@@ -6,11 +6,11 @@ namespace weir::kafka::wire {
 namespace {
 
 // Name, key, oldest, newest, flexible from.
-constexpr Api kOffsetFetch{"OffsetFetch", 9, 5, 5, 6};
+constexpr Api kOffsetFetch{"OffsetFetch", 9, 3, 5, 6};
 constexpr Api kStableOffsetFetch{"OffsetFetch", 9, 7, 7, 6};
 constexpr Api kBatchedOffsetFetch{"OffsetFetch", 9, 8, 8, 6};
 constexpr Api kFindCoordinator{"FindCoordinator", 10, 1, 3, 3};
-constexpr Api kDescribeGroups{"DescribeGroups", 15, 4, 5, 5};
+constexpr Api kDescribeGroups{"DescribeGroups", 15, 1, 5, 5};
 constexpr Api kListGroups{"ListGroups", 16, 1, 2, 3};
 constexpr Api kListGroupStates{"ListGroups", 16, 4, 4, 3};
 
@@ -21,7 +21,7 @@ Result<CommittedOffsets> read_offsets_of_group(Reader& in) {
     in.structs([&] {
       const std::int32_t index = in.int32();
       CommittedOffset committed{in.int64()};
-      in.int32();  // The leader epoch.
+      if (in.version() >= 5) in.int32();  // The leader epoch.
       committed.metadata = in.string();
       if (const Status status = read_code(in); !status.ok()) {
         if (status.code != Code::kUnknownTopic) result.status = status;
@@ -31,6 +31,21 @@ Result<CommittedOffsets> read_offsets_of_group(Reader& in) {
     });
   });
   if (const Status status = read_code(in); !status.ok()) result.status = status;
+  return result;
+}
+
+bool commits_offsets(std::string_view protocol) {
+  return protocol != "share" && protocol != "connect";
+}
+
+Result<std::vector<std::string>> read_groups_if(Reader& in,
+                                                bool (*is_wanted)(std::string_view protocol)) {
+  skip_throttle_time(in);
+  Result<std::vector<std::string>> result{read_code(in)};
+  in.structs([&] {
+    std::string group = in.string();
+    if (is_wanted(in.string())) result.value.push_back(std::move(group));
+  });
   return result;
 }
 
@@ -60,13 +75,11 @@ Request list_groups() {
 }
 
 Result<std::vector<std::string>> read_consumer_groups(Reader& in) {
-  skip_throttle_time(in);
-  Result<std::vector<std::string>> result{read_code(in)};
-  in.structs([&] {
-    std::string group = in.string();
-    if (in.string() == "consumer") result.value.push_back(std::move(group));
-  });
-  return result;
+  return read_groups_if(in, [](std::string_view protocol) { return protocol == "consumer"; });
+}
+
+Result<std::vector<std::string>> read_committing_groups(Reader& in) {
+  return read_groups_if(in, commits_offsets);
 }
 
 Request list_group_states() {
@@ -80,7 +93,7 @@ Result<std::map<std::string, bool>> read_group_states(Reader& in) {
     const std::string group = in.string();
     const std::string protocol = in.string();  // Empty if its clients only ever commit.
     const std::string state = in.string();
-    if (protocol == "share" || protocol == "connect") return;
+    if (!commits_offsets(protocol)) return;
     result.value[group] = state != "Empty" && state != "Dead";
   });
   return result;
@@ -89,7 +102,7 @@ Result<std::map<std::string, bool>> read_group_states(Reader& in) {
 Request describe_groups(std::vector<std::string> groups) {
   return {kDescribeGroups, [groups = std::move(groups)](Writer& out) {
             out.strings(groups);
-            out.boolean(false);  // No authorized operations.
+            if (out.version() >= 3) out.boolean(false);  // No authorized operations.
           }};
 }
 
@@ -102,14 +115,14 @@ std::map<std::string, Result<Members>> read_groups_members(Reader& in) {
     for (int field = 0; field < 3; ++field) in.string();  // State, protocol type and protocol.
     in.structs([&] {
       MemberDescription member{.member_id = in.string()};
-      in.string();  // The instance id.
+      if (in.version() >= 4) in.string();  // The instance id.
       member.client_id = in.string();
       member.host = in.string();
       member.topics = subscribed_topics(in.bytes());
       in.bytes();  // The assignment.
       group.value.push_back(std::move(member));
     });
-    in.int32();  // Authorized operations.
+    if (in.version() >= 3) in.int32();  // Authorized operations.
   });
   return groups;
 }

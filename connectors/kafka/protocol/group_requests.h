@@ -15,6 +15,8 @@ namespace weir::kafka::wire {
 
 [[nodiscard]] Request list_groups();
 [[nodiscard]] Result<std::vector<std::string>> read_consumer_groups(Reader& in);
+// With those whose clients only ever commit.
+[[nodiscard]] Result<std::vector<std::string>> read_committing_groups(Reader& in);
 
 // By group, whether it has members. Groups of a kind that commits no offsets are left out.
 [[nodiscard]] Request list_group_states();

@@ -12,12 +12,13 @@ constexpr std::int16_t kNever = std::numeric_limits<std::int16_t>::max();
 constexpr std::int32_t kRemoteTimeoutMs = 5'000;  // For a look-up in tiered storage.
 
 // Name, key, oldest, newest, flexible from. Every range overlaps those of Kafka 2.8 to 4.x.
-constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6};
+constexpr Api kListOffsets{"ListOffsets", 2, 2, 3, 6, 7};
 constexpr Api kListLocalOffsets{"ListOffsets", 2, 8, 8, 6};  // Kafka 3.5 on.
 constexpr Api kListPendingOffsets{"ListOffsets", 2, 11, 11, 6};
 constexpr Api kMetadata{"Metadata", 3, 2, 12, 9};
+constexpr Api kMetadataWithOperations{"Metadata", 3, 8, 10, 9};
 constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, kNever};
-constexpr Api kApiVersions{"ApiVersions", 18, 2, 2, 3};
+constexpr Api kApiVersions{"ApiVersions", 18, 1, 1, 3};
 constexpr Api kCreateTopics{"CreateTopics", 19, 2, 6, 5};
 constexpr Api kDeleteRecords{"DeleteRecords", 21, 0, 2, 2};
 constexpr Api kDescribeLogDirs{"DescribeLogDirs", 35, 1, 5, 2};
@@ -45,12 +46,19 @@ PartitionMetadata read_partition(Reader& in) {
   return partition;
 }
 
-TopicMetadata read_topic(Reader& in) {
+std::optional<std::int32_t> read_operations(Reader& in) {
+  const std::int32_t bits = in.int32();
+  return bits < 0 ? std::nullopt : std::optional(bits);
+}
+
+TopicMetadata read_topic(Reader& in, std::map<std::string, std::int32_t>& operations) {
   TopicMetadata topic{.name = in.string()};
   if (in.version() >= 10) topic.id = read_topic_id(in);
   topic.internal = in.boolean();
   in.structs([&] { topic.partitions.push_back(read_partition(in)); });
-  if (in.version() >= 8) in.int32();  // Authorized operations.
+  if (const auto bits = in.version() >= 8 ? read_operations(in) : std::nullopt) {
+    operations[topic.name] = *bits;
+  }
   std::ranges::sort(topic.partitions, {}, &PartitionMetadata::index);
   return topic;
 }
@@ -86,19 +94,63 @@ Request list_offsets_as(std::int32_t replica, PartitionsByTopic partitions, Offs
   const Api& api = kind == OffsetKind::kPendingUpload   ? kListPendingOffsets
                    : kind == OffsetKind::kEarliestLocal ? kListLocalOffsets
                                                         : kListOffsets;
-  return {api,
-          [replica, partitions = std::move(partitions), kind, oldest = api.oldest](Writer& out) {
+  return {api, [replica, partitions = std::move(partitions), kind](Writer& out) {
             out.int32(replica);
             out.boolean(kind == OffsetKind::kLastStable);
             out.structs(partitions, [&](const auto& topic) {
               out.string(topic.first);
               out.structs(topic.second, [&](std::int32_t index) {
                 out.int32(index);
-                if (oldest >= 4) out.int32(-1);  // Of any leader epoch.
+                if (out.version() >= 4) out.int32(-1);  // Of any leader epoch.
                 out.int64(timestamp_for(kind));
               });
             });
-            if (oldest >= 10) out.int32(kRemoteTimeoutMs);
+            if (out.version() >= 10) out.int32(kRemoteTimeoutMs);
+          }};
+}
+
+Request metadata_request(const Api& api, std::optional<std::vector<std::string>> topics,
+                         bool operations) {
+  return {api, [topics = std::move(topics), operations](Writer& out) {
+            if (topics && out.version() >= 4) {
+              out.structs(*topics, [&](const std::string& topic) {
+                if (out.version() >= 10) out.null_uuid();
+                out.string(topic);
+              });
+            } else {
+              out.null_array();
+            }
+            if (out.version() >= 4) out.boolean(false);  // Never create a topic.
+            // Authorized operations, of the cluster and of topics.
+            if (out.version() >= 8 && out.version() <= 10) out.boolean(operations);
+            if (out.version() >= 8) out.boolean(operations);
+          }};
+}
+
+Request topic_request(NewTopic topic, Millis timeout, ReplicaLists replicas, bool dry_run) {
+  if (!replicas.empty()) {  // Kafka refuses counts beside lists.
+    topic.partitions = -1;
+    topic.replication_factor.reset();
+  }
+  return {kCreateTopics, [topic = std::move(topic), timeout, replicas = std::move(replicas),
+                          dry_run](Writer& out) {
+            out.single([&] {
+              out.string(topic.name);
+              out.int32(topic.partitions);
+              out.int16(static_cast<std::int16_t>(
+                  std::min<std::int32_t>(topic.replication_factor.value_or(-1), kNever)));
+              std::int32_t index = 0;
+              out.structs(replicas, [&](const std::vector<std::int32_t>& brokers) {
+                out.int32(index++);
+                write_int32s(out, brokers);
+              });
+              out.structs(topic.configs, [&](const auto& entry) {
+                out.string(entry.first);
+                out.string(entry.second);
+              });
+            });
+            write_timeout(out, timeout);
+            out.boolean(dry_run);
           }};
 }
 
@@ -107,6 +159,9 @@ Request list_offsets_as(std::int32_t replica, PartitionsByTopic partitions, Offs
 std::optional<std::int16_t> agree_version(const Api& api, const Versions& offered) {
   const auto found = offered.find(api.key);
   if (found == offered.end()) return std::nullopt;
+  if (found->second.oldest > api.newest && found->second.oldest <= api.last_resort) {
+    return found->second.oldest;
+  }
   const std::int16_t version = std::min(api.newest, found->second.newest);
   if (version < std::max(api.oldest, found->second.oldest)) return std::nullopt;
   return version;
@@ -158,20 +213,11 @@ Result<SaslChallenge> read_sasl_authenticate(Reader& in) {
 }
 
 Request metadata(std::optional<std::vector<std::string>> topics) {
-  return {kMetadata, [topics = std::move(topics)](Writer& out) {
-            if (topics && out.version() >= 4) {
-              out.structs(*topics, [&](const std::string& topic) {
-                if (out.version() >= 10) out.null_uuid();
-                out.string(topic);
-              });
-            } else {
-              out.null_array();
-            }
-            if (out.version() >= 4) out.boolean(false);  // Never create a topic.
-            // No authorized operations, of the cluster or of topics.
-            if (out.version() >= 8 && out.version() <= 10) out.boolean(false);
-            if (out.version() >= 8) out.boolean(false);
-          }};
+  return metadata_request(kMetadata, std::move(topics), /*operations=*/false);
+}
+
+Request metadata_with_operations(std::vector<std::string> topics) {
+  return metadata_request(kMetadataWithOperations, std::move(topics), /*operations=*/true);
 }
 
 MetadataReply read_metadata(Reader& in) {
@@ -183,13 +229,14 @@ MetadataReply read_metadata(Reader& in) {
   reply.controller = in.int32();
   in.structs([&] {
     Status status = read_code(in);
-    TopicMetadata topic = read_topic(in);
+    TopicMetadata topic = read_topic(in, reply.topic_operations);
     if (status.ok()) {
       found.topics.push_back(std::move(topic));
     } else {
       reply.failed_topics[topic.name] = std::move(status);
     }
   });
+  if (in.version() >= 8 && in.version() <= 10) reply.cluster_operations = read_operations(in);
   std::ranges::sort(found.brokers, {}, &BrokerMetadata::id);
   std::ranges::sort(found.topics, {}, &TopicMetadata::name);
   return reply;
@@ -283,30 +330,24 @@ Result<std::map<TopicPartition, Reassignment>> read_reassignments(Reader& in) {
 }
 
 Request create_topic(NewTopic topic, Millis timeout, ReplicaLists replicas) {
-  if (!replicas.empty()) {  // Kafka refuses counts beside lists.
-    topic.partitions = -1;
-    topic.replication_factor.reset();
-  }
-  return {kCreateTopics,
-          [topic = std::move(topic), timeout, replicas = std::move(replicas)](Writer& out) {
-            out.single([&] {
-              out.string(topic.name);
-              out.int32(topic.partitions);
-              out.int16(static_cast<std::int16_t>(
-                  std::min<std::int32_t>(topic.replication_factor.value_or(-1), kNever)));
-              std::int32_t index = 0;
-              out.structs(replicas, [&](const std::vector<std::int32_t>& brokers) {
-                out.int32(index++);
-                write_int32s(out, brokers);
-              });
-              out.structs(topic.configs, [&](const auto& entry) {
-                out.string(entry.first);
-                out.string(entry.second);
-              });
-            });
-            write_timeout(out, timeout);
-            out.boolean(false);  // Not a dry run.
-          }};
+  return topic_request(std::move(topic), timeout, std::move(replicas), /*dry_run=*/false);
+}
+
+Request try_topic(NewTopic topic, Millis timeout, ReplicaLists replicas) {
+  return topic_request(std::move(topic), timeout, std::move(replicas), /*dry_run=*/true);
+}
+
+Result<Properties> read_tried_topic(Reader& in) {
+  Result<Properties> result{read_topic_change(in)};
+  if (in.version() < 5) return result;
+  in.int32();  // The partitions and replicas.
+  in.int16();
+  in.structs([&] {
+    std::string key = in.string();
+    if (auto value = in.nullable_string()) result.value[std::move(key)] = std::move(*value);
+    in.take(3);  // Read-only, its source, and sensitive.
+  });
+  return result;
 }
 
 Request create_partitions(std::string topic, std::int32_t count, Millis timeout) {

@@ -53,10 +53,15 @@ struct MetadataReply {
   Metadata metadata;
   std::int32_t controller = -1;
   std::map<std::string, Status> failed_topics;
+
+  // If they were asked for and told: a bit for each AclBinding::Operation that this client may do.
+  std::optional<std::int32_t> cluster_operations;
+  std::map<std::string, std::int32_t> topic_operations;
 };
 // No list means all topics. An old broker answers with all of them whatever the list, because
 // asking it for one by name would create it.
 [[nodiscard]] Request metadata(std::optional<std::vector<std::string>> topics);
+[[nodiscard]] Request metadata_with_operations(std::vector<std::string> topics);
 [[nodiscard]] MetadataReply read_metadata(Reader& in);
 
 [[nodiscard]] Request describe_cluster();
@@ -107,6 +112,10 @@ using ReplicaLists = std::vector<std::vector<std::int32_t>>;
 [[nodiscard]] Request create_topic(NewTopic topic, Millis timeout, ReplicaLists replicas = {});
 [[nodiscard]] Request create_partitions(std::string topic, std::int32_t count, Millis timeout);
 [[nodiscard]] Status read_topic_change(Reader& in);  // Of either.
+
+// A dry run of create_topic(). The reply has all that the topic would be set to, if it tells that.
+[[nodiscard]] Request try_topic(NewTopic topic, Millis timeout, ReplicaLists replicas = {});
+[[nodiscard]] Result<Properties> read_tried_topic(Reader& in);
 
 // Those before the offset. It goes to the partition's leader.
 [[nodiscard]] Request delete_records(TopicPartition partition, std::int64_t offset, Millis timeout);

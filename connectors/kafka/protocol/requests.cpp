@@ -9,13 +9,15 @@
 namespace weir::kafka::wire {
 namespace {
 
-// Name, key, oldest, newest, flexible from. The oldest of the first two are the first with zstd.
-constexpr Api kProduce{"Produce", 0, 7, 9, 9};
-constexpr Api kFetch{"Fetch", 1, 10, 13, 12};
-constexpr Api kListOffsetsByTime{"ListOffsets", 2, 2, 3, 6};
+// Name, key, oldest, newest, flexible from. Brokers take zstd from Produce 7 on, and give it from
+// Fetch 10 on.
+constexpr Api kProduce{"Produce", 0, 5, 9, 9};
+constexpr Api kFetch{"Fetch", 1, 4, 13, 12};
+constexpr Api kListOffsetsByTime{"ListOffsets", 2, 2, 3, 6, 7};
 constexpr Api kInitProducerId{"InitProducerId", 22, 0, 2, 2};
 constexpr Api kOffsetForLeaderEpoch{"OffsetForLeaderEpoch", 23, 3, 4, 4};
 
+constexpr std::int16_t kFetchWithSessions = 7;
 constexpr std::int16_t kFetchById = 13;
 constexpr std::int32_t kNoReplica = -1;
 
@@ -66,7 +68,7 @@ FetchedPartition read_fetched(Reader& in, const std::string& topic) {
   found.high_watermark = in.int64();
   found.last_stable = in.int64();
   if (found.last_stable < 0) found.last_stable = found.high_watermark;
-  found.log_start = in.int64();
+  if (in.version() >= 5) found.log_start = in.int64();
   in.structs([&] { found.aborted.push_back({in.int64(), in.int64()}); });
   if (in.version() >= 11) found.preferred_replica = in.int32();
   found.log = in.bytes();
@@ -116,19 +118,22 @@ Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits, Sessio
             out.int32(limits.min_bytes);
             out.int32(limits.max_bytes);
             out.boolean(limits.committed_only);
-            out.int32(session.id);
-            out.int32(session.epoch);
+            if (out.version() >= kFetchWithSessions) {
+              out.int32(session.id);
+              out.int32(session.epoch);
+            }
             const auto write_topic = [&](const FetchPartition& each) {
               if (out.version() < kFetchById) return out.string(each.partition.topic);
               write_topic_id(out, each.topic_id);
             };
             write_by_topic(out, partitions, write_topic, [&](const FetchPartition& each) {
-              out.int32(each.leader_epoch);
+              if (out.version() >= kFetchWithEpochs) out.int32(each.leader_epoch);
               out.int64(each.offset);
               if (out.version() >= 12) out.int32(each.last_epoch);
-              out.int64(-1);  // A follower's log start.
+              if (out.version() >= 5) out.int64(-1);  // A follower's log start.
               out.int32(limits.partition_bytes);
             });
+            if (out.version() < kFetchWithSessions) return;
             out.structs(runs_of_topics(session.forgotten), [&](const auto& run) {
               write_topic(run.front());
               out.array_size(run.size());
@@ -139,8 +144,11 @@ Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits, Sessio
 }
 
 FetchReply read_fetch(Reader& in) {
-  FetchReply reply{read_throttle(in), read_code(in), in.version() >= kFetchById};
-  reply.session_id = in.int32();
+  FetchReply reply{.throttle = read_throttle(in), .by_id = in.version() >= kFetchById};
+  if (in.version() >= kFetchWithSessions) {
+    reply.status = read_code(in);
+    reply.session_id = in.int32();
+  }
   in.structs([&] {
     const std::string topic = reply.by_id ? read_topic_id(in) : in.string();
     for (std::size_t left = in.array_size(); left > 0; --left) {
@@ -165,7 +173,10 @@ Request find_offsets(std::map<TopicPartition, std::int64_t> times, bool committe
             out.boolean(committed_only);
             write_by_topic(
                 out, partitions, [&](const Query& each) { out.string(each.partition.topic); },
-                [&](const Query& each) { out.int64(each.time); });
+                [&](const Query& each) {
+                  if (out.version() >= 4) out.int32(-1);  // Of any leader epoch.
+                  out.int64(each.time);
+                });
           }};
 }
 
@@ -178,6 +189,7 @@ FoundOffsets read_found_offsets(Reader& in) {
       result.status = read_code(in);
       in.int64();  // The timestamp.
       result.value = in.int64();
+      if (in.version() >= 4) in.int32();  // The leader epoch.
     });
   });
   return found;

@@ -63,6 +63,9 @@ struct SessionStep {
   std::vector<FetchPartition> forgotten;
 };
 
+// Before this version, a broker does not check the leader epoch of a fetch.
+inline constexpr std::int16_t kFetchWithEpochs = 9;
+
 // The broker fills the reply in the order of the partitions, up to `max_bytes`.
 [[nodiscard]] Request fetch(std::vector<FetchPartition> partitions, FetchLimits limits,
                             SessionStep session = {});

@@ -47,6 +47,15 @@ struct ConfigEdit {
 };
 using ConfigEdits = std::vector<ConfigEdit>;
 
+// When a new topic may go without a setting that the cluster refuses.
+enum class Leeway {
+  kNone,          // Only if its default is known to be the same.
+  kAtLeast,       // Only if its default is known to keep as much.
+  kUnlessWeaker,  // Unless its default is known to keep less.
+  kOptional,
+};
+using TopicLeeway = std::map<std::string, Leeway, std::less<>>;  // Any other key has none.
+
 // Why one item of a change was not made, or may not have been.
 struct ChangeFailure {
   enum class Kind {
@@ -55,7 +64,8 @@ struct ChangeFailure {
     kUnknown,  // It may have taken effect, or may yet.
   };
   Kind kind = Kind::kUnknown;
-  std::string reason;  // It names the missing ACL where that is the cause.
+  std::string reason;          // It names the missing ACL where that is the cause.
+  bool value_refused = false;  // The cluster takes no such setting, from anyone.
 };
 template <typename Item>
 using ChangeFailures = std::map<Item, ChangeFailure>;

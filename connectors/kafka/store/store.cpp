@@ -16,11 +16,17 @@
 namespace weir::kafka {
 namespace {
 
-NewTopic new_state_topic(const StoreSettings& settings) {
-  return {.name = settings.topic,
-          .partitions = settings.partitions,
-          .replication_factor = settings.replication_factor,
-          .configs = overlay(state_topic_defaults(), settings.topic_configs)};
+// weir's own settings only keep the topic small. The user's, and compaction, must hold.
+bool create_state_topic(Admin& admin, const StoreSettings& settings) {
+  TopicLeeway leeway;
+  for (const auto& [key, value] : state_topic_defaults()) {
+    if (!settings.topic_configs.contains(key)) leeway[key] = Leeway::kOptional;
+  }
+  return admin.create_topic({.name = settings.topic,
+                             .partitions = settings.partitions,
+                             .replication_factor = settings.replication_factor,
+                             .configs = overlay(state_topic_defaults(), settings.topic_configs)},
+                            leeway);
 }
 
 std::string topic_id(const Metadata& one_topic) {
@@ -79,7 +85,7 @@ class StoreOpener {
 
     const std::string identity = metadata.cluster_id + '/' + settings.topic;
     if (auto shared = share(identity, nullptr)) return shared;
-    if (!exists && admin.create_topic(new_state_topic(settings))) {
+    if (!exists && create_state_topic(admin, settings)) {
       log::info(fmt::format("created the state topic {} on {}", settings.topic, cluster.address()));
     }
     fit_chunks(admin, settings);
@@ -118,7 +124,7 @@ std::shared_ptr<PersistedMap> open_map_topic(const Cluster& cluster) {
   Admin admin(cluster);
   Metadata metadata = admin.metadata({settings.topic});
   if (metadata.topics.empty()) {
-    if (admin.create_topic(new_state_topic(settings))) {
+    if (create_state_topic(admin, settings)) {
       log::info(fmt::format("created the map topic {} on {}", settings.topic, cluster.address()));
     }
     metadata = admin.metadata({settings.topic});

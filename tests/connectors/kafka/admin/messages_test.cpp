@@ -182,6 +182,13 @@ TEST(Versions, TheNewestThatBothSidesSpeakIsChosen) {
   EXPECT_EQ(agree_version(api, {{4, {0, 13}}}), std::nullopt);
 }
 
+TEST(Versions, ALastResortIsChosenOnlyWhereNoOtherIsOffered) {
+  const Api api{.key = 2, .oldest = 2, .newest = 3, .last_resort = 7};
+  EXPECT_EQ(agree_version(api, {{2, {1, 10}}}), 3);
+  EXPECT_EQ(agree_version(api, {{2, {5, 6}}}), 5);
+  EXPECT_EQ(agree_version(api, {{2, {8, 10}}}), std::nullopt);
+}
+
 // The worked example of RFC 7677.
 struct Scram : ::testing::Test {
   SaslLogin login{"SCRAM-SHA-256", "user", "pencil", "rOprNGfwEbeRWgbNEkqO"};

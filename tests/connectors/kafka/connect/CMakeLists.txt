@@ -1,0 +1,1 @@
+weir_gtest(kafka_connect_test unit USES weir_kafka_connect)
