@@ -26,8 +26,8 @@ constexpr Key kBalanceFlag{
     .name = "balance",
     .type = KeyType::kBoolean,
     .help =
-        "Publish plans for the --bootstrap-server cluster to its topic weir-plans. This moves "
-        "no data."};
+        "Monitor the --bootstrap-server cluster, and publish plans for it to its topic weir-plans. "
+        "This moves no data."};
 constexpr Key kCheckFlag{.name = "check",
                          .type = KeyType::kBoolean,
                          .help = "Print the effective settings and exit, connecting to nothing."};
@@ -62,7 +62,7 @@ Properties serve_settings(const Invocation& invocation) {
   if (flags.given(kPortFlag)) settings[std::string(kHttpPortKey.name)] = flags.text(kPortFlag);
   const auto names = settings.find(kConnectorNamesKey.name);
   if (flags.boolean(kBalanceFlag) && names != settings.end() && !names->second.empty()) {
-    names->second += ",collector,balancer";
+    names->second += ",collector,balancer,monitor";
   }
   return settings;
 }
@@ -113,6 +113,7 @@ void deploy_balancing(Service& service, const std::string& cluster) {
     if (await_signal(kStartupPoll)) return;
   }
   deploy(service, "collector", cluster + ".*", cluster + "weir-metrics");
+  deploy(service, "monitor", cluster + "*", "");
 }
 
 // As a line of a properties file would have it.

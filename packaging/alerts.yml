@@ -68,6 +68,37 @@ groups:
         annotations:
           summary: "{{ $labels.datastream }} lacks metrics of some brokers. Its balancer_state names them."
 
+      - alert: WeirClusterPage
+        expr: max by (datastream, id, rule) (weir_monitor_finding{level="page"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.datastream }} has found {{ $labels.id }}. The console has its cause and its fix."
+
+      # A slow broker has been so for minutes when it is named.
+      - alert: WeirSlowBroker
+        expr: max by (datastream, id) (weir_monitor_finding{rule="slow-broker"})
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.datastream }} has found {{ $labels.id }}. The console has the evidence."
+
+      - alert: WeirClusterWarning
+        expr: max by (datastream, id, rule) (weir_monitor_finding{level="warn", rule!="slow-broker"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.datastream }} has found {{ $labels.id }}. The console has its cause and its fix."
+
+      # A monitor that no host runs has no gauges.
+      - alert: WeirClusterUnchecked
+        expr: >
+          count by (datastream) (weir_monitor_check_complete or weir_datastream_healthy{connector="monitor"})
+          unless max by (datastream) (weir_monitor_check_complete) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.datastream }} has had no complete check for 10 minutes, so it may miss something to page for."
+
       - alert: WeirMoveStalled
         expr: max by (datastream) (weir_executor_stalled) > 0
         for: 5m

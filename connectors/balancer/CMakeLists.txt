@@ -19,7 +19,7 @@ weir_library(weir_metrics STATIC FOLDERS metrics USES weir_history weir_serde
 weir_library(weir_reports STATIC FOLDERS reports
   USES weir_capacity weir_formats weir_resilience weir_topicmappr
   PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_state STATIC FOLDERS state USES weir_execution weir_formats weir_metrics weir_restart
+weir_library(weir_state STATIC FOLDERS state USES weir_health weir_metrics weir_restart
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_health STATIC FOLDERS health USES weir_execution weir_reports
   PRIVATE nlohmann_json::nlohmann_json)
@@ -37,13 +37,15 @@ weir_library(weir_publisher STATIC FOLDERS publisher
   USES weir_cluster weir_planner weir_reports weir_resilience PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_executor STATIC FOLDERS executor USES weir_alerts weir_cluster
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 "${CCTZ}")
+weir_library(weir_monitor STATIC FOLDERS monitor USES weir_cluster
+  PRIVATE nlohmann_json::nlohmann_json)
 
 weir_library(weir_commands STATIC FOLDERS commands
   USES weir_collector weir_executor weir_import weir_publisher weir_topicmappr
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::rdkafka)
 
 weir_add_plugin(balancer plugin.cpp)
-target_link_libraries(balancer PRIVATE weir_commands)
+target_link_libraries(balancer PRIVATE weir_commands weir_monitor)
 
 file(GLOB console CONFIGURE_DEPENDS console/*.js)
 weir_embed_files(balancer weir::balancer::console_files ${console} "${CHART_JS}")

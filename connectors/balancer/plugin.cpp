@@ -5,6 +5,7 @@
 #include "connectors/balancer/commands/commands.h"
 #include "connectors/balancer/console/console.h"
 #include "connectors/balancer/executor/executor.h"
+#include "connectors/balancer/monitor/monitor.h"
 #include "connectors/balancer/publisher/balancer.h"
 
 namespace weir::balancer {
@@ -15,6 +16,7 @@ void add_all(Registry& registry) {
   add_collector(registry);
   add_balancer(registry);
   add_executor(registry);
+  add_monitor(registry);
   add_plan_commands(registry);
   add_apply_command(registry);
   add_topicmappr_commands(registry);

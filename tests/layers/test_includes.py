@@ -33,7 +33,7 @@ LAYERS = {
     BALANCER: [
         ".",
         "commands, console",
-        "collector | publisher | executor",
+        "collector | publisher | executor | monitor",
         "cluster, import, alerts + connectors/kafka/base",
         "state",
         "health",

@@ -101,6 +101,42 @@ tests:
         eval_time: 20m
         exp_samples: [{labels: '{alertname="WeirBrokersWithoutData", datastream="prod"}', value: 1}]
 
+  - name: findings last, or pass with a restart
+    interval: 1m
+    input_series:
+      - {series: 'weir_monitor_finding{datastream="prod", id="disk-failed:1", rule="disk-failed", level="page"}', values: 1x20}
+      - {series: 'weir_monitor_finding{datastream="prod", id="slow-broker:2", rule="slow-broker", level="warn"}', values: _x4 1x16}
+      - {series: 'weir_monitor_finding{datastream="prod", id="few-replicas", rule="few-replicas", level="warn"}', values: 1x20}
+      - {series: 'weir_monitor_finding{datastream="prod", id="broker-down:3", rule="broker-down", level="warn"}', values: 1x8 stale}
+      - {series: 'weir_monitor_finding{datastream="prod", id="not-preferred", rule="not-preferred", level="note"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 0m, exp_samples: []}
+      - expr: count by (alertname, id) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="WeirClusterPage", id="disk-failed:1"}', value: 1}
+          - {labels: '{alertname="WeirSlowBroker", id="slow-broker:2"}', value: 1}
+      - expr: count by (alertname, id) (ALERTS{alertstate="firing", severity="warning"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="WeirClusterWarning", id="few-replicas"}', value: 1}
+          - {labels: '{alertname="WeirSlowBroker", id="slow-broker:2"}', value: 1}
+
+  - name: a monitor lacks facts, does not run, or runs on one of two hosts
+    interval: 1m
+    input_series:
+      - {series: 'weir_monitor_check_complete{datastream="lacking"}', values: 0x15}
+      - {series: 'weir_datastream_healthy{connector="monitor", datastream="paused"}', values: 1x15}
+      - {series: 'weir_monitor_check_complete{datastream="sound", instance="a"}', values: 0 1x14}
+      - {series: 'weir_datastream_healthy{connector="monitor", datastream="sound", instance="b"}', values: 1x15}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 9m, exp_samples: []}
+      - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="WeirClusterUnchecked", datastream="lacking"}', value: 1}
+          - {labels: '{alertname="WeirClusterUnchecked", datastream="paused"}', value: 1}
+
   - name: a move stalls for good, or for a moment
     interval: 1m
     input_series:

@@ -130,7 +130,7 @@ def metrics(declared: Row) -> str:
         "less the parts that do not apply. There a rate is per second over the last minute, and a histogram "
         "is its mean, with `.count` beside it. For the Kafka base the task class is "
         "`KafkaMirrorMakerConnectorTask` in a mirror and `KafkaConnectorTask` otherwise. For a connector's "
-        "own metrics it is `CollectorTask`, `BalancerTask` or `ExecutorTask`.",
+        "own metrics it is `CollectorTask`, `BalancerTask`, `ExecutorTask` or `MonitorTask`.",
         "## The host",
         metric_table(declared["metrics"]),
         "## The Kafka base",

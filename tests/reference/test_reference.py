@@ -96,6 +96,7 @@ def test_samples_have_the_fields_of_real_replies():
                     route["method"] != "GET"
                     or not route["reply"].startswith(("{", "["))
                     or "/executor/" in path
+                    or "/monitor/" in path  # Nor does it answer a check.
                     or path.endswith(("/translate", "/groups"))  # It copies nothing.
                 ):
                     continue

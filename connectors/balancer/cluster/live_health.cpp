@@ -15,6 +15,7 @@
 #include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/balancer/state/pins.h"
+#include "connectors/balancer/state/slow_brokers.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -67,6 +68,11 @@ void read_stored_facts(const PersistedMap& store, std::int64_t now_ms, HealthFac
   facts.run = read_run(store, cluster);
   honour_marks(read_marks(store, cluster, now_ms), facts.snapshot, facts.intent);
   facts.intent.pins = read_pins(store, cluster);
+  for (const SlowBroker& slow : read_slow_brokers(store, cluster, now_ms)) {
+    const Broker* broker = facts.snapshot.find_broker(slow.id);
+    if (broker == nullptr || !broker->alive) continue;
+    facts.found_elsewhere.push_back(slow_broker_finding(slow, facts.commands));
+  }
 }
 
 }  // namespace

@@ -124,6 +124,21 @@ void mark_removed(PersistedMap& map, std::string_view cluster_id, const BrokerSe
   set_marks(map, cluster_id, wanted, lifetime, now_ms);
 }
 
+bool demote_one_broker(PersistedMap& map, std::string_view cluster_id, BrokerId broker,
+                       Millis lifetime, std::int64_t now_ms) {
+  const auto forbids = [&](const Mark& mark) {
+    return mark.kind == MarkKind::kDemoted ||
+           (mark.kind == MarkKind::kRemoved && mark.broker == broker);
+  };
+  if (std::ranges::any_of(read_marks(map, cluster_id, now_ms), forbids)) return false;
+  bool demoted = false;
+  edit_marks(map, cluster_id, now_ms, [&](std::vector<Mark>& marks) {
+    demoted = std::ranges::none_of(marks, forbids);  // Again, since a race may have been lost.
+    if (demoted) marks.push_back({broker, MarkKind::kDemoted, now_ms, now_ms + lifetime.count()});
+  });
+  return demoted;
+}
+
 std::vector<Mark> restore_brokers(PersistedMap& map, std::string_view cluster_id,
                                   const BrokerSet& brokers, std::int64_t now_ms,
                                   const DirSet& dirs) {

@@ -28,6 +28,10 @@ void mark_brokers(PersistedMap& map, std::string_view cluster_id, const BrokerSe
 void mark_removed(PersistedMap& map, std::string_view cluster_id, const BrokerSet& brokers,
                   const DirSet& dirs, std::optional<Millis> lifetime, std::int64_t now_ms);
 
+// Demotes the broker, unless it is marked as removed or any broker is demoted. Says whether it did.
+bool demote_one_broker(PersistedMap& map, std::string_view cluster_id, BrokerId broker,
+                       Millis lifetime, std::int64_t now_ms);
+
 // Clears all marks of the brokers, and those of `dirs`. Returns the marks that there were.
 std::vector<Mark> restore_brokers(PersistedMap& map, std::string_view cluster_id,
                                   const BrokerSet& brokers, std::int64_t now_ms,

@@ -48,7 +48,7 @@ def test_flags_beat_the_file() -> None:
     flags = ["--port", "5000", "--override", "connector.mm.commitIntervalMs=7", "--bootstrap-server", "k:1"]
     shown = settings_in(weir("serve", BROOKLIN, "--check", "--balance", *flags, env=BROOKLIN_ENV).stdout)
     assert (shown["httpPort"], shown["connector.mm.commitIntervalMs"]) == ("5000", "7")
-    assert shown["connectorNames"] == "copier,mm,collector,balancer"
+    assert shown["connectorNames"] == "copier,mm,collector,balancer,monitor"
 
 
 @pytest.mark.parametrize(

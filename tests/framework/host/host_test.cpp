@@ -42,6 +42,21 @@ TEST(MetricRegistry, ARateCoversTheLastMinuteAndGaugesGoWithTheirHandles) {
   EXPECT_THAT(metrics.prometheus_text(), HasSubstr("weir_a_total 1120\n"));
 }
 
+TEST(MetricRegistry, LabelsTellGaugesApart) {
+  static constexpr Metric kUp{.name = "weir_up", .dotted = "up"};
+  const ManualClock clock;
+  MetricRegistry metrics(clock);
+  auto gone = metrics.open(kUp, {.labels = {{"rack", "a"}}});
+  const auto kept = metrics.open(kUp, {.labels = {{"rack", "b"}}});
+  gone->record(1);
+  kept->record(2);
+  EXPECT_EQ(metrics.json(), R"({"up.a":1,"up.b":2})");
+  gone.reset();
+  const auto quoted = metrics.open(kUp, {.labels = {{"rack", "\"c"}}});
+  EXPECT_THAT(metrics.prometheus_text(),
+              ::testing::EndsWith("gauge\nweir_up{rack=\"b\"} 2\nweir_up{rack=\"\\\"c\"} 0\n"));
+}
+
 struct Script {
   std::atomic<bool> hang = false;
   std::atomic<int> made = 0;

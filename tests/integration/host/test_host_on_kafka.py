@@ -167,6 +167,7 @@ def private(clean_kafka: Callable[..., Cluster]) -> Cluster:
 def test_balance_deploys_once(private: Cluster, serve: Serve) -> None:
     host = serve("--balance", kafka=private)
     await_status(host, "collector")
+    await_status(host, "monitor")
     streams = host.get("/datastream")["elements"]
     ends = [
         (each["name"], each["source"]["connectionString"], each["destination"]["connectionString"])
@@ -175,6 +176,7 @@ def test_balance_deploys_once(private: Cluster, serve: Serve) -> None:
     assert ends == [
         ("balancer", private.url("weir-metrics"), private.url("weir-plans")),
         ("collector", private.url(".*"), private.url("weir-metrics")),
+        ("monitor", private.url("*"), ""),
     ]
     host.action("collector", "pause")
     before = host.get("/datastream")

@@ -1,0 +1,1 @@
+weir_gtest(monitor_test unit USES weir_monitor)
