@@ -45,7 +45,7 @@ int main(int count, char** args) {
   }
   for (;;) {
     const std::unique_ptr<rd_kafka_message_t, decltype(&rd_kafka_message_destroy)> message(
-        rd_kafka_consume_queue(queue, 100));
+        rd_kafka_consume_queue(queue, 100), rd_kafka_message_destroy);
     if (!message || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
     while (rd_kafka_produce(destination, message->partition,
                             RD_KAFKA_MSG_F_COPY | RD_KAFKA_MSG_F_BLOCK, message->payload,
