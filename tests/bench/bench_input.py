@@ -1,4 +1,7 @@
-"""Reading ten times the input: CPU time and peak memory of `weir snapshot`, for each kind of file."""
+"""Reading ten times the input: CPU time and peak memory of `weir snapshot`, for each kind of file.
+
+Then `weir check` beside it, on a sound cluster and on one with a broker down.
+"""
 
 import gzip
 import json
@@ -22,6 +25,13 @@ CASES = {
     "kafka-topics, -log-dirs and -broker-api-versions": ["topics", "log-dirs", "api-versions"],
     "kcat and topicmappr's metrics": ["kcat", "partitionmeta"],
     "kafka-reassign-partitions and Prometheus text": ["assignment", "prometheus"],
+}
+
+
+CHECKED = {
+    "a snapshot": ["sound"],
+    "a snapshot with a broker down": ["down"],
+    "kafka-topics, -log-dirs and -broker-api-versions": ["topics", "log-dirs", "api-versions"],
 }
 
 
@@ -49,6 +59,19 @@ def kcat_topic(topic: Json) -> Json:
     return {"topic": topic["name"], "partitions": partitions}
 
 
+def with_isrs(cluster: Json, down: int | None) -> Json:
+    def synced(partition: Json) -> Json:
+        isr = [broker for broker in partition["replicas"] if broker != down]
+        return partition | {"leader": isr[0] if isr else -1, "isr": isr}
+
+    return cluster | {
+        "brokers": [broker | {"alive": broker["id"] != down} for broker in cluster["brokers"]],
+        "topics": [
+            t | {"minIsr": 2, "partitions": [*map(synced, t["partitions"])]} for t in cluster["topics"]
+        ],
+    }
+
+
 def write_files(folder: Path, replicas: int) -> None:
     cluster = generate("drift", brokers=replicas // 3000, replicas=replicas)
     topics, brokers = cluster["topics"], cluster["brokers"]
@@ -66,6 +89,8 @@ def write_files(folder: Path, replicas: int) -> None:
     sizes = {t["name"]: {p["partition"]: {"Size": p["sizeBytes"]} for p in t["partitions"]} for t in topics}
     files = {
         "snapshot": compact(cluster),
+        "sound": compact(with_isrs(cluster, None)),
+        "down": compact(with_isrs(cluster, brokers[0]["id"])),
         "topics": "".join(map(describe, topics)),
         "log-dirs": "Querying brokers for log directories information\n" + compact({"brokers": dirs}),
         "api-versions": "".join(f"k:9092 (id: {b['id']} rack: {b['rack']}) -> (\n)\n" for b in brokers),
@@ -82,15 +107,15 @@ def write_files(folder: Path, replicas: int) -> None:
     (folder / "snapshot.gz").write_bytes(gzip.compress(files["snapshot"].encode(), 1))
 
 
-def measure(folder: Path, files: list[str]) -> tuple[float, float]:
+def measure(folder: Path, files: list[str], name: str = "snapshot") -> tuple[float, float]:
     """The least CPU seconds and MiB of a few runs."""
-    command = [str(WEIR), "snapshot", *(arg for file in files for arg in ("-i", file))]
+    command = [str(WEIR), name, *(arg for file in files for arg in ("-i", file))]
     runs = []
     for _ in range(RUNS):
         child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = status
-        if status != 0:
+        if os.waitstatus_to_exitcode(status) not in (0, 3):  # A check may find something to page for.
             raise SystemExit(f"{' '.join(command)} failed")
         runs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
     return min(seconds for seconds, _ in runs), min(memory for _, memory in runs)
@@ -108,6 +133,14 @@ def main() -> None:
                 f"| Read {LARGE:,} replicas: {what} | {large[0]:.2f} CPU s, {large[1]:.0f} MiB "
                 f"| a tenth of them: {small[0]:.3f} CPU s, {small[1]:.0f} MiB "
                 f"| {large[0] / small[0]:.1f}x the time, {large[1] / small[1]:.1f}x the memory |",
+                flush=True,
+            )
+        for what, files in CHECKED.items():
+            check, snapshot = (measure(folders[LARGE], files, name) for name in ("check", "snapshot"))
+            print(
+                f"| Check {LARGE:,} replicas: {what} | {check[0]:.2f} CPU s, {check[1]:.0f} MiB "
+                f"| weir snapshot: {snapshot[0]:.2f} CPU s, {snapshot[1]:.0f} MiB "
+                f"| {check[0] / snapshot[0]:.1f}x the time |",
                 flush=True,
             )
 

@@ -178,6 +178,7 @@ class HealthReader::Reading {
       }
     } else if (moves_timed_out) {
       facts_.quorum = {.has_controller = false};
+      facts_.gaps[FactKind::kMoves] = {"no controller answers."};
     } else if (quorum.kind == Kind::kZooKeeper) {
       facts_.gaps[FactKind::kQuorum] = {"Kafka does not tell how ZooKeeper is.", false};
     } else {
@@ -314,6 +315,13 @@ class HealthReader::Reading {
     const auto is_led = [](const auto& partition) { return partition.leader.has_value(); };
     if (offsets != nullptr && !std::ranges::all_of(offsets->partitions, is_led)) {
       facts_.gaps[FactKind::kGroups] = {"a partition of __consumer_offsets has no leader."};
+    }
+    // The log directories need the same ACL, and their unknown already fails the check.
+    if (const auto dirs = facts_.gaps.find(FactKind::kLogDirs);
+        dirs != facts_.gaps.end() && dirs->second.failed) {
+      facts_.gaps.try_emplace(
+          FactKind::kGroups,
+          FactGap{"without the ACL Describe on the cluster, Kafka lists only some groups.", false});
     }
     return true;
   }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "config/files.h"
@@ -29,7 +30,7 @@ constexpr Key kCheckWatch{
     .type = KeyType::kDuration,
     .min = 1'000,
     .max = 86'400'000,
-    .help = "If partitions are moving, look again after this long, to find moves that are stuck."};
+    .help = "If another tool moves partitions, look again after this long to find stuck moves."};
 
 FixCommands fix_commands(const Settings& flags, const std::optional<kafka::Cluster>& cluster) {
   FixCommands commands{.command_config = flags.text(kCommandConfigFlag)};
@@ -49,10 +50,8 @@ FixCommands fix_commands(const Settings& flags, const std::optional<kafka::Clust
   return commands;
 }
 
-bool has_moves(const Snapshot& snapshot) {
-  return std::ranges::any_of(snapshot.topics, [](const Topic& topic) {
-    return std::ranges::any_of(topic.partitions, &Partition::reassigning);
-  });
+bool needs_second_look(const HealthFacts& facts) {
+  return std::ranges::count(check_health(facts).findings, "unknown:moves", &HealthFinding::id) > 0;
 }
 
 HealthFacts read_live_facts(Invocation& invocation, const kafka::Cluster& cluster) {
@@ -66,8 +65,8 @@ HealthFacts read_live_facts(Invocation& invocation, const kafka::Cluster& cluste
   if (flags.given(kCheckWatch)) source.stuck_after = flags.duration(kCheckWatch);
   HealthReader reader(source, context.clock());
   HealthFacts facts = reader.read();
-  if (!flags.given(kCheckWatch) || !has_moves(facts.snapshot)) return facts;
-  fmt::print(stderr, "weir: partitions are moving; looking again in {}.\n",
+  if (!flags.given(kCheckWatch) || !needs_second_look(facts)) return facts;
+  fmt::print(stderr, "weir: looking at the reassignments again in {}.\n",
              format_duration(source.stuck_after));
   std::this_thread::sleep_for(source.stuck_after);
   return reader.read();

@@ -127,6 +127,52 @@ double cluster_disk_use(const Snapshot& snapshot) {
   return capacity > 0 ? used / capacity : 0;
 }
 
+// As on a laptop: the same space, under different paths.
+bool share_one_volume(const Snapshot& snapshot) {
+  std::set<std::string_view> paths;
+  const Broker* first = nullptr;
+  for (const Broker& broker : snapshot.brokers) {
+    if (!broker.alive || broker.log_dirs.empty()) continue;
+    if (first == nullptr) first = &broker;
+    if (!paths.insert(broker.log_dirs.front().path).second || !use_of(broker) ||
+        broker.capacity_bytes != first->capacity_bytes ||
+        std::abs(*use_of(broker) - use_of(*first).value_or(0)) > 0.01) {
+      return false;
+    }
+  }
+  return paths.size() > 1;
+}
+
+// Brokers whose disk is past the warning only for data that is not Kafka's, so that no move helps.
+// A file's sizes may be partial, so it must show the shared volume too.
+BrokerSet filled_by_other_data(const Check& check) {
+  const auto is_past_warning = [](const Broker& broker) {
+    return broker.alive && use_of(broker) > kWarnDiskUse && use_of(broker) <= kPageDiskUse &&
+           std::ranges::none_of(broker.log_dirs,
+                                [](const LogDir& dir) { return use_of(dir) > kPageDiskUse; });
+  };
+  const std::vector<Broker>& brokers = check.snapshot.brokers;
+  if (std::ranges::none_of(brokers, is_past_warning)) return {};
+  if (!check.facts.live && !share_one_volume(check.snapshot)) return {};
+  std::vector<std::int64_t> logs(brokers.size());
+  for (const Topic& topic : check.snapshot.topics) {
+    for (const Partition& partition : topic.partitions) {
+      for (std::size_t at = 0; at < partition.replicas.size(); ++at) {
+        logs[check.index.find(partition.replicas[at])] += partition.replica_size(at).value_or(0);
+      }
+    }
+  }
+  BrokerSet filled;
+  for (std::size_t at = 0; at < brokers.size(); ++at) {
+    const Broker& broker = brokers[at];
+    if (is_past_warning(broker) &&
+        logs[at] + broker.hidden_bytes < broker.capacity_bytes.value_or(0) / 100) {
+      filled.insert(broker.id);
+    }
+  }
+  return filled;
+}
+
 // False if nothing is known of its space.
 bool check_disk_use(Check& check, const Broker& broker, double cluster_use) {
   std::optional<double> use = use_of(broker);
@@ -164,10 +210,21 @@ bool check_disk_use(Check& check, const Broker& broker, double cluster_use) {
 
 void check_disks(Check& check) {
   const double cluster_use = cluster_disk_use(check.snapshot);
+  const BrokerSet shared = filled_by_other_data(check);
+  if (!shared.empty()) {
+    const BrokerList brokers(shared.begin(), shared.end());
+    check.add({.rule = "disk-full",
+               .level = FindingLevel::kNote,
+               .cause = fmt::format(
+                   "The disk is over 70% full on {}, but Kafka's logs take under 1% of it.",
+                   listed_brokers(brokers)),
+               .fix = "Delete other data there, or give Kafka a volume of its own.",
+               .brokers = brokers});
+  }
   BrokerList without_dirs;
   BrokerList without_space;
   for (const Broker& broker : check.snapshot.brokers) {
-    if (!broker.alive) continue;
+    if (!broker.alive || shared.contains(broker.id)) continue;
     const bool has_space = check_disk_use(check, broker, cluster_use);
     if (check.facts.silent.contains(broker.id)) continue;
     if (broker.log_dirs.empty()) without_dirs.push_back(broker.id);

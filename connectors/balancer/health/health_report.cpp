@@ -45,12 +45,22 @@ std::string health_report(const ClusterHealth& health, bool colour) {
                   count_or_unknown(counts.unavailable), count_or_unknown(counts.under_min_isr),
                   count_or_unknown(counts.at_min_isr), count_or_unknown(counts.under_replicated),
                   count_or_unknown(counts.reassigning)));
+  std::vector<const HealthFinding*> minor;  // A check of files has many of these.
   for (const HealthFinding& finding : health.findings) {
+    if (finding.level == FindingLevel::kUnknown && !finding.may_hide_page &&
+        finding.command.empty()) {
+      minor.push_back(&finding);
+      continue;
+    }
     page.heading(fmt::format("[{}] {}", name_of(finding.level), finding.id()),
                  kTints.at(static_cast<std::size_t>(finding.level)));
     page.paragraph("  ", finding.cause + ' ' + finding.fix);
     // A table does not wrap, so the command can be pasted.
     if (!finding.command.empty()) page.table("<", {{{"  " + finding.command}}});
+  }
+  if (!minor.empty()) page.heading("Not judged");
+  for (const HealthFinding* finding : minor) {
+    page.paragraph("  - ", fmt::format("{}. {} {}", finding->id(), finding->cause, finding->fix));
   }
   const HealthStatus status = health.status();
   page.heading(summary_of(health), status == HealthStatus::kOk     ? Tint::kGreen

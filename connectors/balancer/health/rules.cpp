@@ -32,6 +32,7 @@ HealthFinding& Check::unknown(FactKind kind, Needed needed, std::string_view wha
                         .cause = fmt::format("{}.", what),
                         .fix = std::string(remedy),
                         .may_hide_page = needed == Needed::kAlways};
+  if (facts.live && remedy == kAskTheCluster) finding.fix = "This cluster does not report that.";
   if (const auto gap = facts.gaps.find(kind); gap != facts.gaps.end()) {
     const std::string& why = gap->second.why;
     finding.cause = fmt::format("{}: {}{}", what, why, why.ends_with('.') ? "" : ".");
@@ -68,9 +69,11 @@ std::string listed_partitions(const HealthFinding& finding) {
 }
 
 std::string listed_brokers(const BrokerList& brokers) {
-  std::vector<std::string> ids;
-  for (const BrokerId id : brokers) ids.push_back(fmt::to_string(id));
-  return fmt::format("broker{} {}", ids.size() == 1 ? "" : "s", some_of(ids));
+  constexpr std::size_t kShown = 8;
+  const std::size_t count = brokers.size();
+  return fmt::format("broker{} {}{}", count == 1 ? "" : "s",
+                     fmt::join(brokers.begin(), brokers.begin() + std::min(count, kShown), ", "),
+                     count > kShown ? fmt::format(" and {} more", count - kShown) : "");
 }
 
 std::vector<std::string> for_a_command(std::vector<std::string> names, std::string& fix) {

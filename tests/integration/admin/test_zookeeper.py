@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from support import unique, wait_until
 from support.applying import CRAWL, FAST, SMALL_FETCHES, Site
+from support.checking import counts_agree, findings, shows
 from support.cluster import FOLLOWER_LIST, LEADER_LIST
 from support.copying import QUICK, connector
 
@@ -105,3 +106,20 @@ def test_a_deleted_state_topic_is_named(cluster, serve):
     host = serve(kafka=cluster)
     cluster.delete_topic(host.state_topic)
     wait_until(lambda: "was deleted" in host.request("GET", "/ready").text, "the host to notice")
+
+
+def test_a_check_judges_what_zookeeper_s_brokers_tell(cluster, site):
+    topic = site.topic([1, 2, 3], kib=10, min_insync_replicas=2)
+    group = unique("readers")
+    cluster.kcat("-G", group, "-Xauto.offset.reset=earliest", "-c", "5", topic)
+    site.fill(topic, 0, 100)
+    cluster.delete_records(topic, 0, 30)
+    known = ("--ignore", "min-isr-one")  # Of Kafka's own topics.
+    behind = {f"group-retention:{group}": "warn"}
+    assert {"unknown:quorum", "unknown:disk-space"} <= findings(shows(site, behind, *known)).keys()
+    stop(cluster, 3)
+    wait_until(
+        lambda: all(3 not in p.isr for each in cluster.metadata().topics.values() for p in each), "the ISRs"
+    )
+    shows(site, behind | {"broker-down:3": "page"}, *known)
+    assert counts_agree(site)["atMinIsr"] == 1

@@ -1,0 +1,1 @@
+weir_gtest(health_test unit USES weir_health)
