@@ -209,10 +209,15 @@ Steps survey(const Cluster& cluster, const std::vector<Job>& jobs) {
   AccessSurvey access(cluster, first->address);
   Accesses accesses;
   for (const Job& job : jobs) {
-    for (const NeededAcls& need : job.acls) {
-      if (!accesses.contains(need.resource)) accesses[need.resource] = access.of(need.resource);
-    }
     steps.push_back(judge_requests(job, offered));
+    try {
+      for (const NeededAcls& need : job.acls) {
+        if (!accesses.contains(need.resource)) accesses[need.resource] = access.of(need.resource);
+      }
+    } catch (const std::runtime_error& error) {
+      steps.push_back({"acls", job.name, Outcome::kUnknown, {error.what()}});
+      break;  // Each further job would wait for the same broker.
+    }
     steps.push_back(judge_acls(job, accesses));
   }
   return steps;

@@ -80,7 +80,7 @@ void TransactionalWriter::ask_coordinator(const std::string& action, const wire:
       check(found.status, action);
       coordinator = {found.value.host, found.value.port};
     }
-    check(session_.ask(*coordinator, request).read(read), action);
+    check(session_.ask(*coordinator, request).read(std::cref(read)), action);
     coordinator_ = std::move(coordinator);
   });
 }

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import Cluster, datastream, unique, wait_until, weir
+from support import datastream, unique, wait_until, weir
 from support.certificates import issue, openssl
 from support.echo import WITH_ECHO, run_stream
 from support.hosts import running

@@ -179,13 +179,19 @@ def test_a_wrong_port_fails_unless_another_bootstrap_server_works(cluster, close
 
 @contextmanager
 def web_server(context: ssl.SSLContext | None) -> Iterator[str]:
+    def answer(peer: socket.socket) -> None:
+        with (
+            suppress(OSError),
+            peer,
+            context.wrap_socket(peer, server_side=True) if context else peer as stream,
+        ):
+            stream.recv(65536)
+            stream.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
     def serve() -> None:
         with suppress(OSError):
             while True:
-                with listener.accept()[0] as peer, suppress(OSError):
-                    with context.wrap_socket(peer, server_side=True) if context else peer as stream:
-                        stream.recv(65536)
-                        stream.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+                answer(listener.accept()[0])
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()

@@ -106,7 +106,10 @@ def test_a_host_starts_and_mirrors_copy_both_ways(name, stand_in, kafka, serve):
             host.start()
     for copy in copies:
         assert contents(copy.target, copy.topic) == contents(copy.source, copy.topic)
-    assert ("at least once" in (copies[0].status()["lastError"] or "")) == (name in AT_LEAST_ONCE)
+    if name in AT_LEAST_ONCE:
+        copies[0].await_error("at least once")
+    else:
+        assert "at least once" not in str(copies[0].status()["lastError"])
     assert stand_in.cluster.topic_configs(host.state_topic)["cleanup.policy"] == "compact"
     policy = [cluster.topic_configs(inward)["cleanup.policy"] for cluster in (kafka, stand_in.cluster)]
     assert policy[0] == policy[1]
@@ -178,7 +181,7 @@ def test_on_event_hubs_the_rest_of_each_job_is_done_and_what_is_missing_is_named
 ):
     outward = stand_in.cluster.create_topic(unique("out"))
     stand_in.cluster.produce(outward, numbers(10))
-    commit(stand_in.cluster, "billing", {(outward, 0): 4})
+    commit(stand_in.cluster, group := unique("billing"), {(outward, 0): 4})
     stand_in.play(SERVICES["Event Hubs"])
     flags = ["--bootstrap-server", stand_in.proxy.address]
     done = weir("snapshot", *flags)
@@ -190,9 +193,9 @@ def test_on_event_hubs_the_rest_of_each_job_is_done_and_what_is_missing_is_named
     weir("plan", *flags)
 
     host = stand_in.host(serve)
-    copy = stand_in.copy_from(host, other_kafka, outward, {"mirror.groups": "billing", "mirror.acls": "true"})
+    copy = stand_in.copy_from(host, other_kafka, outward, {"mirror.groups": group, "mirror.acls": "true"})
     copy.await_ends([10])
-    wait_until(lambda: other_kafka.committed("billing").get((outward, 0)) == 4, "the group to follow")
+    wait_until(lambda: other_kafka.committed(group).get((outward, 0)) == 4, "the group to follow")
     copy.await_error("ACLs do not follow", "DescribeAcls")
 
     inward = kafka.create_topic(unique("in"))
