@@ -181,6 +181,11 @@ void ClusterObserver::check() {
     if (disks_->wants(facts.snapshot.taken_at_ms.value_or(0))) disks_->add(facts.snapshot);
     facts.disk_history = disks_;
     result->health = check_health(facts, settings_.ignored);
+    for (HealthFinding& finding : result->health.findings) {
+      if (finding.id() != "unknown:disk-growth" || facts.gaps.contains(FactKind::kDiskGrowth))
+        continue;
+      finding.fix = "The monitor knows after half an hour, if the brokers tell their free space.";
+    }
     const MutexLock lock(mutex_);
     replicas_ = result->health.counts.replicas;
   } catch (const std::exception& error) {

@@ -170,13 +170,13 @@ def test_balance_deploys_once(private: Cluster, serve: Serve) -> None:
     await_status(host, "monitor")
     streams = host.get("/datastream")["elements"]
     ends = [
-        (each["name"], each["source"]["connectionString"], each["destination"]["connectionString"])
+        (each["name"], each["source"]["connectionString"], each["destination"].get("connectionString"))
         for each in streams
     ]
     assert ends == [
         ("balancer", private.url("weir-metrics"), private.url("weir-plans")),
         ("collector", private.url(".*"), private.url("weir-metrics")),
-        ("monitor", private.url("*"), ""),
+        ("monitor", private.url("*"), None),
     ]
     host.action("collector", "pause")
     before = host.get("/datastream")

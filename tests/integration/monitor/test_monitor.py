@@ -14,6 +14,8 @@ from contextlib import ExitStack
 from typing import Any
 
 import pytest
+from reference import declared
+from reference.test_reference import fields_missing
 from support import Cluster, Host, wait_until, weir
 from support.browser import browser, card
 from support.cluster import INTERNAL_TOPICS
@@ -216,7 +218,8 @@ def test_reports_on_a_sick_cluster(serve: Callable[..., Host], cluster: Cluster)
     wait_until(lambda: report(host)["status"] == "ok", "the recovery", 120)
 
 
-def test_routes_and_console(host: Host, cluster: Cluster) -> None:
+def test_routes_and_console(serve: Callable[..., Host], kafka: Cluster, cluster: Cluster) -> None:
+    host = serve(kafka=kafka, settings=SETTINGS)  # Its state is on another cluster.
     cluster.create_topic("lone", replicas=[[3]], configs={"min.insync.replicas": 1})
     watch(host, cluster)
 
@@ -228,6 +231,11 @@ def test_routes_and_console(host: Host, cluster: Cluster) -> None:
     assert ask("brokers=3")["answer"] == "no"
     both = ask("brokers=2&rack=a")
     assert (both["brokers"], both["answer"]) == ([1, 2], "no")
+    wait_until(lambda: report(host)["racks"], "the racks' verdicts")
+    samples = {route["path"]: route["reply"] for route in declared.read()["routes"]}
+    assert fields_missing(json.loads(samples["/monitor/{datastream}"]), report(host)) == []
+    assert fields_missing(json.loads(samples["/monitor/{datastream}/ok-to-stop"]), both) == []
+    assert cluster.metadata().topics.keys() - INTERNAL_TOPICS == {"orders", "lone"}
     for query, cause in {
         "": "name what to stop",
         "brokers=x": "brokers",
@@ -255,7 +263,7 @@ def test_routes_and_console(host: Host, cluster: Cluster) -> None:
         page.wait_for(few["command"], card("Findings"))
         racks = [["<i>c", "no"], ["a", "yes"], ["b", "yes"]]
         wait_until(lambda: [row[:2] for row in page.rows("Stopping one rack")] == racks, "the racks")
-        wait_until(lambda: re.fullmatch(r"\d+ ms", page.rows("Stopping one broker")[0][1]), "a round trip")
+        wait_until(lambda: re.search(r"\d ms", page.text(card("Stopping one broker"))), "a round trip")
         page.find('input[aria-label="Brokers to stop"]').send_keys("1, 2")
         page.button("Ask now").click()
         page.wait_for("Brokers 1, 2: no", card("Stopping brokers together"))

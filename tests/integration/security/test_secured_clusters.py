@@ -267,10 +267,21 @@ def test_a_host_balances_with_the_documented_acls_and_topics_made_beforehand(wes
     west.allow("host", "Read", "Group", "weir-*")
     west.allow("host", "Write", "TransactionalId", "weir-*")
     settings = trusting(west.folder / "tls/ca.pem") | login("host", protocol="SASL_SSL")
-    host = serve("--balance", *flags(tmp_path, west.listener("SASL_SSL"), settings))
+    quick = {"connector.monitor.monitor.intervalMs": 200}
+    host = serve("--balance", *flags(tmp_path, west.listener("SASL_SSL"), settings), settings=quick)
     wait_until(lambda: "weir-metrics" in json.dumps(host.get("/balancer/balancer/snapshot")), "a round")
     assert all(host.status(name)["healthy"] for name in ("collector", "balancer"))
     assert "ACL" not in host.log()
+
+    def monitored():
+        report = host.get("/monitor/monitor")
+        assert report["state"] == "current" and report["judgedAtMs"], report
+        return json.dumps(report)
+
+    assert "ACL" in wait_until(monitored, "a check that names what the monitor lacks")
+    west.allow("host", "DescribeConfigs", "Cluster")
+    west.allow("host", "Describe", "Group", "*")
+    wait_until(lambda: "ACL" not in monitored(), "a check with all ACLs")
     assert SECRET.encode() not in west.kcat("-C", "-e", "-t", "__weir_state")
 
 
