@@ -189,7 +189,8 @@ def test_what_acls_hide_fails_the_check_and_names_them(cluster, site, tmp_path):
     login = tmp_path / "my login.properties"
     login.write_text(
         "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.jaas.config="
-        'org.apache.kafka.common.security.plain.PlainLoginModule required username="weir" password="weir-secret";\n'
+        "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        'username="weir" password="weir-secret";\n'
     )
 
     def lacks(*subjects):
