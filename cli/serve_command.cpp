@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/service.h"
 #include "config/invisible.h"
+#include "config/placeholders.h"
 #include "config/text.h"
 #include "framework/host/datastream_json.h"
 #include "framework/host/host_keys.h"
@@ -56,7 +57,10 @@ Properties serve_settings(const Invocation& invocation) {
   const Settings& flags = invocation.flags();
   Properties settings;
   if (!invocation.arguments().empty()) {
-    settings = native_settings(read_properties(invocation.arguments().front()));
+    const std::string& file = invocation.arguments().front();
+    const Properties written = read_unfilled_properties(file);
+    settings = native_settings(fill_placeholders(written, file));
+    follow_placeholders(native_settings(written), settings);
   }
   settings = settings_from_flags(serve_flags(), flags, std::move(settings));
   if (flags.given(kPortFlag)) settings[std::string(kHttpPortKey.name)] = flags.text(kPortFlag);

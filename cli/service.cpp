@@ -37,7 +37,7 @@ Service::Service(Catalog& catalog, const Properties& settings)
     : runtime_(catalog, settings),
       host_(runtime_.context, [this](const std::string& name) { runtime_.metrics.forget(name); }),
       access_(settings),
-      forwarder_(host_, access_.credentials()),
+      forwarder_(host_, access_),
       router_(all_routes(catalog, host_, runtime_.metrics, ready_), access_, host_,
               std::bind_front(&RequestForwarder::find, &forwarder_)) {
   for (const std::string& warning : access_.warnings()) log::warning(warning);
@@ -75,7 +75,7 @@ void Service::announce() {
 Response Service::call(std::string_view method, std::string_view target, std::string body) {
   return answer({.method = std::string(method),
                  .path = std::string(target),
-                 .headers = {{"authorization", "Bearer " + access_.credentials().token}},
+                 .headers = {{"authorization", "Bearer " + access_.token()}},
                  .body = std::move(body)});
 }
 

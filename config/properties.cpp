@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 
-#include "config/files.h"
 #include "config/invisible.h"
+#include "config/placeholders.h"
 #include "config/syntax.h"
 #include "config/text.h"
 #include "weir/errors.h"
@@ -97,50 +96,6 @@ void check_characters(std::string_view line, std::string_view source, std::size_
                   source, number, found->name(), static_cast<std::uint32_t>(found->code)));
 }
 
-Properties parse_file(const std::string& path) {
-  return parse_properties(decode_text(read_file(path), path), path);
-}
-
-bool is_variable_name(std::string_view name) {
-  return !name.empty() &&
-         to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == kNotFound;
-}
-
-// What stands between "${" and "}" replaced; nothing if that is no placeholder.
-std::optional<std::string> resolve(std::string_view inner, bool secret) {
-  if (inner.starts_with("file:")) {
-    const std::size_t colon = inner.rfind(':');
-    if (colon <= 5) throw InputError("write ${file:PATH:KEY}");
-    const std::string path(inner.substr(5, colon - 5));
-    const Properties file = parse_file(path);
-    const auto found = file.find(inner.substr(colon + 1));
-    if (found != file.end()) return found->second;
-    throw InputError(fmt::format("{} has no key {}", path, inner.substr(colon + 1)));
-  }
-  if (inner.starts_with("env:")) inner.remove_prefix(4);
-  if (!is_variable_name(inner)) return std::nullopt;
-  if (const char* value = std::getenv(std::string(inner).c_str())) return value;
-  // In a password, "${...}" may be no placeholder but a part of the secret.
-  throw InputError(
-      fmt::format("the environment variable {} is not set. Set it, or write $${{ for a plain ${{",
-                  secret ? "that it names" : inner));
-}
-
-std::string fill_placeholders(std::string_view text, bool secret) {
-  std::string out;
-  for (std::size_t open = text.find("${"); open != kNotFound; open = text.find("${")) {
-    const bool escaped = open > 0 && text[open - 1] == '$';
-    out += text.substr(0, escaped ? open - 1 : open);
-    text.remove_prefix(open + 2);
-    const std::size_t close = text.find('}');
-    const auto value =
-        escaped || close == kNotFound ? std::nullopt : resolve(text.substr(0, close), secret);
-    out += value.value_or("${");
-    if (value) text.remove_prefix(close + 1);
-  }
-  return out.append(text);
-}
-
 }  // namespace
 
 Properties parse_properties(std::string_view text, std::string_view source) {
@@ -166,15 +121,7 @@ Properties parse_properties(std::string_view text, std::string_view source) {
 }
 
 Properties read_properties(const std::string& path) {
-  Properties properties = parse_file(path);
-  for (auto& [key, value] : properties) {
-    try {
-      value = fill_placeholders(value, is_secret(key));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", path, key, error.what()));
-    }
-  }
-  return properties;
+  return fill_placeholders(read_unfilled_properties(path), path);
 }
 
 Properties::value_type parse_assignment(std::string_view text, std::string_view what) {

@@ -6,12 +6,16 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "config/placeholders.h"
 #include "config/text.h"
 #include "diag/restli.h"
 #include "diag/uri.h"
+#include "framework/api/mutex.h"
 #include "framework/host/host.h"
 #include "weir/errors.h"
+#include "weir/log.h"
 
 namespace weir {
 namespace {
@@ -48,6 +52,21 @@ std::string token_of(const Settings& settings, const Key& key) {
   return token;
 }
 
+struct Tokens {
+  std::string full;
+  std::string read;
+
+  bool operator==(const Tokens&) const = default;
+};
+
+Tokens tokens_of(const Settings& settings) {
+  Tokens tokens{token_of(settings, kTokenKey), token_of(settings, kReadTokenKey)};
+  if (!tokens.read.empty() && (tokens.full.empty() || tokens.full == tokens.read)) {
+    throw InputError("httpReadToken needs an httpToken that differs from it.");
+  }
+  return tokens;
+}
+
 // Digests are compared, so that the time tells nothing of the token, not even its length.
 bool same_token(std::string_view shown, std::string_view expected) {
   const auto digest = [](std::string_view text) {
@@ -81,6 +100,83 @@ void refuse_mistyped_keys(const Properties& settings) {
 
 }  // namespace
 
+class Access::Secrets final : public ChangingSecrets {
+ public:
+  explicit Secrets(Properties settings)
+      : settings_(std::move(settings)),
+        content_(server_tls_content(Settings(settings_))),
+        tls_(server_tls(Settings(settings_))),
+        tokens_(tokens_of(Settings(settings_))) {}
+
+  [[nodiscard]] TlsContext tls() const {
+    const MutexLock lock(mutex_);
+    return tls_;
+  }
+
+  [[nodiscard]] Tokens tokens() const {
+    const MutexLock lock(mutex_);
+    return tokens_;
+  }
+
+  void reload() override {
+    attempt("https_certificate", [&] { reload_certificate(); });
+    attempt("http_token", [&] { reload_tokens(); });
+  }
+
+  [[nodiscard]] std::vector<SecretStatus> status() const override {
+    const MutexLock lock(mutex_);
+    std::vector<SecretStatus> all;
+    if (tls_) all.push_back({.kind = "https_certificate", .validity = validity_of(tls_)});
+    if (!tokens_.full.empty()) all.push_back({.kind = "http_token"});
+    for (SecretStatus& each : all) each.failing = !value_of(failures_, each.kind).empty();
+    return all;
+  }
+
+ private:
+  void attempt(const std::string& kind, const std::function<void()>& step) {
+    std::string failure;
+    try {
+      step();
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    const MutexLock lock(mutex_);
+    if (std::exchange(failures_[kind], failure) == failure || failure.empty()) return;
+    log::warning("The host keeps what it has, since a changed file cannot be used: " + failure);
+  }
+
+  void reload_certificate() {
+    const Settings given(settings_);
+    std::string content = server_tls_content(given);
+    if (content == content_) return;
+    TlsContext fresh = server_tls(given);
+    if (out_of_date(fresh))
+      throw InputError("httpTls.certificate has expired, or is not valid yet.");
+    content_ = std::move(content);
+    const MutexLock lock(mutex_);
+    tls_ = std::move(fresh);
+    log::info("reloaded httpTls.certificate");
+  }
+
+  void reload_tokens() {
+    Properties now;
+    for (const std::string_view name : {kTokenKey.name, kReadTokenKey.name}) {
+      const auto first = settings_.find(name);
+      if (first != settings_.end()) now[first->first] = current_value(name, first->second);
+    }
+    const Tokens fresh = tokens_of(Settings(now));
+    const MutexLock lock(mutex_);
+    if (std::exchange(tokens_, fresh) != fresh) log::info("reloaded the host's tokens");
+  }
+
+  const Properties settings_;
+  std::string content_;  // Only reload() uses it.
+  mutable Mutex mutex_;
+  TlsContext tls_ GUARDED_BY(mutex_);
+  Tokens tokens_ GUARDED_BY(mutex_);
+  Properties failures_ GUARDED_BY(mutex_);
+};
+
 SettingsGroup http_settings() {
   const Keys keys{kHttpPortKey,  kHostKey,      kTokenKey,
                   kReadTokenKey, kAnonymousKey, kAllowedHostsKey};
@@ -109,13 +205,9 @@ Access::Access(const Properties& settings) {
   if (host_.empty() || std::count(typed.begin(), typed.end(), ':') == 1) {
     given.refuse(kHostKey, "it must be an address or a name. The port is httpPort");
   }
-  tls_ = server_tls(given);
-  credentials_ = {.token = token_of(given, kTokenKey), .ca_file = peer_authorities(given)};
-  read_token_ = token_of(given, kReadTokenKey);
-  if (!read_token_.empty() && (credentials_.token.empty() || credentials_.token == read_token_)) {
-    throw InputError("httpReadToken needs an httpToken that differs from it.");
-  }
-  if (!is_loopback(host_) && credentials_.token.empty() && !given.boolean(kAnonymousKey)) {
+  secrets_ = std::make_shared<Secrets>(settings);
+  ca_file_ = peer_authorities(given);
+  if (!is_loopback(host_) && token().empty() && !given.boolean(kAnonymousKey)) {
     given.refuse(kHostKey,
                  "anyone who reaches that address could change datastreams. Set httpToken, or "
                  "httpAllowAnonymous=true to accept that");
@@ -125,7 +217,12 @@ Access::Access(const Properties& settings) {
   if (!given.given(kAllowedHostsKey)) allowed_names_.push_back(bare_host(machine_name()));
   const std::string advertised = value_of(settings, "httpAdvertisedUrl");
   if (!advertised.empty()) allowed_names_.push_back(host_of_url(advertised));
+  if (tls() || !token().empty()) watch_secrets(secrets_);
 }
+
+TlsContext Access::tls() const { return secrets_->tls(); }
+
+std::string Access::token() const { return secrets_->tokens().full; }
 
 std::vector<std::string> Access::warnings() const {
   std::vector<std::string> found;
@@ -134,12 +231,13 @@ std::vector<std::string> Access::warnings() const {
     found.push_back(fmt::format(
         "{} is short enough to guess. `openssl rand -hex 32` makes a better one.", key.name));
   };
-  warn_if_short(kTokenKey, credentials_.token);
-  warn_if_short(kReadTokenKey, read_token_);
-  if (!credentials_.token.empty() && !tls_ && !is_loopback(host_)) {
+  const Tokens tokens = secrets_->tokens();
+  warn_if_short(kTokenKey, tokens.full);
+  warn_if_short(kReadTokenKey, tokens.read);
+  if (!tokens.full.empty() && !tls() && !is_loopback(host_)) {
     found.emplace_back("Tokens cross the network unencrypted. Set httpTls.certificate.");
   }
-  if (tls_ && out_of_date(tls_)) {
+  if (tls() && out_of_date(tls())) {
     found.emplace_back("httpTls.certificate has expired, or is not valid yet. Renew it.");
   }
   return found;
@@ -149,31 +247,32 @@ void Access::check_origin(const Request& request) const {
   const std::string authority = to_lower(value_of(request.headers, "host"));
   const std::string name = bare_host(authority);
   // A page that points its own name at this machine still lacks the token.
-  const bool listed =
-      !credentials_.token.empty() ||
-      std::any_of(allowed_names_.begin(), allowed_names_.end(),
-                  [&](const auto& allowed) { return allowed == name || allowed == "*"; });
+  const bool listed = !token().empty() || std::any_of(allowed_names_.begin(), allowed_names_.end(),
+                                                      [&](const auto& allowed) {
+                                                        return allowed == name || allowed == "*";
+                                                      });
   if (!listed && !authority.empty() && !is_address(name)) {
     throw HttpError(403, fmt::format("The Host name '{}' is not allowed. Add it to {}.", name,
                                      kAllowedHostsKey.name));
   }
   if (!request.headers.contains("origin")) return;
   const std::string origin = to_lower(value_of(request.headers, "origin"));
-  if (origin != "https://" + authority && (tls_ || origin != "http://" + authority)) {
+  if (origin != "https://" + authority && (tls() || origin != "http://" + authority)) {
     throw HttpError(403, "Requests from a page of another Origin are refused.");
   }
 }
 
 void Access::check_bearer(const Request& request) const {
-  if (credentials_.token.empty()) return;
+  const Tokens tokens = secrets_->tokens();
+  if (tokens.full.empty()) return;
   constexpr std::string_view kScheme = "bearer ";
   const std::string header = value_of(request.headers, "authorization");
   if (!to_lower(header).starts_with(kScheme)) {
     throw HttpError(401, "This host needs a token, as the header 'Authorization: Bearer TOKEN'.");
   }
   const std::string_view shown = trim(std::string_view(header).substr(kScheme.size()));
-  if (same_token(shown, credentials_.token)) return;
-  if (!same_token(shown, read_token_)) {
+  if (same_token(shown, tokens.full)) return;
+  if (!same_token(shown, tokens.read)) {
     throw HttpError(401, "The token is neither this host's httpToken nor its httpReadToken.");
   }
   if (request.method != "GET") {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "diag/tls.h"
-#include "framework/api/http_client.h"
 #include "weir/registry.h"
 
 namespace weir {
@@ -30,10 +30,12 @@ class Access {
 
   [[nodiscard]] const std::string& host() const { return host_; }
   [[nodiscard]] std::uint16_t port() const { return port_; }
-  [[nodiscard]] const TlsContext& tls() const { return tls_; }
 
-  // For this host's calls to other hosts.
-  [[nodiscard]] const HttpCredentials& credentials() const { return credentials_; }
+  // These follow their files.
+  [[nodiscard]] TlsContext tls() const;
+  [[nodiscard]] std::string token() const;  // For this host's calls to other hosts, too.
+
+  [[nodiscard]] const std::string& ca_file() const { return ca_file_; }
 
   // What is allowed but unwise in the settings.
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -46,11 +48,12 @@ class Access {
   void check_bearer(const Request& request) const;
 
  private:
+  class Secrets;
+
   std::string host_;
   std::uint16_t port_;
-  TlsContext tls_;
-  HttpCredentials credentials_;
-  std::string read_token_;
+  std::shared_ptr<Secrets> secrets_;
+  std::string ca_file_;
   std::vector<std::string> allowed_names_;
 };
 

@@ -47,7 +47,7 @@ class Connection;
 // What connections share. Only the server's thread uses it.
 struct ServerState {
   const Router& router;
-  TlsContext tls;
+  const Access access;
   std::list<Connection*> open;  // Those that began their latest request earliest come first.
   std::size_t buffered_bytes = 0;
   std::size_t calls = 0;
@@ -69,7 +69,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void start() {
     close_after(kIdleTimeout);
-    if (!server_.tls) return read();
+    if (!server_.access.tls()) return read();
     socket_.async_receive(asio::buffer(read_buffer_, 1), tcp::socket::message_peek,
                           then(&Connection::on_first_byte));
   }
@@ -121,7 +121,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void on_first_byte(std::size_t) {
     if (read_buffer_[0] != kTlsHandshake) return refuse(400, "This port speaks TLS. Use https://.");
-    SSL* const session = SSL_new(server_.tls.get());
+    SSL* const session = SSL_new(server_.access.tls().get());
     if (session == nullptr) return;
     tls_.emplace(socket_, session);
     tls_->async_handshake(asio::ssl::stream_base::server,
@@ -254,7 +254,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class HttpServer::Listener {
  public:
-  Listener(const Access& access, const Router& router) : server_{router, access.tls()} {
+  Listener(const Access& access, const Router& router) : server_{router, access} {
     try {
       const auto flags = tcp::resolver::passive | tcp::resolver::numeric_service;
       const auto found =

@@ -59,7 +59,8 @@ std::string normalized_path(std::string_view path) {
   return plain;
 }
 
-HttpCall call_to(const Member& host, const Request& request, Millis timeout) {
+HttpCall call_to(const Member& host, const Request& request, const std::string& token,
+                 Millis timeout) {
   HttpCall call{.method = request.method,
                 .url = host.url + normalized_path(request.path),
                 .body = request.body,
@@ -75,6 +76,7 @@ HttpCall call_to(const Member& host, const Request& request, Millis timeout) {
     return name == "authorization" || name == "cookie" || name == "accept-encoding" ||
            name.starts_with("sec-");
   });
+  if (!token.empty()) call.headers["authorization"] = "Bearer " + token;
   call.headers[std::string(kInstanceHeader)] = host.instance;
   return call;
 }
@@ -116,7 +118,7 @@ Response Peers::forward(const Assignment& assignment, const Member& to,
     throw RetriableError(
         fmt::format("The datastream runs on the host {}, but {}.", assignment.name_of(to), kNoTls));
   }
-  HttpOutcome outcome = client_.send(call_to(to, request, kForwardTimeout));
+  HttpOutcome outcome = client_.send(call_to(to, request, access_.token(), kForwardTimeout));
   if (outcome.reply && !refuses_this_host(*outcome.reply)) {
     outcome.reply->headers.erase("x-restli-protocol-version");  // The router adds its own.
     return std::move(*outcome.reply);
@@ -142,7 +144,7 @@ Properties Peers::ask_all(const Assignment& assignment, const std::string& conne
       continue;
     }
     asked.push_back(&host);
-    calls.push_back(call_to(host, request, kAskTimeout));
+    calls.push_back(call_to(host, request, access_.token(), kAskTimeout));
   }
   const std::vector<HttpOutcome> outcomes = client_.send_all(calls);
   for (std::size_t at = 0; at < asked.size(); ++at) {

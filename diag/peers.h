@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "diag/access.h"
 #include "framework/api/http_client.h"
 #include "framework/host/host.h"
 #include "weir/registry.h"
@@ -21,8 +22,8 @@ inline constexpr std::string_view kInstanceHeader = "x-weir-instance";
 // Calls to the other hosts of the cluster. They block, for a bounded time. Safe from any thread.
 class Peers {
  public:
-  Peers(const Host& host, HttpCredentials credentials)
-      : host_(host), client_(std::move(credentials)) {}
+  Peers(const Host& host, const Access& access)
+      : host_(host), access_(access), client_({.ca_file = access.ca_file()}) {}
 
   // The host's reply as it is. Throws RetriableError, naming the host, if it gives none of its own.
   [[nodiscard]] Response forward(const Assignment& assignment, const Member& to,
@@ -36,6 +37,7 @@ class Peers {
 
  private:
   const Host& host_;
+  const Access& access_;
   HttpClient client_;
 };
 

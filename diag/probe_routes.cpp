@@ -1,16 +1,36 @@
 #include "diag/restli.h"
 #include "diag/routes.h"
+#include "framework/api/changing_secrets.h"
+#include "framework/host/host_metrics.h"
 #include "weir/errors.h"
 
 namespace weir {
 namespace {
+
+// Secrets belong to the process and to no task, so they are asked at each scrape.
+std::string secrets_text() {
+  MetricRegistry registry(system_clock());
+  std::vector<std::unique_ptr<MetricHandle>> gauges;
+  for (const SecretStatus& secret : secret_statuses()) {
+    MetricScope scope{.labels = {{"kind", secret.kind}}};
+    if (!secret.cluster.empty()) scope.labels.emplace_back("brokers", secret.cluster);
+    const auto set = [&](const Metric& metric, std::int64_t value) {
+      gauges.emplace_back(registry.open(metric, scope))->record(static_cast<double>(value));
+    };
+    set(kSecretFailing, secret.failing ? 1 : 0);
+    if (!secret.validity) continue;
+    set(kSecretExpiry, secret.validity->until_ms / 1000);
+    set(kSecretLifetime, (secret.validity->until_ms - secret.validity->from_ms) / 1000);
+  }
+  return registry.prometheus_text();
+}
 
 Response metrics_reply(const Request& request, const MetricRegistry& metrics) {
   const std::string format = value_of(request.parameters, "format");
   if (format == "json") return {.body = metrics.json()};
   if (!format.empty()) throw InputError("format must be json, or left out for Prometheus text.");
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = metrics.prometheus_text()};
+          .body = metrics.prometheus_text() + secrets_text()};
 }
 
 }  // namespace

@@ -16,8 +16,7 @@ namespace weir {
 // thread.
 class RequestForwarder {
  public:
-  RequestForwarder(const Host& host, HttpCredentials credentials)
-      : host_(host), peers_(host, std::move(credentials)) {}
+  RequestForwarder(const Host& host, const Access& access) : host_(host), peers_(host, access) {}
 
   [[nodiscard]] std::optional<DeferredReply> find(const Route& route, const Request& request);
 

@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 
 #include "config/files.h"
+#include "weir/clock.h"
 #include "weir/errors.h"
 
 namespace weir {
@@ -14,7 +15,7 @@ constexpr Key kCertificateKey{
     .name = "httpTls.certificate",
     .help =
         "A PEM file of the host's certificate and then any intermediate ones. It turns on TLS, "
-        "and is read at the start."};
+        "and is read again when it changes."};
 constexpr Key kPrivateKeyKey{
     .name = "httpTls.key",
     .help = "A PEM file of its private key, unencrypted; by default the certificate's file."};
@@ -96,6 +97,15 @@ TlsContext server_tls(const Settings& settings) {
   return context;
 }
 
+std::string server_tls_content(const Settings& settings) {
+  if (!settings.given(kCertificateKey)) return "";
+  std::string content;
+  for (const Key& key : {kCertificateKey, kPrivateKeyKey}) {
+    if (settings.given(key)) content += read_pem(settings.text(key), key.name);
+  }
+  return content;
+}
+
 std::string peer_authorities(const Settings& settings) {
   std::string file = settings.text(kAuthoritiesKey);
   if (settings.given(kAuthoritiesKey)) check_authorities(file, std::string(kAuthoritiesKey.name));
@@ -110,10 +120,14 @@ void check_authorities(const std::string& file, const std::string& origin) {
   }
 }
 
+Validity validity_of(const TlsContext& context) {
+  return validity_of(SSL_CTX_get0_certificate(context.get()));
+}
+
 bool out_of_date(const TlsContext& context) {
-  const X509* certificate = SSL_CTX_get0_certificate(context.get());
-  return X509_cmp_current_time(X509_get0_notAfter(certificate)) < 0 ||
-         X509_cmp_current_time(X509_get0_notBefore(certificate)) > 0;
+  const Validity validity = validity_of(context);
+  const std::int64_t now = system_clock().epoch_ms();
+  return now > validity.until_ms || now < validity.from_ms;
 }
 
 }  // namespace weir

@@ -112,3 +112,20 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "A plan has waited four hours for approval at {{ $labels.datastream }}."
+
+      # What lasts for hours is renewed in its last third, and what lasts for years weeks ahead.
+      - alert: WeirSecretExpiring
+        expr: >
+          weir_secret_expiry_timestamp_seconds - time() < 14 * 86400
+          and weir_secret_expiry_timestamp_seconds - time() < weir_secret_lifetime_seconds / 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.kind }} of {{ $labels.instance }} expires soon. Renew it."
+
+      - alert: WeirSecretNotRenewed
+        expr: weir_secret_renewal_failing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot renew or reload its {{ $labels.kind }}. Its log says why."

@@ -11,13 +11,14 @@
     libcurl4-openssl-dev libfmt-dev libjs-chart.js libmimalloc-dev librdkafka-dev libre2-dev
     libsimdjson-dev libspdlog-dev libssl-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
     libcctz-dev tzdata
-    libisal-dev liblz4-dev libsnappy-dev libxxhash-dev libzstd-dev
+    libisal-dev libkrb5-dev liblz4-dev libsnappy-dev libxxhash-dev libzstd-dev
   )
   test_packages=(
     curl default-jdk-headless groff-base kcat libgmock-dev libgtest-dev librapidcheck-dev maven openssl
     "promtool>=2|prometheus" python3 python3-pytest
     prometheus-alertmanager
     chromium chromium-driver python3-selenium
+    krb5-admin-server krb5-kdc krb5-user python3-cryptography python3-jwt
   )
   packaging_packages=(dpkg-dev file python3)
   lint_packages=(clang-format-19 clang-tidy-22 python3-venv shellcheck)

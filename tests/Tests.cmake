@@ -10,14 +10,17 @@ function(weir_test_binary name)
 endfunction()
 
 # Folders of tests/ whose GoogleTest programs get the label `threads`, and so run under TSan too.
-set(threaded_folders "^(diag|framework|connectors/kafka/(admin|base|net)|integration/store)(/|$)")
+set(threaded_folders "^(diag|framework|connectors/kafka/(admin|base|login|net)|integration/store)(/|$)")
+
+file(STRINGS "${PROJECT_SOURCE_DIR}/tests/local-logins.env" local_logins REGEX "^[A-Z]")
+string(REPLACE "@FIXTURES@" "${PROJECT_SOURCE_DIR}/tests/fixtures" local_logins "${local_logins}")
 
 # weir_add_test(NAME LABEL COMMAND...): tests labelled `kafka` run with the shared brokers up.
 # Each test has a target of its name, which builds all that it runs.
 function(weir_add_test name label)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES LABELS ${label}
-    ENVIRONMENT "WEIR_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+    ENVIRONMENT "WEIR_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1;${local_logins}")
   if(label STREQUAL "kafka")
     set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED shared_brokers)
   endif()

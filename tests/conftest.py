@@ -5,6 +5,9 @@ from typing import Any
 import pytest
 from support import Cluster, Host, Spec, shared, unique
 from support.copying import Rig
+from support.program import keep_logins_local
+
+keep_logins_local()
 
 
 def shared_cluster(name: str, folders: pytest.TempPathFactory) -> Iterator[Cluster]:

@@ -1,7 +1,7 @@
-weir_library(weir_kafka SHARED FOLDERS records protocol config net admin consumer producer exact base
+weir_library(weir_kafka SHARED FOLDERS records protocol config login net admin consumer producer exact base
   USES weir::weir
   PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::re2
-          PkgConfig::codecs ZLIB::ZLIB)
+          PkgConfig::codecs PkgConfig::kerberos ZLIB::ZLIB)
 target_compile_definitions(weir_kafka PRIVATE ZLIB_CONST)
 
 weir_library(weir_kafka_mirror STATIC FOLDERS mirror USES weir_kafka

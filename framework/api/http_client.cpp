@@ -75,10 +75,7 @@ class Transfer {
     curl_easy_setopt(curl, CURLOPT_PRIVATE, &code_);
     if (!call.allow_proxy) curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (call.allow_compression) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
-    if (!credentials.ca_file.empty()) {
-      curl_easy_setopt(curl, CURLOPT_CAINFO, credentials.ca_file.c_str());
-      curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
-    }
+    set_tls(credentials);
     Properties headers;
     if (!call.form.empty()) {
       curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, encode_form(curl, call.form).c_str());
@@ -115,6 +112,24 @@ class Transfer {
   }
 
  private:
+  void set_tls(const HttpCredentials& credentials) {
+    CURL* const curl = easy_.get();
+    const auto set_pem = [&](CURLoption option, std::string pem) {
+      curl_blob blob{.data = pem.data(), .len = pem.size(), .flags = CURL_BLOB_COPY};
+      if (!pem.empty()) curl_easy_setopt(curl, option, &blob);
+    };
+    if (!credentials.ca_file.empty() || !credentials.authorities.empty()) {
+      const char* file = credentials.ca_file.empty() ? nullptr : credentials.ca_file.c_str();
+      curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+      curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+      curl_easy_setopt(curl, CURLOPT_CA_CACHE_TIMEOUT, 0L);  // The file may be replaced.
+    }
+    set_pem(CURLOPT_CAINFO_BLOB, credentials.authorities);
+    set_pem(CURLOPT_SSLCERT_BLOB, credentials.certificate);
+    set_pem(CURLOPT_SSLKEY_BLOB, credentials.key);
+    if (!credentials.check_name) curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+  }
+
   void set_headers(const Properties& headers) {
     for (const auto& [name, value] : headers) {
       if (belongs_to_connection(name)) continue;

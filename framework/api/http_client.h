@@ -24,6 +24,12 @@ struct HttpUrl {
 struct HttpCredentials {
   std::string token;    // A bearer token; empty for none.
   std::string ca_file;  // PEM; empty for the system's authorities.
+
+  // As PEM text: authorities in place of that file, and a client certificate with its key.
+  std::string authorities{};
+  std::string certificate{};
+  std::string key{};
+  bool check_name = true;
 };
 
 struct HttpCall {

@@ -29,9 +29,19 @@ inline constexpr Metric kStopFailures{.name = "weir_task_stop_failures_total",
                                       .kind = MetricKind::kCounter,
                                       .dotted = "numTaskStopFailures",
                                       .help = "Tasks that did not stop within taskKillTimeoutMs."};
+inline constexpr Metric kSecretExpiry{
+    .name = "weir_secret_expiry_timestamp_seconds",
+    .help =
+        "When a certificate, token or ticket in use expires, with the labels kind and brokers."};
+inline constexpr Metric kSecretLifetime{.name = "weir_secret_lifetime_seconds",
+                                        .help = "How long it is valid in all."};
+inline constexpr Metric kSecretFailing{
+    .name = "weir_secret_renewal_failing",
+    .help = "1 while it cannot be renewed, or its changed files cannot be used, else 0."};
 
 [[nodiscard]] inline std::vector<Metric> host_metrics() {
-  return {kHealthy, kHosts, kDatastreams, kTasks, kRestarts, kStopFailures};
+  return {kHealthy,      kHosts,        kDatastreams,    kTasks,        kRestarts,
+          kStopFailures, kSecretExpiry, kSecretLifetime, kSecretFailing};
 }
 
 }  // namespace weir

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "config/files.h"
+#include "config/placeholders.h"
 #include "config/syntax.h"
 #include "config/text.h"
 #include "tests/support/input_error.h"
@@ -73,6 +74,29 @@ TEST(Properties, PlaceholdersAreFilledOnce) {
   EXPECT_THAT(error_for("password=a${hunter}"),
               AllOf(HasSubstr("password"), Not(HasSubstr("hunter"))));
   EXPECT_THAT(error_for("a=${file:" + secrets + ":other}"), HasSubstr("has no key other"));
+}
+
+TEST(Properties, AWholeFileIsAValueAlsoUnderAnotherProvidersName) {
+  const std::string path = scratch("whole", "a=b\n");
+  const std::size_t slash = path.rfind('/');
+  const std::string where = path.substr(0, slash) + ':' + path.substr(slash + 1);
+  const Properties filled =
+      fill_placeholders({{"config.providers.secrets.class", "a.DirectoryConfigProvider"},
+                         {"value", "${dir:" + where + "} ${secrets:" + where + "} ${other:a:b}"}},
+                        "test");
+  EXPECT_EQ(filled.at("value"), "a=b a=b ${other:a:b}");
+  EXPECT_THAT(error_of([] { (void)fill_placeholders({{"a", "${dir:/tmp}"}}, "test"); }),
+              HasSubstr("test: a: write ${dir:PATH:FILE}"));
+}
+
+TEST(Properties, AFollowedValueChangesWithItsOwnFileAlone) {
+  const Properties written{{"east", "${file:" + scratch("east", "key=same") + ":key}"},
+                           {"west", "${file:" + scratch("west", "key=same") + ":key}"}};
+  follow_placeholders(written, fill_placeholders(written, "test"));
+  (void)scratch("east", "key=new");
+  EXPECT_EQ(current_value("east", "same"), "new");
+  EXPECT_EQ(current_value("west", "same"), "same");
+  EXPECT_EQ(current_value("east", "from a flag"), "from a flag");
 }
 
 TEST(Properties, SecretsAreMasked) {

@@ -26,6 +26,7 @@ LAYERS = {
         "exact",
         "consumer, producer, admin",
         "net",
+        "login",
         "protocol, config",
         "records + framework/api",
         "include + framework/include",

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 from support import unique, wait_until, weir
 from support.certificates import openssl
+from support.issuers import TokenServer
 from support.layout import write_properties
+from support.logins import Logins, oauth
 from support.program import ROOT
 
 ABI = re.search(r" kAbi = (\d+)", (ROOT / "framework/include/weir/entry_point.h").read_text())[1]
@@ -99,8 +101,37 @@ def deb(packages, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def secured(own_kafka):
-    return own_kafka(secure=True, version="4.1.2")
+def logins(tmp_path_factory):
+    with Logins.launch(tmp_path_factory.mktemp("logins"), version="4.1.2") as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def secured(logins):
+    return logins.cluster
+
+
+@pytest.mark.parametrize("package", ["deb", "tarball"])
+def test_each_package_does_each_login(package, logins, request, tmp_path):
+    prefix = request.getfixturevalue(package) / ("usr" if package == "deb" else "")
+    program = isolated(tmp_path, prefix / "bin/weir")
+    scram = {"sasl.mechanism": "SCRAM-SHA-512", "sasl.username": "weir", "sasl.password": "weir-secret"}
+    with TokenServer(certificate=logins.tls / "broker.pem") as tokens:
+        over_https = oauth(tokens.url) | {"https.ca.location": logins.tls / "ca.pem"}
+        for way in [*logins.ways.values(), logins.way("OAUTH", over_https), logins.way("SASL_SSL", scram)]:
+            topic = unique("metrics")
+            weir(
+                "metrics",
+                "publish",
+                *way.flags,
+                "--to",
+                way.url(topic),
+                program=program,
+                env=logins.environment,
+            )
+            assert sum(logins.cluster.offsets(topic)) > 0
+    [kerberos] = [path for path in loaded(tmp_path) if path.name.startswith("libgssapi_krb5")]
+    assert kerberos.is_relative_to(prefix / "lib/weir") == (package == "tarball")
 
 
 def test_the_deb_runs_the_demo(deb, tmp_path):
@@ -111,7 +142,12 @@ def test_the_deb_has_a_service_whose_settings_outlast_an_upgrade(deb, packages):
     for file in ("man/man1/weir.1.gz", "bash-completion/completions/weir", "weir/alerts.yml"):
         assert f"./usr/share/{file}\n" in run("dpkg-deb", "--contents", packages[".deb"])
     depends = run("dpkg-deb", "--field", packages[".deb"], "Depends")
-    assert "librdkafka1 (>= 2.0.2)" in depends and "libcurl4" in depends and "-dev" not in depends
+    assert (
+        "librdkafka1 (>= 2.0.2)" in depends
+        and "libcurl4" in depends
+        and "libgssapi-krb5-2" in depends
+        and "-dev" not in depends
+    )
     settings = deb / "etc/weir/server.properties"
     assert "/etc/weir/server.properties" in (deb / "lib/systemd/system/weir.service").read_text()
     checked = weir("serve", settings, "--check", program=deb / "usr/bin/weir")

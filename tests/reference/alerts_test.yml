@@ -158,3 +158,28 @@ tests:
       - expr: count by (alertname, datastream) (ALERTS{alertstate="firing"})
         eval_time: 250m
         exp_samples: [{labels: '{alertname="WeirPlanAwaitsApproval", datastream="prod"}', value: 1}]
+
+  - name: a certificate of a year has 13 days left, while one of a day and one of ten years have time
+    interval: 1m
+    input_series:
+      - {series: 'weir_secret_expiry_timestamp_seconds{kind="https_certificate"}', values: 1123200x20}
+      - {series: 'weir_secret_lifetime_seconds{kind="https_certificate"}', values: 31536000x20}
+      - {series: 'weir_secret_expiry_timestamp_seconds{kind="client_certificate"}', values: 40000x20}
+      - {series: 'weir_secret_lifetime_seconds{kind="client_certificate"}', values: 86400x20}
+      - {series: 'weir_secret_expiry_timestamp_seconds{kind="trusted_certificate"}', values: 3000000x20}
+      - {series: 'weir_secret_lifetime_seconds{kind="trusted_certificate"}', values: 315360000x20}
+    promql_expr_test:
+      - expr: count by (alertname, kind) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="WeirSecretExpiring", kind="https_certificate"}', value: 1}]
+
+  - name: a token server stays away, and a KDC comes back
+    interval: 1m
+    input_series:
+      - {series: 'weir_secret_renewal_failing{kind="token"}', values: 1x20}
+      - {series: 'weir_secret_renewal_failing{kind="ticket"}', values: 1x3 0x17}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 4m, exp_samples: []}
+      - expr: count by (alertname, kind) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="WeirSecretNotRenewed", kind="token"}', value: 1}]

@@ -32,6 +32,7 @@ class Brokers:
             raise RigError(f"{folder} holds no cluster. Start one with `scripts/kafka up --dir`.") from None
         self.kafka = Distribution(state["version"])
         self._options: list[str] = state["jvm"]
+        self._class_path = [Path(each) for each in state.get("class_path", ())]
         self._nodes: dict[int, dict[str, str]] = {int(node): at for node, at in state["nodes"].items()}
         self._children: list[subprocess.Popen[bytes]] = []
         self._guard: subprocess.Popen[bytes] | None = None
@@ -118,7 +119,12 @@ class Brokers:
                 raise RigError(f"a cluster is running in {folder}. End it with `scripts/kafka down` first.")
             cls(folder)._erase()
         kafka = Distribution(spec.version)
-        state = {"version": kafka.version, "jvm": options, "nodes": lay_out(folder, spec, kafka)}
+        state = {
+            "version": kafka.version,
+            "jvm": [*options, *spec.java_options],
+            "class_path": list(map(str, spec.class_path)),
+            "nodes": lay_out(folder, spec, kafka),
+        }
         (folder / "cluster.json").write_text(json.dumps(state, indent=2))
         cluster = cls(folder)
         if not detach:
@@ -200,7 +206,7 @@ class Brokers:
     def _spawn(self, node: int) -> subprocess.Popen[bytes]:
         home = self._home(node)
         main = ZOOKEEPER if self.kafka.zookeeper and node == CONTROLLER_ID else "kafka.Kafka"
-        command = self.kafka.java(main, [str(home / "server.properties")], self._options)
+        command = self.kafka.java(main, [str(home / "server.properties")], self._options, self._class_path)
         with open(home / "log", "ab") as log:
             child = subprocess.Popen(
                 command, cwd=home, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True

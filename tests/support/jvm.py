@@ -83,8 +83,10 @@ class Distribution:
         build = hashlib.sha256(f"{java} {java.stat().st_mtime}".encode()).hexdigest()[:12]
         self.class_archive = self.home / f"classes-{build}.jsa"  # Only its own JVM can read one.
 
-    def java(self, main: str, args: Sequence[str], options: Sequence[str] = FRUGAL) -> list[str]:
-        jars = sorted(self._cached(self.home / "libs", self._fetch).glob("*.jar"))
+    def java(
+        self, main: str, args: Sequence[str], options: Sequence[str] = FRUGAL, class_path: Sequence[Path] = ()
+    ) -> list[str]:
+        jars = [*self._jars(), *class_path]
         command = [program("java"), *options, "-Xlog:disable", "-cp", ":".join(map(str, jars))]
         if self.class_archive.exists():
             command.append(f"-XX:SharedArchiveFile={self.class_archive}")
@@ -92,20 +94,39 @@ class Distribution:
             command.append(f"-Dorg.slf4j.simpleLogger.{setting}")
         return [*command, *shlex.split(os.environ.get("KAFKA_OPTS", "")), main, *args]
 
-    def tool(self, name: str, args: Sequence[str], options: Sequence[str] = ()) -> list[str]:
+    def tool(
+        self, name: str, args: Sequence[str], options: Sequence[str] = (), class_path: Sequence[Path] = ()
+    ) -> list[str]:
         older = {"2": TOOLS_BEFORE_4 | TOOLS_OF_2, "3": TOOLS_BEFORE_4}.get(self.version.split(".")[0], {})
         main = (TOOLS | older)[name]
-        return self.java(main, args, [*(FULL_SPEED if name == "mirror-maker" else FRUGAL), *options])
+        return self.java(
+            main, args, [*(FULL_SPEED if name == "mirror-maker" else FRUGAL), *options], class_path
+        )
+
+    def compiled(self, source: Path) -> Path:
+        """The folder of a Java file's classes, built against this version."""
+
+        def build(folder: Path) -> None:
+            jars = ":".join(map(str, self._jars()))
+            command = [program("javac"), *(f"-J{each}" for each in FRUGAL), "-proc:none", "-cp", jars]
+            self._run([*command, "-d", str(folder), str(source)], f"compile {source.name} for")
+
+        return self._cached(
+            self.home / f"{source.stem}-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}", build
+        )
+
+    def jar(self, artifact: str) -> Path:
+        """One jar of Maven Central's, as GROUP:NAME:VERSION[:jar:CLASSIFIER]."""
+
+        def fetch(folder: Path) -> None:
+            command = [program("mvn"), "--batch-mode", "--quiet", "dependency:copy", f"-Dartifact={artifact}"]
+            self._run([*command, f"-DoutputDirectory={folder}"], f"fetch {artifact} for")
+
+        return next(self._cached(self.home / artifact.replace(":", "-"), fetch).glob("*.jar"))
 
     def tiered_storage_jar(self) -> Path:
         """Kafka's test jar with LocalTieredStorage, which keeps uploaded segments in a folder."""
-
-        def fetch(folder: Path) -> None:
-            artifact = f"-Dartifact=org.apache.kafka:kafka-storage:{self.version}:jar:test"
-            command = [program("mvn"), "--batch-mode", "--quiet", "dependency:copy", artifact]
-            self._run([*command, f"-DoutputDirectory={folder}"], "fetch the test jar of")
-
-        return next(self._cached(self.home / "tiered-storage", fetch).glob("*.jar"))
+        return self.jar(f"org.apache.kafka:kafka-storage:{self.version}:jar:test")
 
     def formatted_log_dir(self) -> Path:
         """An empty, formatted metadata directory. Only its meta.properties is tied to one cluster."""
@@ -129,6 +150,9 @@ class Distribution:
             shutil.rmtree(scratch)
 
         self._cached(self.class_archive, dump)
+
+    def _jars(self) -> list[Path]:
+        return sorted(self._cached(self.home / "libs", self._fetch).glob("*.jar"))
 
     def _cached(self, path: Path, make: Callable[[Path], None]) -> Path:
         if not path.exists():

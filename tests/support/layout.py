@@ -69,6 +69,9 @@ class Spec:
     voters: int = 1  # The KRaft quorum: the separate controller, and the first brokers for the rest.
     relayed: str = ""  # Gives a single broker the listener RELAYED, which advertises this address.
     relays: Mapping[int, Relay] = field(default_factory=dict)  # Advertised as these brokers' PLAINTEXT.
+    listeners: Mapping[str, str] = field(default_factory=dict)  # More of them, with their protocols.
+    java_options: Sequence[str] = ()
+    class_path: Sequence[Path] = ()
 
     def check(self) -> None:
         if not 0 < self.brokers < CONTROLLER_ID or self.log_dirs < 1:
@@ -138,6 +141,7 @@ def shared_settings(folder: Path, spec: Spec, kafka: Distribution) -> dict[str, 
         "CONTROLLER": "PLAINTEXT",
         "RELAYED": "PLAINTEXT",
         **SECURE_LISTENERS,
+        **spec.listeners,
     }
     settings = DEFAULTS | ({} if spec.full_speed else FRUGAL_DEFAULTS)
     settings |= {
@@ -162,6 +166,7 @@ def lay_out(folder: Path, spec: Spec, kafka: Distribution) -> dict[int, dict[str
     """
     ports = free_ports()
     names = ["PLAINTEXT", *(SECURE_LISTENERS if spec.secure else ()), *(["RELAYED"] if spec.relayed else ())]
+    names += spec.listeners
     nodes = {n: {name: f"127.0.0.1:{next(ports)}" for name in names} for n in range(1, spec.brokers + 1)}
     controller = 1 if spec.brokers == 1 and not kafka.zookeeper else CONTROLLER_ID
     quorum = nodes.setdefault(controller, {})["CONTROLLER"] = f"127.0.0.1:{next(ports)}"

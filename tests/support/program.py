@@ -11,6 +11,16 @@ WEIR = BUILD / "bin" / "weir"
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
+def keep_logins_local() -> None:
+    """No program that this process starts finds the machine's own credentials, or asks AWS or a KDC."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "KRB5", "OAUTH_"))]:
+        del os.environ[name]
+    for line in (ROOT / "tests" / "local-logins.env").read_text().splitlines():
+        if not line.startswith("#"):
+            name, value = line.replace("@FIXTURES@", str(FIXTURES)).split("=", 1)
+            os.environ[name] = value
+
+
 def weir(
     *args: object,
     status: int | None = 0,

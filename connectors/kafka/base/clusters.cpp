@@ -5,8 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "config/placeholders.h"
 #include "config/text.h"
 #include "connectors/kafka/config/cluster_settings.h"
+#include "connectors/kafka/config/security_source.h"
+#include "connectors/kafka/config/setting_reader.h"
+#include "framework/api/mutex.h"
 #include "weir/errors.h"
 
 namespace weir::kafka {
@@ -31,12 +35,15 @@ std::optional<std::string> shared_broker(const std::vector<std::string>& first,
   return found == first.end() ? std::nullopt : std::optional(*found);
 }
 
-Cluster read_block(const std::string& name, Properties entries) {
+Cluster translate_block(const std::string& name, Properties entries) {
   const std::string prefix = fmt::format("cluster.{}.", name);
-  std::string label = prefix;
+  SecuritySource source{.label = prefix, .prefix = prefix, .given = only_security(entries)};
   if (const auto file = entries.extract("config")) {
-    entries = overlay(read_properties(file.mapped()), entries);
-    label = fmt::format("cluster {} ({}): ", name, file.mapped());
+    const Properties below = read_properties(file.mapped());
+    entries = overlay(below, entries);
+    source.label = fmt::format("cluster {} ({}): ", name, file.mapped());
+    source.file = file.mapped();
+    source.file_servers = setting_of(below, kServersKey);
   }
   const auto servers = entries.extract(std::string(kServersKey));
   const std::string field =
@@ -47,8 +54,26 @@ Cluster read_block(const std::string& name, Properties entries) {
                     name, field));
   }
   for (const char* key : kPerClientKeys) entries.erase(key);
-  return {.brokers = parse_brokers(servers.mapped(), field),
-          .client = translate_client_settings(entries, label)};
+  Cluster cluster{.brokers = parse_brokers(servers.mapped(), field),
+                  .client = translate_client_settings(entries, source.label)};
+  if (!source.file.empty()) {
+    cluster.client = without_source(std::move(cluster.client));
+    if (can_read_again(source.file)) source.attach_to(cluster.client);
+  }
+  return cluster;
+}
+
+// A process reads a block once, so that a file which is being replaced cannot fail a later task.
+// Its connections follow the secrets in it.
+Cluster read_block(const std::string& name, const Properties& entries) {
+  static struct {
+    Mutex mutex;
+    std::map<std::pair<std::string, Properties>, Cluster> blocks GUARDED_BY(mutex);
+  } known;
+  const MutexLock lock(known.mutex);
+  const auto found = known.blocks.find({name, entries});
+  if (found != known.blocks.end()) return found->second;
+  return known.blocks[{name, entries}] = translate_block(name, entries);
 }
 
 std::map<std::string, Properties> group_by_block(const Properties& host_settings) {
@@ -78,8 +103,8 @@ void require_tls(Cluster& cluster) {
 }  // namespace
 
 Clusters::Clusters(const Properties& host_settings) {
-  for (auto& [name, entries] : group_by_block(host_settings)) {
-    blocks_.emplace(name, read_block(name, std::move(entries)));
+  for (const auto& [name, entries] : group_by_block(host_settings)) {
+    blocks_.emplace(name, read_block(name, entries));
   }
   for (auto& [name, block] : blocks_) {
     for (auto& [other_name, other] : blocks_) {

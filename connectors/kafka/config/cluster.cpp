@@ -5,13 +5,24 @@
 #include "config/text.h"
 
 namespace weir::kafka {
+namespace {
+
+bool is_security_setting(const Properties::value_type& entry) {
+  const std::string& key = entry.first;
+  return key == "security.protocol" || key.starts_with("security.source.") ||
+         key.starts_with("ssl.") || key.starts_with("sasl.") || key.starts_with("https.ca.") ||
+         key.starts_with("enable.ssl.") || key.starts_with("enable.sasl.");
+}
+
+}  // namespace
 
 Properties without_security(Properties client) {
-  std::erase_if(client, [](const auto& entry) {
-    const std::string& key = entry.first;
-    return key == "security.protocol" || key.starts_with("ssl.") || key.starts_with("sasl.") ||
-           key.starts_with("enable.ssl.") || key.starts_with("enable.sasl.");
-  });
+  std::erase_if(client, is_security_setting);
+  return client;
+}
+
+Properties only_security(Properties client) {
+  std::erase_if(client, std::not_fn(is_security_setting));
   return client;
 }
 

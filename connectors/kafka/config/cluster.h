@@ -37,5 +37,6 @@ enum class AclResource { kCluster, kTopic, kGroup, kTransactionalId };
 
 // The settings less those of TLS and SASL, for a cluster that they were not written for.
 [[nodiscard]] Properties without_security(Properties client);
+[[nodiscard]] Properties only_security(Properties client);
 
 }  // namespace weir::kafka

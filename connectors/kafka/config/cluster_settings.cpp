@@ -81,6 +81,7 @@ constexpr std::array kNotOffered{"plugin.library.paths", "ssl.engine.", "ssl.pro
 
 // The common keys of logins, for suggestions.
 constexpr std::array kLoginKeys{"sasl.jaas.config",
+                                "sasl.jaas.file",
                                 "sasl.mechanism",
                                 "sasl.password",
                                 "sasl.username",

@@ -39,6 +39,9 @@ class Scanner {
   }
 
   [[noreturn]] void expected(std::string_view what) const {
+    if (const auto breaks = std::ranges::count(line_.substr(0, at_), '\n'); breaks > 0) {
+      throw InputError(fmt::format("expected {} in line {}.", what, breaks + 1));
+    }
     throw InputError(fmt::format(
         "expected {} at character {}. Write it as: MODULE required username=\"...\" "
         "password=\"...\"; and in a properties file, \\\\\" for a quote inside a value.",
@@ -89,10 +92,7 @@ class Scanner {
   std::size_t at_ = 0;
 };
 
-}  // namespace
-
-JaasLogin parse_jaas(std::string_view line) {
-  Scanner scanner(line);
+JaasLogin take_module(Scanner& scanner) {
   JaasLogin login{.module = scanner.token("a login module", ";=")};
   const std::string flag = to_lower(scanner.token("the word required", ";="));
   if (flag != "required" && flag != "requisite" && flag != "sufficient" && flag != "optional") {
@@ -104,8 +104,30 @@ JaasLogin parse_jaas(std::string_view line) {
     if (!scanner.accept('=')) scanner.expected("=");
     login.options[std::move(key)] = scanner.token("a value", ";");
   }
+  return login;
+}
+
+}  // namespace
+
+JaasLogin parse_jaas(std::string_view line) {
+  Scanner scanner(line);
+  JaasLogin login = take_module(scanner);
   if (!scanner.at_end()) scanner.expected("the end of the line");
   return login;
+}
+
+std::vector<JaasLogin> parse_jaas_file(std::string_view text, std::string_view name) {
+  std::vector<JaasLogin> found;
+  for (Scanner scanner(text); !scanner.at_end(); scanner.accept(';')) {
+    const bool wanted = scanner.token("an entry's name", "{};=") == name;
+    if (!scanner.accept('{')) scanner.expected("{");
+    while (!scanner.accept('}')) {
+      JaasLogin login = take_module(scanner);
+      if (wanted) found.push_back(std::move(login));
+    }
+  }
+  if (found.empty()) throw InputError(fmt::format("it has no entry {} with a login module.", name));
+  return found;
 }
 
 }  // namespace weir::kafka

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weir/properties.h"
 
@@ -15,5 +16,8 @@ struct JaasLogin {
 // One `Module flag key="value" ...;` entry, as in sasl.jaas.config. Throws InputError that gives a
 // position and never quotes the line.
 [[nodiscard]] JaasLogin parse_jaas(std::string_view line);
+
+// The modules of the entry `name { ... };` in a JAAS file. Throws likewise, also if there is none.
+[[nodiscard]] std::vector<JaasLogin> parse_jaas_file(std::string_view text, std::string_view name);
 
 }  // namespace weir::kafka

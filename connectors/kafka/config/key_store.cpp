@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 #include <openssl/provider.h>
 #include <openssl/sha.h>
@@ -322,6 +323,26 @@ KeyStore read_jks(std::string_view bytes, StoreUse use, const StorePasswords& pa
 }
 
 }  // namespace
+
+PrivateKey read_signing_key(std::string_view bytes, const std::string& password) {
+  if (bytes.starts_with("MI")) {
+    const auto wrapped =
+        fmt::format("{0}PRIVATE KEY-----{1}-----END PRIVATE KEY-----", kPemBegin, bytes);
+    return read_signing_key(wrapped, password);
+  }
+  if (bytes.find(kPemBegin) != kNotFound) {
+    try {
+      return openssl::read_private_key(restore_lines(bytes), password);
+    } catch (const InputError&) {
+      return nullptr;
+    }
+  }
+  PrivateKey key{d2i_PKCS8PrivateKey_bio(openssl::memory_bio(bytes).get(), nullptr, nullptr,
+                                         const_cast<char*>(password.c_str()))};
+  if (!key) key.reset(d2i_PrivateKey_bio(openssl::memory_bio(bytes).get(), nullptr));
+  ERR_clear_error();
+  return key;
+}
 
 KeyStore read_key_store(std::string_view bytes, StoreUse use, const StorePasswords& passwords,
                         std::string_view name) {

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/kafka/config/openssl.h"
+
 namespace weir::kafka {
 
 // What a store holds, as PEM; each part is empty if it has none.
@@ -24,5 +26,10 @@ enum class StoreUse { kTrust, kIdentity };
 // in a suggested command.
 [[nodiscard]] KeyStore read_key_store(std::string_view bytes, StoreUse use,
                                       const StorePasswords& passwords, std::string_view name);
+
+// A private key alone: PEM, DER, or base64 with no PEM lines around it, as Kafka takes for signing.
+// Null if there is none, or if the password is wrong.
+[[nodiscard]] openssl::PrivateKey read_signing_key(std::string_view bytes,
+                                                   const std::string& password);
 
 }  // namespace weir::kafka

@@ -7,8 +7,13 @@
 namespace weir::kafka {
 
 // Takes the TLS and SASL settings that it knows out of `given`, in Java's or librdkafka's spelling,
-// and returns them in one form: stores become PEM text, and a JAAS line a user name and password.
-// Throws InputError that starts with `prefix`.
+// and returns them in one form, with the content of their files in place of the paths. If they can
+// change, they also say where they came from: see SecuritySource. Throws InputError that starts
+// with `prefix`.
 [[nodiscard]] Properties take_security_settings(Properties& given, std::string_view prefix);
+
+// The same without their source. `files` gets the content of each file that was read.
+[[nodiscard]] Properties translate_security_settings(Properties& given, std::string_view prefix,
+                                                     Properties& files);
 
 }  // namespace weir::kafka

@@ -9,9 +9,9 @@ namespace {
 
 // Each stands for the keys that start with it. Kafka's quotas go by the client id, so that is part
 // of the identity.
-constexpr std::array kConnectionKeys{"broker.address.", "client.id",   "connections.",
-                                     "enable.sasl.",    "enable.ssl.", "sasl.",
-                                     "security.",       "socket.",     "ssl."};
+constexpr std::array kConnectionKeys{"broker.address.", "client.dns.", "client.id", "connections.",
+                                     "enable.sasl.",    "enable.ssl.", "sasl.",     "security.",
+                                     "socket.",         "ssl."};
 
 class ClusterClients {
  public:

@@ -42,6 +42,8 @@ inline constexpr std::size_t kTlsReadAheadBytes = 64 << 10;  // Above what Asio 
 inline constexpr std::size_t kSharedWriteBytes = 256 << 10;  // No further request joins a write.
 // Load balancers drop a quiet connection without a word, commonly after four minutes or more.
 inline constexpr Millis kMaxIdle = 3min;
+// A connection that has fallen back on the former identity then tries the new one again.
+inline constexpr Millis kFormerIdentityTime = 1min;
 
 // Asio's own rule moves 64 KiB in a system call.
 inline constexpr auto kAllAtOnce = [](const boost::system::error_code& error, std::size_t) {
@@ -50,18 +52,13 @@ inline constexpr auto kAllAtOnce = [](const boost::system::error_code& error, st
 
 // What all connections to one cluster share.
 struct ConnectionSettings {
-  explicit ConnectionSettings(Cluster settings) : cluster(std::move(settings)) {
-    if (credentials.tls() == nullptr) return;
-    SSL_CTX_up_ref(credentials.tls());
-    tls.emplace(credentials.tls());
-  }
+  explicit ConnectionSettings(Cluster settings) : cluster(std::move(settings)) {}
 
   const Cluster cluster;
-  const Credentials credentials{cluster};
+  const std::shared_ptr<Credentials> credentials = Credentials::shared(cluster);
   const std::string client_id = cluster.setting("client.id");
   const Millis setup_timeout{
       number_setting(cluster, {"socket.connection.setup.timeout.ms"}, 10'000)};
-  std::optional<asio::ssl::context> tls;
 };
 
 // A connection to one broker. Well before its login expires it connects and logs in anew. While it
@@ -84,7 +81,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] bool abandoned() const { return abandoned_; }  // At a deadline.
   [[nodiscard]] bool reusable() const {
     const auto now = steady_clock::now();
-    return stage_ >= Stage::kLoggedIn && !abandoned_ && now < session_end_ && now < idle_end_;
+    return stage_ >= Stage::kLoggedIn && !abandoned_ && now < session_end_ && now < idle_end_ &&
+           identity_number_ == credentials_.identity_number();
   }
 
   // Of an idle one. One that has only just opened passes, so that its first call meets the cause.
@@ -172,10 +170,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   enum class Stage { kConnecting, kSecuring, kGreeting, kLoggedIn, kInUse };
 
-  struct Lookup {
-    asio::steady_timer done;  // Cancelled when there is an answer.
-    std::vector<tcp::endpoint> endpoints;
-    boost::system::error_code error = asio::error::operation_aborted;
+  struct WorkerWait {
+    asio::steady_timer done;  // Cancelled when the job has ended.
+    std::exception_ptr failure{};
   };
 
   void abandon_at(Instant deadline) {
@@ -184,13 +181,42 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (error || run != self->runs_) return;
       self->abandoned_ = true;
       self->socket_.close(error);
-      if (const auto lookup = self->lookup_.lock()) lookup->done.cancel();
+      if (const auto wait = self->worker_wait_.lock()) wait->done.cancel();
       // Again and again, because Asio opens a socket anew to try a host's next address.
       self->abandon_at(steady_clock::now() + 1ms);
     });
   }
 
   awaitable<void> open() {
+    identity_number_ = credentials_.identity_number();
+    const Credentials::Choice choice = credentials_.choice();
+    std::exception_ptr failure;
+    std::string cause;
+    for (const Secrets* secrets = choice.newest.get();; secrets = choice.former.get()) {
+      try {
+        try {
+          co_await open_with(*secrets);
+        } catch (const boost::system::system_error& error) {
+          fail(error.code());
+        }
+        if (failure) {
+          credentials_.note_fallback(*choice.newest, cause);
+          session_end_ = std::min(session_end_, steady_clock::now() + kFormerIdentityTime);
+        } else {
+          credentials_.note_accepted(*choice.newest);
+        }
+        co_return;
+      } catch (const std::runtime_error& error) {
+        if (failure) break;
+        if (!choice.former || stage_ == Stage::kConnecting || abandoned_) throw;
+        failure = std::current_exception();
+        cause = error.what();
+      }
+    }
+    std::rethrow_exception(failure);
+  }
+
+  awaitable<void> open_with(const Secrets& secrets) {
     stage_ = Stage::kConnecting;
     tls_.reset();
     ahead_ = {};
@@ -206,10 +232,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
     co_await asio::async_connect(socket_, endpoints, use_awaitable);
     tune_socket();
-    if (settings_->tls) {
+    if (secrets.tls) {
       stage_ = Stage::kSecuring;
-      tls_.emplace(socket_, *settings_->tls);
-      expect_host(tls_->native_handle(), cluster_, address_.host);
+      SSL* const session = SSL_new(secrets.tls.get());
+      if (session == nullptr) throw std::bad_alloc();
+      tls_.emplace(socket_, session);
+      expect_host(session, secrets.cluster, address_.host);
       co_await tls_->async_handshake(asio::ssl::stream_base::client, use_awaitable);
     }
     stage_ = Stage::kGreeting;
@@ -219,7 +247,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     auto offered = reply.read(read_api_versions);
     if (!offered.status.ok()) refuse(offered.status.text() + ". weir needs Kafka 2.8 or later");
     versions_ = std::move(offered.value);
-    if (cluster_.uses_sasl()) co_await log_in();
+    if (secrets.login) co_await log_in(secrets);
     stage_ = Stage::kLoggedIn;
     opened_at_ = steady_clock::now();
   }
@@ -244,38 +272,86 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const tcp::endpoint literal(asio::ip::make_address(address_.host, is_name),
                                 static_cast<std::uint16_t>(address_.port));
     if (!is_name) co_return std::vector<tcp::endpoint>(1, literal);
-    const std::shared_ptr<Lookup> lookup = start_lookup();
-    boost::system::error_code cancelled;
-    co_await lookup->done.async_wait(asio::redirect_error(use_awaitable, cancelled));
-    if (lookup->error) throw boost::system::system_error(lookup->error);
-    co_return lookup->endpoints;
+    // Asio's async_resolve has one thread for all names, so a dead name server of one cluster would
+    // hold up the others.
+    const auto endpoints = std::make_shared<std::vector<tcp::endpoint>>();
+    const std::shared_ptr<WorkerWait> wait =
+        start_job("names of ", [endpoints, to = address_, io = executor()] {
+          const auto found = tcp::resolver(io).resolve(to.host, std::to_string(to.port),
+                                                       tcp::resolver::numeric_service);
+          endpoints->assign(found.begin(), found.end());
+        });
+    co_await await_job(*wait);
+    co_return *endpoints;
   }
 
-  // Asio's async_resolve has one thread for all names, so a dead name server of one cluster would
-  // hold up the others.
-  std::shared_ptr<Lookup> start_lookup() {
-    const auto lookup =
-        std::make_shared<Lookup>(Lookup{asio::steady_timer(executor(), Instant::max())});
-    lookup_ = lookup;
-    run_on_worker("names of " + cluster_.address(),
-                  [weak = lookup_, to = address_, io = executor()] {
+  // The job runs on a worker, and may outlast the wait.
+  std::shared_ptr<WorkerWait> start_job(const std::string& queue, std::function<void()> job) {
+    const auto wait =
+        std::make_shared<WorkerWait>(WorkerWait{asio::steady_timer(executor(), Instant::max())});
+    worker_wait_ = wait;
+    run_on_worker(queue + cluster_.address(),
+                  [weak = worker_wait_, job = std::move(job), io = executor()] {
                     if (weak.expired()) return;
-                    boost::system::error_code error;
-                    const auto found = tcp::resolver(io).resolve(
-                        to.host, std::to_string(to.port), tcp::resolver::numeric_service, error);
-                    asio::post(io, [weak, found, error] {
+                    std::exception_ptr failure;
+                    try {
+                      job();
+                    } catch (const std::exception&) {
+                      failure = std::current_exception();
+                    }
+                    asio::post(io, [weak, failure = std::move(failure)] {
                       const auto waiting = weak.lock();
                       if (!waiting) return;
-                      waiting->endpoints.assign(found.begin(), found.end());
-                      waiting->error = error;
+                      waiting->failure = failure;
                       waiting->done.cancel();
                     });
                   });
-    return lookup;
+    return wait;
   }
 
-  awaitable<void> log_in() {
-    const std::string mechanism = credentials_.mechanism();
+  awaitable<void> await_job(WorkerWait& wait) const {
+    boost::system::error_code cancelled;
+    co_await wait.done.async_wait(asio::redirect_error(use_awaitable, cancelled));
+    if (abandoned_) throw boost::system::system_error(asio::error::operation_aborted);
+    if (wait.failure) std::rethrow_exception(wait.failure);
+  }
+
+  // It leaves half the time for the broker, and for the former login.
+  awaitable<std::unique_ptr<LoginExchange>> begin_login(std::shared_ptr<Login> login,
+                                                        std::string mechanism) {
+    const Instant deadline = steady_clock::now() + settings_->setup_timeout / 2;
+    if (login->issuer().empty()) co_return login->begin(address_.host, deadline);
+    const auto exchange = std::make_shared<std::unique_ptr<LoginExchange>>();
+    const std::shared_ptr<WorkerWait> wait =
+        start_job("logins to ", [exchange, login, host = login_host(mechanism), deadline] {
+          *exchange = login->begin(host, deadline);
+        });
+    try {
+      co_await await_job(*wait);
+    } catch (const boost::system::system_error&) {
+      throw RetriableError(cannot_log_in(login->issuer() + " does not answer"));
+    } catch (const RetriableError& error) {
+      throw RetriableError(cannot_log_in(error.what()));
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(cannot_log_in(error.what()));
+    }
+    co_return std::move(*exchange);
+  }
+
+  // With this setting a bootstrap server is an alias, and Kerberos finds the broker by its address.
+  [[nodiscard]] std::string login_host(std::string_view mechanism) const {
+    const bool alias =
+        mechanism == "GSSAPI" && std::ranges::count(cluster_.brokers, address_.text()) > 0 &&
+        cluster_.setting("client.dns.lookup") == "resolve_canonical_bootstrap_servers_only";
+    return alias ? socket_.remote_endpoint().address().to_string() : address_.host;
+  }
+
+  [[nodiscard]] std::string cannot_log_in(std::string_view cause) const {
+    return fmt::format("cannot log in to Kafka at {}: {}.", address_.text(), cause);
+  }
+
+  awaitable<void> log_in(const Secrets& secrets) {
+    const std::string mechanism = secrets.cluster.setting("sasl.mechanism");
     const Request handshake = sasl_handshake(mechanism);
     Reply reply = co_await round_trip(handshake);
     const auto offered = reply.read(read_sasl_handshake);
@@ -286,18 +362,24 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!offered.status.ok()) {
       refuse("this listener takes no SASL login. Check the port and security.protocol");
     }
-    SaslLogin login = credentials_.begin_login();
-    for (std::optional<std::string> message = login.first_message(); message;) {
+    const std::unique_ptr<LoginExchange> login = co_await begin_login(secrets.login, mechanism);
+    for (std::optional<std::string> message = login->first_message(); message;) {
       const Request request = sasl_authenticate(*message);
       reply = co_await round_trip(request);
-      message = reply.read([&](Reader& in) { return answer(login, read_sasl_authenticate(in)); });
+      try {
+        message = reply.read(
+            [&](Reader& in) { return answer(*login, mechanism, read_sasl_authenticate(in)); });
+      } catch (const RetriableError& error) {
+        throw RetriableError(cannot_log_in(error.what()));
+      }
     }
   }
 
-  std::optional<std::string> answer(SaslLogin& login, const Result<SaslChallenge>& challenge) {
+  std::optional<std::string> answer(LoginExchange& login, std::string_view mechanism,
+                                    const Result<SaslChallenge>& challenge) {
     if (!challenge.status.ok()) {
-      refuse(fmt::format("the {} login failed: {}. Check the user name and the password",
-                         credentials_.mechanism(), challenge.status.text()));
+      refuse(fmt::format("the {} login failed: {}", mechanism,
+                         login.refused(challenge.status.text())));
     }
     if (const Millis lifetime = challenge.value.session_lifetime; lifetime > 0ms) {
       session_end_ = steady_clock::now() + std::min<Millis>(lifetime, 24h) * 3 / 4;
@@ -458,13 +540,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   const std::shared_ptr<ConnectionSettings> settings_;
   const Cluster& cluster_ = settings_->cluster;
-  const Credentials& credentials_ = settings_->credentials;
+  Credentials& credentials_ = *settings_->credentials;
   BrokerAddress address_;
   asio::io_context& io_;
   Socket socket_{io_};
   asio::steady_timer timer_{io_};
   std::uint64_t runs_ = 0;
-  std::weak_ptr<Lookup> lookup_;
+  std::weak_ptr<WorkerWait> worker_wait_;
   std::optional<asio::ssl::stream<Socket&>> tls_;
   std::array<char, kReadAheadBytes> ahead_room_{};
   std::string_view ahead_;  // What has been read of that, and not yet taken.
@@ -475,6 +557,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool abandoned_ = false;
   Versions versions_;
   std::int32_t correlation_id_ = 0;
+  std::uint64_t identity_number_ = 0;
   Instant opened_at_;
   Instant session_end_;
   Instant idle_end_;

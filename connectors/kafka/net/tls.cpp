@@ -19,6 +19,8 @@ void trust(SSL_CTX* context, const Cluster& cluster) {
   X509_STORE* store = SSL_CTX_get_cert_store(context);
   const auto authorities = openssl::read_certificates(cluster.setting("ssl.ca.pem"));
   for (const auto& authority : authorities) X509_STORE_add_cert(store, authority.get());
+  // As in Java, whatever is in the store is trusted, whether it is a root or not.
+  if (!authorities.empty()) X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
   const std::string location = cluster.setting("ssl.ca.location");
   if (!location.empty() && location != "probe") {
     require(SSL_CTX_load_verify_dir(context, location.c_str()), cluster, "ssl.ca.location");
@@ -77,7 +79,7 @@ void expect_host(SSL* session, const Cluster& cluster, const std::string& host) 
 std::string certificate_fault(const SSL* session) {
   const long result = SSL_get_verify_result(session);
   if (result == X509_V_OK || SSL_get_verify_mode(session) == SSL_VERIFY_NONE) return "";
-  std::string_view fix = "Set ssl.truststore.location to a store with the root authority behind it";
+  std::string_view fix = "Set ssl.truststore.location to a store with the authority behind it";
   if (result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH) {
     fix =
         "Connect by a name that the certificate lists, or turn the check off with an empty "

@@ -53,15 +53,11 @@ std::optional<Cluster> default_transport_cluster(const Properties& host, const C
   const std::string name =
       Settings(host).text({.name = "coordinator.defaultTransportProviderName"});
   const std::string prefix = "transportProvider." + name + ".";
-  Properties transport = with_prefix(host, prefix);
+  const Properties transport = with_prefix(host, prefix);
   const std::string brokers = Settings(transport).text({.name = "bootstrap.servers"});
   if (brokers.empty()) return std::nullopt;
-  std::erase_if(transport, [](const auto& entry) {
-    const std::string& key = entry.first;
-    return !key.starts_with("security.") && !key.starts_with("sasl.") && !key.starts_with("ssl.");
-  });
   return clusters.resolve({.brokers = parse_brokers(brokers, prefix + "bootstrap.servers")},
-                          translate_client_settings(transport, prefix));
+                          translate_client_settings(only_security(transport), prefix));
 }
 
 bool keeps_own_state(const Properties& host_settings, const Cluster& cluster) {

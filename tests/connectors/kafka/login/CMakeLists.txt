@@ -1,0 +1,1 @@
+weir_gtest(login_test unit USES weir_kafka)

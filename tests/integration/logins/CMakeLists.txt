@@ -1,0 +1,2 @@
+weir_pytest(kafka)
+weir_compatibility()
