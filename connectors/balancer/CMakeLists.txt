@@ -37,7 +37,7 @@ weir_library(weir_publisher STATIC FOLDERS publisher
   USES weir_cluster weir_planner weir_reports weir_resilience PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_executor STATIC FOLDERS executor USES weir_alerts weir_cluster
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 "${CCTZ}")
-weir_library(weir_monitor STATIC FOLDERS monitor USES weir_cluster
+weir_library(weir_monitor STATIC FOLDERS monitor USES weir_alerts weir_cluster
   PRIVATE nlohmann_json::nlohmann_json)
 
 weir_library(weir_commands STATIC FOLDERS commands

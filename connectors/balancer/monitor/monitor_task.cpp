@@ -5,12 +5,16 @@
 #include <utility>
 
 #include "config/masking.h"
+#include "connectors/balancer/alerts/alert_sender.h"
+#include "connectors/balancer/monitor/finding_alerts.h"
 #include "connectors/balancer/monitor/gauges.h"
 #include "framework/api/state_keys.h"
 #include "weir/log.h"
 
 namespace weir::balancer {
 namespace {
+
+constexpr int kIntervalsForAnAlertToSettle = 12;  // Two checks.
 
 // Its steps never wait: they only turn what the observer has seen into a report.
 class MonitorTask final : public Task {
@@ -23,13 +27,15 @@ class MonitorTask final : public Task {
         defaults_(std::move(defaults)),
         settings_(deployment.settings),
         reports_(deployment.commands),
-        gauges_(deployment.context.metrics(), {stream.connector_name, "MonitorTask", stream.name}) {
+        gauges_(deployment.context.metrics(), {stream.connector_name, "MonitorTask", stream.name}),
+        alerts_(deployment.context, stream.name,
+                kIntervalsForAnAlertToSettle * settings_.interval) {
     observer_.emplace(std::move(deployment), [&task] { task.request_step(); });
   }
 
   void step(Instant now) override {
     if (!observer_) return;
-    const auto report = std::make_shared<const MonitorReport>(
+    const auto report = std::make_shared<MonitorReport>(
         reports_.make(observer_->observations(), now, clock_.epoch_ms()));
     next_step_ = report->valid_until;
     publish(report);
@@ -46,8 +52,13 @@ class MonitorTask final : public Task {
   void stop(Instant /*deadline*/) override { observer_.reset(); }
 
  private:
-  // Every list of findings goes through here, a few times in each interval. It must not block.
-  void publish(const std::shared_ptr<const MonitorReport>& report) {
+  void publish(const std::shared_ptr<MonitorReport>& report) {
+    alerts_.observe(finding_alerts(*report),
+                    [&](std::string_view id) { return may_overlook(*report, id); });
+    if (std::string problem = alerts_.problem(); !problem.empty() && report->healthy) {
+      report->healthy = false;
+      report->last_error = std::move(problem);
+    }
     log_changes(*report);
     gauges_.show(*report);
     task_.publish(report);
@@ -78,6 +89,7 @@ class MonitorTask final : public Task {
   const MonitorSettings settings_;
   ReportMaker reports_;
   MonitorGauges gauges_;
+  AlertSender alerts_;
   std::map<std::string, FindingLevel> logged_;
   Instant next_step_ = Instant::min();
   std::optional<ClusterObserver> observer_;

@@ -115,3 +115,28 @@ def test_heal_mode_heals_while_a_rebalance_waits(
     wait_until(lambda: not any(3 in each for each in lists(cluster, topic)), "the healing", 120)
     assert lists(cluster, topic)[:12] == before[:12]
     slack.wait_for("2 of 2 entries are done")
+
+
+def test_a_finding_is_told_once_and_so_is_its_end(
+    cluster: Cluster, serve: Serve, alerting: dict[str, str], manager: Alertmanager, slack: Slack
+) -> None:
+    topic = cluster.create_topic(unique("unwritable"), replicas=[[1, 2]])
+    host = serve(kafka=cluster, settings=alerting)
+    host.create("monitor", "monitor", cluster.url("*"), metadata={"monitor.intervalMs": "200"})
+    cluster.set_topic_configs(topic, {"min.insync.replicas": 3})
+    alert = manager.wait_for("min-isr-too-high")
+    assert alert["labels"] == {
+        "alertname": "WeirClusterPage",
+        "severity": "critical",
+        "cluster": cluster.metadata().cluster_id,
+        "datastream": "monitor",
+        "id": "min-isr-too-high",
+    }
+    assert topic in alert["annotations"]["summary"]
+    wait_until(lambda: b"min-isr-too-high" in stored(cluster, host), "its note")
+    host.restart()
+
+    cluster.set_topic_configs(topic, {"min.insync.replicas": 1})
+    wait_until(lambda: "min-isr-too-high" not in manager.firing(), "the alert to end")
+    slack.wait_for(f"[resolved] {alert['annotations']['summary']}")
+    assert len(slack.lines(f"[critical] {alert['annotations']['summary']}")) == 1

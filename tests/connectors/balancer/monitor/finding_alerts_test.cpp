@@ -1,0 +1,41 @@
+#include "connectors/balancer/monitor/finding_alerts.h"
+
+#include <gmock/gmock.h>
+
+namespace weir::balancer {
+namespace {
+
+MonitorReport current_report(std::vector<HealthFinding> findings) {
+  MonitorReport report;
+  report.state = MonitorState::kCurrent;
+  report.health.findings = std::move(findings);
+  return report;
+}
+
+TEST(FindingAlerts, LeaveOutNotesAndHarmlessUnknowns) {
+  using enum FindingLevel;
+  std::vector<std::string> names;
+  const MonitorReport report = current_report(
+      {{"broker-down", "3", kPage},
+       {"disk-full", "1", kWarn},
+       {"not-preferred", "", kNote},
+       {.rule = "unknown", .subject = "groups", .level = kUnknown, .may_hide_page = true},
+       {"unknown", "racks", kUnknown}});
+  for (const auto& [id, alert] : finding_alerts(report)) names.push_back(id + " " + alert.name);
+  EXPECT_THAT(
+      names, testing::ElementsAre("broker-down:3 WeirClusterPage", "disk-full:1 WeirClusterWarning",
+                                  "unknown:groups WeirClusterUnchecked"));
+}
+
+TEST(FindingAlerts, EndOnlyWhereTheFactsShowIt) {
+  const MonitorReport report =
+      current_report({{"unknown", "groups"}, {"broker-down", "3"}, {"unknown", "broker-4"}});
+  for (const char* id : {"group-retention:a:b", "disk-full:3", "disk-failed:4"})
+    EXPECT_TRUE(may_overlook(report, id)) << id;
+  for (const char* id : {"disk-full:1", "no-leader", "cluster-unreachable", "unknown:monitor"})
+    EXPECT_FALSE(may_overlook(report, id)) << id;
+  EXPECT_TRUE(may_overlook(blind_report(MonitorState::kStale), "no-leader"));
+}
+
+}  // namespace
+}  // namespace weir::balancer
