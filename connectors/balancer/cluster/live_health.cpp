@@ -90,6 +90,7 @@ struct HealthReader::Clients {
   kafka::Admin disks{source.cluster, source.timeout};
   kafka::Admin brokers{source.cluster, source.timeout};
   kafka::Survey survey{source.cluster, source.timeout};
+  kafka::Survey controller{source.cluster, source.timeout};
 };
 
 class HealthReader::Reading {
@@ -120,7 +121,8 @@ class HealthReader::Reading {
 
     const bool later_timed_out = take_moves(later);
     const bool earlier_timed_out = take_moves(earlier);
-    take_quorum(quorum.get(), later_timed_out && earlier_timed_out);
+    attempt(FactKind::kQuorum,
+            [&] { take_quorum(quorum.get(), later_timed_out && earlier_timed_out); });
     attempt(FactKind::kLogDirs, [&] { take_disks(disks.get()); });
     attempt(FactKind::kBrokerSettings, [&] { take_broker_settings(configs.get()); });
     look_again_at_lag();
@@ -181,6 +183,9 @@ class HealthReader::Reading {
       facts_.gaps[FactKind::kMoves] = {"no controller answers."};
     } else if (quorum.kind == Kind::kZooKeeper) {
       facts_.gaps[FactKind::kQuorum] = {"Kafka does not tell how ZooKeeper is.", false};
+    } else if (offered_.quorum && clients_.controller.quorum_is_leaderless()) {
+      // A controller that has lost its majority goes on listing reassignments for a while.
+      facts_.quorum = {.has_controller = false};
     } else {
       facts_.gaps[FactKind::kQuorum] = {quorum.error, offered_.quorum};
     }
@@ -386,6 +391,7 @@ void HealthReader::cancel() {
     admin->cancel();
   }
   all.survey.cancel();
+  all.controller.cancel();
 }
 
 }  // namespace weir::balancer

@@ -28,6 +28,21 @@ Survey::Offered Survey::offered() {
           .groups = offers(wire::list_group_states())};
 }
 
+bool Survey::quorum_is_leaderless() {
+  try {
+    session_.retry([&] {
+      const auto status = session_.ask_any(wire::describe_quorum()).read(wire::read_quorum).status;
+      session_.check(status, {"describe the controllers' quorum", "Describe"});
+    });
+  } catch (const RetriableError&) {
+    (void)offered();  // It throws if the brokers are silent too.
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+  return false;
+}
+
 SurveyedGroups Survey::list_groups(const std::vector<BrokerMetadata>& brokers,
                                    std::map<std::int32_t, std::string>& errors) {
   const Instant deadline = wire::after(timeout_);

@@ -36,6 +36,9 @@ class Survey {
   };
   [[nodiscard]] Offered offered();
 
+  // Whether the brokers answer, but for the whole timeout no leader of the KRaft quorum does.
+  [[nodiscard]] bool quorum_is_leaderless();
+
   // The consumer groups that these brokers coordinate, without offsets. One request to each.
   [[nodiscard]] SurveyedGroups list_groups(const std::vector<BrokerMetadata>& brokers,
                                            std::map<std::int32_t, std::string>& errors);

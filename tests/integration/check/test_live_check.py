@@ -245,4 +245,6 @@ def test_a_dead_broker_is_replaced_and_then_the_quorum_is_lost(own_kafka, tmp_pa
         degraded = findings(shows(site, {"quorum-degraded": "page"}))["quorum-degraded"]
         assert degraded["brokers"] == [CONTROLLER_ID]
         cluster.stop(2, kill=True)
-        wait_until(lambda: alarms(check(site)).get("no-controller") == "page", "the lack of a controller")
+        wait_until(
+            lambda: alarms(check(site)).get("no-controller") == "page", "the lack of a controller", 120
+        )
