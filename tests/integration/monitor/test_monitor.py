@@ -1,6 +1,6 @@
 """The monitor on three real brokers, each behind a relay.
 
-With WEIR_MONITOR_DEFAULTS=1 it has its default settings, and the tests of slow brokers take 25 minutes.
+With WEIR_MONITOR_DEFAULTS=1 it has its default settings, and the tests of slow brokers take 20 minutes.
 """
 
 import json
