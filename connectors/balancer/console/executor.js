@@ -110,11 +110,11 @@ export class ExecutorPanel {
           "Those that are done stay where they are, and broker marks stay too.",
         ),
       );
+    const active = state !== "done" && state !== "cancelled";
     const cancel = ownExecution && active && (state !== "cancelling" || run.windowClosed) && button(
       { text: "Cancel…", label: `Cancel plan ${sequence}` },
       () => this.#act("cancel", sequence, confirmCancel()),
     );
-    const active = state !== "done" && state !== "cancelled";
     return card(
       { title: `Execution of plan ${sequence ?? run.planId}`, aside: [stateBadge(state), cancel] },
       active ? progressOf(run) : [outcomeOf(run)],
