@@ -2,7 +2,7 @@
 # Generated from the declarations by scripts/reference.
 
 declare -gA _weir_commands=(
-  ["weir"]="serve stream plan verify snapshot apply rebalance scale check resilience capacity metrics broker pin demo connect"
+  ["weir"]="serve stream plan verify snapshot apply rebalance scale check resilience capacity metrics broker roll pin demo connect"
   ["weir stream"]="apply list show pause resume stop delete offsets reset-offsets accept-loss translate cutover failover failback audit"
   ["weir metrics"]="publish keys"
   ["weir broker"]="demote remove restore list ok-to-stop"
@@ -42,6 +42,7 @@ declare -gA _weir_flags=(
   ["weir broker restore"]="--bootstrap-server --command-config --override --json"
   ["weir broker list"]="--bootstrap-server --command-config --override --json"
   ["weir broker ok-to-stop"]="--bootstrap-server --command-config --override --rack --wait --allow-downtime --json"
+  ["weir roll"]="--bootstrap-server --command-config --override --exec --rack --yes --concurrency --settle --timeout --allow-downtime --status --resume --rerun --assume-restarted --cancel --json"
   ["weir pin set"]="--brokers --racks --leader-racks --dedicated --bootstrap-server --command-config --override --json"
   ["weir pin drop"]="--bootstrap-server --command-config --override --json"
   ["weir pin list"]="--bootstrap-server --command-config --override --json"

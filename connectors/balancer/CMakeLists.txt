@@ -21,7 +21,7 @@ weir_library(weir_reports STATIC FOLDERS reports
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_state STATIC FOLDERS state USES weir_health weir_metrics weir_restart
   PRIVATE nlohmann_json::nlohmann_json)
-weir_library(weir_health STATIC FOLDERS health USES weir_execution weir_reports
+weir_library(weir_health STATIC FOLDERS health USES weir_execution weir_reports weir_restart
   PRIVATE nlohmann_json::nlohmann_json)
 weir_library(weir_cluster STATIC FOLDERS cluster USES weir_health weir_state weir_kafka
   PRIVATE nlohmann_json::nlohmann_json)

@@ -26,6 +26,7 @@ void add_all(Registry& registry) {
   add_metrics_commands(registry);
   add_broker_commands(registry);
   add_ok_to_stop_command(registry);
+  add_roll_command(registry);
   add_pin_commands(registry);
   add_demo_command(registry);
   registry.add_console({.name = "balancer", .files = console_files()});

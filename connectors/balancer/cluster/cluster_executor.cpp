@@ -9,6 +9,7 @@
 
 #include "connectors/balancer/execution/lost_throttles.h"
 #include "connectors/balancer/execution/rules.h"
+#include "connectors/balancer/state/roll_journal.h"
 #include "connectors/kafka/config/state_topic_key.h"
 #include "weir/errors.h"
 #include "weir/settings.h"
@@ -103,6 +104,7 @@ Observation ClusterExecutor::observe(const Scope& scope) { return admin_.observe
 void ClusterExecutor::check_may_begin(const ExecutionPlan& plan) {
   check_acls(admin_.kafka(), plan);
   if (!may_act()) throw RetriableError("the execution lease of the cluster is not held.");
+  require_no_roll(*store_, cluster_id_);
   const auto current = read_progress(*store_, cluster_id_);
   if (current && !current->ended() && current->label.id != plan.label.id) {
     throw std::runtime_error(fmt::format(

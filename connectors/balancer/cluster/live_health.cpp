@@ -15,6 +15,7 @@
 #include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/balancer/state/pins.h"
+#include "connectors/balancer/state/roll_journal.h"
 #include "connectors/balancer/state/slow_brokers.h"
 #include "weir/errors.h"
 
@@ -66,6 +67,7 @@ std::optional<RunFacts> read_run(const PersistedMap& store, const std::string& c
 void read_stored_facts(const PersistedMap& store, std::int64_t now_ms, HealthFacts& facts) {
   const std::string& cluster = facts.snapshot.cluster;
   facts.run = read_run(store, cluster);
+  facts.roll = read_roll(store, cluster);
   honour_marks(read_marks(store, cluster, now_ms), facts.snapshot, facts.intent);
   facts.intent.pins = read_pins(store, cluster);
   for (const SlowBroker& slow : read_slow_brokers(store, cluster, now_ms)) {

@@ -20,6 +20,7 @@
 #include "connectors/balancer/model/known_racks.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/balancer/state/pins.h"
+#include "connectors/balancer/state/roll_journal.h"
 #include "weir/errors.h"
 
 namespace weir::balancer {
@@ -71,6 +72,7 @@ ExitStatus report_breaches(const AppliedCluster& cluster, const Prepared& prepar
 }
 
 void require_no_execution(PersistedMap& store, const std::string& cluster_id) {
+  require_no_roll(store, cluster_id);
   const auto progress = read_progress(store, cluster_id);
   if (progress && !progress->ended()) refuse_second_run(store, cluster_id);
 }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "connectors/balancer/commands/cluster_input.h"
+#include "connectors/balancer/state/roll_journal.h"
 #include "connectors/kafka/base/clusters.h"
 #include "weir/errors.h"
 
@@ -33,15 +34,15 @@ kafka::Cluster named_cluster(Invocation& invocation) {
   return *cluster;
 }
 
-std::string this_process() {
+}  // namespace
+
+std::string this_process(std::string_view command) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const char* user = std::getenv("USER");
-  return fmt::format("weir apply on {}{}{}, pid {}", user != nullptr ? user : "",
+  return fmt::format("weir {} on {}{}{}, pid {}", command, user != nullptr ? user : "",
                      user != nullptr ? "@" : "", host.data(), getpid());
 }
-
-}  // namespace
 
 AppliedCluster::AppliedCluster(Invocation& command_run)
     : invocation(command_run),
@@ -72,6 +73,7 @@ void AppliedCluster::print_status(const ExecutionStatus& status) const {
 }
 
 void refuse_second_run(PersistedMap& store, const std::string& cluster_id) {
+  require_no_roll(store, cluster_id);
   const auto progress = read_progress(store, cluster_id);
   const auto holder = execution_holder(store, cluster_id);
   std::string text = "nothing was changed, since one plan runs on a cluster at a time.";
@@ -92,7 +94,7 @@ ApplySession::ApplySession(AppliedCluster& cluster)
     : cluster_(cluster),
       store_(cluster.invocation.context().store("", StoreAccess::kReadWrite)),
       cluster_executor_(cluster.address, cluster.id, store_, cluster.invocation.context(),
-                        this_process()),
+                        this_process("apply")),
       signals_([this] { cluster_executor_.interrupt(); }),
       display_(cluster.invocation.context().clock()) {}
 

@@ -33,6 +33,9 @@ class AppliedCluster {
   const std::shared_ptr<PersistedMap> store;  // Read-only.
 };
 
+// For a lease's holder: "weir apply on ops@box-1, pid 28817".
+[[nodiscard]] std::string this_process(std::string_view command);
+
 // Throws the refusal of a second execution, which names the holder of the lease.
 [[noreturn]] void refuse_second_run(PersistedMap& store, const std::string& cluster_id);
 

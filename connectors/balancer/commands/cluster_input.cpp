@@ -139,8 +139,9 @@ std::vector<std::string> load_marks(Invocation& invocation, const Snapshot& snap
   return lines;
 }
 
-std::string apply_command_line(const Settings& flags, std::string_view arguments) {
-  std::string text = fmt::format("weir apply {}", arguments);
+std::string apply_command_line(const Settings& flags, std::string_view arguments,
+                               std::string_view command) {
+  std::string text = fmt::format("weir {} {}", command, arguments);
   if (flags.given(kBootstrapServerFlag)) {
     text += " --bootstrap-server " + shell_quote(flags.text(kBootstrapServerFlag));
   } else if (!flags.given(kOverrideFlag)) {

@@ -62,7 +62,8 @@ inline constexpr Key kKafkaAddrFlag = [] {
 
 // `weir apply ARGUMENTS` for the cluster of these flags, to paste into a shell. The values of
 // --override are left out, as they may hold secrets.
-[[nodiscard]] std::string apply_command_line(const Settings& flags, std::string_view arguments);
+[[nodiscard]] std::string apply_command_line(const Settings& flags, std::string_view arguments,
+                                             std::string_view command = "apply");
 
 // One line on standard error.
 void warn(std::string_view message);

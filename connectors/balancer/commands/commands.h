@@ -13,6 +13,7 @@ void add_capacity_command(Registry& registry);
 void add_metrics_commands(Registry& registry);  // metrics publish, metrics keys
 void add_broker_commands(Registry& registry);   // broker demote, remove, restore, list
 void add_ok_to_stop_command(Registry& registry);
+void add_roll_command(Registry& registry);
 void add_pin_commands(Registry& registry);  // pin set, drop, list
 void add_demo_command(Registry& registry);
 

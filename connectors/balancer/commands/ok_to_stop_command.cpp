@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -26,12 +27,6 @@ constexpr Key kStopWait{.name = "wait",
                         .max = kLongestWaitMs,
                         .help = "Ask again for this long, until the answer is yes."};
 
-// Waiting adds no replica and no controller.
-bool is_final(const StopVerdict& verdict) {
-  return verdict.answer == StopAnswer::kYes ||
-         std::ranges::count(verdict.blockers, BlockerKind::kNeverSafe, &Blocker::kind) > 0;
-}
-
 StopVerdict await_verdict(Invocation& invocation) {
   const Settings& flags = invocation.flags();
   const BrokerSet named = named_nodes(invocation);
@@ -50,7 +45,8 @@ StopVerdict await_verdict(Invocation& invocation) {
       BrokerSet brokers = named;
       for (const std::string& rack : racks) brokers.merge(brokers_in_rack(facts.snapshot, rack));
       StopVerdict verdict = StopJudge(facts).judge(brokers, flags.boolean(kAllowDowntime));
-      if (is_final(verdict) || clock.now() >= deadline) return verdict;
+      if (verdict.answer == StopAnswer::kYes || is_never_safe(verdict) || clock.now() >= deadline)
+        return verdict;
       why = reasons(verdict);
     } catch (const RetriableError& error) {
       if (!reached || clock.now() >= deadline) throw;

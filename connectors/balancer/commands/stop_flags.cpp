@@ -1,7 +1,5 @@
 #include "connectors/balancer/commands/stop_flags.h"
 
-#include <algorithm>
-
 #include "config/text.h"
 #include "connectors/balancer/reports/text_table.h"
 #include "connectors/balancer/state/marks.h"
@@ -29,7 +27,7 @@ BrokerSet named_nodes(const Invocation& invocation) {
 }
 
 std::string downtime_advice(const StopVerdict& verdict) {
-  if (std::ranges::count(verdict.blockers, BlockerKind::kNeverSafe, &Blocker::kind) == 0) return "";
+  if (!is_never_safe(verdict)) return "";
   return "Give what is never safe more replicas, or accept its downtime with --allow-downtime.\n";
 }
 

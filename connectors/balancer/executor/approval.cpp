@@ -160,7 +160,7 @@ PlanStatus plan_status(const ApprovalContext& approval) {
   }
   return {.state = decision ? decision->state : PlanState::kApproved,
           .pending = true,
-          .runnable = !approval.cluster_busy()};
+          .runnable = !approval.cluster_busy() && approval.roll.empty()};
 }
 
 std::string describe_plan(const ApprovalContext& approval) {

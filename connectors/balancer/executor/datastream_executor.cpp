@@ -131,6 +131,10 @@ Millis DatastreamExecutor::step() {
   inspect_if_due();
   next_.ready = true;
   announce_plan();
+  if (!approval.roll.empty()) {  // Its runner needs the lease, also for a resume.
+    release_lease();
+    return kPollInterval;
+  }
   if (feed_problem_.empty() && plan_status(approval).runnable)
     return take_lease() ? begin() : kPollInterval;
   if (throttles_to_restore()) return take_lease() ? step_execution() : kPollInterval;

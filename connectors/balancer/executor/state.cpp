@@ -56,6 +56,8 @@ ActivityReport newest_plan(const ExecutorState& state) {
   std::string why = describe_plan(approval);
   if (cancelling_stalled_run(approval)) {
     why += "; the stalled execution is being cancelled";
+  } else if (!approval.roll.empty()) {
+    why += "; " + approval.roll;
   } else if (approval.cluster_busy()) {
     why += fmt::format("; an execution that this executor did not start is under way, and {}",
                        who_holds(state));

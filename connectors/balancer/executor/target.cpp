@@ -7,6 +7,7 @@
 #include "connectors/balancer/formats/plan_keys.h"
 #include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/pins.h"
+#include "connectors/balancer/state/roll_journal.h"
 #include "connectors/balancer/state/stalled_run.h"
 #include "weir/errors.h"
 
@@ -62,6 +63,7 @@ void TargetCluster::ensure_decision(const ExecutorDeployment& deployment) {
 void TargetCluster::read(ApprovalContext& approval) const {
   approval.stored = decision_.read();
   approval.execution = read_progress(*store_, id_);
+  approval.roll = roll_in_the_way(*store_, id_);
 }
 
 bool TargetCluster::store_decision(
@@ -104,6 +106,7 @@ std::optional<ExecutionPlan> TargetCluster::inspect(ApprovalContext& approval,
     approval.invalid_reason = invalid_reason();
     if (!approval.invalid_reason.empty()) make_void(approval, approval.invalid_reason);
   }
+  if (!approval.roll.empty()) return std::nullopt;
   if (approval.cluster_busy() || plan_status(approval).state == PlanState::kVoid)
     return std::nullopt;
   try {

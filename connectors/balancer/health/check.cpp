@@ -28,6 +28,7 @@ ClusterHealth check_health(const HealthFacts& facts, const std::vector<std::stri
   checking::check_topics(check);
   checking::check_moves(check);
   checking::check_groups(check);
+  checking::check_roll(check);
   for (const HealthFinding& finding : facts.found_elsewhere) check.add(finding);
 
   ClusterHealth health{.cluster = facts.snapshot.cluster,

@@ -13,6 +13,7 @@
 #include "connectors/balancer/health/finding.h"
 #include "connectors/balancer/health/fix_commands.h"
 #include "connectors/balancer/history/disk_history.h"
+#include "connectors/balancer/restart/roll.h"
 #include "weir/units.h"
 
 // All that the rules of `weir check` judge. Only the snapshot is needed: a rule whose facts are
@@ -130,6 +131,7 @@ struct HealthFacts {
 
   // From the state topic.
   std::optional<RunFacts> run;
+  std::optional<Roll> roll;
   PlanOptions intent;  // Its pins and removed brokers count.
   std::vector<HealthFinding>
       found_elsewhere;  // Such as a monitor's. They are reported as they are.

@@ -21,18 +21,16 @@ constexpr std::string_view name_of(FindingLevel level) {
 }
 
 // Users' alerts and --ignore lists have these names, so none may change.
-inline constexpr auto kHealthRules =
-    std::to_array<std::string_view>({"broker-down",      "disk-failed",       "no-leader",
-                                     "follower-behind",  "leader-not-copied", "no-controller",
-                                     "quorum-degraded",  "quorum-small",      "disk-full",
-                                     "disk-filling",     "settings-differ",   "few-brokers",
-                                     "few-replicas",     "internal-topics",   "min-isr-too-high",
-                                     "no-spare-replica", "min-isr-one",       "unclean-election",
-                                     "rack-spread",      "racks-missing",     "not-preferred",
-                                     "large-partitions", "skewed-topics",     "large-records",
-                                     "throttles-left",   "throttled-topics",  "run-stalled",
-                                     "run-interrupted",  "move-stuck",        "group-retention",
-                                     "groups-abandoned", "slow-broker",       "unknown"});
+inline constexpr auto kHealthRules = std::to_array<std::string_view>(
+    {"broker-down",       "disk-failed",      "no-leader",        "follower-behind",
+     "leader-not-copied", "no-controller",    "quorum-degraded",  "quorum-small",
+     "disk-full",         "disk-filling",     "settings-differ",  "few-brokers",
+     "few-replicas",      "internal-topics",  "min-isr-too-high", "no-spare-replica",
+     "min-isr-one",       "unclean-election", "rack-spread",      "racks-missing",
+     "not-preferred",     "large-partitions", "skewed-topics",    "large-records",
+     "throttles-left",    "throttled-topics", "run-stalled",      "run-interrupted",
+     "roll-running",      "roll-stopped",     "move-stuck",       "group-retention",
+     "groups-abandoned",  "slow-broker",      "unknown"});
 
 struct HealthFinding {
   std::string rule;     // One of kHealthRules.

@@ -44,6 +44,7 @@ void check_brokers(Check& check);
 void check_topics(Check& check);
 void check_moves(Check& check);
 void check_groups(Check& check);
+void check_roll(Check& check);
 
 [[nodiscard]] bool has(const BrokerList& brokers, BrokerId id);
 

@@ -206,6 +206,7 @@ std::shared_ptr<const Snapshot> Policy::round_after_cancel(const PolicyInput& in
 }
 
 PolicyDecision Policy::decide_on_round(const PolicyInput& input, PlanOptions options) {
+  if (auto wait = wait_for_roll(input)) return *wait;
   const std::int64_t now_ms = input.now_ms;
   std::shared_ptr<const Snapshot> round = input.round;
   const std::optional<PolicyDecision> running = wait_for_execution(input);
@@ -311,6 +312,21 @@ std::optional<PolicyDecision> Policy::wait_for_metrics(const PolicyInput& input)
   }
   if (!input.round) return PolicyDecision{Phase::kNoMetrics, "no round of metrics is complete yet"};
   return std::nullopt;
+}
+
+// Its brokers go down and lose their leaders on purpose, so even healing waits.
+std::optional<PolicyDecision> Policy::wait_for_roll(const PolicyInput& input) {
+  if (!input.roll) return std::nullopt;
+  if (!input.roll->ended()) {
+    rolling_until_ms_ = input.now_ms;
+    return PolicyDecision{
+        input.roll->is_left_alone(input.now_ms) ? Phase::kDegraded : Phase::kWaiting,
+        describe(*input.roll)};
+  }
+  if (!rolling_until_ms_) rolling_until_ms_ = std::min(input.roll->updated_at_ms, input.now_ms);
+  if (input.round->taken_at_ms > rolling_until_ms_) return std::nullopt;
+  return PolicyDecision{Phase::kWaiting,
+                        "a rolling restart has ended since the newest round of metrics"};
 }
 
 // Lists are judged only once nothing moves, so those on the way cannot void a plan.

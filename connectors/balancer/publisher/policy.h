@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "connectors/balancer/publisher/outage.h"
+#include "connectors/balancer/restart/roll.h"
 #include "connectors/balancer/state/liveness.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/balancer/state/plan_decision.h"
@@ -70,6 +71,7 @@ struct PolicyInput {
   std::vector<Mark> marks;
   std::vector<Pin> pins;
   std::optional<Progress> execution;  // The cluster's latest, whoever runs it.
+  std::optional<Roll> roll;           // Likewise.
   std::optional<PlanDecision> decision;
   std::shared_ptr<const Execution> stalled;  // That execution, if StallWatch says so.
 };
@@ -121,6 +123,7 @@ class Policy {
   [[nodiscard]] bool stall_holds_back_healing(const PolicyInput& input) const;
   [[nodiscard]] std::shared_ptr<const Snapshot> round_after_cancel(const PolicyInput& input);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_metrics(const PolicyInput& input) const;
+  [[nodiscard]] std::optional<PolicyDecision> wait_for_roll(const PolicyInput& input);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_execution(const PolicyInput& input);
   [[nodiscard]] std::optional<PolicyDecision> wait_for_silent_brokers(std::int64_t now_ms) const;
   [[nodiscard]] PlanOptions options_for(const PolicyInput& input) const;
@@ -140,6 +143,7 @@ class Policy {
   std::optional<PlanDecision> ended_;  // The last plan's, if it is final and the plan is not done.
   std::string ended_execution_;
   std::int64_t moving_until_ms_ = 0;  // A round up to this time may show an execution half-way.
+  std::optional<std::int64_t> rolling_until_ms_;  // Likewise for a rolling restart.
   std::optional<std::int64_t> done_seen_ms_;
   std::optional<std::int64_t> planned_at_ms_;
   std::optional<std::int64_t> cpu_on_at_ms_;

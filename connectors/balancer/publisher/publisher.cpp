@@ -11,6 +11,7 @@
 #include "connectors/balancer/publisher/planning_input.h"
 #include "connectors/balancer/state/execution_journal.h"
 #include "connectors/balancer/state/pins.h"
+#include "connectors/balancer/state/roll_journal.h"
 #include "weir/log.h"
 
 namespace weir::balancer {
@@ -173,6 +174,7 @@ void Publisher::read_store() {
       StoredDecision(managed_.store, cluster, deployment_.destination.topic, deployment_.name())
           .read();
   input_.execution = read_progress(*managed_.store, cluster);
+  input_.roll = read_roll(*managed_.store, cluster);
   if (!stall_watch_.stalled(input_.execution, input_.now_ms)) {
     input_.stalled.reset();
   } else if (!input_.stalled && !policy_.outage().brokers.empty()) {

@@ -221,6 +221,10 @@ void StopJudge::judge_controllers(StopVerdict& verdict) const {
   }
 }
 
+bool is_never_safe(const StopVerdict& verdict) {
+  return std::ranges::count(verdict.blockers, BlockerKind::kNeverSafe, &Blocker::kind) > 0;
+}
+
 BrokerSet brokers_in_rack(const Snapshot& snapshot, std::string_view rack) {
   BrokerSet brokers;
   std::set<std::string_view> racks;

@@ -100,6 +100,9 @@ class StopJudge {
 // The brokers of a rack, or of a site. Throws InputError if it has none.
 [[nodiscard]] BrokerSet brokers_in_rack(const Snapshot& snapshot, std::string_view rack);
 
+// Whether it has a blocker that no wait will lift.
+[[nodiscard]] bool is_never_safe(const StopVerdict& verdict);
+
 // "broker 1", "brokers 1, 2".
 [[nodiscard]] std::string name_brokers(const BrokerSet& brokers);
 

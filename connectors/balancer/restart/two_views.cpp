@@ -20,6 +20,9 @@ void join_sorted(std::vector<Item>& items, const std::vector<Item>& others, Key 
 }
 
 void join_partition(Partition& partition, const Partition& other) {
+  if (partition.leader != other.leader || partition.replicas != other.replicas) {
+    partition.leader.reset();
+  }
   if (!partition.isr || !other.isr) return partition.isr.reset();
   erase_if(*partition.isr, [&](BrokerId id) { return std::ranges::count(*other.isr, id) == 0; });
   if (partition.replicas == other.replicas) return;

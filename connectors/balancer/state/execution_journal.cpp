@@ -7,6 +7,7 @@
 #include "connectors/balancer/state/execution_format.h"
 #include "connectors/balancer/state/marks.h"
 #include "connectors/balancer/state/pins.h"
+#include "connectors/balancer/state/roll_journal.h"
 #include "weir/errors.h"
 
 // One value, the head, decides everything. The plan and the pages of outcomes are written before
@@ -127,6 +128,7 @@ void begin_execution(PersistedMap& map, const ExecutionPlan& plan, LostThrottles
   if (plan.settings.throttle <= 0 || plan.settings.concurrency <= 0) {
     throw InputError("the throttle and the concurrency must be above zero");
   }
+  require_no_roll(map, plan.label.cluster);
   const std::string key = head_key(plan.label.cluster);
   const std::optional<Stored> stored = map.get(key);
   Progress progress{.label = plan.label,

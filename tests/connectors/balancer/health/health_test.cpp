@@ -238,6 +238,28 @@ TEST(Health, FindsMovesThatAreStuck) {
        {"it ended long ago", [](F f) { f.run = RunFacts{{.state = RunState::kDone}, true}; }, ""}});
 }
 
+TEST(Health, ARunningRollExcusesOnlyTheBrokerThatItRestarts) {
+  const auto restart = [](HealthFacts& facts, BrokerId id) -> Roll& {
+    stop(facts, id);
+    return facts.roll.emplace(Roll{.updated_at_ms = facts.snapshot.taken_at_ms.value(),
+                                   .nodes = {{.id = k2, .state = NodeState::kStarted, .runs = 1}}});
+  };
+  expect({{"its broker", [&](F f) { restart(f, k2); }, "note broker-down:2, note roll-running"},
+          {"another", [&](F f) { restart(f, k3); }, "page broker-down:3, note roll-running"},
+          {"writes fail",
+           [&](F f) {
+             restart(f, k2);
+             stop(f, k3);
+           },
+           "page broker-down:2, page broker-down:3, note roll-running"},
+          {"it has stopped", [&](F f) { restart(f, k2).state = RollState::kStopped; },
+           "page broker-down:2, warn roll-stopped"},
+          {"its process died", [&](F f) { restart(f, k2).updated_at_ms -= 3'600'000; },
+           "page broker-down:2, warn roll-stopped"},
+          {"it is cancelled", [&](F f) { restart(f, k2).state = RollState::kCancelled; },
+           "page broker-down:2"}});
+}
+
 TEST(CopyWatch, TellsOnlyWhatItHasSeen) {
   HealthFacts facts = sound();
   start_move(facts);

@@ -1,1 +1,1 @@
-weir_gtest(restart_test unit USES weir_restart)
+weir_gtest(restart_test unit USES weir_state)

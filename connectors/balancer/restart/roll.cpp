@@ -1,0 +1,36 @@
+#include "connectors/balancer/restart/roll.h"
+
+#include <fmt/format.h>
+
+#include "config/text.h"
+
+namespace weir::balancer {
+
+bool Roll::is_left_alone(std::int64_t now_ms) const {
+  constexpr Millis kMargin{120'000};  // Also for another machine's clock.
+  return state == RollState::kStopped ||
+         (state == RollState::kRunning &&
+          Millis{now_ms - updated_at_ms} > settings.timeout + settings.settle + kMargin);
+}
+
+Roll resumed(Roll roll) {
+  if (roll.ended()) return roll;
+  roll.state = RollState::kRunning;
+  roll.stop.reset();
+  roll.waiting.clear();
+  roll.phase = !roll.nodes_that(&RollNode::restart_is_open).empty() ? RollPhase::kRestarting
+               : !roll.nodes_in(NodeState::kChosen).empty()         ? RollPhase::kDemoting
+               : !roll.nodes_in(NodeState::kRestarted).empty()      ? RollPhase::kRecovering
+                                                                    : RollPhase::kChecking;
+  return roll;
+}
+
+std::string describe(const Roll& roll) {
+  const bool stopped = roll.state == RollState::kStopped;
+  return fmt::format(
+      "a rolling restart {}, with {} of {} done; {}", stopped ? "has stopped" : "has not ended",
+      roll.nodes_in(NodeState::kDone).size(), count_of(std::ssize(roll.nodes), "broker"),
+      stopped ? "end it with `weir roll --resume` or `--cancel`" : "see `weir roll --status`");
+}
+
+}  // namespace weir::balancer

@@ -1,0 +1,4 @@
+weir_pytest(kafka)
+
+# Long, and mostly waiting: start early.
+set_tests_properties(test_roll PROPERTIES COST 900)
