@@ -52,7 +52,7 @@ class BackgroundJobs {
   void stop() {
     MutexLock lock(mutex_);
     exiting_ = true;
-    for (const Job& job : jobs_) job.stop.request_stop();
+    for (Job& job : jobs_) job.stop.request_stop();
     ended_.wait_for(lock, std::chrono::seconds{1},
                     [&]() REQUIRES(mutex_) { return std::ranges::all_of(jobs_, &Job::ended); });
     lock.unlock();
