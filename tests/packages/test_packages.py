@@ -275,3 +275,10 @@ def test_the_example_builds_as_the_manual_says_and_shows_in_diag(tarball, tmp_pa
         host.wait()
         print(log.read_text())
     assert "grep" in listed
+
+
+def test_a_prefix_with_librdkafka_is_not_taken_for_the_packages_folder(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/librdkafka.so.1").touch()
+    done = subprocess.run([ROOT / "scripts/package", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 2 and "without it" in done.stderr

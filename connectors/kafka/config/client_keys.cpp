@@ -162,7 +162,7 @@ std::optional<std::string> choice_fault(const ClientKey& key, std::string_view v
   std::vector<std::string> choices = split_list(key.choices);
   if (key.choices == kTrueOrFalse) choices.insert(choices.end(), {"t", "f", "1", "0"});
   // The others are read in any case of letters.
-  const bool exact = key.name == "partitioner" || key.name == "broker.address.family";
+  const bool exact = key.name == "partitioner";
   if (std::ranges::count(choices, exact ? std::string(value) : to_lower(value)) > 0) {
     return std::nullopt;
   }

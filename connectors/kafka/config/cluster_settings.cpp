@@ -30,11 +30,18 @@ constexpr std::array kRenamed{
     Renamed{"buffer.memory", "queue.buffering.max.kbytes", 1, 2'147'483'647, 1024},
     Renamed{"connections.max.idle.ms", "connections.max.idle.ms", 0, 2'147'483'647},
     Renamed{"fetch.max.wait.ms", "fetch.wait.max.ms", 0, 300'000},
+    Renamed{"fetch.min.bytes", "fetch.min.bytes", 1, 100'000'000},
+    Renamed{"max.partition.fetch.bytes", "max.partition.fetch.bytes", 1, 1'000'000'000},
     Renamed{"max.request.size", "message.max.bytes", 1000, 1'000'000'000},
     Renamed{"metadata.max.age.ms", "topic.metadata.refresh.interval.ms", 1, 3'600'000},
     Renamed{"receive.buffer.bytes", "socket.receive.buffer.bytes", 0, 100'000'000},
+    Renamed{"reconnect.backoff.max.ms", "reconnect.backoff.max.ms", 0, 3'600'000},
+    Renamed{"reconnect.backoff.ms", "reconnect.backoff.ms", 0, 3'600'000},
     Renamed{"request.timeout.ms", "socket.timeout.ms", 10, 300'000},
-    Renamed{"send.buffer.bytes", "socket.send.buffer.bytes", 0, 100'000'000}};
+    Renamed{"retry.backoff.ms", "retry.backoff.ms", 1, 300'000},
+    Renamed{"send.buffer.bytes", "socket.send.buffer.bytes", 0, 100'000'000},
+    Renamed{"socket.connection.setup.timeout.ms", "socket.connection.setup.timeout.ms", 1000,
+            2'147'483'647}};
 
 // Prefixes of the keys that mean nothing outside a JVM.
 constexpr std::array kJavaOnly{"auto.include.jmx.reporter",
@@ -126,6 +133,7 @@ std::pair<std::string, std::string> in_library_terms(const std::string& key,
         number ? std::to_string(std::clamp(*number / row->divisor, row->min, row->max)) : value};
   }
   if (key == "auto.offset.reset" && to_lower(value) == "none") return {key, "error"};
+  if (key == "broker.address.family") return {key, to_lower(value)};
   if (key == "partition.assignment.strategy") return {key, assignor_names(value)};
   return {key, value};
 }
