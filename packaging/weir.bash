@@ -48,7 +48,7 @@ declare -gA _weir_flags=(
   ["weir pin list"]="--bootstrap-server --command-config --override --json"
   ["weir demo"]="--input --output --json --keep --port --rack --capacity"
   ["weir stream audit"]="--since --ignore --wait --source-config --destination-config --json --url --token-file --ca-file"
-  ["weir connect"]="--bootstrap-server --command-config --for --topics --override --json"
+  ["weir connect"]="--bootstrap-server --command-config --for --topics --groups --override --json"
 )
 
 declare -gA _weir_choices=(
@@ -58,7 +58,7 @@ declare -gA _weir_choices=(
   ["weir metrics publish --key-schema"]="A B C D"
   ["weir metrics keys --key-schema"]="A B C D"
   ["weir stream audit --ignore"]="timestamp headers"
-  ["weir connect --for"]="plan serve balancer apply executor source destination"
+  ["weir connect --for"]="plan check serve balancer monitor apply executor roll source destination audit failover-source failover-destination acls-source acls-destination identical-offsets"
 )
 
 _weir() {

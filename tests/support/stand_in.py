@@ -8,9 +8,14 @@ import struct
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
+import pytest
+
+from support.cluster import run
+from support.jvm import Distribution, program
 from support.relay import Relay
 
 KEYS = {"Produce": 0, "Fetch": 1, "ListOffsets": 2, "Metadata": 3, "OffsetCommit": 8, "OffsetFetch": 9}
@@ -90,6 +95,29 @@ SERVICES = {
 }
 
 
+@contextmanager
+def rules_policy(folder: Path) -> Iterator[tuple[dict[str, object], Path]]:
+    """The settings for a cluster that is started meanwhile, and the file for its `Service.rules`."""
+    java = Distribution().java("", [])
+    jars = java[java.index("-cp") + 1]
+    run(
+        [
+            program("javac"),
+            "-proc:none",
+            "-cp",
+            jars,
+            "-d",
+            folder,
+            Path(__file__).with_name("RulesPolicy.java"),
+        ]
+    )
+    (rules := folder / "rules").touch()
+    policies = {f"{kind}.policy.class.name": "RulesPolicy" for kind in ("create.topic", "alter.config")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KAFKA_OPTS", f"-cp {jars}:{folder}")
+        yield {**policies, "policy.rules.file": rules}, rules
+
+
 class ServiceProxy(Relay):
     """Offers only what `service` does, and hangs up at any other request, which it notes in `refused`."""
 
@@ -119,7 +147,7 @@ class ServiceProxy(Relay):
                     if not oldest <= version <= newest:
                         self.refused.append((key, version))
                         break
-                    if key == KEYS["ApiVersions"]:
+                    if key == KEYS["ApiVersions"] and version <= 2:  # Later ones are not weir's.
                         greetings.add(request[4:8])
                     broker.sendall(len(request).to_bytes(4) + request)
             broker.shutdown(socket.SHUT_RDWR)

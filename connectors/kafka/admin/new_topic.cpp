@@ -32,9 +32,10 @@ class BrokerDefaults {
     std::exception_ptr failure;
     for (const BrokerMetadata& broker : live) {
       const std::string name = std::to_string(broker.id);
-      const Call call{{broker.host, broker.port},
-                      describe_configs(ConfigOwner::kBroker, {name},
-                                       {kMinIsr, kDefaultReplicas, kOffsetsReplicas})};
+      const Call call{
+          {broker.host, broker.port},
+          describe_configs(ConfigOwner::kBroker, {name},
+                           {kMinIsr, kUncleanElections, kDefaultReplicas, kOffsetsReplicas})};
       try {
         // A frozen broker must leave time for the next.
         const auto replies = session.network().exchange({call}, after(session.time_left() / 3));
@@ -52,6 +53,17 @@ class BrokerDefaults {
   [[nodiscard]] std::optional<std::int32_t> count(std::string_view key) const {
     const auto found = values_.find(key);
     return found == values_.end() ? std::nullopt : to_count(found->second.value);
+  }
+
+  // What a topic gets of the settings that keep acknowledged records.
+  [[nodiscard]] Properties inherited() const {
+    Properties settings;
+    for (const char* key : {kMinIsr, kUncleanElections}) {
+      const auto found = values_.find(key);
+      if (found != values_.end() && !found->second.value.empty())
+        settings[key] = found->second.value;
+    }
+    return settings;
   }
 
  private:
@@ -105,7 +117,7 @@ class Creation {
         memory_(memory),
         defaults_(session, live) {
     for (const char* key : {kMinIsr, kUncleanElections}) {
-      if (!topic.configs.contains(key)) leeway_[key] = Leeway::kUnlessWeaker;
+      if (!topic.configs.contains(key)) leeway_.try_emplace(key, Leeway::kUnlessWeaker);
     }
   }
 
@@ -161,8 +173,11 @@ class Creation {
     const std::string address = session_.cluster().address();
     const DryRun dry_run = [&](const Properties& settings) {
       const NewTopic trial{topic.name, topic.partitions, topic.replication_factor, settings};
-      return session_.ask_controller(try_topic(trial, session_.time_left(), lists))
-          .read(read_tried_topic);
+      Result<Properties> result =
+          session_.ask_controller(try_topic(trial, session_.time_left(), lists))
+              .read(read_tried_topic);
+      result.value.merge(defaults_.inherited());  // For a reply that does not tell them.
+      return result;
     };
     const std::pair key{topic.configs, leeway_};
     auto known = memory_.extract(key);
@@ -183,6 +198,12 @@ class Creation {
     }
     log::warning(fmt::format("topic {} was made without {}, which Kafka at {} refuses", topic.name,
                              fmt::join(settings, ", "), address));
+    if (!choice.in_doubt.empty()) {
+      log::warning(
+          fmt::format("Kafka at {} does not tell its default for {}. If that is weaker, topic {} "
+                      "may lose or change records: look it up in the service's manual",
+                      address, fmt::join(choice.in_doubt, " and "), topic.name));
+    }
     return status;
   }
 

@@ -76,6 +76,9 @@ SettingsChoice choose_settings(const Properties& wanted, const TopicLeeway& leew
     const std::string setting = key + '=' + wanted.at(key);
     if (may_leave_out(key, wanted.at(key), leeway_in(leeway, key), last.value)) {
       choice.left_out[setting] = status.text();
+      if (leeway_in(leeway, key) == Leeway::kUnlessWeaker && !last.value.contains(key)) {
+        choice.in_doubt.push_back(key);
+      }
       continue;
     }
     const auto given = last.value.find(key);

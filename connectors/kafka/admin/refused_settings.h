@@ -23,6 +23,7 @@ struct SettingsChoice {
   wire::Status status;  // A failure has another cause than the settings.
   Properties settings;
   std::map<std::string, std::string> left_out;  // "key=value", with the cluster's reason.
+  std::vector<std::string> in_doubt;  // Keys that are left out, though their default may be weaker.
 };
 
 // Whether the cluster would make the topic with these settings, and all that it would then have.

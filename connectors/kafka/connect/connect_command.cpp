@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "config/text.h"
 #include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/config/state_topic_key.h"
 #include "connectors/kafka/connect/survey.h"
@@ -11,16 +10,20 @@
 namespace weir::kafka {
 namespace {
 
-constexpr Key kJobsFlag{.name = "for",
-                        .type = KeyType::kList,
-                        .choices = connect::kJobNames,
-                        .placeholder = "JOBS",
-                        .help = "The jobs whose requests and ACLs to check; by default all."};
+constexpr Key kJobsFlag{
+    .name = "for",
+    .type = KeyType::kList,
+    .choices = connect::kJobNames,
+    .placeholder = "JOBS",
+    .help = "The jobs whose requests and ACLs to check; by default all but the last three."};
 constexpr Key kCopiedTopicsFlag{
     .name = "topics",
     .type = KeyType::kList,
-    .help =
-        "The topics that are copied, for the jobs source and destination; by default any topic."};
+    .help = "The topics that are copied, by their names in this cluster; by default any topic."};
+constexpr Key kFollowingGroupsFlag{
+    .name = "groups",
+    .type = KeyType::kList,
+    .help = "The consumer groups that follow a copy; by default any group."};
 
 ExitStatus run_connect(Invocation& invocation) {
   const Settings& flags = invocation.flags();
@@ -29,11 +32,11 @@ ExitStatus run_connect(Invocation& invocation) {
   if (!cluster) throw InputError("name the cluster with --bootstrap-server HOST:PORT.");
   const connect::JobNames names{Settings(settings).text(kStateTopicKey),
                                 std::string(invocation.context().cluster_name()),
-                                flags.list(kCopiedTopicsFlag)};
+                                flags.list(kCopiedTopicsFlag), flags.list(kFollowingGroupsFlag)};
   check_topic_name(names.state_topic, kStateTopicKey.name);
   for (const std::string& topic : names.copied_topics) check_topic_name(topic, "--topics");
   std::vector<std::string> wanted = flags.list(kJobsFlag);
-  if (wanted.empty()) wanted = split_list(connect::kJobNames);
+  if (wanted.empty()) wanted = connect::usual_jobs();
   std::vector<connect::Job> jobs;
   for (const std::string& name : wanted) jobs.push_back(connect::job_named(name, names));
 
@@ -53,7 +56,7 @@ void add_connect_command(Registry& registry) {
        .summary = "Try the connection, login and ACLs, and say which step fails.",
        .example = "weir connect --bootstrap-server kafka1:9093 --command-config client.properties",
        .flags = {kBootstrapServerFlag, kCommandConfigFlag, kJobsFlag, kCopiedTopicsFlag,
-                 kOverrideFlag, kJsonFlag},
+                 kFollowingGroupsFlag, kOverrideFlag, kJsonFlag},
        .run = run_connect});
 }
 

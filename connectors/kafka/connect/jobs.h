@@ -14,11 +14,15 @@
 namespace weir::kafka::connect {
 
 inline constexpr std::string_view kJobNames =
-    "plan,serve,balancer,apply,executor,source,destination";
+    "plan,check,serve,balancer,monitor,apply,executor,roll,source,destination,audit,"
+    "failover-source,failover-destination,acls-source,acls-destination,identical-offsets";
+
+// All but those that only an option of a mirror needs.
+[[nodiscard]] std::vector<std::string> usual_jobs();
 
 struct Resource {
   AclResource kind = AclResource::kCluster;
-  std::string name;  // "*" for every topic.
+  std::string name;  // "*" for every topic or group.
   bool prefixed = false;
   auto operator<=>(const Resource&) const = default;
 };
@@ -27,6 +31,7 @@ struct Resource {
 struct NeededRequest {
   wire::Api api;
   std::string_view without;
+  bool only_with_kraft = false;
 };
 
 struct NeededAcls {
@@ -40,12 +45,15 @@ struct Job {
   std::string name;
   std::vector<NeededRequest> requests;
   std::vector<NeededAcls> acls;
+  bool needs_authorizer = false;
+  bool sets_throttles = false;
 };
 
 struct JobNames {
   std::string state_topic;
   std::string hosts_cluster;
-  std::vector<std::string> copied_topics;  // None for all.
+  std::vector<std::string> copied_topics;     // None for all.
+  std::vector<std::string> following_groups;  // None for all.
 };
 
 // `name` is one of kJobNames.

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "connectors/kafka/admin/blocking_client.h"
+#include "connectors/kafka/admin/refused_settings.h"
 #include "connectors/kafka/connect/diagnosis.h"
 #include "connectors/kafka/protocol/group_requests.h"
 #include "connectors/kafka/protocol/transaction_requests.h"
@@ -114,23 +115,43 @@ class AccessSurvey {
     try {
       if (resource.kind == AclResource::kCluster) return {ask_about({}).cluster_operations};
       if (resource.kind == AclResource::kTopic) return of_topic(name);
-      // A broker checks the ACL before it finds that there is no such member or producer. To find
-      // the coordinator first would make a new cluster create its internal topics.
-      const bool denied =
-          resource.kind == AclResource::kGroup
-              ? asker_.ask(wire::heartbeat({name, unused_name_}))
-                    .read(wire::read_heartbeat)
-                    .denied()
-              : asker_.ask(wire::end_transaction(name, {}, wire::TransactionEnd::kAbort))
-                        .read(wire::read_ended_transaction)
-                        .code == wire::Code::kTransactionalIdDenied;
-      return {denied ? 0 : bit_of(Operation::kRead) | bit_of(Operation::kWrite)};
+      return resource.kind == AclResource::kGroup ? of_group(name) : of_transactional_id(name);
     } catch (const UnsupportedRequest&) {
       return {};
     }
   }
 
+  bool lacks_authorizer() {
+    constexpr wire::Code kSecurityDisabled{54};
+    try {
+      return asker_.ask(wire::describe_acls()).read(wire::read_acls).status.code ==
+             kSecurityDisabled;
+    } catch (const UnsupportedRequest&) {
+      return false;  // The step `requests` says so.
+    }
+  }
+
  private:
+  // A broker checks the ACL before it finds that there is no such member or producer. To find the
+  // coordinator first would make a new cluster create its internal topics.
+  Access of_group(const std::string& name) {
+    const wire::Status read =
+        asker_.ask(wire::heartbeat({name, unused_name_})).read(wire::read_heartbeat);
+    const wire::Status describe =
+        asker_.ask(wire::fetch_group_offsets(name, std::vector<TopicPartition>{}))
+            .read(wire::read_group_offsets)
+            .status;
+    return {(read.denied() ? 0 : bit_of(Operation::kRead)) |
+            (describe.denied() ? 0 : bit_of(Operation::kDescribe))};
+  }
+
+  Access of_transactional_id(const std::string& name) {
+    const wire::Status status =
+        asker_.ask(wire::end_transaction(name, {}, wire::TransactionEnd::kAbort))
+            .read(wire::read_ended_transaction);
+    return {status.code == wire::Code::kTransactionalIdDenied ? 0 : bit_of(Operation::kWrite)};
+  }
+
   wire::MetadataReply ask_about(std::vector<std::string> topics) {
     return asker_.ask(wire::metadata_with_operations(std::move(topics))).read(wire::read_metadata);
   }
@@ -159,6 +180,20 @@ class AccessSurvey {
   Asker asker_;
   const std::string unused_name_ = fmt::format("{:08x}.probe", std::random_device{}());
 };
+
+// A service may offer the request and still refuse the setting, which a dry run shows.
+void try_throttle(const Cluster& cluster, const BrokerMetadata& broker, Step& step) {
+  const std::string name = std::to_string(broker.id);
+  const ConfigEdits edits{{.key = "leader.replication.throttled.rate", .value = "52428800"}};
+  const wire::Status status =
+      Asker(cluster, {broker.host, broker.port})
+          .ask(wire::edit_configs(wire::ConfigOwner::kBroker, {{name, edits}}, /*dry_run=*/true))
+          .read(wire::read_config_edits)[name];
+  if (!refuses_settings(status)) return;
+  step.outcome = Outcome::kFailed;
+  step.details.push_back(fmt::format(
+      "The cluster refuses throttles, without which weir copies no replica: {}.", status.text()));
+}
 
 // Returns the first that works. Any one will do, so the failures of the others are warnings.
 const AddressFacts* try_bootstrap(const Cluster& cluster, Addresses& known, Steps& steps) {
@@ -200,10 +235,13 @@ Steps survey(const Cluster& cluster, const std::vector<Job>& jobs) {
     advertised.insert({broker.host, broker.port});
   try_addresses(cluster, advertised, known);
   std::vector<wire::Versions> offered{first->versions};
+  const BrokerMetadata* working = nullptr;
   for (const BrokerMetadata& broker : first->metadata.brokers) {
     const AddressFacts& facts = known.at({broker.host, broker.port});
     steps.push_back(diagnose_broker(broker.id, facts, cluster, first->metadata.cluster_id));
-    if (steps.back().outcome == Outcome::kOk) offered.push_back(facts.versions);
+    if (steps.back().outcome != Outcome::kOk) continue;
+    offered.push_back(facts.versions);
+    working = &broker;
   }
 
   AccessSurvey access(cluster, first->address);
@@ -211,6 +249,17 @@ Steps survey(const Cluster& cluster, const std::vector<Job>& jobs) {
   for (const Job& job : jobs) {
     steps.push_back(judge_requests(job, offered));
     try {
+      if (job.sets_throttles && working != nullptr && steps.back().outcome != Outcome::kFailed) {
+        try_throttle(cluster, *working, steps.back());
+      }
+      if (job.needs_authorizer && access.lacks_authorizer()) {
+        steps.push_back({"acls",
+                         job.name,
+                         Outcome::kFailed,
+                         {"The cluster has no authorizer, and so no ACLs. Set "
+                          "authorizer.class.name on its nodes, or leave out mirror.acls."}});
+        continue;
+      }
       for (const NeededAcls& need : job.acls) {
         if (!accesses.contains(need.resource)) accesses[need.resource] = access.of(need.resource);
       }

@@ -45,6 +45,7 @@ CopyPlan::CopyPlan(const Datastream& stream, bool is_mirror)
   accepted_settings = metadata.list(kAcceptedSettings);
   for (const std::string& each : accepted_settings) {
     if (each == kEverySetting || std::ranges::count(deciding_settings(), each) > 0) continue;
+    if (std::ranges::count(kDurabilitySettings, each) > 0) continue;
     throw InputError(fmt::format("{}: weir holds no topic for a setting {}.{}",
                                  kAcceptedSettings.name, json_quote(each),
                                  did_you_mean(each, deciding_settings())));

@@ -183,9 +183,9 @@ void TopicProvisioner::make(const TopicSpec& topic) {
     if (plan_.accepts(key)) own = Leeway::kOptional;
   }
   try {
-    kafka_->create_copy(topic, std::move(leeway));
+    kafka_->create_copy(topic, leeway);
   } catch (const EssentialSettingRefused& error) {
-    if (!topic.configs.contains(error.key) || kafka_->chosen_settings().contains(error.key)) throw;
+    if (!leeway.contains(error.key) || kafka_->chosen_settings().contains(error.key)) throw;
     throw std::runtime_error(
         fmt::format("{} That could lose or change records. To copy all the same, set {} to {} in "
                     "the datastream's metadata",

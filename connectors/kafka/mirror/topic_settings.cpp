@@ -111,6 +111,7 @@ TopicLeeway leeway_of_copy(const Properties& copied) {
   for (const auto& [key, value] : copied) leeway[key] = Leeway::kOptional;
   leeway["cleanup.policy"] = Leeway::kNone;
   leeway["message.timestamp.type"] = Leeway::kUnlessWeaker;
+  for (const char* key : kDurabilitySettings) leeway[key] = Leeway::kUnlessWeaker;
   const auto at_least = [&](std::initializer_list<const char*> keys) {
     for (const char* key : keys) {
       if (value_in(copied, key) != "0") leeway[key] = Leeway::kAtLeast;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <set>
 #include <string>
@@ -16,7 +17,11 @@ namespace weir::kafka {
 // Those for a new destination topic. `spread` is how many source partitions fill each of its own.
 [[nodiscard]] Properties settings_to_copy(const TopicConfig& source, double spread);
 
-// Which of those a destination may refuse.
+// weir chooses these for every new topic, whatever its source has.
+inline constexpr std::array kDurabilitySettings{"min.insync.replicas",
+                                                "unclean.leader.election.enable"};
+
+// Which of all those a destination may refuse.
 [[nodiscard]] TopicLeeway leeway_of_copy(const Properties& copied);
 
 // The settings by which a destination would lose or change records, each with a value that mends

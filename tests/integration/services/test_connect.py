@@ -10,7 +10,9 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from support import Cluster, unique, wait_until, weir, wire
+from support.applications import commit
 from support.certificates import issue
+from support.copying import QUICK, Copy, connector, numbers
 from support.layout import write_properties
 from support.relay import Relay
 
@@ -27,7 +29,9 @@ def closed_port() -> Iterator[str]:
 @pytest.fixture(scope="module")
 def cluster(own_kafka, closed_port) -> Cluster:
     """Its listener RELAYED advertises a port where nothing listens."""
-    users = dict.fromkeys(("weir", "newcomer", "creator", "reader"), SECRET)
+    users = dict.fromkeys(
+        ("weir", "newcomer", "creator", "reader", "checker", "source", "destination"), SECRET
+    )
     made = own_kafka(
         secure=True,
         authorizer=True,
@@ -95,6 +99,7 @@ def test_every_listener_that_is_set_up_well_passes_and_nothing_changes(cluster, 
     }.items():
         assert connect(cluster.listener(listener), settings, status=0) == [], listener
     assert (cluster.metadata().topics.keys(), wire.acls(cluster.address())) == before
+    assert not cluster.throttles()
     text = weir("connect", "--bootstrap-server", cluster.bootstrap, "--for", "plan").stdout
     rows = [line.split()[:2] for line in text.splitlines()[:-2]]
     assert rows == [["ok", step] for step in ("lookup", "tcp", "kafka", "broker", "requests", "acls")]
@@ -219,17 +224,27 @@ def grant(cluster, user, detail):
     return cluster.allow(user, operations, "Cluster")
 
 
+def grant_what_is_asked(cluster, connect, user, *flags):
+    """Returns the sentences that asked for it."""
+    address = cluster.listener("SASL_PLAINTEXT")
+    details = [
+        detail for step in connect(address, login(user), *flags, status=3) for detail in step["details"]
+    ]
+    for detail in details:
+        grant(cluster, user, detail)
+    wait_until(lambda: connect(address, login(user), *flags, status=0) == [], "the ACLs")
+    return " ".join(details)
+
+
 def test_the_acls_that_it_asks_for_are_those_that_a_balancer_works_with(cluster, connect, serve, tmp_path):
     address, settings = cluster.listener("SASL_PLAINTEXT"), login("newcomer")
-    steps = connect(address, settings, "--for", "serve,balancer", status=3)
-    assert [(step["step"], step["subject"]) for step in steps] == [("acls", "serve"), ("acls", "balancer")]
-    details = [detail for step in steps for detail in step["details"]]
-    assert "lacks Create, Read, Write, DescribeConfigs on topic __weir_state" in details[0]
-    assert any("transactional ids with the prefix weir-balancer-" in detail for detail in details)
-    for detail in details:
-        grant(cluster, "newcomer", detail)
-    wait_until(lambda: connect(address, settings, "--for", "serve,balancer", status=0) == [], "the ACLs")
-    assert "lacks Alter" in connect(address, settings, "--for", "apply", status=3)[0]["details"][0]
+    asked = grant_what_is_asked(cluster, connect, "newcomer", "--for", "serve,balancer,monitor")
+    assert "Read, Write, DescribeConfigs on topic __weir_state" in asked
+    assert "transactional ids with the prefix weir-balancer-" in asked
+    for job in ("apply", "roll", "acls-destination"):
+        steps = connect(address, settings, "--for", job, status=3)
+        assert_one_failure(steps, "acls", "lacks Alter", "on the cluster")
+    assert connect(address, settings, "--for", "acls-source", status=0) == []
 
     file = write_properties(tmp_path / "host.properties", settings)
     host = serve("--balance", "--bootstrap-server", address, "--command-config", file)
@@ -239,7 +254,57 @@ def test_the_acls_that_it_asks_for_are_those_that_a_balancer_works_with(cluster,
         return state and state.get("transactional") and state.get("judgedRoundMs")
 
     wait_until(working, "the balancer to judge a round")
+    wait_until(lambda: host.get("/monitor/monitor")["judgedAtMs"], "the monitor's check")
+    assert "ACL" not in json.dumps(host.get("/monitor/monitor"))
     assert "denies access" not in host.log()
+    host.kill()
+
+
+def test_the_acls_that_it_asks_for_leave_a_check_nothing_hidden(cluster, connect, tmp_path):
+    commit(cluster, unique("billing"), {(cluster.create_topic(unique("orders")), 0): 0})
+    asked = grant_what_is_asked(cluster, connect, "checker", "--for", "check")
+    assert "lacks Describe on group *." in asked
+    file = write_properties(tmp_path / "check.properties", login("checker"))
+    flags = ["--bootstrap-server", cluster.listener("SASL_PLAINTEXT"), "--command-config", file]
+    report = json.loads(weir("check", "--json", *flags, status=None).stdout)
+    assert "ACL" not in json.dumps(report["findings"])
+    # Describe is not Read.
+    steps = connect(
+        cluster.listener("SASL_PLAINTEXT"), login("checker"), "--for=failover-destination", status=3
+    )
+    assert_one_failure(steps, "acls", "lacks Read on group *")
+
+
+@pytest.mark.parametrize("side", ["source", "destination"])
+def test_the_acls_that_it_asks_for_serve_a_mirror_up_to_its_cutover(side, cluster, kafka, connect, serve):
+    source, target = (cluster, kafka) if side == "source" else (kafka, cluster)
+    topic, group = source.create_topic(unique("orders")), unique("billing")
+    source.produce(topic, numbers(10))
+    commit(source, group, {(topic, 0): 4})
+    jobs = f"--for={side},audit,failover-{side}"
+    asked = grant_what_is_asked(cluster, connect, side, jobs, "--topics", topic, "--groups", group)
+    assert f"lacks {'Describe' if side == 'source' else 'Read'} on group {group}." in asked
+
+    address = cluster.listener("SASL_PLAINTEXT")
+    block = {
+        f"cluster.guarded.{key}": value
+        for key, value in ({"bootstrap.servers": address} | login(side)).items()
+    }
+    host = serve(kafka=kafka, settings=block | connector("mirror", QUICK))
+    urls = {cluster: f"kafka://{address}/", kafka: kafka.url("")}
+    host.create("copy", "mirror", urls[source] + topic, urls[target] + "*", {"mirror.groups": group})
+    copy = Copy(host, source, target, topic, "copy", "mirror")
+    copy.await_ends([10])
+    wait_until(lambda: target.committed(group).get((topic, 0)) == 4, "the group to follow")
+    copy.await_idle()
+    weir("stream", "audit", "copy", "--url", host.url)
+    weir("stream", "cutover", "copy", "--url", host.url, "--yes", timeout=180)
+    assert "denies access" not in host.log()
+
+
+def test_acls_cannot_be_copied_without_an_authorizer(kafka, connect):
+    assert connect(kafka.bootstrap, {}, status=0) == []
+    assert_one_failure(connect(kafka.bootstrap, {}, "--for=acls-source", status=3), "acls", "no authorizer")
 
 
 def test_the_acls_of_a_copy_are_checked_on_the_topics_that_are_named(cluster, connect):
@@ -263,6 +328,8 @@ def test_the_acls_of_a_copy_are_checked_on_the_topics_that_are_named(cluster, co
     )
     assert "lacks Read on topic copy, so copies are at least once" in step["details"][0]
     assert not cluster.partitions("copy")
+    [step] = connect(address, login("creator"), "--for=identical-offsets", "--topics=copy", status=0)
+    assert "lacks Delete on topic copy" in step["details"][0]
 
 
 def test_bad_flags_are_bad_input(closed_port):

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from support import Cluster, Host, unique, wait_until, weir
+from support import Cluster, Host, unique, wait_until, weir, wire
 from support.applications import commit
 from support.balancer import Balancer, ring
-from support.cluster import run
 from support.copying import QUICK, Copy, connector, numbers
 from support.host import STATE_TOPIC_KEY
-from support.jvm import Distribution, program
-from support.stand_in import DAY_MS, KEYS, SERVICES, Service, ServiceProxy
+from support.stand_in import DAY_MS, KEYS, SERVICES, Service, ServiceProxy, rules_policy
 
 COMPACTED = {"cleanup.policy": "compact"}
 AT_LEAST_ONCE = {"Event Hubs", "WarpStream", "the oldest versions", "versions between"}
@@ -44,28 +42,9 @@ class StandIn:
 
 @pytest.fixture(scope="module")
 def broker(own_kafka, tmp_path_factory) -> Iterator[StandIn]:
-    folder = tmp_path_factory.mktemp("policy")
-    java = Distribution().java("", [])
-    jars = java[java.index("-cp") + 1]
-    run(
-        [
-            program("javac"),
-            "-proc:none",
-            "-cp",
-            jars,
-            "-d",
-            folder,
-            Path(__file__).with_name("RulesPolicy.java"),
-        ]
-    )
-    (rules := folder / "rules").touch()
-    properties = dict.fromkeys(
-        ("create.topic.policy.class.name", "alter.config.policy.class.name"), "RulesPolicy"
-    )
     with ServiceProxy() as proxy:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("KAFKA_OPTS", f"-cp {jars}:{folder}")
-            cluster = own_kafka(relayed=proxy.address, properties=properties | {"policy.rules.file": rules})
+        with rules_policy(tmp_path_factory.mktemp("policy")) as (properties, rules):
+            cluster = own_kafka(relayed=proxy.address, properties=properties)
         proxy.serve(cluster.listener("RELAYED"))
         yield StandIn(cluster, proxy, rules)
 
@@ -157,6 +136,31 @@ def test_a_topic_is_not_made_to_keep_less_than_its_source_unless_that_is_accepte
     held.await_ends([1])
 
 
+def test_unclean_elections_are_seen_where_only_the_brokers_settings_tell_them(stand_in, kafka, serve):
+    key, address = "unclean.leader.election.enable", stand_in.cluster.address()
+    stand_in.play(silent := Service([f"{key} never"], versions={"CreateTopics": (2, 4)}))
+    host = stand_in.host(serve)
+    assert f"was made without {key}=false" in host.log() and "does not tell" not in host.log()
+
+    def set_default(value: str | None) -> None:
+        stand_in.play(Service())
+        wire.edit_configs(address, wire.BROKER, "", {key: value})
+        wait_until(lambda: stand_in.cluster.topic_configs(host.state_topic)[key] == (value or "false"), key)
+        stand_in.play(silent)
+
+    set_default("true")
+    try:
+        topic = kafka.create_topic(unique("in"))
+        kafka.produce(topic, ["a"])
+        held = stand_in.copy_to(host, kafka, topic)
+        held.await_error(f"would have {key}=true", f"to {key} in")
+        assert not stand_in.cluster.partitions(topic)
+        held.update({"acceptDestinationSettings": key})
+        held.await_ends([1])
+    finally:
+        set_default(None)
+
+
 def test_a_later_setting_that_is_refused_is_named_and_asked_for_once(stand_in, kafka, serve):
     stand_in.play(SERVICES["MSK Express"])
     topic = kafka.create_topic(unique("in"))
@@ -191,6 +195,7 @@ def test_on_event_hubs_the_rest_of_each_job_is_done_and_what_is_missing_is_named
     ]
     assert partition["replicas"] == [1] and "sizeBytes" not in partition
     weir("plan", *flags)
+    assert "DescribeLogDirs" in weir("check", *flags, status=None).stdout
 
     host = stand_in.host(serve)
     copy = stand_in.copy_from(host, other_kafka, outward, {"mirror.groups": group, "mirror.acls": "true"})
@@ -236,10 +241,17 @@ def test_connect_says_which_jobs_a_service_allows(stand_in):
         }
 
     steps = connect("WarpStream", status=3)
-    assert {job for (_, job), (outcome, _) in steps.items() if outcome == "failed"} == {"apply", "executor"}
+    failed = {job for (_, job), (outcome, _) in steps.items() if outcome == "failed"}
+    assert failed == {"apply", "executor", "roll", "failover-destination"}
     assert "does not offer AlterPartitionReassignments" in steps["requests", "apply"][1]
     assert "sizes of partitions and disks are unknown" in steps["requests", "plan"][1]
     steps = connect("WarpStream", "--for", "serve,source,destination", status=0)
     assert "OffsetForLeaderEpoch, so copies are at least once" in steps["requests", "destination"][1]
+    steps = connect("versions between", "--for", "destination", status=0)
+    assert "needs 9 to 13, so copies are at least once" in steps["requests", "destination"][1]
+    steps = connect("Apache Kafka as a service", "--for", "apply", status=3)
+    assert "refuses throttles" in steps["requests", "apply"][1]
+    assert connect("MSK Express", "--for", "apply", status=0)["requests", "apply"][0] == "ok"
+    assert not stand_in.cluster.throttles()
     assert connect("MSK Serverless", "--for", "source", status=0)["requests", "source"][0] == "ok"
     assert connect("Event Hubs", "--for", "source", status=1)["acls", "source"][0] == "unknown"

@@ -51,6 +51,7 @@ TEST(RefusedSettings, OneIsLeftOutOnlyWhereItsDefaultWillDo) {
     };
     if (c.left_out) {
       EXPECT_EQ(choose().settings, (Properties{{"cleanup.policy", "delete"}}));
+      EXPECT_EQ(choose().in_doubt.size(), c.leeway == kUnlessWeaker && !defaults ? 1U : 0U);
     } else {
       EXPECT_THAT(choose,
                   ::testing::ThrowsMessage<EssentialSettingRefused>(::testing::HasSubstr(c.key)));

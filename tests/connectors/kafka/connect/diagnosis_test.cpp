@@ -71,7 +71,19 @@ TEST(Jobs, OneBrokerWithoutACommonVersionFailsThem) {
   EXPECT_EQ(step.outcome, Outcome::kFailed);
   EXPECT_THAT(
       step.details,
-      ElementsAre("The cluster offers Fetch in versions 0 to 3, where weir speaks 4 to 13."));
+      ElementsAre("The cluster offers Fetch in versions 0 to 3, where this needs 4 to 13."));
+}
+
+TEST(Jobs, ARollNeedsToSeeTheQuorumOnlyWithKRaft) {
+  const Job job = job_named("roll", {"state"});
+  wire::Versions offered;
+  for (const NeededRequest& need : job.requests) offered[need.api.key] = {0, 20};
+  constexpr std::int16_t kDescribeQuorum = 55;
+  constexpr std::int16_t kLeaderAndIsr = 4;
+  offered.erase(kDescribeQuorum);
+  EXPECT_EQ(judge_requests(job, {offered}).outcome, Outcome::kFailed);
+  offered[kLeaderAndIsr] = {0, 5};
+  EXPECT_EQ(judge_requests(job, {offered}).outcome, Outcome::kOk);
 }
 
 TEST(Jobs, PlanningNeedsToReadTheStateTopicOnlyOnceItExists) {
