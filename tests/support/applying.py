@@ -178,6 +178,11 @@ class Site:
             "the rates",
         )
 
+    def acls_are(self, expected: set[str]) -> None:
+        """On every broker, since each hears of a change by itself."""
+        addresses = [self.cluster.address(broker) for broker in self.cluster.running()]
+        wait_until(lambda: all(wire.acls(address) == expected for address in addresses), "the ACLs")
+
     def throttles(self) -> Throttles:
         return self.cluster.throttles()
 
@@ -194,9 +199,11 @@ class Site:
 
 
 @contextmanager
-def writing(cluster: Cluster, topic: str, *, size: int, per_second: int) -> Iterator[list[str]]:
-    """An acks=all producer. At the end, Kafka has acknowledged a record for each key in the list."""
-    options = ["-Xacks=all", "-Xenable.idempotence=true", "-Xbatch.size=33000"]
+def writing(
+    cluster: Cluster, topic: str, *, size: int, per_second: int, acks: int = -1
+) -> Iterator[list[str]]:
+    """With acks=all by default. At the end, Kafka has acknowledged a record for each key in the list."""
+    options = [f"-Xacks={acks}", f"-Xenable.idempotence={str(acks == -1).lower()}", "-Xbatch.size=33000"]
     producer = subprocess.Popen(
         ["kcat", "-q", "-b", cluster.bootstrap, "-P", "-t", topic, "-K:", *options], stdin=subprocess.PIPE
     )

@@ -230,18 +230,24 @@ def elect_preferred_leaders(address: str) -> None:
     call(address, 43, 1, b"\0" + array(None) + pack("i", TIMEOUT_MS)).skip(4).check()
 
 
-def logs(broker: str) -> list[Log]:
+def working_dirs(broker: str) -> dict[str, list[Log]]:
+    """The logs in each of the broker's directories that has not failed."""
     reply = call(broker, 35, 1, array(None)).skip(4)
-    found = []
+    found = {}
     for _ in range(reply.number()):
-        reply.check()
-        directory = reply.text()
+        error, directory, own = reply.number("h"), reply.text(), []
         for _ in range(reply.number()):
             topic = reply.text()
             for _ in range(reply.number()):
                 partition, size, future = reply.number(), reply.number("q"), reply.skip(8).number("b")
-                found.append(Log(topic, partition, directory, size, bool(future)))
+                own.append(Log(topic, partition, directory, size, bool(future)))
+        if not error:
+            found[directory] = own
     return found
+
+
+def logs(broker: str) -> list[Log]:
+    return [log for own in working_dirs(broker).values() for log in own]
 
 
 def offset(leader: str, topic: str, partition: int, *, earliest: bool) -> int:
@@ -322,9 +328,10 @@ def acls(address: str) -> set[str]:
     return found
 
 
-def revoke(address: str, user: str, resource: str | None = None) -> None:
-    """Deletes all of the user's ACLs, or those on the resources of that name."""
-    of_user = b"\1" + text(resource) + b"\1" + text(f"User:{user}") + text(None) + b"\1\1"
+def revoke(address: str, user: str, resource: str | None = None, operation: str = "") -> None:
+    """Deletes all of the user's ACLs, or those on the resources of that name, or one operation's."""
+    of_user = b"\1" + text(resource) + b"\1" + text(f"User:{user}") + text(None)
+    of_user += pack("bb", ACL_OPERATIONS[operation] if operation else 1, 1)
     call(address, 31, 1, array([of_user])).skip(8).check(message=True)
 
 

@@ -10,6 +10,7 @@ namespace weir::balancer {
 namespace {
 
 constexpr Millis kBrokerTimeout{5'000};
+constexpr Millis kProbeTimeout{3'000};
 constexpr Millis kSettingsLast{15'000};
 
 // Far below the 10,000 metadata records that one request to a KRaft controller may create.
@@ -79,6 +80,23 @@ ClusterPlacement ask_about(kafka::Admin& admin, const std::vector<PartitionName>
   return placement;
 }
 
+// A list of all topics leaves out those that ACLs hide, as if they had been deleted. Their logs
+// tell them apart, and asking for them by name throws for the missing ACL.
+void refuse_hidden_topics(kafka::Admin& admin, std::set<std::string> wanted,
+                          const kafka::Metadata& metadata, const ClusterDisks& disks) {
+  for (const kafka::TopicMetadata& topic : metadata.topics) wanted.erase(topic.name);
+  if (wanted.empty()) return;
+  std::vector<std::string> hidden;
+  for (const auto& [broker, report] : disks) {
+    for (const kafka::LogDirReport& dir : report.dirs) {
+      for (const kafka::Log& log : dir.logs) {
+        if (wanted.erase(log.partition.topic) > 0) hidden.push_back(log.partition.topic);
+      }
+    }
+  }
+  if (!hidden.empty()) (void)admin.metadata(hidden);
+}
+
 void add_future_logs(const ClusterDisks& disks, Observation& seen) {
   for (const auto& [broker, report] : disks) {
     for (const kafka::LogDirReport& dir : report.dirs) {
@@ -107,6 +125,7 @@ Observation KafkaClusterAdmin::observe(const Scope& scope) {
   if (!everything) std::ranges::transform(scope.partitions, std::back_inserter(named), to_kafka);
   const ClusterDisks disks = everything ? admin_.log_dirs(brokers_, kBrokerTimeout)
                                         : admin_.log_dirs(brokers_, named, kBrokerTimeout);
+  refuse_hidden_topics(admin_, scope.topic_throttles, placement.metadata, disks);
   // What is about to start or be cancelled is judged by the minimum of now.
   for (const std::string& topic : scope.topic_throttles) settings_.topics.erase(topic);
   refresh_settings(placement.metadata);
@@ -125,6 +144,22 @@ Observation KafkaClusterAdmin::observe(const Scope& scope) {
   add_future_logs(disks, seen);
   add_throttles(scope, seen);
   return seen;
+}
+
+Probe KafkaClusterAdmin::probe(const ProbeRequest& request) {
+  std::vector<kafka::BrokerMetadata> asked = brokers_;
+  std::erase_if(asked, [&](const auto& broker) { return !request.contains(BrokerId{broker.id}); });
+  Probe answers;
+  std::map<std::int32_t, std::vector<kafka::TopicPartition>> logs;
+  for (const auto& [id, time] : admin_.round_trips(asked, kProbeTimeout)) {
+    answers[BrokerId{id}].round_trip = time;
+    std::ranges::transform(request.at(BrokerId{id}), std::back_inserter(logs[id]), to_kafka);
+  }
+  for (const auto& [id, ends] : admin_.log_ends(asked, logs, kProbeTimeout)) {
+    auto& known = answers.at(BrokerId{id}).log_ends;
+    for (const auto& [partition, end] : ends) known[{partition.topic, partition.index}] = end;
+  }
+  return answers;
 }
 
 Observation KafkaClusterAdmin::observe_all_throttles() {

@@ -26,6 +26,7 @@ class KafkaClusterAdmin final : public ClusterAdmin {
                     std::function<bool()> may_act, ClusterFacts facts = {});
 
   Observation observe(const Scope& scope) override;
+  Probe probe(const ProbeRequest& request) override;
   std::vector<Reply> change_settings(const std::vector<SettingChange>& changes) override;
   std::vector<Reply> reassign(const std::vector<ReplicaChange>& changes) override;
   std::vector<Reply> change_dirs(const std::vector<DirChange>& changes) override;

@@ -298,7 +298,7 @@ ExitStatus roll_back(Invocation& invocation) {
 ExecutionRequests asked_by(const Settings& flags) {
   ExecutionRequests asked{.cancel = flags.boolean(kCancel)};
   asked.ignore_min_isr = flags.boolean(kIgnoreMinIsr);
-  if (flags.given(kThrottle)) asked.throttle = flags.integer(kThrottle);
+  request_throttle(flags, asked);
   return asked;
 }
 
@@ -318,6 +318,7 @@ ExitStatus end_lost_run(AppliedCluster& cluster, ExitStatus if_removed) {
 }
 
 ExitStatus resume(Invocation& invocation) {
+  ExecutionRequests asked = asked_by(invocation.flags());
   AppliedCluster cluster(invocation);
   const std::optional<Execution> found = read_execution(*cluster.store, cluster.id);
   if (!found) return end_lost_run(cluster, ExitStatus::kAnswerIsNo);
@@ -326,7 +327,6 @@ ExitStatus resume(Invocation& invocation) {
     cluster.print(kNoneRunning);
     return report_end(cluster, *cluster.store, progress.label);
   }
-  ExecutionRequests asked = asked_by(invocation.flags());
   if (has_cluster_facts(invocation.flags())) {
     asked.stated =
         override_stated_facts(read_stated_facts(*cluster.store, found->plan), invocation.flags());
@@ -356,7 +356,8 @@ ExitStatus control_run(Invocation& invocation) {
   }
   if (!asked.cancel) session.cluster_executor().start_nothing();
   const Progress progress = session.watch_or_run([&](const Progress& now) {
-    return now.ended() || (!asked.cancel && now.throttle == asked.throttle);
+    const bool taken = now.throttle == asked.throttle && now.auto_throttle == asked.auto_throttle;
+    return now.ended() || (!asked.cancel && taken);
   });
   session.cluster_executor().release();
   const ExecutionStatus status = cluster.status(session.store());

@@ -79,7 +79,8 @@ std::string counts(const Progress& progress) {
 void add_running(Page& page, const ExecutionStatus& status) {
   const Progress& progress = status.execution->progress;
   page.paragraph("  Progress    ", progress_line(progress));
-  page.paragraph("  Throttle    ", size(progress.throttle) + "/s a broker");
+  page.paragraph("  Throttle    ",
+                 describe_throttle(progress.throttle, progress.auto_throttle) + " a broker");
   page.paragraph("  Started     ", span(status.now_ms - progress.label.started_at_ms) + " ago");
   page.paragraph("  Lease       ", status.holder ? "held by " + *status.holder : "free");
   const std::int64_t silent_ms = status.now_ms - progress.updated_at_ms;
@@ -91,6 +92,15 @@ void add_running(Page& page, const ExecutionStatus& status) {
       "  ",
       "Moves that had started go on, throttled. Finish it with `weir apply --resume`, or "
       "end it with `weir apply --cancel`.");
+}
+
+void add_rates(Page& page, std::vector<BrokerRate> rates) {
+  std::ranges::stable_sort(
+      rates, {}, [](const BrokerRate& rate) { return std::pair(!rate.backed_off, rate.copy); });
+  std::vector<std::string> sentences;
+  sentences.reserve(rates.size());
+  for (const BrokerRate& rate : rates) sentences.push_back(describe(rate) + ": " + rate.why);
+  add_sentences(page, "Rates", Tint::kBold, sentences, "; --status --json lists all");
 }
 
 void add_unmet(Page& page, const std::vector<UnmetIntent>& unmet) {
@@ -148,12 +158,15 @@ std::string preview_report(const Prepared& prepared, const std::vector<std::stri
                  fmt::format("{}, with {} to copy ({})", partitions(std::ssize(plan.entries)),
                              count_of(prepared.copies, "replica"), size(prepared.bytes)));
   if (prepared.copies > 0) {
-    page.paragraph("  Throttle    ",
-                   fmt::format("{}/s ({} bytes a second) and {} at once for each broker",
-                               size(plan.settings.throttle), with_commas(plan.settings.throttle),
-                               count_of(plan.settings.concurrency, "move")));
+    page.paragraph(
+        "  Throttle    ",
+        fmt::format("{} ({} bytes a second) and {} at once for each broker",
+                    describe_throttle(plan.settings.throttle, plan.settings.auto_throttle),
+                    with_commas(plan.settings.throttle),
+                    count_of(plan.settings.concurrency, "move")));
     page.paragraph("  Time        ",
-                   "about " + format_duration(std::max(prepared.duration, Millis{1000})));
+                   (plan.settings.auto_throttle ? "at least " : "about ") +
+                       format_duration(std::max(prepared.duration, Millis{1000})));
   }
   std::vector<Row> rows;
   for (std::size_t i = 0; i < std::min(plan.entries.size(), kRowsShown); ++i) {
@@ -213,6 +226,7 @@ std::string status_report(const ExecutionStatus& status, bool colour) {
                                : ""),
                well ? Tint::kGreen : Tint::kBold);
   progress.ended() ? add_ended(page, status) : add_running(page, status);
+  add_rates(page, progress.rates);
   add_sentences(page, "Stalled", Tint::kRed, progress.stalls);
   if (!progress.ended()) add_sentences(page, "Warnings", Tint::kYellow, progress.warnings);
   std::vector<std::string> skipped;

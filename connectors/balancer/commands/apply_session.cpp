@@ -216,7 +216,8 @@ void ApplySession::stop_if_signalled() {
 void ApplySession::print_notice(const Notice& notice) {
   const Settings& flags = cluster_.invocation.flags();
   const bool stalled = notice.kind == Notice::Kind::kStalled;
-  display_.say(fmt::format("weir: {}: {}", stalled ? "stalled" : "warning", notice.text));
+  const std::string_view other = notice.kind == Notice::Kind::kThrottle ? "throttle" : "warning";
+  display_.say(fmt::format("weir: {}: {}", stalled ? "stalled" : other, notice.text));
   if (notice.text.starts_with("nothing new starts")) {
     display_.say(fmt::format("  To go on regardless, press Ctrl-C and run: {}",
                              apply_command_line(flags, "--resume --ignore-min-isr")));

@@ -29,7 +29,12 @@ function troubles(title, lines) {
   return lines.length > 0 && notice("warn", h("strong", null, title), list);
 }
 
+function rateSentence({ broker, direction, bytesPerSec, why }) {
+  return `Broker ${broker} ${direction}s ${size(bytesPerSec)}/s: ${why}.`;
+}
+
 function progressOf(run) {
+  const throttle = `${size(run.throttleBytesPerSec)}/s`;
   const { bytesCopied, bytesTotal, entries } = run;
   const part = bytesTotal > 0
     ? bytesCopied / bytesTotal
@@ -44,7 +49,12 @@ function progressOf(run) {
       label: "Time left",
       value: run.timeLeftMs === null ? "Unknown" : duration(run.timeLeftMs),
       note: `started ${ago(run.startedAtMs)}`,
-    }, { label: "Throttle", value: `${size(run.throttleBytesPerSec)}/s`, note: "for each broker" }),
+    }, {
+      label: "Throttle",
+      value: run.autoThrottle ? "Auto" : throttle,
+      note: `${run.autoThrottle ? `up to ${throttle} ` : ""}for each broker`,
+    }),
+    troubles("Backed off", (run.rates ?? []).filter((rate) => rate.backedOff).map(rateSentence)),
   ];
 }
 

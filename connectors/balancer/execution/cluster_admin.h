@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -65,6 +66,15 @@ struct Observation {
   std::map<std::string, OwnSettings, std::less<>> topic_throttles;
 };
 
+// The brokers to probe, each with the partitions whose logs' ends it is to tell.
+using ProbeRequest = std::map<BrokerId, std::vector<PartitionName>>;
+
+struct ProbeAnswer {
+  std::chrono::microseconds round_trip{};
+  std::map<PartitionName, std::int64_t> log_ends;  // Offsets, whether it leads or follows.
+};
+using Probe = std::map<BrokerId, ProbeAnswer>;  // What gave no answer is left out.
+
 // One key of one IncrementalAlterConfigs resource. No call has a key of a resource twice.
 struct SettingChange {
   enum class Op { kSet, kDelete, kAppend, kSubtract };  // In the order of Kafka's numbers.
@@ -105,7 +115,8 @@ class ClusterAdmin {
  public:
   virtual ~ClusterAdmin() = default;
 
-  [[nodiscard]] virtual Observation observe(const Scope& scope) = 0;  // Throws RetriableError.
+  [[nodiscard]] virtual Observation observe(const Scope& scope) = 0;   // Throws RetriableError.
+  [[nodiscard]] virtual Probe probe(const ProbeRequest& request) = 0;  // Likewise.
 
   [[nodiscard]] virtual std::vector<Reply> change_settings(const std::vector<SettingChange>&) = 0;
   [[nodiscard]] virtual std::vector<Reply> reassign(const std::vector<ReplicaChange>&) = 0;

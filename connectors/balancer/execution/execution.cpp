@@ -12,6 +12,19 @@ BrokerList brokers_with_rates_left(const Execution& execution) {
   return brokers;
 }
 
+std::string describe(const BrokerRate& rate) {
+  const bool sends = rate.side.direction == CopyDirection::kSend;
+  const auto writes = static_cast<double>(rate.writes);
+  return fmt::format("broker {} {} {}/s{}", rate.side.broker, sends ? "sends" : "receives",
+                     format_size(static_cast<double>(rate.total()) - writes),
+                     writes > 0 ? fmt::format(" plus {}/s of writes", format_size(writes)) : "");
+}
+
+std::string describe_throttle(std::int64_t throttle, bool automatic) {
+  return fmt::format("{}{}/s", automatic ? "auto, up to " : "",
+                     format_size(static_cast<double>(throttle)));
+}
+
 std::string describe(const ExecutionPlan& plan, const EntryOutcome& outcome) {
   const ExecutionEntry& entry = plan.entries.at(outcome.entry);
   std::string text = fmt::format("{}-{} ", entry.partition.topic, entry.partition.index);

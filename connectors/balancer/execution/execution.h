@@ -23,6 +23,7 @@ struct ExecutionSettings {
   std::int32_t concurrency = 5;  // Copies that a broker receives at once, and that it sends.
   bool ignore_min_isr = false;
   Millis stall_after{120'000};  // Without progress.
+  bool auto_throttle = false;   // `throttle` is then the ceiling.
   bool operator==(const ExecutionSettings&) const = default;
 };
 
@@ -101,7 +102,7 @@ struct Move {
 // A broker's rate that weir has set, or is about to.
 struct HeldRate {
   std::optional<std::string> earlier;
-  std::set<std::string> written;  // Any other value is someone else's.
+  std::set<std::string> written;  // Any other is someone else's, unless is_computed_rate().
   bool operator==(const HeldRate&) const = default;
 };
 
@@ -157,11 +158,18 @@ struct ExecutionRequests {
   std::optional<StatedFacts> stated;  // In place of the plan's.
   bool leave_running = false;         // A move that a cancel cannot end is not waited for.
   bool window_closed = false;         // The entries that have begun finish, and no other begins.
+  bool auto_throttle = false;         // Of `throttle`, which is then the ceiling.
   bool operator==(const ExecutionRequests&) const = default;
 };
 
 // Of Progress::throttles_left, those whose rates this execution or an earlier, stored one has set.
 [[nodiscard]] BrokerList brokers_with_rates_left(const Execution& execution);
+
+// "broker 2 sends 31.5 MiB/s"
+[[nodiscard]] std::string describe(const BrokerRate& rate);
+
+// "50.0 MiB/s", or "auto, up to 250.0 MiB/s"
+[[nodiscard]] std::string describe_throttle(std::int64_t throttle, bool automatic);
 
 // "orders-3 was skipped: its topic was deleted"
 [[nodiscard]] std::string describe(const ExecutionPlan& plan, const EntryOutcome& outcome);

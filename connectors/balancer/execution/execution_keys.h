@@ -6,15 +6,16 @@
 // The flags of `weir apply` and an executor's `executor.*` keys are these same rows.
 namespace weir::balancer {
 
+inline constexpr std::int64_t kDefaultCeiling = std::int64_t{250} << 20;
+
 inline constexpr Key kThrottle{
     .name = "throttle",
-    .type = KeyType::kRate,
     .fallback = "50MiB/s",
-    .min = 1024,
-    .max = static_cast<double>(std::int64_t{1} << 40),
+    .placeholder = "RATE",
     .help =
-        "The most that each broker sends, and receives, for moving partitions. It must be "
-        "above their write rate."};
+        "The most that each broker sends, and receives, of copies, on top of the writes to moving "
+        "partitions. With auto, each broker copies as fast as its other replicas allow, up to "
+        "250MiB/s or a ceiling such as auto:400MiB/s."};
 inline constexpr Key kConcurrency{
     .name = "concurrency",
     .type = KeyType::kInteger,
@@ -40,11 +41,27 @@ inline constexpr Key kStallAfter{
   return {kThrottle, kConcurrency, kIgnoreMinIsr, kStallAfter};
 }
 
+struct ThrottleChoice {
+  std::int64_t rate = 0;  // Or the ceiling.
+  bool automatic = false;
+};
+[[nodiscard]] ThrottleChoice read_throttle(const Settings& settings);
+
 [[nodiscard]] inline ExecutionSettings read_execution_settings(const Settings& settings) {
-  return {.throttle = settings.integer(kThrottle),
+  const ThrottleChoice throttle = read_throttle(settings);
+  return {.throttle = throttle.rate,
           .concurrency = static_cast<std::int32_t>(settings.integer(kConcurrency)),
           .ignore_min_isr = settings.boolean(kIgnoreMinIsr),
-          .stall_after = settings.duration(kStallAfter)};
+          .stall_after = settings.duration(kStallAfter),
+          .auto_throttle = throttle.automatic};
+}
+
+// Adds a throttle, if one is given.
+inline void request_throttle(const Settings& settings, ExecutionRequests& requests) {
+  if (!settings.given(kThrottle)) return;
+  const ThrottleChoice throttle = read_throttle(settings);
+  requests.throttle = throttle.rate;
+  requests.auto_throttle = throttle.automatic;
 }
 
 }  // namespace weir::balancer

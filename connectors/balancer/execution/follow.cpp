@@ -6,14 +6,13 @@
 #include <utility>
 
 #include "connectors/balancer/execution/state_machine.h"
+#include "connectors/balancer/model/failed_disks.h"
 
 namespace weir::balancer {
 namespace {
 
 using namespace executing;
 using Kind = EntryOutcome::Kind;
-
-constexpr Millis kRateWindow{5'000};
 
 // Kafka's cancel leaves the replicas that were to stay in the target's order, and first.
 bool looks_cancelled(const BrokerList& now, const BrokerList& at, const MoveStep& step) {
@@ -54,6 +53,7 @@ void ReassignmentStateMachine::drop_step(ActiveMove& c) const {
   c.tracker.least_left.reset();
   c.tracker.mismatch_since.reset();
   c.tracker.copied = 0;
+  c.tracker.inherited = false;
 }
 
 void ReassignmentStateMachine::complete_step(ActiveMove& c, const Tick& tick) const {
@@ -210,14 +210,8 @@ void ReassignmentStateMachine::measure(ActiveMove& c, std::optional<std::int64_t
     tracker.copied_at_progress = *copied;
   }
   tracker.copied = *copied;
-
-  if (!tracker.sized) tracker.sized = {tick.now, size};
-  const auto [since, size_then] = *tracker.sized;
-  if (tick.now >= since + kRateWindow && left > 0) {
-    const std::chrono::duration<double> elapsed = tick.now - since;
-    tracker.write_rate = static_cast<double>(size - size_then) / elapsed.count();
-    tracker.sized = {tick.now, size};
-  }
+  tracker.inherited = false;
+  tracker.write_rate = tracker.writes.measure(partition, tick.now).value_or(tracker.write_rate);
   tracker.write_rate = partition.rates[kNetworkIn].value_or(tracker.write_rate);
 }
 
@@ -229,9 +223,21 @@ std::string ReassignmentStateMachine::stall_cause(const ActiveMove& c, const Tic
   }
   if (!partition.leader) return "it has no leader to copy from";
   if (step.broker && !in_sync(partition, *step.broker)) {
-    if (c.tracker.copied > c.tracker.copied_at_progress ||
-        c.tracker.write_rate >= static_cast<double>(execution_.progress.throttle)) {
-      return "it is written to as fast as it is copied; raise the throttle";
+    // Kafka may not list a replica as offline that was still arriving.
+    if (has_failed_disk(*tick.view.broker(*step.broker)) &&
+        dir_of(partition, *step.broker).empty()) {
+      return tick.view.why_offline(*step.broker) +
+             ", and the copy was on it; cancel and plan again";
+    }
+    for (const BrokerRate& rate : {control_.policy.rate({*partition.leader, CopyDirection::kSend}),
+                                   control_.policy.rate({*step.broker, CopyDirection::kReceive})}) {
+      if (rate.backed_off) return fmt::format("{}, since {}", describe(rate), rate.why);
+    }
+    if (c.tracker.copied > c.tracker.copied_at_progress && c.tracker.write_rate > 0) {
+      return fmt::format(
+          "it is written to as fast as it is copied, although the throttle allows for its writes; "
+          "look at the network and disks of brokers {} and {}",
+          *partition.leader, *step.broker);
     }
     return fmt::format(
         "broker {} copies nothing from broker {}; look at their logs, or raise the throttle",

@@ -23,11 +23,15 @@ Listed listed_in(const OwnSettings& own, std::string_view key) {
   return listed;
 }
 
+// Where its two rates are equal, or one is computed, the one that a run may have been given.
 std::optional<std::string> rate_of_both(const Observation& seen, BrokerId broker) {
   const OwnSettings* own = settings_of(seen.broker_throttles, broker);
   if (own == nullptr) return std::nullopt;
-  const std::optional<std::string> rate = value_of(*own, kLeaderRate);
-  return rate == value_of(*own, kFollowerRate) ? rate : std::nullopt;
+  std::optional<std::string> leader = value_of(*own, kLeaderRate);
+  std::optional<std::string> follower = value_of(*own, kFollowerRate);
+  if (!leader || !follower) return std::nullopt;
+  if (is_computed_rate(*follower)) return leader;
+  return leader == follower || is_computed_rate(*leader) ? follower : std::nullopt;
 }
 
 // The rate of a partition's move, if its items look like one. The arrival's counts first, since a
@@ -99,7 +103,8 @@ LostThrottles find_lost_throttles(const Observation& seen) {
     for (const auto& [partition, followers] : listed_in(own, kFollowerReplicas)) {
       const auto rate = rate_of_move(seen, leaders[partition], followers);
       if (!rate) continue;
-      rates.insert(any_rate = *rate);
+      rates.insert(*rate);
+      if (any_rate.empty() || !is_computed_rate(*rate)) any_rate = *rate;
       for (const auto& [id, item] : leaders[partition]) {
         lost.items[{topic, kLeaderReplicas}].insert(item);
       }
@@ -116,9 +121,18 @@ LostThrottles find_lost_throttles(const Observation& seen) {
   if (std::ranges::any_of(seen.topic_throttles, throttles_every_replica)) return lost;
   for (const auto& [broker, own] : seen.broker_throttles) {
     const auto both = rate_of_both(seen, broker);
+    if (both &&
+        std::ranges::any_of(own, [](auto& rate) { return is_computed_rate(rate.second); })) {
+      rates.insert(*both);
+    }
+  }
+  for (const auto& [broker, own] : seen.broker_throttles) {
+    const bool both = rate_of_both(seen, broker).has_value();
     for (const std::string_view key : kBrokerThrottleKeys) {
-      const auto rate = key == kLogDirRate ? value_of(own, key) : both;
-      if (rate && rates.contains(*rate)) lost.rates[{broker, key}] = *rate;
+      const auto rate = value_of(own, key);
+      if (!rate) continue;
+      const bool given = rates.contains(*rate) && (both || key == kLogDirRate);
+      if (given || is_computed_rate(*rate)) lost.rates[{broker, key}] = *rate;
     }
   }
   // A listed broker that is down is taken to have the rate, until it shows otherwise.
@@ -144,9 +158,11 @@ std::vector<SettingChange> removal_of(LostThrottles& lost, const View& view,
     const auto& [broker, key] = rate.first;
     const OwnSettings* own = settings_of(seen.broker_throttles, broker);
     if (own == nullptr || held.rates.contains(rate.first)) return false;
-    if (value_of(*own, key) != rate.second) return true;
-    if (copying.contains(broker)) return false;
+    const std::string value = value_of(*own, key).value_or("");
     const auto earlier = lost.earlier_rates.find(rate.first);
+    const bool restored = earlier != lost.earlier_rates.end() && earlier->second == value;
+    if (value != rate.second && (restored || !is_computed_rate(value))) return true;
+    if (copying.contains(broker)) return false;
     changes.push_back(earlier == lost.earlier_rates.end()
                           ? SettingChange{broker, "", key, Op::kDelete}
                           : SettingChange{broker, "", key, Op::kSet, earlier->second});

@@ -10,7 +10,8 @@
 namespace weir::balancer::executing {
 
 // The items of each partition that has some replicas throttled as leaders and another as a
-// follower, where one of those brokers has the same rate for both. And that rate on any broker.
+// follower, where one of those brokers has the same rate for both, or a computed one. And on any
+// broker, that rate and every computed one.
 // The observation must have everything, with the throttles of all brokers and topics.
 [[nodiscard]] LostThrottles find_lost_throttles(const Observation& seen);
 

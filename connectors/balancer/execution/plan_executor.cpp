@@ -17,7 +17,8 @@ PlanExecutor::PlanExecutor(ClusterAdmin& admin, ExecutionStore& store, std::stri
       state_topic_(std::move(state_topic)),
       clock_(clock),
       may_act_(std::move(may_act)),
-      timing_(timing) {}
+      timing_(timing),
+      rates_(std::make_unique<RateControl>()) {}
 
 PlanExecutor::~PlanExecutor() = default;
 
@@ -29,12 +30,20 @@ void PlanExecutor::load() {
   std::optional<Execution> execution = store_.load();
   if (!execution) throw std::runtime_error("this cluster has no execution. Apply a plan first.");
   state_machine_ = std::make_unique<ReassignmentStateMachine>(std::move(*execution), state_topic_,
-                                                              timing_, clock_.now());
+                                                              timing_, *rates_, clock_.now());
 }
 
 void PlanExecutor::store() {
   require_lease();
   store_.store(state_machine_->execution());
+}
+
+void PlanExecutor::probe() {
+  const Instant began = clock_.now();
+  if (const std::optional<ProbeRequest> request = state_machine_->next_probe(began)) {
+    const Probe answers = admin_.probe(*request);
+    rates_->lag.take(answers, began, clock_.now());
+  }
 }
 
 void PlanExecutor::ask(const auto& changes, auto request) {
@@ -59,6 +68,7 @@ StepReport PlanExecutor::step() {
   if (!starts_) state_machine_->start_nothing();
   const ExecutionPlan& plan = state_machine_->execution().plan;
   const ExecutionLabel& label = plan.label;
+  probe();
   // Read before the observation, which is then at least as new.
   const Instant now = clock_.now();
   Scope scope = state_machine_->scope(now);
@@ -82,9 +92,10 @@ StepReport PlanExecutor::step() {
   try {
     StepDecision decision =
         state_machine_->decide(scope, observation, requests, now, clock_.epoch_ms());
-    ask(decision.lift_before_store, &ClusterAdmin::change_settings);
+    ask(decision.before_store, &ClusterAdmin::change_settings);
     if (decision.store) store();
     for (Notice& notice : decision.notices) notices_.push_back(std::move(notice));
+    for (Notice& notice : std::exchange(rates_->notices, {})) notices_.push_back(std::move(notice));
     act(decision.actions);
     return {state_machine_->execution().progress, std::exchange(notices_, {}), decision.wait};
   } catch (...) {

@@ -13,6 +13,7 @@
 namespace weir::balancer {
 
 class ReassignmentStateMachine;
+struct RateControl;
 
 struct StepReport {
   Progress progress;
@@ -46,6 +47,7 @@ class PlanExecutor {
  private:
   void load();
   void store();
+  void probe();
   void ask(const auto& changes, auto request);
   void act(const struct Actions& actions);
   void require_lease() const;
@@ -57,6 +59,7 @@ class PlanExecutor {
   std::function<bool()> may_act_;
   ExecutorTiming timing_;
   bool starts_ = true;
+  const std::unique_ptr<RateControl> rates_;
   // Null whenever it may differ from the journal.
   std::unique_ptr<ReassignmentStateMachine> state_machine_;
   std::vector<Notice> notices_;  // Stored but not yet reported.

@@ -110,8 +110,8 @@ void add_entries(const View& view, const std::vector<PlanEntry>& entries, Prepar
     prepared.bytes += entry.bytes;
     if (copies.empty() || now.rates[kNetworkIn].value_or(0) <= throttle) continue;
     too_fast.push_back(fmt::format(
-        "{} takes {}/s of writes, more than the throttle of {}/s, so its move cannot end; raise "
-        "the throttle",
+        "{} takes {}/s of writes, more than the throttle of {}/s; weir allows for them on top "
+        "of it",
         show(entry.partition), format_size(*now.rates[kNetworkIn]), format_size(throttle)));
   }
   fix_open_dirs(view, plan);

@@ -59,19 +59,25 @@ void ReassignmentStateMachine::report_moves(Tick& tick) {
                          show(entry.partition), move.step->dir, *move.step->broker),
              tick);
     }
-    if (move.step && tracker.write_rate > static_cast<double>(progress.throttle)) {
-      notify(
-          Notice::Kind::kWarning, "rate " + show(entry.partition),
-          fmt::format("{} takes {}/s of writes, more than the throttle of {}/s, so its move cannot "
-                      "end; raise the throttle",
-                      show(entry.partition), format_size(tracker.write_rate),
-                      format_size(static_cast<double>(progress.throttle))),
-          tick);
-    }
   }
   progress.bytes_total = bytes_done_ + (execution_.state.cancelling ? bytes_begun : bytes_open_);
-  progress.time_left_ms = static_cast<std::int64_t>(1000 * static_cast<double>(left.most()) /
-                                                    static_cast<double>(progress.throttle));
+  report_rates(left);
+}
+
+void ReassignmentStateMachine::report_rates(const Backlog::Traffic& left) {
+  Progress& progress = execution_.progress;
+  progress.rates = control_.policy.rates();
+  std::erase_if(progress.rates, [&](const BrokerRate& rate) { return !is_throttled(rate); });
+  double seconds = 0;
+  for (const auto& [bytes, direction] :
+       {std::pair{&left.in, CopyDirection::kReceive}, {&left.out, CopyDirection::kSend}}) {
+    for (const auto& [broker, sum] : *bytes) {
+      const BrokerRate rate = control_.policy.rate({broker, direction});
+      seconds = std::max(
+          seconds, static_cast<double>(sum) / static_cast<double>(rate.total() - rate.writes));
+    }
+  }
+  progress.time_left_ms = static_cast<std::int64_t>(1000 * seconds);
 }
 
 void ReassignmentStateMachine::report(Tick& tick) {
@@ -105,8 +111,10 @@ void ReassignmentStateMachine::report(Tick& tick) {
     return move.second.step || move.second.changed || move.second.undo;
   });
   if (busy) busy_at_ = tick.now;
-  const Millis limit = std::max(execution_.plan.settings.stall_after,
-                                over ? timing_.restore_timeout + timing_.in_flight : Millis{0});
+  const bool restoring = over && !throttles_.list_refused();
+  const Millis limit =
+      std::max(execution_.plan.settings.stall_after,
+               restoring ? timing_.restore_timeout + timing_.in_flight : Millis{0});
   if (!ended && tick.now >= busy_at_ + limit) {
     std::vector<std::string> causes = over ? throttles_.causes() : backlog_.causes();
     if (causes.empty() && !over && hold.empty())
@@ -125,6 +133,7 @@ void ReassignmentStateMachine::report(Tick& tick) {
     }
   }
   if (ended) {
+    progress.rates.clear();
     for (const BrokerId id : brokers_of(state.lost)) {
       if (!holds(progress.throttles_left, id)) progress.throttles_left.push_back(id);
     }

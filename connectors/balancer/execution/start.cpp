@@ -22,9 +22,10 @@ constexpr std::int32_t kMostRefusals = 3;
 void ReassignmentStateMachine::count_slots(const ActiveMove& c, int sign, Tick& tick) const {
   const auto& step = c.move.step;
   if (!step || !step->broker || c.found.partition == nullptr) return;
-  tick.slots.receiving[*step->broker] += sign;
+  const std::int32_t slots = sign * (1 + c.tracker.crowds_out);
+  tick.slots.receiving[*step->broker] += slots;
   const auto& source = c.found.partition->leader;
-  if (source && !step->to.empty()) tick.slots.sending[*source] += sign;
+  if (source && !step->to.empty()) tick.slots.sending[*source] += slots;
 }
 
 // An entry that has changed nothing yet gives its place to others.
@@ -183,6 +184,7 @@ void ReassignmentStateMachine::send(ActiveMove& c, MoveStep step, Tick& tick) {
   if (!throttled.ready) return;
 
   asked_[name] = c.position;
+  c.tracker.source = c.found.partition->leader;
   Actions& actions = tick.decision.actions;
   const bool directed = next.dir.empty() || c.tracker.directed == next;
   next.sent = next.to.empty() || directed;

@@ -24,8 +24,10 @@ Instant in_flight_after_loading(const Execution& execution, const ExecutorTiming
 }  // namespace
 
 ReassignmentStateMachine::ReassignmentStateMachine(Execution execution, std::string state_topic,
-                                                   const ExecutorTiming& timing, Instant now)
+                                                   const ExecutorTiming& timing,
+                                                   RateControl& control, Instant now)
     : timing_(timing),
+      control_(control),
       execution_(std::move(execution)),
       stored_(execution_.state),
       stored_outcomes_(execution_.outcomes.size()),
@@ -37,10 +39,13 @@ ReassignmentStateMachine::ReassignmentStateMachine(Execution execution, std::str
       acted_at_(now - timing.propagation),
       busy_at_(now) {
   for (const auto& [entry, move] : execution_.state.moves) {
-    trackers_[entry] = {
-        .in_flight_until = throttles_.in_flight_until(), .asked_at = now, .progress_at = now};
+    trackers_[entry] = {.in_flight_until = throttles_.in_flight_until(),
+                        .asked_at = now,
+                        .progress_at = now,
+                        .inherited = true};
   }
   Progress& progress = execution_.progress;
+  control_.policy.choose(progress.throttle, progress.auto_throttle, progress.rates);
   progress.done = progress.skipped = 0;
   for (const ExecutionEntry& entry : execution_.plan.entries) bytes_open_ += entry.bytes;
   for (const EntryOutcome& outcome : execution_.outcomes) tally(outcome);
@@ -106,24 +111,25 @@ StepDecision ReassignmentStateMachine::decide(const Scope& scope, const Observat
 
   extend_in_flight(now);
   take_requests(requests);
-  throttles_.begin(view, execution_.progress.throttle, now);
+  throttles_.begin(view, control_.policy, now);
   if (has_work() && !execution_.state.cancelling) throttles_.watch_for_removal();
   full_scan(scope, tick);
   advance_moves(tick);
+  adjust_rates(tick);
   if (starts_ && !execution_.state.cancelling) begin_entries(tick);
-  auto [raise, lift, lift_in_sync] = throttles_.reconcile(
+  auto [raise, lift, lift_in_sync, adjust] = throttles_.reconcile(
       [&](BrokerId broker) { return !execution_.state.cancelling && backlog_.involves(broker); });
   decision.actions.raise = std::move(raise);
   decision.actions.lift = std::move(lift);
   // While the journal says that no request is in flight, none may go out.
-  std::ranges::move(
-      lift_in_sync,
-      std::back_inserter(stored_.handed_over ? decision.actions.lift : decision.lift_before_store));
+  std::ranges::move(lift_in_sync, std::back_inserter(stored_.handed_over ? decision.actions.lift
+                                                                         : decision.before_store));
+  send_adjustments(std::move(adjust), tick);
   remove_lost_throttles(scope, tick);
   report(tick);
 
   // The effect of an action, and the end of a small copy, come sooner than the next poll.
-  if (!decision.actions.empty() || !decision.lift_before_store.empty()) acted_at_ = now;
+  if (!decision.actions.empty() || !decision.before_store.empty()) acted_at_ = now;
   if (now < acted_at_ + timing_.poll / 2)
     decision.wait = std::min(decision.wait, timing_.poll / 10);
   decision.store = must_store(before, tick);
@@ -140,6 +146,7 @@ StepDecision ReassignmentStateMachine::decide(const Scope& scope, const Observat
 bool ReassignmentStateMachine::must_store(const Progress& before, const Tick& tick) const {
   const Progress& progress = execution_.progress;
   if (progress.state != before.state || progress.throttle != before.throttle) return true;
+  if (progress.auto_throttle != before.auto_throttle) return true;
   if (progress.throttles_left != before.throttles_left) return true;
   if (execution_.outcomes.size() != stored_outcomes_) return true;
   if (progress.ended() || !tick.decision.actions.empty()) {
@@ -160,7 +167,11 @@ void ReassignmentStateMachine::extend_in_flight(Instant now) {
 
 void ReassignmentStateMachine::take_requests(const ExecutionRequests& requests) {
   if (execution_.progress.ended()) return;
-  if (requests.throttle) execution_.progress.throttle = *requests.throttle;
+  if (requests.throttle) {
+    execution_.progress.throttle = *requests.throttle;
+    execution_.progress.auto_throttle = requests.auto_throttle;
+    control_.policy.choose(*requests.throttle, requests.auto_throttle, {});
+  }
   const bool ignore = execution_.plan.settings.ignore_min_isr || requests.ignore_min_isr;
   if (std::exchange(ignore_min_isr_, ignore) != ignore) full_scan_at_ = {};
   leave_running_ = requests.leave_running;
@@ -187,6 +198,7 @@ void ReassignmentStateMachine::full_scan(const Scope& scope, Tick& tick) {
   if (!scope.everything) return;
 
   backlog_.full_scan(tick.rules);
+  control_.lag.scan(tick.view, tick.now);
   std::size_t partitions = 0;
   for (const Topic& topic : snapshot.topics) partitions += topic.partitions.size();
   const Millis rest = std::max(4 * timing_.poll, Millis(partitions / kPartitionsScannedPerMs));
@@ -201,7 +213,7 @@ void ReassignmentStateMachine::advance_moves(Tick& tick) {
     ActiveMove& c = cases.emplace_back(
         ActiveMove{position, entry, move, trackers_.at(position), tick.rules.find(entry)});
     c.tracker.cause.clear();
-    if (move.step && move.step->sent) follow(c, tick);
+    if (move.step && move.step->sent) follow_and_count(c, tick);
     if (!c.outcome) count_slots(c, 1, tick);
   }
   for (ActiveMove& c : cases) {
@@ -220,6 +232,7 @@ void ReassignmentStateMachine::advance_moves(Tick& tick) {
       trackers_.erase(c.position);
       continue;
     }
+    wait_its_turn(c, tick);
     const auto& step = c.move.step;
     const bool overdue = tick.now >= c.tracker.progress_at + execution_.plan.settings.stall_after;
     copy_stalled_ |= overdue && step && step->sent;

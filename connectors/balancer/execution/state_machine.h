@@ -9,6 +9,7 @@
 
 #include "connectors/balancer/execution/backlog.h"
 #include "connectors/balancer/execution/throttles.h"
+#include "connectors/balancer/execution/write_meter.h"
 
 namespace weir::balancer {
 
@@ -26,13 +27,21 @@ struct Actions {
 };
 
 struct StepDecision {
-  // Takes followers that are in the ISR off the throttle. That is safe whatever the journal says,
-  // and their partitions' writes must not wait for it.
-  std::vector<SettingChange> lift_before_store;
+  // Takes followers that are in the ISR off the throttle, and adjusts rates that weir holds. That
+  // is safe whatever the journal says, and other clients' writes must not wait for it.
+  std::vector<SettingChange> before_store;
   bool store = false;
   Actions actions;
   std::vector<Notice> notices;
   Millis wait{};
+};
+
+// What is known of the brokers' load. It outlasts a state machine, as those come and go while the
+// journal cannot be written.
+struct RateControl {
+  executing::LagWatch lag;
+  executing::ThrottlePolicy policy;
+  std::vector<Notice> notices;  // Of changes that are not yet reported.
 };
 
 // The executor's decisions: values and a time in, values out. Whatever is not in its Execution is
@@ -42,10 +51,11 @@ class ReassignmentStateMachine {
  public:
   // `state_topic` holds the journal and the lease, and is never throttled.
   ReassignmentStateMachine(Execution execution, std::string state_topic,
-                           const ExecutorTiming& timing, Instant now);
+                           const ExecutorTiming& timing, RateControl& control, Instant now);
   ReassignmentStateMachine(const ReassignmentStateMachine&) = delete;
   ReassignmentStateMachine& operator=(const ReassignmentStateMachine&) = delete;
 
+  [[nodiscard]] std::optional<ProbeRequest> next_probe(Instant now) const;  // For `control`.
   [[nodiscard]] Scope scope(Instant now) const;
   [[nodiscard]] StepDecision decide(const Scope& scope, const Observation& observation,
                                     const ExecutionRequests& requests, Instant now,
@@ -91,8 +101,11 @@ class ReassignmentStateMachine {
     std::optional<std::int64_t> least_left;
     std::int64_t copied = 0;
     std::int64_t copied_at_progress = 0;
-    std::optional<std::pair<Instant, std::int64_t>> sized;
+    bool inherited = false;  // What it has copied is not yet known.
+    executing::WriteMeter writes;
     double write_rate = 0;
+    std::optional<BrokerId> source;
+    std::int32_t crowds_out = 0;  // The slots that it takes besides its own.
   };
 
   // The inputs and the result of one call of decide().
@@ -103,6 +116,8 @@ class ReassignmentStateMachine {
     executing::Slots slots;
     Instant now;
     StepDecision decision;
+    executing::CopyLoads loads;
+    std::set<BrokerSide> gaining;  // Where a copy has made progress.
   };
 
   // One move in one decision.
@@ -162,12 +177,21 @@ class ReassignmentStateMachine {
   void count_slots(const ActiveMove& c, int sign, Tick& tick) const;
   static void wait(ActiveMove& c, std::string cause);
 
+  // rates.cpp: each broker's rate.
+  void follow_and_count(ActiveMove& c, Tick& tick);
+  static void wait_its_turn(ActiveMove& c, const Tick& tick);
+  void adjust_rates(Tick& tick);
+  [[nodiscard]] bool is_throttled(const BrokerRate& rate) const;
+  void send_adjustments(std::vector<SettingChange> changes, Tick& tick);
+
   // report.cpp
   void report(Tick& tick);
   void report_moves(Tick& tick);
+  void report_rates(const executing::Backlog::Traffic& left);
   void notify(Notice::Kind kind, std::string subject, std::string text, Tick& tick);
 
   const ExecutorTiming timing_;
+  RateControl& control_;
   Execution execution_;
   ExecutionState stored_;
   std::size_t stored_outcomes_;

@@ -5,6 +5,22 @@
 #include <algorithm>
 
 namespace weir::balancer::executing {
+namespace {
+
+constexpr std::int64_t kComputedEnding = 7477;
+constexpr std::int64_t kComputedApart = 10'000;
+
+}  // namespace
+
+std::string computed_rate(std::int64_t about, bool round_up) {
+  const std::int64_t above = std::max<std::int64_t>(about - kComputedEnding, 0);
+  const std::int64_t steps = (above + (round_up ? kComputedApart - 1 : 0)) / kComputedApart;
+  return std::to_string(steps * kComputedApart + kComputedEnding);
+}
+
+bool is_computed_rate(std::string_view value) {
+  return value.ends_with(std::to_string(kComputedEnding));
+}
 
 std::optional<std::string> value_of(const OwnSettings& own, std::string_view key) {
   const auto found = own.find(key);

@@ -8,7 +8,7 @@
 
 #include "connectors/balancer/execution/cluster_admin.h"
 
-// Reading throttle settings.
+// The values of throttle settings.
 namespace weir::balancer::executing {
 
 inline constexpr std::string_view kEveryReplica = "*";
@@ -20,6 +20,11 @@ const OwnSettings* settings_of(const auto& all, const auto& resource) {
 }
 
 [[nodiscard]] std::optional<std::string> value_of(const OwnSettings& own, std::string_view key);
+
+// A rate that weir has worked out ends in the digits 7477. So it is known for weir's without an
+// entry in the journal, and without any journal.
+[[nodiscard]] std::string computed_rate(std::int64_t about, bool round_up);
+[[nodiscard]] bool is_computed_rate(std::string_view value);
 
 // "0:1, 0:2" has two. They point into the list.
 [[nodiscard]] std::set<std::string_view> items_of(std::string_view list);

@@ -47,9 +47,9 @@ Throttles::Throttles(HeldThrottles& held, std::string state_topic, const Executo
   }
 }
 
-void Throttles::begin(const View& view, std::int64_t rate, Instant now) {
+void Throttles::begin(const View& view, const ThrottlePolicy& policy, Instant now) {
   view_ = &view;
-  rate_ = std::to_string(rate);
+  policy_ = &policy;
   now_ = now;
   wanted_rates_.clear();
   wanted_items_.clear();
@@ -81,6 +81,17 @@ Throttles::Readiness Throttles::want(const PartitionName& name, const BrokerList
   if (!caught_up) want_item(followers, std::move(arrival), step.sent, readiness);
   want_rates(*step.broker);
   return readiness;
+}
+
+std::string Throttles::wanted_rate(const RateKey& key) const {
+  const bool sends = key.second == kLeaderRate;
+  return policy_->setting({key.first, sends ? CopyDirection::kSend : CopyDirection::kReceive});
+}
+
+bool Throttles::is_own(const RateKey& key, const std::optional<std::string>& value) const {
+  const auto held = held_.rates.find(key);
+  if (!value || held == held_.rates.end() || held->second.written.empty()) return false;
+  return held->second.written.contains(*value) || is_computed_rate(*value);
 }
 
 bool Throttles::is_in_sync(const std::string& topic, ListedReplica replica) const {
@@ -122,7 +133,13 @@ void Throttles::want_rate(const RateKey& key, bool in_use, Readiness& readiness)
   if (own == nullptr) {
     readiness.cause = fmt::format("broker {} does not show its settings", key.first);
   }
-  if (own == nullptr || value_of(*own, key.second) != rate_) readiness.ready = false;
+  // A computed rate may change every few seconds, and no move waits for the latest.
+  const std::optional<std::string> value =
+      own == nullptr ? std::nullopt : value_of(*own, key.second);
+  const std::string rate = wanted_rate(key);
+  const bool recent = is_own(key, value) && is_computed_rate(*value) && is_computed_rate(rate) &&
+                      value != held_.rates.at(key).earlier;
+  if (value != rate && !recent) readiness.ready = false;
   if (const auto known = rates_.find(key); known != rates_.end()) {
     check_ready(known->second, known->second.request, readiness);
     if (in_use && own != nullptr && !own->contains(key.second) &&
@@ -232,7 +249,7 @@ bool Throttles::leave_wanted(LostThrottles& left) {
     const auto& [key, held] = entry;
     if (!wanted_rates_.contains(key) && view_->alive(key.first)) return false;
     if (!left.rates.contains(key) && held.earlier) left.earlier_rates[key] = *held.earlier;
-    left.rates[key] = value_now(key).value_or(rate_);
+    left.rates[key] = value_now(key).value_or(wanted_rate(key));
     rates_.erase(key);
     return true;
   });
@@ -259,16 +276,23 @@ bool Throttles::reconcile_rate(const RateKey& key, bool wanted, Changes& changes
 
   const std::optional<std::string> value = value_of(*own, key.second);
   HeldRate& held = held_.rates[key];
-  if (!value || !held.written.contains(*value)) held.earlier = value;
-  const SettingChange change{.broker = key.first, .key = key.second, .value = rate_};
+  const bool was_own = is_own(key, value);
+  if (!was_own) held.earlier = value;
+  const std::string rate = wanted_rate(key);
+  const SettingChange change{.broker = key.first, .key = key.second, .value = rate};
   if (wanted) {
-    if (value == rate_ && !setting.request.lifting) {
+    if (value == rate && !setting.request.lifting) {
       setting.last_reply = {Reply::Kind::kDone};
-    } else if (setting.value != rate_ || due(setting.request, false)) {
-      held.written.insert(rate_);
-      setting.value = rate_;
+    } else if (setting.value != rate || due(setting.request, false)) {
+      const bool computed = is_computed_rate(rate);
+      // The first computed rate stands for all.
+      if (!computed || std::ranges::none_of(held.written, is_computed_rate)) {
+        held.written.insert(rate);
+      }
+      const bool adjusts = computed && was_own && value != held.earlier && !setting.request.lifting;
+      setting.value = rate;
       setting.request = {now_};
-      changes.raise.push_back(change);
+      (adjusts ? changes.adjust : changes.raise).push_back(change);
     }
     return false;
   }
@@ -423,6 +447,12 @@ bool Throttles::settled() const {
   return held_.lists.empty() && std::ranges::all_of(held_.rates, [&](const auto& rate) {
            return holds(left, rate.first.first);
          });
+}
+
+bool Throttles::list_refused() const {
+  return std::ranges::any_of(held_.lists, [&](const auto& list) {
+    return lists_.at(list.first).last_reply.kind == Reply::Kind::kRefused;
+  });
 }
 
 std::vector<std::string> Throttles::causes() const {

@@ -10,6 +10,7 @@
 
 #include "connectors/balancer/execution/execution.h"
 #include "connectors/balancer/execution/removals.h"
+#include "connectors/balancer/execution/throttle_policy.h"
 #include "connectors/balancer/execution/throttle_values.h"
 #include "connectors/balancer/execution/timing.h"
 #include "connectors/balancer/execution/view.h"
@@ -36,6 +37,7 @@ class Throttles {
     std::vector<SettingChange> raise;
     std::vector<SettingChange> lift;
     std::vector<SettingChange> lift_in_sync;  // Of followers that are in the ISR.
+    std::vector<SettingChange> adjust;        // From one of weir's rates to a computed one.
   };
 
   // `given_up` are brokers that have been waited for already.
@@ -43,9 +45,13 @@ class Throttles {
             Instant in_flight_until, const BrokerList& given_up);
 
   // Each decision calls begin(), then want() for each step that copies, then reconcile().
-  void begin(const View& view, std::int64_t rate, Instant now);
+  void begin(const View& view, const ThrottlePolicy& policy, Instant now);
   Readiness want(const PartitionName& name, const BrokerList& from, const MoveStep& step);
   [[nodiscard]] Changes reconcile(const std::function<bool(BrokerId)>& has_more_moves);
+
+  [[nodiscard]] bool applies(const PartitionName& name, const MoveStep& step) const {
+    return step.to.empty() || name.topic != state_topic_;
+  }
 
   // Gives up those that are wanted now, as they stand. False while one of them may yet change.
   [[nodiscard]] bool leave_wanted(LostThrottles& left);
@@ -64,6 +70,7 @@ class Throttles {
   [[nodiscard]] BrokerList given_up() const;
   [[nodiscard]] bool settled() const;                     // Nothing is left but on those brokers.
   [[nodiscard]] std::vector<std::string> causes() const;  // Why something is.
+  [[nodiscard]] bool list_refused() const;
   [[nodiscard]] Instant in_flight_until() const { return in_flight_until_; }
   void for_each_in_flight(const std::function<void(Instant&)>& change);
 
@@ -91,6 +98,8 @@ class Throttles {
   // `in_use` says that the setting was in place when a move began to rely on it.
   void want_rate(const RateKey& key, bool in_use, Readiness& readiness);
   void want_item(const ListKey& key, std::string item, bool in_use, Readiness& readiness);
+  [[nodiscard]] std::string wanted_rate(const RateKey& key) const;
+  [[nodiscard]] bool is_own(const RateKey& key, const std::optional<std::string>& value) const;
   [[nodiscard]] bool is_in_sync(const std::string& topic, ListedReplica replica) const;
   [[nodiscard]] const LastRequest* last_request(const ListKey& key, const std::string& item) const;
   [[nodiscard]] bool was_just_listed(const ListKey& key, const std::string& item) const;
@@ -119,7 +128,7 @@ class Throttles {
 
   // Of this decision.
   const View* view_ = nullptr;
-  std::string rate_;
+  const ThrottlePolicy* policy_ = nullptr;
   Instant now_;
   std::set<RateKey> wanted_rates_;
   std::map<ListKey, std::set<std::string>> wanted_items_;

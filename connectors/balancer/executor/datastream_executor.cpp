@@ -275,8 +275,9 @@ Millis DatastreamExecutor::begin() {
   driven_ = execution->label.id;
   progress_due_ = clock_.now() + kProgressEvery;
   announce("started",
-           fmt::format("plan {} is started, with a throttle of {}/s", execution->label.sequence,
-                       format_size(static_cast<double>(execution->settings.throttle))));
+           fmt::format(
+               "plan {} is started, with a throttle of {}", execution->label.sequence,
+               describe_throttle(execution->settings.throttle, execution->settings.auto_throttle)));
   return {};
 }
 
@@ -301,7 +302,9 @@ Millis DatastreamExecutor::step_execution() {
   approval.execution = std::move(report.progress);
   approval.now_ms = clock_.epoch_ms();
   for (const Notice& notice : report.notices) {
-    announce(kNoticeEvents.at(static_cast<std::size_t>(notice.kind)), notice.text);
+    const bool of_rates = notice.kind == Notice::Kind::kThrottle;
+    announce(of_rates ? "throttle" : kNoticeEvents.at(static_cast<std::size_t>(notice.kind)),
+             notice.text);
   }
   const Progress& run = *approval.execution;
   if (under_way && run.ended()) {

@@ -1,3 +1,9 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
 #include "connectors/balancer/executor/datastream_executor.h"
 #include "connectors/balancer/executor/executor.h"
 
@@ -36,7 +42,22 @@ constexpr std::array kGauges{
            .help = "Entries that the cluster's running or last execution skipped."},
           [](const ApprovalContext& d) -> std::int64_t {
             return d.execution ? d.execution->skipped : 0;
+          }},
+    Gauge{{.name = "weir_executor_backed_off_rates",
+           .dotted = "backedOffRates",
+           .help = "Brokers' rates that the running execution has lowered for a cause that lasts."},
+          [](const ApprovalContext& d) -> std::int64_t {
+            return d.execution
+                       ? std::ranges::count(d.execution->rates, true, &BrokerRate::backed_off)
+                       : 0;
           }}};
+
+constexpr Metric kRateGauge{
+    .name = "weir_executor_rate_bytes_per_second",
+    .dotted = "rateBytesPerSecond",
+    .help =
+        "The rate of a `broker` and `direction`, send or receive, with its allowance for writes. "
+        "It is absent while that is just a fixed throttle."};
 
 class ExecutorHandler final : public kafka::RecordHandler {
  public:
@@ -61,6 +82,7 @@ class ExecutorHandler final : public kafka::RecordHandler {
     for (std::size_t i = 0; i < kGauges.size(); ++i) {
       handles_[i]->record(static_cast<double>(kGauges[i].value(state_->approval)));
     }
+    record_rates(state_->approval.execution);
   }
 
   [[nodiscard]] std::shared_ptr<const kafka::HandlerStatus> status() const override {
@@ -68,10 +90,26 @@ class ExecutorHandler final : public kafka::RecordHandler {
   }
 
  private:
+  void record_rates(const std::optional<Progress>& run) {
+    auto earlier = std::exchange(rates_, {});
+    if (!run) return;
+    for (const BrokerRate& rate : run->rates) {
+      auto& handle = rates_[rate.side] = std::move(earlier[rate.side]);
+      if (!handle) {
+        MetricScope scope = deployment_.scope;
+        scope.labels = {{"broker", fmt::to_string(format_as(rate.side.broker))},
+                        {"direction", std::string(name_of(rate.side.direction))}};
+        handle = deployment_.context.metrics().open(kRateGauge, scope);
+      }
+      handle->record(static_cast<double>(rate.total()));
+    }
+  }
+
   const ExecutorDeployment deployment_;
   PlanFeed feed_;
   DatastreamExecutor executor_;
   std::vector<std::unique_ptr<MetricHandle>> handles_;  // In the order of kGauges.
+  std::map<BrokerSide, std::unique_ptr<MetricHandle>> rates_;
   std::shared_ptr<const ExecutorState> state_;
 };
 
@@ -87,6 +125,7 @@ std::vector<Metric> executor_metrics() {
   std::vector<Metric> metrics;
   metrics.reserve(kGauges.size());
   for (const Gauge& gauge : kGauges) metrics.push_back(gauge.metric);
+  metrics.push_back(kRateGauge);
   return metrics;
 }
 

@@ -24,7 +24,8 @@ constexpr Key kAction{
     .name = "action",
     .type = KeyType::kChoice,
     .choices = "approve,reject,cancel,throttle",
-    .help = R"(approve and reject need {"sequence":N}, and throttle {"throttle":"20MiB/s"}. )"
+    .help = R"(approve and reject need {"sequence":N}, and throttle {"throttle":"20MiB/s"} or )"
+            R"({"throttle":"auto"}. )"
             "With a sequence, cancel and throttle act on that plan alone."};
 constexpr Key kSequence{.name = "sequence", .type = KeyType::kInteger, .min = 1};
 
@@ -76,7 +77,7 @@ RequestedExecutor requested_executor(const Request& request, const HostView& hos
 struct ActionRequest {
   std::string action;
   std::optional<std::int64_t> sequence;
-  std::optional<std::int64_t> throttle;
+  ExecutionRequests requests;
 
   [[nodiscard]] bool is_decision() const { return action == "approve" || action == "reject"; }
 };
@@ -112,12 +113,13 @@ ActionRequest parse_action(const Request& request) {
   const bool throttling = asked.action == "throttle";
   refuse_unknown(body, throttling ? Keys{kSequence, kThrottle} : Keys{kSequence});
   if (body.given(kSequence)) asked.sequence = body.integer(kSequence);
-  if (body.given(kThrottle)) asked.throttle = body.integer(kThrottle);
+  asked.requests.cancel = asked.action == "cancel";
+  request_throttle(body, asked.requests);
   if (asked.is_decision() && !asked.sequence) {
     throw InputError(fmt::format(
         R"({} needs the plan's sequence. Send {{"sequence":N}} as the body.)", asked.action));
   }
-  if (throttling && !asked.throttle) {
+  if (throttling && !asked.requests.throttle) {
     throw InputError(R"(throttle needs a rate. Send {"throttle":"20MiB/s"} as the body.)");
   }
   return asked;
@@ -164,8 +166,7 @@ void approve_or_reject(ExecutorState& state, const ActionRequest& asked, const C
 void control_run(ExecutorState& state, const ActionRequest& asked) {
   if (state.target) state.target->read(state.approval);
   require_own_execution(state.approval, asked.sequence);
-  const ExecutionRequests requests{.cancel = asked.action == "cancel", .throttle = asked.throttle};
-  if (!ask_execution(*state.target->store(), state.target->id(), requests)) {
+  if (!ask_execution(*state.target->store(), state.target->id(), asked.requests)) {
     throw Conflict("the plan has just ended.");
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connectors/balancer/execution/throttle_values.h"
 #include "connectors/balancer/formats/pins_json.h"
 #include "connectors/balancer/state/stored_json.h"
 #include "weir/errors.h"
@@ -16,8 +17,8 @@ constexpr std::string_view kWhat = "the cluster's execution";
 constexpr std::array<std::string_view, 3> kOutcomeNames{"done", "skipped", "cancelled"};
 constexpr std::array<std::string_view, 3> kMarkNames{"demoted", "removed", "dir-removed"};
 
-std::string versioned(Json json) {
-  json["version"] = executing::kJournalVersion;
+std::string versioned(Json json, int version = 1) {
+  json["version"] = version;
   return json_text(json);
 }
 
@@ -99,6 +100,15 @@ Json progress_json(const Progress& progress) {
   json["stalls"] = progress.stalls;
   json["warnings"] = progress.warnings;
   json["throttlesLeft"] = progress.throttles_left;
+  put(json, "autoThrottle", progress.auto_throttle);
+  for (const BrokerRate& rate : progress.rates) {
+    json["rates"].push_back({{"broker", rate.side.broker},
+                             {"direction", name_of(rate.side.direction)},
+                             {"bytesPerSec", rate.copy},
+                             {"writesBytesPerSec", rate.writes},
+                             {"backedOff", rate.backed_off},
+                             {"why", rate.why}});
+  }
   return json;
 }
 
@@ -110,6 +120,16 @@ Progress progress_from(const Json& json) {
   take(json, "stalls", progress.stalls);
   take(json, "warnings", progress.warnings);
   take(json, "throttlesLeft", progress.throttles_left);
+  take(json, "autoThrottle", progress.auto_throttle);
+  for (const Json& rate : json.value("rates", Json::array())) {
+    const auto direction = CopyDirection(place_among(kDirectionNames, rate.at("direction")));
+    progress.rates.push_back({{rate.at("broker"), direction},
+                              rate.at("bytesPerSec"),
+                              rate.at("writesBytesPerSec"),
+                              rate.at("backedOff"),
+                              rate.at("why")});
+    if (progress.rates.back().writes < 0) refuse_damaged("a rate is negative");
+  }
   return progress;
 }
 
@@ -314,6 +334,7 @@ void refuse_damaged(std::string_view cause) {
 std::string write_plan(const ExecutionPlan& plan) {
   Json json = label_json(plan.label);
   json["throttleBytesPerSec"] = plan.settings.throttle;
+  put(json, "autoThrottle", plan.settings.auto_throttle);
   json["concurrency"] = plan.settings.concurrency;
   json["ignoreMinIsr"] = plan.settings.ignore_min_isr;
   json["stallAfterMs"] = plan.settings.stall_after.count();
@@ -351,6 +372,7 @@ ExecutionPlan read_plan(const std::string& value) {
         {json.at("throttleBytesPerSec"), json.at("concurrency"), json.at("ignoreMinIsr"),
          Millis(json.at("stallAfterMs").get<std::int64_t>())},
         json.at("maxDisk")};
+    take(json, "autoThrottle", plan.settings.auto_throttle);
     take(json, "removeBrokers", plan.remove_brokers);
     take(json, "demoteBrokers", plan.demote_brokers);
     take(json, "goneBrokers", plan.gone_brokers);
@@ -384,7 +406,11 @@ std::string write_head(const Progress& progress, const ExecutionState& state, st
   put(json, "removedLostThrottles", state.removed_lost);
   json["pages"] = pages;
   json["outcomes"] = outcomes_json(outcomes);
-  return versioned(std::move(json));
+  const bool computed = std::ranges::any_of(state.throttles.rates, [](const auto& rate) {
+    return std::ranges::any_of(rate.second.written, is_computed_rate);
+  });
+  return versioned(std::move(json),
+                   computed || (progress.auto_throttle && !progress.ended()) ? 2 : 1);
 }
 
 Head read_head(const std::string& value) {
@@ -416,7 +442,8 @@ std::vector<EntryOutcome> read_page(const std::string& value) {
 
 std::string write_requests(const StoredRequests& stored) {
   Json json{{"id", stored.execution}, {"cancel", stored.requests.cancel}};
-  put(json, "throttleBytesPerSec", stored.requests.throttle);
+  put(json, stored.requests.auto_throttle ? "ceilingBytesPerSec" : "throttleBytesPerSec",
+      stored.requests.throttle);
   put(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
   put(json, "leaveRunning", stored.requests.leave_running);
   put(json, "windowClosed", stored.requests.window_closed);
@@ -427,7 +454,9 @@ std::string write_requests(const StoredRequests& stored) {
 StoredRequests read_requests(const std::string& value) {
   return read_stored(value, kWhat, kJournalVersion, [](const Json& json) {
     StoredRequests stored{json.at("id"), {json.at("cancel")}};
-    take(json, "throttleBytesPerSec", stored.requests.throttle);
+    stored.requests.auto_throttle = json.contains("ceilingBytesPerSec");
+    take(json, stored.requests.auto_throttle ? "ceilingBytesPerSec" : "throttleBytesPerSec",
+         stored.requests.throttle);
     take(json, "ignoreMinIsr", stored.requests.ignore_min_isr);
     take(json, "leaveRunning", stored.requests.leave_running);
     take(json, "windowClosed", stored.requests.window_closed);

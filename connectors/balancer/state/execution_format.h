@@ -17,7 +17,9 @@ namespace weir::balancer {
 // The journal's values as JSON. Readers throw std::runtime_error for a newer version or damage.
 namespace weir::balancer::executing {
 
-inline constexpr int kJournalVersion = 1;
+// Only a head with an automatic or a computed rate has version 2. An older weir would run the first
+// at its ceiling, and take the second for someone else's.
+inline constexpr int kJournalVersion = 2;
 
 // The one value that changes as an execution runs.
 struct Head {

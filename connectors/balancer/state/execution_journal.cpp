@@ -135,7 +135,8 @@ void begin_execution(PersistedMap& map, const ExecutionPlan& plan, LostThrottles
                     .updated_at_ms = plan.label.started_at_ms,
                     .throttle = plan.settings.throttle,
                     .entries = std::ssize(plan.entries),
-                    .waiting = std::ssize(plan.entries)};
+                    .waiting = std::ssize(plan.entries),
+                    .auto_throttle = plan.settings.auto_throttle};
   for (const ExecutionEntry& entry : plan.entries) progress.bytes_total += entry.bytes;
   ExecutionState state{.lost = std::move(lost)};
   if (stored) {
@@ -168,7 +169,10 @@ bool ask_execution(PersistedMap& map, std::string_view cluster_id, const Executi
     stored.requests.ignore_min_isr |= asked.ignore_min_isr;
     stored.requests.leave_running |= asked.leave_running;
     stored.requests.window_closed |= asked.window_closed;
-    if (asked.throttle) stored.requests.throttle = asked.throttle;
+    if (asked.throttle) {
+      stored.requests.throttle = asked.throttle;
+      stored.requests.auto_throttle = asked.auto_throttle;
+    }
     if (asked.stated) stored.requests.stated = asked.stated;
     return write_requests(stored);
   });

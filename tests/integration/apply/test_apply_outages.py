@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import wait_until
+from support import wait_until, wire
 from support.applying import CRAWL, FAST, SMALL_FETCHES, writing
 from support.cluster import FOLLOWER_RATE, LEADER_RATE
 
@@ -74,16 +74,14 @@ def test_f14_a_move_that_cannot_end_is_named_with_its_cause(site):
     site.leaves_throttles({})
 
 
-def test_f14_a_throttle_below_the_write_rate_is_named(site):
-    topic = site.topic([1, 2], kib=1024)
+def test_f14_a_partition_that_is_written_faster_than_the_throttle_still_moves(site):
+    topic = site.topic([1, 2], kib=4096)
     with writing(site.cluster, topic, size=1000, per_second=300):
-        run = site.start(site.file((topic, 0, [2, 3])), "--yes", "--throttle", "100KiB/s", *IMPATIENT)
-        run.says("of writes, more than the throttle of 100.0 KiB/s")
-        cause = f"{topic}-0 has stalled: it is written to as fast as it is copied"
-        wait_until(lambda: cause in site.apply("--status"), "the status to name the cause")
-        site.apply(*FAST)
-        run.ends()
+        run = site.start(site.file((topic, 0, [2, 3])), "--yes", "--throttle", "250KiB/s")
+        said = run.ends()
+    assert "of writes: Kafka counts the writes to moving partitions towards the rate" in said
     site.settles(topic, [2, 3])
+    site.leaves_throttles({})
 
 
 def test_nothing_starts_on_a_broker_whose_lagging_replica_leaves_a_partition_at_min_isr(site):
@@ -107,13 +105,20 @@ def test_nothing_starts_on_a_broker_whose_lagging_replica_leaves_a_partition_at_
     site.settles(topic, [3])
 
 
-def test_each_missing_acl_is_named_before_anything_changes(site):
-    cluster = site.cluster
-    topic = site.topic([1], kib=64)
+def login(site):
     config = site.folder / "client.properties"
     config.write_text(
         "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=weir\nsasl.password=weir-secret\n"
     )
+    wire.revoke(site.cluster.address(), "weir")
+    site.acls_are(set())
+    return config
+
+
+def test_each_missing_acl_is_named_before_anything_changes(site):
+    cluster = site.cluster
+    topic = site.topic([1], kib=64)
+    config = login(site)
     cluster.allow("weir", "Describe", "Cluster")
     cluster.allow("weir", "Describe", "Topic", "*")
     cluster.allow("weir", "Create,Read,Write,DescribeConfigs", "Topic", "__weir_state")
@@ -142,3 +147,86 @@ def test_each_missing_acl_is_named_before_anything_changes(site):
         cluster.allow("weir", *missing.pop(words))
     wait_until(lambda: attempt(0), "the last ACL to reach every broker")
     site.settles(topic, [2])
+
+
+class Guarded:
+    """A run with a login, whose first move is held and whose second waits, and its ACLs."""
+
+    def __init__(self, site):
+        self.site = site
+        self.config = login(site)
+        self.first, self.second = site.topic([1], kib=1024), site.topic([1], kib=8)
+        self.acls = {
+            "kafka-cluster": ("Cluster", "Describe,Alter,DescribeConfigs,AlterConfigs"),
+            "__weir_state": ("Topic", "Describe,Create,Read,Write,DescribeConfigs"),
+            **dict.fromkeys((self.first, self.second), ("Topic", "Describe,DescribeConfigs,AlterConfigs")),
+        }
+        for name, (resource, operations) in self.acls.items():
+            site.cluster.allow("weir", operations, resource, name)
+        self.all = {
+            f"User:weir {operation} {resource} {name}"
+            for name, (resource, operations) in self.acls.items()
+            for operation in operations.split(",")
+        }
+        site.acls_are(self.all)
+        plan = site.file((self.first, 0, [2]), (self.second, 0, [2]))
+        self.run = self.start(plan, "--yes", "--concurrency", 1, *CRAWL, *IMPATIENT)
+        site.copying(2, self.first)
+
+    def start(self, *args):
+        via = self.site.cluster.listener("SASL_PLAINTEXT")
+        return self.site.start(*args, "--command-config", self.config, via=via)
+
+    def revoke(self, name, *operations):
+        for operation in operations:
+            wire.revoke(self.site.cluster.address(), "weir", name, operation)
+        resource = self.acls[name][0]
+        self.site.acls_are(self.all - {f"User:weir {each} {resource} {name}" for each in operations})
+
+    def restore(self, name):
+        resource, operations = self.acls[name]
+        self.site.cluster.allow("weir", operations, resource, name)
+        self.site.acls_are(self.all)
+
+
+def test_an_entry_that_loses_its_acl_in_mid_run_is_skipped_and_the_acl_named(site):
+    guarded = Guarded(site)
+    guarded.revoke("kafka-cluster", "Alter")
+    site.apply(*FAST)
+    assert "--operation Alter --cluster" in " ".join(guarded.run.ends(3).split())
+    assert [site.lists(guarded.first), site.lists(guarded.second)] == [[[2]], [[1]]]
+    site.leaves_throttles({})
+
+
+def test_a_run_that_may_no_longer_read_the_rates_stops_throttled_and_resumes(site):
+    guarded = Guarded(site)
+    guarded.revoke("kafka-cluster", "DescribeConfigs", "AlterConfigs")
+    said = guarded.run.ends(1)
+    assert "--operation DescribeConfigs --cluster" in said and "--resume" in said
+    assert site.moving() == {(guarded.first, 0): [2]} and site.throttles()[2][FOLLOWER_RATE] == "1024"
+    guarded.restore("kafka-cluster")
+    guarded.start("--resume", *FAST).ends()
+    site.settles(guarded.second, [2])
+    site.leaves_throttles({})
+
+
+def test_a_list_that_may_no_longer_be_changed_is_named_and_restored_once_it_may(site):
+    guarded = Guarded(site)
+    guarded.revoke(guarded.first, "AlterConfigs")
+    site.apply(*FAST)
+    guarded.run.says(f"--operation AlterConfigs --topic {guarded.first}")
+    assert site.status()["execution"]["state"] != "done"
+    guarded.restore(guarded.first)
+    guarded.run.ends()
+    site.settles(guarded.second, [2])
+    site.leaves_throttles({})
+
+
+def test_a_moving_topic_that_acls_hide_is_not_taken_for_deleted(site):
+    guarded = Guarded(site)
+    guarded.revoke(guarded.first, "Describe")
+    assert f"--operation Describe --topic {guarded.first}" in guarded.run.ends(1)
+    guarded.restore(guarded.first)
+    guarded.start("--resume", *FAST).ends()
+    site.settles(guarded.first, [2])
+    site.leaves_throttles({})

@@ -119,8 +119,8 @@ TEST(Journal, LeavesANewerOrDamagedValueAlone) {
     const char* from;
     const char* to;
     const char* message;
-  } cases[] = {{"head", "\"version\":1", "\"version\":2", "Upgrade weir"},
-               {"run/17-9f2c/plan", "\"version\":1", "\"version\":2", "Upgrade weir"},
+  } cases[] = {{"head", "\"version\":1", "\"version\":3", "Upgrade weir"},
+               {"run/17-9f2c/plan", "\"version\":1", "\"version\":3", "Upgrade weir"},
                {"head", "\"entry\":130", "\"entry\":500", "does not fit its plan"},
                {"head", "\"entry\":129", "\"entry\":5", "does not fit its plan"},
                {"head", "\"pages\":1", "\"pages\":2", "outcomes/1 is missing"},
@@ -170,6 +170,30 @@ TEST(ExecutionFormat, KeepsTheDirectoriesToEmpty) {
   EXPECT_EQ(plan.known_marks,
             (std::vector<Mark>{{BrokerId{3}, MarkKind::kDirRemoved, 5, 99, "/c"}}));
   EXPECT_EQ(executing::write_plan(plan), stored);
+}
+
+TEST(ExecutionFormat, KeepsEachBrokersRate) {
+  const std::string stored = format_fixture("execution-head-v2.json");
+  const executing::Head head = executing::read_head(stored);
+  EXPECT_TRUE(head.progress.auto_throttle);
+  EXPECT_THAT(head.progress.rates, ::testing::ElementsAre(BrokerRate{
+                                       {BrokerId{1}, CopyDirection::kSend}, 900, 50, true, "lag"}));
+  EXPECT_EQ(executing::write_head(head.progress, head.state, 0, {}), stored);
+}
+
+TEST(Journal, KeepsAnAutomaticThrottleUntilAFixedOneIsAskedFor) {
+  const auto map = make_memory_map();
+  ExecutionPlan plan = sample().plan;
+  plan.settings.auto_throttle = true;
+  begin_execution(*map, plan);
+  EXPECT_EQ(read_execution(*map, "c")->plan, plan);
+  EXPECT_TRUE(read_progress(*map, "c")->auto_throttle);
+  for (const bool automatic : {true, false}) {
+    const ExecutionRequests asked{.throttle = 5000, .auto_throttle = automatic};
+    EXPECT_TRUE(ask_execution(*map, "c", asked));
+    EXPECT_TRUE(ask_execution(*map, "c", {}));
+    EXPECT_EQ(ExecutionJournal(*map, "c").requests(plan.label.id), asked);
+  }
 }
 
 TEST(ExecutionFormat, KeepsPins) {

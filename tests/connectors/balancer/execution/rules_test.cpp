@@ -291,9 +291,6 @@ TEST_P(Stalls, AreNamedStartNothingNewAndCanBeCancelled) {
   until_stalled();
   EXPECT_THAT(world.progress.stalls,
               ElementsAre(AllOf(HasSubstr("t-0 has stalled"), HasSubstr(stall.cause))));
-  if (stall.write_rate > 0) {
-    EXPECT_THAT(notices(), Contains(HasSubstr("more than the throttle")).Times(1));
-  }
   const std::size_t sent = world.reassignments.size();
   world.run_for(1min);
   EXPECT_EQ(world.reassignments.size(), sent);
@@ -309,14 +306,14 @@ INSTANTIATE_TEST_SUITE_P(Executor, Stalls,
                                            Stall{"StayerDown", 2, 0, 0, "broker 2 is down"},
                                            Stall{"TargetIdle", 0, 3, 0, "broker 3 copies nothing"},
                                            Stall{"StayerLags", 0, 2, 0, "broker 2 is out of sync"},
-                                           Stall{"TooManyWrites", 0, 0, 60 * kMiB,
-                                                 "raise the throttle"}),
+                                           Stall{"MoreWritesThanTheWireTakes", 0, 0, 1100 * kMiB,
+                                                 "written to as fast as it is copied"}),
                          [](const auto& stall) { return stall.param.name; });
 
-TEST_F(Executor, AHigherThrottleEndsAStall) {
-  move("t", {1}, {2}).write_rate = 60 * kMiB;
+TEST_F(Executor, AHigherThrottleAppliesToRunningMoves) {
+  move("t", {1}, {2}, 2 * kGiB);
   begin();
-  until_stalled();
+  until_sent();
   world.ask({.throttle = 200 * kMiB});
   ASSERT_TRUE(world.finish(15s));
   EXPECT_EQ(world.progress.throttle, 200 * kMiB);

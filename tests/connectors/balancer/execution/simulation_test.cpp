@@ -6,6 +6,7 @@
 
 #include "connectors/balancer/planner/planner.h"
 #include "tests/connectors/balancer/execution/simulation/history.h"
+#include "tests/connectors/balancer/execution/simulation/loaded_run.h"
 
 namespace weir::balancer::simulation {
 namespace {
@@ -40,10 +41,11 @@ TEST(Simulation, NoHistoryBreaksARule) {
     failures += holds_up(seed, {}, tally) ? 0 : 1;
   }
   for (const auto& [what, count] : tally) fmt::print("{:9} {}\n", count, what);
-  for (const char* what : {"crashes", "unanswered", "broker deaths", "topics deleted",
-                           "others' moves", "others' cancels", "others' throttles", "runs done",
-                           "runs cancelled", "runs that stalled", "entries skipped", "rollbacks",
-                           "plans of the planner", "marks", "ends with a broker's rates left"}) {
+  for (const char* what :
+       {"crashes", "unanswered", "broker deaths", "topics deleted", "others' moves",
+        "others' cancels", "others' throttles", "runs done", "runs cancelled", "runs that stalled",
+        "entries skipped", "rollbacks", "plans of the planner", "marks",
+        "ends with a broker's rates left", "changes of rates"}) {
     EXPECT_GT(tally[what], 0) << what;
   }
   // About one history in a hundred has this, so the few of a sanitized run need not.
@@ -102,26 +104,34 @@ TEST(Simulation, AScaleOutTakesLittleLongerThanItsBusiestBrokerMust) {
   EXPECT_LE(taken, 1.15 * least);
 }
 
-World::Counts cost_of(int moves) {
-  constexpr int kBrokers = 12;
-  World world;
-  world.timing.full_scan_limit = 0;
-  build_large_cluster(world, kBrokers, 0, moves, kMiB);
-  Plan plan;
-  for (const auto& [name, topic] : world.kafka.topics) {
-    for (int index = 0; index < std::ssize(topic.partitions); ++index) {
-      BrokerList list = topic.partitions[index].replicas;
-      list.back() = BrokerId{(format_as(list.back()) + 3) % kBrokers};
-      plan.entries.push_back({name, index, list});
-    }
+// Where copies go from all brokers to all, the order of the plan leaves the busiest link idle at
+// times, so that not even a throttle which knew each link's room would come as close.
+TEST(Simulation, AnAutomaticThrottleFollowsTheRoomThatBrokersHave) {
+  const int only = from_environment("WEIR_SEED", 0);
+  const int seeds = std::clamp(from_environment("WEIR_HISTORIES", kHistories) / 20, 1, 120);
+  std::map<std::string_view, std::vector<double>> ratios;
+  Millis worst_lag{0};
+  for (int seed = std::max(only, 1); seed <= (only > 0 ? only : seeds); ++seed) {
+    const LoadedRun run = run_under_load(seed, only > 0);
+    const double ratio = run.seconds / run.least_seconds;
+    ratios[run.all_to_all ? "all to all" : "scale-outs and drains"].push_back(ratio);
+    worst_lag = std::max(worst_lag, run.worst_lag);
+    EXPECT_LE(ratio, run.all_to_all ? 1.4 : 1.15) << "WEIR_SEED=" << seed << ": " << run.shape;
+    EXPECT_EQ(run.fallen_out_of_sync, 0) << "WEIR_SEED=" << seed << ": " << run.shape;
   }
-  world.begin(world.prepare(plan));
-  EXPECT_TRUE(world.finish(std::chrono::hours{10}));
-  EXPECT_EQ(world.progress.done, moves);
+  for (auto& [kind, own] : ratios) {
+    std::ranges::sort(own);
+    fmt::print("{}, {} runs: median {:.3f} and at most {:.3f} times the least time\n", kind,
+               own.size(), own[own.size() / 2], own.back());
+  }
+  fmt::print("no follower lagged by more than {} ms\n", worst_lag.count());
+}
+
+World::Counts cost_of(int moves) {
+  const World::Counts counts = run_large_plan(moves);
   fmt::print("{} moves: {} steps, {} bytes stored and {} partitions seen for each\n", moves,
-             world.counts.steps, world.counts.bytes_stored / moves,
-             world.counts.partitions_seen / moves);
-  return world.counts;
+             counts.steps, counts.bytes_stored / moves, counts.partitions_seen / moves);
+  return counts;
 }
 
 TEST(Simulation, TheCostOfAMoveDoesNotGrowWithThePlan) {

@@ -45,6 +45,8 @@ Checker::Checker(const SimKafka& kafka, const ExecutionPlan& plan, std::string s
     tracked_[entry.partition] = {
         entry, kafka.topics.at(entry.partition.topic).id, {entry.from, entry.to}};
     order_.push_back(entry.partition);
+    replicated_writes_ += kafka.find(entry.partition)->write_rate *
+                          std::max(std::ssize(entry.from), std::ssize(entry.to));
   }
   for (const auto& [id, broker] : kafka.brokers) {
     broker_settings_[id] = broker.settings;
@@ -58,6 +60,7 @@ void Checker::asked(const ExecutionRequests& requests) {
   window_closed_ |= requests.window_closed;
   settings_.ignore_min_isr |= requests.ignore_min_isr;
   settings_.throttle = requests.throttle.value_or(settings_.throttle);
+  if (requests.throttle) settings_.auto_throttle = requests.auto_throttle;
   calm_since_ = kafka_.now;
 }
 
@@ -278,22 +281,30 @@ void Checker::check_slots(const PartitionName& name, BrokerId to,
   require(out < settings_.concurrency, name, "too many copies from one broker");
 }
 
+// Just the throttle, unless there may be a cause to go below it or writes to allow for.
+bool Checker::is_in_bounds(std::int64_t rate) const {
+  const bool may_be_lower = settings_.auto_throttle || !kafka_.streams.empty() || broker_trouble_;
+  const std::int64_t least =
+      may_be_lower ? std::min(settings_.throttle, kMiB / 5) : settings_.throttle;
+  return rate >= least && rate <= settings_.throttle + replicated_writes_ * 5 / 4;
+}
+
 void Checker::check_throttled(const PartitionName& name, BrokerId to, bool exactly) const {
   if (name.topic == state_topic_) return;
   for (const BrokerId id : kafka_.find(name)->replicas) {
     if (id == to || !kafka_.brokers.at(id).alive) continue;
     const auto quota = kafka_.quota(name, id, true);
-    require(quota && (!exactly || quota == settings_.throttle), name, "a source is not throttled");
+    require(quota && (!exactly || is_in_bounds(*quota)), name, "a source is not throttled");
   }
   if (!kafka_.brokers.at(to).alive || has(kafka_.find(name)->isr, to)) return;
   const auto quota = kafka_.quota(name, to, false);
-  require(quota && (!exactly || quota == settings_.throttle), name, "a target is not throttled");
+  require(quota && (!exactly || is_in_bounds(*quota)), name, "a target is not throttled");
 }
 
 void Checker::check_dir_throttled(const PartitionName& name, BrokerId broker, bool exactly) const {
   const auto rate = kafka_.rate(broker, kLogDirRate);
-  require(!kafka_.brokers.at(broker).alive || (rate && (!exactly || rate == settings_.throttle)),
-          name, "a copy between directories is not throttled");
+  require(!kafka_.brokers.at(broker).alive || (rate && (!exactly || is_in_bounds(*rate))), name,
+          "a copy between directories is not throttled");
 }
 
 void Checker::sent(const ReplicaChange& change) {
@@ -436,7 +447,8 @@ void Checker::check_end(const Execution& execution) const {
     require(outcomes.emplace(outcome.entry, outcome).second, {}, "an entry ended twice");
   }
   for (std::uint32_t entry = 0; entry < order_.size(); ++entry) {
-    require(outcomes.contains(entry) || cancel_ || window_closed_, order_[entry], "it was forgotten");
+    require(outcomes.contains(entry) || cancel_ || window_closed_, order_[entry],
+            "it was forgotten");
     outcomes.try_emplace(entry, EntryOutcome{entry, EntryOutcome::Kind::kCancelled});
     check_outcome(tracked_.at(order_[entry]), outcomes.at(entry));
   }

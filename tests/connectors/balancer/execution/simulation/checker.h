@@ -74,6 +74,7 @@ class Checker {
                   const BrokerList& involved) const;
   void check_room(const PartitionName& name, BrokerId broker, const std::string& dir) const;
   void check_slots(const PartitionName& name, BrokerId to, std::optional<BrokerId> from) const;
+  [[nodiscard]] bool is_in_bounds(std::int64_t rate) const;
   void check_throttled(const PartitionName& name, BrokerId to, bool exactly) const;
   void check_dir_throttled(const PartitionName& name, BrokerId broker, bool exactly) const;
   void check_outcome(const Tracked& tracked, const EntryOutcome& outcome) const;
@@ -82,6 +83,7 @@ class Checker {
   const SimKafka& kafka_;
   std::string state_topic_;
   ExecutionSettings settings_;
+  std::int64_t replicated_writes_ = 0;  // The most that any broker can send of the plan's.
   double max_disk_;
   bool rollback_;
   std::vector<PartitionName> order_;

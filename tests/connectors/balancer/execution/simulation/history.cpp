@@ -23,17 +23,21 @@ class History {
       : world_(seed), rng_(~seed), rare_dice_(seed << 32), options_(options), tally_(tally) {
     world_.trace = options.trace;
     if (seed % 5 == 0) world_.state_topic = "t1";
+    automatic_ = seed % 3 == 0;
   }
 
   void run() {
     build_cluster();
     add_others_throttles();
-    settings_ = {rng_.between(3, 25) * kMiB, rng_.between(1, 4), rng_.one_in(10), 40s};
+    settings_ = {rng_.between(3, 25) * kMiB, rng_.between(1, 4), rng_.one_in(10), 40s, automatic_};
     world_.timing.full_scan_limit = rng_.one_in(2) ? 0 : 1000;
     world_.begin(prepare());
     bad_times();
     ending();
     if (rng_.one_in(4)) roll_back();
+    for (const Notice& notice : world_.notices) {
+      tally_["changes of rates"] += notice.kind == Notice::Kind::kThrottle ? 1 : 0;
+    }
     tally_["crashes"] += world_.counts.crashes;
     tally_["unanswered"] += world_.counts.unanswered;
     tally_["operations"] += world_.counts.operations;
@@ -206,7 +210,10 @@ class History {
     if (kind == 3) return other_moves();
     if (kind == 4 && rng_.one_in(3)) return topic_trouble();
     if (kind == 5) return world_.fill_disk(id, any_of(rng_, broker.disks).first, 100 * kMiB);
-    if (kind == 6) return world_.ask({.throttle = rng_.between(4, 60) * kMiB});
+    if (kind == 6) {
+      const int rate = rng_.between(4, 60);
+      return world_.ask({.throttle = rate * kMiB, .auto_throttle = automatic_ && rate % 2 == 0});
+    }
     if (kind == 7 && rng_.one_in(2)) return world_.ask({.cancel = true});
     if (kind == 7 && options_.windows) return world_.ask({.window_closed = true});
     if (kind == 8) return world_.hand_over();
@@ -336,6 +343,7 @@ class History {
   const HistoryOptions& options_;
   Tally& tally_;
   ExecutionSettings settings_;
+  bool automatic_ = false;
 };
 
 }  // namespace
@@ -359,6 +367,26 @@ void build_large_cluster(World& world, int brokers, int empty, int partitions,
     world.kafka.add_partition(fmt::format("t{}", count / 50), replicas,
                               world.rng.skewed(typical_size));
   }
+}
+
+World::Counts run_large_plan(int moves) {
+  constexpr int kBrokers = 12;
+  World world;
+  world.timing.full_scan_limit = 0;
+  build_large_cluster(world, kBrokers, 0, moves, kMiB);
+  Plan plan;
+  for (const auto& [name, topic] : world.kafka.topics) {
+    for (int index = 0; index < std::ssize(topic.partitions); ++index) {
+      BrokerList list = topic.partitions[index].replicas;
+      list.back() = BrokerId{(format_as(list.back()) + 3) % kBrokers};
+      plan.entries.push_back({name, index, list});
+    }
+  }
+  world.begin(world.prepare(plan));
+  if (!world.finish(std::chrono::hours{100}) || world.progress.done != moves) {
+    throw RuleBroken("not every move has ended");
+  }
+  return world.counts;
 }
 
 }  // namespace weir::balancer::simulation

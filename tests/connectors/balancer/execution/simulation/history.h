@@ -26,4 +26,7 @@ void run_history(std::uint64_t seed, const HistoryOptions& options, Tally& tally
 void build_large_cluster(World& world, int brokers, int empty, int partitions,
                          std::int64_t typical_size);
 
+// Moves one replica of each of so many partitions on twelve brokers. Throws RuleBroken.
+World::Counts run_large_plan(int moves);
+
 }  // namespace weir::balancer::simulation

@@ -298,13 +298,18 @@ struct SimKafka::Flow {
   std::optional<std::int64_t> out_quota;
 };
 
-// Each quota is split evenly, and a share that its copy cannot use is lost.
+// Each quota is split evenly, and a share that its copy cannot use is lost. What a leader sends to
+// followers that are in sync is not held back, but comes off its quota.
 void SimKafka::copy_replicas(double seconds) {
   std::vector<Flow> flows;
   std::map<BrokerId, int> in;
   std::map<BrokerId, int> out;
+  std::map<BrokerId, std::int64_t> ordinary;
   for (const PartitionName& name : busy) {
     SimPartition& partition = *find(name);
+    if (partition.write_rate > 0 && partition.leader && quota(name, *partition.leader, true)) {
+      ordinary[*partition.leader] += partition.write_rate * (std::ssize(partition.isr) - 1);
+    }
     for (const BrokerId id : partition.replicas) {
       const SimBroker& broker = brokers.at(id);
       if (has(partition.isr, id) || !partition.leader || !broker.alive || broker.lagging) continue;
@@ -317,8 +322,10 @@ void SimKafka::copy_replicas(double seconds) {
   for (const auto& [partition, to, in_quota, out_quota] : flows) {
     double speed = kWireSpeed;
     if (in_quota) speed = std::min(speed, static_cast<double>(*in_quota) / in[to]);
-    if (out_quota)
-      speed = std::min(speed, static_cast<double>(*out_quota) / out[*partition->leader]);
+    if (out_quota) {
+      const auto left = static_cast<double>(*out_quota - ordinary[*partition->leader]);
+      speed = std::min(speed, std::max(left, 0.0) / out[*partition->leader]);
+    }
     if (!partition->grows)
       speed = std::max(0.0, speed - static_cast<double>(partition->write_rate));
     Log& log = partition->logs.at(to);
@@ -361,7 +368,7 @@ void SimKafka::advance(Millis time) {
         static_cast<std::int64_t>(static_cast<double>(partition.write_rate) * seconds);
     for (const BrokerId id : partition.isr) resize(id, partition.logs.at(id), partition.size);
   }
-  copy_replicas(seconds);
+  streams.empty() ? copy_replicas(seconds) : share_links(seconds);
   copy_between_dirs(seconds);
   std::erase_if(busy, [&](const PartitionName& name) {
     SimPartition& partition = *find(name);
@@ -415,10 +422,12 @@ Observation SimKafka::observe(const Scope& scope, bool stale) const {
     }
     if (scope.broker_throttles.contains(id)) seen.broker_throttles[id] = settings_of(broker);
   }
-  for (const auto& [name, topic] : topics) {
-    if (scope.topic_throttles.contains(name)) seen.topic_throttles[name] = settings_of(topic);
-    for (int index = 0; scope.everything && index < std::ssize(topic.partitions); ++index) {
-      describe({name, index}, stale, seen);
+  for (const std::string& name : scope.topic_throttles) {
+    if (topics.contains(name)) seen.topic_throttles[name] = settings_of(topics.at(name));
+  }
+  for (auto topic = topics.begin(); scope.everything && topic != topics.end(); ++topic) {
+    for (int index = 0; index < std::ssize(topic->second.partitions); ++index) {
+      describe({topic->first, index}, stale, seen);
     }
   }
   for (const PartitionName& name : scope.partitions) describe(name, stale, seen);

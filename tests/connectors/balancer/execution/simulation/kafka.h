@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <chrono>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -67,6 +70,18 @@ struct Disk {
   std::int64_t logs = 0;
 };
 
+// What a throttle has counted lately.
+struct Meter {
+  std::deque<std::pair<Millis, double>> sent;
+  double sum = 0;
+};
+
+// One direction of a broker.
+struct Link {
+  double free = 1000.0 * kMiB;  // Bytes a second that clients leave. It counts only with streams.
+  Meter meter;
+};
+
 struct SimBroker {
   std::string rack;
   std::map<std::string, Disk> disks;
@@ -75,6 +90,8 @@ struct SimBroker {
   OwnSettings settings;
   Past<OwnSettings> past;
   std::map<PartitionName, std::string> wanted_dirs;
+  std::array<Link, 2> links;  // In and out.
+  std::chrono::microseconds round_trip{1000};
 };
 
 class SimKafka {
@@ -82,6 +99,8 @@ class SimKafka {
   void add_broker(int id, std::string rack, std::int64_t capacity, int dirs = 1);
   SimPartition& add_partition(const std::string& topic, const BrokerList& replicas,
                               std::int64_t size);
+  // A partition of the topic "stream", whose followers fetch its writes over the brokers' links.
+  SimPartition& add_stream(const BrokerList& replicas, double write_rate);
   void delete_topic(const std::string& topic);
   void stop(BrokerId id);
   void start(BrokerId id);
@@ -94,6 +113,7 @@ class SimKafka {
 
   void advance(Millis time);
   [[nodiscard]] Observation observe(const Scope& scope, bool stale) const;
+  [[nodiscard]] Probe probe(const ProbeRequest& request) const;
 
   [[nodiscard]] SimPartition* find(const PartitionName& name);
   [[nodiscard]] const SimPartition* find(const PartitionName& name) const;
@@ -111,6 +131,12 @@ class SimKafka {
   bool waits_for_whole_list = true;  // As controllers from Kafka 3.8 on.
   bool lost_data = false;
 
+  std::vector<std::deque<std::pair<Millis, std::int64_t>>> streams;  // The recent ends of each.
+  double copy_weight = 1e15;  // On a full link, against a stream's write rate.
+  bool bursts = false;        // As in Kafka, a throttle holds only on the average of 11 s.
+  int fallen_out_of_sync = 0;
+  Millis worst_lag{0};
+
  private:
   struct Flow;
 
@@ -123,6 +149,9 @@ class SimKafka {
   void try_to_complete(SimPartition& partition, Actor actor);
   Reply cancel(const SimTopic& topic, SimPartition& partition, Actor actor);
   void copy_replicas(double seconds);
+  [[nodiscard]] double allowed(Meter& meter, std::int64_t quota, double seconds) const;
+  void share_links(double seconds);
+  void drop_laggards();
   void copy_between_dirs(double seconds);
   void describe(const PartitionName& name, bool stale, Observation& seen) const;
 

@@ -102,6 +102,7 @@ class World : private ClusterAdmin, private PersistedMap, private Clock {
   std::int64_t epoch_ms() const override { return 1'767'225'600'000 + kafka.now.count(); }
 
   Observation observe(const Scope& scope) override;
+  Probe probe(const ProbeRequest& request) override { return kafka.probe(request); }
   std::vector<Reply> change_settings(const std::vector<SettingChange>& changes) override;
   std::vector<Reply> reassign(const std::vector<ReplicaChange>& changes) override;
   std::vector<Reply> change_dirs(const std::vector<DirChange>& changes) override;
