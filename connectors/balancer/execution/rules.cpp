@@ -46,7 +46,8 @@ std::vector<Copy> copies_of(const ExecutionEntry& entry) {
   return copies;
 }
 
-void add_holds(const View& view, Holds& held) {
+void add_holds(const View& view, const std::map<PartitionName, const MoveStep*>& steps,
+               Holds& held) {
   for (const Topic& topic : view.observation.snapshot.topics) {
     const std::int32_t min_isr = topic.min_isr.value_or(1);
     for (const Partition& partition : topic.partitions) {
@@ -54,6 +55,11 @@ void add_holds(const View& view, Holds& held) {
       for (const BrokerId id : partition.replicas) {
         if (in_sync(partition, id) || holds(partition.adding, id)) continue;
         if (view.offline(partition, id) || held.contains(id)) continue;
+        const auto step = steps.find({topic.name, partition.index});
+        if (step != steps.end() && step->second->broker == id && !step->second->to.empty() &&
+            partition.replicas.size() > step->second->to.size() && !partition.reassigning()) {
+          continue;
+        }
         held[id] = fmt::format(
             "nothing new starts on broker {} while its replica of {}-{} is out of sync, which "
             "leaves {} in sync where min.insync.replicas is {}",

@@ -24,7 +24,10 @@ struct Copy {
 
 // Brokers whose lagging replicas have left a partition at or under min ISR, each with a sentence.
 using Holds = std::map<BrokerId, std::string>;
-void add_holds(const View& view, Holds& held);
+// `steps` are those that are sent. A broker that has yet to learn of one's end shows its new
+// replica beside the old ones, and out of sync.
+void add_holds(const View& view, const std::map<PartitionName, const MoveStep*>& steps,
+               Holds& held);
 
 // Brokers that were marked after the plan was checked.
 using NewMarks = std::map<BrokerId, MarkKind>;

@@ -194,7 +194,11 @@ void ReassignmentStateMachine::full_scan(const Scope& scope, Tick& tick) {
   }
   if (std::exchange(alive_, alive) != alive) full_scan_at_ = tick.now;
   if (scope.everything) holds_.clear();
-  if (!ignore_min_isr_) add_holds(tick.view, holds_);
+  std::map<PartitionName, const MoveStep*> sent;
+  for (const auto& [entry, move] : execution_.state.moves) {
+    if (move.step && move.step->sent) sent[execution_.plan.entries[entry].partition] = &*move.step;
+  }
+  if (!ignore_min_isr_) add_holds(tick.view, sent, holds_);
   if (!scope.everything) return;
 
   backlog_.full_scan(tick.rules);

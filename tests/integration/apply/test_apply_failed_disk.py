@@ -64,7 +64,8 @@ def test_a_run_outlasts_its_sources_disk_and_names_its_targets(site):
     assert len(site.cluster.consume(moved)) == 1024
     site.leaves_throttles({})
 
-    # No plan may use it again, and the broker's other disk still takes the replica.
+    # No plan may use it again, and the broker's other disk still takes replicas.
     assert "fail" in site.apply(plan, "--yes", status=3)
-    site.apply(site.file((moved, 0, [3])), "--yes", *FAST)
-    site.settles(moved, [3])
+    another = site.topic([2], kib=8)
+    site.apply(site.file((another, 0, [3])), "--yes", *FAST)
+    site.settles(another, [3])

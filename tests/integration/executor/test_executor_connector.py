@@ -243,7 +243,8 @@ def test_throttle_and_cancel(cluster: Cluster, serve: Serve) -> None:
     wait_until(lambda: executor.state()["execution"]["throttleBytesPerSec"] == 20480, "the new rate to show")
     assert executor.post("throttle", {"throttle": "auto:fast"}).status == 400
     executor.act("throttle", {"throttle": "auto:20KiB/s"})
-    executor.wait_for_gauge("rateBytesPerSecond.3.receive", 20480)
+    gauge = f"executor.ExecutorTask.{executor.name}.rateBytesPerSecond.3.receive"
+    wait_until(lambda: executor.host.metrics().get(gauge) == 20480, "the broker's rate")
     assert executor.state()["execution"]["autoThrottle"] and executor.gauge("backedOffRates") == 0
     executor.refuses("reject", 1, "cancel")
     executor.refuses("cancel", 2, "not plan 2")

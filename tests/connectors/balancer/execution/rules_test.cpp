@@ -310,6 +310,20 @@ INSTANTIATE_TEST_SUITE_P(Executor, Stalls,
                                                  "written to as fast as it is copied"}),
                          [](const auto& stall) { return stall.param.name; });
 
+TEST_F(Executor, ItsOwnNewReplicaHoldsNothingBackWhileABrokerLagsBehindTheController) {
+  for (int i = 0; i < 2; ++i) move("t", {1}, {2});
+  settings.concurrency = 1;
+  begin();
+  until_sent();
+  world.faults.distort = [](Observation& seen) {
+    Partition& partition = seen.snapshot.topics.at(0).partitions.at(0);
+    partition.adding.clear();
+    partition.removing.clear();
+  };
+  world.run_for(2s);
+  EXPECT_THAT(notices(), IsEmpty());
+}
+
 TEST_F(Executor, AHigherThrottleAppliesToRunningMoves) {
   move("t", {1}, {2}, 2 * kGiB);
   begin();
