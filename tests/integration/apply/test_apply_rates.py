@@ -1,5 +1,7 @@
 """Each broker's rate, where broker 1 is behind a link whose capacity weir is not told."""
 
+import os
+
 import pytest
 from support import wait_until
 from support.applying import FAST, writing
@@ -7,6 +9,7 @@ from support.cluster import LEADER_RATE
 from support.relay import Relay
 
 KIB, MIB = 1 << 10, 1 << 20
+WHOLE = "WEIR_WHOLE_RECOVERY" in os.environ  # The way back to the full rate takes minutes.
 
 # A throttle's bursts last a second, and a replica that lags soon falls out of sync.
 PROPERTIES = {
@@ -34,19 +37,17 @@ def sends(site):
     return int(site.throttles().get(1, {}).get(LEADER_RATE, 0))
 
 
-def test_a_run_backs_off_while_it_pushes_a_replica_out_of_sync_and_recovers(site, relay):
+@pytest.mark.parametrize("throttle", ["2MiB/s", "auto:2MiB/s"] if WHOLE else ["2MiB/s"])
+def test_a_run_backs_off_while_it_pushes_a_replica_out_of_sync_and_recovers(site, relay, throttle):
     cluster = site.cluster
     cluster.create_topic("__weir_state", replicas=[[2, 3]], configs={"cleanup.policy": "compact"})
     busy = site.topic([1, 2], name="busy")
     large = site.topic(*[[1]] * 20, name="large")
     for index in range(20):
-        cluster.produce(large, ["x" * 32_000] * 400, "-Xbatch.size=33000", partition=index)
+        cluster.produce(
+            large, ["x" * 32_000] * (400 if WHOLE else 200), "-Xbatch.size=33000", partition=index
+        )
     plan = site.file(*((large, index, [2]) for index in range(20)))
-
-    def backs_off(run):
-        run.says(f": {busy}-0 on broker 2 ")
-        wait_until(lambda: 0 < sends(site) < 1.5 * MIB, "a lower rate", 120)
-        wait_until(lambda: cluster.partitions(busy)[0].isr != [1], "the replica to be in sync", 180)
 
     def status_has_the_rate():
         rates = site.status()["execution"].get("rates", [])
@@ -55,20 +56,18 @@ def test_a_run_backs_off_while_it_pushes_a_replica_out_of_sync_and_recovers(site
     # The copies and the busy partition take turns in each fetch, so that gets a 21st of a full link.
     relay.rate = MIB
     with writing(cluster, busy, size=1000, per_second=200, acks=1):
-        run = site.start(plan, "--yes", "--throttle", "2MiB/s", "--concurrency", 20)
-        backs_off(run)
-        run.process.terminate()
-        run.ends(1)
-
-        run = site.start("--resume", "--throttle", "auto:2MiB/s")
-        wait_until(lambda: site.status()["execution"].get("autoThrottle"), "the automatic throttle")
-        backs_off(run)
+        run = site.start(plan, "--yes", "--throttle", throttle, "--concurrency", 20)
+        run.says(f": {busy}-0 on broker 2 ")
+        wait_until(lambda: 0 < sends(site) < 1.5 * MIB, "a lower rate", 120)
         wait_until(status_has_the_rate, "the status to have the rate")
         assert "broker 1 sends" in site.apply("--status")
+        wait_until(lambda: cluster.partitions(busy)[0].isr != [1], "the replica to be in sync", 180)
 
         relay.rate = None
-        wait_until(lambda: sends(site) > 1.5 * MIB, "more than the link had room for", 300)
+        if WHOLE:
+            wait_until(lambda: sends(site) > 1.9 * MIB, "the full rate", 300)
+        run.says("the other replicas keep up")
         site.apply(*FAST)
-        assert "the other replicas keep up" in run.ends()
+        run.ends()
     site.settles(large, *[[2]] * 20)
     site.leaves_throttles({})

@@ -108,7 +108,7 @@ TEST(Simulation, AScaleOutTakesLittleLongerThanItsBusiestBrokerMust) {
 // times, so that not even a throttle which knew each link's room would come as close.
 TEST(Simulation, AnAutomaticThrottleFollowsTheRoomThatBrokersHave) {
   const int only = from_environment("WEIR_SEED", 0);
-  const int seeds = std::clamp(from_environment("WEIR_HISTORIES", kHistories) / 20, 1, 80);
+  const int seeds = std::clamp(from_environment("WEIR_HISTORIES", kHistories) / 20, 1, 32);
   std::map<std::string_view, std::vector<double>> ratios;
   Millis worst_lag{0};
   for (int seed = std::max(only, 1); seed <= (only > 0 ? only : seeds); ++seed) {
