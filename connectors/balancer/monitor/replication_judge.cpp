@@ -81,7 +81,18 @@ void excuse_whole_racks(std::set<BrokerId>& blamed, const kafka::Metadata& metad
 
 std::vector<std::string> topics_to_watch(const kafka::Metadata& metadata) {
   std::vector<const kafka::TopicMetadata*> topics;
-  for (const auto& topic : metadata.topics) topics.push_back(&topic);
+  std::size_t all_replicas = 0;
+  for (const auto& topic : metadata.topics) {
+    topics.push_back(&topic);
+    for (const auto& partition : topic.partitions) all_replicas += partition.replicas.size();
+  }
+  // Topics without followers show nothing, and are asked for only where that costs little.
+  if (all_replicas > kWatchedReplicas) {
+    std::erase_if(topics, [](const auto* topic) {
+      return std::ranges::none_of(
+          topic->partitions, [](const auto& partition) { return partition.replicas.size() > 1; });
+    });
+  }
   std::ranges::stable_sort(topics, std::greater{},
                            [](const auto* topic) { return topic->partitions.size(); });
   std::map<std::int32_t, std::size_t> on_broker;

@@ -9,8 +9,13 @@ namespace {
 
 constexpr int kTimesPeers = 3;
 
-// How much further away than the others the only broker of a rack may be: about an ocean.
-constexpr Millis kFurthestRack{150};
+// How much further away than the others the only broker of a rack may be: about a continent.
+// More would hide a slow broker where each of three has its own rack.
+constexpr Millis kFurthestRack{80};
+
+constexpr std::string_view kIfDistant =
+    " The monitor has never seen it fast, so if it is only far away, raise "
+    "monitor.slowRoundTripMs.";
 
 // Of two in the middle the slower, so that one broker next to weir does not accuse the rest.
 Millis upper_median(std::vector<Millis>& times) {
@@ -76,11 +81,13 @@ ProbeVerdicts RoundTripJudge::judge(const TripProbe& probe, const std::set<Broke
     if (!usual) continue;
     const Millis limit = std::max(floor_, kTimesPeers * std::max(usual->peers, usual->distance));
     if (*trip.time - probe.stall > limit) {
-      known_.at(trip.id).peers = usual->peers;
-      verdicts[trip.id] =
-          fmt::format("A round trip to it takes {}{}, against {} to the other brokers{}.",
-                      trip.timed_out ? "over " : "", format_duration(*trip.time),
-                      format_duration(usual->peers), usual->within_rack ? " of its rack" : "");
+      Known& known = known_.at(trip.id);
+      known.peers = usual->peers;
+      const bool may_be_distant = !usual->within_rack && known.least > limit;
+      verdicts[trip.id] = fmt::format(
+          "A round trip to it takes {}{}, against {} to the other brokers{}.{}",
+          trip.timed_out ? "over " : "", format_duration(*trip.time), format_duration(usual->peers),
+          usual->within_rack ? " of its rack" : "", may_be_distant ? kIfDistant : "");
       continue;
     }
     // Doubt must count for a broker, or only its worst probes would. But it clears none.

@@ -121,8 +121,10 @@ TEST(SlowDetector, JudgesRoundTripsThatWereSoFromTheStart) {
       {"a distant rack", "aabbcc", {1, 1, 1, 1, 300, 300}, {}},
       {"a slow broker in a distant rack", "aabbcc", {1, 1, 1, 1, 120, 500}, {6}},
       {"a slow broker in the near rack", "aabbcc", {1, 150, 200, 200, 200, 200}, {2}},
-      {"a distant rack of one", "abc", {1, 1, 140}, {}},
-      {"a rack of one that no distance explains", "abc", {1, 1, 200}, {3}},
+      {"a distant rack of one", "abc", {1, 1, 95}, {}},
+      {"the same, and weir is some way off", "abc", {30, 30, 105}, {}},
+      {"a rack of one behind a proxy", "abc", {1, 1, 101}, {3}},
+      {"a rack of one behind a slower proxy", "abc", {1, 1, 200}, {3}},
       {"one that never answers", "---", {1, 1, 9000}, {}},
   };
   for (const auto& c : cases) {
@@ -273,6 +275,21 @@ TEST(SlowDetector, GoesOnFromAnEarlierMonitor) {
   EXPECT_EQ(cluster.detector.slow_brokers().front().since_ms, 7);
 }
 
+TEST(SlowDetector, ANewMonitorTakesNoSlowBrokerForADistantOne) {
+  ProbedCluster cluster("abc");
+  cluster.run(1min);
+  cluster[3].trip = 120ms;
+  cluster.run(4min);
+  const std::vector<SlowBroker> earlier = cluster.detector.slow_brokers();
+  ASSERT_EQ(earlier.size(), 1U);
+  EXPECT_THAT(earlier[0].round_trip, testing::Not(HasSubstr("far away")));
+  cluster.detector = SlowDetector(kEvery, 100ms);
+  cluster.detector.restore(earlier);
+  cluster.run(10min);
+  ASSERT_THAT(cluster.named(), ElementsAre(3));
+  EXPECT_THAT(cluster.detector.slow_brokers()[0].round_trip, HasSubstr("far away"));
+}
+
 TEST(TopicsToWatch, AreBoundedAndReachEveryBroker) {
   kafka::Metadata metadata;
   const auto add = [&](const std::string& name, int partitions, std::vector<std::int32_t> on) {
@@ -281,6 +298,9 @@ TEST(TopicsToWatch, AreBoundedAndReachEveryBroker) {
   };
   add("narrow", 10, {1, 2});
   add("apart", 1, {3, 4});
+  EXPECT_THAT(topics_to_watch(metadata), ElementsAre("narrow", "apart"));
+  add("single", 20'000, {1});
+  add("more", 10, {1});
   EXPECT_THAT(topics_to_watch(metadata), ElementsAre("narrow", "apart"));
   add("wide", 5000, {1, 2});
   EXPECT_THAT(topics_to_watch(metadata), ElementsAre("wide", "apart"));
@@ -291,7 +311,7 @@ class Disturbances {
  public:
   Disturbances(ProbedCluster& cluster, std::mt19937& random) : cluster_(cluster), random_(random) {
     const int weir_away = one_in(3) ? between(0, 200) : 0;
-    const int rack_away = one_in(2) ? between(0, 130) : 0;
+    const int rack_away = one_in(2) ? between(0, 80) : 0;
     for (int id = 1; id <= cluster.size(); ++id) {
       base.emplace_back(1 + weir_away + (cluster[id].rack == "c" ? rack_away : 0));
     }
