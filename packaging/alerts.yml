@@ -16,6 +16,14 @@ groups:
         annotations:
           summary: "No weir host answers, so nothing is copied or planned."
 
+      # Until a host has loaded its state, it has no series on which another rule could fire.
+      - alert: WeirHostWithoutState
+        expr: up{job="weir"} == 1 unless on (job, instance) weir_hosts
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "weir at {{ $labels.instance }} cannot load its state, so it copies and monitors nothing. Its log says why."
+
       - alert: WeirDatastreamUnhealthy
         expr: min by (connector, datastream) (weir_datastream_healthy) == 0
         for: 5m

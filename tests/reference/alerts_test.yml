@@ -8,6 +8,7 @@ tests:
     input_series:
       - {series: 'up{job="weir", instance="a"}', values: 1 0x20}
       - {series: 'up{job="weir", instance="b"}', values: 1x9 0x10}
+      - {series: 'weir_hosts{job="weir", instance="b"}', values: 2x9}
       - {series: 'up{job="other", instance="c"}', values: 0x20}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2m, exp_samples: []}
@@ -17,6 +18,18 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing", severity="critical"})
         eval_time: 12m
         exp_samples: [{labels: '{alertname="WeirNoHost"}', value: 1}]
+
+  - name: one host cannot load its state, and another takes a moment
+    interval: 1m
+    input_series:
+      - {series: 'up{job="weir", instance="a"}', values: 1x10}
+      - {series: 'up{job="weir", instance="b"}', values: 1x10}
+      - {series: 'weir_hosts{job="weir", instance="b"}', values: _ _ 1x8}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 4m, exp_samples: []}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="WeirHostWithoutState", instance="a"}', value: 1}]
 
   - name: a datastream is unhealthy on one of two hosts, and another only briefly
     interval: 1m

@@ -22,11 +22,8 @@ constexpr std::int64_t kReplicasForEachFurtherPeriod = 200'000;
 constexpr int kIntervalsBetweenChoicesOfTopics = 120;
 
 // Time for a round whose requests run into their timeouts.
-constexpr Millis kCheckGrace = 60s;
+constexpr int kTimeoutsOfCheckGrace = 6;
 constexpr Millis kProbeGrace = 15s;
-
-// A longer pause of weir may be why a request timed out, so the check is then made again.
-constexpr Millis kHarmlessPause = 2s;
 
 Millis probe_timeout(const MonitorSettings& settings) {
   return std::max(std::clamp<Millis>(settings.interval, 2s, 5s), 4 * settings.slow_round_trip);
@@ -41,7 +38,8 @@ ClusterObserver::ClusterObserver(MonitorDeployment deployment, std::function<voi
       reader_({.cluster = deployment_.cluster,
                .commands = deployment_.commands,
                .open_store = [this] { return existing_store(check_admin_); },
-               .state_topic = state_topic_},
+               .state_topic = state_topic_,
+               .timeout = settings_.timeout},
               clock_),
       detector_(settings_.interval, settings_.slow_round_trip),
       keeping_(repeat(&ClusterObserver::keep_slow_brokers, [this] { keep_admin_.cancel(); })),
@@ -107,12 +105,23 @@ void ClusterObserver::time_round_trips() {
       began + 2 * (settings_.interval + probe_timeout(settings_)) + kProbeGrace;
 }
 
+// Not from a check, so that one which fails for the cluster's size is repeated at that size's pace.
+void ClusterObserver::note_size(const kafka::Metadata& metadata) {
+  std::int64_t replicas = 0;
+  for (const auto& topic : metadata.topics) {
+    for (const auto& partition : topic.partitions) replicas += std::ssize(partition.replicas);
+  }
+  const MutexLock lock(mutex_);
+  replicas_ = replicas;
+}
+
 kafka::Metadata ClusterObserver::watched_metadata() {
   if (watched_topics_ && clock_.now() < choose_topics_at_) {
     std::map<std::string, std::string> refused;
     return replication_admin_.metadata(*watched_topics_, refused);
   }
   kafka::Metadata metadata = replication_admin_.metadata();
+  note_size(metadata);
   std::vector<std::string> topics = topics_to_watch(metadata);
   std::ranges::sort(topics);
   const auto unwatched = std::erase_if(metadata.topics, [&](const kafka::TopicMetadata& topic) {
@@ -165,7 +174,7 @@ Millis ClusterObserver::end_turn(Pace& pace, bool failed) {
   // Half an interval less, so that the turn does not slip to the interval after.
   pace.rested = clock_.now() + rest - settings_.interval / 2;
   pace.due = failed ? pace.rested : pace.rested + period - rest;
-  return 2 * period + kCheckGrace;
+  return 2 * period + kTimeoutsOfCheckGrace * settings_.timeout;
 }
 
 void ClusterObserver::check() {
@@ -186,12 +195,10 @@ void ClusterObserver::check() {
         continue;
       finding.fix = "The monitor knows after half an hour, if the brokers tell their free space.";
     }
-    const MutexLock lock(mutex_);
-    replicas_ = result->health.counts.replicas;
   } catch (const std::exception& error) {
     result->error = error.what();
   }
-  const bool paused = meter.stop().longest > kHarmlessPause;
+  const bool paused = may_come_from_stalls(*result, meter.stop());
   result->fresh_until = began + end_turn(check_pace_, paused || !result->error.empty());
   if (paused) return;
   const MutexLock lock(mutex_);

@@ -58,6 +58,7 @@ class ClusterObserver {
   void judge_stops();
   void keep_slow_brokers();
 
+  void note_size(const kafka::Metadata& metadata);
   [[nodiscard]] kafka::Metadata watched_metadata();
   [[nodiscard]] bool take_turn(Pace& pace);
   [[nodiscard]] Millis end_turn(Pace& pace, bool failed);  // Returns how long its result holds.

@@ -13,6 +13,8 @@ namespace {
 constexpr std::array<std::string_view, 5> kMonitorStateNames{"starting", "current", "unreachable",
                                                              "stale", "stopped"};
 
+constexpr Millis kHarmlessStall{2'000};
+
 HealthFinding unreachable_finding(const std::string& error, const FixCommands& commands) {
   return {.rule = "cluster-unreachable",
           .level = FindingLevel::kPage,
@@ -42,6 +44,14 @@ OrderedJson broker_rows(const MonitorReport& report) {
 }
 
 }  // namespace
+
+bool may_come_from_stalls(const CheckResult& check, const StallMeter::Stalls& stalls) {
+  if (stalls.longest > kHarmlessStall) return true;
+  // Short ones add up in any long check under a limit on CPU, so they void only a timeout's page.
+  return stalls.total > kHarmlessStall &&
+         (!check.error.empty() ||
+          std::ranges::count(check.health.findings, "no-controller", &HealthFinding::rule) > 0);
+}
 
 StopResult judge_each(const StopFacts& facts) {
   const StopJudge judge(facts);

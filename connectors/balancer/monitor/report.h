@@ -8,6 +8,7 @@
 
 #include "connectors/balancer/health/finding.h"
 #include "connectors/balancer/health/fix_commands.h"
+#include "connectors/balancer/monitor/stall_meter.h"
 #include "connectors/balancer/restart/ok_to_stop.h"
 #include "connectors/balancer/state/slow_brokers.h"
 #include "weir/task.h"
@@ -20,6 +21,9 @@ struct CheckResult {
   std::string error;  // Why the cluster could not be checked at all.
   Instant fresh_until;
 };
+
+// Whether weir's own stalls may be why requests timed out, so that the check must be made again.
+[[nodiscard]] bool may_come_from_stalls(const CheckResult& check, const StallMeter::Stalls& stalls);
 
 struct StopSummary {
   StopAnswer answer = StopAnswer::kUnknown;

@@ -15,6 +15,13 @@ constexpr Key kProbeInterval{
     .help =
         "The time from one probe of the brokers to the next. The time between checks, and the "
         "time that it takes to name a slow broker, are multiples of it."};
+constexpr Key kCheckTimeout{
+    .name = "monitor.timeoutMs",
+    .type = KeyType::kDuration,
+    .fallback = "10000",
+    .min = 1'000,
+    .max = 600'000,
+    .help = "How long each request of a check may take. A very large cluster may need more."};
 constexpr Key kSlowRoundTrip{.name = "monitor.slowRoundTripMs",
                              .type = KeyType::kDuration,
                              .fallback = "100",
@@ -34,7 +41,9 @@ constexpr Key kIgnoredFindings{
 
 }  // namespace
 
-Keys monitor_keys() { return {kProbeInterval, kSlowRoundTrip, kDemoteFor, kIgnoredFindings}; }
+Keys monitor_keys() {
+  return {kProbeInterval, kCheckTimeout, kSlowRoundTrip, kDemoteFor, kIgnoredFindings};
+}
 
 Properties monitor_defaults(const Settings& connector_settings) {
   connector_settings.check(monitor_keys());
@@ -55,6 +64,7 @@ MonitorSettings read_monitor_settings(const Properties& defaults, const Properti
   const Settings settings(overlay(defaults, own));
   const Millis demote_for = settings.duration(kDemoteFor);
   return {.interval = settings.duration(kProbeInterval),
+          .timeout = settings.duration(kCheckTimeout),
           .slow_round_trip = settings.duration(kSlowRoundTrip),
           .demote_for = demote_for > Millis{0} ? std::optional(demote_for) : std::nullopt,
           .ignored = read_ignored_findings(settings, kIgnoredFindings)};

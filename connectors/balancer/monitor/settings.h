@@ -10,6 +10,7 @@ namespace weir::balancer {
 
 struct MonitorSettings {
   Millis interval{};
+  Millis timeout{};
   Millis slow_round_trip{};
   std::optional<Millis> demote_for;
   std::vector<std::string> ignored;  // Findings' ids and rules.

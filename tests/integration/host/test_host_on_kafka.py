@@ -85,6 +85,7 @@ def test_an_unreachable_kafka_is_named_while_the_probes_answer(tmp_path: Path) -
             client.url = re.findall(r"(http://\S+)/ready", log.read_text())[0]
             statuses = {"/live": 200, "/health": 200, "/metrics": 200, "/ready": 503, "/datastream": 503}
             assert {path: client.request("GET", path).status for path in statuses} == statuses
+            assert "weir_hosts" not in client.request("GET", "/metrics").text  # WeirHostWithoutState
             process.terminate()
             assert process.wait(30) == 0
         finally:

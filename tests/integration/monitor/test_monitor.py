@@ -201,7 +201,7 @@ def test_reports_on_a_sick_cluster(serve: Callable[..., Host], cluster: Cluster)
     )
     lost_ms = time.time() * 1000
     wait_until(lambda: (report(host)["takenAtMs"] or 0) > lost_ms, "a check after that")
-    sick = wait_until(lambda: findings(host), "the findings")
+    sick = wait_until(lambda: "broker-down:2" in (now := findings(host)) and now, "the second finding")
     assert "page" in (sick["broker-down:2"]["level"], sick["broker-down:3"]["level"])
     assert sick["broker-down:3"]["sinceMs"] == first["sinceMs"] < sick["broker-down:2"]["sinceMs"]
 
@@ -228,7 +228,7 @@ def test_routes_and_console(serve: Callable[..., Host], kafka: Cluster, cluster:
 
     wait_until(lambda: ask("rack=a")["answer"] == "yes", "rack a to be spared")
     wait_until(lambda: ask("brokers=3&allowDowntime=true")["answer"] == "yes", "broker 3 to be spared")
-    assert ask("brokers=3")["answer"] == "no"
+    wait_until(lambda: ask("brokers=3")["answer"] == "no", "the topic with one replica to block")
     both = ask("brokers=2&rack=a")
     assert (both["brokers"], both["answer"]) == ([1, 2], "no")
     wait_until(lambda: report(host)["racks"], "the racks' verdicts")

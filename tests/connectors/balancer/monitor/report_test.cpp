@@ -111,5 +111,17 @@ TEST_F(MonitorReports, SlowBrokersShowWithoutTheStateTopicUnlessTheyAreDown) {
   EXPECT_EQ(report.last_error, "too few replicas");
 }
 
+TEST(CheckResult, PagesForNoTimeoutOfAStarvedWeir) {
+  const StallMeter::Stalls starved{.total = Millis{9'000}, .longest = Millis{700}};
+  const CheckResult timed_out{.error = "no answer"};
+  const CheckResult leaderless{.health = {.findings = {{.rule = "no-controller"}}}};
+  const CheckResult answered{.health = {.findings = {{.rule = "broker-down"}}}};
+  EXPECT_TRUE(may_come_from_stalls(timed_out, starved));
+  EXPECT_TRUE(may_come_from_stalls(leaderless, starved));
+  EXPECT_FALSE(may_come_from_stalls(answered, starved));
+  EXPECT_TRUE(may_come_from_stalls(answered, {Millis{3'000}, Millis{3'000}}));
+  EXPECT_FALSE(may_come_from_stalls(timed_out, {Millis{500}, Millis{100}}));
+}
+
 }  // namespace
 }  // namespace weir::balancer
