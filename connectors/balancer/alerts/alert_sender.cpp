@@ -112,6 +112,7 @@ void AlertSender::send(const Alerts& firing) {
                        : alertmanager_body(receiver.told, firing, datastream_, clock_.epoch_ms());
     if (body.empty()) {
       receiver.told = firing;
+      receiver.problem.clear();  // What it refused has ended, so no call would clear this.
       continue;
     }
     called.push_back(&receiver);

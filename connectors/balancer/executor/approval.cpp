@@ -124,6 +124,20 @@ std::optional<PlanDecision> without_past_healing(const ApprovalContext& approval
   return decision == approval.stored ? std::nullopt : decision;
 }
 
+// For a plan that is being run. None unless limits bind it.
+std::optional<PlanDecision> freed_from_limits(const ApprovalContext& approval) {
+  if (!approval.unattended.limited() || !is_decided(approval)) return std::nullopt;
+  PlanDecision decision = *approval.stored;
+  const auto is_this = [&](const UnaskedRun& run) { return run.sequence == decision.sequence; };
+  if (std::erase_if(decision.unasked, is_this) == 0) return std::nullopt;
+  if (outside_its_window(approval) || (has_begun(approval) && approval.execution->window_closed)) {
+    throw Conflict(fmt::format(
+        "executor.window has closed, so plan {} is ending. Approve the next, which has the rest.",
+        decision.sequence));
+  }
+  return decision;
+}
+
 [[noreturn]] void refuse(const ApprovalContext& approval, std::string_view verb) {
   throw Conflict(fmt::format("{}. It cannot be {}.", describe_plan(approval), verb));
 }
@@ -195,7 +209,7 @@ std::string why_invalid(const PublishedPlan& plan, const Snapshot& cluster,
 std::optional<PlanDecision> approve(const ApprovalContext& approval, std::int64_t sequence) {
   require_newest(approval, sequence);
   const PlanStatus status = plan_status(approval);
-  if (status.state == PlanState::kRunning) return std::nullopt;
+  if (status.state == PlanState::kRunning) return freed_from_limits(approval);
   if (status.state == PlanState::kApproved) {
     // One that would start by itself is still freed from the limits.
     if (is_decided(approval) || !approval.unattended.limited()) return std::nullopt;

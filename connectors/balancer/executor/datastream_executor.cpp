@@ -101,11 +101,18 @@ Millis DatastreamExecutor::run() {
     log::warning(fmt::format("{}: {}", deployment_.name, step_error));
   }
   next_.step_error = std::move(step_error);
-  // Until a plan has been inspected, what it seems to wait for may be wrong.
-  if (next_.ready && (inspected_plan_ == next_.approval.plan || !needs_approval(next_.approval)))
-    alerts_.observe(executor_alerts(next_.approval, deployment_.name));
+  if (next_.ready) update_alerts();
   publish();
   return wait;
+}
+
+void DatastreamExecutor::update_alerts() {
+  const ApprovalContext& approval = next_.approval;
+  const bool inspected = inspected_plan_ == approval.plan;
+  alerts_.observe(executor_alerts(approval, deployment_.name, inspected), [&](std::string_view id) {
+    return !inspected && id == approval_alert_id(approval) &&
+           plan_status(approval).state == PlanState::kAwaitingApproval;
+  });
 }
 
 Millis DatastreamExecutor::step() {

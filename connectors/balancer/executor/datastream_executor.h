@@ -52,6 +52,7 @@ class DatastreamExecutor {
   void read_skips();
   void announce_plan();
   void announce(std::string_view event, const std::string& message);
+  void update_alerts();
   void publish();
 
   const ExecutorDeployment& deployment_;

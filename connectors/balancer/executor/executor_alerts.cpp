@@ -17,7 +17,7 @@ void add_waiting_plan(const ApprovalContext& approval, std::string_view datastre
   if (status.state != PlanState::kAwaitingApproval) return;
   const bool heals = !healed_by(*approval.plan).empty();
   if (status.deferred && !heals) return;
-  alerts[fmt::format("approval/{}", publication.sequence)] = {
+  alerts[approval_alert_id(approval)] = {
       .name = "WeirPlanAwaitsApproval",
       .severity = heals ? Severity::kCritical : Severity::kWarning,
       .cluster = plan.cluster,
@@ -50,9 +50,14 @@ void add_run(const Progress& run, std::int64_t now_ms, Alerts& alerts) {
 
 }  // namespace
 
-Alerts executor_alerts(const ApprovalContext& approval, std::string_view datastream) {
+std::string approval_alert_id(const ApprovalContext& approval) {
+  return approval.plan ? fmt::format("approval/{}", approval.plan->publication.sequence) : "";
+}
+
+Alerts executor_alerts(const ApprovalContext& approval, std::string_view datastream,
+                       bool inspected) {
   Alerts alerts;
-  if (approval.plan) add_waiting_plan(approval, datastream, alerts);
+  if (approval.plan && inspected) add_waiting_plan(approval, datastream, alerts);
   if (approval.execution) add_run(*approval.execution, approval.now_ms, alerts);
   return alerts;
 }

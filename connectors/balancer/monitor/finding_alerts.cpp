@@ -7,6 +7,9 @@
 namespace weir::balancer {
 namespace {
 
+// A fact that is missing for longer, as for an ACL, would keep an alert from ever ending.
+constexpr Millis kLongestGap = std::chrono::hours{1};
+
 struct NeededFacts {
   std::string_view rule;
   std::string_view unknown;  // The subject of the finding that says that they are missing.
@@ -29,7 +32,19 @@ constexpr auto kNeededFacts = std::to_array<NeededFacts>({{"disk-failed", "log-d
                                                           {"move-stuck", "moves"},
                                                           {"run-stalled", "state"},
                                                           {"run-interrupted", "state"},
+                                                          {"roll-stopped", "state"},
                                                           {"group-retention", "groups"}});
+
+bool lacks_for_now(const MonitorReport& report, std::string_view facts) {
+  const std::string id = fmt::format("unknown:{}", facts);
+  const auto& findings = report.health.findings;
+  const auto gap = std::ranges::find(findings, id, &HealthFinding::id);
+  // Under ZooKeeper the quorum is unknown whenever the controller answers.
+  if (gap == findings.end() || (facts == "quorum" && !gap->may_hide_page)) return false;
+  const auto since = report.since_ms.find(id);
+  return since == report.since_ms.end() ||
+         report.health.taken_at_ms.value_or(0) - since->second < kLongestGap.count();
+}
 
 }  // namespace
 
@@ -60,6 +75,7 @@ bool may_overlook(const MonitorReport& report, std::string_view id) {
     });
   };
   if (report.state != MonitorState::kCurrent) return id != "unknown:monitor";
+  if (std::ranges::count(report.health.ignored, id) > 0) return false;
   const std::size_t colon = std::min(id.find(':'), id.size());
   const std::string_view rule = id.substr(0, colon);
   const std::string_view subject = id.substr(std::min(colon + 1, id.size()));
@@ -69,7 +85,7 @@ bool may_overlook(const MonitorReport& report, std::string_view id) {
     return true;
   }
   return std::ranges::any_of(kNeededFacts, [&](const NeededFacts& needed) {
-    return needed.rule == rule && has("unknown", needed.unknown);
+    return needed.rule == rule && lacks_for_now(report, needed.unknown);
   });
 }
 

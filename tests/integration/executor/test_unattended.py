@@ -8,6 +8,7 @@ import pytest
 from support import Cluster, Host, receivers, unique, wait_until, wire
 from support.cluster import lists
 from support.executor import QUICK, Executor, fill, rates
+from support.hosts import Hosts
 from support.receivers import Alertmanager, Slack
 
 Serve = Callable[..., Host]
@@ -76,7 +77,7 @@ def test_a_ceiling_and_a_window_bind_only_what_nobody_approved(
     wait_until(lambda: (executor.state()["execution"] or {}).get("windowClosed"), "the window to close")
     executor.act("throttle", {"throttle": "500MiB/s"})
     executor.wait_for("idle", 2, "cancelled")
-    assert lists(cluster, topic) == [[1, 3], [1, 2], [1, 2]]
+    wait_until(lambda: lists(cluster, topic) == [[1, 3], [1, 2], [1, 2]], "only the first move")
     wait_until(lambda: not rates(cluster), "the rates to go")
     slack.wait_for("[info] plan 2 is cancelled, as executor.window has closed: 1 of 2 entries are done")
     assert manager.wait_for("end/")["labels"]["alertname"] == "WeirRunEnded"
@@ -89,7 +90,7 @@ def test_a_ceiling_and_a_window_bind_only_what_nobody_approved(
     executor.wait_for("running", 3)
     executor.act("throttle", {"throttle": "500MiB/s"})
     executor.wait_for("idle", 3, "done")
-    assert lists(cluster, topic) == [[1, 3]] * 3
+    wait_until(lambda: lists(cluster, topic) == [[1, 3]] * 3, "all moves")
     slack.wait_for("[info] plan 3 is done")
     assert not slack.lines("plan 3 is awaiting")
     assert Slack.SECRET not in host.log()
@@ -117,26 +118,48 @@ def test_heal_mode_heals_while_a_rebalance_waits(
     slack.wait_for("2 of 2 entries are done")
 
 
-def test_a_finding_is_told_once_and_so_is_its_end(
+def test_two_hosts_tell_of_a_finding_once_and_of_its_end(
     cluster: Cluster, serve: Serve, alerting: dict[str, str], manager: Alertmanager, slack: Slack
 ) -> None:
-    topic = cluster.create_topic(unique("unwritable"), replicas=[[1, 2]])
-    host = serve(kafka=cluster, settings=alerting)
-    host.create("monitor", "monitor", cluster.url("*"), metadata={"monitor.intervalMs": "200"})
-    cluster.set_topic_configs(topic, {"min.insync.replicas": 3})
-    alert = manager.wait_for("min-isr-too-high")
+    def allow_unclean(allowed: bool) -> None:
+        cluster.set_topic_configs(topic, {"unclean.leader.election.enable": str(allowed).lower()})
+
+    def found(host: Host) -> list[str]:
+        return [finding["id"] for finding in host.get("/monitor/monitor")["findings"]]
+
+    topic = cluster.create_topic(unique("unclean"), replicas=[[1, 2]])
+    hosts = Hosts(serve, cluster, 2, alerting)
+    others = "disk-full,few-replicas,internal-topics,min-isr-one,follower-behind,slow-broker"
+    metadata = {"monitor.intervalMs": "200", "monitor.ignore": others}
+    hosts.members[0].create("monitor", "monitor", cluster.url("*"), metadata=metadata)
+    allow_unclean(True)
+    alert = manager.wait_for("unclean-election")
     assert alert["labels"] == {
-        "alertname": "WeirClusterPage",
-        "severity": "critical",
+        "alertname": "WeirClusterWarning",
+        "severity": "warning",
         "cluster": cluster.metadata().cluster_id,
         "datastream": "monitor",
-        "id": "min-isr-too-high",
+        "id": "unclean-election",
     }
-    assert topic in alert["annotations"]["summary"]
-    wait_until(lambda: b"min-isr-too-high" in stored(cluster, host), "its note")
-    host.restart()
+    summary = alert["annotations"]["summary"]
+    assert topic in summary
+    hosts.await_running({"monitor": 1})
+    wait_until(lambda: all("unclean-election" in found(host) for host in hosts.members), "both to answer")
+    [first] = hosts.runners("monitor")
+    wait_until(lambda: b"unclean-election" in stored(cluster, first), "its note")
 
-    cluster.set_topic_configs(topic, {"min.insync.replicas": 1})
-    wait_until(lambda: "min-isr-too-high" not in manager.firing(), "the alert to end")
-    slack.wait_for(f"[resolved] {alert['annotations']['summary']}")
-    assert len(slack.lines(f"[critical] {alert['annotations']['summary']}")) == 1
+    first.kill()
+    hosts.members.remove(first)
+    [host] = hosts.members
+    wait_until(lambda: "unclean-election" in found(host), "the other host to take over")
+    allow_unclean(False)
+    wait_until(lambda: "unclean-election" not in manager.firing(), "the alert to end")
+    slack.wait_for(f"[resolved] {summary}")
+    assert len(slack.lines(f"[warning] {summary}")) == 1
+
+    # A refusal does not outlast the alert that was refused.
+    slack.refusing = True
+    allow_unclean(True)
+    wait_until(lambda: "no_service" in str(host.status("monitor")), "the refusal to show")
+    allow_unclean(False)
+    wait_until(lambda: host.status("monitor")["healthy"], "nothing to be left to tell")

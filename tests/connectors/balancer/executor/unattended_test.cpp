@@ -97,9 +97,9 @@ struct Limited {
     d.stored = conclude(d).value();
   }
   [[nodiscard]] std::string why() const { return plan_status(d).why; }
-  [[nodiscard]] std::vector<std::string> alerts() const {
+  [[nodiscard]] std::vector<std::string> alerts(bool inspected = true) const {
     std::vector<std::string> all;
-    for (const auto& [id, alert] : executor_alerts(d, "e"))
+    for (const auto& [id, alert] : executor_alerts(d, "e", inspected))
       all.push_back(alert.name + " " + std::string(name_of(alert.severity)));
     return all;
   }
@@ -128,6 +128,34 @@ TEST(HealMode, HealsWhileOtherPlansWait) {
   EXPECT_FALSE(e.start());
   EXPECT_THAT(e.why(), HasSubstr("besides healing, it moves 1 partition"));
   EXPECT_THAT(e.alerts(), ElementsAre("WeirPlanAwaitsApproval critical"));
+}
+
+TEST(ExecutorAlerts, TellOfAStallWhileANewerPlanIsNotInspected) {
+  Limited e(Properties{});
+  e.offer(10);
+  e.d.stored = approve(e.d, 1);
+  ASSERT_TRUE(e.start());
+  e.offer(10);
+  e.d.execution->stalls = {"t-0 has copied nothing"};
+  EXPECT_THAT(e.alerts(/*inspected=*/false), ElementsAre("WeirMoveStalled warning"));
+}
+
+TEST(Window, NoLongerBindsARunThatIsApprovedWhileItIsOpen) {
+  Limited e({{"executor.mode", "auto"}, {"executor.window", "00:00-04:00 UTC"}});
+  e.offer(10);
+  ASSERT_TRUE(e.start());
+  ApprovalContext late = e.d;
+  late.execution->window_closed = true;
+  EXPECT_THAT([&] { (void)approve(late, 1); }, ThrowsMessage<Conflict>(HasSubstr("has closed")));
+  late = e.d;
+  late.now_ms = at(0, 4);
+  EXPECT_THROW((void)approve(late, 1), Conflict) << "the run may have been asked to end";
+
+  e.d.stored = approve(e.d, 1).value();
+  EXPECT_EQ(approve(e.d, 1), std::nullopt);
+  e.d.now_ms = at(0, 4);
+  EXPECT_FALSE(outside_its_window(e.d));
+  EXPECT_EQ(plan_status(e.d).state, PlanState::kRunning);
 }
 
 TEST(Window, DefersPlansAndEndsOnlyUnaskedRuns) {

@@ -37,5 +37,20 @@ TEST(FindingAlerts, EndOnlyWhereTheFactsShowIt) {
   EXPECT_TRUE(may_overlook(blind_report(MonitorState::kStale), "no-leader"));
 }
 
+TEST(FindingAlerts, EndAlthoughAFactIsMissingForGood) {
+  MonitorReport report = current_report({{"unknown", "quorum"}, {"unknown", "groups"}});
+  EXPECT_FALSE(may_overlook(report, "no-controller")) << "under ZooKeeper";
+  report.health.findings[0].may_hide_page = true;
+  EXPECT_TRUE(may_overlook(report, "no-controller"));
+
+  report.since_ms["unknown:groups"] = 0;
+  report.health.taken_at_ms = 3'500'000;
+  report.health.ignored = {"group-retention:ignored"};
+  EXPECT_TRUE(may_overlook(report, "group-retention:a"));
+  EXPECT_FALSE(may_overlook(report, "group-retention:ignored"));
+  report.health.taken_at_ms = 3'600'000;
+  EXPECT_FALSE(may_overlook(report, "group-retention:a"));
+}
+
 }  // namespace
 }  // namespace weir::balancer
