@@ -6,12 +6,25 @@ import shlex
 import subprocess
 from typing import Any
 
-from support.applying import Site
+from support import wire
+from support.applying import SMALL_FETCHES, Site
+from support.cluster import FOLLOWER_LIST, FOLLOWER_RATE
 from support.program import WEIR
 from support.waiting import wait_until
 
 Report = dict[str, Any]
 
+SPEC = {
+    "brokers": 4,
+    "racks": "abca",
+    "voters": 3,
+    "properties": {
+        **SMALL_FETCHES,
+        "min.insync.replicas": 2,
+        "transaction.state.log.min.isr": 2,
+        "log.initial.task.delay.ms": 86_400_000,  # So that a test can see what retention would delete.
+    },
+}
 FILTERS = {
     "unavailable": "--unavailable-partitions",
     "underMinIsr": "--under-min-isr-partitions",
@@ -63,6 +76,15 @@ def counts_agree(site: Site) -> dict[str, int]:
     }
     wait_until(lambda: counts.items() <= check(site)["counts"].items(), f"the counts {counts}")
     return counts
+
+
+def move_slowly(site: Site, topic: str, rate: int) -> None:
+    """From broker 1 to broker 4, as another tool would."""
+    cluster = site.cluster
+    cluster.set_topic_configs(topic, {FOLLOWER_LIST: "0:4"})
+    site.set_rates(4, {FOLLOWER_RATE: rate})
+    wire.reassign(cluster.address(), topic, 0, [4, 2, 3])
+    wait_until(lambda: len(cluster.partitions(topic)[0].replicas) == 4, "the move")
 
 
 def run_fix(site: Site, finding: dict[str, Any]) -> None:

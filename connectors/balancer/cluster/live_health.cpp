@@ -18,6 +18,7 @@
 #include "connectors/balancer/state/roll_journal.h"
 #include "connectors/balancer/state/slow_brokers.h"
 #include "weir/errors.h"
+#include "weir/lease.h"
 
 namespace weir::balancer {
 namespace {
@@ -84,6 +85,13 @@ struct HealthReader::Clients {
   HealthSource source;
   const Clock& clock;
   CopyWatch copies{source.stuck_after};
+  ConsumerFacts last_consumers{};
+  struct SeenLease {
+    Revision revision = kAbsent;
+    std::int64_t since_ms = 0;
+    bool renewed = false;
+  };
+  std::optional<SeenLease> roll_lease{};
   std::atomic<bool> cancelled = false;
   kafka::Admin admin{source.cluster, source.timeout};
   kafka::Admin quorum{source.cluster, source.timeout};
@@ -104,7 +112,8 @@ class HealthReader::Reading {
         facts_{.live = true, .commands = clients.source.commands} {}
 
   HealthFacts run() {
-    offered_ = clients_.survey.offered();
+    offered_ = clients_.controller.offered();
+    facts_.caps_min_isr = offered_.caps_min_isr;
     auto quorum = beside([&] { return clients_.quorum.quorum(); });
     // As in ask_placement(), but without a controller the metadata is still wanted.
     auto earlier = beside([&] { return clients_.earlier_moves.reassignments(); });
@@ -127,18 +136,22 @@ class HealthReader::Reading {
             [&] { take_quorum(quorum.get(), later_timed_out && earlier_timed_out); });
     attempt(FactKind::kLogDirs, [&] { take_disks(disks.get()); });
     attempt(FactKind::kBrokerSettings, [&] { take_broker_settings(configs.get()); });
+    forget_offline_replicas_of_silent_brokers();
     look_again_at_lag();
     const std::int64_t now_ms = clients_.clock.epoch_ms();
     facts_.snapshot = assemble_snapshot(placement_, settings_, disks_, now_ms).snapshot;
-    facts_.copies = clients_.copies.observe(facts_.snapshot, now_ms);
     confirm_hidden_topics();
 
     std::erase_if(placement_.metadata.brokers,
                   [&](const auto& broker) { return facts_.silent.contains(BrokerId{broker.id}); });
+    facts_.copies = clients_.copies.observe(facts_.snapshot, read_ends_of_moves(), now_ms);
     const OffsetSource offsets{admin_, clients_.survey, placement_.metadata, settings_, timeout_};
     attempt(FactKind::kGroups, [&] {
       kafka::SurveyedGroups listed = groups.get();
       if (can_judge_groups(unlisted)) add_consumers(offsets, std::move(listed), facts_);
+      if (!facts_.consumers) return;
+      recall_subscriptions(*facts_.consumers, clients_.last_consumers);
+      clients_.last_consumers.groups = facts_.consumers->groups;
     });
     attempt(FactKind::kRecordSizes, [&] { add_record_counts(offsets, facts_); });
     attempt(FactKind::kState, [&] { read_state(now_ms); });
@@ -165,6 +178,8 @@ class HealthReader::Reading {
       placement_.reassignments.merge(answer.get());
       knows_moves_ = true;
       facts_.gaps.erase(FactKind::kMoves);
+    } catch (const kafka::UnsupportedRequest& error) {
+      facts_.gaps[FactKind::kMoves] = {error.what(), false};
     } catch (const std::runtime_error& error) {
       if (!knows_moves_) facts_.gaps[FactKind::kMoves] = {error.what()};
       return dynamic_cast<const RetriableError*>(&error) != nullptr;
@@ -173,6 +188,8 @@ class HealthReader::Reading {
   }
 
   // Brokers pass both kinds of request on to the controller, so its lack shows as their timeouts.
+  // But so does a silent broker, and a controller that has lost its majority goes on listing
+  // reassignments for a while.
   void take_quorum(const kafka::Quorum& quorum, bool moves_timed_out) {
     using Kind = kafka::Quorum::Kind;
     if (quorum.kind == Kind::kKRaft) {
@@ -180,17 +197,45 @@ class HealthReader::Reading {
       for (const kafka::QuorumVoter& voter : quorum.voters) {
         facts.voters_behind[BrokerId{voter.id}] = voter.behind;
       }
-    } else if (moves_timed_out) {
+    } else if ((moves_timed_out || offered_.quorum) &&
+               clients_.controller.lacks_controller(offered_)) {
       facts_.quorum = {.has_controller = false};
-      facts_.gaps[FactKind::kMoves] = {"no controller answers."};
+      if (moves_timed_out) facts_.gaps[FactKind::kMoves] = {"no controller answers."};
     } else if (quorum.kind == Kind::kZooKeeper) {
       facts_.gaps[FactKind::kQuorum] = {"Kafka does not tell how ZooKeeper is.", false};
-    } else if (offered_.quorum && clients_.controller.quorum_is_leaderless()) {
-      // A controller that has lost its majority goes on listing reassignments for a while.
-      facts_.quorum = {.has_controller = false};
     } else {
       facts_.gaps[FactKind::kQuorum] = {quorum.error, offered_.quorum};
     }
+  }
+
+  // Metadata also calls the replicas of a broker that has just started offline, and only that
+  // broker can tell this from a failed disk.
+  void forget_offline_replicas_of_silent_brokers() {
+    if (facts_.silent.empty()) return;
+    for (kafka::TopicMetadata& topic : placement_.metadata.topics) {
+      for (kafka::PartitionMetadata& partition : topic.partitions) {
+        std::erase_if(partition.offline,
+                      [&](std::int32_t id) { return facts_.silent.contains(BrokerId{id}); });
+      }
+    }
+  }
+
+  // Of the replicas that are arriving, and of their leaders.
+  LogEnds read_ends_of_moves() {
+    std::map<std::int32_t, std::vector<kafka::TopicPartition>> wanted;
+    for (const auto& [name, move] : placement_.reassignments) {
+      const Partition* partition = facts_.snapshot.find_partition(name.topic, name.index);
+      if (partition == nullptr || !partition->leader || move.adding.empty()) continue;
+      std::set<std::int32_t> holders(move.adding.begin(), move.adding.end());
+      holders.insert(format_as(*partition->leader));
+      for (const std::int32_t id : holders) wanted[id].push_back(name);
+    }
+    LogEnds ends;
+    if (wanted.empty()) return ends;
+    for (const auto& [id, own] : admin_.log_ends(placement_.metadata.brokers, wanted, timeout_)) {
+      for (const auto& [name, end] : own) ends[BrokerId{id}][{name.topic, name.index}] = end;
+    }
+    return ends;
   }
 
   void read_topic_settings() {
@@ -340,7 +385,27 @@ class HealthReader::Reading {
         !has_answering_leader(topic->partitions.front())) {
       throw RetriableError(fmt::format("{} has no leader that answers.", source.state_topic));
     }
-    if (!clients_.cancelled) read_stored_facts(*source.open_store(), now_ms, facts_);
+    if (clients_.cancelled) return;
+    const std::shared_ptr<PersistedMap> store = source.open_store();
+    read_stored_facts(*store, now_ms, facts_);
+    watch_roll_runner(*store, now_ms);
+  }
+
+  // A roll stores nothing while it waits, so only its lease shows soon that it was killed.
+  void watch_roll_runner(const PersistedMap& store, std::int64_t now_ms) {
+    std::optional<Clients::SeenLease>& seen = clients_.roll_lease;
+    if (!facts_.roll || facts_.roll->state != RollState::kRunning) {
+      seen.reset();
+      return;
+    }
+    const Revision revision =
+        store.get(execution_lease_key(facts_.snapshot.cluster)).value_or(Stored{}).revision;
+    if (!seen || seen->revision != revision) seen = {revision, now_ms, seen.has_value()};
+    if (Millis{now_ms - seen->since_ms} >= std::max(clients_.source.stuck_after, Lease::kTerm)) {
+      facts_.roll_runner = RollRunner::kLost;
+    } else if (seen->renewed) {
+      facts_.roll_runner = RollRunner::kAlive;
+    }
   }
 
   // A run may have ended between the first look at the throttles and that at its journal.

@@ -20,11 +20,11 @@ struct HealthSource {
   std::string state_topic;
 
   Millis timeout{5'000};        // For each round of requests.
-  Millis stuck_after{120'000};  // For another tool's moves.
+  Millis stuck_after{120'000};  // For another tool's moves, and a roll's process.
 };
 
 // Gathers what check_health() judges, and changes nothing. Its requests run side by side, so that
-// silent brokers and a missing controller together cost about one timeout. Keep one reader for a
+// silent brokers and a missing controller cost about one timeout each. Keep one reader for a
 // cluster, since it takes several reads to find a stuck move. One thread at a time, except for
 // cancel().
 class HealthReader {

@@ -28,9 +28,12 @@ constexpr Key kCheckTimeout{.name = "timeout",
 constexpr Key kCheckWatch{
     .name = "watch",
     .type = KeyType::kDuration,
-    .min = 1'000,
+    .fallback = "30s",
+    .min = 0,
     .max = 86'400'000,
-    .help = "If another tool moves partitions, look again after this long to find stuck moves."};
+    .help =
+        "How long to watch another tool's moves, or a roll, to tell whether they are stuck. "
+        "With 0s it looks once."};
 
 FixCommands fix_commands(const Settings& flags, const std::optional<kafka::Cluster>& cluster) {
   FixCommands commands{.command_config = flags.text(kCommandConfigFlag)};
@@ -50,8 +53,15 @@ FixCommands fix_commands(const Settings& flags, const std::optional<kafka::Clust
   return commands;
 }
 
-bool needs_second_look(const HealthFacts& facts) {
-  return std::ranges::count(check_health(facts).findings, "unknown:moves", &HealthFinding::id) > 0;
+// What only a later look can judge, if anything.
+std::string_view open_question(const HealthFacts& facts, const ClusterHealth& health) {
+  const auto has = [&](std::string_view id) {
+    return std::ranges::count(health.findings, id, &HealthFinding::id) > 0;
+  };
+  if (has("unknown:moves") && !facts.copies.undecided.empty()) return "the reassignments advance";
+  if (has("roll-running") && facts.roll_runner == RollRunner::kUndecided)
+    return "the roll's process is alive";
+  return {};
 }
 
 HealthFacts read_live_facts(Invocation& invocation, const kafka::Cluster& cluster) {
@@ -61,15 +71,27 @@ HealthFacts read_live_facts(Invocation& invocation, const kafka::Cluster& cluste
                       .commands = fix_commands(flags, cluster),
                       .open_store = [&] { return context.store("", StoreAccess::kReadOnly); },
                       .state_topic = state_topic_name(context),
-                      .timeout = flags.duration(kCheckTimeout)};
-  if (flags.given(kCheckWatch)) source.stuck_after = flags.duration(kCheckWatch);
+                      .timeout = flags.duration(kCheckTimeout),
+                      .stuck_after = flags.duration(kCheckWatch)};
+  const std::vector<std::string> ignored = read_ignored_findings(flags);
   HealthReader reader(source, context.clock());
   HealthFacts facts = reader.read();
-  if (!flags.given(kCheckWatch) || !needs_second_look(facts)) return facts;
-  fmt::print(stderr, "weir: looking at the reassignments again in {}.\n",
-             format_duration(source.stuck_after));
-  std::this_thread::sleep_for(source.stuck_after);
-  return reader.read();
+  // Unless the user has asked to watch, it ends at the first sign of life, and holds back no page.
+  const bool asked = flags.given(kCheckWatch);
+  Millis pause = asked ? source.stuck_after : Millis{2'000};
+  for (Millis left = source.stuck_after; left > Millis{0}; left -= pause, pause *= 2) {
+    if (facts.copies.undecided.empty() && !facts.roll) break;
+    const ClusterHealth health = check_health(facts, ignored);
+    const std::string_view question = open_question(facts, health);
+    if (question.empty() || (!asked && health.status() == HealthStatus::kPage)) break;
+    if (left == source.stuck_after) {
+      fmt::print(stderr, "weir: watching for up to {} whether {}.\n", format_duration(left),
+                 question);
+    }
+    std::this_thread::sleep_for(std::min(pause, left));
+    facts = reader.read();
+  }
+  return facts;
 }
 
 HealthFacts read_facts(Invocation& invocation) {

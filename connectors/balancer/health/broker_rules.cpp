@@ -42,6 +42,7 @@ namespace {
 
 constexpr double kPageDiskUse = 0.9;
 constexpr double kWarnDiskUse = 0.7;
+constexpr Millis kFullSoon = std::chrono::hours(4);
 constexpr Millis kVoterBehind{10'000};  // Well above a pause that a voter gets over by itself.
 
 void check_silent_brokers(Check& check) {
@@ -258,9 +259,11 @@ void check_disk_growth(Check& check) {
     if (!disk.free_bytes || !judged.insert(id).second) continue;
     if (disk.days_until_full.value_or(1) >= 1) continue;
     const Millis left{std::llround(*disk.days_until_full * 86'400'000)};
+    // In a short history, a busy hour looks like growth.
+    const bool sure = left <= std::max(kFullSoon, 2 * forecast.history.value_or(Millis{}));
     check.add({.rule = "disk-filling",
                .subject = fmt::to_string(id),
-               .level = FindingLevel::kPage,
+               .level = sure ? FindingLevel::kPage : FindingLevel::kWarn,
                .cause = fmt::format(
                    "{} of broker {} will be full in {}, if it goes on growing by {} a day as in "
                    "the last {}.",

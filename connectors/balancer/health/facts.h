@@ -74,9 +74,14 @@ struct RunFacts {
 
 // What several looks show of the brokers that receive replicas. See CopyWatch.
 struct CopyFacts {
+  BrokerSet undecided;  // A later look will tell.
   BrokerSet advancing;
   std::map<BrokerId, Millis> stuck_for;
+  BrokerSet outpaced;  // Those of the stuck that do copy, but no faster than producers write.
 };
+
+// Whether a running roll's process has been seen to renew its lease.
+enum class RollRunner { kUndecided, kAlive, kLost };
 
 // A record is near deletion once this part of its topic's retention lies behind it.
 inline constexpr double kRetentionUsedUp = 0.8;
@@ -104,6 +109,9 @@ struct ConsumerFacts {
   std::map<PartitionName, RetainedLog> logs;
 };
 
+// Kafka does not tell a group's topics while it rebalances, so those of the look before stand.
+void recall_subscriptions(ConsumerFacts& now, const ConsumerFacts& before);
+
 // Of one large partition of a topic.
 struct RecordCount {
   std::int64_t records = 0;
@@ -115,6 +123,7 @@ inline constexpr std::int64_t kRecordsForAMean = 100;
 struct HealthFacts {
   Snapshot snapshot;  // Normalized.
   bool live = false;
+  bool caps_min_isr = false;  // At the replication factor, as Kafka does from 3.7 on.
   FixCommands commands;
 
   std::map<FactKind, FactGap> gaps;
@@ -132,6 +141,7 @@ struct HealthFacts {
   // From the state topic.
   std::optional<RunFacts> run;
   std::optional<Roll> roll;
+  RollRunner roll_runner = RollRunner::kUndecided;
   PlanOptions intent;  // Its pins and removed brokers count.
   std::vector<HealthFinding>
       found_elsewhere;  // Such as a monitor's. They are reported as they are.

@@ -23,6 +23,14 @@ RetentionRisk retention_risk(std::int64_t committed, const RetainedLog& log) {
              : RetentionRisk::kNone;
 }
 
+void recall_subscriptions(ConsumerFacts& now, const ConsumerFacts& before) {
+  for (auto& [name, group] : now.groups) {
+    const auto earlier = before.groups.find(name);
+    if (!group.has_members || !group.subscribed.empty() || earlier == before.groups.end()) continue;
+    group.subscribed = earlier->second.subscribed;
+  }
+}
+
 namespace checking {
 namespace {
 

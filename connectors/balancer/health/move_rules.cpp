@@ -85,9 +85,11 @@ void report_stuck(Check& check, BrokerId id, const std::vector<Moving>& moves) {
                                   json_quote(topic->name), partition->index,
                                   fmt::join(partition->replicas, ",")));
   }
+  const CopyFacts& copies = check.facts.copies;
   finding.cause =
-      fmt::format("Broker {} has copied nothing for {}, although another tool moves {} to it.", id,
-                  format_duration(check.facts.copies.stuck_for.at(id)), listed_partitions(finding));
+      fmt::format("Broker {} has copied {} for {}, while another tool moves {} to it.", id,
+                  copies.outpaced.contains(id) ? "no faster than producers write" : "nothing",
+                  format_duration(copies.stuck_for.at(id)), listed_partitions(finding));
   finding.fix =
       "Raise the throttle, or look at its log and the leaders'. The command cancels the moves.";
   const std::string json = fmt::format(R"({{"version":1,"partitions":[{}]}})",
@@ -109,9 +111,11 @@ void check_other_moves(Check& check, const std::vector<Moving>& moves) {
     // The finding of that broker or disk, or of the missing leader, has it.
     if (std::ranges::any_of(partition.adding, lost)) continue;
     if (partition.isr && (!partition.leader || lost(*partition.leader))) continue;
-    bool judged = false;
+    // With nothing left to copy it is ending, or waits for a follower that has a finding.
+    const auto arrived = [&](BrokerId id) { return partition.isr && has(*partition.isr, id); };
+    bool judged = partition.isr && std::ranges::all_of(partition.adding, arrived);
     for (const BrokerId id : partition.adding) {
-      if (partition.isr && has(*partition.isr, id)) continue;
+      if (arrived(id)) continue;
       if (copies.stuck_for.contains(id)) stuck[id].push_back(move);
       judged |= copies.stuck_for.contains(id) || copies.advancing.contains(id);
     }
@@ -124,10 +128,9 @@ void check_other_moves(Check& check, const std::vector<Moving>& moves) {
                   "");
   } else if (unjudged.partition_count > 0) {
     check
-        .unknown(
-            FactKind::kMoves, Check::Needed::kNotToPage,
-            "One look does not show whether the moves advance in " + listed_partitions(unjudged),
-            "Look at the live cluster twice.")
+        .unknown(FactKind::kMoves, Check::Needed::kNotToPage,
+                 "It is not known yet whether the moves advance in " + listed_partitions(unjudged),
+                 "Look at the live cluster twice.")
         .command = check.commands.weir("check --watch 1m");
   }
 }

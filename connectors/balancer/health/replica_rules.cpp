@@ -153,6 +153,10 @@ class ReplicaRules {
     for (std::size_t at = 0; at < partition.replicas.size(); ++at) {
       const BrokerId id = partition.replicas[at];
       const bool arriving = has(partition.adding, id);
+      if (harm <= kUnderMinIsr &&
+          !(is_live(partition, id) && partition.isr && has(*partition.isr, id))) {
+        check_.stopping_writes.insert(id);
+      }
       if (!is_live(partition, id)) {
         Impact& impact = (is_up(id) ? failed_ : down_)[id];
         impact.add(topic, partition, harm);
@@ -237,7 +241,10 @@ class ReplicaRules {
   [[nodiscard]] std::map<BrokerId, BrokerSet> followers_of_slow_leaders() const {
     std::map<BrokerId, std::set<std::optional<BrokerId>>> behind;
     for (const Lag& lag : lags_) behind[lag.follower].insert(lag.partition->leader);
-    std::erase_if(behind, [](const auto& each) { return each.second.size() > 1; });
+    const BrokerSet restarting = restarting_nodes(check_.facts);
+    std::erase_if(behind, [&](const auto& each) {
+      return each.second.size() > 1 || restarting.contains(each.first);
+    });
     std::map<BrokerId, BrokerSet> followers;
     for (const Topic& topic : check_.snapshot.topics) {
       if (behind.empty()) break;

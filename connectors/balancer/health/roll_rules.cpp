@@ -8,17 +8,25 @@
 namespace weir::balancer::checking {
 namespace {
 
-// Nothing is excused while any partition may be refusing writes.
-void excuse_restarts(Check& check, const Roll& roll) {
-  if (roll.stop || check.counts.unavailable != 0 || check.counts.under_min_isr != 0) return;
-  const BrokerSet restarting =
-      roll.nodes_that([](const RollNode& node) { return node.in_batch() && node.runs > 0; });
+bool has_no_runner(const HealthFacts& facts, const Roll& roll) {
+  return roll.is_left_alone(facts.snapshot.taken_at_ms.value_or(0)) ||
+         facts.roll_runner == RollRunner::kLost;
+}
+
+// A broker is not excused while one of its partitions refuses writes.
+void excuse_restarts(Check& check) {
+  const BrokerSet restarting = restarting_nodes(check.facts);
+  const auto excused = [&](BrokerId id) {
+    return restarting.contains(id) && !check.stopping_writes.contains(id);
+  };
   for (HealthFinding& finding : check.findings) {
+    const bool silent = finding.id().starts_with("unknown:broker-");
     const bool follows = finding.rule == "broker-down" || finding.rule == "follower-behind" ||
                          finding.rule == "quorum-degraded";
-    const auto restarts = [&](BrokerId id) { return restarting.contains(id); };
-    if (!follows || !std::ranges::all_of(finding.brokers, restarts)) continue;
-    finding.level = FindingLevel::kNote;
+    if (!(silent || follows) || finding.brokers.empty()) continue;
+    if (!std::ranges::all_of(finding.brokers, excused)) continue;
+    if (follows) finding.level = FindingLevel::kNote;
+    finding.may_hide_page = false;
     finding.fix = "Wait, since `weir roll` is restarting it. The command shows how far that is.";
     finding.command = check.commands.weir("roll --status");
   }
@@ -26,21 +34,38 @@ void excuse_restarts(Check& check, const Roll& roll) {
 
 }  // namespace
 
+BrokerSet restarting_nodes(const HealthFacts& facts) {
+  const std::optional<Roll>& roll = facts.roll;
+  if (!roll || roll->ended() || roll->stop || has_no_runner(facts, *roll)) return {};
+  return roll->nodes_that([&](const RollNode& node) {
+    // The roll renews a token as long as the node's earlier process answers.
+    const Millis away{facts.snapshot.taken_at_ms.value_or(0) - node.token_at_ms};
+    if (node.restart_is_open() && away > roll->settings.timeout) return false;
+    return node.in_batch() && node.runs > 0 && node.state != NodeState::kFailed;
+  });
+}
+
 void check_roll(Check& check) {
   const std::optional<Roll>& roll = check.facts.roll;
   if (!roll || roll->ended()) return;
   const std::string done = fmt::format("{} of {} done", roll->nodes_in(NodeState::kDone).size(),
                                        counted(std::ssize(roll->nodes), "broker"));
-  if (roll->is_left_alone(check.snapshot.taken_at_ms.value_or(0))) {
+  excuse_restarts(check);
+  for (HealthFinding& finding : check.findings) {
+    if (finding.level == FindingLevel::kPage && finding.command.starts_with("weir plan ")) {
+      finding.fix += " No plan can run until the rolling restart has ended or is cancelled.";
+    }
+  }
+  if (has_no_runner(check.facts, *roll)) {
     check.add({.rule = "roll-stopped",
                .cause = fmt::format("No process runs the rolling restart, which has {}. No plan "
                                     "can start, not even to heal.{}",
                                     done, roll->stop ? " The reason: " + roll->stop->why : ""),
-               .fix = "Resume it, or cancel it. The command shows how.",
+               .fix = "Go on with `weir roll --resume --exec CMD`, or end it with `weir roll "
+                      "--cancel`, which puts the leaders back. The command shows where it is.",
                .command = check.commands.weir("roll --status")});
     return;
   }
-  excuse_restarts(check, *roll);
   check.add({.rule = "roll-running",
              .level = FindingLevel::kNote,
              .cause = fmt::format("A rolling restart is under way, with {}.", done),

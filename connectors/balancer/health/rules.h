@@ -18,6 +18,7 @@ struct Check {
   const BrokerLookup index{snapshot.brokers};
   HealthCounts counts{};
   std::vector<HealthFinding> findings{};
+  BrokerSet stopping_writes{};  // Missing from a partition that takes no acks=all writes.
 
   void add(HealthFinding finding) { findings.push_back(std::move(finding)); }
 
@@ -45,6 +46,9 @@ void check_topics(Check& check);
 void check_moves(Check& check);
 void check_groups(Check& check);
 void check_roll(Check& check);
+
+// The nodes that a running roll has taken down, and for which it is still prepared to wait.
+[[nodiscard]] BrokerSet restarting_nodes(const HealthFacts& facts);
 
 [[nodiscard]] bool has(const BrokerList& brokers, BrokerId id);
 

@@ -151,11 +151,16 @@ class TopicRules {
 
   void report_replication() {
     constexpr std::string_view kSpare = "Give them one replica more than their minimum.";
+    const bool writable = check_.facts.caps_min_isr;
+    const std::string above = fmt::format(
+        "min.insync.replicas is above the replication factor in {{}}. {}",
+        writable ? "Their acks=all writes have fewer copies than that, and fail whenever one "
+                   "broker restarts."
+                 : "Kafka before 3.7 refuses their acks=all writes, and later versions keep "
+                   "fewer copies than that.");
     make_room(above_factor_,
-              add("min-isr-too-high", FindingLevel::kPage, topics_of(above_factor_),
-                  "min.insync.replicas is above the replication factor in {}. Kafka before 3.7 "
-                  "refuses their acks=all writes, and later versions keep fewer copies than that.",
-                  std::string(kSpare)));
+              add("min-isr-too-high", writable ? FindingLevel::kWarn : FindingLevel::kPage,
+                  topics_of(above_factor_), above, std::string(kSpare)));
     make_room(no_spare_,
               add("no-spare-replica", FindingLevel::kWarn, topics_of(no_spare_),
                   "min.insync.replicas equals the replication factor in {}, so acks=all writes "

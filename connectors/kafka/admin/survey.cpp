@@ -5,6 +5,7 @@
 
 #include "connectors/kafka/admin/admin_state.h"
 #include "connectors/kafka/protocol/group_requests.h"
+#include "connectors/kafka/protocol/messages.h"
 #include "connectors/kafka/protocol/quorum_messages.h"
 #include "connectors/kafka/protocol/requests.h"
 
@@ -19,23 +20,34 @@ constexpr Millis kLoadingPause{200};
 
 Survey::Offered Survey::offered() {
   wire::Versions versions;
-  session_.retry([&] { versions = wire::offered_versions(session_); });
+  session_.retry([&] {
+    (void)session_.metadata(Names{});  // So that it knows of other brokers to ask.
+    versions = wire::offered_versions(session_);
+  });
+  constexpr std::int16_t kProduceKey = 0;
+  constexpr std::int16_t kProduceOf37 = 10;
+  const auto produce = versions.find(kProduceKey);
   const auto offers = [&](const wire::Request& request) {
     return wire::agree_version(request.api, versions).has_value();
   };
   return {.log_dirs = offers(wire::describe_log_dirs()),
-          .quorum = offers(wire::describe_quorum()),
-          .groups = offers(wire::list_group_states())};
+          .quorum = offers(wire::describe_quorum()) && !wire::uses_zookeeper(versions),
+          .groups = offers(wire::list_group_states()),
+          .caps_min_isr = produce != versions.end() && produce->second.newest >= kProduceOf37};
 }
 
-bool Survey::quorum_is_leaderless() {
+bool Survey::lacks_controller(const Offered& offered) {
   try {
     session_.retry([&] {
-      const auto status = session_.ask_any(wire::describe_quorum()).read(wire::read_quorum).status;
-      session_.check(status, {"describe the controllers' quorum", "Describe"});
+      const wire::Status status =
+          offered.quorum ? session_.ask_any(wire::describe_quorum()).read(wire::read_quorum).status
+                         : session_.ask_controller(wire::list_reassignments(session_.time_left()))
+                               .read(wire::read_reassignments)
+                               .status;
+      session_.check(status, {"reach the controller", "Describe"});
     });
   } catch (const RetriableError&) {
-    (void)offered();  // It throws if the brokers are silent too.
+    (void)this->offered();  // It throws if the brokers are silent too.
     return true;
   } catch (const std::runtime_error&) {
     return false;
@@ -143,24 +155,37 @@ void Survey::read_subscriptions(SurveyedGroups& groups) {
   for (const auto& [name, group] : groups) {
     if (group.has_members) active.push_back(name);
   }
-  const auto take = [&](const Names& names, const wire::Reply& reply) {
-    std::map<std::string, wire::Result<wire::Members>> described;
-    try {
-      described = reply.read(wire::read_groups_members);
-    } catch (const std::runtime_error&) {
-      return;  // Then all its offsets count.
-    }
-    for (const std::string& name : names) {
-      const wire::Members& members = described[name].value;
-      const auto unknown = [](const MemberDescription& member) { return member.topics.empty(); };
-      if (std::ranges::any_of(members, unknown)) continue;
-      for (const MemberDescription& member : members) {
-        groups.at(name).subscribed.insert(member.topics.begin(), member.topics.end());
-      }
+  const auto keep = [&](const std::string& name, const wire::Members& members) {
+    const auto unknown = [](const MemberDescription& member) { return member.topics.empty(); };
+    if (std::ranges::any_of(members, unknown)) return;
+    for (const MemberDescription& member : members) {
+      groups.at(name).subscribed.insert(member.topics.begin(), member.topics.end());
     }
   };
-  ask_coordinators(groups, active, kGroupsPerRequest, wire::after(timeout_), wire::describe_groups,
-                   take);
+  const Instant deadline = wire::after(timeout_);
+  Names newer;  // Those of the newer consumer protocol look empty.
+  ask_coordinators(groups, active, kGroupsPerRequest, deadline, wire::describe_groups,
+                   [&](const Names& names, const wire::Reply& reply) {
+                     try {
+                       auto described = reply.read(wire::read_groups_members);
+                       for (const std::string& name : names) {
+                         if (described[name].value.empty()) newer.push_back(name);
+                         keep(name, described[name].value);
+                       }
+                     } catch (const std::runtime_error&) {
+                       return;  // Then all their offsets count.
+                     }
+                   });
+  ask_coordinators(
+      groups, newer, 1, deadline,
+      [](const Names& names) { return wire::describe_consumer_group(names.front()); },
+      [&](const Names& names, const wire::Reply& reply) {
+        try {
+          keep(names.front(), reply.read(wire::read_consumer_group_members).value);
+        } catch (const std::runtime_error&) {
+          return;
+        }
+      });
 }
 
 Offsets Survey::offsets_at(const Metadata& metadata,

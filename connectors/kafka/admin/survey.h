@@ -33,11 +33,13 @@ class Survey {
     bool log_dirs = false;
     bool quorum = false;
     bool groups = false;
+    bool caps_min_isr = false;  // It is Kafka 3.7 or later, which caps that at the replicas.
   };
   [[nodiscard]] Offered offered();
 
-  // Whether the brokers answer, but for the whole timeout no leader of the KRaft quorum does.
-  [[nodiscard]] bool quorum_is_leaderless();
+  // Whether the brokers answer, but for the whole timeout no controller does. After offered(), it
+  // passes over a broker that is silent itself.
+  [[nodiscard]] bool lacks_controller(const Offered& offered);
 
   // The consumer groups that these brokers coordinate, without offsets. One request to each.
   [[nodiscard]] SurveyedGroups list_groups(const std::vector<BrokerMetadata>& brokers,
@@ -46,7 +48,7 @@ class Survey {
   // One request for 200 groups. Before Kafka 3.0, one for each.
   void read_offsets(SurveyedGroups& groups);
 
-  // Of those that have members. A group of the newer consumer protocol stays unknown.
+  // Of those that have members. One that is rebalancing stays unknown.
   void read_subscriptions(SurveyedGroups& groups);
 
   // Each partition's first offset with at least that timestamp, or -1 if it has none. One request

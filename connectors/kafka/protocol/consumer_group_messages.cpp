@@ -14,8 +14,8 @@ MemberDescription read_member(Reader& in) {
   in.int32();   // The epoch.
   member.client_id = in.string();
   member.host = in.string();
-  for (std::size_t left = in.array_size(); left > 0; --left) in.string();  // Subscribed topics.
-  in.string();  // The subscribed pattern.
+  for (std::size_t left = in.array_size(); left > 0; --left) member.topics.push_back(in.string());
+  if (!in.string().empty()) member.topics.clear();  // A pattern may match any others.
   const auto skip_assignment = [&] {
     in.structs([&] {
       in.take(kUuidBytes);

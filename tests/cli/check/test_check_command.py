@@ -1,11 +1,12 @@
 """`weir check` on files: each rule that a file can show has a snapshot that fires it."""
 
 import json
+import re
 import shlex
 
 import pytest
 from support import weir
-from support.program import FIXTURES
+from support.program import FIXTURES, ROOT
 
 GB = 10**9
 SAVED = FIXTURES / "input" / "kafka-4.1"
@@ -133,6 +134,15 @@ def test_each_rule_fires_alone(case):
     report = check(snapshot, status=3 if "page" in expected.values() else 0)
     assert levels(report) == expected
     assert all(each["cause"] and each["fix"] for each in report["findings"])
+
+
+def test_the_manual_and_the_program_have_the_same_rules():
+    """health_test has a case for each in the program's list."""
+    table = (ROOT / "docs" / "check.md").read_text().split("## Rules")[1].split("###")[0]
+    cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.M))
+    listed = (ROOT / "connectors/balancer/health/finding.h").read_text().split("kHealthRules =")[1]
+    rules = set(re.findall(r'"(.*?)"', listed.split(";")[0]))
+    assert set(re.findall(r"`([a-z-]+)[:`]", cells)) == rules - {"unknown"}
 
 
 def test_one_dead_broker_is_one_finding_with_all_that_it_does():

@@ -1,4 +1,4 @@
 weir_pytest(kafka)
 
 # Long, and mostly waiting: start early.
-set_tests_properties(test_live_check PROPERTIES COST 600)
+set_tests_properties(test_live_check PROPERTIES COST 200)

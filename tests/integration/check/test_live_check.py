@@ -1,30 +1,14 @@
-"""`weir check` on four brokers in three racks, with three controllers."""
+"""`weir check` on four brokers in three racks, with three controllers. tests/sickness has more."""
 
-import json
 import signal
 import subprocess
 from contextlib import closing, contextmanager
 
 import pytest
-from support import unique, wait_until, weir, wire
-from support.applying import CRAWL, FAST, SMALL_FETCHES, Site
-from support.checking import alarms, check, counts_agree, findings, run_fix, shows
-from support.cluster import FOLLOWER_LIST, FOLLOWER_RATE, LEADER_LIST, LEADER_RATE
-from support.layout import CONTROLLER_ID
-
-SPEC = {
-    "brokers": 4,
-    "racks": "abca",
-    "voters": 3,
-    "secure": True,
-    "authorizer": True,
-    "properties": {
-        **SMALL_FETCHES,
-        "min.insync.replicas": 2,
-        "transaction.state.log.min.isr": 2,
-        "log.initial.task.delay.ms": 86_400_000,  # So that a test can see what retention would delete.
-    },
-}
+from support import unique, wait_until, wire
+from support.applications import commit
+from support.applying import CRAWL, FAST, Site
+from support.checking import SPEC, check, counts_agree, findings, move_slowly, run_fix, shows
 
 
 @pytest.fixture
@@ -36,18 +20,6 @@ def cluster(clean_kafka):
 def site(cluster, tmp_path):
     with closing(Site(cluster, tmp_path)) as opened:
         yield opened
-
-
-def commit(cluster, group, topic, offset):
-    partitions = wire.array([wire.pack("iq", 0, offset) + wire.text("")])
-    body = wire.text(group) + wire.pack("i", -1) + wire.text("") + wire.pack("q", -1)
-    body += wire.array([wire.text(topic) + partitions])
-
-    def committed():
-        wire.call(wire.coordinator(cluster.address(), group), 8, 2, body)
-        return cluster.committed(group).get((topic, 0)) == offset
-
-    wait_until(committed, f"the commit of {group}")
 
 
 @contextmanager
@@ -109,42 +81,10 @@ def test_a_stopped_broker_is_one_finding_whose_counts_are_kafka_s(cluster, site)
     assert min(counts["atMinIsr"], counts["underReplicated"]) >= 2
 
 
-def test_the_commands_mend_what_is_found(cluster, site):
-    site.topic([1, 2], name="-few")
-    site.topic([1, 4, 2], name="racks")
-    turned = site.topic([1, 2, 3], name="turned")
-    wire.reassign(cluster.address(), turned, 0, [2, 1, 3])
-    wait_until(lambda: site.lists(turned) == [[2, 1, 3]], "the new order")
-    for _ in range(2):
-        throttled = site.topic([1, 2, 3], name="loose", min_insync_replicas=1)
-    cluster.set_topic_configs(throttled, {LEADER_LIST: "0:1", FOLLOWER_LIST: "0:4"})
-    settings = {LEADER_RATE: 1000, FOLLOWER_RATE: 1000, "message.max.bytes": 2_000_000}
-    wire.edit_configs(cluster.address(2), wire.BROKER, "2", settings)
-    names = [
-        "throttles-left",
-        "settings-differ:message.max.bytes",
-        "min-isr-one",
-        "few-replicas",
-        "rack-spread",
-    ]
-    try:
-        found = findings(shows(site, dict.fromkeys(names, "warn")))
-        for name in ["not-preferred", *names]:
-            run_fix(site, found[name])
-        shows(site, {})
-        site.settles(turned, [2, 1, 3])
-    finally:
-        wire.edit_configs(cluster.address(2), wire.BROKER, "2", {"message.max.bytes": None})
-
-
-def test_another_tool_s_move_is_stuck_only_on_a_second_look(cluster, site):
-    topic = site.topic([1, 2, 3], kib=2048)
-    cluster.set_topic_configs(topic, {FOLLOWER_LIST: "0:4"})
-    wire.edit_configs(cluster.address(4), wire.BROKER, "4", {FOLLOWER_RATE: 1})
-    wait_until(lambda: 4 in cluster.throttles(), "the throttle")
-    wire.reassign(cluster.address(), topic, 0, [4, 2, 3])
-    wait_until(lambda: len(cluster.partitions(topic)[0].replicas) == 4, "the move")
-    assert findings(shows(site, {}))["unknown:moves"]["command"].startswith("weir check --watch")
+def test_another_tool_s_move_is_stuck_only_on_a_second_look(site):
+    move_slowly(site, site.topic([1, 2, 3], kib=2048), 1)
+    once = findings(shows(site, {}, "--watch", "0s"))
+    assert once["unknown:moves"]["command"].startswith("weir check --watch")
 
     run_fix(site, findings(shows(site, {"move-stuck:4": "warn"}, "--watch", "1s"))["move-stuck:4"])
     shows(site, {"throttles-left": "warn"})
@@ -170,7 +110,7 @@ def test_groups_that_retention_overtakes_are_found(cluster, site):
         *((late, old, 50), (large, sized, 5), (losing, cut, 40), (gone, cut, 5), (moved, cut, 40)),
         *((fine, old, 100), (fine, sized, 70), (fine, kept, 0), (fine, compacted, 0), (fine, cut, 60)),
     ]:
-        commit(cluster, group, topic, offset)
+        commit(cluster, group, {(topic, 0): offset})
     with member(cluster, losing, cut), member(cluster, moved, kept):
         levels = {late: "warn", large: "warn", losing: "page"}
         found = findings(shows(site, {f"group-retention:{name}": level for name, level in levels.items()}))
@@ -180,71 +120,3 @@ def test_groups_that_retention_overtakes_are_found(cluster, site):
     run_fix(site, found["groups-abandoned"])
     mended = {f"group-retention:{late}", "groups-abandoned"}
     wait_until(lambda: not mended & findings(check(site)).keys(), "the two findings to end")
-
-
-def test_what_acls_hide_fails_the_check_and_names_them(cluster, site, tmp_path):
-    topic, hidden = site.topic([1, 2, 3], name="shown"), site.topic([1, 2, 3], name="hidden")
-    commit(cluster, unique("readers"), topic, 0)
-    site.weir("broker", "demote", 4)  # For a state topic.
-    login = tmp_path / "my login.properties"
-    login.write_text(
-        "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.jaas.config="
-        "org.apache.kafka.common.security.plain.PlainLoginModule required "
-        'username="weir" password="weir-secret";\n'
-    )
-
-    def lacks(*subjects):
-        def probe():
-            flags = ["--bootstrap-server", cluster.listener("SASL_PLAINTEXT"), "--command-config", login]
-            done = weir("check", "--json", "--ignore", "disk-full", *flags, status=None)
-            assert done.returncode == (1 if subjects else 0), done
-            report = json.loads(done.stdout)
-            assert alarms(report) == {f"unknown:{name}": "unknown" for name in subjects}
-            return findings(report)
-
-        return wait_until(probe, f"the unknowns {subjects}")
-
-    try:
-        cluster.allow("weir", "Describe", "Topic", topic)
-        found = lacks("topic-settings", "log-dirs", "quorum")
-        assert "ACL Describe on the cluster" in found["unknown:quorum"]["cause"]
-        assert "lists only some groups" in found["unknown:groups"]["cause"]
-        cluster.allow("weir", "Describe", "Cluster")
-        cluster.allow("weir", "DescribeConfigs", "Topic", topic)
-        found = lacks("topics", "groups")
-        assert "ACL Describe on topic" in found["unknown:topics"]["cause"]
-        assert "ACL Describe on group" in found["unknown:groups"]["cause"]
-        cluster.allow("weir", "Describe,DescribeConfigs", "Topic", "*")
-        cluster.allow("weir", "Describe", "Group", "*")
-        assert {"unknown:state", "unknown:broker-settings"} <= lacks().keys()
-
-        cluster.set_topic_configs(hidden, {"unclean.leader.election.enable": "true"})
-        flags = ["--bootstrap-server", cluster.listener("SASL_PLAINTEXT"), "--command-config", login]
-        assert f"--command-config '{login}' --alter" in weir("check", *flags, status=None).stdout
-    finally:
-        wire.revoke(cluster.address(), "weir")
-
-
-def test_a_frozen_broker_is_named(cluster, site):
-    site.topic([3, 2, 1])
-    with cluster.frozen(3):
-        # Until the controller fences it, it only fails to answer.
-        named = {"unknown:broker-3", "broker-down:3"}
-        wait_until(lambda: named & alarms(check(site)).keys(), "broker 3 to be named")
-
-
-def test_a_dead_broker_is_replaced_and_then_the_quorum_is_lost(own_kafka, tmp_path):
-    with own_kafka(brokers=4, voters=3, properties={"min.insync.replicas": 2}) as cluster:
-        site = Site(cluster, tmp_path)
-        site.topic([1, 2, 4], kib=10)
-        cluster.stop(4)
-        run_fix(site, findings(shows(site, {"broker-down:4": "page"}))["broker-down:4"])
-        shows(site, {})
-
-        cluster.stop(CONTROLLER_ID)
-        degraded = findings(shows(site, {"quorum-degraded": "page"}))["quorum-degraded"]
-        assert degraded["brokers"] == [CONTROLLER_ID]
-        cluster.stop(2, kill=True)
-        wait_until(
-            lambda: alarms(check(site)).get("no-controller") == "page", "the lack of a controller", 120
-        )

@@ -146,6 +146,13 @@ def test_a_replica_on_a_failed_disk_is_lost_and_replaced(
             n: [2, 3] for n in lost
         }
 
+    for source in (files, live(cluster)):
+        known = ["--ignore", "disk-full,min-isr-too-high"]
+        found = json.loads(weir("check", *source, "--json", *known, status=3).stdout)["findings"]
+        [failed] = [each for each in found if each["level"] == "page"]
+        assert failed["id"] == "disk-failed:1"
+        assert {f"{topic}-{n}" for n in lost} <= set(failed["partitions"])
+
     weir("apply", tmp_path / "plan.json", "--yes", *live(cluster), timeout=300)
     wait_until(lambda: all(len(each.isr) == 2 for each in cluster.partitions(topic)), "two replicas in sync")
 

@@ -231,6 +231,27 @@ def test_plans_are_published_where_there_are_no_transactions(stand_in, serve):
     assert state["transactional"] is False and "offers no transactions" in state["fencing"]
 
 
+def test_a_check_reports_what_a_service_lacks_as_unknown_and_passes(stand_in):
+    topic = stand_in.cluster.create_topic(unique("orders"))
+    stand_in.cluster.produce(topic, numbers(10))
+    commit(stand_in.cluster, unique("billing"), {(topic, 0): 4})
+    subjects = {
+        "ListPartitionReassignments": "moves",
+        "DescribeLogDirs": "log-dirs",
+        "DescribeQuorum": "quorum",
+    }
+    flags = ["--bootstrap-server", stand_in.proxy.address, "--ignore", "disk-full", "--timeout", "1m"]
+    for name, service in SERVICES.items():
+        stand_in.play(service)
+        found = json.loads(weir("check", "--json", *flags).stdout)["findings"]
+        assert {each["level"] for each in found} <= {"unknown", "note"}, (name, found)
+        unknown = {each["subject"]: each for each in found if each["level"] == "unknown"}
+        for request, subject in subjects.items():
+            assert (subject in unknown) == (request in service.missing), (name, found)
+        assert ("groups" in unknown) == ("ListGroups" in service.versions), (name, found)
+        assert not any("Remove that cause" in each["fix"] for each in found), (name, found)
+
+
 def test_connect_says_which_jobs_a_service_allows(stand_in):
     def connect(name, *flags, status):
         stand_in.play(SERVICES[name])

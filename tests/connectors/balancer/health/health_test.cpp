@@ -1,4 +1,4 @@
-// The rules whose facts only a live cluster has. tests/cli/check has those of files.
+// A case for each rule, and more for those that need a live cluster. tests/cli/check has files.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <random>
+#include <set>
 
 #include "connectors/balancer/health/check.h"
 #include "connectors/balancer/health/copy_watch.h"
@@ -66,6 +67,27 @@ void commit(HealthFacts& facts, std::int64_t offset, bool members, const std::st
   facts.consumers.value().groups[group] = {members, {}, {{{"t", 0}, offset}}};
 }
 
+// Broker 2's command was started a minute ago.
+Roll& start_roll(HealthFacts& facts) {
+  return facts.roll.emplace(
+      Roll{.updated_at_ms = kNow,
+           .settings = {.timeout = 15min},
+           .nodes = {
+               {.id = k2, .state = NodeState::kStarted, .runs = 1, .token_at_ms = kNow - 60'000}}});
+}
+
+// Broker 1 has 600 bytes free, and its other data has grown at this rate.
+void grow(HealthFacts& facts, std::int64_t bytes_an_hour, std::int64_t hours) {
+  const auto history = std::make_shared<DiskHistory>();
+  for (std::int64_t left = 12 * hours; left >= 0; --left) {
+    Snapshot round = facts.snapshot;
+    round.taken_at_ms = kNow - left * 300'000;
+    round.brokers[0].free_bytes = 600 + left * bytes_an_hour / 12;
+    history->add(round);
+  }
+  facts.disk_history = history;
+}
+
 // Each as "level id", with a "!" if it may hide a page.
 std::string found_in(const HealthFacts& facts) {
   std::string text;
@@ -93,6 +115,89 @@ void expect(const std::vector<Case>& cases) {
 }
 
 using F = HealthFacts&;
+
+TEST(Health, EachRuleHasFactsThatFireIt) {
+  const auto topic = [](F f) -> Topic& { return f.snapshot.topics[0]; };
+  const auto place = [](F f, const BrokerList& list) { only(f).isr = only(f).replicas = list; };
+  const auto add_partition = [&](F f, const BrokerList& list) -> Partition& {
+    return topic(f).partitions.emplace_back(
+        Partition{.index = 1, .leader = list[0], .replicas = list, .isr = list});
+  };
+  const auto both = [](auto first, auto second) {
+    return [=](F f) {
+      first(f);
+      second(f);
+    };
+  };
+  const auto two_replicas = [&](F f) { place(f, {k1, k2}); };
+  const auto leader_alone = [](F f) { only(f).isr = BrokerList{k1}; };
+  const auto small = [](F f) { only(f).size_bytes = 1; };
+  const std::map<std::string_view, std::function<void(F)>> cases{
+      {"broker-down", [](F f) { stop(f, k2); }},
+      {"disk-failed", [](F f) { f.snapshot.brokers[3].log_dirs[0].failed = true; }},
+      {"no-leader", [](F f) { only(f).leader.reset(); }},
+      {"follower-behind", leader_alone},
+      {"leader-not-copied", both(leader_alone, [&](F f) { add_partition(f, {k4, k2, k3}); })},
+      {"no-controller", [](F f) { f.quorum = {.has_controller = false}; }},
+      {"quorum-degraded", [](F f) { f.quorum.value().voters_behind[k3] = 1h; }},
+      {"quorum-small", [](F f) { f.quorum.value().voters_behind.erase(k3); }},
+      {"disk-full", [](F f) { f.snapshot.brokers[0].free_bytes = 50; }},
+      {"disk-filling", [](F f) { grow(f, 240, 1); }},
+      {"settings-differ", [](F f) { f.broker_settings[k2]["min.insync.replicas"] = {"1"}; }},
+      {"few-brokers", both(two_replicas,
+                           [&](F f) {
+                             f.snapshot.brokers.resize(2);
+                             topic(f).min_isr = 1;
+                           })},
+      {"few-replicas", two_replicas},
+      {"internal-topics", both(two_replicas, [&](F f) { topic(f).name = "__consumer_offsets"; })},
+      {"min-isr-too-high", [&](F f) { topic(f).min_isr = 4; }},
+      {"no-spare-replica", [&](F f) { topic(f).min_isr = 3; }},
+      {"min-isr-one", [&](F f) { topic(f).min_isr = 1; }},
+      {"unclean-election", [&](F f) { topic(f).unclean_election = true; }},
+      {"rack-spread", [](F f) { f.snapshot.brokers[1].rack = "1"; }},
+      {"racks-missing", [](F f) { f.snapshot.brokers[1].rack = ""; }},
+      {"not-preferred", [](F f) { only(f).leader = k2; }},
+      {"large-partitions", [](F f) { only(f).size_bytes = 2'000'000'000'000; }},
+      {"skewed-topics",
+       both(small, [&](F f) { add_partition(f, {k1, k2, k3}).size_bytes = 2'000'000'000; })},
+      {"large-records", [](F f) { f.record_counts["t"] = {100, 70'000'000}; }},
+      {"throttles-left", [](F f) { throttle(f); }},
+      {"throttled-topics", [](F f) { throttle(f, "t", "*"); }},
+      {"run-stalled", [](F f) { start_run(f, RunState::kStalled); }},
+      {"run-interrupted", [](F f) { f.run = RunFacts{{.state = RunState::kRunning}, true}; }},
+      {"roll-running", [](F f) { start_roll(f); }},
+      {"roll-stopped", [](F f) { start_roll(f).state = RollState::kStopped; }},
+      {"move-stuck", both(start_move, [](F f) { f.copies.stuck_for[k4] = 2min; })},
+      {"group-retention", [](F f) { commit(f, 50, true); }},
+      {"groups-abandoned", [](F f) { commit(f, 110, false, "console-consumer-7"); }},
+      {"slow-broker", [](F f) { f.found_elsewhere = {{"slow-broker", "2"}}; }},
+      {"unknown", [](F f) { f.quorum.reset(); }}};
+  for (const std::string_view rule : kHealthRules) {
+    ASSERT_TRUE(cases.contains(rule)) << "Add a case for " << rule;
+    HealthFacts facts = sound();
+    cases.at(rule)(facts);
+    std::set<std::string> fired;
+    for (const HealthFinding& finding : check_health(facts, {"unknown:disk-growth"}).findings) {
+      fired.insert(finding.rule);
+    }
+    EXPECT_THAT(fired, testing::ElementsAre(rule));
+  }
+}
+
+TEST(Health, PagesOnlyForHarmThatIsCertain) {
+  const auto above_factor = [](bool capped) {
+    return [=](F f) {
+      f.snapshot.topics[0].min_isr = 4;
+      f.caps_min_isr = capped;
+    };
+  };
+  expect({{"Kafka refuses the writes", above_factor(false), "page min-isr-too-high"},
+          {"it takes them", above_factor(true), "warn min-isr-too-high"},
+          {"full in under 3 hours", [](F f) { grow(f, 240, 1); }, "page disk-filling:1"},
+          {"in 10, by one hour", [](F f) { grow(f, 60, 1); }, "warn disk-filling:1"},
+          {"in 10, by six hours", [](F f) { grow(f, 60, 6); }, "page disk-filling:1"}});
+}
 
 TEST(Health, JudgesTheQuorum) {
   const auto voters = [](F f) -> auto& { return f.quorum.value().voters_behind; };
@@ -210,6 +315,12 @@ TEST(Health, FindsMovesThatAreStuck) {
           f.copies.stuck_for[k4] = 2min;
         },
         "warn move-stuck:4"},
+       {"it has nothing left to copy",
+        [](F f) {
+          start_move(f);
+          only(f).isr = BrokerList{k1, k3, k4};
+        },
+        ""},
        {"its target is down",
         [](F f) {
           start_move(f);
@@ -241,8 +352,7 @@ TEST(Health, FindsMovesThatAreStuck) {
 TEST(Health, ARunningRollExcusesOnlyTheBrokerThatItRestarts) {
   const auto restart = [](HealthFacts& facts, BrokerId id) -> Roll& {
     stop(facts, id);
-    return facts.roll.emplace(Roll{.updated_at_ms = facts.snapshot.taken_at_ms.value(),
-                                   .nodes = {{.id = k2, .state = NodeState::kStarted, .runs = 1}}});
+    return start_roll(facts);
   };
   expect({{"its broker", [&](F f) { restart(f, k2); }, "note broker-down:2, note roll-running"},
           {"another", [&](F f) { restart(f, k3); }, "page broker-down:3, note roll-running"},
@@ -252,6 +362,30 @@ TEST(Health, ARunningRollExcusesOnlyTheBrokerThatItRestarts) {
              stop(f, k3);
            },
            "page broker-down:2, page broker-down:3, note roll-running"},
+          {"it is shutting down",
+           [](F f) {
+             start_roll(f);
+             f.silent[k2] = "timeout";
+           },
+           "unknown unknown:broker-2, note roll-running"},
+          {"another topic is under its minimum by its settings",
+           [&](F f) {
+             f.caps_min_isr = true;
+             f.snapshot.topics.push_back(
+                 {"u", 2, false, {{.leader = k4, .replicas = {k4}, .isr = BrokerList{k4}}}});
+             restart(f, k2);
+           },
+           "warn min-isr-too-high, note broker-down:2, note roll-running"},
+          {"it is away for too long", [&](F f) { restart(f, k2).nodes[0].token_at_ms -= 900'000; },
+           "page broker-down:2, note roll-running"},
+          {"its command failed", [&](F f) { restart(f, k2).nodes[0].state = NodeState::kFailed; },
+           "page broker-down:2, note roll-running"},
+          {"its lease is not renewed",
+           [&](F f) {
+             restart(f, k2);
+             f.roll_runner = RollRunner::kLost;
+           },
+           "page broker-down:2, warn roll-stopped"},
           {"it has stopped", [&](F f) { restart(f, k2).state = RollState::kStopped; },
            "page broker-down:2, warn roll-stopped"},
           {"its process died", [&](F f) { restart(f, k2).updated_at_ms -= 3'600'000; },
@@ -266,7 +400,7 @@ TEST(CopyWatch, TellsOnlyWhatItHasSeen) {
   CopyWatch watch(60s);
   const auto look = [&](std::int64_t seconds, std::int64_t bytes) -> std::string {
     only(facts).replica_size_bytes = {900, 900, bytes, 900};
-    const CopyFacts seen = watch.observe(facts.snapshot, seconds * 1000);
+    const CopyFacts seen = watch.observe(facts.snapshot, {}, seconds * 1000);
     if (seen.stuck_for.contains(k4)) return format_duration(seen.stuck_for.at(k4));
     return seen.advancing.contains(k4) ? "advancing" : "unknown";
   };
@@ -278,6 +412,25 @@ TEST(CopyWatch, TellsOnlyWhatItHasSeen) {
   EXPECT_EQ(look(140, 6), format_duration(70s));
   facts.snapshot.brokers[3].log_dirs.clear();  // It does not answer.
   EXPECT_EQ(look(150, 6), "unknown");
+}
+
+TEST(CopyWatch, FindsACopyThatGrowsAndDoesNotGain) {
+  HealthFacts facts = sound();
+  start_move(facts);
+  CopyWatch watch(60s);
+  const auto look = [&](std::int64_t seconds, std::int64_t copied, std::int64_t written) {
+    only(facts).replica_size_bytes = {written, written, copied, written};
+    const LogEnds ends{{k1, {{{"t", 0}, written}}}, {k4, {{{"t", 0}, copied}}}};
+    facts.copies = watch.observe(facts.snapshot, ends, seconds * 1000);
+    return found_in(facts);
+  };
+  EXPECT_EQ(look(0, 0, 100), "unknown unknown:moves");
+  EXPECT_EQ(look(30, 10, 200), "unknown unknown:moves");
+  EXPECT_EQ(look(60, 20, 300), "warn move-stuck:4");
+  EXPECT_THAT(check_health(facts).findings.at(0).cause, HasSubstr("no faster than producers"));
+  EXPECT_EQ(look(90, 30, 400), "warn move-stuck:4");
+  EXPECT_EQ(look(120, 40, 500), "warn move-stuck:4");
+  EXPECT_EQ(look(150, 200, 600), "");  // It is still further behind than at first.
 }
 
 TEST(RetentionRisk, GoesByOffsetsAgeAndSize) {
@@ -319,6 +472,12 @@ TEST(Health, PagesOnlyForARunningGroupThatLosesRecords) {
            [](F f) {
              commit(f, 50, true);
              f.consumers.value().groups["g"].subscribed = {"other"};
+           },
+           ""},
+          {"and is rebalancing",
+           [](F f) {
+             commit(f, 50, true);
+             recall_subscriptions(f.consumers.value(), {.groups = {{"g", {true, {"other"}}}}});
            },
            ""},
           {"stopped, near", [](F f) { commit(f, 110, false); }, "warn group-retention:g"},
