@@ -202,6 +202,10 @@ void LagWatch::follow(const PartitionName& name, Sampled& sampled, const Probe& 
     const bool behind = follower.least_lag > 0;
     follower.behind_since =
         behind ? follower.behind_since.value_or(began) : std::optional<Instant>();
+    const auto excused = excused_until_.find({sampled.leader, id});
+    if (excused != excused_until_.end() && follower.least_lag >= kSevereLagSeconds) {
+      excused->second = probed_at_ + kExcuseLasts;
+    }
   }
   while (ends.size() > 1 && ends[1].second <= least) ends.pop_front();
   if (ends.size() > kEndsKept) ends.erase(ends.begin() + 2);
@@ -305,10 +309,11 @@ BrokerSet LagWatch::silent_brokers() const {
 void LagWatch::excuse(BrokerSide side, const std::set<BrokerSide>& copying, bool all) {
   for (const auto& [name, link, follower, blamed] : laggards(copying)) {
     if (std::ranges::count(blamed, side) == 0) continue;
-    if (all || probed_at_ >= follower.fetched_at + kStandsAfter) {
-      excused_until_[link] = probed_at_ + kExcuseLasts;
-    } else if (follower.in_sync && follower.least_lag < kSevereLagSeconds) {
+    const bool fetches = probed_at_ < follower.fetched_at + kStandsAfter;
+    if (fetches && follower.in_sync && follower.least_lag < kSevereLagSeconds) {
       always_late_.insert(link);
+    } else if (all || !fetches) {
+      excused_until_[link] = probed_at_ + kExcuseLasts;
     }
   }
   const auto trip = round_trips_.find(side.broker);

@@ -136,7 +136,8 @@ bool ThrottlePolicy::slow_down(State& state, const Strain& strain, Instant now) 
   const bool passing = strain.level == Strain::Level::kPassing;
   auto rate = static_cast<double>(state.rate.copy);
   if (!state.back_off) {
-    if (passing || throttle_ == least_rate()) return false;
+    if (passing || (throttle_ == least_rate() && state.rate.writes == 0)) return false;
+    state.rate.why = strain.cause;
     state.back_off = {.rate_before = rate, .cut_at = now};
     rate = std::min(rate, state.speed);  // Something else may have held the copies back.
   } else if (now < state.looked_at + kChangeEvery) {
@@ -186,8 +187,12 @@ void ThrottlePolicy::speed_up(State& state) const {
 void ThrottlePolicy::allow_for_writes(State& state) const {
   BrokerRate& rate = state.rate;
   const auto slack = static_cast<double>(rate.total() - rate.writes) / 20;
-  if (std::abs(state.load.writes - static_cast<double>(rate.writes)) <= slack) return;
-  rate.writes = state.load.writes > slack ? std::llround(state.load.writes) : 0;
+  // Where no further cut would lower Kafka's rate, the writes give way to the other replicas too.
+  const std::int64_t margin = std::llround((kWritesMargin - 1) * state.load.writes);
+  const bool gives_way = state.back_off && rate.copy <= std::max(least_rate(), margin);
+  const double writes = gives_way ? 0 : state.load.writes;
+  if (std::abs(writes - static_cast<double>(rate.writes)) <= slack) return;
+  rate.writes = writes > slack ? std::llround(writes) : 0;
   if (!state.back_off) rate.why = "Kafka counts the writes to moving partitions towards the rate";
 }
 

@@ -1,5 +1,6 @@
 // Each broker's rate: automatic throttles, backing off, and the allowance for writes.
 #include "connectors/balancer/execution/execution_keys.h"
+#include "connectors/balancer/execution/lag_watch.h"
 #include "connectors/balancer/execution/lost_throttles.h"
 #include "tests/connectors/balancer/execution/simulated_cluster.h"
 #include "weir/errors.h"
@@ -126,6 +127,31 @@ TEST_F(Rates, HealingGoesOnWhereSlowingDownDoesNotHelp) {
   EXPECT_FALSE(world.run_until([&] { return sent_by(1) < 50 * kMiB; }, 3min));
 }
 
+// The follower stays in sync, a few seconds or many behind, whatever is copied.
+TEST_F(Rates, HealingIsSlowedOnlyOnceByAFollowerThatIsAlwaysLate) {
+  kafka.add_stream(ids({1, 2}), kMiB);
+  const Observation seen = kafka.observe({.everything = true}, false);
+  const PartitionName stream{"stream", 0};
+  const BrokerSide sends{BrokerId{1}, CopyDirection::kSend};
+  for (const int late : {4, 15}) {
+    executing::LagWatch watch;
+    int excuses = 0;
+    for (int second = 0, strained = 0; second < 600; ++second) {
+      const Instant now = Instant{} + std::chrono::seconds{second};
+      watch.scan(executing::View(seen), now);
+      Probe probe;
+      probe[BrokerId{1}].log_ends[stream] = 100 + second;
+      probe[BrokerId{2}].log_ends[stream] = 100 + second - late;
+      watch.take(probe, now, now);
+      strained = watch.strains({sends}, false).empty() ? 0 : strained + 1;
+      if (strained != 45) continue;
+      watch.excuse(sends, {sends}, /*all=*/true);
+      ++excuses;
+    }
+    EXPECT_EQ(excuses, 1) << late;
+  }
+}
+
 TEST_F(Rates, AFollowerThatStopsFetchingSlowsARunOnlyForAWhile) {
   kafka.add_stream(ids({1, 2}), kMiB);
   move("t", {1}, {4}, 20 * kGiB);
@@ -221,6 +247,20 @@ TEST_F(Rates, APartitionThatIsWrittenFasterThanTheThrottleStillMoves) {
   EXPECT_THAT(notices(),
               Contains(HasSubstr("broker 4 receives 50.0 MiB/s plus 60.0 MiB/s of writes")));
   ASSERT_TRUE(world.finish(30s));
+}
+
+TEST_F(Rates, SuchAPartitionGivesWayWhereTheLinkHasNoRoomForItsWrites) {
+  add_load(50 * kMiB);
+  hot({1}, {4}, 30 * kMiB);
+  begin();
+  world.run_for(5min);
+  EXPECT_EQ(kafka.fallen_out_of_sync, 0);
+  world.ask({.throttle = 1024});
+  world.run_for(5min);
+  EXPECT_EQ(kafka.fallen_out_of_sync, 0) << "under a throttle that cannot be lowered";
+  set_capacity(500 * kMiB);
+  world.ask({.throttle = 200 * kMiB});
+  ASSERT_TRUE(world.finish(5min));
 }
 
 TEST_F(Rates, SuchAPartitionDoesNotStallAmongManyOthers) {
