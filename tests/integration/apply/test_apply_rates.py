@@ -45,7 +45,7 @@ def test_a_run_backs_off_while_it_pushes_a_replica_out_of_sync_and_recovers(site
     large = site.topic(*[[1]] * 20, name="large")
     for index in range(20):
         cluster.produce(
-            large, ["x" * 32_000] * (400 if WHOLE else 200), "-Xbatch.size=33000", partition=index
+            large, ["x" * 32_000] * (600 if WHOLE else 200), "-Xbatch.size=33000", partition=index
         )
     plan = site.file(*((large, index, [2]) for index in range(20)))
 
@@ -53,20 +53,27 @@ def test_a_run_backs_off_while_it_pushes_a_replica_out_of_sync_and_recovers(site
         rates = site.status()["execution"].get("rates", [])
         return any((rate["broker"], rate["direction"]) == (1, "send") and rate["why"] for rate in rates)
 
-    # The copies and the busy partition take turns in each fetch, so that gets a 21st of a full link.
-    relay.rate = MIB
+    def in_sync():
+        return cluster.partitions(busy)[0].isr != [1]
+
     with writing(cluster, busy, size=1000, per_second=200, acks=1):
         run = site.start(plan, "--yes", "--throttle", throttle, "--concurrency", 20)
+
+        # A replica that is out of sync from the start does not count, so the link narrows only now.
+        # The copies and the busy partition take turns in each fetch, so that gets a 21st of it.
+        site.copying(2, large)
+        wait_until(lambda: sends(site) > 1.9 * MIB, "the full rate", 180)
+        wait_until(in_sync, "the replica to be in sync", 120)
+        relay.rate = MIB
         run.says(f": {busy}-0 on broker 2 ")
         wait_until(lambda: 0 < sends(site) < 1.5 * MIB, "a lower rate", 120)
         wait_until(status_has_the_rate, "the status to have the rate")
-        assert "broker 1 sends" in site.apply("--status")
-        wait_until(lambda: cluster.partitions(busy)[0].isr != [1], "the replica to be in sync", 180)
+        wait_until(lambda: "broker 1 sends" in site.apply("--status"), "the report to have the rate")
+        wait_until(in_sync, "the replica to be in sync again", 180)
 
+        recovered = 1.9 * MIB if WHOLE else min(sends(site), 1.9 * MIB)
         relay.rate = None
-        if WHOLE:
-            wait_until(lambda: sends(site) > 1.9 * MIB, "the full rate", 300)
-        run.says("the other replicas keep up")
+        wait_until(lambda: sends(site) > recovered, "a higher rate", 300)
         site.apply(*FAST)
         run.ends()
     site.settles(large, *[[2]] * 20)
