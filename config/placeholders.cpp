@@ -55,6 +55,14 @@ class Filler {
     return fill(key, text, value_in_file);
   }
 
+  [[nodiscard]] std::vector<std::string> files_of(std::string_view key,
+                                                  std::string_view text) const {
+    std::vector<std::string> files;
+    (void)fill(key, text,
+               [&](const std::string& path, auto /*key*/) { return files.emplace_back(path); });
+    return files;
+  }
+
  private:
   static std::string value_in_file(const std::string& path, std::optional<std::string_view> key) {
     if (!key) return std::string(trim(decode_text(read_file(path), path)));
@@ -129,9 +137,7 @@ Properties fill_placeholders(const Properties& written, std::string_view source)
 void follow_placeholders(const Properties& written, const Properties& filled) {
   FollowedSettings followed{.filler = Filler(written)};
   for (const auto& [key, text] : written) {
-    std::vector<std::string> files;
-    (void)followed.filler.fill(
-        key, text, [&](const std::string& path, auto /*key*/) { return files.emplace_back(path); });
+    const std::vector<std::string> files = followed.filler.files_of(key, text);
     if (files.empty() || !std::ranges::all_of(files, can_read_again)) continue;
     followed.written[key] = text;
     followed.first[key] = filled.at(key);
@@ -154,6 +160,13 @@ std::string current_value(std::string_view key, const std::string& value) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", key, error.what()));
   }
+}
+
+bool can_fill_again(const Properties& written) {
+  const Filler filler(written);
+  return std::ranges::all_of(written, [&](const auto& each) {
+    return std::ranges::all_of(filler.files_of(each.first, each.second), can_read_again);
+  });
 }
 
 bool can_read_again(const std::string& path) {

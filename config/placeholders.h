@@ -23,6 +23,9 @@ void follow_placeholders(const Properties& written, const Properties& filled);
 // What such a value would be now. Any other is returned as it is. Throws InputError.
 [[nodiscard]] std::string current_value(std::string_view key, const std::string& value);
 
+// Whether each file that a placeholder names can be read again.
+[[nodiscard]] bool can_fill_again(const Properties& written);
+
 // False for a pipe or standard input, which give their content only once.
 [[nodiscard]] bool can_read_again(const std::string& path);
 

@@ -18,7 +18,7 @@
     "promtool>=2|prometheus" python3 python3-pytest
     prometheus-alertmanager
     chromium chromium-driver python3-selenium
-    krb5-admin-server krb5-kdc krb5-user python3-cryptography python3-jwt
+    krb5-admin-server krb5-kdc krb5-user libfaketime python3-cryptography python3-jwt
   )
   packaging_packages=(dpkg-dev file python3)
   lint_packages=(clang-format-19 clang-tidy-22 python3-venv shellcheck)

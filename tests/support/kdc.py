@@ -39,9 +39,11 @@ class Kdc:
         self._run("kdb5_util", "create", "-s", "-P", "master")
         self.start()
 
-    def start(self) -> None:
+    def start(self, seconds_ahead: int = 0) -> None:
+        clock = {"LD_PRELOAD": "/usr/$LIB/faketime/libfaketime.so.1", "FAKETIME": f"{seconds_ahead:+}"}
         command = ["setpriv", "--pdeathsig", "KILL", "krb5kdc", "-n"]
-        self._process = subprocess.Popen(command, env=self._environment, stderr=subprocess.DEVNULL)
+        environment = self._environment | (clock if seconds_ahead else {})
+        self._process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 
         def listening() -> bool:
             with socket.socket() as probe:

@@ -1,6 +1,7 @@
 """The built program, run from outside."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,8 @@ def keep_logins_local() -> None:
     """No program that this process starts finds the machine's own credentials, or asks AWS or a KDC."""
     for name in [name for name in os.environ if name.startswith(("AWS_", "KRB5", "OAUTH_"))]:
         del os.environ[name]
+    # weir takes a JAAS file and a krb5.conf from here, and this one would win over KRB5_CONFIG.
+    os.environ["KAFKA_OPTS"] = re.sub(r"-Djava\.security\.\S+", "", os.environ.get("KAFKA_OPTS", ""))
     for line in (ROOT / "tests" / "local-logins.env").read_text().splitlines():
         if not line.startswith("#"):
             name, value = line.replace("@FIXTURES@", str(FIXTURES)).split("=", 1)

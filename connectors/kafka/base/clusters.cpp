@@ -38,8 +38,10 @@ std::optional<std::string> shared_broker(const std::vector<std::string>& first,
 Cluster translate_block(const std::string& name, Properties entries) {
   const std::string prefix = fmt::format("cluster.{}.", name);
   SecuritySource source{.label = prefix, .prefix = prefix, .given = only_security(entries)};
+  Properties written;
   if (const auto file = entries.extract("config")) {
-    const Properties below = read_properties(file.mapped());
+    written = read_unfilled_properties(file.mapped());
+    const Properties below = fill_placeholders(written, file.mapped());
     entries = overlay(below, entries);
     source.label = fmt::format("cluster {} ({}): ", name, file.mapped());
     source.file = file.mapped();
@@ -56,9 +58,11 @@ Cluster translate_block(const std::string& name, Properties entries) {
   for (const char* key : kPerClientKeys) entries.erase(key);
   Cluster cluster{.brokers = parse_brokers(servers.mapped(), field),
                   .client = translate_client_settings(entries, source.label)};
-  if (!source.file.empty()) {
+  if (source.file.empty()) return cluster;
+  if (can_read_again(source.file) && can_fill_again(written)) {
+    source.attach_to(cluster.client);
+  } else {
     cluster.client = without_source(std::move(cluster.client));
-    if (can_read_again(source.file)) source.attach_to(cluster.client);
   }
   return cluster;
 }

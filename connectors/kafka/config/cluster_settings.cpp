@@ -46,6 +46,7 @@ constexpr std::array kRenamed{
 // Prefixes of the keys that mean nothing outside a JVM.
 constexpr std::array kJavaOnly{"auto.include.jmx.reporter",
                                "basic.auth.",
+                               "bearer.auth.",
                                "bootstrap.servers",
                                "compression.gzip.",
                                "compression.lz4.",

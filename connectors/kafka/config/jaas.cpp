@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "config/text.h"
 #include "weir/errors.h"
@@ -54,9 +55,9 @@ class Scanner {
       at_ = std::min(line_.find_first_not_of(kBlanks, at_), line_.size());
       const std::string_view start = line_.substr(at_, 2);
       if (start != "/*" && start != "//") return;
-      const std::string_view close = start == "/*" ? "*/" : "\n";
-      const std::size_t end = line_.find(close, at_ + 2);
-      at_ = end == kNotFound ? line_.size() : end + close.size();
+      const bool block = start == "/*";
+      const std::size_t end = block ? line_.find("*/", at_ + 2) : line_.find_first_of("\r\n", at_);
+      at_ = end == kNotFound ? line_.size() : end + (block ? 2 : 1);
     }
   }
 
@@ -128,6 +129,18 @@ std::vector<JaasLogin> parse_jaas_file(std::string_view text, std::string_view n
   }
   if (found.empty()) throw InputError(fmt::format("it has no entry {} with a login module.", name));
   return found;
+}
+
+std::string java_property(std::string_view name) {
+  const char* options = std::getenv("KAFKA_OPTS");
+  std::string words = options == nullptr ? "" : options;
+  std::ranges::replace_if(words, [](unsigned char c) { return c < ' '; }, ' ');
+  const std::string start = fmt::format("-D{}=", name);
+  std::string value;
+  for (const std::string& word : split_list(words, ' ')) {
+    if (word.starts_with(start)) value = word.substr(start.size());
+  }
+  return value.starts_with('=') ? value.substr(1) : value;
 }
 
 }  // namespace weir::kafka

@@ -20,4 +20,7 @@ struct JaasLogin {
 // The modules of the entry `name { ... };` in a JAAS file. Throws likewise, also if there is none.
 [[nodiscard]] std::vector<JaasLogin> parse_jaas_file(std::string_view text, std::string_view name);
 
+// From -DNAME=VALUE in KAFKA_OPTS, where Kafka's tools take the JAAS file from. Empty if not set.
+[[nodiscard]] std::string java_property(std::string_view name);
+
 }  // namespace weir::kafka

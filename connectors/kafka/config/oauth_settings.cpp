@@ -10,6 +10,7 @@
 
 #include "config/files.h"
 #include "config/text.h"
+#include "connectors/kafka/config/jaas.h"
 #include "connectors/kafka/config/key_store.h"
 #include "connectors/kafka/config/openssl.h"
 #include "connectors/kafka/config/tls_settings.h"
@@ -69,12 +70,12 @@ class OauthTranslation {
           "weir runs no Java, and knows only the handlers of Kafka, Strimzi and AWS. Have "
           "another program keep a token in a file, or serve it on loopback, and name that in "
           "sasl.oauthbearer.token.endpoint.url.");
-    } else if (unsecured || !with_prefix(options_.given(), "unsecuredLogin").empty() ||
-               in_.take_flag("enable.sasl.oauthbearer.unsecure.jwt", false)) {
+    } else if (unsecured || (type.empty() && asks_for_unsecured_token())) {
       unsecured_token();
     } else {
       kafka();
     }
+    if (to_lower(out_["url"]).starts_with("https:") && !out_.contains("ssl.ca.pem")) java_trust();
     Properties translated;
     for (const auto& [key, value] : out_) put_setting(translated, oauth_key(key), value);
     return translated;
@@ -83,6 +84,20 @@ class OauthTranslation {
  private:
   std::string take(std::string_view name) { return in_.take(oauth_key(name)); }
   [[nodiscard]] bool has(std::string_view name) const { return in_.has(oauth_key(name)); }
+
+  bool asks_for_unsecured_token() {
+    return !with_prefix(options_.given(), "unsecuredLogin").empty() ||
+           in_.take_flag("enable.sasl.oauthbearer.unsecure.jwt", false);
+  }
+
+  // What Kafka's tools trust a token server by, if the settings name nothing.
+  void java_trust() {
+    Properties store{
+        {"ssl.truststore.location", java_property("javax.net.ssl.trustStore")},
+        {"ssl.truststore.password", java_property("javax.net.ssl.trustStorePassword")}};
+    SettingReader java = in_.nested(store, "javax.net.ssl.trustStore in KAFKA_OPTS");
+    server_tls(java);
+  }
 
   // Kafka's spelling and librdkafka's, which differ in a few names only.
   void kafka() {

@@ -13,8 +13,7 @@ namespace weir::kafka {
 //   form.NAME           a field of the request
 //   encoded.scope       the scope, which Kafka and librdkafka send as it is written
 //   jwt.*               a JWT that weir makes: template, key, seconds, backdated, jti, and the
-//   field
-//                       of the request that takes it. With no `url` it is the token itself
+//                       field of the request that takes it. With no `url` it is the token
 //   extension.NAME
 //   ssl.*               as in tls_settings.h, for the token server
 [[nodiscard]] Properties take_oauth_settings(SettingReader& in, SettingReader& options,

@@ -35,19 +35,6 @@ constexpr std::array kMechanisms{Mechanism{"PLAIN", "PlainLoginModule"},
 constexpr std::string_view kOfferedMechanisms =
     "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, AWS_MSK_IAM or GSSAPI";
 
-// Kafka's tools take the JAAS file and krb5.conf as -DNAME=PATH in KAFKA_OPTS.
-std::string java_property(std::string_view name) {
-  const char* options = std::getenv("KAFKA_OPTS");
-  std::string words = options == nullptr ? "" : options;
-  std::ranges::replace_if(words, [](unsigned char c) { return c < ' '; }, ' ');
-  const std::string start = fmt::format("-D{}=", name);
-  std::string value;
-  for (const std::string& word : split_list(words, ' ')) {
-    if (word.starts_with(start)) value = word.substr(start.size());
-  }
-  return value.starts_with('=') ? value.substr(1) : value;
-}
-
 // The modules of the line, or else of the file's KafkaClient entry, and the key to name in errors.
 struct JaasModules {
   std::vector<JaasLogin> modules;
@@ -121,7 +108,6 @@ void use_krb5_conf_of_java() {
 
 Properties take_kerberos(SettingReader& in, SettingReader& options, bool has_module) {
   constexpr std::string_view kServiceKey = "sasl.kerberos.service.name";
-  use_krb5_conf_of_java();
   Properties out;
   const std::string service = in.take(kServiceKey);
   const std::string jaas_service = options.take("serviceName");
@@ -143,6 +129,7 @@ Properties take_kerberos(SettingReader& in, SettingReader& options, bool has_mod
     if (!use_keytab && !use_cache) {
       options.refuse("useKeyTab", "weir asks for no password. Set this or useTicketCache to true.");
     }
+    if (use_cache && principal.empty()) use_keytab = false;  // The cache names the principal.
     if (use_keytab && principal.empty()) options.refuse("principal", "a keytab needs one.");
   }
   if (use_keytab && !keytab.empty()) {
@@ -173,6 +160,7 @@ bool has_sasl_login(const SettingReader& in) {
 }
 
 Properties take_sasl_settings(SettingReader& in) {
+  use_krb5_conf_of_java();  // For any mechanism, since a reload may change it to GSSAPI.
   const std::string named = take_mechanism(in);
   const std::string name = named.empty() ? "GSSAPI" : named;
   const auto* mechanism = std::ranges::find(kMechanisms, name, &Mechanism::name);

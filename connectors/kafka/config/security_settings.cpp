@@ -40,8 +40,10 @@ Properties take_security_settings(Properties& given, std::string_view prefix) {
       .label = std::string(prefix), .prefix = std::string(prefix), .given = only_security(given)};
   Properties files;
   Properties translated = translate_security_settings(given, prefix, files);
-  const bool has_pipe = !std::ranges::all_of(files, can_read_again, &Properties::value_type::first);
-  if (!has_pipe && (!files.empty() || source.has_placeholders())) source.attach_to(translated);
+  if (!std::ranges::all_of(files, can_read_again, &Properties::value_type::first)) {
+    translated[kFromPipeKey] = "true";
+  }
+  if (!files.empty() || source.has_placeholders()) source.attach_to(translated);
   return translated;
 }
 

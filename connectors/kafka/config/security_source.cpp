@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "config/placeholders.h"
+#include "config/syntax.h"
+#include "config/text.h"
 #include "connectors/kafka/config/cluster.h"
 #include "connectors/kafka/config/setting_reader.h"
 
@@ -38,7 +40,7 @@ bool SecuritySource::has_placeholders() const {
 }
 
 Properties SecuritySource::read() const {
-  Properties now;
+  Properties now = parse_settings_map(current_value(prefix, map), prefix);
   if (!file.empty()) {
     now = read_properties(file);
     if (setting_of(now, "bootstrap.servers") != file_servers) {
@@ -54,11 +56,13 @@ Properties SecuritySource::read() const {
 }
 
 void SecuritySource::attach_to(Properties& translated) const {
+  if (translated.contains(kFromPipeKey)) return;
   translated = without_source(std::move(translated));
   // Settings with no security of their own must stay so, or they would displace another's.
   if (only_security(translated).empty()) return;
-  Properties fields{
-      {"label", label}, {"prefix", prefix}, {"file", file}, {"servers", file_servers}};
+  Properties fields{{"label", label}, {"prefix", prefix},
+                    {"file", file},   {"servers", file_servers},
+                    {"map", map},     {"protocol", setting_of(translated, "security.protocol")}};
   for (const auto& [key, value] : given) fields["given." + key] = value;
   for (const auto& [key, value] : fields) translated[std::string(kSourceStart) + key] = value;
   translated[kSourceHashKey] = source_hash(translated);
@@ -71,7 +75,18 @@ std::optional<SecuritySource> SecuritySource::of(const Properties& translated) {
                         .prefix = fields["prefix"],
                         .given = with_prefix(fields, "given."),
                         .file = fields["file"],
-                        .file_servers = fields["servers"]};
+                        .file_servers = fields["servers"],
+                        .map = fields["map"],
+                        .protocol = fields["protocol"]};
+}
+
+Properties parse_settings_map(std::string_view text, const std::string& setting) {
+  Properties map;
+  for (const std::string& pair : split_list(text, ';')) {
+    const auto [name, value] = parse_assignment(pair, "each item of " + setting);
+    map[name] = value;
+  }
+  return map;
 }
 
 Properties without_source(Properties translated) {

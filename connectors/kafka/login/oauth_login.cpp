@@ -108,8 +108,9 @@ class OauthLogin final : public RenewedLogin {
         .message = oauth_message(token, extensions_),
         .secrets = {token},
         .advice =
-            "Check that the broker expects the token's issuer, audience and scope, and that the "
-            "login has the extensions that it needs"};
+            "Check that the broker expects the token's issuer, audience and scope, that the login "
+            "has the extensions that it needs, and that the broker's clock agrees with the "
+            "issuer's"};
     return std::make_unique<BearerExchange>(std::move(parts), renewer(), std::move(issued));
   }
 

@@ -44,13 +44,17 @@ class Krb5 {
     if (code == 0) return;
     const std::string cause = fmt::format("cannot {}: {}", action, reason(code));
     if (code == KRB5_KDC_UNREACH || code == KRB5_REALM_CANT_RESOLVE ||
-        code == KRB5KDC_ERR_SVC_UNAVAILABLE || code == KRB5KRB_AP_ERR_TKT_EXPIRED) {
-      throw RetriableError(cause);
+        code == KRB5KDC_ERR_SVC_UNAVAILABLE) {
+      throw RetriableError(cause + ". Check that it runs, and its address in krb5.conf");
     }
-    const bool no_realm = code == KRB5_REALM_UNKNOWN || code == KRB5_CONFIG_NODEFREALM;
-    throw std::runtime_error(fmt::format(
-        "{}. {}", cause,
-        no_realm ? "Name the realm and its KDC in krb5.conf, or in KRB5_CONFIG's file" : fix));
+    if (code == KRB5KRB_AP_ERR_TKT_EXPIRED) throw RetriableError(cause);
+    if (code == KRB5_REALM_UNKNOWN || code == KRB5_CONFIG_NODEFREALM) {
+      fix = "Name the realm and its KDC in krb5.conf, or in KRB5_CONFIG's file";
+    } else if (code == KRB5KRB_AP_ERR_SKEW || code == KRB5_KDCREP_SKEW ||
+               code == KRB5KRB_AP_ERR_TKT_NYV || code == KRB5KDC_ERR_NEVER_VALID) {
+      fix = "Bring the clocks of this machine and the KDC into agreement";
+    }
+    throw std::runtime_error(fmt::format("{}. {}", cause, fix));
   }
 
   krb5_principal principal(const std::string& name) {

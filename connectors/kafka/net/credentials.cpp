@@ -173,19 +173,23 @@ void Credentials::reload() {
 // By content, since Kubernetes swaps links, and a copy may keep a file's time.
 void Credentials::reload_if_changed(const SecuritySource& source) {
   const Properties given = source.read();
+  // Or else a file that is being written would turn trust over to the system's authorities.
+  if (given.empty()) {
+    throw InputError(source.label +
+                     "the security settings are gone. If that is meant, restart weir.");
+  }
   const auto same = [](const auto& file) {
     return can_read_again(file.first) && read_file(file.first) == file.second;
   };
-  if (!given_.empty() && given == given_ && std::ranges::all_of(files_, same)) return;
+  if (given == given_ && std::ranges::all_of(files_, same)) return;
   Properties rest = given;
   Properties files;
   Properties settings = translate_security_settings(rest, source.label, files);
-  const Cluster old = choice().newest->cluster;
-  if (old.setting("security.protocol") == "ssl")
-    settings.try_emplace("security.protocol", "ssl");  // By kafkassl://.
-  if (setting_of(settings, "security.protocol") != old.setting("security.protocol")) {
+  if (setting_of(settings, "security.protocol") != source.protocol) {
     throw InputError(source.label + "security.protocol has changed. Restart weir.");
   }
+  const Cluster old = choice().newest->cluster;
+  put_setting(settings, "security.protocol", old.setting("security.protocol"));  // By kafkassl://.
   const std::string revoked = old.setting("ssl.crl.location");
   const bool revokes_others =
       files_.contains(revoked) && setting_of(files, revoked) != files_[revoked];

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "config/syntax.h"
-#include "config/text.h"
+#include "config/placeholders.h"
 #include "connectors/kafka/base/clusters.h"
 #include "connectors/kafka/config/cluster_settings.h"
+#include "connectors/kafka/config/security_source.h"
 #include "connectors/kafka/config/state_topic_key.h"
 #include "weir/errors.h"
 
@@ -37,16 +37,16 @@ constexpr Key kConsumerConfigs{.name = "persisted.data.kafka.consumer.additional
                                .help = "Settings for its consumer, as key=value;key=value."};
 
 Properties read_map(const Settings& settings, const Key& key) {
-  Properties map;
-  for (const std::string& pair : split_list(settings.text(key), ';')) {
-    const auto [name, value] = parse_assignment(pair, "each item of " + settings.spelling(key));
-    map[name] = value;
-  }
-  return map;
+  return parse_settings_map(settings.text(key), settings.spelling(key));
 }
 
 Properties read_client_map(const Settings& settings, const Key& key) {
-  return translate_client_settings(read_map(settings, key), settings.spelling(key) + ": ");
+  const SecuritySource source{.label = settings.spelling(key) + ": ",
+                              .prefix = std::string(key.name),
+                              .map = settings.text(key)};
+  Properties client = translate_client_settings(read_map(settings, key), source.label);
+  if (is_followed(source.prefix, source.map)) source.attach_to(client);
+  return client;
 }
 
 std::optional<Cluster> default_transport_cluster(const Properties& host, const Clusters& clusters) {

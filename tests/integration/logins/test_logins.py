@@ -63,6 +63,10 @@ STRIMZI_JARS = (
 ROLE = "arn:aws:iam::123456789012:role/weir"
 JWT_GRANT = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 
+on_one_version = pytest.mark.skipif(
+    bool(os.environ.get("WEIR_KAFKA_VERSION")), reason="the version of Kafka makes no difference to it"
+)
+
 
 @pytest.fixture(scope="module")
 def logins(tmp_path_factory):
@@ -243,6 +247,7 @@ def test_mirrors_outlast_renewals_and_outages(logins, serve):
         check_host_shows_no_secret(host, cluster)
 
 
+@on_one_version
 def test_a_valid_token_and_ticket_serve_new_connections_while_their_issuers_are_away(logins, tokens, serve):
     source, destination = logins.way("OAUTH", oauth(tokens.url)), logins.ways["kerberos"]
     host = serve(settings=IN_MEMORY | source.block("a") | destination.block("b"), env=logins.environment)
@@ -258,6 +263,7 @@ def test_a_valid_token_and_ticket_serve_new_connections_while_their_issuers_are_
     assert "cannot log in" not in host.log()
 
 
+@on_one_version
 def test_each_spelling_of_oauth_asks_for_a_token_as_its_own_client_does(logins, tokens, tmp_path):
     assertion = signed_token(audience=ISSUER)
     file = written(tmp_path / "assertion", assertion + "\n")
@@ -270,6 +276,7 @@ def test_each_spelling_of_oauth_asks_for_a_token_as_its_own_client_does(logins, 
 
     by_secret = {"grant_type": "client_credentials"}
     for login, form in [
+        (oauth(tokens.url, unsecuredLoginStringClaim_sub="unused"), by_secret),
         (oauth(tokens.url, scope="a b&audience=kafka"), by_secret | {"scope": "a b", "audience": "kafka"}),
         (
             under(oauth(tokens.url, scope="a+b&c"), {"header.urlencode": "true"}),
@@ -331,6 +338,7 @@ def test_each_spelling_of_oauth_asks_for_a_token_as_its_own_client_does(logins, 
     log_in(logins, "UNSECURED", {"sasl.mechanism": "OAUTHBEARER", "sasl.jaas.config": unsigned})
 
 
+@on_one_version
 def test_strimzis_own_client_takes_the_same_file(logins, tokens):
     login = strimzi(
         {"token.endpoint.uri": tokens.url, "client.id": "app", "client.secret": CLIENT_SECRET, "scope": "a b"}
@@ -343,6 +351,7 @@ def test_strimzis_own_client_takes_the_same_file(logins, tokens):
     )
 
 
+@on_one_version
 def test_assertions_are_signed_with_either_kind_of_key(logins, tokens, tmp_path):
     template = {"header": {"kid": "mine"}, "payload": {"sub": "from the file", "team": 7}}
     given = {
@@ -356,9 +365,8 @@ def test_assertions_are_signed_with_either_kind_of_key(logins, tokens, tmp_path)
     }
     login = oauth(tokens.url) | {f"sasl.oauthbearer.{name}": value for name, value in given.items()}
     log_in(logins, "OAUTH", login)
-    if not logins.cluster.version.startswith("3."):
-        files = f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.files={key},{file}"
-        assert "seen" in logins.list_topics_in_java(logins.way("OAUTH", login), allowing(tokens.url), files)
+    files = f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.files={key},{file}"
+    assert "seen" in logins.list_topics_in_java(logins.way("OAUTH", login), allowing(tokens.url), files)
     for request in tokens.requests:
         assertion = request.fields["assertion"]
         assert jwt.get_unverified_header(assertion) == {"alg": "RS256", "typ": "JWT", "kid": "mine"}
@@ -374,12 +382,14 @@ def test_assertions_are_signed_with_either_kind_of_key(logins, tokens, tmp_path)
     log_in(logins, "OAUTH", login | {"sasl.oauthbearer.assertion.private.key.passphrase": PASSWORD})
 
 
+@on_one_version
 def test_a_token_server_has_a_trust_store_and_a_client_certificate_of_its_own(logins):
     tls = logins.tls
     with TokenServer(certificate=tls / "broker.pem") as tokens:
         error = log_in(logins, "OAUTH", oauth(tokens.url), status=1)
         assert "its certificate is untrusted" in error and "ssl.truststore.location" in error
         log_in(logins, "OAUTH", oauth(tokens.url) | {"https.ca.location": tls / "ca.pem"})
+        log_in(logins, "OAUTH", oauth(tokens.url), {"KAFKA_OPTS": f"-Djavax.net.ssl.trustStore={tls}/ca.pem"})
         client = {"token.endpoint.uri": tokens.url, "client.id": "app", "client.secret": CLIENT_SECRET}
         log_in(logins, "OAUTH", strimzi(client | {"ssl.truststore.location": tls / "ca.pem"}))
     with TokenServer(certificate=tls / "broker.pem", client_authority=tls / "ca.pem") as tokens:
@@ -403,11 +413,10 @@ def test_each_refused_oauth_login_names_its_cause(logins, tokens, tmp_path):
         (oauth(f"file:{expired}"), f"the token from {expired} is valid only until"),
     ]:
         assert words in log_in(logins, "OAUTH", login, status=1)
-    wrong = logins.way("OAUTH", oauth(tokens.url, clientSecret=MARKER))
-    assert re.search(r"(?s)login.*invalid_client", weir("connect", *wrong.flags, status=3).stdout)
     assert "it does not offer OAUTHBEARER" in log_in(logins, "KERBEROS", oauth(tokens.url), status=1)
 
 
+@on_one_version
 def test_each_source_of_aws_credentials(logins, aws, tmp_path):
     identity = written(tmp_path / "identity", IDENTITY_TOKEN + "\n")
     process = shlex.join(["echo", json.dumps({"Version": 1, **aws_keys("ASIAprocess")})])
@@ -466,6 +475,7 @@ def test_each_source_of_aws_credentials(logins, aws, tmp_path):
     assert "/us-west-2/sts/" in aws.requests[-1].fields["X-Amz-Credential"]
 
 
+@on_one_version
 def test_each_refused_iam_login_names_its_cause(logins, aws, tmp_path):
     config = written(
         tmp_path / "config",
@@ -498,6 +508,7 @@ def test_each_refused_iam_login_names_its_cause(logins, aws, tmp_path):
     assert "the cluster is in us-east-1" in log_in(logins, "IAM_OAUTH", iam_over_oauth(), elsewhere, status=1)
 
 
+@on_one_version
 def test_kerberos_from_a_jaas_file_a_ticket_cache_and_librdkafkas_settings(logins, tmp_path):
     cache = logins.kdc.kinit("alice", logins.keytab)
     from_cache = jaas(KERBEROS_MODULE, {"useTicketCache": "true", "ticketCache": cache})
@@ -511,12 +522,12 @@ def test_kerberos_from_a_jaas_file_a_ticket_cache_and_librdkafkas_settings(login
     options = f"-Xmx1g {option} -Djava.security.krb5.conf={logins.kdc.conf}"
     log_in(logins, "KERBEROS", kerberos(), {"KAFKA_OPTS": options, "KRB5_CONFIG": os.environ["KRB5_CONFIG"]})
     log_in(logins, "KERBEROS", kerberos() | {"sasl.jaas.file": file})
-    log_in(
-        logins, "KERBEROS", kerberos(jaas(KERBEROS_MODULE, {"useTicketCache": "true"})), {"KRB5CCNAME": cache}
-    )
+    no_principal = jaas(KERBEROS_MODULE, {"useTicketCache": "true", "useKeyTab": "true"})
+    log_in(logins, "KERBEROS", kerberos(no_principal), {"KRB5CCNAME": cache})
     log_in(logins, "KERBEROS", {"sasl.kerberos.principal": "alice", "sasl.kerberos.keytab": logins.keytab})
 
 
+@on_one_version
 def test_kerberos_looks_behind_an_alias_only_if_told_to(logins):
     lines = (line.split("#")[0].split() for line in Path("/etc/hosts").read_text().splitlines())
     names = [name for line in lines if line[:1] == ["127.0.0.1"] for name in line[1:]]
@@ -533,6 +544,7 @@ def test_kerberos_looks_behind_an_alias_only_if_told_to(logins):
     snapshot({"client.dns.lookup": "resolve_canonical_bootstrap_servers_only"}, 0)
 
 
+@on_one_version
 def test_each_refused_kerberos_login_names_its_cause(logins, tmp_path):
     stale = tmp_path / "stale.keytab"
     logins.kdc.add("rekeyed").rename(stale)
@@ -551,6 +563,38 @@ def test_each_refused_kerberos_login_names_its_cause(logins, tmp_path):
     assert "Name the realm and its KDC in krb5.conf" in log_in(logins, "KERBEROS", alice, no_realm, status=1)
 
 
+@on_one_version
+def test_connect_names_the_cause_of_a_failing_login(logins, tokens, tmp_path):
+    def fails(listener, login, words, env=None):
+        flags = [*logins.way(listener, login).flags, "--json"]
+        done = weir("connect", *flags, env=logins.environment | (env or {}), status=3)
+        assert_no_secret(done.stdout + done.stderr)
+        last = json.loads(done.stdout)["steps"][-1]
+        assert (last["step"], last["outcome"]) == ("login", "failed") and words in last["details"][0], last
+
+    fails("OAUTH", oauth(tokens.url, clientSecret=MARKER), "invalid_client")
+    tokens.down = True
+    fails("OAUTH", oauth(tokens.url), "cannot reach the token server")
+    fails("IAM", iam(), "there are no AWS credentials", {"AWS_ACCESS_KEY_ID": ""})
+    fails("IAM", iam(), "IAM policy", {"AWS_SECRET_ACCESS_KEY": MARKER})
+    fails("KERBEROS", kerberos(jaas(KERBEROS_MODULE, {"useTicketCache": "true"})), "Run kinit")
+
+    kdc, alice = logins.kdc, kerberos(keytab_entry("alice", logins.keytab))
+    # By default MIT's library goes by the KDC's clock, which leaves the broker to refuse.
+    conf = kdc.conf.read_text().replace("[libdefaults]", "[libdefaults]\n  kdc_timesync = 0")
+    own_clock = {"KRB5_CONFIG": str(written(tmp_path / "krb5.conf", conf))}
+    try:
+        kdc.stop()
+        fails("KERBEROS", alice, "Cannot contact any KDC")
+        kdc.start(seconds_ahead=3600)
+        fails("KERBEROS", alice, "both clocks")
+        fails("KERBEROS", alice, "the clocks of this machine and the KDC", own_clock)
+    finally:
+        kdc.stop()
+        kdc.start()
+
+
+@on_one_version
 def test_one_host_has_two_kerberos_identities_and_renews_a_cached_ticket(logins, serve):
     cluster, kdc = logins.cluster, logins.kdc
     topic = cluster.create_topic(unique("guarded"))
@@ -560,19 +604,20 @@ def test_one_host_has_two_kerberos_identities_and_renews_a_cached_ticket(logins,
         cluster.allow("writer", "Create,Read,Write,DescribeConfigs", "Topic", name)
     cluster.allow("writer", "Describe", "Group", "weir-*")
     source = logins.way("KERBEROS", kerberos(keytab_entry("reader", kdc.add("reader"))))
-    keytab = kdc.add("writer", 6)
+    keytab = kdc.add("writer", 21)  # One that expires before its renewal is lost, so this leaves 7 s.
     cached = {"useTicketCache": "true", "ticketCache": keytab.with_suffix(".cache")}
     destination = logins.way("KERBEROS_2", kerberos(jaas(KERBEROS_MODULE, cached)))
     host = serve(settings=IN_MEMORY | source.block("a") | destination.block("b"), env=logins.environment)
     before = kdc.kinit("writer", keytab).read_bytes()
     copy = Copy(host, cluster, source, destination, topic)
     copy.check()
-    wait_until(lambda: kdc.tickets_of("writer", "TGS_REQ"), "a renewal")
+    wait_until(lambda: kdc.tickets_of("writer", "TGS_REQ"), "a renewal", 90)
     assert kdc.tickets_of("writer") == 1
     copy.check()
     assert keytab.with_suffix(".cache").read_bytes() == before
 
 
+@on_one_version
 def test_a_datastream_cannot_lead_a_login_elsewhere(logins, tokens, serve, tmp_path):
     cluster = logins.cluster
     topic = cluster.create_topic(unique("orders"))
@@ -600,6 +645,7 @@ def test_a_datastream_cannot_lead_a_login_elsewhere(logins, tokens, serve, tmp_p
     check_host_shows_no_secret(host, cluster)
 
 
+@on_one_version
 def test_passwords_and_tokens_follow_their_files(logins, tokens, serve, tmp_path):
     cluster = logins.cluster
     wire.add_scram_user(cluster.address(), "app", f"first-{MARKER}")
@@ -645,6 +691,7 @@ def test_passwords_and_tokens_follow_their_files(logins, tokens, serve, tmp_path
     check_host_shows_no_secret(host, cluster)
 
 
+@on_one_version
 def test_certificates_follow_their_files_and_an_intermediate_is_trusted(logins, serve, tmp_path):
     cluster, tls = logins.cluster, logins.tls
     issue(tls, "middle", "ca", authority=True)

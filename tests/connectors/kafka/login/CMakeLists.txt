@@ -1,1 +1,1 @@
-weir_gtest(login_test unit USES weir_kafka)
+weir_gtest(login_test unit USES weir_kafka_store)

@@ -2,6 +2,7 @@
 
 #include "config/syntax.h"
 #include "connectors/kafka/config/cluster_settings.h"
+#include "connectors/kafka/config/jaas.h"
 #include "connectors/kafka/config/security_source.h"
 #include "connectors/kafka/login/bearer.h"
 #include "connectors/kafka/login/issuer.h"
@@ -117,6 +118,9 @@ TEST(LoginSettings, AJaasFileGivesTheModuleOfTheMechanism) {
       "security.protocol=SASL_SSL\nsasl.jaas.file=" WEIR_FIXTURES "/security/jaas.conf\n";
   EXPECT_EQ(login_settings(file + "sasl.mechanism=PLAIN").at("sasl.password"), "a};b");
   EXPECT_EQ(login_settings(file).at("sasl.kerberos.principal"), "app@WEIR.TEST");
+  EXPECT_EQ(
+      parse_jaas_file("// a\rA { /* b */ M required // c\r k=v; };", "A").at(0).options.at("k"),
+      "v");
 }
 
 TEST(LoginSettings, AreNotReloadedOverAPluginsChange) {
