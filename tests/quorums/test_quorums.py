@@ -1,4 +1,4 @@
-"""Rolls of clusters unlike the usual one: three voters, ZooKeeper, and one broker with ACLs."""
+"""Rolls of clusters unlike the usual one: three voters, ZooKeeper, one broker, and ACLs."""
 
 import json
 from collections.abc import Callable
@@ -20,7 +20,8 @@ def order(rolls: Rolls) -> list[int]:
 def test_three_voters_go_singly_and_the_active_one_last(
     own_kafka: Callable[..., Cluster], tmp_path: Path
 ) -> None:
-    cluster = own_kafka(brokers=3, voters=3)
+    rebalancing = {"auto.leader.rebalance.enable": "true", "leader.imbalance.check.interval.seconds": 1}
+    cluster = own_kafka(brokers=3, voters=3, properties=rebalancing)
     cluster.create_topic("orders", replicas=LISTS, configs={"min.insync.replicas": 2})
     with cluster, closing(Rolls(cluster, tmp_path)) as rolls:
         before = rolls.layout()
@@ -64,8 +65,8 @@ def test_a_single_broker_is_rolled_although_it_holds_the_state(
 
 
 def test_a_missing_acl_makes_the_answer_unknown(own_kafka: Callable[..., Cluster], tmp_path: Path) -> None:
-    cluster = own_kafka(secure=True, authorizer=True)
-    cluster.create_topic("orders")
+    cluster = own_kafka(brokers=2, secure=True, authorizer=True)
+    cluster.create_topic("orders", replicas=[[1, 2]])
     module = "org.apache.kafka.common.security.plain.PlainLoginModule"
     login = {
         "security.protocol": "SASL_PLAINTEXT",
@@ -85,7 +86,9 @@ def test_a_missing_acl_makes_the_answer_unknown(own_kafka: Callable[..., Cluster
     cluster.allow("weir", "Describe", "Cluster")
     wait_until(lambda: answers("unknown", "cannot see"), "the hidden topic")
     cluster.allow("weir", "Describe", "Topic", "orders")
-    wait_until(lambda: answers("yes", "orders"), "a yes")
+    wait_until(lambda: answers("unknown", "min.insync.replicas is not known"), "the hidden settings")
+    cluster.allow("weir", "DescribeConfigs", "Topic", "orders")
+    wait_until(lambda: answers("yes", '"blockers":[]'), "a yes")
     cluster.allow("weir", "Read", "Topic", "__weir_state")
     roll = ("roll", "--exec", "true", "--allow-downtime", "--yes")
     wait_until(lambda: "Alter on" in weir(*roll, *flags, status=1).stderr, "the refusal of a roll")

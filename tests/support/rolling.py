@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import struct
 import sys
 import threading
 from collections.abc import Iterator
@@ -71,6 +72,7 @@ class Rolls:
         """Every list and leader, once the state topic is there too."""
         if not self.cluster.partitions(self.state_topic):
             self.weir("broker", "restore", 1)
+            wait_until(lambda: self.cluster.partitions(self.state_topic), "the state topic")
         topics = self.cluster.metadata().topics
         return {name: [(each.replicas, each.leader) for each in found] for name, found in topics.items()}
 
@@ -107,7 +109,7 @@ def watching_isrs(cluster: Cluster, topic: str) -> Iterator[set[int]]:
     def watch() -> None:
         while not enough.wait(0.1):
             for broker in cluster.running():
-                with suppress(OSError, AssertionError):
+                with suppress(OSError, AssertionError, struct.error):  # It may stop in mid-reply.
                     found = wire.metadata(cluster.address(broker), [topic]).topics.get(topic, [])
                     sizes.update(0 if each.leader < 0 else len(each.isr) for each in found)
 

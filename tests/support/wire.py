@@ -258,6 +258,14 @@ def offset(leader: str, topic: str, partition: int, *, earliest: bool) -> int:
     return reply.skip(8).number("q")
 
 
+def fetch_session(broker: str, *, follower: int = -1, close: int = 0) -> int:
+    """Opens an empty fetch session, or closes one. Returns its id, or 0 if the broker has none for it."""
+    body = pack("iiiibii", follower, 0, 0, 1, 0, close, -1 if close else 0) + array([]) + array([])
+    reply = call(broker, 1, 7, body).skip(4)
+    reply.check()
+    return reply.number()
+
+
 def delete_records(leader: str, topic: str, partition: int, before: int) -> None:
     wanted = array([text(topic) + array([pack("iq", partition, before)])])
     reply = call(leader, 21, 1, wanted + pack("i", TIMEOUT_MS)).skip(8)

@@ -104,7 +104,7 @@ Observation ClusterExecutor::observe(const Scope& scope) { return admin_.observe
 void ClusterExecutor::check_may_begin(const ExecutionPlan& plan) {
   check_acls(admin_.kafka(), plan);
   if (!may_act()) throw RetriableError("the execution lease of the cluster is not held.");
-  require_no_roll(*store_, cluster_id_);
+  require_no_roll(*store_, cluster_id_, plan.label.started_at_ms);
   const auto current = read_progress(*store_, cluster_id_);
   if (current && !current->ended() && current->label.id != plan.label.id) {
     throw std::runtime_error(fmt::format(

@@ -26,20 +26,33 @@ void set_address(RollNode& node, const kafka::BrokerMetadata& broker) {
   node.port = broker.port;
 }
 
+// Whether its cache is so far from full that it has dropped no session. Newer brokers fill eight
+// parts of it in turn, and one may be full while the next is not.
+bool has_room(kafka::Admin& admin, const kafka::BrokerMetadata& broker) {
+  constexpr std::size_t kSessionsToSpare = 32;
+  std::vector<std::int32_t> opened;
+  while (opened.size() < kSessionsToSpare) {
+    const std::optional<std::int32_t> id = admin.open_session(broker, kSessionTimeout);
+    if (!id) break;
+    opened.push_back(*id);
+  }
+  for (const std::int32_t id : opened) admin.close_session(broker, id, kSessionTimeout);
+  return opened.size() == kSessionsToSpare;
+}
+
 // The new session comes first: if the old one is there afterwards, one process has both. The old
 // one is not closed, since the new one may never be stored.
 Sighting sight_broker(kafka::Admin& admin, const kafka::BrokerMetadata& broker,
-                      std::optional<std::int32_t> token, bool renew) {
+                      const RollNode& node, bool renew) {
   using Kind = Sighting::Kind;
   try {
-    const auto open = [&] { return admin.open_session(broker, kSessionTimeout); };
-    std::optional<std::int32_t> fresh = renew ? open() : std::nullopt;
-    if (token && admin.has_session(broker, *token, kSessionTimeout)) return {Kind::kSame, fresh};
-    if (!fresh) fresh = open();
-    // A broker that has no room for another may have dropped the old one for that reason.
-    if (!fresh) return {Kind::kUp};
-    admin.close_session(broker, *fresh, kSessionTimeout);
-    return {token ? Kind::kLost : Kind::kUp};
+    const auto fresh =
+        renew || !node.token ? admin.open_session(broker, kSessionTimeout) : std::nullopt;
+    if (node.token && admin.has_session(broker, *node.token, kSessionTimeout)) {
+      return {Kind::kSame, fresh};
+    }
+    if (fresh) admin.close_session(broker, *fresh, kSessionTimeout);
+    return {node.token && (node.left || has_room(admin, broker)) ? Kind::kLost : Kind::kUp};
   } catch (const std::runtime_error&) {
     return {Kind::kSilent};
   }
@@ -68,7 +81,7 @@ std::map<BrokerId, Sighting> KafkaRollCluster::sight(const std::vector<RollNode>
       seen = sight_controller(node, to_controllers(kafka().quorum()));
       if (renew.contains(node.id)) seen.new_token = node.token;
     } else if (const kafka::BrokerMetadata* broker = find_live(live, node.id)) {
-      seen = sight_broker(kafka(), *broker, node.token, renew.contains(node.id));
+      seen = sight_broker(kafka(), *broker, node, renew.contains(node.id));
     } else {
       seen.kind = Sighting::Kind::kAway;
     }

@@ -71,10 +71,10 @@ ExitStatus report_breaches(const AppliedCluster& cluster, const Prepared& prepar
   return answer_no(cluster, "Nothing was changed.");
 }
 
-void require_no_execution(PersistedMap& store, const std::string& cluster_id) {
-  require_no_roll(store, cluster_id);
-  const auto progress = read_progress(store, cluster_id);
-  if (progress && !progress->ended()) refuse_second_run(store, cluster_id);
+void require_no_execution(PersistedMap& store, const AppliedCluster& cluster) {
+  require_no_roll(store, cluster.id, cluster.now_ms());
+  const auto progress = read_progress(store, cluster.id);
+  if (progress && !progress->ended()) refuse_second_run(store, cluster);
 }
 
 bool approved(AppliedCluster& cluster, const Prepared& prepared,
@@ -208,7 +208,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
 
   AppliedCluster cluster(invocation);
   cluster.stated = plan.options.stated;
-  require_no_execution(*cluster.store, cluster.id);
+  require_no_execution(*cluster.store, cluster);
   const bool first = !read_progress(*cluster.store, cluster.id);
   const Observation before = first ? cluster.admin.observe_all_throttles() : cluster.observe();
   const LostThrottles lost = executing::find_lost_throttles(before);
@@ -236,7 +236,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
     for (const std::string& warning : warnings) warn(warning);
   }
   session.take_lease();
-  require_no_execution(session.store(), cluster.id);
+  require_no_execution(session.store(), cluster);
   session.interruptibly([&] {
     // The question may have been open for hours.
     prepared = prepare(cluster.observe(), session.store());
@@ -251,7 +251,7 @@ ExitStatus apply_plan_file(Invocation& invocation) {
 ExitStatus roll_back(Invocation& invocation) {
   const ExecutionSettings settings = read_execution_settings(invocation.flags());
   AppliedCluster cluster(invocation);
-  require_no_execution(*cluster.store, cluster.id);
+  require_no_execution(*cluster.store, cluster);
   const std::optional<Execution> last = read_execution(*cluster.store, cluster.id);
   if (!last) return answer_no(cluster, "No plan has run on this cluster, so none can be undone.");
   cluster.stated =

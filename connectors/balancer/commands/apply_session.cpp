@@ -72,10 +72,10 @@ void AppliedCluster::print_status(const ExecutionStatus& status) const {
   std::fflush(stdout);
 }
 
-void refuse_second_run(PersistedMap& store, const std::string& cluster_id) {
-  require_no_roll(store, cluster_id);
-  const auto progress = read_progress(store, cluster_id);
-  const auto holder = execution_holder(store, cluster_id);
+void refuse_second_run(PersistedMap& store, const AppliedCluster& cluster) {
+  require_no_roll(store, cluster.id, cluster.now_ms());
+  const auto progress = read_progress(store, cluster.id);
+  const auto holder = execution_holder(store, cluster.id);
   std::string text = "nothing was changed, since one plan runs on a cluster at a time.";
   if (progress && !progress->ended()) {
     text += fmt::format(" Plan {} has not ended ({}).", progress->label.plan_id,
@@ -123,7 +123,7 @@ LeaseState ApplySession::await_lease() {
 void ApplySession::take_lease() {
   LeaseState state = await_lease();
   while (state == LeaseState::kAwaited) state = await_lease();
-  if (state == LeaseState::kTaken) refuse_second_run(*store_, cluster_.id);
+  if (state == LeaseState::kTaken) refuse_second_run(*store_, cluster_);
 }
 
 Progress ApplySession::watch_or_run(const Enough& enough) {

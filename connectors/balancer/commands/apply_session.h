@@ -37,7 +37,7 @@ class AppliedCluster {
 [[nodiscard]] std::string this_process(std::string_view command);
 
 // Throws the refusal of a second execution, which names the holder of the lease.
-[[noreturn]] void refuse_second_run(PersistedMap& store, const std::string& cluster_id);
+[[noreturn]] void refuse_second_run(PersistedMap& store, const AppliedCluster& cluster);
 
 // The part of `weir apply` that may change the cluster. It creates the state topic. After Ctrl-C or
 // a hang-up, a call throws with advice on how to go on.

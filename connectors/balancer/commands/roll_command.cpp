@@ -215,6 +215,7 @@ ExitStatus go_on(Invocation& invocation) {
   std::optional<RollSession> session;
   const std::optional<Roll> roll = read_roll(*rolled.store, rolled.id);
   if (!roll || roll->ended()) return report_end(rolled, session);
+  require_ended_execution(*rolled.store, rolled.id);
   rolled.cluster.kafka().check_may_reassign({});
   require_lease(session.emplace(invocation, rolled.id), rolled.id);
   const InDoubt in_doubt = rolled.flags.boolean(kRerun)    ? InDoubt::kRerun
@@ -231,6 +232,7 @@ ExitStatus cancel(Invocation& invocation) {
   std::optional<RollSession> session;
   const std::optional<Roll> roll = read_roll(*rolled.store, rolled.id);
   if (!roll || roll->ended()) return report_end(rolled, session);
+  require_ended_execution(*rolled.store, rolled.id);
   rolled.cluster.kafka().check_may_reassign({});
   PersistedMap& store = *session.emplace(invocation, rolled.id).store();
   ask_to_cancel_roll(store, rolled.id, roll->id);

@@ -38,6 +38,26 @@ Row batch_row(std::size_t number, const BrokerSet& batch, const Roll& roll,
                          : ""}};
 }
 
+// After a roll was left alone, the lease may be an executor's.
+bool has_runner(const RollStatus& status) {
+  return status.holder && !status.roll->is_left_alone(status.now_ms);
+}
+
+std::string roll_advice(const Roll& roll, std::int64_t now_ms, const Settings& flags) {
+  std::string text =
+      fmt::format("{}\n  To go on:   {}\n  To end it:  {}\n", describe_hold(roll, now_ms),
+                  apply_command_line(flags, "--resume --exec CMD", "roll"),
+                  apply_command_line(flags, "--cancel", "roll"));
+  if (const BrokerSet open = roll.nodes_that(&RollNode::restart_is_open); !open.empty()) {
+    text +=
+        wrap(fmt::format("A resume goes on once weir sees the restart of {}. Add --rerun to run "
+                         "the command again, or --assume-restarted if weir cannot tell.",
+                         name_brokers(open)),
+             "", "");
+  }
+  return text;
+}
+
 std::string roll_headline(const RollStatus& status) {
   const Roll& roll = *status.roll;
   const std::string count = fmt::format("{} of {} done", roll.nodes_in(NodeState::kDone).size(),
@@ -52,7 +72,8 @@ std::string roll_headline(const RollStatus& status) {
     return fmt::format("The roll has stopped, with {}.", count);
   return fmt::format(
       "The roll is {}, with {}.",
-      status.holder ? kRollPhaseNames[static_cast<std::size_t>(roll.phase)] : "interrupted", count);
+      has_runner(status) ? kRollPhaseNames[static_cast<std::size_t>(roll.phase)] : "interrupted",
+      count);
 }
 
 }  // namespace
@@ -123,35 +144,20 @@ std::string roll_report(const RollStatus& status, const Settings& flags, bool co
   }
   page.table("<<", rows);
   if (roll.ended()) return page.text();
-  if (roll.state == RollState::kRunning && status.holder) {
+  if (has_runner(status)) {
     const Millis age{std::max<std::int64_t>(status.now_ms - roll.updated_at_ms, 0)};
-    page.paragraph("", fmt::format("The lease is held by {}, and the last step was {} ago. If that "
+    page.paragraph("", fmt::format("The lease is held by {}, which last wrote {} ago. If that "
                                    "process is gone, --resume takes over.",
                                    *status.holder, format_duration(age)));
     return page.text();
   }
-  return page.text() + printable_lines(roll_advice(roll, flags));
+  return page.text() + printable_lines(roll_advice(roll, status.now_ms, flags));
 }
 
 std::string to_json(const RollStatus& status) {
   return fmt::format(R"({{"cluster":{},"holder":{},"roll":{}}})", json_quote(status.cluster),
                      status.holder ? json_quote(*status.holder) : "null",
                      status.roll ? to_json(*status.roll) : "null");
-}
-
-std::string roll_advice(const Roll& roll, const Settings& flags) {
-  std::string text = fmt::format(
-      "No plan runs on the cluster until the roll has ended.\n  To go on:   {}\n  To end it:  {}\n",
-      apply_command_line(flags, "--resume --exec CMD", "roll"),
-      apply_command_line(flags, "--cancel", "roll"));
-  if (const BrokerSet open = roll.nodes_that(&RollNode::restart_is_open); !open.empty()) {
-    text +=
-        wrap(fmt::format("A resume goes on once weir sees the restart of {}. Add --rerun to run "
-                         "the command again, or --assume-restarted if weir cannot tell.",
-                         name_brokers(open)),
-             "", "");
-  }
-  return text;
 }
 
 }  // namespace weir::balancer

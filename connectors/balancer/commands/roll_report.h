@@ -23,7 +23,4 @@ struct RollStatus {
 [[nodiscard]] std::string roll_report(const RollStatus& status, const Settings& flags, bool colour);
 [[nodiscard]] std::string to_json(const RollStatus& status);
 
-// The commands that go on with a roll that nobody runs, or end it.
-[[nodiscard]] std::string roll_advice(const Roll& roll, const Settings& flags);
-
 }  // namespace weir::balancer

@@ -26,7 +26,7 @@ struct ApprovalContext {
   std::string invalid_reason;         // From the last check against the cluster.
   std::optional<std::int64_t> bytes;  // To copy, as of that check, if known.
   bool stalled = false;               // See StallWatch.
-  std::string roll;                   // Describes a rolling restart that has not ended.
+  std::string roll;                   // Describes a rolling restart that holds plans back.
 
   [[nodiscard]] bool cluster_busy() const { return execution && !execution->ended(); }
 };

@@ -63,7 +63,7 @@ void TargetCluster::ensure_decision(const ExecutorDeployment& deployment) {
 void TargetCluster::read(ApprovalContext& approval) const {
   approval.stored = decision_.read();
   approval.execution = read_progress(*store_, id_);
-  approval.roll = roll_in_the_way(*store_, id_);
+  approval.roll = roll_in_the_way(*store_, id_, approval.now_ms);
 }
 
 bool TargetCluster::store_decision(

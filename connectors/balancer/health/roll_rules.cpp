@@ -50,17 +50,19 @@ void check_roll(Check& check) {
   if (!roll || roll->ended()) return;
   const std::string done = fmt::format("{} of {} done", roll->nodes_in(NodeState::kDone).size(),
                                        counted(std::ssize(roll->nodes), "broker"));
+  const std::int64_t now_ms = check.snapshot.taken_at_ms.value_or(0);
   excuse_restarts(check);
   for (HealthFinding& finding : check.findings) {
-    if (finding.level == FindingLevel::kPage && finding.command.starts_with("weir plan ")) {
-      finding.fix += " No plan can run until the rolling restart has ended or is cancelled.";
+    if (roll->holds_plans_back(now_ms) && finding.level == FindingLevel::kPage &&
+        finding.command.starts_with("weir plan ")) {
+      finding.fix += " A rolling restart keeps plans from running, so cancel that first.";
     }
   }
   if (has_no_runner(check.facts, *roll)) {
     check.add({.rule = "roll-stopped",
-               .cause = fmt::format("No process runs the rolling restart, which has {}. No plan "
-                                    "can start, not even to heal.{}",
-                                    done, roll->stop ? " The reason: " + roll->stop->why : ""),
+               .cause = fmt::format("No process runs the rolling restart, which has {}. {}{}", done,
+                                    describe_hold(*roll, now_ms),
+                                    roll->stop ? " The reason: " + roll->stop->why : ""),
                .fix = "Go on with `weir roll --resume --exec CMD`, or end it with `weir roll "
                       "--cancel`, which puts the leaders back. The command shows where it is.",
                .command = check.commands.weir("roll --status")});

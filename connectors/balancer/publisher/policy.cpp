@@ -317,7 +317,7 @@ std::optional<PolicyDecision> Policy::wait_for_metrics(const PolicyInput& input)
 // Its brokers go down and lose their leaders on purpose, so even healing waits.
 std::optional<PolicyDecision> Policy::wait_for_roll(const PolicyInput& input) {
   if (!input.roll) return std::nullopt;
-  if (!input.roll->ended()) {
+  if (input.roll->holds_plans_back(input.now_ms)) {
     rolling_until_ms_ = input.now_ms;
     return PolicyDecision{
         input.roll->is_left_alone(input.now_ms) ? Phase::kDegraded : Phase::kWaiting,
@@ -326,7 +326,7 @@ std::optional<PolicyDecision> Policy::wait_for_roll(const PolicyInput& input) {
   if (!rolling_until_ms_) rolling_until_ms_ = std::min(input.roll->updated_at_ms, input.now_ms);
   if (input.round->taken_at_ms > rolling_until_ms_) return std::nullopt;
   return PolicyDecision{Phase::kWaiting,
-                        "a rolling restart has ended since the newest round of metrics"};
+                        "the newest round of metrics is from during a rolling restart"};
 }
 
 // Lists are judged only once nothing moves, so those on the way cannot void a plan.

@@ -7,10 +7,9 @@
 namespace weir::balancer {
 
 bool Roll::is_left_alone(std::int64_t now_ms) const {
-  constexpr Millis kMargin{120'000};  // Also for another machine's clock.
+  constexpr Millis kSilence = 5 * kRollHeartbeat;  // Allows for slow steps and another's clock.
   return state == RollState::kStopped ||
-         (state == RollState::kRunning &&
-          Millis{now_ms - updated_at_ms} > settings.timeout + settings.settle + kMargin);
+         (state == RollState::kRunning && Millis{now_ms - updated_at_ms} > kSilence);
 }
 
 Roll resumed(Roll roll) {
@@ -31,6 +30,13 @@ std::string describe(const Roll& roll) {
       "a rolling restart {}, with {} of {} done; {}", stopped ? "has stopped" : "has not ended",
       roll.nodes_in(NodeState::kDone).size(), count_of(std::ssize(roll.nodes), "broker"),
       stopped ? "end it with `weir roll --resume` or `--cancel`" : "see `weir roll --status`");
+}
+
+std::string describe_hold(const Roll& roll, std::int64_t now_ms) {
+  if (!roll.holds_plans_back(now_ms)) return "It no longer keeps plans from running.";
+  const Millis left = kRollHoldsPlansFor - Millis{now_ms - roll.updated_at_ms};
+  return fmt::format("No plan can start for another {}, not even to heal.",
+                     format_duration(std::chrono::ceil<std::chrono::minutes>(left)));
 }
 
 }  // namespace weir::balancer

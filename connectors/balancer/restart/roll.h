@@ -91,6 +91,12 @@ struct RollStop {
   bool operator==(const RollStop&) const = default;
 };
 
+// A runner stores its roll at least this often, so that others can tell when it is gone.
+inline constexpr Millis kRollHeartbeat{60'000};
+
+// For how long a roll that nobody runs keeps plans back. A forgotten one must not prevent healing.
+inline constexpr Millis kRollHoldsPlansFor{30 * 60'000};
+
 struct Roll {
   std::string id;
   std::int64_t started_at_ms = 0;
@@ -109,11 +115,15 @@ struct Roll {
   SavedLists saved;
   bool handed_over = false;  // It has stopped with no request unanswered.
 
-  // A stopped roll has not ended: it can be resumed, and no plan runs meanwhile.
+  // A stopped roll has not ended: it can be resumed.
   [[nodiscard]] bool ended() const { return state >= RollState::kDone; }
 
-  // It has stopped, or has taken no step for so long that its runner must be gone.
+  // It has stopped, or has not been stored for so long that its runner must be gone.
   [[nodiscard]] bool is_left_alone(std::int64_t now_ms) const;
+
+  [[nodiscard]] bool holds_plans_back(std::int64_t now_ms) const {
+    return !ended() && Millis{now_ms - updated_at_ms} < kRollHoldsPlansFor;
+  }
 
   [[nodiscard]] BrokerSet nodes_that(const auto& holds) const {
     BrokerSet ids;
@@ -134,5 +144,8 @@ struct Roll {
 
 // "a rolling restart is under way, with 2 of 6 brokers done", and how to end one that is stopped.
 [[nodiscard]] std::string describe(const Roll& roll);
+
+// For a roll that is left alone: whether it still keeps plans back, as a sentence.
+[[nodiscard]] std::string describe_hold(const Roll& roll, std::int64_t now_ms);
 
 }  // namespace weir::balancer

@@ -350,6 +350,10 @@ void RollMachine::await_recovery(RollDecision& out, const RollView& view) {
 void RollMachine::restore_leaders(RollDecision& out, const RollView& view) {
   Roll& roll = out.roll;
   const Snapshot& cluster = view.facts.snapshot;
+  for (RollNode& node : roll.nodes) {
+    // Followers are about to fetch from it again, and their sessions may displace its token.
+    if (node.broker && node.restart_is_open()) node.token_at_ms = 0;
+  }
   const bool blind = !roll.saved.empty() && !view.facts.why_incomplete.empty();
   Unrestored left{.can_progress = blind};
   if (!blind) {

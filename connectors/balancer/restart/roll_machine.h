@@ -15,8 +15,9 @@ namespace weir::balancer {
 // How long a request that got no answer may still take effect.
 inline constexpr Millis kLateRequest{10'000};
 
-// Kafka may drop a fetch session after two minutes to make room. So only the loss of a younger
-// token shows a restart, and a token is renewed while its process lives.
+// A broker whose cache of fetch sessions is full drops one that is two minutes old for any client,
+// and a younger one for a follower. So only the loss of a young token shows a restart, while the
+// broker's leadership is away. A token is renewed while its process lives.
 inline constexpr Millis kTokenProves{100'000};
 inline constexpr Millis kRenewTokenAfter{30'000};
 

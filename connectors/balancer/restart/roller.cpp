@@ -101,7 +101,9 @@ RollView Roller::observe(bool pause) {
 // What it waits for may change with each step, and is stored only now and then.
 void Roller::store(Roll roll) {
   std::string waiting = std::exchange(roll.waiting, roll_->waiting);
-  const bool due = waiting != roll_->waiting && clock_.now() - stored_at_ >= kStoreWaitingEvery;
+  const Millis every = waiting != roll_->waiting ? kStoreWaitingEvery : kRollHeartbeat;
+  const bool due =
+      roll.state == RollState::kRunning && (!taken_up_ || clock_.now() - stored_at_ >= every);
   if (!due && roll == *roll_) return;
   roll.waiting = std::move(waiting);
   roll.updated_at_ms = clock_.epoch_ms();

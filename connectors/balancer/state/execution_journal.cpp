@@ -128,7 +128,7 @@ void begin_execution(PersistedMap& map, const ExecutionPlan& plan, LostThrottles
   if (plan.settings.throttle <= 0 || plan.settings.concurrency <= 0) {
     throw InputError("the throttle and the concurrency must be above zero");
   }
-  require_no_roll(map, plan.label.cluster);
+  require_no_roll(map, plan.label.cluster, plan.label.started_at_ms);
   const std::string key = head_key(plan.label.cluster);
   const std::optional<Stored> stored = map.get(key);
   Progress progress{.label = plan.label,

@@ -165,24 +165,31 @@ std::optional<Roll> read_roll(const PersistedMap& map, std::string_view cluster_
   return stored ? std::optional(read_roll_head(stored->value)) : std::nullopt;
 }
 
-std::string roll_in_the_way(const PersistedMap& map, std::string_view cluster_id) {
+std::string roll_in_the_way(const PersistedMap& map, std::string_view cluster_id,
+                            std::int64_t now_ms) {
   const std::optional<Roll> roll = read_roll(map, cluster_id);
-  return roll && !roll->ended() ? describe(*roll) : "";
+  return roll && roll->holds_plans_back(now_ms) ? describe(*roll) : "";
 }
 
-void require_no_roll(const PersistedMap& map, std::string_view cluster_id) {
-  const std::string why = roll_in_the_way(map, cluster_id);
+void require_no_roll(const PersistedMap& map, std::string_view cluster_id, std::int64_t now_ms) {
+  const std::string why = roll_in_the_way(map, cluster_id, now_ms);
   if (!why.empty()) throw std::runtime_error(fmt::format("nothing was changed, since {}.", why));
 }
 
-void require_idle_cluster(const PersistedMap& map, std::string_view cluster_id) {
-  require_no_roll(map, cluster_id);
+void require_ended_execution(const PersistedMap& map, std::string_view cluster_id) {
   if (const auto run = read_progress(map, cluster_id); run && !run->ended()) {
     throw std::runtime_error(
         fmt::format("nothing was changed, since the execution of plan {} has not ended. See `weir "
                     "apply --status`.",
                     run->label.plan_id));
   }
+}
+
+void require_idle_cluster(const PersistedMap& map, std::string_view cluster_id) {
+  if (const std::optional<Roll> roll = read_roll(map, cluster_id); roll && !roll->ended()) {
+    throw std::runtime_error(fmt::format("nothing was changed, since {}.", describe(*roll)));
+  }
+  require_ended_execution(map, cluster_id);
 }
 
 void begin_roll(PersistedMap& map, std::string_view cluster_id, const Roll& roll) {
@@ -210,6 +217,8 @@ Roll RollJournal::load() {
   Roll roll = head ? read_roll_head(head->value) : Roll{};
   if (roll.id != roll_id_)
     throw std::runtime_error("another roll has taken the place of this one.");
+  if (!roll.ended())
+    require_ended_execution(map_, cluster_id_);  // One may begin while it lies idle.
   const std::optional<Stored> saved = map_.get(roll_key(cluster_id_, "saved"));
   head_revision_ = head->revision;
   saved_revision_ = saved ? saved->revision : kAbsent;

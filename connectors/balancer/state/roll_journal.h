@@ -14,11 +14,15 @@ namespace weir::balancer {
 // Without its saved lists, so it is cheap. It needs no lease, and does not call sync().
 [[nodiscard]] std::optional<Roll> read_roll(const PersistedMap& map, std::string_view cluster_id);
 
-// Why no plan and no other roll may begin, as describe() says it; empty if the last roll has ended.
-[[nodiscard]] std::string roll_in_the_way(const PersistedMap& map, std::string_view cluster_id);
+// Why no plan may begin, as describe() says it; empty unless a roll holds plans back.
+[[nodiscard]] std::string roll_in_the_way(const PersistedMap& map, std::string_view cluster_id,
+                                          std::int64_t now_ms);
 
-// They throw unless the cluster's last roll has ended, and the second also its last execution.
-void require_no_roll(const PersistedMap& map, std::string_view cluster_id);
+// Throws if a roll holds plans back.
+void require_no_roll(const PersistedMap& map, std::string_view cluster_id, std::int64_t now_ms);
+
+// They throw unless the cluster's last execution has ended, and the second also its last roll.
+void require_ended_execution(const PersistedMap& map, std::string_view cluster_id);
 void require_idle_cluster(const PersistedMap& map, std::string_view cluster_id);
 
 // Makes this the cluster's roll. It needs the lease. Throws as require_idle_cluster(), and

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import pytest
 from support import Cluster, Host, unique, wait_until, wire
@@ -16,12 +17,18 @@ from support.rolling import Rolls, watching_isrs
 
 RACKS = ["a", "b", "c $(touch hacked)", "a"]
 LISTS = [[1, 2, 3], [2, 3, 4], [3, 1, 2], [4, 3, 2], [2, 1, 3], [3, 4, 2]]
+SESSION_SLOTS = 200
 AT_ONCE = ("--yes", "--settle", "0s")
 
 
 @pytest.fixture
 def cluster(clean_kafka: Callable[..., Cluster]) -> Cluster:
-    return clean_kafka(brokers=4, racks=RACKS, properties=SMALL_FETCHES)
+    # On a busy machine, a broker that is merely slow must not drop out of the ISRs.
+    properties = {
+        "broker.session.timeout.ms": 15_000,
+        "max.incremental.fetch.session.cache.slots": SESSION_SLOTS,
+    }
+    return clean_kafka(brokers=4, racks=RACKS, properties={**SMALL_FETCHES, **properties})
 
 
 @pytest.fixture
@@ -41,8 +48,14 @@ def topic(cluster: Cluster) -> str:
     return name
 
 
+def blockers(rolls: Rolls, *args: object) -> Any:
+    """The answer is unknown, with none, while a broker is slow to answer."""
+    return wait_until(lambda: rolls.verdict(*args, status=3)["blockers"], "a blocker")
+
+
 def test_a_roll_under_a_producer_outlasts_a_killed_weir(cluster: Cluster, rolls: Rolls, topic: str) -> None:
     before = rolls.layout()
+    rolls.verdict("--rack", "a", "--wait", "1m", status=0)
     pids = {broker: cluster.pid(broker) for broker in cluster.ids}
     (rolls.folder / "hold-2").touch()
     (rolls.folder / "kill-3").touch()  # It is started again while Kafka still lists it.
@@ -51,14 +64,17 @@ def test_a_roll_under_a_producer_outlasts_a_killed_weir(cluster: Cluster, rolls:
         first.says("Begin?")
         assert "1, 4" in first.output and not rolls.status()
         first.type("y\n")
-        wait_until(lambda: rolls.node(2).get("left"), "weir to see broker 2 leave", 400)
+        wait_until(
+            lambda: first.process.poll() is not None or rolls.node(2).get("left"), "broker 2 to leave", 400
+        )
+        assert first.process.poll() is None, first.output
         first.process.kill()
         wait_until(lambda: not cluster.pid(2), "its process to end", 240)
 
         assert [node["state"] for node in rolls.status()["nodes"]] == ["done", "started", "waiting", "done"]
         assert all(each.replicas[0] != 2 for each in cluster.partitions(topic))
-        assert rolls.verdict(3, status=3)["blockers"][0]["class"] == "under-min-isr"
-        assert rolls.verdict(2, "--wait", "1m", status=0)["down"] == [2]
+        assert rolls.verdict(2, "--wait", "1m", status=0)["down"] == [2]  # Once all brokers know.
+        assert blockers(rolls, 3)[0]["class"] == "under-min-isr"
         plan = Site(cluster, rolls.folder).file((topic, 2, [1, 3, 2]))
         assert "a rolling restart has not ended" in rolls.weir("apply", plan, "--yes", status=1)
         assert "a rolling restart has not ended" in rolls.weir("roll", "--exec", "true", "-y", status=1)
@@ -85,8 +101,8 @@ def test_a_lagging_follower_stops_it(cluster: Cluster, rolls: Rolls, topic: str)
     before = rolls.layout()
 
     def blocked() -> bool:
-        [blocker] = rolls.verdict("--rack", "a", status=3)["blockers"]
-        return [each["topic"] for each in blocker["partitions"]] == [lagging]
+        found = blockers(rolls, "--rack", "a")
+        return [each["topic"] for blocker in found for each in blocker["partitions"]] == [lagging]
 
     wait_until(blocked, "that partition alone to be in the way")
     text = rolls.weir("roll", 1, "--exec", rolls.restart, "--timeout", "2s", *AT_ONCE, status=3)
@@ -134,6 +150,30 @@ def test_a_command_that_restarts_nothing_stops_it_and_holds_plans_back(
     assert rolls.layout()[topic] == before
     rolls.weir("roll", "--cancel")
     executor.wait_for("idle", 1, "done")
+
+
+def test_a_session_that_followers_displace_is_no_restart(cluster: Cluster, rolls: Rolls) -> None:
+    broker = cluster.address(3)
+
+    def sessions(count: int, follower: int = -1) -> list[int]:
+        return [wire.fetch_session(broker, follower=follower) for _ in range(count)]
+
+    def close(ids: list[int]) -> None:
+        for each in filter(None, ids):
+            wire.fetch_session(broker, close=each)
+
+    # Followers' sessions fill the cache, so that the one to make way for another is weir's.
+    filling = sessions(SESSION_SLOTS, follower=9)
+    try:
+        close(filling[:16])
+        run = rolls.start(3, "--exec", "true", "--timeout", "8s", *AT_ONCE)
+        run.says("Running the command")
+        filling += (later := sessions(40, follower=9))
+        close(later[:8])
+        assert "restarted" in run.ends(1)
+        assert rolls.status()["stop"]["cause"] == "command"
+    finally:
+        close(filling)
 
 
 def test_ctrl_c_spares_the_command_and_the_timeout_does_not(rolls: Rolls, topic: str) -> None:

@@ -194,13 +194,34 @@ TEST(StallWatch, CountsARunThatNobodyDrivesAsStalled) {
   EXPECT_FALSE(watch.stalled(run, 1'200'000));
 }
 
+TEST(Healing, DoesNotWaitForEverForARollThatNobodyRuns) {
+  for (const RollState state : {RollState::kRunning, RollState::kStopped}) {
+    Balancer b{level(), [](PolicySettings& s) { s.heal_after = 15min; }};
+    b.round();
+    b.input.roll = Roll{.updated_at_ms = b.input.now_ms,
+                        .settings = {.timeout = 24h},
+                        .nodes = {{}},
+                        .state = state};
+    b.set_alive(6, false);
+    EXPECT_EQ(b.rounds(6), Phase::kDegraded);
+    EXPECT_EQ(b.rounds(22), Phase::kDegraded);
+    EXPECT_EQ(b.published, 0);
+    b.rounds(4);
+    ASSERT_EQ(b.published, 1);
+    EXPECT_THAT(b.last->publication.healed, ElementsAre(BrokerId{6}));
+  }
+}
+
 TEST(Healing, WaitsForARollToEnd) {
   Balancer b{level(), [](PolicySettings& s) { s.heal_after = 15min; }};
   b.round();
   Roll& roll = b.input.roll.emplace(
       Roll{.updated_at_ms = b.input.now_ms, .settings = {.timeout = 30min}, .nodes = {{}}});
   b.set_alive(6, false);
-  EXPECT_EQ(b.rounds(25), Phase::kWaiting);
+  for (int beats = 0; beats < 40; ++beats) {
+    roll.updated_at_ms = b.input.now_ms;
+    EXPECT_EQ(b.rounds(1), Phase::kWaiting);
+  }
   EXPECT_THAT(b.decision.why, HasSubstr("a rolling restart has not ended"));
   EXPECT_EQ(b.rounds(10), Phase::kDegraded);  // Its runner is gone.
   roll.state = RollState::kCancelled;

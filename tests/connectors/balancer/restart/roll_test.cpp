@@ -190,9 +190,18 @@ TEST(Roll, GivesLeadersBackToABrokerThatIsRestartedByHandAfterAStop) {
   rig.world.nodes[k2].stops_at = rig.world.nodes[k2].starts_at = rig.world.epoch_ms();
   rig.world.pass(10s);
   ASSERT_NE(rig.world.shards, rig.before);
-  rig.run();
+  rig.run(InDoubt::kAssumeRestarted);
   rig.expect_done();
   EXPECT_EQ(rig.world.nodes[k2].commands, 1);
+}
+
+TEST(Roll, ATokenProvesNothingOnceFollowersFetchFromItsBrokerAgain) {
+  Rig rig;
+  rig.world.nodes[k2].effects = {Effect::kFail};
+  rig.run();
+  rig.world.nodes[k2].sessions.clear();
+  rig.run();
+  rig.expect_stop(StopCause::kCommand, "cannot tell whether it has restarted");
 }
 
 TEST(Roll, SeesARestartBetweenTwoPollsOrElseAsks) {
@@ -263,6 +272,38 @@ TEST(Roll, AndAnExecutionExcludeEachOtherUntilTheyEnd) {
               ThrowsMessage<std::runtime_error>(HasSubstr("plan p has not ended")));
 }
 
+TEST(Roll, IsNotTakenForForgottenWhileItWaits) {
+  Rig rig(1, {"a", "b", "c"}, 1, true, {.timeout = 1h});
+  rig.world.nodes[k3].in_sync_at = rig.world.epoch_ms() + Millis{40min}.count();
+  bool alone = false;
+  rig.run(InDoubt::kOpen, [&] { return alone |= rig.roll().is_left_alone(rig.world.epoch_ms()); });
+  EXPECT_FALSE(alone);
+  rig.expect_done();
+}
+
+TEST(Roll, ThatIsForgottenLetsAPlanBeginAndThenWaitsForIt) {
+  Rig rig;
+  rig.world.nodes[k2].effects = {Effect::kStopAndFail};
+  rig.run();
+  const auto begin_plan = [&] {
+    begin_execution(rig.world, {.label = {.id = "run",
+                                          .plan_id = "p",
+                                          .cluster = "c",
+                                          .started_at_ms = rig.world.epoch_ms()},
+                                .settings = {.throttle = 1, .concurrency = 1}});
+  };
+  const auto refuses = ThrowsMessage<std::runtime_error>(HasSubstr("a rolling restart"));
+  rig.world.pass(29min);
+  EXPECT_THAT(begin_plan, refuses);
+  EXPECT_THAT(describe_hold(rig.roll(), rig.world.epoch_ms()), HasSubstr("for another 1m"));
+  rig.world.pass(1min);
+  EXPECT_THAT([&] { require_idle_cluster(rig.world, "c"); }, refuses);
+  begin_plan();
+  EXPECT_THAT([&] { rig.run(InDoubt::kRerun); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("plan p has not ended")));
+  EXPECT_EQ(rig.roll().state, RollState::kStopped);
+}
+
 TEST(RollJournal, ReadsAndWritesVersionOne) {
   const auto map = make_memory_map();
   const std::string text = read_file(WEIR_FIXTURES "/formats/roll-v1.tsv");
@@ -287,7 +328,7 @@ TEST(RollJournal, ReadsAndWritesVersionOne) {
   for (const auto& [key, value] : values) EXPECT_EQ(copy->get(key).value().value, value);
 
   update(*map, "roll/c/head", [](const auto&) { return R"({"version":2})"; });
-  EXPECT_THAT([&] { require_no_roll(*map, "c"); },
+  EXPECT_THAT([&] { require_no_roll(*map, "c", 0); },
               ThrowsMessage<std::runtime_error>(HasSubstr("a newer weir")));
 }
 

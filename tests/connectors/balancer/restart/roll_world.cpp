@@ -37,7 +37,7 @@ std::int64_t World::below(std::int64_t limit) {
 }
 
 Roll World::new_roll(const RollSettings& settings, bool with_controller) const {
-  Roll roll{.id = "roll", .settings = settings};
+  Roll roll{.id = "roll", .updated_at_ms = now_ms_, .settings = settings};
   for (const auto& [id, node] : nodes) {
     if (!node.broker && !with_controller) continue;
     roll.nodes.push_back({.id = id, .broker = node.broker, .voter = node.voter, .rack = node.rack});
