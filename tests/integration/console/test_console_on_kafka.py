@@ -94,6 +94,8 @@ def test_rejects_cancels_and_runs_plans(page: Console, host: Host, cluster: Clus
     choose(page, f"Approve plan {sequence}", "Approve and run")
     wait_until(lambda: wire.reassignments(cluster.address()), "Kafka to start moving")
     page.wait_for("10.0 KiB/s", card(f"Execution of plan {sequence}"))
+    host.call("POST", "/executor/run?action=throttle", {"throttle": "auto:9KiB/s"})
+    page.wait_for("up to 9.0 KiB/s for each broker", card(f"Execution of plan {sequence}"))
     choose(page, f"Cancel plan {sequence}", "Cancel the execution")
     page.wait_for("0 of 2 partitions changed", card(f"Execution of plan {sequence}"))
     wait_until(lambda: lists(cluster, "orders") == [[1]] * 4, "the lists to be as they were")
