@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
+#include <queue>
 
 namespace weir::balancer::executing {
 namespace {
 
 constexpr std::int32_t kIdleAtOnce = 500;  // Far below the 10,000 records of one KRaft request.
 constexpr std::size_t kLookAhead = 32;     // Past entries whose source is busy.
+
+constexpr std::int32_t kFewestSendingSlots = 3;
+constexpr std::int64_t kLargeCopy = 64 << 20;  // Smaller ones need slots more than bandwidth.
 
 // The brokers on which the entry frees space.
 BrokerList freed_brokers(const ExecutionEntry& entry, const std::vector<Copy>& copies) {
@@ -174,7 +179,9 @@ void Backlog::take_slot(const Item& item, const Copy& first, Slots& slots) const
   for (const Copy& copy : item.copies) {
     ++(&copy == &first ? slots.receiving : slots.promised)[copy.broker];
   }
-  if (item.source && !first.within) ++slots.sending[*item.source];
+  if (!item.source || first.within) return;
+  ++slots.sending[*item.source];
+  ++slots.between[{*item.source, first.broker}];
 }
 
 bool Backlog::room_may_come(BrokerId broker, std::uint32_t entry, Instant now) {
@@ -193,10 +200,12 @@ void Backlog::begin(std::uint32_t entry, Choice& choice) {
 }
 
 void Backlog::choose_from(Queue BrokerQueues::* queue, Slots& slots, DiskSpace& room, Instant now,
-                          Choice& choice) {
+                          const TimesLeft& times_left, Choice& choice) {
   const bool in_order = queue == &BrokerQueues::all;
+  const bool reorders = !times_left.empty();
   const std::vector<std::uint32_t> entries = candidates(queue);
   BrokerSet overtaken;
+  std::vector<std::uint32_t> fitting;  // Also if all before them begin, so any of them may.
   for (auto next = entries.begin(); next != entries.end();) {
     const std::uint32_t entry = *next;
     const auto after =
@@ -222,19 +231,69 @@ void Backlog::choose_from(Queue BrokerQueues::* queue, Slots& slots, DiskSpace& 
     if (first == nullptr && !in_order) continue;
     for (const Copy& copy : item.copies) {
       room.book(copy, item.size);
-      if (first == nullptr) overtaken.insert(copy.broker);
+      if (first == nullptr || reorders) overtaken.insert(copy.broker);
     }
-    if (first == nullptr) continue;
+    if (first != nullptr && reorders) {
+      fitting.push_back(entry);
+    } else if (first != nullptr) {
+      take_slot(item, *first, slots);
+      begin(entry, choice);
+    }
+  }
+  begin_longest_first(fitting, slots, times_left, choice);
+}
+
+void Backlog::begin_longest_first(const std::vector<std::uint32_t>& entries, Slots& slots,
+                                  const TimesLeft& times_left, Choice& choice) {
+  const auto seconds_left = [&](BrokerId broker, CopyDirection direction) {
+    const auto known = times_left.find({broker, direction});
+    return known == times_left.end() ? 0 : known->second.seconds;
+  };
+  double longest = 0;
+  for (const auto& [side, left] : times_left) {
+    if (side.direction == CopyDirection::kSend) longest = std::max(longest, left.seconds);
+  }
+  // A receiver's rate is shared evenly among its copies, so a sender with time to spare has fewer.
+  const auto gives_way = [&](const Item& item) {
+    if (!item.source || item.size < kLargeCopy) return false;
+    const std::int32_t running = slots.sending[*item.source];
+    return running >= kFewestSendingSlots &&
+           running * longest >
+               plan_.settings.concurrency * seconds_left(*item.source, CopyDirection::kSend);
+  };
+  // Copies between the same two brokers only share what the slower one has.
+  const auto priority = [&](const Item& item, const Copy& first) {
+    const double receiving = seconds_left(first.broker, CopyDirection::kReceive);
+    if (!item.source || first.within) return receiving;
+    return (receiving + seconds_left(*item.source, CopyDirection::kSend)) /
+           (1 + slots.between[{*item.source, first.broker}]);
+  };
+  // Entries are negated, so that the earliest wins a tie.
+  std::priority_queue<std::pair<double, std::int64_t>> ranked;
+  for (const std::uint32_t entry : entries)
+    ranked.emplace(std::numeric_limits<double>::infinity(), -std::int64_t{entry});
+  while (!ranked.empty()) {
+    const auto [earlier, negated] = ranked.top();
+    ranked.pop();
+    const auto entry = static_cast<std::uint32_t>(-negated);
+    const Item& item = items_[entry];
+    const Copy* first = slot_for(item, slots);
+    if (first == nullptr || gives_way(item)) continue;
+    if (const double current = priority(item, *first); current < earlier) {
+      ranked.emplace(current, negated);
+      continue;
+    }
     take_slot(item, *first, slots);
     begin(entry, choice);
   }
 }
 
-Backlog::Choice Backlog::choose(Slots& slots, DiskSpace& room, bool urgent_only, Instant now) {
+Backlog::Choice Backlog::choose(Slots& slots, DiskSpace& room, bool urgent_only, Instant now,
+                                const TimesLeft& times_left) {
   Choice choice;
-  choose_from(&BrokerQueues::urgent, slots, room, now, choice);
+  choose_from(&BrokerQueues::urgent, slots, room, now, {}, choice);
   if (urgent_only) return choice;
-  choose_from(&BrokerQueues::all, slots, room, now, choice);
+  choose_from(&BrokerQueues::all, slots, room, now, times_left, choice);
   std::vector<std::uint32_t> entries;
   peek(idle_, static_cast<std::size_t>(std::max(0, kIdleAtOnce - slots.idle)), entries);
   for (const std::uint32_t entry : entries) begin(entry, choice);

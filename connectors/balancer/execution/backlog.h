@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "connectors/balancer/execution/rules.h"
+#include "connectors/balancer/execution/times_left.h"
 #include "weir/clock.h"
 
 namespace weir::balancer::executing {
@@ -16,7 +17,8 @@ struct Slots {
   std::map<BrokerId, std::int32_t> receiving;
   std::map<BrokerId, std::int32_t> sending;
   std::map<BrokerId, std::int32_t> promised;  // Later steps of entries that have begun.
-  std::int32_t idle = 0;                      // Entries that copy nothing.
+  std::map<std::pair<BrokerId, BrokerId>, std::int32_t> between;  // By sender and receiver.
+  std::int32_t idle = 0;                                          // Entries that copy nothing.
 };
 
 // The entries that have not begun, and which of them come next. A full scan costs as much as the
@@ -34,7 +36,11 @@ class Backlog {
   Backlog(const Execution& execution, Millis deletion, Instant now);
 
   void full_scan(const Rules& rules);  // Which must be over every partition.
-  [[nodiscard]] Choice choose(Slots& slots, DiskSpace& room, bool urgent_only, Instant now);
+
+  // Entries begin in the plan's order. With `times_left`, those of the brokers that have longest to
+  // go come first, since brokers then copy at different rates and a slow one would hold the slots.
+  [[nodiscard]] Choice choose(Slots& slots, DiskSpace& room, bool urgent_only, Instant now,
+                              const TimesLeft& times_left);
 
   void put_back(std::uint32_t entry);  // Until the next full scan.
   void end(std::uint32_t entry, bool freed_space, Instant now);
@@ -85,7 +91,9 @@ class Backlog {
   [[nodiscard]] bool room_may_come(BrokerId broker, std::uint32_t entry, Instant now);
   void take_slot(const Item& item, const Copy& first, Slots& slots) const;
   void choose_from(Queue BrokerQueues::* queue, Slots& slots, DiskSpace& room, Instant now,
-                   Choice& choice);
+                   const TimesLeft& times_left, Choice& choice);
+  void begin_longest_first(const std::vector<std::uint32_t>& entries, Slots& slots,
+                           const TimesLeft& times_left, Choice& choice);
   void begin(std::uint32_t entry, Choice& choice);
 
   const ExecutionPlan& plan_;

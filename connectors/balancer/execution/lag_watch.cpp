@@ -22,6 +22,10 @@ constexpr std::size_t kEndsKept = 64;
 // About a quarter of the lag at which Kafka, by default, takes a replica out of sync.
 constexpr double kSevereLagSeconds = 8;
 
+constexpr double kMildLagSeconds = 6;
+constexpr double kClearlyLonger = 1.1;
+constexpr double kSimilarSpeed = 0.33;
+
 // Kafka averages a throttle over 11 s and copies in bursts. Lag that outlasts those is no burst's.
 constexpr Millis kStandsAfter = 12s;
 
@@ -217,6 +221,26 @@ bool LagWatch::counts(Link link, const Follower& follower) const {
          follower.least_lag >= kSevereLagSeconds;
 }
 
+// Where many links are full at once, the lags do not show which end is. While they are mild, the
+// end is slowed that delays the run less.
+std::optional<BrokerSide> LagWatch::end_with_time_to_spare(
+    Link link, const Follower& follower, const std::set<BrokerSide>& copying) const {
+  const BrokerSide sender{link.first, CopyDirection::kSend};
+  const BrokerSide receiver{link.second, CopyDirection::kReceive};
+  if (!follower.in_sync || follower.least_lag >= kMildLagSeconds) return std::nullopt;
+  for (const BrokerSide side : {sender, receiver}) {
+    if (!copying.contains(side) || !times_left_.contains(side)) return std::nullopt;
+  }
+  for (const auto& [side, other] : {std::pair(sender, receiver), std::pair(receiver, sender)}) {
+    const TimeLeft& own = times_left_.at(side);
+    const TimeLeft& others = times_left_.at(other);
+    // One that copies far less than the other is hardly the full one.
+    if (others.seconds > kClearlyLonger * own.seconds && own.speed >= kSimilarSpeed * others.speed)
+      return side;
+  }
+  return std::nullopt;
+}
+
 // A leader that cannot send enough holds back its other followers too, and a follower that cannot
 // receive enough lags behind its other leaders too. So the end whose other links lag is to blame.
 std::vector<LagWatch::Laggard> LagWatch::laggards(const std::set<BrokerSide>& copying) const {
@@ -253,6 +277,10 @@ std::vector<LagWatch::Laggard> LagWatch::laggards(const std::set<BrokerSide>& co
     return std::max(kLeastSuspicion, (least + sum / static_cast<double>(links.size() - 1)) / 2);
   };
   for (Laggard& laggard : found) {
+    if (const auto spare = end_with_time_to_spare(laggard.link, laggard.follower, copying)) {
+      laggard.blamed = {*spare};
+      continue;
+    }
     const auto sides = sides_of(laggard.link);
     const std::array suspicions{suspicion(sides[0], laggard.link),
                                 suspicion(sides[1], laggard.link)};

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "connectors/balancer/execution/progress.h"
+#include "connectors/balancer/execution/times_left.h"
 #include "connectors/balancer/execution/view.h"
 #include "weir/clock.h"
 
@@ -38,6 +39,8 @@ class LagWatch {
 
   [[nodiscard]] std::optional<ProbeRequest> next_probe(Instant now) const;
   void take(const Probe& probe, Instant began, Instant ended);
+
+  void set_times_left(TimesLeft times) { times_left_ = std::move(times); }
 
   // Of those sides that copy.
   [[nodiscard]] std::map<BrokerSide, Strain> strains(const std::set<BrokerSide>& copying,
@@ -85,11 +88,14 @@ class LagWatch {
   void choose_sample(const Snapshot& snapshot);
   void follow(const PartitionName& name, Sampled& sampled, const Probe& probe, Instant began);
   [[nodiscard]] bool counts(Link link, const Follower& follower) const;
+  [[nodiscard]] std::optional<BrokerSide> end_with_time_to_spare(
+      Link link, const Follower& follower, const std::set<BrokerSide>& copying) const;
   [[nodiscard]] std::vector<Laggard> laggards(const std::set<BrokerSide>& copying) const;
 
   std::map<Replica, bool> out_of_sync_;  // Whether it has a reason of its own.
   std::map<Link, Instant> excused_until_;
   std::set<Link> always_late_;
+  TimesLeft times_left_;
   std::map<std::string, std::vector<std::int64_t>> sizes_;  // When the sample was chosen.
   std::map<PartitionName, Sampled> sample_;
   std::map<BrokerId, RoundTrip> round_trips_;  // Of the live brokers.

@@ -93,11 +93,23 @@ void ReassignmentStateMachine::wait_its_turn(ActiveMove& c, const Tick& tick) {
   tracker.least_left = c.found.partition->size_bytes.value_or(0) - tracker.copied;
 }
 
+TimesLeft ReassignmentStateMachine::times_left() const {
+  TimesLeft times;
+  if (!execution_.progress.auto_throttle) return times;
+  const auto add = [&](BrokerSide side, std::int64_t bytes) {
+    times[side] = control_.policy.time_for(side, bytes);
+  };
+  for (const auto& [id, bytes] : backlog_.traffic().in) add({id, CopyDirection::kReceive}, bytes);
+  for (const auto& [id, bytes] : backlog_.traffic().out) add({id, CopyDirection::kSend}, bytes);
+  return times;
+}
+
 void ReassignmentStateMachine::adjust_rates(Tick& tick) {
   ThrottlePolicy& policy = control_.policy;
   policy.count(tick.loads);
   if (!policy.due(tick.now) || execution_.progress.ended()) return;
   const std::set<BrokerSide> copying = policy.copying();
+  control_.lag.set_times_left(times_left());
   ThrottlePolicy::Decision decision =
       policy.decide(control_.lag.strains(copying, execution_.progress.auto_throttle),
                     control_.lag.silent_brokers(), tick.now);

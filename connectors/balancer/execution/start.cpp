@@ -25,7 +25,9 @@ void ReassignmentStateMachine::count_slots(const ActiveMove& c, int sign, Tick& 
   const std::int32_t slots = sign * (1 + c.tracker.crowds_out);
   tick.slots.receiving[*step->broker] += slots;
   const auto& source = c.found.partition->leader;
-  if (source && !step->to.empty()) tick.slots.sending[*source] += slots;
+  if (!source || step->to.empty()) return;
+  tick.slots.sending[*source] += slots;
+  tick.slots.between[{*source, *step->broker}] += sign;
 }
 
 // An entry that has changed nothing yet gives its place to others.

@@ -255,7 +255,8 @@ void ReassignmentStateMachine::advance_moves(Tick& tick) {
 
 void ReassignmentStateMachine::begin_entries(Tick& tick) {
   const bool urgent_only = copy_stalled_ || !throttles_.hold().empty();
-  Backlog::Choice choice = backlog_.choose(tick.slots, tick.room, urgent_only, tick.now);
+  Backlog::Choice choice =
+      backlog_.choose(tick.slots, tick.room, urgent_only, tick.now, times_left());
   for (EntryOutcome& outcome : choice.skip) record(std::move(outcome), tick);
   for (const std::uint32_t entry : choice.begin) {
     execution_.state.moves[entry] = {.at = execution_.plan.entries[entry].from};

@@ -181,6 +181,7 @@ class ReassignmentStateMachine {
   void follow_and_count(ActiveMove& c, Tick& tick);
   static void wait_its_turn(ActiveMove& c, const Tick& tick);
   void adjust_rates(Tick& tick);
+  [[nodiscard]] executing::TimesLeft times_left() const;
   [[nodiscard]] bool is_throttled(const BrokerRate& rate) const;
   void send_adjustments(std::vector<SettingChange> changes, Tick& tick);
 

@@ -196,6 +196,18 @@ void ThrottlePolicy::allow_for_writes(State& state) const {
   if (!state.back_off) rate.why = "Kafka counts the writes to moving partitions towards the rate";
 }
 
+TimeLeft ThrottlePolicy::time_for(BrokerSide side, std::int64_t bytes) const {
+  const auto known = sides_.find(side);
+  const double speed = known == sides_.end() ? 0 : known->second.speed;
+  auto room = static_cast<double>(rate(side).copy);
+  // A rate that is not used in full may be far above what the broker has room for.
+  if (known != sides_.end() && known->second.too_much) {
+    room = std::max(
+        {*known->second.too_much, std::min(speed, room), static_cast<double>(least_rate())});
+  }
+  return {static_cast<double>(bytes) / room, speed};
+}
+
 BrokerRate ThrottlePolicy::rate(BrokerSide side) const {
   const auto known = sides_.find(side);
   if (known != sides_.end()) return known->second.rate;

@@ -41,6 +41,7 @@ class ThrottlePolicy {
   [[nodiscard]] Decision decide(const std::map<BrokerSide, Strain>& strains,
                                 const BrokerSet& silent, Instant now);
 
+  [[nodiscard]] TimeLeft time_for(BrokerSide side, std::int64_t bytes) const;
   [[nodiscard]] BrokerRate rate(BrokerSide side) const;
   [[nodiscard]] std::vector<BrokerRate> rates() const;  // But for those that are a fixed throttle.
   [[nodiscard]] std::string setting(BrokerSide side) const;  // As Kafka is to have it.
