@@ -1,6 +1,6 @@
 #include "connectors/kafka/config/jaas.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -108,6 +108,31 @@ JaasLogin take_module(Scanner& scanner) {
   return login;
 }
 
+std::string property_in_jaas(std::string_view name) {
+  if (std::string given = java_property(name); !given.empty()) return given;
+  if (name == "/" || name == "file.separator") return "/";
+  const char* value = nullptr;
+  if (name == "user.home") value = std::getenv("HOME");
+  if (name == "user.name") value = std::getenv("USER");
+  return value == nullptr ? "" : value;
+}
+
+// Java does this in a JAAS file, and Kafka does not in sasl.jaas.config.
+void expand_properties(const std::string& option, std::string& value) {
+  for (std::size_t at = value.find("${"); at != kNotFound; at = value.find("${", at)) {
+    const std::size_t end = value.find('}', at);
+    if (end == kNotFound || value[at + 2] == '{') return;
+    const std::string text = property_in_jaas(std::string_view(value).substr(at + 2, end - at - 2));
+    if (text.empty()) {
+      throw InputError(fmt::format(
+          "the option {:?} names a Java property that is not set. Add -DNAME=VALUE to KAFKA_OPTS.",
+          option));
+    }
+    value.replace(at, end + 1 - at, text);
+    at += text.size();
+  }
+}
+
 }  // namespace
 
 JaasLogin parse_jaas(std::string_view line) {
@@ -124,7 +149,9 @@ std::vector<JaasLogin> parse_jaas_file(std::string_view text, std::string_view n
     if (!scanner.accept('{')) scanner.expected("{");
     while (!scanner.accept('}')) {
       JaasLogin login = take_module(scanner);
-      if (wanted) found.push_back(std::move(login));
+      if (!wanted) continue;
+      for (auto& [option, value] : login.options) expand_properties(option, value);
+      found.push_back(std::move(login));
     }
   }
   if (found.empty()) throw InputError(fmt::format("it has no entry {} with a login module.", name));

@@ -190,6 +190,12 @@ void Credentials::reload_if_changed(const SecuritySource& source) {
   }
   const Cluster old = choice().newest->cluster;
   put_setting(settings, "security.protocol", old.setting("security.protocol"));  // By kafkassl://.
+  for (const auto& [key, what] : {std::pair("ssl.ca.pem", "trust store"),
+                                  std::pair("ssl.certificate.pem", "client certificate")}) {
+    if (old.setting(key).empty() || !setting_of(settings, key).empty()) continue;
+    throw InputError(
+        fmt::format("{}the {} is gone. If that is meant, restart weir.", source.label, what));
+  }
   const std::string revoked = old.setting("ssl.crl.location");
   const bool revokes_others =
       files_.contains(revoked) && setting_of(files, revoked) != files_[revoked];

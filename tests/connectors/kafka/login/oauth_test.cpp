@@ -123,6 +123,21 @@ TEST(LoginSettings, AJaasFileGivesTheModuleOfTheMechanism) {
       "v");
 }
 
+TEST(LoginSettings, AJaasFileHasJavasPropertiesFilledIn) {
+  const auto value = [](const std::string& text) {
+    return parse_jaas_file("A { M required k=\"" + text + "\"; };", "A").at(0).options.at("k");
+  };
+  EXPECT_EQ(value("a${/}b${file.separator}c$${{d}}"), "a/b/c$${{d}}");
+  if (const char* home = std::getenv("HOME")) {
+    EXPECT_EQ(value("${user.home}/app.keytab"), std::string(home) + "/app.keytab");
+  }
+  EXPECT_THAT(
+      [&] { (void)value("${SECRET}"); },
+      ::testing::ThrowsMessage<InputError>(::testing::AllOf(
+          ::testing::HasSubstr("KAFKA_OPTS"), ::testing::Not(::testing::HasSubstr("SECRET")))));
+  EXPECT_EQ(parse_jaas("M required k=\"${/}\";").options.at("k"), "${/}");
+}
+
 TEST(LoginSettings, AreNotReloadedOverAPluginsChange) {
   Properties settings = login_settings("ssl.ca.location=" WEIR_FIXTURES "/security/trust.pem");
   settings["security.protocol"] = "ssl";

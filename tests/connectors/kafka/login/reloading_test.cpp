@@ -33,7 +33,8 @@ TEST_F(Reloading, KeepsItsTrustWhileAFileIsHalfWritten) {
   const std::string whole = "ssl.curves.list=P-256\nsecurity.protocol=SSL\n" + trust_;
   wire::Credentials credentials(cluster_of(whole));
   const auto first = credentials.choice().newest;
-  for (const std::string& text : {std::string(), whole.substr(0, whole.find('\n')), whole}) {
+  for (const std::string& text : {std::string(), whole.substr(0, whole.find('\n')),
+                                  whole.substr(0, whole.find("ssl.ca")), whole}) {
     write_file(file_, text);
     credentials.reload();
     EXPECT_EQ(credentials.choice().newest, first) << text;
