@@ -23,6 +23,7 @@ struct Alert {
   std::string fix;     // A command or a sentence; may be empty.
   bool event = false;  // It tells of something that has happened, so its end is no news.
   std::int64_t since_ms = 0;
+  bool may_pass = false;  // It fires only once it has lasted, as a warning does.
   bool operator==(const Alert&) const = default;
 };
 

@@ -23,7 +23,8 @@ void AlertTracker::observe(const Alerts& standing, const UnknownAlerts& unknown,
     known.alert = alert;
     known.alert.since_ms = since_ms;
     known.seen_ms = now_ms;
-    known.fires |= alert.severity != Severity::kWarning || now_ms - since_ms >= settle_.count();
+    const bool waits = alert.severity == Severity::kWarning || alert.may_pass;
+    known.fires |= !waits || now_ms - since_ms >= settle_.count();
   }
   for (auto& [id, known] : tracked_) {
     if (known.fires && unknown && !standing.contains(id) && unknown(id)) known.seen_ms = now_ms;

@@ -17,8 +17,8 @@ using UnknownAlerts = std::function<bool(std::string_view id)>;
 // Decides which alerts fire, so that a cause that comes and goes sends no stream of messages.
 class AlertTracker {
  public:
-  // A warning fires once it has stood for `settle`, and any other alert at once. An alert ends, or
-  // gets a lower severity, once that has held for `settle`.
+  // A warning, or one that may pass, fires once it has stood for `settle`, and any other at once.
+  // An alert ends, or gets a lower severity, once that has held for `settle`.
   explicit AlertTracker(Millis settle) : settle_(settle) {}
 
   // Takes up alerts that fired before a restart.

@@ -50,6 +50,8 @@ bool lacks_for_now(const MonitorReport& report, std::string_view facts) {
 
 Alerts finding_alerts(const MonitorReport& report) {
   Alerts alerts;
+  const HealthCounts& counts = report.health.counts;
+  const bool takes_writes = counts.unavailable == 0 && counts.under_min_isr == 0;
   for (const HealthFinding& finding : report.health.findings) {
     const bool pages = finding.level == FindingLevel::kPage;
     const bool unknown = finding.level == FindingLevel::kUnknown;
@@ -63,7 +65,9 @@ Alerts finding_alerts(const MonitorReport& report) {
         .summary = finding.cause,
         .fix = finding.command.empty()
                    ? finding.fix
-                   : fmt::format("{} Command: {}", finding.fix, finding.command)};
+                   : fmt::format("{} Command: {}", finding.fix, finding.command),
+        // It may only be restarting.
+        .may_pass = finding.rule == "broker-down" && takes_writes};
   }
   return alerts;
 }

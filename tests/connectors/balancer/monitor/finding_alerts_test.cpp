@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "connectors/balancer/alerts/alert_tracker.h"
+
 namespace weir::balancer {
 namespace {
 
@@ -25,6 +27,21 @@ TEST(FindingAlerts, LeaveOutNotesAndHarmlessUnknowns) {
   EXPECT_THAT(
       names, testing::ElementsAre("broker-down:3 WeirClusterPage", "disk-full:1 WeirClusterWarning",
                                   "unknown:groups WeirClusterUnchecked"));
+}
+
+TEST(FindingAlerts, LetARestartPassWhileEveryPartitionTakesWrites) {
+  const auto fires_after = [](std::optional<std::int64_t> under_min_isr, std::int64_t ms) {
+    MonitorReport report = current_report({{"broker-down", "3", FindingLevel::kPage}});
+    report.health.counts = {.unavailable = 0, .under_min_isr = under_min_isr};
+    AlertTracker tracker(Millis{60'000});
+    for (const std::int64_t now_ms : {std::int64_t{0}, ms})
+      tracker.observe(finding_alerts(report), {}, now_ms);
+    return !tracker.firing().empty();
+  };
+  EXPECT_FALSE(fires_after(0, 59'000));
+  EXPECT_TRUE(fires_after(0, 60'000));
+  EXPECT_TRUE(fires_after(1, 0));
+  EXPECT_TRUE(fires_after(std::nullopt, 0));
 }
 
 TEST(FindingAlerts, EndOnlyWhereTheFactsShowIt) {
