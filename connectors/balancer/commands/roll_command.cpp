@@ -210,13 +210,20 @@ ExitStatus begin(Invocation& invocation) {
   return report_end(rolled, session);
 }
 
+// None unless a roll has yet to end. Throws if a plan is running, or an ACL is missing.
+std::optional<Roll> roll_to_take_up(Rolled& rolled) {
+  std::optional<Roll> roll = read_roll(*rolled.store, rolled.id);
+  if (!roll || roll->ended()) return std::nullopt;
+  require_ended_execution(*rolled.store, rolled.id);
+  rolled.cluster.kafka().check_may_reassign({});
+  return roll;
+}
+
 ExitStatus go_on(Invocation& invocation) {
   Rolled rolled(invocation);
   std::optional<RollSession> session;
-  const std::optional<Roll> roll = read_roll(*rolled.store, rolled.id);
-  if (!roll || roll->ended()) return report_end(rolled, session);
-  require_ended_execution(*rolled.store, rolled.id);
-  rolled.cluster.kafka().check_may_reassign({});
+  const std::optional<Roll> roll = roll_to_take_up(rolled);
+  if (!roll) return report_end(rolled, session);
   require_lease(session.emplace(invocation, rolled.id), rolled.id);
   const InDoubt in_doubt = rolled.flags.boolean(kRerun)    ? InDoubt::kRerun
                            : rolled.flags.boolean(kAssume) ? InDoubt::kAssumeRestarted
@@ -230,10 +237,8 @@ ExitStatus go_on(Invocation& invocation) {
 ExitStatus cancel(Invocation& invocation) {
   Rolled rolled(invocation);
   std::optional<RollSession> session;
-  const std::optional<Roll> roll = read_roll(*rolled.store, rolled.id);
-  if (!roll || roll->ended()) return report_end(rolled, session);
-  require_ended_execution(*rolled.store, rolled.id);
-  rolled.cluster.kafka().check_may_reassign({});
+  const std::optional<Roll> roll = roll_to_take_up(rolled);
+  if (!roll) return report_end(rolled, session);
   PersistedMap& store = *session.emplace(invocation, rolled.id).store();
   ask_to_cancel_roll(store, rolled.id, roll->id);
   for (bool told = false;; told = true) {
