@@ -26,16 +26,18 @@ void AlertTracker::observe(const Alerts& standing, const UnknownAlerts& unknown,
     const bool waits = alert.severity == Severity::kWarning || alert.may_pass;
     known.fires |= !waits || now_ms - since_ms >= settle_.count();
   }
-  for (auto& [id, known] : tracked_) {
-    if (known.fires && unknown && !standing.contains(id) && unknown(id)) known.seen_ms = now_ms;
+  const auto goes_on = [&](const std::string& id, Tracked& known) {
+    if (standing.contains(id)) return true;
+    if (!known.fires) return false;
+    if (unknown && unknown(id)) {
+      known.seen_ms = now_ms;
+      return true;
+    }
+    return now_ms - known.seen_ms < (known.alert.event ? kEventLasts : settle_).count();
+  };
+  for (auto each = tracked_.begin(); each != tracked_.end();) {
+    each = goes_on(each->first, each->second) ? std::next(each) : tracked_.erase(each);
   }
-  std::erase_if(tracked_, [&](const auto& entry) {
-    const auto& [id, known] = entry;
-    if (standing.contains(id)) return false;
-    if (!known.fires) return true;
-    if (unknown && unknown(id)) return false;
-    return now_ms - known.seen_ms >= (known.alert.event ? kEventLasts : settle_).count();
-  });
 }
 
 Alerts AlertTracker::firing() const {
